@@ -1,0 +1,1 @@
+"""Runs a memory program with its task agent. Free of Django, so an exported package can carry a copy."""

@@ -1,0 +1,64 @@
+"""The vocabulary of a model call, shared by every back end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+
+@dataclass(frozen=True)
+class Message:
+    role: str
+    content: str
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: tuple[Message, ...]
+    stage: str  # extract, query, answer, toolkit, judge or reflect: for the ledger, and no part of the key
+    schema: dict[str, Any] | None = None  # a JSON Schema with a "title", when the reply must be an object
+    temperature: float | None = None
+    max_tokens: int | None = None  # None means the back end's own output limit
+    repeat: int = 0  # another number asks again in place of replaying a stored reply
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Reasoning tokens are part of the output, and cached tokens part of the input."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    reasoning_tokens: int = 0
+    seconds: float = 0.0
+    cost: float | None = None  # US dollars; None is unknown
+    estimated: bool = False  # the endpoint reported no usage, so the tokens were counted from the text
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    usage: Usage = Usage()
+    cut: bool = False  # stopped at the output limit
+    warnings: tuple[str, ...] = ()
+    key: str = ""  # under which the reply is stored; set by the door
+    replayed: bool = False
+
+
+class Backend(Protocol):
+    """Something that answers a request: an endpoint or the built-in reader."""
+
+    @property
+    def identity(self) -> str:
+        """Address, model and every option that shapes a reply, but no secret. Part of a stored reply's key."""
+
+    @property
+    def max_tokens(self) -> int:
+        """The output limit of a request that sets none."""
+
+    def send(self, request: Request) -> Reply:
+        """Make one attempt, or raise a ModelError. Safe to call from many threads."""
+
+
+class Embedder(Protocol):
+    def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        """One vector for each text, the same whatever else is in the batch. May raise Unavailable."""

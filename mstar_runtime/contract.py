@@ -1,0 +1,81 @@
+"""What a memory program declares, and what passes between it and its host."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+INSTRUCTIONS = ("INSTRUCTION_KNOWLEDGE_ITEM", "INSTRUCTION_QUERY", "INSTRUCTION_RESPONSE", "ALWAYS_ON_KNOWLEDGE")
+MAX_SOURCE_BYTES = 200_000
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A program asks for the first four through its `LIMITS` dict, under these same names."""
+
+    read_chars: int = 3_000
+    write_calls: int = 1
+    read_calls: int = 1
+    consolidate_calls: int = 1
+    seconds: float = 60.0  # of the program's own time, for each call
+    memory_bytes: int = 2 * 1024**3  # of address space
+
+
+CEILING = Limits(read_chars=100_000, write_calls=8, read_calls=8, consolidate_calls=64)
+
+
+@dataclass(frozen=True)
+class Field:
+    """One field of `KnowledgeItem` or `Query`."""
+
+    name: str
+    type: dict[str, Any]  # JSON Schema: "type" (a list with "null" when optional), "items", "additionalProperties"
+    description: str = ""
+    required: bool = True  # False when the dataclass gives a default
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """What a loaded program says of itself, as read inside the sandbox."""
+
+    item_fields: tuple[Field, ...]
+    query_fields: tuple[Field, ...]
+    item_instruction: str
+    query_instruction: str
+    response_instruction: str
+    always_on: str
+    asked: Limits
+    granted: Limits
+    stateful_read: bool
+    consolidates: bool
+
+
+@dataclass(frozen=True)
+class Episode:
+    """`toolkit.episode` offers `id`, `time` and `outcome`. Times are naive, on the data's own clock."""
+
+    id: str
+    text: str
+    time: datetime | None = None
+    outcome: str | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What came of one `write`, `consolidate` or `read`."""
+
+    text: str = ""  # all that `read` returned, before any cut to `read_chars`
+    error: str = ""  # the program's own exception, as "line 12: KeyError: 'name'"
+    fault: str = ""  # a model call that was filtered or unreadable, even if the program caught the exception
+    logs: tuple[str, ...] = ()
+    calls: tuple[str, ...] = ()  # keys of the model replies that it used
+
+
+@dataclass(frozen=True)
+class Store:
+    """One SQLite table, Chroma collection or plain attribute of a memory, as rows of text."""
+
+    kind: str  # table, collection or attribute
+    name: str
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    total: int  # more than len(rows) when the store was too large to copy whole
