@@ -1,0 +1,102 @@
+"""What a reflector is shown, and what it answers. No sealed case ever enters a brief."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Protocol
+
+from benchmarks.causes import Cause
+from mstar_runtime.contract import Limits
+
+
+@dataclass(frozen=True)
+class Evidence:
+    text: str
+    time: datetime | None  # of its episode
+    stored: bool
+    retrieved: bool
+    cut: bool  # `read` returned it, but beyond the limit
+
+
+@dataclass(frozen=True)
+class Example:
+    """One case, as the parent handled it."""
+
+    question: str
+    expected: str
+    answer: str
+    score: float
+    cause: Cause | None = None  # None for a success
+    context: str = ""  # what the agent saw
+    cut_chars: int = 0  # what `read` returned beyond that
+    evidence: tuple[Evidence, ...] = ()
+    query: Mapping[str, Any] | None = None
+    category: str = ""
+    reason: str = ""
+    error: str = ""
+    logs: tuple[str, ...] = ()
+    pinned: bool = False  # a person asked for this case to be looked at
+
+
+@dataclass(frozen=True)
+class SampleWrite:
+    text: str
+    time: datetime | None
+    item: Mapping[str, Any] | None  # None where `write` ignores the item
+
+
+@dataclass(frozen=True)
+class Change:
+    """One patch that this run has tried."""
+
+    title: str
+    parent: str
+    child: str = ""  # empty when no program came of it
+    outcome: str = "scored"  # scored, invalid, rejected or discarded
+    score: float | None = None
+    parent_score: float | None = None
+    ancestor: bool = False  # it is part of the parent's own lineage
+    note: str = ""  # an error, a reviewer's reason, or the diff of a reviewer's edit
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """An earlier answer to this same brief, and why it came back."""
+
+    text: str
+    feedback: str
+    title: str = ""
+    from_person: bool = False  # a reviewer asked for a revision; otherwise a check failed
+
+
+@dataclass(frozen=True)
+class Brief:
+    parent: str
+    source: str
+    score: float  # on the static cases
+    examples: tuple[Example, ...]  # the fresh rotating cases and pinned ones, failures and successes alike
+    static_examples: tuple[Example, ...] = ()  # for counting only: quoting them to a model would teach to the test
+    causes: Mapping[Cause, int] = field(default_factory=dict)  # of the failures among both
+    write: SampleWrite | None = None
+    history: tuple[Change, ...] = ()
+    attempts: tuple[Attempt, ...] = ()
+    known_sources: frozenset[str] = frozenset()  # of every program in the pool
+    context_chars: int = 3_000  # the most that the agent can be shown, whatever the program asks for
+    ceiling: Limits = field(default_factory=Limits)
+    agent: str = ""
+    scorer: str = ""
+    guidance: str = ""
+    frozen: str = ""  # "", "code" or "instructions"
+    generation: int = 0
+
+
+@dataclass(frozen=True)
+class Proposal:
+    title: str
+    diagnosis: str
+    patch: str  # in any form that programs.patching accepts
+
+
+class Reflector(Protocol):
+    def propose(self, brief: Brief) -> Proposal | None:
+        """None means that there is nothing left to try on this parent."""

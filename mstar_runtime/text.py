@@ -1,0 +1,17 @@
+"""Text from users, models and programs, made safe to store."""
+
+import re
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def clean(text: str) -> str:
+    """Drop NUL, which PostgreSQL refuses, and lone surrogates, which UTF-8 cannot encode."""
+    return _UNSTORABLE.sub("", text)
+
+
+def shorten(text: str, limit: int) -> str:
+    """Keep the start of a long text, and say how much is left out."""
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]} [… {len(text) - limit:,} more characters]"
