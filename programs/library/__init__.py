@@ -1,0 +1,1 @@
+"""Built-in memory programs. They are read as text and run in the sandbox, never imported."""
