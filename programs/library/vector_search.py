@@ -1,6 +1,6 @@
 """Vector search
 
-Cuts each episode into chunks, and recalls those whose embeddings lie nearest to the query's.
+Cuts each episode into passages, indexes their embeddings, and recalls those that best match the query.
 """
 
 from dataclasses import dataclass, field
