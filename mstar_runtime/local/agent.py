@@ -1,0 +1,110 @@
+"""The task agent for the built-in reader, which can read a passage but cannot write JSON."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ..chat import Message, Reply, Request
+from ..contract import Declaration, Episode, Field
+
+EXTRACT_CHARS = 1_200  # of an episode: the reader's time grows with its prompt, and each field is one call
+EXTRACT_TOKENS = 32
+
+_NUMBER = re.compile(r"-?\d[\d,]*(?:\.\d+)?")
+_EMPTY: dict[str, Callable[[], Any]] = {"integer": int, "number": float, "object": dict, "array": list}
+
+
+class ReaderAgent:
+    context_chars = 3_000
+
+    def __init__(self, ask: Callable[[Request], Reply]) -> None:
+        self.ask = ask
+
+    def extract(self, declaration: Declaration, episode: Episode) -> tuple[dict[str, Any], tuple[str, ...]]:
+        """The item's values, and the keys of the replies that gave them."""
+        values: dict[str, Any] = {}
+        keys = []
+        for field in declaration.item_fields:
+            if _can_fill(field.type):
+                reply = self.ask(_extraction(declaration, field, episode))
+                values[field.name] = _coerce(reply.text, field.type)
+                keys.append(reply.key)
+            elif field.required:
+                values[field.name] = _empty(field.type)
+        return values, tuple(keys)
+
+    def query(self, declaration: Declaration, question: str) -> tuple[dict[str, Any], tuple[str, ...]]:
+        """The question is a better query than any that the reader could write."""
+        values: dict[str, Any] = {}
+        for field in declaration.query_fields:
+            if _kind(field.type) == "string":
+                values[field.name] = question
+            elif _kind(field.type) == "array" and _kind(_items(field.type)) == "string":
+                values[field.name] = [question]
+        return values, ()
+
+    def answer(self, declaration: Declaration, messages: tuple[Message, ...], context: str) -> Reply:
+        """A prompt that is too long loses its middle, so the question comes last."""
+        *earlier, question = messages
+        prompt = _paragraphs(
+            declaration.always_on,
+            context[: self.context_chars],
+            "\n".join(f"{message.role}: {message.content}" for message in earlier),
+            declaration.response_instruction,
+            f"Question: {question.content}\nAnswer:",
+        )
+        return self.ask(Request((Message("user", prompt),), stage="answer"))
+
+
+def _paragraphs(*parts: str) -> str:
+    return "\n\n".join(part.strip() for part in parts if part.strip())
+
+
+def _extraction(declaration: Declaration, field: Field, episode: Episode) -> Request:
+    wanted = field.description or field.name.replace("_", " ")
+    form = {"boolean": " (yes or no)", "integer": " (a number)", "number": " (a number)"}.get(_kind(field.type), "")
+    prompt = _paragraphs(episode.text[:EXTRACT_CHARS], declaration.item_instruction, f"{wanted}{form}:")
+    return Request((Message("user", prompt),), stage="extract", max_tokens=EXTRACT_TOKENS)
+
+
+def _kinds(schema: dict[str, Any]) -> list[str]:
+    kinds = schema.get("type", "string")
+    return [kinds] if isinstance(kinds, str) else list(kinds)
+
+
+def _kind(schema: dict[str, Any]) -> str:
+    return next((kind for kind in _kinds(schema) if kind != "null"), "string")
+
+
+def _items(schema: dict[str, Any]) -> dict[str, Any]:
+    return schema.get("items") or {}
+
+
+def _can_fill(schema: dict[str, Any]) -> bool:
+    kind = _kind(_items(schema)) if _kind(schema) == "array" else _kind(schema)
+    return kind not in ("object", "array")
+
+
+def _empty(schema: dict[str, Any]) -> Any:
+    return None if "null" in _kinds(schema) else _EMPTY[_kind(schema)]()
+
+
+def _coerce(text: str, schema: dict[str, Any]) -> Any:
+    match _kind(schema):
+        case "array":
+            return [_coerce(part.strip(), _items(schema)) for part in re.split(r"[,;]\s|\n", text) if part.strip()]
+        case "boolean":
+            return text.lower().startswith(("yes", "true"))
+        case "integer" | "number":
+            return _number(text, schema)
+        case _:
+            return text
+
+
+def _number(text: str, schema: dict[str, Any]) -> Any:
+    found = _NUMBER.search(text)
+    value = float(found[0].replace(",", "")) if found else math.nan
+    if not math.isfinite(value):
+        return _empty(schema)
+    return round(value) if _kind(schema) == "integer" else value
