@@ -1,5 +1,7 @@
 """What can go wrong, sorted by whose fault it is: that decides whether a score may suffer."""
 
+from .chat import Reply
+
 
 class ModelError(Exception):
     """A model call gave no usable reply. The message is for a person, and never holds a key."""
@@ -9,12 +11,45 @@ class Unavailable(ModelError):
     """No call can succeed until something changes: an outage, a refused key, a cap, a missing model."""
 
 
+class Transient(Unavailable):
+    """One attempt failed in a way that may pass. The door waits and tries again."""
+
+    def __init__(self, message: str, *, retry_after: float = 0.0, maybe_billed: bool = False) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        self.maybe_billed = maybe_billed
+
+
+class RateLimited(Transient):
+    """The endpoint works, but wants fewer calls."""
+
+
+class Unreachable(Transient):
+    """Nothing that speaks the protocol answered. If nothing ever has, the address is likely wrong."""
+
+
+class Adapted(Unavailable):
+    """The endpoint refused the form of a request, and the next attempt will take another. The door makes it at once."""
+
+
 class RequestFault(ModelError):
     """This one request cannot be answered, though others can."""
 
 
 class Filtered(RequestFault):
     """The provider's content filter refused the request or its reply."""
+
+
+class Withheld(Filtered):
+    """The filter stopped a reply that was already paid for."""
+
+    def __init__(self, message: str, reply: Reply | None = None) -> None:
+        super().__init__(message)
+        self.reply = reply
+
+
+class Rejected(RequestFault):
+    """The endpoint called this request invalid, for a reason that we cannot work around."""
 
 
 class TooLong(RequestFault):

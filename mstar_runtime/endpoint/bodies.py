@@ -1,0 +1,100 @@
+"""Writes a request in the endpoint's dialect, sending as little as will do."""
+
+import re
+from collections.abc import Set
+from typing import Any
+
+from ..chat import Request
+from ..structured import schema_instruction
+from ..text import clean
+from . import quirks
+from .settings import EndpointSettings
+
+# The extra body may not lift the output limit, on which the cap relies, nor change the shape of the reply.
+_RESERVED = {"model", "messages", "input", "stream", "n", "max_tokens", "max_completion_tokens", "max_output_tokens"}
+_STRICT_KEYWORDS = {"type", "title", "description", "enum", "properties", "required", "additionalProperties", "items"}
+
+
+def write_body(settings: EndpointSettings, request: Request, known: Set[str]) -> tuple[str, dict[str, Any]]:
+    """The path and the body, given the quirks known so far."""
+    responses = settings.dialect == "responses" or quirks.ONLY_RESPONSES in known
+    body = (_responses_body if responses else _chat_body)(settings, request, known)
+    temperature = settings.temperature if request.temperature is None else request.temperature
+    if temperature is not None and quirks.NO_TEMPERATURE not in known:
+        body["temperature"] = temperature
+    extra = {name: value for name, value in settings.extra_body.items() if name not in _RESERVED}
+    return "/responses" if responses else "/chat/completions", {"model": settings.model, **body, **extra}
+
+
+def _chat_body(settings: EndpointSettings, request: Request, known: Set[str]) -> dict[str, Any]:
+    body: dict[str, Any] = {"messages": _messages(request, known)}
+    body[_limit_name(settings, known)] = request.max_tokens or settings.max_tokens
+    if settings.reasoning_effort and quirks.NO_REASONING_EFFORT not in known:
+        body["reasoning_effort"] = settings.reasoning_effort
+    if form := _format(request, known):
+        body["response_format"] = {"type": "json_schema", "json_schema": form}
+    return body
+
+
+def _responses_body(settings: EndpointSettings, request: Request, known: Set[str]) -> dict[str, Any]:
+    body: dict[str, Any] = {"input": _messages(request, known), "store": False}
+    body["max_output_tokens"] = request.max_tokens or settings.max_tokens
+    if settings.reasoning_effort and quirks.NO_REASONING_EFFORT not in known:
+        body["reasoning"] = {"effort": settings.reasoning_effort}
+    if form := _format(request, known):
+        body["text"] = {"format": {"type": "json_schema", **form}}
+    return body
+
+
+def _limit_name(settings: EndpointSettings, known: Set[str]) -> str:
+    """Servers that lack the newer name may ignore it silently, so only OpenAI and Azure get it first."""
+    modern = bool(settings.azure_api_version) or settings.host.endswith(("api.openai.com", ".azure.com"))
+    if quirks.NO_MAX_TOKENS in known or (modern and quirks.NO_MAX_COMPLETION_TOKENS not in known):
+        return "max_completion_tokens"
+    return "max_tokens"
+
+
+def _messages(request: Request, known: Set[str]) -> list[dict[str, str]]:
+    messages = [{"role": message.role, "content": clean(message.content)} for message in request.messages]
+    unheeded = quirks.IGNORES_JSON_SCHEMA in known or not _format(request, known)
+    if request.schema and unheeded and not spells_out_schema(request):
+        messages = _joined([*messages, {"role": "user", "content": schema_instruction(request.schema)}])
+    if quirks.NO_SYSTEM_ROLE in known:
+        messages = _joined([each | {"role": "user"} if each["role"] == "system" else each for each in messages])
+    return messages
+
+
+def spells_out_schema(request: Request) -> bool:
+    instruction = schema_instruction(request.schema or {})
+    return any(instruction in message.content for message in request.messages)
+
+
+def _joined(messages: list[dict[str, str]]) -> list[dict[str, str]]:
+    """Some chat templates insist that roles alternate."""
+    joined: list[dict[str, str]] = []
+    for message in messages:
+        if joined and joined[-1]["role"] == message["role"]:
+            message = message | {"content": f"{joined.pop()['content']}\n\n{message['content']}"}
+        joined.append(message)
+    return joined
+
+
+def _format(request: Request, known: Set[str]) -> dict[str, Any] | None:
+    schema = request.schema
+    if not schema or quirks.NO_JSON_SCHEMA in known or quirks.schema_quirk(schema) in known:
+        return None
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", schema.get("title") or "reply")[:64]
+    return {"name": name, "schema": schema, "strict": _allows_strict(schema)}
+
+
+def _allows_strict(schema: Any) -> bool:
+    """Strict mode wants every value typed, and every object closed with all its keys required."""
+    if not isinstance(schema, dict) or "type" not in schema or schema.keys() - _STRICT_KEYWORDS:
+        return False
+    if "array" in schema["type"] and not _allows_strict(schema.get("items")):
+        return False
+    if "object" not in schema["type"]:
+        return True
+    properties = schema.get("properties", {})
+    closed = schema.get("additionalProperties") is False and set(schema.get("required", ())) == set(properties)
+    return closed and all(map(_allows_strict, properties.values()))

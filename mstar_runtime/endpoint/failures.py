@@ -1,0 +1,146 @@
+"""Reads an endpoint's complaint, and decides whose fault it is."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from ..errors import Filtered, ModelError, RateLimited, Rejected, TooLong, Transient, Unavailable
+from ..text import clean, shorten
+from .redaction import redact
+from .settings import EndpointSettings
+
+_NO_CREDIT = (
+    r"insufficient[_ ](quota|credits|balance|funds)|credit balance|billing_(hard_limit|not_active)|usage limits"
+)
+_BAD_KEY = r"invalid[_ ]api[_ ]key|api[_ ]key[_ ](not valid|invalid|expired)|valid api key|authentication_error"
+_NO_MODEL = (
+    r"model_not_found|deploymentnotfound|not a valid model|(invalid|unknown)[_ ]model|no models loaded"
+    r"|model\b.{0,100}(not found|does not exist|decommissioned)"
+)
+_FILTER = r"content[_ ](filter|policy|management)|responsibleaipolicy|flagged|moderation|prohibited_content"
+_OVERFLOW = (
+    r"context[_ ](length|window|size|limit)|(prompt|input) is too long|string_above_max_length|maximum model length"
+    r"|input token count|too many (input )?tokens|reduce the length"
+)
+_OUTPUT_LIMIT = r"max_(completion_|output_)?tokens"
+_CODES = {"rate_limit_exceeded": 429, "rate_limit_error": 429, "invalid_request_error": 400, "invalid_prompt": 400}
+
+
+@dataclass(frozen=True)
+class Complaint:
+    """An error as the endpoint gave it, less the key."""
+
+    status: int
+    words: str
+    labels: str = ""  # its code, type and param
+    retry_after: float = 0.0
+    begun: bool = False  # it came with status 200, so the model may have run
+
+    def says(self, pattern: str) -> bool:
+        return bool(re.search(pattern, f"{self.words} {self.labels}", re.IGNORECASE | re.DOTALL))
+
+
+def read_complaint(status: int, body: Any, headers: Mapping[str, str], key: str) -> Complaint:
+    error = _error_in(body)
+    words = " ".join(_words(error).split())
+    labels = [str(error[name]) for name in ("code", "type", "param", "status") if error.get(name)]
+    return Complaint(
+        status=_status_in(labels) if status == 200 else status,
+        words=shorten(redact(clean(words), key), 600),
+        labels=" ".join(labels),
+        retry_after=_retry_after(headers, words),
+        begun=status == 200,
+    )
+
+
+def _error_in(body: Any) -> dict[str, Any]:
+    if isinstance(body, list) and body:  # Gemini wraps its error in a list
+        body = body[0]
+    if isinstance(body, dict) and body.get("error"):
+        body = body["error"]
+    return body if isinstance(body, dict) else {"message": body}
+
+
+def _words(error: dict[str, Any]) -> str:
+    said = error.get("message") or error.get("detail") or (error if any(error.values()) else "no explanation")
+    metadata = error.get("metadata")
+    upstream = metadata.get("raw", "") if isinstance(metadata, dict) else ""  # OpenRouter relays the provider's here
+    text = said if isinstance(said, str) else json.dumps(said)
+    if text.lstrip().startswith("<"):
+        text = re.sub(r"<[^>]*>", " ", text)
+    return f"{text} {upstream}"
+
+
+def _status_in(labels: list[str]) -> int:
+    statuses = (int(label) if re.fullmatch(r"[45]\d\d", label) else _CODES.get(label) for label in labels)
+    return next(filter(None, statuses), 200)
+
+
+def _retry_after(headers: Mapping[str, str], words: str) -> float:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
+    found = re.search(r"(?:retry|try again) (?:in|after) (\d+(?:\.\d+)?) ?(ms|s)", words, re.IGNORECASE)
+    return float(found[1]) / (1000 if found[2] == "ms" else 1) if found else 0.0
+
+
+def failure_of(complaint: Complaint, settings: EndpointSettings, limit: int = 0) -> ModelError:
+    """`limit` is the output limit that was sent."""
+    said = f"{settings.host} answered {complaint.status}: {complaint.words}"
+    if remedy := _remedy(complaint, settings, limit):
+        return Unavailable(f"{said} ({remedy})")
+    if complaint.status == 429:
+        return _rate_limit(complaint, said)
+    if complaint.says(_FILTER) and complaint.status < 500:
+        return Filtered(said)
+    if complaint.status == 413 or complaint.says(_OVERFLOW):
+        return TooLong(said)
+    if complaint.status in (200, 408, 409, 425) or complaint.status >= 500:
+        maybe_billed = complaint.begun or complaint.status in (408, 504, 524)
+        return Transient(said, retry_after=complaint.retry_after, maybe_billed=maybe_billed)
+    return Rejected(said) if complaint.status in (400, 422) else Unavailable(said)
+
+
+def _rate_limit(complaint: Complaint, said: str) -> ModelError:
+    if complaint.says("request too large"):  # for the account's tokens per minute, so waiting cannot help
+        return Rejected(said)
+    wait = f" (it asks to wait {complaint.retry_after:,.0f} s)" if complaint.retry_after >= 1 else ""
+    return RateLimited(said + wait, retry_after=complaint.retry_after)
+
+
+def _remedy(complaint: Complaint, settings: EndpointSettings, limit: int) -> str:
+    """What a person must do, where no call can succeed until they do."""
+    # Gemini words its limit per minute just as OpenAI words an empty account, but says when to come back.
+    spent = complaint.says("exceeded your current quota") and not complaint.retry_after
+    if complaint.status == 402 or spent or (complaint.says(_NO_CREDIT) and not complaint.retry_after):
+        return "add credit or raise the quota with the provider"
+    if complaint.status == 429 or complaint.status >= 500:
+        return ""
+    if complaint.status == 401 or complaint.says(_BAD_KEY):
+        return "check the API key"
+    if complaint.says(_NO_MODEL):
+        return "check the model's name"
+    if complaint.status in (404, 405) or 300 <= complaint.status < 400:
+        return "check the model's name and the base URL, which usually ends in /v1"
+    return _setting_remedy(complaint, settings, limit)
+
+
+def _setting_remedy(complaint: Complaint, settings: EndpointSettings, limit: int) -> str:
+    context = re.search(r"maximum context length is (\d+)", complaint.words)
+    if context and int(context[1]) <= limit:
+        return "lower the output limit, which leaves no room for a prompt"
+    if complaint.says(_OVERFLOW) or complaint.says(_FILTER):
+        return ""
+    if limit == settings.max_tokens and complaint.says(_OUTPUT_LIMIT):
+        return "check the output limit"
+    if settings.reasoning_effort and complaint.says("reasoning.effort"):
+        return "check the reasoning effort"
+    named = [name for name in settings.extra_body if complaint.says(rf"\b{re.escape(name)}\b")]
+    return f"check {named[0]} in the extra body" if named else ""

@@ -1,0 +1,68 @@
+"""What an endpoint has shown that it cannot take. The strings are stored with the connection: do not reword them."""
+
+import hashlib
+import json
+from typing import Any
+
+from .failures import Complaint
+
+NO_MAX_TOKENS = "refuses max_tokens"
+NO_MAX_COMPLETION_TOKENS = "refuses max_completion_tokens"
+NO_TEMPERATURE = "refuses temperature"
+NO_REASONING_EFFORT = "refuses reasoning_effort"
+NO_SYSTEM_ROLE = "refuses system messages"
+NO_JSON_SCHEMA = "refuses json_schema"
+IGNORES_JSON_SCHEMA = "ignores json_schema"
+ONLY_RESPONSES = "only offers Responses"
+ONE_SCHEMA = "refuses the schema "
+
+_REFUSAL = (
+    r"unsupported|not support|n't support|unrecognized|unknown|unexpected|not (permitted|allowed|enabled)"
+    r"|extra_forbidden|deprecated|only (the default|1\b)"
+)
+_USE_RESPONSES = r"v1/responses|responses (api|endpoint)|chatcompletion operation does not work|not a chat model"
+_FORMAT = r"response.?format|json.schema|text\.format|response.?schema|structured.output|json mode|grammar"
+
+
+def schema_quirk(schema: dict[str, Any]) -> str:
+    return ONE_SCHEMA + hashlib.sha256(json.dumps(schema).encode()).hexdigest()[:12]
+
+
+def quirk_in(complaint: Complaint, body: dict[str, Any], schema: dict[str, Any] | None) -> str:
+    """The quirk that explains why this body was refused, or nothing."""
+    if complaint.status in (401, 402, 403, 429):
+        return ""
+    if "messages" in body and complaint.says(_USE_RESPONSES):
+        return ONLY_RESPONSES
+    if complaint.says(_REFUSAL) and (quirk := _refused_part(complaint, body)):
+        return quirk
+    if schema and ("response_format" in body or "text" in body):
+        return _refused_format(complaint, schema)
+    return ""
+
+
+def _refused_part(complaint: Complaint, body: dict[str, Any]) -> str:
+    sent = {*body, *(message["role"] for message in body.get("messages", ()))}
+    if complaint.says(r"too large|at most|context length"):
+        return ""
+    suspects = (
+        ("max_tokens", "max_tokens", NO_MAX_TOKENS),
+        ("max_completion_tokens", "max_completion_tokens", NO_MAX_COMPLETION_TOKENS),
+        ("temperature", "temperature", NO_TEMPERATURE),
+        ("system", r"system.{0,3}(role|message|with this model)|developer instruction", NO_SYSTEM_ROLE),
+    )
+    for name, pattern, quirk in suspects:
+        if name in sent and complaint.says(pattern):
+            return quirk
+    # Where only the level is refused, a person should choose another.
+    effort = complaint.says("reasoning.effort|support thinking") and not complaint.says("value")
+    return NO_REASONING_EFFORT if effort and sent & {"reasoning_effort", "reasoning"} else ""
+
+
+def _refused_format(complaint: Complaint, schema: dict[str, Any]) -> str:
+    if complaint.says(r"invalid (json )?schema|schema.{0,40}(features|too (many|complex))|properties"):
+        return schema_quirk(schema)
+    if not complaint.says(_FORMAT):
+        return ""
+    refused = complaint.says(rf"{_REFUSAL}|unavailable|must be|should be|supported (values|only)|enabled only")
+    return NO_JSON_SCHEMA if refused else schema_quirk(schema)

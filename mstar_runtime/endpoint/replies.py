@@ -1,0 +1,105 @@
+"""Reads a reply and its usage, in either dialect."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ..chat import Reply, Usage
+from ..errors import Transient, Withheld
+from ..structured import strip_thinking
+from ..text import clean, shorten
+
+CHARACTERS_PER_TOKEN = 4
+
+
+@dataclass(frozen=True)
+class _Output:
+    text: str
+    ending: str
+    refusal: str
+
+
+def read_reply(data: dict[str, Any], body: dict[str, Any], seconds: float) -> Reply:
+    output = _chat_output(data) if "messages" in body else _responses_output(data)
+    prompt = "\n".join(message["content"] for message in body.get("messages") or body.get("input") or ())
+    usage = _usage(_part(data, "usage"), seconds) or _estimate(prompt, output.text, seconds)
+    cut = output.ending in ("length", "max_tokens", "max_output_tokens", "model_length")
+    reply = Reply(strip_thinking(clean(output.text)), usage, cut, _warnings(prompt, usage))
+    if output.refusal:
+        raise Withheld(f"The model refused to answer: {shorten(clean(output.refusal), 300)}", reply)
+    if output.ending.startswith(("content_filter", "refusal", "safety")):
+        raise Withheld("The provider's content filter stopped the reply.", reply)
+    return reply
+
+
+def _chat_output(data: dict[str, Any]) -> _Output:
+    choices = _parts(data, "choices")
+    if not choices and not data.get("usage"):
+        raise Transient("The endpoint's answer holds no reply.", maybe_billed=True)
+    choice = choices[0] if choices else {}
+    message = _part(choice, "message")
+    content = message.get("content")
+    text = content if isinstance(content, str) else _gathered(_parts(message, "content"), "text", "text")
+    return _Output(text, str(choice.get("finish_reason")).lower(), str(message.get("refusal") or ""))
+
+
+def _responses_output(data: dict[str, Any]) -> _Output:
+    if "output" not in data or data.get("status") not in (None, "completed", "incomplete"):
+        raise Transient("The endpoint's answer holds no finished reply.", maybe_billed=True)
+    items = [item for item in _parts(data, "output") if item.get("type") == "message"]
+    parts = [part for item in items if item.get("phase") != "commentary" for part in _parts(item, "content")]
+    incomplete = data.get("status") == "incomplete"
+    ending = str(_part(data, "incomplete_details").get("reason") or "length") if incomplete else "stop"
+    return _Output(_gathered(parts, "output_text", "text"), ending, _gathered(parts, "refusal", "refusal"))
+
+
+def _usage(given: dict[str, Any], seconds: float) -> Usage | None:
+    sent = _count(given, "prompt_tokens", "input_tokens")
+    if not sent:
+        return None
+    received = _count(given, "completion_tokens", "output_tokens")
+    unlisted = max(0, _count(given, "total_tokens") - sent - received)  # Gemini counts reasoning only in the total
+    input_details = _part(given, "prompt_tokens_details") or _part(given, "input_tokens_details")
+    output_details = _part(given, "completion_tokens_details") or _part(given, "output_tokens_details")
+    return Usage(
+        input_tokens=sent,
+        output_tokens=received + unlisted,
+        cached_tokens=min(sent, _count(input_details, "cached_tokens")),
+        reasoning_tokens=min(received + unlisted, _count(output_details, "reasoning_tokens") or unlisted),
+        seconds=seconds,
+    )
+
+
+def _estimate(prompt: str, text: str, seconds: float) -> Usage:
+    sent, received = (-(-len(each) // CHARACTERS_PER_TOKEN) for each in (prompt, text))
+    return Usage(sent, received, seconds=seconds, estimated=True)
+
+
+def _warnings(prompt: str, usage: Usage) -> tuple[str, ...]:
+    """A word takes at least a token, so clearly fewer tokens than words means that some were dropped."""
+    words = len(re.findall(r"\w+", prompt))
+    if usage.estimated or words < 200 or usage.input_tokens >= 0.9 * words:
+        return ()
+    return (
+        f"The endpoint read {usage.input_tokens:,} tokens of a prompt of {words:,} words, so it probably cut the "
+        "prompt. Raise the server's context length.",
+    )
+
+
+def _part(data: dict[str, Any], name: str) -> dict[str, Any]:
+    value = data.get(name)
+    return value if isinstance(value, dict) else {}
+
+
+def _parts(data: dict[str, Any], name: str) -> list[dict[str, Any]]:
+    value = data.get(name)
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def _gathered(parts: list[dict[str, Any]], kind: str, name: str) -> str:
+    return "".join(str(part.get(name) or "") for part in parts if part.get("type") == kind)
+
+
+def _count(data: dict[str, Any], *names: str) -> int:
+    values = (data.get(name) for name in names)
+    return next((int(value) for value in values if isinstance(value, int | float) and 0 < value < 2**31), 0)

@@ -1,0 +1,211 @@
+"""Paces the calls to one endpoint: how many at once, how often, and how long to go on after failures."""
+
+import random
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from .errors import Adapted, RateLimited, Transient, Unavailable, Unreachable
+
+T = TypeVar("T")
+
+# A failure costs one slot and this many successes earn one, so a failure rate under a fifth costs little speed.
+SUCCESSES_PER_SLOT = 4
+MOST_SUCCESSES_PER_SLOT = 128
+FIRST_DELAY = 0.1
+LONGEST_DELAY = 8.0
+WRONG_ADDRESS_PATIENCE = 2.0
+
+
+class _Window:
+    """How many calls may be in flight. A width that keeps failing is tried ever more rarely."""
+
+    def __init__(self, ceiling: int) -> None:
+        self.ceiling = self.width = max(1, ceiling)
+        self._failed_width = 0
+        self._caution = SUCCESSES_PER_SLOT
+        self._credit = 0
+
+    def narrow(self) -> None:
+        again = self.width == self._failed_width
+        self._caution = min(2 * self._caution, MOST_SUCCESSES_PER_SLOT) if again else SUCCESSES_PER_SLOT
+        self._failed_width = self.width
+        self.width = max(1, self.width - 1)
+
+    def widen(self) -> None:
+        self._credit += 1
+        if self._credit >= (self._caution if self.width + 1 == self._failed_width else SUCCESSES_PER_SLOT):
+            self._credit = 0
+            self.width = min(self.ceiling, self.width + 1)
+
+
+class Throttle:
+    """Hands out slots, first come first served. `since` is the value of `outages` when the caller began to wait."""
+
+    def __init__(self, concurrency: int, per_minute: int = 0) -> None:
+        self.successes = 0
+        self.outages = 0
+        self._changed = threading.Condition()
+        self._window = _Window(concurrency)
+        self._per_minute = per_minute
+        self._queue: deque[object] = deque()
+        self._in_flight = 0
+        self._last_start = float("-inf")
+        self._paused_until = 0.0
+        self._outage = ""
+
+    @property
+    def concurrency(self) -> int:
+        """The calls allowed in flight just now."""
+        return self._window.width
+
+    def set_limits(self, concurrency: int, per_minute: int = 0) -> None:
+        with self._changed:
+            if max(1, concurrency) != self._window.ceiling:
+                self._window = _Window(concurrency)
+            self._per_minute = per_minute
+            self._changed.notify_all()
+
+    @contextmanager
+    def slot(self, since: int) -> Iterator[None]:
+        """Hold a slot for one attempt, and learn from how it ends."""
+        self._acquire(since)
+        try:
+            yield
+        except Transient as failure:
+            self._slow_down(failure.retry_after, since)
+            raise
+        else:
+            self._speed_up()
+        finally:
+            self._release()
+
+    def sleep(self, seconds: float, since: int) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self.outages != since, seconds)
+            self._check(since)
+
+    def give_up(self, reason: str) -> None:
+        """Make every call that is waiting raise Unavailable. Later calls try afresh."""
+        with self._changed:
+            self.outages += 1
+            self._outage = reason
+            self._paused_until = 0.0
+            self._changed.notify_all()
+
+    def _check(self, since: int) -> None:
+        if self.outages != since:
+            raise Unavailable(self._outage)
+
+    def _acquire(self, since: int) -> None:
+        place = object()
+        with self._changed:
+            self._queue.append(place)
+            try:
+                self._wait_for_turn(place, since)
+            finally:
+                self._queue.remove(place)
+                self._changed.notify_all()
+            self._in_flight += 1
+            self._last_start = time.monotonic()
+
+    def _wait_for_turn(self, place: object, since: int) -> None:
+        while True:
+            self._check(since)
+            if self._queue[0] is not place or self._in_flight >= self._window.width:
+                self._changed.wait()
+            elif (delay := self._next_start() - time.monotonic()) > 0:
+                self._changed.wait(delay)
+            else:
+                return
+
+    def _next_start(self) -> float:
+        spacing = 60 / self._per_minute if self._per_minute else 0.0
+        return max(self._paused_until, self._last_start + spacing)
+
+    def _release(self) -> None:
+        with self._changed:
+            self._in_flight -= 1
+            self._changed.notify_all()
+
+    def _speed_up(self) -> None:
+        with self._changed:
+            self.successes += 1
+            self._window.widen()
+
+    def _slow_down(self, retry_after: float, since: int) -> None:
+        with self._changed:
+            self._window.narrow()
+            # Beside other calls, a refusal may only mean "not so many at once": then only the refused call waits.
+            if self._in_flight == 1 and self.outages == since:
+                self._paused_until = max(self._paused_until, time.monotonic() + retry_after)
+
+
+class Backoff:
+    """The one retry layer: one call's attempts, until it succeeds or has lost `patience` seconds to failures."""
+
+    def __init__(self, throttle: Throttle, patience: float) -> None:
+        self._throttle = throttle
+        self._patience = patience
+        self._since = throttle.outages
+        self._successes = throttle.successes
+        self._delay = FIRST_DELAY
+        self._lost = 0.0
+        self._started = 0.0
+
+    @contextmanager
+    def slot(self) -> Iterator[None]:
+        with self._throttle.slot(self._since):
+            self._started = time.monotonic()
+            yield
+
+    def retry(self, attempt: Callable[[], T]) -> T:
+        """`attempt` must do its sending inside `slot()`."""
+        while True:
+            try:
+                return attempt()
+            except Adapted:
+                continue
+            except Transient as failure:
+                self._wait_after(failure)
+
+    def _wait_after(self, failure: Transient) -> None:
+        self._count(failure)
+        never_reached = isinstance(failure, Unreachable) and not self._throttle.successes
+        patience = min(self._patience, WRONG_ADDRESS_PATIENCE) if never_reached else self._patience
+        if self._lost >= patience or failure.retry_after > 2 * patience:
+            self._throttle.give_up(str(failure))
+            raise Unavailable(str(failure)) from None
+        delay = max(failure.retry_after, min(self._delay * random.uniform(0.5, 1), patience - self._lost))
+        self._throttle.sleep(delay, self._since)
+        self._lost += delay
+        self._delay = min(2 * self._delay, LONGEST_DELAY)
+
+    def _count(self, failure: Transient) -> None:
+        if isinstance(failure, RateLimited) and self._throttle.successes > self._successes:
+            self._lost = 0.0  # other calls get through, so this is a queue and not an outage
+        self._successes = self._throttle.successes
+        # A single time-out may outlast all our patience, and still deserves a few more attempts.
+        self._lost += min(time.monotonic() - self._started, self._patience / 4)
+
+
+_shared: dict[str, Throttle] = {}
+_sharing = threading.Lock()
+
+
+def shared_throttle(name: str, concurrency: int, per_minute: int = 0) -> Throttle:
+    """The process's one throttle of that name, with these limits from now on."""
+    with _sharing:
+        throttle = _shared.setdefault(name, Throttle(concurrency, per_minute))
+    throttle.set_limits(concurrency, per_minute)
+    return throttle
+
+
+def give_up_everywhere(reason: str) -> None:
+    """Wake every call that waits on a shared throttle, so that the process can stop."""
+    with _sharing:
+        for throttle in _shared.values():
+            throttle.give_up(reason)
