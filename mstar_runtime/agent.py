@@ -1,0 +1,87 @@
+"""The task agent. It never changes, so a better score means a better memory.
+
+Each stage's prompt holds only that stage's part of the program, so an untouched stage repeats its requests exactly.
+"""
+
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from string import Template
+from typing import Any, Protocol
+
+from .chat import Message, Reply, Request
+from .contract import Declaration, Episode, Field
+from .door import Door
+from .structured import parse_fields, schema_of
+
+Filled = tuple[dict[str, Any], tuple[str, ...]]  # a dataclass's values, and the keys of the replies behind them
+
+
+class Agent(Protocol):
+    context_chars: int
+
+    def extract(self, declaration: Declaration, episode: Episode) -> Filled: ...
+
+    def query(self, declaration: Declaration, question: str) -> Filled: ...
+
+    def answer(self, declaration: Declaration, messages: tuple[Message, ...], context: str) -> Reply: ...
+
+
+class ChatAgent:
+    """The agent on any model that can write JSON."""
+
+    context_chars = sys.maxsize
+
+    def __init__(self, door: Door) -> None:
+        self._door = door
+
+    def extract(self, declaration: Declaration, episode: Episode) -> Filled:
+        prompt = _prompt("extract").substitute(
+            instruction=declaration.item_instruction,
+            fields=_describe(declaration.item_fields),
+            attributes=_attributes(episode),
+            text=episode.text,
+        )
+        return self._fill("extract", "KnowledgeItem", declaration.item_fields, prompt)
+
+    def query(self, declaration: Declaration, question: str) -> Filled:
+        prompt = _prompt("query").substitute(
+            instruction=declaration.query_instruction, fields=_describe(declaration.query_fields), question=question
+        )
+        return self._fill("query", "Query", declaration.query_fields, prompt)
+
+    def answer(self, declaration: Declaration, messages: tuple[Message, ...], context: str) -> Reply:
+        prompt = _prompt("answer").substitute(
+            always_on=declaration.always_on, context=context, instruction=declaration.response_instruction
+        )
+        system = [prompt.strip(), *(message.content for message in messages if message.role == "system")]
+        turns = (message for message in messages if message.role != "system")  # some servers allow only one
+        return self._door.ask(Request((Message("system", "\n\n".join(system)), *turns), stage="answer"))
+
+    def _fill(self, stage: str, title: str, fields: Sequence[Field], prompt: str) -> Filled:
+        if not fields:
+            return {}, ()
+        request = Request((Message("user", prompt),), stage=stage, schema=schema_of(title, fields))
+        values, reply = self._door.ask_for(request, lambda text: parse_fields(text, fields))
+        return values, (reply.key,)
+
+
+@cache
+def _prompt(name: str) -> Template:
+    return Template((Path(__file__).parent / "prompts" / f"{name}.txt").read_text(encoding="utf-8"))
+
+
+def _describe(fields: Sequence[Field]) -> str:
+    return "\n".join(f"- {field.name} ({_type_name(field.type)}): {field.description}".rstrip(": ") for field in fields)
+
+
+def _type_name(schema: dict[str, Any]) -> str:
+    kinds = schema.get("type", "any")
+    names = [kinds] if isinstance(kinds, str) else kinds
+    return " or ".join(f"array of {_type_name(schema.get('items', {}))}" if name == "array" else name for name in names)
+
+
+def _attributes(episode: Episode) -> str:
+    time = f' time="{episode.time.isoformat(" ", "minutes").removesuffix(" 00:00")}"' if episode.time else ""
+    return time + (f' outcome="{episode.outcome}"' if episode.outcome else "")

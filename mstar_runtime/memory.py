@@ -1,0 +1,130 @@
+"""One scope's memory, with the agent that writes to it and reads from it.
+
+Evaluation, the playground and an exported package all go through this class, so what is scored is what ships.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, Self, TypeVar
+
+from .agent import Agent, ChatAgent
+from .analysis import uses_item, uses_query
+from .chat import Embedder, Message, Reply, Request
+from .contract import CEILING, Episode, Limits, Outcome, Store
+from .door import Door
+from .errors import RequestFault
+from .local.agent import ReaderAgent
+from .sandbox import Sandbox
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Models:
+    agent: Agent
+    complete: Callable[[Request], Reply]  # behind `toolkit.llm_completion`
+    embedder: Embedder
+    concurrency: int = 16
+
+    @classmethod
+    def behind(cls, door: Door, embedder: Embedder, *, builtin: bool, concurrency: int) -> Self:
+        return cls(ReaderAgent(door.ask) if builtin else ChatAgent(door), door.ask, embedder, concurrency)
+
+
+@dataclass(frozen=True)
+class Written:
+    episode: Episode
+    item: dict[str, Any] | None  # None where the program ignores it
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Recall:
+    query: dict[str, Any] | None  # None where the program ignores it
+    outcome: Outcome
+    context: str = ""  # as much of `outcome.text` as the agent is shown
+    now: datetime | None = None
+
+
+@dataclass(frozen=True)
+class _Filling:
+    values: dict[str, Any] | None = None
+    calls: tuple[str, ...] = ()
+    fault: str = ""
+
+    def joined(self, outcome: Outcome) -> Outcome:
+        return replace(outcome, calls=self.calls + outcome.calls, fault=self.fault or outcome.fault)
+
+
+class Memory:
+    def __init__(self, source: str, models: Models, ceiling: Limits = CEILING) -> None:
+        self._agent = models.agent
+        self._uses_item, self._uses_query = uses_item(source), uses_query(source)
+        self._sandbox = Sandbox(source, complete=models.complete, embedder=models.embedder, ceiling=ceiling)
+        self._pool = ThreadPoolExecutor(models.concurrency, thread_name_prefix="agent")
+        self._unconsolidated = False
+        self.declaration = self._sandbox.declaration
+        self.context_chars = min(self.declaration.granted.read_chars, self._agent.context_chars)
+        self.consolidations: list[Outcome] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._sandbox.close()
+        self._pool.shutdown(cancel_futures=True)
+
+    def overlapped(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Results in order, with the model calls behind them in flight together."""
+        return self._pool.map(function, items)
+
+    def write(self, episodes: Sequence[Episode]) -> list[Written]:
+        """An episode whose extraction is refused or unreadable is still written, with a blank item."""
+        fillings = self.overlapped(self._extract, episodes) if self._uses_item else (_Filling() for _ in episodes)
+        self._unconsolidated |= bool(episodes)
+        return [
+            Written(episode, filling.values, filling.joined(self._sandbox.write(filling.values, episode)))
+            for episode, filling in zip(episodes, fillings, strict=True)
+        ]
+
+    def recall(self, questions: Sequence[str], now: datetime | None = None) -> list[Recall]:
+        pending = self.overlapped(self._query, questions) if self._uses_query else (_Filling() for _ in questions)
+        self.consolidate()
+        fillings = list(pending)
+        reads = iter(self._sandbox.read([filling.values for filling in fillings if not filling.fault], now))
+        outcomes = [filling.joined(Outcome() if filling.fault else next(reads)) for filling in fillings]
+        return [
+            Recall(filling.values, outcome, outcome.text[: self.context_chars], now)
+            for filling, outcome in zip(fillings, outcomes, strict=True)
+        ]
+
+    def answer(self, messages: tuple[Message, ...], recall: Recall) -> Reply:
+        if recall.now:
+            messages = (Message("system", f"Today is {recall.now.day} {recall.now:%B %Y}."), *messages)
+        return self._agent.answer(self.declaration, messages, recall.context)
+
+    def consolidate(self) -> None:
+        if self._unconsolidated and self.declaration.consolidates:
+            self.consolidations.append(self._sandbox.consolidate())
+        self._unconsolidated = False
+
+    def snapshot(self) -> list[Store]:
+        return self._sandbox.snapshot()
+
+    def _extract(self, episode: Episode) -> _Filling:
+        try:
+            return _Filling(*self._agent.extract(self.declaration, episode))
+        except RequestFault as fault:
+            return _Filling({}, fault=str(fault))
+
+    def _query(self, question: str) -> _Filling:
+        try:
+            return _Filling(*self._agent.query(self.declaration, question))
+        except RequestFault as fault:
+            return _Filling({}, fault=str(fault))

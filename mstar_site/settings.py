@@ -1,0 +1,133 @@
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+from mstar_site.home import open_home, stored_secret_key
+
+django_stubs_ext.monkeypatch()
+env = environ.Env()
+_package = Path(__file__).resolve().parent
+_assets = _package if (_package / "templates").is_dir() else _package.parent  # a wheel carries them inside
+
+
+def _count(name: str, default: int) -> int:
+    value = env.str(name, "").strip() or str(default)
+    if not value.isdecimal() or int(value) < 1:
+        raise ImproperlyConfigured(f"{name} must be a whole number of 1 or more, not {value!r}.")
+    return int(value)
+
+
+MSTAR_HOME = open_home(env.str("MSTAR_HOME", "") or "~/.mstar")
+MSTAR_URL = env.str("MSTAR_URL", "").rstrip("/")
+MSTAR_CONCURRENCY = _count("MSTAR_CONCURRENCY", 16)
+MSTAR_STEPS = _count("MSTAR_STEPS", 8)
+DATABASE_URL = env.str("DATABASE_URL", "")
+REDIS_URL = env.str("REDIS_URL", "")
+
+if DATABASE_URL and not env.str("MSTAR_SECRET_KEY", ""):
+    raise ImproperlyConfigured("DATABASE_URL is set, so set MSTAR_SECRET_KEY too, to the same value in every process.")
+SECRET_KEY = env.str("MSTAR_SECRET_KEY", "") or stored_secret_key(MSTAR_HOME)
+
+DEBUG = False
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if MSTAR_URL:
+    ALLOWED_HOSTS.append(urlsplit(MSTAR_URL).hostname or "")
+    CSRF_TRUSTED_ORIGINS = [MSTAR_URL]
+
+INSTALLED_APPS = [
+    "mstar_site",
+    "evolution",
+    "benchmarks",
+    "programs",
+    "providers",
+    "workers",
+    "teams",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_ace",
+    "django_htmx",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+ROOT_URLCONF = "mstar_site.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["django.contrib.humanize.templatetags.humanize", "mstar_site.display"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "mstar_site.chrome.chrome",
+            ],
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_assets / "static"]
+
+# WAL alone fails most concurrent writes; IMMEDIATE makes a transaction wait for its turn instead.
+_sqlite: dict[str, Any] = {
+    "ENGINE": "django.db.backends.sqlite3",
+    "NAME": MSTAR_HOME / "mstar.sqlite3",
+    "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": "PRAGMA synchronous=NORMAL"},
+    "TEST": {"NAME": str(MSTAR_HOME / "test.sqlite3")},
+}
+DATABASES = {"default": env.db_url_config(DATABASE_URL) if DATABASE_URL else _sqlite}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# redis-py and channels-redis both give up after 5 s by default, which would drop idle sockets.
+_redis_layer = {
+    "BACKEND": "channels_redis.core.RedisChannelLayer",
+    "CONFIG": {"hosts": [{"address": REDIS_URL, "socket_timeout": 30}]},
+}
+CHANNEL_LAYERS = {"default": _redis_layer if REDIS_URL else {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+
+AUTH_USER_MODEL = "teams.User"
+LOGIN_URL = "sign-in"
+SESSION_COOKIE_NAME = "mstar_session"  # cookies ignore ports, and other apps on localhost use Django's names
+CSRF_COOKIE_NAME = "mstar_csrf"
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'none'"],
+        "script-src": ["'self'"],
+        "style-src": ["'self'"],
+        "img-src": ["'self'"],
+        "connect-src": ["'self'"],
+        "form-action": ["'self'"],
+        "base-uri": ["'none'"],
+        "frame-ancestors": ["'none'"],
+    }
+}
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django.request": {"level": "ERROR"}},
+}

@@ -1,0 +1,80 @@
+"""Finding a program by its name or its file."""
+
+import ast
+from functools import cache
+from pathlib import Path
+
+from mstar_runtime.contract import MAX_SOURCE_BYTES
+from programs.models import Program
+from teams.errors import Refused
+from teams.models import Team
+
+NO_MEMORY = "no-memory"
+
+
+@cache
+def builtin_sources() -> dict[str, str]:
+    files = sorted((Path(__file__).parent / "library").glob("[a-z]*.py"))
+    return {file.stem.replace("_", "-"): file.read_text(encoding="utf-8") for file in files}
+
+
+def builtin(team: Team, name: str) -> Program:
+    """A release that changes a built-in program adds a row, so that old runs keep the source that they scored."""
+    return keep(_unsaved(team, name, builtin_sources()[name], builtin=True))
+
+
+def find(team: Team, reference: str) -> Program:
+    """A program read from a file is not saved yet: `keep` it once it has passed its checks."""
+    path = Path(reference)
+    if _is_file(path):
+        return _unsaved(team, path.name[:100], read_text(path))
+    if reference in builtin_sources():
+        return builtin(team, reference)
+    if stored := Program.objects.filter(team=team, name=reference).exclude(name__endswith=".py").last():
+        return stored
+    raise Refused(f"{reference!r} is neither a file nor a stored program. Built in: {', '.join(builtin_sources())}.")
+
+
+def keep(program: Program) -> Program:
+    if program.pk:
+        return program
+    same = Program.objects.filter(team=program.team, name=program.name, source=program.source).first()
+    if same is None:
+        program.save()
+    return same or program
+
+
+def read_text(path: Path) -> str:
+    """A program or a patch, in UTF-8 or with a byte-order mark, and with any line ending."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(4 * MAX_SOURCE_BYTES + 1)
+    except OSError as error:
+        raise Refused(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > 4 * MAX_SOURCE_BYTES:
+        raise Refused(f"{path} is too large: a program may have {MAX_SOURCE_BYTES // 1000} KB of source.")
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data[: error.start].count(b"\n") + 1
+        raise Refused(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def title_of(source: str, fallback: str) -> str:
+    try:
+        docstring = ast.get_docstring(ast.parse(source))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return fallback
+    return docstring.splitlines()[0].rstrip(".")[:200] if docstring else fallback
+
+
+def _unsaved(team: Team, name: str, source: str, *, builtin: bool = False) -> Program:
+    return Program(team=team, name=name, title=title_of(source, name), source=source, builtin=builtin)
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # a name too long to be a path
+        return False

@@ -1,0 +1,72 @@
+"""Choosing models: the built-in reader, or what the environment names."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from providers import keys
+from providers.models import BUILTIN_READER, Connection, ModelChoice
+from teams.errors import Refused
+from teams.models import Team
+
+OPENAI = "https://api.openai.com/v1"
+
+
+@dataclass(frozen=True)
+class Cast:
+    """Who plays each role."""
+
+    agent: ModelChoice
+    reflector: ModelChoice | None = None  # None is the rule-based one
+    judge: ModelChoice | None = None  # None is the agent's model
+
+
+def choose(team: Team, connection: Connection | None, name: str, options: dict[str, Any] | None = None) -> ModelChoice:
+    identity = json.dumps([team.pk, connection and connection.pk, name, options or {}], sort_keys=True)
+    defaults = {"team": team, "connection": connection, "name": name, "options": options or {}}
+    return ModelChoice.objects.get_or_create(digest=hashlib.sha256(identity.encode()).hexdigest(), defaults=defaults)[0]
+
+
+def builtin_reader(team: Team) -> ModelChoice:
+    return choose(team, None, BUILTIN_READER)
+
+
+def cast_from_environment(team: Team) -> Cast:
+    """A key alone chooses nothing, so it is neither saved nor spent until a model is named."""
+    names = [os.environ.get(f"MSTAR_{role}_MODEL", "").strip() for role in ("AGENT", "REFLECTOR", "JUDGE")]
+    connection = _environment_connection(team) if any(names) else None
+    agent, reflector, judge = (choose(team, connection, name) if name else None for name in names)
+    return Cast(agent or builtin_reader(team), reflector, judge)
+
+
+def checked_address(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        host, _ = parts.hostname, parts.port
+    except ValueError as error:
+        raise Refused(f"The endpoint's address cannot be read: {error}.") from None
+    if parts.username or parts.password or parts.query:
+        raise Refused("The endpoint's address must hold no name, password or query. Give the key as the API key.")
+    if parts.scheme not in ("http", "https") or not host:
+        raise Refused(f"The endpoint's address must be like {OPENAI}, not {url!r}.")
+    return url.strip().rstrip("/")
+
+
+def checked_key(key: str) -> str:
+    if not (key.strip().isascii() and key.strip().isprintable()):
+        raise Refused("The API key holds a character that no key has. Copy it again from the provider.")
+    return key.strip()
+
+
+def _environment_connection(team: Team) -> Connection:
+    address = checked_address(os.environ.get("OPENAI_BASE_URL") or OPENAI)
+    key = checked_key(os.environ.get("OPENAI_API_KEY", ""))
+    same = {"team": team, "base_url": address, "from_environment": True}
+    connection = Connection.objects.filter(**same).first() or Connection(name=urlsplit(address).netloc, **same)
+    if key:
+        connection.sealed_key = keys.seal(key)
+    connection.save()
+    return connection

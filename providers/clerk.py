@@ -1,0 +1,28 @@
+"""The one thread that does a process's bookkeeping for model calls.
+
+A hundred calls can be in flight. Were each to open its own connection, SQLite's writers would starve each other
+and PostgreSQL would run out of connections.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import ParamSpec, TypeVar
+
+from django.db import InterfaceError, OperationalError, connection
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_thread = ThreadPoolExecutor(1, thread_name_prefix="clerk")
+
+
+def through_clerk(function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+    def work() -> Result:
+        try:
+            return function(*args, **kwargs)
+        except (InterfaceError, OperationalError):
+            connection.close()
+            raise
+
+    assert not connection.in_atomic_block, "no model call happens inside a transaction"
+    return _thread.submit(work).result()

@@ -1,0 +1,92 @@
+from django.db import models
+
+from teams.models import Owned
+from workers.models import Lane
+
+BUILTIN_READER = "google/flan-t5-base"
+
+
+class Connection(Owned):
+    """An OpenAI-compatible endpoint."""
+
+    name = models.CharField(max_length=200)
+    base_url = models.CharField(max_length=500)
+    sealed_key = models.TextField(default="")
+    azure_api_version = models.CharField(max_length=40, default="")
+    quirks = models.JSONField(default=dict)  # for each model, what the endpoint has been found to refuse
+    from_environment = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ModelChoice(Owned):
+    """A model with its options. Never changed, and never stored twice, so equal ids mean equal models."""
+
+    connection = models.ForeignKey(Connection, models.RESTRICT, null=True, related_name="choices")
+    name = models.CharField(max_length=200)
+    options = models.JSONField(default=dict)
+    digest = models.CharField(max_length=64, unique=True)
+
+    def __str__(self) -> str:
+        return "built-in reader (flan-t5-base)" if self.builtin else self.name
+
+    @property
+    def builtin(self) -> bool:
+        return self.connection_id is None
+
+
+class Account(Owned):
+    """What a run or an evaluation may spend, and has spent. A call in flight counts at its worst case."""
+
+    lane = models.OneToOneField(Lane, models.CASCADE, related_name="account")
+    max_cost = models.FloatField(null=True)
+    max_calls = models.IntegerField(null=True)
+    cost = models.FloatField(default=0)
+    calls = models.IntegerField(default=0)
+    unpriced_calls = models.IntegerField(default=0)
+    replays = models.IntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"Account of {self.lane}"
+
+
+class StoredReply(Owned):
+    key = models.CharField(max_length=64, unique=True)
+    dataset_id = models.BigIntegerField(null=True, db_index=True)  # whose text it may hold
+    model = models.CharField(max_length=200)
+    stage = models.CharField(max_length=20)
+    messages = models.JSONField()
+    text = models.TextField()
+    usage = models.JSONField()
+    warnings = models.JSONField(default=list)
+
+    def __str__(self) -> str:
+        return f"{self.stage} reply of {self.model}"
+
+
+class Call(Owned):
+    """A line of the ledger. It outlives the run and the dataset that it was made for, and holds none of their text."""
+
+    class Status(models.TextChoices):
+        RESERVED = "reserved"  # in flight, or killed in flight: it counts at its worst case
+        ANSWERED = "answered"
+        LOST = "lost"  # timed out or cut off, so the provider may have billed it: it counts at its worst case
+        FAILED = "failed"  # refused by the provider, and free
+        REPLAYED = "replayed"  # served from stored replies; `cost` is what that saved
+
+    account = models.ForeignKey(Account, models.SET_NULL, null=True, related_name="ledger")
+    program_id = models.BigIntegerField(null=True)
+    role = models.CharField(max_length=20)
+    stage = models.CharField(max_length=20)
+    model = models.CharField(max_length=200)
+    status = models.CharField(max_length=20, choices=Status.choices)
+    key = models.CharField(max_length=64, default="")
+    count = models.IntegerField(default=1)  # replays are written in bulk
+    input_tokens = models.BigIntegerField(default=0)
+    output_tokens = models.BigIntegerField(default=0)
+    cost = models.FloatField(null=True)
+    seconds = models.FloatField(default=0)
+
+    def __str__(self) -> str:
+        return f"{self.stage} call to {self.model}"

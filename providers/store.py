@@ -1,0 +1,123 @@
+"""The door's call store, kept in the database: stored replies and the ledger."""
+
+import threading
+from dataclasses import asdict, replace
+
+from django.db import transaction
+
+from mstar_runtime.chat import Reply, Request, Usage
+from providers import ledger
+from providers.clerk import through_clerk
+from providers.ledger import CapReached, Charge
+from providers.models import Call, ModelChoice, StoredReply
+from providers.prices import cost_of
+
+_in_flight: dict[int, Call] = {}  # this process's open reservations, by ticket
+_settled = threading.Condition()
+
+
+class DatabaseStore:
+    def __init__(self, choice: ModelChoice, role: str, charge: Charge) -> None:
+        self.namespace = f"team {choice.team_id}"
+        self._choice, self._role, self._charge = choice, role, charge
+        self._replays: list[tuple[str, Usage]] = []
+
+    def find(self, key: str, request: Request) -> Reply | None:
+        reply = through_clerk(_stored, key)
+        if reply:
+            self._replays.append((request.stage, reply.usage))
+        return reply
+
+    def reserve(self, key: str, request: Request, worst: Usage) -> int:
+        """Near the cap, wait for the calls in flight: each gives back most of what it reserved."""
+        call = self._line(request.stage, replace(worst, cost=cost_of(self._choice, worst)), key=key)
+        with _settled:
+            while True:
+                try:
+                    ticket = through_clerk(ledger.reserve, call)
+                except CapReached:
+                    if not any(other.account_id == call.account_id for other in _in_flight.values()):
+                        raise
+                    _settled.wait()
+                else:
+                    _in_flight[ticket] = call
+                    return ticket
+
+    def settle(
+        self,
+        ticket: int,
+        key: str,
+        request: Request,
+        reply: Reply | None,
+        *,
+        keep: bool,
+        error: str = "",
+        maybe_billed: bool = False,
+    ) -> Reply | None:
+        try:
+            if reply is None:
+                status = Call.Status.LOST if maybe_billed else Call.Status.FAILED
+                through_clerk(ledger.settle, _in_flight[ticket], status)
+                return None
+            priced = replace(reply, usage=replace(reply.usage, cost=cost_of(self._choice, reply.usage)))
+            return through_clerk(self._record, _in_flight[ticket], request, priced, keep)
+        finally:
+            with _settled:
+                del _in_flight[ticket]
+                _settled.notify_all()
+
+    def close(self) -> None:
+        """Enter the replays in the ledger, one line for each stage."""
+        lines = []
+        for stage in sorted({stage for stage, _ in self._replays}):
+            used = [usage for other, usage in self._replays if other == stage]
+            saved = Usage(
+                input_tokens=sum(usage.input_tokens for usage in used),
+                output_tokens=sum(usage.output_tokens for usage in used),
+                seconds=sum(usage.seconds for usage in used),
+                cost=None if any(usage.cost is None for usage in used) else sum(usage.cost or 0 for usage in used),
+            )
+            lines.append(self._line(stage, saved, status=Call.Status.REPLAYED, count=len(used)))
+        if lines:
+            through_clerk(ledger.record_replays, self._charge.account, lines)
+
+    @transaction.atomic
+    def _record(self, call: Call, request: Request, reply: Reply, keep: bool) -> Reply:
+        ledger.settle(call, Call.Status.ANSWERED, reply.usage)
+        if not keep:
+            return reply
+        row, created = StoredReply.objects.get_or_create(
+            key=call.key,
+            defaults={
+                "team_id": call.team_id,
+                "dataset_id": self._charge.dataset_id,
+                "model": call.model,
+                "stage": call.stage,
+                "messages": [asdict(message) for message in request.messages],
+                "text": reply.text,
+                "usage": asdict(reply.usage),
+                "warnings": list(reply.warnings),
+            },
+        )
+        return reply if created else Reply(row.text, Usage(**row.usage), warnings=tuple(row.warnings))
+
+    def _line(self, stage: str, usage: Usage, **fields: object) -> Call:
+        return Call(
+            team_id=self._choice.team_id,
+            account_id=self._charge.account.pk,
+            program_id=self._charge.program_id,
+            role=self._role,
+            stage=stage,
+            model=self._choice.name,
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            seconds=usage.seconds,
+            cost=usage.cost,
+            **fields,
+        )
+
+
+def _stored(key: str) -> Reply | None:
+    for text, usage, warnings in StoredReply.objects.filter(key=key).values_list("text", "usage", "warnings"):
+        return Reply(text, Usage(**usage), warnings=tuple(warnings))
+    return None

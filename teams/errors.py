@@ -1,0 +1,2 @@
+class Refused(Exception):
+    """A request that cannot be granted. The message names the cause and the remedy, for the person who asked."""

@@ -1,0 +1,53 @@
+"""Asking for work, and pausing it."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from workers import push, tasks
+from workers.lease import Lease
+from workers.models import Job, Lane, Worker
+
+Handler = Callable[[int, Lease], None]
+
+
+def request(lane: Lane, handler: Handler, subject: int, *, conductor: bool = False, at: datetime | None = None) -> None:
+    """Have `handler(subject, lease)` called after this transaction commits. It may be called more than once."""
+    job, created = Job.objects.get_or_create(
+        handler=f"{handler.__module__}.{handler.__name__}",
+        subject=subject,
+        defaults={"lane": lane, "conductor": conductor, "not_before": at or timezone.now()},
+    )
+    if not created:
+        Job.objects.filter(pk=job.pk).update(asked=F("asked") + 1, due=True, not_before=at or timezone.now())
+    transaction.on_commit(lambda: tasks.announce(job.pk))
+
+
+def wake(lane: Lane) -> None:
+    """Have the lane's conductor look at it again, and open pages too."""
+    lane.jobs.filter(conductor=True).update(asked=F("asked") + 1, due=True, not_before=timezone.now())
+    for job_id in lane.jobs.filter(conductor=True).values_list("pk", flat=True):
+        transaction.on_commit(lambda job_id=job_id: tasks.announce(job_id))  # type: ignore[misc]
+    push.hint(lane)
+
+
+def pause(lane: Lane, reason: str) -> None:
+    """The first reason stands: the steps that fail after it only echo it."""
+    Lane.objects.filter(pk=lane.pk, paused=False).update(paused=True, reason=reason)
+    lane.paused, lane.reason = True, reason
+    wake(lane)
+
+
+def resume(lane: Lane) -> None:
+    Lane.objects.filter(pk=lane.pk).update(paused=False, reason="")
+    lane.paused, lane.reason = False, ""
+    lane.jobs.update(failures=0)
+    wake(lane)
+
+
+def hold(lane: Lane, worker: Worker) -> None:
+    """Keep a lane for one worker, for as long as that worker lives."""
+    Lane.objects.filter(pk=lane.pk).update(held_by=worker)

@@ -1,0 +1,55 @@
+"""Which workers are alive. Removing a worker's row releases all that it held."""
+
+import os
+import socket
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from django.db.models import Q
+from django.db.models.functions import Now
+
+from workers.models import Lane, Worker
+
+LEASE = timedelta(seconds=30)
+
+
+def enrol(*, private: bool) -> Worker:
+    return Worker.objects.create(machine=_machine(), pid=os.getpid(), private=private, seen_at=Now())
+
+
+def renew(worker: Worker) -> bool:
+    return bool(Worker.objects.filter(pk=worker.pk).update(seen_at=Now()))
+
+
+def remove_dead() -> None:
+    """A dead process on this machine is noticed at once; one elsewhere when its lease runs out."""
+    gone = [worker.pk for worker in Worker.objects.filter(machine=_machine()) if not _is_running(worker.pid)]
+    dead = Worker.objects.filter(Q(pk__in=gone) | Q(seen_at__lt=Now() - LEASE))
+    if dead.exists():
+        dead.delete()
+
+
+def unattended_since(lane: Lane) -> datetime | None:
+    """When the lane's oldest job fell due, if no living worker may take it."""
+    alive = Worker.objects.filter(seen_at__gte=Now() - LEASE)
+    if alive.filter(Q(private=False) | Q(pk=lane.held_by_id)).exists():
+        return None
+    return lane.jobs.filter(due=True).order_by("not_before").values_list("not_before", flat=True).first()
+
+
+def _machine() -> str:
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{socket.gethostname()} {boot} {Path('/proc/self/ns/pid').readlink()}"
+    except OSError:
+        return socket.gethostname()
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    except PermissionError:
+        pass
+    return True

@@ -1,0 +1,66 @@
+"""Tells open pages that a lane has changed. A hint carries no content, and losing one harms nothing."""
+
+import asyncio
+import logging
+import threading
+from collections import defaultdict
+
+from channels.layers import get_channel_layer
+from django.conf import settings
+from django.db import transaction
+
+from workers.models import Lane
+
+logger = logging.getLogger(__name__)
+COALESCE_SECONDS = 0.04
+
+_loop: asyncio.AbstractEventLoop | None = None
+_pending: defaultdict[int, set[int]] = defaultdict(set)
+_lock = threading.Lock()
+
+
+def group_of(team_id: int) -> str:
+    return f"team.{team_id}"
+
+
+def send_from(loop: asyncio.AbstractEventLoop) -> None:
+    """The in-memory channel layer is not thread-safe, so a server sends on the loop that holds its sockets."""
+    global _loop
+    _loop = loop
+
+
+def hint(lane: Lane) -> None:
+    team_id, lane_id = lane.team_id, lane.pk
+    transaction.on_commit(lambda: _note(team_id, lane_id))
+
+
+def relay_commands() -> None:
+    """Without Redis, a command's hints cannot leave its process, so the server gives them on its behalf."""
+    if _loop and not settings.REDIS_URL:
+        for lane in Lane.objects.exclude(held_by=None):
+            hint(lane)
+
+
+def _note(team_id: int, lane_id: int) -> None:
+    global _loop
+    with _lock:
+        if _loop is None and settings.REDIS_URL:
+            _loop = asyncio.new_event_loop()
+            threading.Thread(target=_loop.run_forever, name="push", daemon=True).start()
+        if _loop is None or _loop.is_closed():
+            return
+        if not _pending:
+            asyncio.run_coroutine_threadsafe(_flush(), _loop)
+        _pending[team_id].add(lane_id)
+
+
+async def _flush() -> None:
+    await asyncio.sleep(COALESCE_SECONDS)
+    with _lock:
+        batch = dict(_pending)
+        _pending.clear()
+    for team_id, lanes in batch.items():
+        try:
+            await get_channel_layer().group_send(group_of(team_id), {"type": "changed", "lanes": sorted(lanes)})
+        except Exception as error:  # noqa: BLE001 - whatever the layer's fault, pages catch up by polling
+            logger.warning("A live update was not sent: %s", error)

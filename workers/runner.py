@@ -1,0 +1,170 @@
+"""Claims due jobs and performs them, and sweeps for those that no message announced."""
+
+import logging
+import threading
+from collections import Counter
+from datetime import timedelta
+
+from django.db import Error as DatabaseError
+from django.db import close_old_connections, connection, transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+from django.utils.module_loading import import_string
+
+from mstar_runtime.errors import Unavailable
+from workers import jobs, presence, push, tasks
+from workers.lease import Lease, LeaseLost
+from workers.models import Job, Lane
+
+logger = logging.getLogger(__name__)
+SHARED_QUEUE = "mstar"
+MAX_FAILURES = 3
+
+
+class Interrupted(Unavailable):
+    """The lane was paused while a step was under way. The step starts again on resume, from stored replies."""
+
+
+class Runner:
+    def __init__(self, slots: int, *, private: bool = False) -> None:
+        self.row = presence.enrol(private=private)
+        self.queue = f"mstar.{self.row.pk}"
+        self.inbox = self.queue if private else SHARED_QUEUE
+        self._slots = slots
+        self._active: dict[int, bool] = {}  # job id: whether it takes one of the slots for long work
+        self._lock = threading.Lock()
+        self._nudge = threading.Event()
+        self._stopped = threading.Event()
+
+    def start(self) -> None:
+        threading.Thread(target=self._sweep_until_stopped, name="sweeper", daemon=True).start()
+
+    def stop(self) -> None:
+        """Hand back every job. Steps still under way can no longer save, and their replies are already stored."""
+        self._stopped.set()
+        type(self.row).objects.filter(pk=self.row.pk).delete()
+
+    def claimable(self) -> QuerySet[Job]:
+        lanes = Lane.objects.filter(held_by=self.row.pk if self.row.private else None)
+        return Job.objects.filter(
+            Q(conductor=True, lane__in=lanes) | Q(lane__in=lanes.filter(paused=False)),
+            due=True,
+            worker=None,
+            not_before__lte=timezone.now(),
+        )
+
+    def perform(self, job_id: int) -> None:
+        try:
+            job = self.claimable().select_related("lane").filter(pk=job_id).first()
+            if job and self._take_slot(job):
+                try:
+                    self._claim_and_run(job)
+                finally:
+                    self._free_slot(job)
+        except DatabaseError as error:
+            logger.warning("Job %s is put off, as the database failed: %s", job_id, error)
+        finally:
+            close_old_connections()
+
+    def _take_slot(self, job: Job) -> bool:
+        long = not (job.conductor or job.lane.urgent)
+        with self._lock:
+            if self._stopped.is_set() or job.pk in self._active or (long and self._free_slots() == 0):
+                return False
+            self._active[job.pk] = long
+            return True
+
+    def _free_slot(self, job: Job) -> None:
+        with self._lock:
+            del self._active[job.pk]
+        self._nudge.set()
+
+    def _free_slots(self) -> int:
+        return self._slots - sum(self._active.values())
+
+    def _claim_and_run(self, job: Job) -> None:
+        if not Job.objects.filter(pk=job.pk, due=True, worker=None).update(worker=self.row.pk):
+            return
+        lease = Lease(job.pk, self.row.pk)
+        try:
+            self._run(job, lease)
+        except LeaseLost:
+            logger.info("%s: %s went to another worker", job.lane, job)
+
+    def _run(self, job: Job, lease: Lease) -> None:
+        try:
+            import_string(job.handler)(job.subject, lease)
+        except LeaseLost:
+            raise
+        except Unavailable as error:
+            _hand_back(job, lease, "" if isinstance(error, Interrupted) else str(error))
+        except Exception as error:
+            _fail(job, lease, error)
+            logger.exception("%s: %s failed", job.lane, job)
+        else:
+            _finish(job, lease)
+
+    def _sweep_until_stopped(self) -> None:
+        beat = timezone.now() - timedelta(seconds=1)
+        while not self._stopped.is_set():
+            self._nudge.clear()
+            try:
+                if timezone.now() - beat >= timedelta(seconds=1):
+                    beat = timezone.now()
+                    self._beat()
+                self.sweep()
+            except DatabaseError as error:
+                logger.warning("The sweeper cannot use the database: %s", error)
+                connection.close()
+            self._nudge.wait(1)
+
+    def _beat(self) -> None:
+        if not presence.renew(self.row) and not self._stopped.is_set():
+            self.row = presence.enrol(private=self.row.private)  # taken for dead, as after a laptop's sleep
+        presence.remove_dead()
+        with self._lock, transaction.atomic():  # claims whose release failed with the database
+            Job.objects.filter(worker=self.row.pk).exclude(pk__in=list(self._active)).update(worker=None)
+        push.relay_commands()
+
+    def sweep(self) -> None:
+        waiting = list(self.claimable().order_by("pk").values_list("pk", "lane", "conductor", "lane__urgent"))
+        if not waiting:
+            return
+        busy = Counter(Job.objects.exclude(worker=None).values_list("lane", flat=True))
+        turns = []
+        for job_id, lane_id, conductor, urgent in waiting:
+            if conductor or urgent:
+                tasks.announce(job_id, self.queue)
+            else:
+                turns.append((busy[lane_id], job_id))  # the lane with the fewest steps under way goes first
+                busy[lane_id] += 1
+        with self._lock:
+            free = self._free_slots()
+        for _, job_id in sorted(turns)[:free]:
+            tasks.announce(job_id, self.queue)
+
+
+def _finish(job: Job, lease: Lease) -> None:
+    with lease.saving():
+        row = Job.objects.filter(pk=job.pk)
+        row.update(worker=None, failures=0)
+        if job.conductor:
+            row.filter(asked=job.asked).update(due=False)
+        else:
+            row.filter(asked=job.asked).delete()
+            jobs.wake(job.lane)
+
+
+def _hand_back(job: Job, lease: Lease, reason: str) -> None:
+    with lease.saving():
+        Job.objects.filter(pk=job.pk).update(worker=None)
+        if reason:
+            jobs.pause(job.lane, reason)
+
+
+def _fail(job: Job, lease: Lease, error: Exception) -> None:
+    with lease.saving():
+        if job.failures + 1 >= MAX_FAILURES:
+            jobs.pause(job.lane, f"Mstar failed on a step ({type(error).__name__}: {error}). The log has the details.")
+        retry_at = timezone.now() + timedelta(seconds=min(2**job.failures, 60))
+        Job.objects.filter(pk=job.pk).update(worker=None, failures=F("failures") + 1, not_before=retry_at)

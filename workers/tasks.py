@@ -1,0 +1,44 @@
+"""The one Celery task. A message only suggests a job: the row decides whether it runs."""
+
+import logging
+from typing import Protocol
+
+from celery import shared_task
+from kombu.exceptions import OperationalError
+
+logger = logging.getLogger(__name__)
+
+
+class Performer(Protocol):
+    @property
+    def inbox(self) -> str:
+        """The queue for jobs that this process asks for."""
+
+    def perform(self, job_id: int) -> None: ...
+
+    def start(self) -> None: ...
+
+
+_performer: Performer | None = None
+
+
+def serve(performer: Performer) -> None:
+    global _performer
+    _performer = performer
+    performer.start()
+
+
+@shared_task(name="mstar.perform")
+def perform(job_id: int) -> None:
+    if _performer:
+        _performer.perform(job_id)
+
+
+def announce(job_id: int, queue: str = "") -> None:
+    """A process with no worker sends nothing, and a message may be lost: a sweeper finds the row within a second."""
+    if _performer is None:
+        return
+    try:
+        perform.apply_async((job_id,), queue=queue or _performer.inbox)
+    except OperationalError as error:
+        logger.warning("The broker is out of reach: %s", error)
