@@ -1,0 +1,65 @@
+"""A dataset's content, as formats produce it and scorers see it. Times are naive, on the data's own clock."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from mstar_runtime.chat import Message
+from teams.errors import Refused
+
+
+class DataError(Refused):
+    """A file that cannot be loaded. The message names the file, the line or record, and the cause."""
+
+
+@dataclass(frozen=True)
+class EpisodeRecord:
+    scope: str
+    id: str  # unique in its scope
+    text: str
+    time: datetime | None = None
+    outcome: str | None = None
+
+
+@dataclass(frozen=True)
+class Span:
+    """The part of an episode's text that is evidence for a case."""
+
+    episode: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Criterion:
+    text: str
+    weight: float = 1.0  # a negative one describes a fault
+
+
+@dataclass(frozen=True)
+class CaseRecord:
+    scope: str
+    id: str  # unique in its scope, and the same when the same case is loaded again in a later version
+    messages: tuple[Message, ...]  # ending with the user's
+    answer: str = ""
+    rubric: tuple[Criterion, ...] = ()
+    evidence: tuple[Span, ...] = ()
+    category: str = ""
+    time: datetime | None = None  # it then sees earlier episodes only
+    sealed: bool | None = None  # None unless the data or its publisher names the split
+    extra: Mapping[str, Any] = field(default_factory=dict)  # JSON, for the dataset's scorer
+
+    @property
+    def question(self) -> str:
+        return self.messages[-1].content
+
+
+@dataclass(frozen=True)
+class Contents:
+    format: str
+    episodes: tuple[EpisodeRecord, ...]  # in the order in which each scope's are written
+    cases: tuple[CaseRecord, ...]
+    scorer: str = "token-f1"
+    credit: str = ""  # whose data it is, and under which licence
+    warnings: tuple[str, ...] = ()

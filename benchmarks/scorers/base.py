@@ -1,0 +1,41 @@
+"""What a scorer is."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from benchmarks.records import CaseRecord
+from mstar_runtime.door import Door
+
+
+@dataclass(frozen=True)
+class Grade:
+    """A judge's finding on one criterion."""
+
+    criterion: str
+    weight: float
+    met: float  # 0 to 1
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Score:
+    value: float  # at most 1. Only a rubric's can fall below 0; a mean is clipped to 0..1.
+    reason: str  # one plain sentence
+    grades: tuple[Grade, ...] = ()
+    calls: tuple[str, ...] = ()  # keys of the judge's replies
+
+
+class Scorer(Protocol):
+    @property
+    def label(self) -> str:
+        """A short name for pages, such as "token F1"."""
+
+    @property
+    def description(self) -> str:
+        """How answers are scored, in a sentence or two that a reflector can act on."""
+
+    def judge_calls(self, case: CaseRecord) -> int:
+        """The most calls that `score` makes for this case."""
+
+    def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
+        """A RequestFault from the judge's door leaves the case not measured."""
