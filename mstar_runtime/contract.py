@@ -5,7 +5,12 @@ from datetime import datetime
 from typing import Any
 
 INSTRUCTIONS = ("INSTRUCTION_KNOWLEDGE_ITEM", "INSTRUCTION_QUERY", "INSTRUCTION_RESPONSE", "ALWAYS_ON_KNOWLEDGE")
+ASKABLE_LIMITS = ("read_chars", "write_calls", "read_calls", "consolidate_calls")
 MAX_SOURCE_BYTES = 200_000
+ALLOWED_IMPORTS = (
+    *("json", "re", "math", "hashlib", "collections", "dataclasses", "typing", "datetime", "textwrap", "sqlite3"),
+    *("chromadb", "heapq", "itertools", "functools", "statistics", "string", "__future__"),
+)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,119 @@
+"""Nearest neighbours by comparing every vector. Chroma still holds the records and applies the filters.
+
+Two builds of Chroma's graph from the same records can return different neighbours, however wide they search, and a
+run would then not repeat.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+
+_COLUMNS = ("embeddings", "documents", "uris", "metadatas")
+_PAGE = 5_000
+
+
+class _Vectors:
+    def __init__(self, space: str) -> None:
+        self.space = space
+        self.by_id: dict[str, Any] = {}
+
+    def change(self) -> dict[str, Any]:
+        vars(self).pop("table", None)
+        return self.by_id
+
+    @cached_property
+    def table(self) -> tuple[list[str], Any, Any]:
+        matrix = np.array(list(self.by_id.values()), dtype=np.float32)
+        return list(self.by_id), matrix, np.einsum("ij,ij->i", matrix, matrix)
+
+    def nearest(self, vector: Any, count: int, allowed: set[str] | None) -> list[tuple[str, float]]:
+        """Of records that are equally near, the one added first comes first."""
+        if not self.by_id:
+            return []
+        ids, matrix, squares = self.table
+        if len(vector) != matrix.shape[1]:
+            raise ValueError(f"the collection's embeddings have {matrix.shape[1]} dimensions, not {len(vector)}")
+        products, square = np.einsum("ij,j->i", matrix, vector), float(vector @ vector)
+        if self.space == "l2":
+            distances = np.maximum(squares + square - 2 * products, 0)
+        else:
+            distances = 1 - products / (np.sqrt(squares * square) + 1e-30 if self.space == "cosine" else 1)
+        order = np.argsort(distances, kind="stable")
+        chosen = order[:count] if allowed is None else [index for index in order if ids[index] in allowed][:count]
+        return [(ids[index], float(distances[index])) for index in chosen]
+
+
+class ExactSearch:
+    def __init__(self, server: Any) -> None:
+        self._server = server
+        self._collections: dict[UUID, _Vectors] = {}
+
+    def install(self) -> None:
+        server = self._server
+        server.create_collection = self._creating(server.create_collection)
+        server._add = self._writing(server._add, lambda key, known: key not in known)
+        server._update = self._writing(server._update, lambda key, known: key in known)
+        server._upsert = self._writing(server._upsert, lambda key, known: True)
+        server._delete = self._deleting(server._delete)
+        server._query = self._query
+
+    def _creating(self, create: Callable[..., Any]) -> Callable[..., Any]:
+        def create_collection(*arguments: Any, **options: Any) -> Any:
+            collection = create(*arguments, **options)
+            space = (collection.configuration_json.get("hnsw") or {}).get("space", "l2")
+            self._collections.setdefault(collection.id, _Vectors(space))
+            return collection
+
+        return create_collection
+
+    def _writing(self, write: Callable[..., Any], applies: Callable[[str, dict[str, Any]], bool]) -> Callable[..., Any]:
+        def write_records(*, collection_id: UUID, ids: list[str], embeddings: Any, **options: Any) -> Any:
+            result = write(collection_id=collection_id, ids=ids, embeddings=embeddings, **options)
+            if embeddings is not None:
+                known = self._collections[collection_id].change()
+                known.update({key: np.array(v) for key, v in zip(ids, embeddings, strict=True) if applies(key, known)})
+            return result
+
+        return write_records
+
+    def _deleting(self, delete: Callable[..., Any]) -> Callable[..., Any]:
+        def delete_records(*, collection_id: UUID, **options: Any) -> Any:
+            filters = {name: options.get(name) for name in ("ids", "where", "where_document")}
+            doomed = self._matching(collection_id, filters)
+            result = delete(collection_id=collection_id, **options)
+            known = self._collections[collection_id].change()
+            for key in doomed - self._matching(collection_id, filters):
+                known.pop(key, None)
+            return result
+
+        return delete_records
+
+    def _matching(self, collection_id: UUID, filters: dict[str, Any]) -> set[str]:
+        return set(self._server._get(collection_id=collection_id, include=[], **filters)["ids"])
+
+    def _query(
+        self, *, collection_id: UUID, query_embeddings: Any, n_results: int, include: Any, **options: Any
+    ) -> Any:
+        filters = {name: options[name] for name in ("ids", "where", "where_document") if options.get(name)}
+        allowed = self._matching(collection_id, filters) if filters else None
+        vectors = self._collections[collection_id]
+        rows = [vectors.nearest(np.asarray(vector, np.float32), n_results, allowed) for vector in query_embeddings]
+        columns = [column for column in _COLUMNS if column in include]
+        records = self._records(collection_id, sorted({key for row in rows for key, _ in row}), columns)
+        return {
+            **dict.fromkeys([*_COLUMNS, "data"]),
+            **{column: [[records[key][column] for key, _ in row] for row in rows] for column in columns},
+            "ids": [[key for key, _ in row] for row in rows],
+            "distances": [[distance for _, distance in row] for row in rows] if "distances" in include else None,
+            "included": include,
+        }
+
+    def _records(self, collection_id: UUID, ids: list[str], columns: list[str]) -> dict[str, dict[str, Any]]:
+        records = {}
+        for start in range(0, len(ids) if columns else 0, _PAGE):
+            found = self._server._get(collection_id=collection_id, ids=ids[start : start + _PAGE], include=columns)
+            records |= {key: {name: found[name][row] for name in columns} for row, key in enumerate(found["ids"])}
+        return records

@@ -1,0 +1,82 @@
+"""A clean process that forks one guest for each memory, so that none pays for Python's start or Chroma's import."""
+
+import json
+import os
+import signal
+import socket
+import sys
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from . import confine, guest
+from .wire import Wire
+
+
+class ForkServer:
+    def __init__(self, control: socket.socket, confined: bool) -> None:
+        self._control = control
+        self._confined = confined
+        self._ruleset: int | None = None
+        self._children: set[int] = set()
+
+    def serve(self) -> None:
+        """Until the host is gone."""
+        with suppress(OSError):
+            while (received := socket.recv_fds(self._control, 1024, 1))[0]:
+                order, handles = json.loads(received[0]), received[1]
+                answer = self._end(order["end"]) if "end" in order else self._start(order, handles)
+                self._control.sendall(json.dumps(answer).encode())
+        for pid in list(self._children):
+            self._end(pid)
+
+    def _start(self, order: dict[str, Any], handles: list[int]) -> int:
+        if order["chroma"]:
+            self._import_chroma()
+        if self._confined and self._ruleset is None:
+            self._ruleset = confine.file_rules()
+        if not handles:
+            return 0
+        if (pid := os.fork()) == 0:
+            try:
+                self._become_guest(Wire(socket.socket(fileno=handles[0])), order["memory_bytes"])
+            finally:
+                os._exit(1)
+        os.close(handles[0])
+        self._children.add(pid)
+        return pid
+
+    def _import_chroma(self) -> None:
+        if f"{__package__}.chroma" in sys.modules:
+            return
+        with suppress(ImportError):  # a package exported without Chroma; a program that needs it will say so
+            from . import chroma  # noqa: F401
+
+            if self._ruleset is not None:
+                os.close(self._ruleset)
+                self._ruleset = None
+
+    def _become_guest(self, wire: Wire, memory_bytes: int) -> None:
+        try:
+            self._control.close()
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+            confine.limit(memory_bytes)
+            if self._ruleset is not None:
+                confine.lock_down(self._ruleset)
+        except OSError:
+            wire.send({"problem": traceback.format_exc(limit=0).strip()})
+            return
+        wire.send({"problem": ""})
+        guest.serve(wire)
+
+    def _end(self, pid: int) -> int:
+        """A child is reaped only here, so its id cannot have passed to another process."""
+        self._children.remove(pid)
+        os.kill(pid, signal.SIGKILL)
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def main(handle: int, confined: bool) -> None:
+    os.chdir(Path(__file__).parent)  # unreadable to a guest, and free of the `.env` that Chroma would load
+    ForkServer(socket.socket(fileno=handle), confined).serve()

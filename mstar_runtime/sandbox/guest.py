@@ -1,0 +1,133 @@
+"""The sandboxed side: loads one program and serves the host's orders.
+
+Each call runs in a thread of its own, but only one thread runs at a time. A call that waits for a model gives up
+its turn, and the host decides who goes next, so overlapped reads repeat exactly.
+"""
+
+import importlib
+import queue
+import sys
+import threading
+import traceback
+import types
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from ..contract import ALLOWED_IMPORTS
+from . import declaring, snapshot
+from .toolkit import Host, Toolkit, WrittenEpisode, share_sqlite_between_threads
+from .wire import Wire
+
+FILE_NAME = "<program>"
+STACK_BYTES = 4 * 1024**2
+MAX_READ_CHARS = 1_000_000
+
+for _name in sorted({*ALLOWED_IMPORTS, "_strptime", "unicodedata"} - {"chromadb"}):
+    importlib.import_module(_name)  # extension modules need system libraries, which a guest cannot open
+
+
+class _Turns(Host):
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
+        self._over = threading.Semaphore(0)
+        self._inboxes: dict[int, queue.SimpleQueue[dict[str, Any]]] = {}
+        self._logs: dict[int, list[str]] = {}
+        self._current = 0
+
+    def begin(self, number: int, work: Callable[[], Any]) -> None:
+        self._current, self._inboxes[number], self._logs[number] = number, queue.SimpleQueue(), []
+        threading.Thread(target=self._run, args=(number, work), daemon=True).start()
+        self._over.acquire()
+
+    def resume(self, number: int, answer: dict[str, Any]) -> None:
+        self._current = number
+        self._inboxes[number].put(answer)
+        self._over.acquire()
+
+    def complete(self, request: dict[str, Any]) -> dict[str, Any]:
+        inbox = self._inboxes[self._current]
+        self._wire.send({"ask": request})
+        self._over.release()
+        return inbox.get()
+
+    def embed(self, texts: list[str]) -> list[str]:
+        self._wire.send({"embed": texts})
+        vectors: list[str] = self._wire.receive()["vectors"]
+        return vectors
+
+    def log(self, text: str) -> None:
+        lines = self._logs.get(self._current, [])
+        if len(lines) < 100:
+            lines.append(text[:2_000])
+
+    def _run(self, number: int, work: Callable[[], Any]) -> None:
+        try:
+            ending = {"value": work()}
+        except BaseException as error:  # noqa: BLE001 - SystemExit too: whatever the program raises is its result
+            ending = _describe(error)
+        del self._inboxes[number]
+        self._wire.send({**ending, "logs": self._logs.pop(number)})
+        self._over.release()
+
+
+def _describe(error: BaseException) -> dict[str, Any]:
+    frames = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == FILE_NAME]
+    line = error.lineno if isinstance(error, SyntaxError) else frames[-1] if frames else None
+    plain = isinstance(error, declaring.Breach)
+    words = str(error)[:2_000] if plain else f"{type(error).__name__}: {str(error)[:2_000]}".removesuffix(": ")
+    return {"error": words, "line": line, "out_of_memory": isinstance(error, MemoryError)}
+
+
+class _Program:
+    def __init__(self, host: Host) -> None:
+        self.toolkit = Toolkit(host)
+        self.module = sys.modules["program"] = types.ModuleType("program")
+        self.base: Any = None
+
+    def load(self, order: dict[str, Any]) -> dict[str, Any]:
+        exec(compile(order["source"], FILE_NAME, "exec", dont_inherit=True), vars(self.module))
+        declared = declaring.declare(self.module)
+        self.base = self.module.KnowledgeBase(self.toolkit)
+        return declared
+
+    def write(self, order: dict[str, Any]) -> None:
+        episode = WrittenEpisode(order["id"], _time(order["time"]), order["outcome"])
+        self.toolkit.episode, self.toolkit.now = episode, episode.time or self.toolkit.now
+        try:
+            self.base.write(declaring.build(self.module.KnowledgeItem, order["item"]), order["text"])
+        finally:
+            self.toolkit.episode = None
+
+    def consolidate(self, order: dict[str, Any]) -> None:
+        if hasattr(self.base, "consolidate"):
+            self.base.consolidate()
+
+    def read(self, order: dict[str, Any]) -> str:
+        text = self.base.read(declaring.build(self.module.Query, order["query"]))
+        if not isinstance(text, str):
+            raise declaring.Breach(f"`read` must return a str, not {type(text).__name__}")
+        return text[:MAX_READ_CHARS]
+
+    def clock(self, order: dict[str, Any]) -> None:
+        self.toolkit.now = _time(order["now"])
+
+    def snapshot(self, order: dict[str, Any]) -> list[dict[str, Any]]:
+        return snapshot.take(self.base, self.toolkit)
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None
+
+
+def serve(wire: Wire) -> None:
+    threading.stack_size(STACK_BYTES)
+    share_sqlite_between_threads()
+    turns = _Turns(wire)
+    program = _Program(turns)
+    while True:
+        order = wire.receive()
+        if order["do"] == "resume":
+            turns.resume(order["call"], order)
+        else:
+            turns.begin(order["call"], lambda order=order: getattr(program, order["do"])(order))  # type: ignore[misc]

@@ -1,0 +1,235 @@
+"""The trusted side of a sandbox. It keeps the budgets and the clock, and believes nothing that the guest says."""
+
+import itertools
+import signal
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
+from typing import Any, Self
+
+from ..chat import Embedder, Message, Reply, Request
+from ..contract import ASKABLE_LIMITS, CEILING, Declaration, Episode, Field, Limits, Outcome, Store
+from ..errors import LimitExceeded, ProgramError, RequestFault, SandboxUnavailable, TooLong
+from ..text import clean
+from .launcher import Guest, launch
+from .wire import pack_vectors
+
+OVERLAP = 32  # fixed, since it shapes the order in which reads take their turns
+_ROLES = ("system", "user", "assistant")
+
+
+@dataclass
+class _Call:
+    number: int
+    order: dict[str, Any]
+    budget: int
+    seconds: float = 0.0
+    asked: int = 0
+    pending: Future[Reply] | None = None
+    keys: list[str] = field(default_factory=list)
+    fault: str = ""
+    ending: dict[str, Any] | None = None
+
+    @property
+    def failure(self) -> ProgramError | None:
+        ending = self.ending or {}
+        line = ending.get("line")
+        return (
+            ProgramError(clean(str(ending["error"])), line if type(line) is int else None)
+            if "error" in ending
+            else None
+        )
+
+    @property
+    def outcome(self) -> Outcome:
+        ending = self.ending or {}
+        logs = tuple(clean(str(line)) for line in ending.get("logs", ()))
+        text = clean(str(ending.get("value") or ""))
+        return Outcome(text, str(self.failure or ""), self.fault, logs, tuple(self.keys))
+
+
+class Sandbox:
+    """One memory. Raises ProgramError if the program cannot load, and LimitExceeded if it ever overruns."""
+
+    def __init__(
+        self, source: str, *, complete: Callable[[Request], Reply], embedder: Embedder, ceiling: Limits = CEILING
+    ) -> None:
+        self._complete, self._embedder, self._ceiling = complete, embedder, ceiling
+        self._numbers = itertools.count()
+        self._latest: datetime | None = None
+        self._pool = ThreadPoolExecutor(OVERLAP, thread_name_prefix="toolkit")
+        self._guest: Guest | None = launch(chroma="chroma" in source, memory_bytes=ceiling.memory_bytes)
+        with self._guarded():
+            self.declaration = _declaration(self._value({"do": "load", "source": source}), ceiling)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with suppress(SandboxUnavailable):
+            self._end()
+        self._pool.shutdown(cancel_futures=True)
+
+    def write(self, item: dict[str, Any] | None, episode: Episode) -> Outcome:
+        self._latest = episode.time or self._latest
+        about = {"id": episode.id, "time": episode.time and episode.time.isoformat(), "outcome": episode.outcome}
+        order = {"do": "write", "item": item, "text": episode.text, **about}
+        return self._outcomes([order], self.declaration.granted.write_calls)[0]
+
+    def consolidate(self) -> Outcome:
+        return self._outcomes([{"do": "consolidate"}], self.declaration.granted.consolidate_calls)[0]
+
+    def read(self, queries: Sequence[dict[str, Any] | None], now: datetime | None = None) -> list[Outcome]:
+        """`toolkit.now` is `now`, or else the time of the last dated episode."""
+        with self._clock_at(now):
+            orders = [{"do": "read", "query": query} for query in queries]
+            return self._outcomes(orders, self.declaration.granted.read_calls)
+
+    def snapshot(self) -> list[Store]:
+        with self._guarded():
+            call = self._perform([{"do": "snapshot"}], budget=0)[0]
+            return [_store(each) for each in (call.ending or {}).get("value", ())]
+
+    @contextmanager
+    def _clock_at(self, now: datetime | None) -> Iterator[None]:
+        if now:
+            self._outcomes([{"do": "clock", "now": now.isoformat()}], 0)
+        yield
+        if now:
+            self._outcomes([{"do": "clock", "now": self._latest and self._latest.isoformat()}], 0)
+
+    def _value(self, order: dict[str, Any]) -> Any:
+        call = self._perform([order], budget=0)[0]
+        if call.failure:
+            raise call.failure
+        return (call.ending or {})["value"]
+
+    def _outcomes(self, orders: list[dict[str, Any]], budget: int) -> list[Outcome]:
+        with self._guarded():
+            width = 1 if self.declaration.stateful_read else OVERLAP
+            return [call.outcome for call in self._perform(orders, budget, width)]
+
+    def _perform(self, orders: list[dict[str, Any]], budget: int, width: int = 1) -> list[_Call]:
+        """Calls take turns, first in first out. One that asks for a model goes to the back of the queue."""
+        calls = [_Call(next(self._numbers), order, budget) for order in orders]
+        unstarted, waiting = deque(calls), deque[_Call]()
+        while unstarted or waiting:
+            call = unstarted.popleft() if unstarted and len(waiting) < width else waiting.popleft()
+            self._take_turn(call, self._answer(call) if call.asked else call.order)
+            if call.ending is None:
+                waiting.append(call)
+        return calls
+
+    def _take_turn(self, call: _Call, order: dict[str, Any]) -> None:
+        message = self._exchange(call, {**order, "call": call.number})
+        while "embed" in message:
+            vectors = self._embedder.embed([clean(str(text)) for text in message["embed"]])
+            message = self._exchange(call, {"vectors": pack_vectors(vectors)})
+        if "ask" in message:
+            call.asked += 1
+            call.pending = (
+                self._pool.submit(self._complete, _request(message["ask"])) if call.asked <= call.budget else None
+            )
+        elif message.get("out_of_memory"):
+            raise LimitExceeded(f"MemoryError: the program passed its limit of {self._memory}", message["line"])
+        else:
+            call.ending = message
+
+    def _answer(self, call: _Call) -> dict[str, Any]:
+        """An outage is raised here, in the host, where the program cannot catch it."""
+        if call.pending is None:
+            return {"do": "resume", "refusal": _over_budget(call), "over_budget": True}
+        try:
+            reply = call.pending.result()
+        except RequestFault as fault:
+            if not isinstance(fault, TooLong):  # the program wrote this prompt, so its length is the program's fault
+                call.fault = call.fault or str(fault)
+            return {"do": "resume", "refusal": str(fault), "over_budget": False}
+        call.keys.append(reply.key)
+        return {"do": "resume", "text": reply.text, "usage": asdict(reply.usage)}
+
+    def _exchange(self, call: _Call, message: dict[str, Any]) -> dict[str, Any]:
+        if self._guest is None:
+            raise SandboxUnavailable("This memory is closed.")
+        started, left = time.monotonic(), self._ceiling.seconds - call.seconds
+        try:
+            if left <= 0:
+                raise TimeoutError
+            self._guest.wire.socket.settimeout(left)
+            self._guest.wire.send(message)
+            return self._guest.wire.receive(left)
+        except TimeoutError:
+            raise LimitExceeded(f"`{call.order['do']}` ran past its limit of {self._ceiling.seconds:g} s") from None
+        except (EOFError, OSError):
+            raise self._death(call) from None
+        finally:
+            call.seconds += time.monotonic() - started
+
+    def _death(self, call: _Call) -> Exception:
+        code = self._end()
+        if code in (-signal.SIGKILL, -signal.SIGTERM):  # a guest can send neither, so the system or a person did
+            return SandboxUnavailable("A program's process was killed from outside, perhaps for lack of memory.")
+        cause = signal.Signals(-code).name if code < 0 else f"exit code {code}"
+        return LimitExceeded(f"the program's process died in `{call.order['do']}` ({cause}); it may use {self._memory}")
+
+    @property
+    def _memory(self) -> str:
+        return f"{self._ceiling.memory_bytes / 1024**3:.3g} GB of memory"
+
+    def _end(self) -> int:
+        guest, self._guest = self._guest, None
+        return guest.end() if guest else 0
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """After any failure, calls may be left half done, so the memory cannot be used again."""
+        try:
+            yield
+        except BaseException as error:
+            self.close()
+            if isinstance(error, AttributeError | LookupError | RecursionError | TypeError | ValueError):
+                raise LimitExceeded(f"the program broke the sandbox's protocol ({type(error).__name__})") from error
+            raise
+
+
+def _over_budget(call: _Call) -> str:
+    method = call.order["do"]
+    if method == "load":
+        return "a program may call a model only in `write`, `read` and `consolidate`"
+    return f"each `{method}` may make {call.budget} model call(s). Ask for more with LIMITS = {{'{method}_calls': N}}"
+
+
+def _request(asked: dict[str, Any]) -> Request:
+    messages = tuple(Message(role if role in _ROLES else "user", clean(text)) for role, text in asked["messages"])
+    temperature = None if asked["temperature"] is None else min(2.0, max(0.0, float(asked["temperature"])))
+    return Request(messages, stage="toolkit", temperature=temperature)
+
+
+def _declaration(declared: dict[str, Any], ceiling: Limits) -> Declaration:
+    def fields(name: str) -> tuple[Field, ...]:
+        return tuple(
+            Field(str(each["name"]), dict(each["type"]), clean(each["description"]), bool(each["required"]))
+            for each in declared[name]
+        )
+
+    item, query, response, always_on = (clean(text) for text in declared["instructions"])
+    asked = Limits(
+        **{name: max(0, int(declared["limits"][name])) for name in ASKABLE_LIMITS if name in declared["limits"]}
+    )
+    granted = replace(ceiling, **{name: min(getattr(asked, name), getattr(ceiling, name)) for name in ASKABLE_LIMITS})
+    flags = bool(declared["stateful_read"]), bool(declared["consolidates"])
+    return Declaration(fields("item"), fields("query"), item, query, response, always_on, asked, granted, *flags)
+
+
+def _store(copied: dict[str, Any]) -> Store:
+    rows = tuple(tuple(clean(cell) for cell in row) for row in copied["rows"])
+    return Store(
+        clean(copied["kind"]), clean(copied["name"]), tuple(map(clean, copied["columns"])), rows, int(copied["total"])
+    )

@@ -1,0 +1,132 @@
+"""Starts and ends guests, through this process's one fork server."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ..errors import SandboxUnavailable
+from .wire import Wire
+
+UNSAFE_SETTING = "MSTAR_UNSAFE_NO_SANDBOX"
+START_SECONDS = 120
+
+_BOOTSTRAP = (
+    "import importlib, json, sys; package, path, handle, confined = json.loads(sys.argv.pop()); sys.path[:] = path; "
+    "importlib.import_module(package + '.forkserver').main(handle, confined)"
+)
+_ENVIRONMENT = {
+    "PYTHONHASHSEED": "0",
+    "PYTHONUTF8": "1",
+    "TZ": "UTC",
+    # These keep the threads, and so the address space that they reserve, few.
+    "MALLOC_ARENA_MAX": "2",
+    "OPENBLAS_NUM_THREADS": "1",
+    "RAYON_NUM_THREADS": "1",
+    "TOKIO_WORKER_THREADS": "2",
+}
+
+
+@cache
+def sandbox_problem() -> str:
+    """Why this system cannot confine a program, or nothing."""
+    if os.name != "posix":
+        return "the sandbox needs Linux; on Windows, use WSL 2"
+    from .confine import problem
+
+    return problem()
+
+
+def unconfined() -> bool:
+    """The setting never turns off a sandbox that works."""
+    return bool(sandbox_problem()) and os.environ.get(UNSAFE_SETTING) == "1"
+
+
+class _Server:
+    def __init__(self) -> None:
+        self._control, theirs = socket.socketpair()
+        self._control.settimeout(START_SECONDS)
+        self._lock = threading.Lock()
+        self.owner = os.getpid()
+        root = Path(__file__).parents[__name__.count(".")]
+        path = [str(root), *(str(Path(entry).resolve()) for entry in sys.path if entry)]
+        settings = json.dumps([__package__, path, theirs.fileno(), not unconfined()])
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _BOOTSTRAP, settings],
+                env=_ENVIRONMENT | {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C is for the host, which would take a killed guest for a bad program
+            )
+
+    def order(self, message: dict[str, Any], handles: list[int]) -> int:
+        with self._lock:
+            try:
+                socket.send_fds(self._control, [json.dumps(message).encode()], handles)
+                return int(self._control.recv(64))
+            except (OSError, ValueError):
+                self.process.kill()
+                self.process.wait()
+                raise SandboxUnavailable("The process that starts sandboxes has stopped. Try again.") from None
+
+
+@dataclass(frozen=True)
+class Guest:
+    wire: Wire
+    pid: int
+    server: _Server
+
+    def end(self) -> int:
+        """Kill it if need be, and return its exit code."""
+        with suppress(OSError):
+            self.wire.socket.shutdown(socket.SHUT_RDWR)
+        self.wire.socket.close()
+        return self.server.order({"end": self.pid}, [])
+
+
+_server: _Server | None = None
+_starting = threading.Lock()
+
+
+def _running_server() -> _Server:
+    global _server
+    if sandbox_problem() and not unconfined():
+        raise SandboxUnavailable(
+            f"Programs cannot be confined here: {sandbox_problem()}. Run on Linux, or set {UNSAFE_SETTING}=1 to let "
+            "model-written code run with your own rights."
+        )
+    with _starting:
+        if _server is None or _server.owner != os.getpid() or _server.process.poll() is not None:
+            _server = _Server()
+        return _server
+
+
+def warm_up() -> None:
+    """Pay for the fork server's start before a program waits for it."""
+    with suppress(SandboxUnavailable):
+        _running_server().order({"chroma": True}, [])
+
+
+def launch(*, chroma: bool, memory_bytes: int) -> Guest:
+    server = _running_server()
+    ours, theirs = socket.socketpair()
+    with theirs:
+        pid = server.order({"chroma": chroma, "memory_bytes": memory_bytes}, [theirs.fileno()])
+    guest = Guest(Wire(ours), pid, server)
+    try:
+        problem = guest.wire.receive(START_SECONDS)["problem"]
+    except (EOFError, OSError):
+        problem = "its process ended at once"
+    if problem:
+        guest.end()
+        raise SandboxUnavailable(f"The sandbox could not be set up: {problem}.")
+    return guest

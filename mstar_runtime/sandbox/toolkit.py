@@ -1,0 +1,104 @@
+"""What a program is handed."""
+
+import sqlite3
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Protocol
+
+from .wire import unpack_vectors
+
+
+class Host(Protocol):
+    def complete(self, request: dict[str, Any]) -> dict[str, Any]: ...
+
+    def embed(self, texts: list[str]) -> list[str]: ...
+
+    def log(self, text: str) -> None: ...
+
+
+class BudgetExceeded(RuntimeError):
+    pass
+
+
+class ModelCallFailed(RuntimeError):
+    pass
+
+
+@dataclass(frozen=True)
+class WrittenEpisode:
+    id: str
+    time: datetime | None
+    outcome: str | None
+
+
+@dataclass
+class Spent:
+    """On this memory's own model calls so far, as first recorded."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    seconds: float = 0.0
+    cost: float | None = 0.0  # US dollars; None once a call had no known price
+
+    def add(self, usage: dict[str, Any]) -> None:
+        self.calls += 1
+        for name in ("input_tokens", "output_tokens", "cached_tokens", "seconds"):
+            setattr(self, name, getattr(self, name) + usage[name])
+        self.cost = None if self.cost is None or usage["cost"] is None else self.cost + usage["cost"]
+
+
+class Logger:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    def debug(self, text: object, *values: object) -> None:
+        self._host.log(str(text) % values if values else str(text))
+
+    log = info = warning = error = debug
+
+
+class Toolkit:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self.logger = Logger(host)
+        self.usage = Spent()
+        self.episode: WrittenEpisode | None = None
+        self.now: datetime | None = None
+
+    @cached_property
+    def db(self) -> sqlite3.Connection:
+        return sqlite3.connect(":memory:")
+
+    @cached_property
+    def chroma(self) -> Any:
+        from .chroma import open_client
+
+        return open_client(lambda texts: unpack_vectors(self._host.embed(texts)))
+
+    def llm_completion(self, messages: Any, **options: Any) -> str:
+        """Of the options, only `temperature` counts: a program cannot choose its model or lift the output limit."""
+        turns = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
+        if not turns or not all(isinstance(turn, dict) and isinstance(turn.get("content"), str) for turn in turns):
+            raise TypeError('llm_completion takes a list of {"role": ..., "content": text}')
+        request = {"messages": [[str(turn.get("role", "user")), turn["content"]] for turn in turns]}
+        temperature = options.get("temperature")
+        answer = self._host.complete({**request, "temperature": None if temperature is None else float(temperature)})
+        if "refusal" in answer:
+            raise (BudgetExceeded if answer["over_budget"] else ModelCallFailed)(answer["refusal"])
+        self.usage.add(answer["usage"])
+        return str(answer["text"])
+
+
+def share_sqlite_between_threads() -> None:
+    """A program sees one thread, though each of its calls has another. Sorting must not need a temporary file."""
+    connect = sqlite3.connect
+
+    def in_memory(*arguments: Any, **options: Any) -> sqlite3.Connection:
+        db: sqlite3.Connection = connect(*arguments, **options | {"check_same_thread": False})
+        db.execute("PRAGMA temp_store = MEMORY")
+        return db
+
+    sqlite3.connect = in_memory
