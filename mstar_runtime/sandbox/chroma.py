@@ -12,7 +12,7 @@ from chromadb.config import Settings
 
 from .exact_search import ExactSearch
 
-for _name in ("chromadb.telemetry.product.posthog", "chromadb.telemetry.opentelemetry"):
+for _name in ("chromadb.api.rust", "chromadb.telemetry.product.posthog", "chromadb.telemetry.opentelemetry"):
     importlib.import_module(_name)  # Chroma would import them on first use, once for each guest
 
 BATCH = 2_000
