@@ -9,6 +9,9 @@ from mstar_runtime.chat import Message
 from teams.errors import Refused
 
 
+DEFAULT_SCOPE = "default"
+
+
 class DataError(Refused):
     """A file that cannot be loaded. The message names the file, the line or record, and the cause."""
 
@@ -48,7 +51,9 @@ class CaseRecord:
     category: str = ""
     time: datetime | None = None  # it then sees earlier episodes only
     sealed: bool | None = None  # None unless the data or its publisher names the split
-    extra: Mapping[str, Any] = field(default_factory=dict)  # JSON, for the dataset's scorer
+    extra: Mapping[str, Any] = field(default_factory=dict)  # JSON, for the dataset's scorer or environment
+    practice: bool = False  # never scored: the agent may attempt it, and the attempt is written to the memory
+    origin: str = ""  # who wrote it, where that was not the dataset's author
 
     @property
     def question(self) -> str:
@@ -63,3 +68,4 @@ class Contents:
     scorer: str = "token-f1"
     credit: str = ""  # whose data it is, and under which licence
     warnings: tuple[str, ...] = ()
+    environment: str = ""  # where a case is a game to be played, and not a question to be answered

@@ -1,0 +1,21 @@
+"""A dataset's identity: its content, whatever file it came in."""
+
+import hashlib
+import json
+from dataclasses import astuple
+
+from benchmarks.records import Contents
+
+
+def digest_of(contents: Contents) -> str:
+    """Episodes count in the order in which each scope's are written, and cases in any order."""
+    digest = hashlib.sha256()
+    for episode in sorted(contents.episodes, key=lambda episode: episode.scope):
+        digest.update(_line([episode.scope, episode.id, episode.text, episode.time, episode.outcome]))
+    for case in sorted(contents.cases, key=lambda case: (case.scope, case.id)):
+        digest.update(_line(astuple(case)))
+    return digest.hexdigest()
+
+
+def _line(values: object) -> bytes:
+    return json.dumps(values, default=str, sort_keys=True).encode() + b"\n"

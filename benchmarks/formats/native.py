@@ -1,0 +1,207 @@
+"""The native format: tables in which a row with text is an episode and a row with a question is a case."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from benchmarks.formats.base import Options, reading
+from benchmarks.formats.documents import DOCUMENT_SUFFIXES, read_documents
+from benchmarks.formats.ids import CaseIds
+from benchmarks.formats.source import File
+from benchmarks.formats.tables import cells
+from benchmarks.formats.tables.columns import FIELDS, known_headers, loose, map_columns
+from benchmarks.formats.tables.readers import SUFFIXES, Table, read_tables
+from benchmarks.formats.tables.times import day_comes_first, parse_time
+from benchmarks.records import DEFAULT_SCOPE, CaseRecord, Contents, DataError, EpisodeRecord, Span
+from mstar_runtime.chat import Message
+
+_OPEN_SPLITS = ("train", "training", "dev", "val", "valid", "validation", "static", "open")
+_SPLITS = {"": None, "test": True, "sealed": True, "holdout": True, "practice": False} | dict.fromkeys(
+    _OPEN_SPLITS, False
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Row:
+    place: str
+    cells: dict[str, Any]
+
+    def __getitem__(self, field: str) -> str:
+        return cells.text_of(self.cells.get(field))
+
+
+class Native:
+    def recognises(self, files: Sequence[File]) -> bool:
+        return any(file.suffix in (*SUFFIXES, *DOCUMENT_SUFFIXES, "") for file in files)
+
+    def read(self, files: Sequence[File], options: Options) -> Contents:
+        tables, documents, others = sort_files(files, options)
+        _check_stated(tables, options)
+        warnings = [f"{len(others)} files of other kinds were passed over, such as {others[0].name}."] if others else []
+        rows = list(_rows(tables, options, warnings, needed=not documents))
+        day_first = day_comes_first(((row.place, row.cells.get("time")) for row in rows), options.dates)
+        builder = _Builder(day_first, read_documents(documents, {row["scope"] for row in rows} if documents else set()))
+        own = [builder.add_episode(row) for row in rows]
+        for row, episode in zip(rows, own, strict=True):
+            builder.add_case(row, episode)
+        scorer = "rubric" if any(case.rubric and not case.answer for case in builder.cases) else "token-f1"
+        return Contents(
+            "native", tuple(builder.episodes), tuple(builder.cases), scorer, "", (*warnings, *builder.warnings())
+        )
+
+
+def sort_files(files: Sequence[File], options: Options) -> tuple[list[Table], list[File], list[File]]:
+    """Tables, documents and the rest."""
+    tables, documents, others = [], [], []
+    for file in files:
+        if file.suffix in SUFFIXES or (len(files) <= 2 and _is_table(file, options)):
+            tables += read_tables(file, options.columns)
+        elif file.suffix in DOCUMENT_SUFFIXES:
+            documents.append(file)
+        else:
+            others.append(file)
+    return tables, documents, others
+
+
+def _is_table(file: File, options: Options) -> bool:
+    """Excel saves tab-separated text as .txt."""
+    if file.suffix != ".txt":
+        return file.suffix not in DOCUMENT_SUFFIXES
+    first = file.text().lstrip().partition("\n")[0]
+    return first.startswith('{"') or any(known_headers(first.split(mark), options.columns) > 1 for mark in "\t,;")
+
+
+def _check_stated(tables: list[Table], options: Options) -> None:
+    headers = [header for table in tables for header in table.headers]
+    for key, header in options.columns.items():
+        if key.rpartition(":")[2] not in FIELDS:
+            raise DataError(f"There is no field {key!r}. The fields are: {', '.join(FIELDS)}.")
+        if header and loose(header) not in map(loose, headers):
+            raise DataError(f"There is no column {header!r}. The columns are: {_listed(headers)}.")
+
+
+def _rows(tables: list[Table], options: Options, warnings: list[str], *, needed: bool) -> Iterator[_Row]:
+    mappings = [map_columns(table.name, table.headers, options.columns) for table in tables]
+    usable = [bool(mapping.keys() & {"text", "messages", "question"}) for mapping in mappings]
+    for table, mapping, use in zip(tables, mappings, usable, strict=True):
+        problem = (
+            f"{table.name} has no column for an episode's text or a case's question (it has: {_listed(table.headers)})"
+        )
+        if not table.rows:
+            warnings.append(f"{table.name} has no rows.")
+        elif use:
+            yield from _mapped(table, mapping)
+        elif any(usable) or not needed:
+            warnings.append(f"{problem}, and was passed over.")
+        else:
+            raise DataError(f"{problem}. Choose one, as with --column text=NAME.")
+
+
+def _mapped(table: Table, mapping: dict[str, str]) -> Iterator[_Row]:
+    """Records of one JSON file may each spell a key in their own way."""
+    fields = {h: field for field, chosen in mapping.items() for h in table.headers if loose(h) == loose(chosen)}
+    for number, row in table.rows:
+        filled = {fields[h]: cell for h, cell in row.items() if h in fields and cell not in (None, "", [])}
+        if any(cell not in (None, "", []) for cell in row.values()):
+            yield _Row(table.place(number), filled)
+
+
+def _listed(headers: Sequence[str]) -> str:
+    return ", ".join(header[:40] for header in list(dict.fromkeys(headers))[:30]) or "none"
+
+
+class _Builder:
+    def __init__(self, day_first: bool, documents: list[EpisodeRecord]) -> None:
+        self.episodes = list(documents)
+        self.cases: list[CaseRecord] = []
+        self._day_first = day_first
+        self._texts = defaultdict[str, dict[str, str]](dict)
+        self._places: dict[tuple[str, str, str], str] = {}
+        self._ids = CaseIds()
+        self._unnamed = Counter[str]()
+        self._blank: list[str] = []
+        self._lost: list[str] = []
+        for document in documents:
+            self._texts[document.scope][document.id] = document.text
+
+    def add_episode(self, row: _Row) -> EpisodeRecord | None:
+        with reading(row.place):
+            if not (text := self._episode_text(row)):
+                return None
+            scope = row["scope"] or DEFAULT_SCOPE
+            self._unnamed[scope] += not row["id"]
+            key = self._claim("episode", scope, row["id"] or f"#{self._unnamed[scope]}", row)
+            self.episodes.append(EpisodeRecord(scope, key, text, self._time(row), row["outcome"] or None))
+        self._texts[scope][key] = text
+        return self.episodes[-1]
+
+    def add_case(self, row: _Row, own: EpisodeRecord | None) -> None:
+        """A row that has both text and a question is its own evidence."""
+        with reading(row.place):
+            if not (messages := self._case_messages(row)):
+                if row["answer"] and not own:
+                    raise ValueError("it has an answer, but no question")
+                self._blank += [] if own else [row.place]
+                return
+            rubric = cells.rubric_of(row.cells.get("rubric"))
+            if not (row["answer"] or rubric):
+                raise ValueError("the question has neither an answer nor a rubric")
+            if (split := row["split"].lower()) not in _SPLITS:
+                raise ValueError(f"the split must be test, train or practice, not {split[:40]!r}")
+            scope = row["scope"] or self._only_scope()
+            key = self._claim("case", scope, row["id"] or self._ids.of(scope, messages[-1].content), row)
+            evidence = self._evidence(row, scope) or ((Span(own.id, 0, len(own.text)),) if own else ())
+            about = (row["category"], None if own else self._time(row), _SPLITS[split])
+        self.cases.append(
+            CaseRecord(scope, key, messages, row["answer"], rubric, evidence, *about, practice=split == "practice")
+        )
+
+    def warnings(self) -> Iterator[str]:
+        if self._blank:
+            yield f"{len(self._blank)} rows have neither text nor a question, and were passed over. The first: {self._blank[0]}."
+        if self._lost:
+            yield f"{len(self._lost)} pieces of evidence do not exist, and were dropped. The first: {self._lost[0]}."
+
+    def _episode_text(self, row: _Row) -> str:
+        if text := row["text"]:
+            return f"{row['speaker']}: {text}" if row["speaker"] else text
+        if "messages" not in row.cells or row.cells.keys() & {"answer", "rubric"}:
+            return ""
+        turns = cells.messages_of(row.cells["messages"])
+        return "\n".join(f"{turn.role}: {turn.content}" for turn in turns if turn.role != "system")
+
+    def _case_messages(self, row: _Row) -> tuple[Message, ...]:
+        asks = "messages" in row.cells and row.cells.keys() & {"answer", "rubric"}
+        messages = cells.messages_of(row.cells["messages"]) if asks else ()
+        messages += (Message("user", row["question"]),) if row["question"] else ()
+        if messages and messages[-1].role != "user":
+            raise ValueError("a case's messages must end with the user's")
+        return messages
+
+    def _only_scope(self) -> str:
+        if len(self._texts) > 1 and DEFAULT_SCOPE not in self._texts:
+            raise ValueError(
+                f"the question names no scope, and the episodes have several ({_listed(list(self._texts))})"
+            )
+        return DEFAULT_SCOPE if DEFAULT_SCOPE in self._texts else next(iter(self._texts), DEFAULT_SCOPE)
+
+    def _claim(self, kind: str, scope: str, key: str, row: _Row) -> str:
+        if (first := self._places.setdefault((kind, scope, key), row.place)) != row.place:
+            raise ValueError(
+                f"the id {key[:60]} is taken by {first}. Give each its own, or leave ids out with --column id="
+            )
+        return key
+
+    def _time(self, row: _Row) -> datetime | None:
+        return parse_time(row.cells["time"], day_first=self._day_first) if row["time"] else None
+
+    def _evidence(self, row: _Row, scope: str) -> tuple[Span, ...]:
+        texts, spans = self._texts.get(scope, {}), []
+        for key, quote in cells.evidence_of(row.cells.get("evidence"), texts.keys()):
+            if key not in texts or (start := texts[key].find(quote)) < 0:
+                self._lost.append(f"{row.place} ({'the quote from ' if key in texts else ''}{key[:60]})")
+            else:
+                spans.append(Span(key, start, start + len(quote or texts[key])))
+        return tuple(spans)

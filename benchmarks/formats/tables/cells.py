@@ -1,0 +1,95 @@
+"""A cell's value, whichever way it was typed. Each function raises ValueError with the cause."""
+
+import ast
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Container
+from contextlib import suppress
+from datetime import date, datetime, time
+from typing import Any
+
+from benchmarks.records import Criterion
+from mstar_runtime.chat import Message
+from mstar_runtime.text import clean
+
+_WEIGHTED = re.compile(r"[\[(]\s*([+-]?\d+(?:\.\d+)?)\s*[\])]\s*(.+)", re.DOTALL)
+_ROLES = {"human": "user", "gpt": "assistant", "ai": "assistant", "model": "assistant", "developer": "system"}
+
+
+def text_of(value: Any) -> str:
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", clean(value).replace("\r\n", "\n").replace("\r", "\n")).strip()
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, date | time):
+        return value.isoformat().removesuffix(":00")
+    if isinstance(value, list):
+        return ", ".join(map(text_of, value))
+    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, dict | bool) else str(value)
+
+
+def evidence_of(value: Any, known: Container[str]) -> list[tuple[str, str]]:
+    """Episode ids, each with a quote or with nothing. An id may itself hold a separator."""
+    entries = _structured(value)
+    if not isinstance(entries, list):
+        whole = text_of(entries)
+        parts = [whole] if whole in known else [part.strip() for part in re.split(r"[;,|\n]", whole)]
+        entries = [key for part in parts for key in ([part] if part in known else part.split())]
+    return [(text_of(e["id"]), text_of(e.get("quote"))) if isinstance(e, dict) else (text_of(e), "") for e in entries]
+
+
+def rubric_of(value: Any) -> tuple[Criterion, ...]:
+    """A list, or one criterion a line. `[-2] Gives a dose` carries a weight."""
+    entries = _structured(value)
+    criteria = tuple(map(_criterion, entries if isinstance(entries, list) else text_of(entries).split("\n")))
+    criteria = tuple(criterion for criterion in criteria if criterion.text)
+    if criteria and not any(criterion.weight > 0 for criterion in criteria):
+        raise ValueError("a rubric needs at least one criterion with a positive weight")
+    return criteria
+
+
+def messages_of(value: Any) -> tuple[Message, ...]:
+    entries = _structured(value)
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise ValueError('messages must be a list like [{"role": "user", "content": "..."}]')
+    messages = (Message(_role(entry), _content(entry.get("content", entry.get("value")))) for entry in entries)
+    return tuple(message for message in messages if message.content)
+
+
+def _role(entry: dict[str, Any]) -> str:
+    role = text_of(entry.get("role") or entry.get("from")).lower()
+    if not role:
+        raise ValueError("a message has no role")
+    return _ROLES.get(role, role)
+
+
+def _content(content: Any) -> str:
+    parts = content if isinstance(content, list) else [content]
+    return "\n".join(filter(None, (text_of(part.get("text") if isinstance(part, dict) else part) for part in parts)))
+
+
+def _criterion(entry: Any) -> Criterion:
+    if not isinstance(entry, dict):
+        text = text_of(entry)
+        found = _WEIGHTED.fullmatch(text)
+        return Criterion(found[2], float(found[1])) if found else Criterion(text)
+    weight = float(entry.get("weight", entry.get("points", 1)))
+    if not math.isfinite(weight):
+        raise ValueError("a criterion's weight must be a number")
+    return Criterion(text_of(entry["text"] if "text" in entry else entry["criterion"]), weight)
+
+
+def _structured(value: Any) -> Any:
+    """A list in a spreadsheet's cell is JSON, or Python's spelling as pandas writes it."""
+    if isinstance(value, str) and value.strip()[:1] in ("[", "{"):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, MemoryError, RecursionError, TypeError):
+                value = parse(value.strip())
+                break
+    return [value] if isinstance(value, dict) else value

@@ -1,0 +1,56 @@
+"""Which column holds which field."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+# The first name that a table has wins.
+NAMES = {
+    "scope": "scope, scope id, customer, customer id, client, client id, account, account id, user id, conversation id, "
+    "thread id, chat id, tenant, patient id, project, session id",
+    "id": "id, episode id, message id, ticket id, doc id, document id, case id, question id, ticket, key, uuid",
+    "time": "time, timestamp, date time, date, created at, created, sent at, sent, opened, when, ts, day",
+    "speaker": "speaker, role, author, sender, from",
+    "text": "text, episode, content, message, body, transcript, document, dialogue, utterance, passage, note, notes, "
+    "description, comment, log",
+    "messages": "messages, conversation, conversations, chat, turns",
+    "outcome": "outcome",
+    "question": "question, questions, query, prompt, input, q",
+    "answer": "answer, expected answer, gold answer, correct answer, reference answer, expected, expected output, "
+    "ground truth, gold, reference, ideal, target, answers, output, a",
+    "rubric": "rubric, rubrics, criteria",
+    "evidence": "evidence, evidence ids, evidence id, source ids, source id, supporting ids",
+    "category": "category, question type, type, topic, kind, tag",
+    "split": "split, partition, set",
+}
+FIELDS = tuple(NAMES)
+
+
+def loose(header: str) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold())
+
+
+_NAMES = {field: [loose(name) for name in names.split(",")] for field, names in NAMES.items()}
+_KNOWN = {name for names in _NAMES.values() for name in names}
+
+
+def known_headers(cells: Sequence[str], stated: Mapping[str, str]) -> int:
+    return len({loose(cell) for cell in cells if len(cell) < 200} & (_KNOWN | {loose(h) for h in stated.values() if h}))
+
+
+def map_columns(table: str, headers: Sequence[str], stated: Mapping[str, str]) -> dict[str, str]:
+    """Field to header. What a person stated comes first, and an empty header leaves the field out."""
+    present = {loose(header): header for header in reversed(headers)}
+    said = {field: stated.get(f"{table}:{field}", stated.get(field)) for field in FIELDS}
+    mapping = {
+        field: header if header in headers else present[loose(header)]
+        for field, header in said.items()
+        if header and loose(header) in present
+    }
+    for field in (field for field in FIELDS if field not in mapping and said[field] != ""):
+        guesses = [present[name] for name in _NAMES[field] if name in present]
+        if free := [header for header in guesses if header not in mapping.values()]:
+            mapping[field] = free[0]
+    if "question" in mapping and not said["text"] and loose(mapping.get("text", "text")) in _NAMES["text"][-5:]:
+        del mapping["text"]  # beside a question, a note or comment is about the question
+    return mapping

@@ -1,0 +1,65 @@
+"""What holds for every format's contents: storable text, unique ids, time order and evidence that exists."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from benchmarks.records import CaseRecord, Contents, DataError, EpisodeRecord
+from mstar_runtime.chat import Message
+from mstar_runtime.text import clean
+
+NAME_CHARS = 200
+
+
+def tidied(contents: Contents) -> Contents:
+    if not contents.episodes and not contents.cases:
+        raise DataError("The files hold no episode and no case.")
+    episodes = [replace(e, scope=clean(e.scope), id=clean(e.id), text=clean(e.text)) for e in contents.episodes]
+    cases = [_storable(case) for case in contents.cases]
+    _check_names("episodes", episodes)
+    _check_names("cases", cases)
+    return replace(contents, episodes=tuple(_in_time_order(episodes)), cases=tuple(cases))
+
+
+def _storable(case: CaseRecord) -> CaseRecord:
+    if not case.messages:
+        raise DataError(f"The case {case.id} of {case.scope} asks nothing.")
+    return replace(
+        case,
+        scope=clean(case.scope),
+        id=clean(case.id),
+        messages=tuple(Message(clean(message.role), clean(message.content)) for message in case.messages),
+        answer=clean(case.answer),
+        rubric=tuple(replace(criterion, text=clean(criterion.text)) for criterion in case.rubric),
+        category=clean(case.category)[:NAME_CHARS],
+        extra=_cleaned(dict(case.extra)),
+    )
+
+
+def _cleaned(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {clean(key): _cleaned(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_cleaned(each) for each in value]
+    return clean(value) if isinstance(value, str) else value
+
+
+def _check_names(kind: str, records: Iterable[EpisodeRecord | CaseRecord]) -> None:
+    for (scope, key), count in Counter((record.scope, record.id) for record in records).items():
+        if max(len(scope), len(key)) > NAME_CHARS:
+            raise DataError(
+                f"A scope or id may have {NAME_CHARS} characters: {max(scope, key, key=len)[:60]}… has more."
+            )
+        if count > 1:
+            raise DataError(f"{count} {kind} of the scope {scope} have the id {key}. Give each its own.")
+
+
+def _in_time_order(episodes: list[EpisodeRecord]) -> Iterable[EpisodeRecord]:
+    """An undated episode stays behind the one before it."""
+    scopes = defaultdict[str, list[tuple[datetime, EpisodeRecord]]](list)
+    for episode in episodes:
+        earlier = scopes[episode.scope]
+        earlier.append((episode.time or (earlier[-1][0] if earlier else datetime.min), episode))
+    return (episode for timed in scopes.values() for _, episode in sorted(timed, key=lambda pair: pair[0]))
