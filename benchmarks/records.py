@@ -8,7 +8,6 @@ from typing import Any
 from mstar_runtime.chat import Message
 from teams.errors import Refused
 
-
 DEFAULT_SCOPE = "default"
 
 

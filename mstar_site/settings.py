@@ -25,6 +25,8 @@ MSTAR_HOME = open_home(env.str("MSTAR_HOME", "") or "~/.mstar")
 MSTAR_URL = env.str("MSTAR_URL", "").rstrip("/")
 MSTAR_CONCURRENCY = _count("MSTAR_CONCURRENCY", 16)
 MSTAR_STEPS = _count("MSTAR_STEPS", 8)
+MSTAR_TIMEOUT = _count("MSTAR_TIMEOUT", 180)
+MSTAR_PATIENCE = _count("MSTAR_PATIENCE", 60)
 DATABASE_URL = env.str("DATABASE_URL", "")
 REDIS_URL = env.str("REDIS_URL", "")
 

@@ -22,6 +22,7 @@ class Cast:
     agent: ModelChoice
     reflector: ModelChoice | None = None  # None is the rule-based one
     judge: ModelChoice | None = None  # None is the agent's model
+    embedder: ModelChoice | None = None  # None is the built-in one
 
 
 def choose(team: Team, connection: Connection | None, name: str, options: dict[str, Any] | None = None) -> ModelChoice:
@@ -36,10 +37,10 @@ def builtin_reader(team: Team) -> ModelChoice:
 
 def cast_from_environment(team: Team) -> Cast:
     """A key alone chooses nothing, so it is neither saved nor spent until a model is named."""
-    names = [os.environ.get(f"MSTAR_{role}_MODEL", "").strip() for role in ("AGENT", "REFLECTOR", "JUDGE")]
+    names = [os.environ.get(f"MSTAR_{role}_MODEL", "").strip() for role in ("AGENT", "REFLECTOR", "JUDGE", "EMBEDDING")]
     connection = _environment_connection(team) if any(names) else None
-    agent, reflector, judge = (choose(team, connection, name) if name else None for name in names)
-    return Cast(agent or builtin_reader(team), reflector, judge)
+    agent, reflector, judge, embedder = (choose(team, connection, name) if name else None for name in names)
+    return Cast(agent or builtin_reader(team), reflector, judge, embedder)
 
 
 def checked_address(url: str) -> str:

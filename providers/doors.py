@@ -1,15 +1,16 @@
 """From a chosen model to the door that its calls go through."""
 
 import os
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 
 from django.conf import settings
 from django.db import transaction
 
-from mstar_runtime.chat import Backend
+from mstar_runtime.chat import Backend, Embedder, Reply
 from mstar_runtime.door import Door
 from mstar_runtime.endpoint import Endpoint, EndpointSettings
+from mstar_runtime.endpoint.embedder import DoorEmbedder, EmbeddingBackend
 from mstar_runtime.local.embedder import local_embedder
 from mstar_runtime.local.reader import builtin_reader
 from mstar_runtime.memory import Models
@@ -20,43 +21,64 @@ from providers.ledger import Charge
 from providers.models import Connection, ModelChoice
 from providers.store import DatabaseStore
 
-OUTPUT_LIMITS = {"agent": 4_096, "judge": 4_096, "reflector": 16_384}
+OUTPUT_LIMITS = {"agent": 4_096, "judge": 4_096, "reflector": 16_384, "embedder": 0}
 
 
 @contextmanager
 def open_door(choice: ModelChoice, role: str, charge: Charge) -> Iterator[Door]:
-    throttle = shared_throttle(f"{choice.connection_id} {choice.name}", _concurrency(choice))
+    throttle = shared_throttle(f"{choice.connection_id} {choice.name}", concurrency_of(choice))
     with closing(DatabaseStore(choice, role, charge)) as store:
-        yield Door(_backend(choice, role), store, throttle)
+        yield Door(_backend(choice, role), store, throttle, settings.MSTAR_PATIENCE)
 
 
 @contextmanager
-def open_models(agent: ModelChoice, charge: Charge) -> Iterator[Models]:
-    with open_door(agent, "agent", charge) as door:
-        yield Models.behind(door, local_embedder(), builtin=agent.builtin, concurrency=_concurrency(agent))
+def open_models(
+    agent: ModelChoice, embedder: ModelChoice | None, charge: Charge
+) -> Iterator[tuple[Models, Mapping[str, Reply]]]:
+    """With the replies that the agent is given, by key, as they arrive."""
+    with ExitStack() as stack:
+        door = stack.enter_context(open_door(agent, "agent", charge))
+        vectors: Embedder = (
+            DoorEmbedder(stack.enter_context(open_door(embedder, "embedder", charge))) if embedder else local_embedder()
+        )
+        assert isinstance(door.store, DatabaseStore)
+        yield Models.behind(door, vectors, builtin=agent.builtin, concurrency=concurrency_of(agent)), door.store.seen
 
 
-def _concurrency(choice: ModelChoice) -> int:
-    return min(os.cpu_count() or 1, 4) if choice.builtin else settings.MSTAR_CONCURRENCY
+def concurrency_of(choice: ModelChoice) -> int:
+    if choice.builtin:
+        return min(os.cpu_count() or 1, 4)
+    return int(choice.options.get("concurrency") or settings.MSTAR_CONCURRENCY)
+
+
+def endpoint_settings(connection: Connection, model: str, options: Mapping[str, object], role: str) -> EndpointSettings:
+    shaping = {
+        name: options[name] for name in ("temperature", "reasoning_effort", "extra_body", "dialect") if name in options
+    }
+    return EndpointSettings(
+        base_url=connection.base_url,
+        model=model,
+        api_key=key_of(connection),
+        azure_api_version=connection.azure_api_version,
+        max_tokens=int(str(options.get("max_tokens") or OUTPUT_LIMITS[role])),
+        timeout=settings.MSTAR_TIMEOUT * (4 if role == "reflector" else 1),
+        **shaping,  # type: ignore[arg-type]
+    )
 
 
 def _backend(choice: ModelChoice, role: str) -> Backend:
     connection = choice.connection
     if connection is None:
         return builtin_reader()
-    endpoint = EndpointSettings(
-        base_url=connection.base_url,
-        model=choice.name,
-        api_key=key_of(connection),
-        azure_api_version=connection.azure_api_version,
-        max_tokens=OUTPUT_LIMITS[role],
-    )
+    endpoint = endpoint_settings(connection, choice.name, choice.options, role)
+    if role == "embedder":
+        return EmbeddingBackend(endpoint)
     quirks = connection.quirks.get(choice.name, [])
     return Endpoint(endpoint, quirks, lambda quirk: through_clerk(_remember, connection.pk, choice.name, quirk))
 
 
 @transaction.atomic
 def _remember(connection_id: int, model: str, quirk: str) -> None:
-    connection = Connection.objects.select_for_update().get(pk=connection_id)
+    connection = Connection.objects.select_for_update(no_key=True).get(pk=connection_id)
     connection.quirks[model] = sorted({*connection.quirks.get(model, []), quirk})
     connection.save(update_fields=["quirks"])

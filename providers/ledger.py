@@ -1,13 +1,17 @@
-"""Reserving a call's worst case against the cap, and settling it afterwards."""
+"""Reserving a call's worst case against every cap that binds it, and settling it afterwards."""
 
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
+from django.utils import timezone
 
 from mstar_runtime.chat import Usage
 from mstar_runtime.errors import Unavailable
-from providers.models import Account, Call
+from providers.models import Account, Call, Month, Tally
+from teams.models import Team
+from workers.lease import Lease
+from workers.models import Lane
 from workers.runner import Interrupted
 
 
@@ -20,51 +24,110 @@ class Charge:
     """Whom a call is made for."""
 
     account: Account
-    dataset_id: int | None = None
+    lease: Lease | None = None  # once it is lost, no more is spent
     program_id: int | None = None
+
+    @property
+    def accounts(self) -> QuerySet[Account]:
+        return Account.objects.filter(pk__in=[self.account.pk, self.account.parent_id or 0]).order_by("pk")
+
+
+@dataclass(frozen=True)
+class _Cap:
+    name: str
+    tally: Tally
+    cost: float | None
+    calls: int | None
+    held_cost: float = 0
+    held_calls: int = 0
+
+
+def open_account(
+    team: Team,
+    label: str,
+    *,
+    dataset_id: int | None = None,
+    urgent: bool = False,
+    parent: Account | None = None,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
+) -> Account:
+    lane = Lane.objects.create(team=team, label=label[:100], urgent=urgent)
+    caps = {"max_cost": max_cost, "max_calls": max_calls}
+    return Account.objects.create(team=team, lane=lane, dataset_id=dataset_id, parent=parent, **caps)
+
+
+def this_month(team_id: int) -> Month:
+    return Month.objects.get_or_create(team_id=team_id, start=timezone.now().date().replace(day=1))[0]
 
 
 @transaction.atomic
-def reserve(call: Call) -> int:
-    account = Account.objects.select_for_update(of=["self"]).select_related("lane").filter(pk=call.account_id).first()
-    if account is None or account.lane.paused:
+def reserve(call: Call, charge: Charge, *, billed: bool) -> int:
+    """The built-in reader is not billed, so it is no part of a team's month."""
+    accounts = list(charge.accounts.select_for_update(of=["self"], no_key=True).select_related("lane", "team"))
+    own = next((account for account in accounts if account.pk == charge.account.pk), None)
+    if own is None or own.lane.paused or (charge.lease and not charge.lease.holds):
         raise Interrupted
-    _check_cap(account, call)
+    caps = [_Cap("The cap", a, a.max_cost, a.max_calls, a.held_cost, a.held_calls) for a in accounts]
+    if billed:
+        call.month = Month.objects.select_for_update(no_key=True).get(pk=this_month(own.team_id).pk)
+        caps.append(_Cap("The team's monthly cap", call.month, own.team.monthly_cost, own.team.monthly_calls))
+    for cap in caps:
+        _check(cap, call)
     call.status = Call.Status.RESERVED
     call.save()
-    _add(account.pk, calls=1, cost=call.cost or 0, unpriced_calls=call.cost is None)
+    _add(call, charge, calls=1, cost=call.cost or 0, unpriced_calls=call.cost is None)
     return call.pk
 
 
 @transaction.atomic
-def settle(reserved: Call, status: Call.Status, usage: Usage | None = None) -> None:
+def settle(reserved: Call, charge: Charge, status: Call.Status, usage: Usage | None = None) -> None:
     row = Call.objects.filter(pk=reserved.pk)
     if status == Call.Status.LOST:
         row.update(status=status)
         return
     usage = usage or Usage(cost=0)
-    tokens = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
-    row.update(status=status, cost=usage.cost, seconds=usage.seconds, **tokens)
     _add(
-        reserved.account_id,
+        reserved,
+        charge,
         calls=-(status == Call.Status.FAILED),
         cost=(usage.cost or 0) - (reserved.cost or 0),
         unpriced_calls=(usage.cost is None) - (reserved.cost is None),
     )
+    tokens = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+    row.update(status=status, cost=usage.cost, seconds=usage.seconds, **tokens)
 
 
 @transaction.atomic
 def record_replays(account: Account, calls: list[Call]) -> None:
-    if _add(account.pk, replays=sum(call.count for call in calls)):
+    if Account.objects.filter(pk=account.pk).update(replays=F("replays") + sum(call.count for call in calls)):
         Call.objects.bulk_create(calls)
 
 
-def _add(account_id: int | None, **amounts: float) -> int:
-    return Account.objects.filter(pk=account_id).update(**{name: F(name) + +value for name, value in amounts.items()})
+def _add(call: Call, charge: Charge, **amounts: float) -> None:
+    changes = {name: F(name) + +value for name, value in amounts.items()}
+    for account_id in sorted(filter(None, [charge.account.pk, charge.account.parent_id])):  # the order of locking
+        if not Account.objects.filter(pk=account_id).update(**changes):
+            call.account_id = None  # deleted while the call was in flight
+    if call.month_id:
+        Month.objects.filter(pk=call.month_id).update(**changes)
 
 
-def _check_cap(account: Account, call: Call) -> None:
-    if account.max_calls is not None and account.calls >= account.max_calls:
-        raise CapReached(f"The cap of {account.max_calls:,} calls is reached. Raise it to go on.")
-    if account.max_cost is not None and account.cost + (call.cost or 0) > account.max_cost:
-        raise CapReached(f"The next call could pass the cap of ${account.max_cost:,.2f}. Raise it to go on.")
+def _check(cap: _Cap, call: Call) -> None:
+    held = "held back for the final test. Raise the cap to go on, or finish now."
+    if cap.calls is not None and cap.tally.calls + cap.held_calls >= cap.calls:
+        rest = f", but for {cap.held_calls:,} {held}" if cap.held_calls else ". Raise it to go on."
+        raise CapReached(f"{cap.name} of {cap.calls:,} calls is reached{rest}")
+    if cap.cost is None:
+        return
+    if call.cost is None and cap.calls is None:
+        raise CapReached(
+            f"{cap.name} is in money, but {call.model} has no known price. Give it one, or cap the calls too."
+        )
+    if call.cost and cap.tally.cost + cap.held_cost + call.cost > cap.cost:
+        rest = f", of which {dollars(cap.held_cost)} is {held}" if cap.held_cost else ". Raise it to go on."
+        raise CapReached(f"The next call could pass {cap.name.lower()} of {dollars(cap.cost)}{rest}")
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount == 0 or amount >= 0.095 else f"${amount:.4f}" if amount >= 0.0001 else "<$0.0001"

@@ -14,6 +14,7 @@ class Connection(Owned):
     sealed_key = models.TextField(default="")
     azure_api_version = models.CharField(max_length=40, default="")
     quirks = models.JSONField(default=dict)  # for each model, what the endpoint has been found to refuse
+    provider = models.CharField(max_length=40, default="other")
     from_environment = models.BooleanField(default=False)
 
     def __str__(self) -> str:
@@ -36,19 +37,59 @@ class ModelChoice(Owned):
         return self.connection_id is None
 
 
-class Account(Owned):
-    """What a run or an evaluation may spend, and has spent. A call in flight counts at its worst case."""
+class Price(Owned):
+    """A team's own price for a model, in US dollars for a million tokens. It overrides the price library."""
 
-    lane = models.OneToOneField(Lane, models.CASCADE, related_name="account")
-    max_cost = models.FloatField(null=True)
-    max_calls = models.IntegerField(null=True)
+    connection = models.ForeignKey(Connection, models.CASCADE, related_name="prices")
+    model = models.CharField(max_length=200)
+    input = models.FloatField()
+    cached_input = models.FloatField(null=True)
+    output = models.FloatField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["connection", "model"], name="one_price_a_model")]
+
+    def __str__(self) -> str:
+        return f"Price of {self.model}"
+
+
+class Tally(Owned):
+    """Spend so far. A call in flight counts at its worst case."""
+
     cost = models.FloatField(default=0)
     calls = models.IntegerField(default=0)
     unpriced_calls = models.IntegerField(default=0)
+
+    class Meta:
+        abstract = True
+
+
+class Account(Tally):
+    """What one piece of work may spend, and has spent."""
+
+    lane = models.OneToOneField(Lane, models.CASCADE, related_name="account")
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="+")  # whose cap also binds it
+    dataset_id = models.BigIntegerField(null=True, db_index=True)  # whose text its work holds
+    max_cost = models.FloatField(null=True)
+    max_calls = models.IntegerField(null=True)
+    held_cost = models.FloatField(default=0)  # of the cap, for a run's final test
+    held_calls = models.IntegerField(default=0)
     replays = models.IntegerField(default=0)
 
     def __str__(self) -> str:
         return f"Account of {self.lane}"
+
+
+class Month(Tally):
+    """A team's calls to endpoints in one calendar month (UTC)."""
+
+    start = models.DateField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "start"], name="one_tally_a_month")]
+
+    def __str__(self) -> str:
+        return f"{self.start:%B %Y}"
 
 
 class StoredReply(Owned):
@@ -76,6 +117,7 @@ class Call(Owned):
         REPLAYED = "replayed"  # served from stored replies; `cost` is what that saved
 
     account = models.ForeignKey(Account, models.SET_NULL, null=True, related_name="ledger")
+    month = models.ForeignKey(Month, models.CASCADE, null=True, related_name="+")
     program_id = models.BigIntegerField(null=True)
     role = models.CharField(max_length=20)
     stage = models.CharField(max_length=20)

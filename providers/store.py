@@ -10,7 +10,7 @@ from providers import ledger
 from providers.clerk import through_clerk
 from providers.ledger import CapReached, Charge
 from providers.models import Call, ModelChoice, StoredReply
-from providers.prices import cost_of
+from providers.prices import price_of
 
 _in_flight: dict[int, Call] = {}  # this process's open reservations, by ticket
 _settled = threading.Condition()
@@ -20,23 +20,26 @@ class DatabaseStore:
     def __init__(self, choice: ModelChoice, role: str, charge: Charge) -> None:
         self.namespace = f"team {choice.team_id}"
         self._choice, self._role, self._charge = choice, role, charge
+        self.seen: dict[str, Reply] = {}
+        self._price = price_of(choice)
         self._replays: list[tuple[str, Usage]] = []
 
     def find(self, key: str, request: Request) -> Reply | None:
         reply = through_clerk(_stored, key)
         if reply:
             self._replays.append((request.stage, reply.usage))
+            self.seen[key] = reply
         return reply
 
     def reserve(self, key: str, request: Request, worst: Usage) -> int:
         """Near the cap, wait for the calls in flight: each gives back most of what it reserved."""
-        call = self._line(request.stage, replace(worst, cost=cost_of(self._choice, worst)), key=key)
+        call = self._line(request.stage, replace(worst, cost=self._price(worst)), key=key)
         with _settled:
             while True:
                 try:
-                    ticket = through_clerk(ledger.reserve, call)
+                    ticket = through_clerk(ledger.reserve, call, self._charge, billed=not self._choice.builtin)
                 except CapReached:
-                    if not any(other.account_id == call.account_id for other in _in_flight.values()):
+                    if not any(other.team_id == call.team_id for other in _in_flight.values()):
                         raise
                     _settled.wait()
                 else:
@@ -57,10 +60,11 @@ class DatabaseStore:
         try:
             if reply is None:
                 status = Call.Status.LOST if maybe_billed else Call.Status.FAILED
-                through_clerk(ledger.settle, _in_flight[ticket], status)
+                through_clerk(ledger.settle, _in_flight[ticket], self._charge, status)
                 return None
-            priced = replace(reply, usage=replace(reply.usage, cost=cost_of(self._choice, reply.usage)))
-            return through_clerk(self._record, _in_flight[ticket], request, priced, keep)
+            priced = replace(reply, usage=replace(reply.usage, cost=self._price(reply.usage)))
+            self.seen[key] = through_clerk(self._record, _in_flight[ticket], request, priced, keep)
+            return self.seen[key]
         finally:
             with _settled:
                 del _in_flight[ticket]
@@ -83,14 +87,14 @@ class DatabaseStore:
 
     @transaction.atomic
     def _record(self, call: Call, request: Request, reply: Reply, keep: bool) -> Reply:
-        ledger.settle(call, Call.Status.ANSWERED, reply.usage)
-        if not keep:
+        ledger.settle(call, self._charge, Call.Status.ANSWERED, reply.usage)
+        if not keep or call.account_id is None:
             return reply
         row, created = StoredReply.objects.get_or_create(
             key=call.key,
             defaults={
                 "team_id": call.team_id,
-                "dataset_id": self._charge.dataset_id,
+                "dataset_id": self._charge.account.dataset_id,
                 "model": call.model,
                 "stage": call.stage,
                 "messages": [asdict(message) for message in request.messages],

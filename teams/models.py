@@ -9,6 +9,9 @@ class User(AbstractUser):
 
 class Team(models.Model):
     name = models.CharField(max_length=100, unique=True)
+    monthly_cost = models.FloatField(null=True, blank=True)  # caps
+    monthly_calls = models.IntegerField(null=True, blank=True)
+    sealed_webhook = models.TextField(default="")  # its address is a secret
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:

@@ -1,7 +1,8 @@
 """Asking for work, and pausing it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
+from typing import Any
 
 from django.db import transaction
 from django.db.models import F
@@ -17,13 +18,23 @@ Handler = Callable[[int, Lease], None]
 def request(lane: Lane, handler: Handler, subject: int, *, conductor: bool = False, at: datetime | None = None) -> None:
     """Have `handler(subject, lease)` called after this transaction commits. It may be called more than once."""
     job, created = Job.objects.get_or_create(
-        handler=f"{handler.__module__}.{handler.__name__}",
+        handler=_name(handler),
         subject=subject,
         defaults={"lane": lane, "conductor": conductor, "not_before": at or timezone.now()},
     )
     if not created:
         Job.objects.filter(pk=job.pk).update(asked=F("asked") + 1, due=True, not_before=at or timezone.now())
     transaction.on_commit(lambda: tasks.announce(job.pk))
+
+
+def lock(lane_id: int) -> None:
+    """Every transaction that changes a lane's rows takes this lock first, so that none can deadlock another."""
+    Lane.objects.filter(pk=lane_id).update(paused=F("paused"))
+
+
+def cancel(handler: Handler, subjects: Iterable[Any]) -> None:
+    """A call that is under way can make no further model call, and cannot save."""
+    Job.objects.filter(handler=_name(handler), subject__in=subjects).delete()
 
 
 def wake(lane: Lane) -> None:
@@ -51,3 +62,7 @@ def resume(lane: Lane) -> None:
 def hold(lane: Lane, worker: Worker) -> None:
     """Keep a lane for one worker, for as long as that worker lives."""
     Lane.objects.filter(pk=lane.pk).update(held_by=worker)
+
+
+def _name(handler: Handler) -> str:
+    return f"{handler.__module__}.{handler.__name__}"

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from django.db import transaction
+from django.db.models import F
 
-from workers.models import Job
+from workers.models import Job, Lane
 
 
 class LeaseLost(Exception):
@@ -17,11 +18,17 @@ class LeaseLost(Exception):
 class Lease:
     job_id: int
     worker_id: int
+    lane_id: int
+
+    @property
+    def holds(self) -> bool:
+        return Job.objects.filter(pk=self.job_id, worker=self.worker_id).exists()
 
     @contextmanager
     def saving(self) -> Iterator[None]:
         """A transaction that commits only while the claim holds, so a worker taken for dead cannot save twice."""
         with transaction.atomic():
+            Lane.objects.filter(pk=self.lane_id).update(paused=F("paused"))  # as `jobs.lock` does
             if not Job.objects.filter(pk=self.job_id, worker=self.worker_id).update(worker=self.worker_id):
                 raise LeaseLost
             yield

@@ -34,7 +34,12 @@ def unattended_since(lane: Lane) -> datetime | None:
     alive = Worker.objects.filter(seen_at__gte=Now() - LEASE)
     if alive.filter(Q(private=False) | Q(pk=lane.held_by_id)).exists():
         return None
-    return lane.jobs.filter(due=True).order_by("not_before").values_list("not_before", flat=True).first()
+    return (
+        lane.jobs.filter(due=True, not_before__lte=Now())
+        .order_by("not_before")
+        .values_list("not_before", flat=True)
+        .first()
+    )
 
 
 def _machine() -> str:

@@ -85,7 +85,7 @@ class Runner:
     def _claim_and_run(self, job: Job) -> None:
         if not Job.objects.filter(pk=job.pk, due=True, worker=None).update(worker=self.row.pk):
             return
-        lease = Lease(job.pk, self.row.pk)
+        lease = Lease(job.pk, self.row.pk, job.lane_id)
         try:
             self._run(job, lease)
         except LeaseLost:

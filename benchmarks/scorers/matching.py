@@ -25,6 +25,10 @@ def tokens(text: str) -> list[str]:
     return [word for word in words if word not in _ARTICLES] or words or folded.split()
 
 
+def split_words(text: str) -> list[str]:
+    return re.findall(r"\w+", _UNSPACED.sub(r" \1 ", text.casefold()))
+
+
 def overlap(answer: Sequence[str], expected: Sequence[str]) -> Score:
     shared = (Counter(answer) & Counter(expected)).total()
     value = 2 * shared / (len(answer) + len(expected)) if shared else 0.0

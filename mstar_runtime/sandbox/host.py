@@ -15,8 +15,8 @@ from ..chat import Embedder, Message, Reply, Request
 from ..contract import ASKABLE_LIMITS, CEILING, Declaration, Episode, Field, Limits, Outcome, Store
 from ..errors import LimitExceeded, ProgramError, RequestFault, SandboxUnavailable, TooLong
 from ..text import clean
+from ..vectors import pack_vectors
 from .launcher import Guest, launch
-from .wire import pack_vectors
 
 OVERLAP = 32  # fixed, since it shapes the order in which reads take their turns
 _ROLES = ("system", "user", "assistant")

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Protocol
 
-from .wire import unpack_vectors
+from ..vectors import unpack_vectors
 
 
 class Host(Protocol):

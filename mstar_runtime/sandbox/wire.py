@@ -1,11 +1,8 @@
 """JSON messages over a socket, each behind its length. Never pickle: the far end may run anyone's code."""
 
-import base64
 import json
 import socket
 import time
-from array import array
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 MAX_MESSAGE_BYTES = 256 * 1024**2
@@ -40,11 +37,3 @@ class Wire:
                 raise EOFError
             data += chunk
         return data
-
-
-def pack_vectors(vectors: Iterable[Sequence[float]]) -> list[str]:
-    return [base64.b64encode(array("f", vector).tobytes()).decode() for vector in vectors]
-
-
-def unpack_vectors(packed: Iterable[str]) -> list[list[float]]:
-    return [array("f", base64.b64decode(each)).tolist() for each in packed]

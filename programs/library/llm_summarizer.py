@@ -11,6 +11,8 @@ INSTRUCTION_QUERY = "Say what must be looked up to find the answer."
 INSTRUCTION_RESPONSE = "Give a short answer to the question."
 ALWAYS_ON_KNOWLEDGE = ""
 
+NEEDS_CHAT_MODEL = "sum up 30,000 characters at once"
+
 SOURCE_CHARS = 30_000
 READ_CHARS = 3_000
 SUMMARY_PROMPT = """Records:
