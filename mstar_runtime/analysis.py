@@ -1,6 +1,7 @@
 """What a program's source shows that it never uses, so that no model is paid to supply it."""
 
 import ast
+import warnings
 from functools import lru_cache
 
 _REFLECTION = {"locals", "vars", "eval", "exec", "setattr", "super"}
@@ -14,18 +15,30 @@ def uses_query(source: str) -> bool:
     return _uses_first_argument(source, "read")
 
 
-def uses_model(source: str) -> bool:
-    return "llm_completion" in source
+def methods_that_call_a_model(source: str) -> list[str]:
+    """Of `write`, `read` and `consolidate`, as far as following names can tell."""
+    mentions: dict[str, set[str]] = {}
+    for function in (node for node in ast.walk(_tree(source)) if isinstance(node, ast.FunctionDef)):
+        named = (getattr(node, "attr", None) or getattr(node, "id", "") for node in ast.walk(function))
+        mentions.setdefault(function.name, set()).update(named)
+    callers = {"llm_completion"}
+    while more := {name for name, named in mentions.items() if named & callers} - callers:
+        callers |= more
+    return [method for method in ("write", "read", "consolidate") if method in callers]
+
+
+def _tree(source: str) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return ast.Module([], [])
 
 
 @lru_cache(maxsize=256)
 def _uses_first_argument(source: str, method: str) -> bool:
     """True wherever there is doubt."""
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return True
-    function = _plain_method(tree, method)
+    function = _plain_method(_tree(source), method)
     if function is None or len(parameters := [*function.args.posonlyargs, *function.args.args]) < 2:
         return True
     names = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}

@@ -24,6 +24,10 @@ class Cast:
     judge: ModelChoice | None = None  # None is the agent's model
     embedder: ModelChoice | None = None  # None is the built-in one
 
+    @property
+    def paid(self) -> list[ModelChoice]:
+        return [each for each in (self.agent, self.reflector, self.judge, self.embedder) if each and not each.builtin]
+
 
 def choose(team: Team, connection: Connection | None, name: str, options: dict[str, Any] | None = None) -> ModelChoice:
     identity = json.dumps([team.pk, connection and connection.pk, name, options or {}], sort_keys=True)

@@ -26,7 +26,9 @@ OUTPUT_LIMITS = {"agent": 4_096, "judge": 4_096, "reflector": 16_384, "embedder"
 
 @contextmanager
 def open_door(choice: ModelChoice, role: str, charge: Charge) -> Iterator[Door]:
-    throttle = shared_throttle(f"{choice.connection_id} {choice.name}", concurrency_of(choice))
+    throttle = shared_throttle(
+        f"{choice.connection_id} {choice.name}", concurrency_of(choice), choice.options.get("per_minute", 0)
+    )
     with closing(DatabaseStore(choice, role, charge)) as store:
         yield Door(_backend(choice, role), store, throttle, settings.MSTAR_PATIENCE)
 

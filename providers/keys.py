@@ -14,13 +14,15 @@ def seal(key: str) -> str:
     return _fernet().encrypt(key.encode()).decode() if key else ""
 
 
-def key_of(connection: Connection) -> str:
+def unseal(sealed: str, what: str) -> str:
     try:
-        return _fernet().decrypt(connection.sealed_key).decode() if connection.sealed_key else ""
+        return _fernet().decrypt(sealed).decode() if sealed else ""
     except InvalidToken:
-        raise Unavailable(
-            f"The key of the connection {connection} was saved under another MSTAR_SECRET_KEY. Enter the key again."
-        ) from None
+        raise Unavailable(f"{what} was saved under another MSTAR_SECRET_KEY. Enter it again.") from None
+
+
+def key_of(connection: Connection) -> str:
+    return unseal(connection.sealed_key, f"The key of the connection {connection}")
 
 
 def _fernet() -> Fernet:

@@ -1,22 +1,30 @@
 """Reserving a call's worst case against every cap that binds it, and settling it afterwards."""
 
+import time
 from dataclasses import dataclass
+from datetime import timedelta
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from mstar_runtime.chat import Usage
 from mstar_runtime.errors import Unavailable
-from providers.models import Account, Call, Month, Tally
+from providers.models import Account, Call, ModelChoice, Month, Pace, Tally
 from teams.models import Team
 from workers.lease import Lease
-from workers.models import Lane
+from workers.models import Lane, Worker
 from workers.runner import Interrupted
 
 
 class CapReached(Unavailable):
     pass
+
+
+class NotYet(Exception):
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
 
 
 @dataclass(frozen=True)
@@ -62,18 +70,30 @@ def this_month(team_id: int) -> Month:
 
 
 @transaction.atomic
-def reserve(call: Call, charge: Charge, *, billed: bool) -> int:
+def reserve(call: Call, charge: Charge, choice: ModelChoice) -> int:
     """The built-in reader is not billed, so it is no part of a team's month."""
     accounts = list(charge.accounts.select_for_update(of=["self"], no_key=True).select_related("lane", "team"))
     own = next((account for account in accounts if account.pk == charge.account.pk), None)
     if own is None or own.lane.paused or (charge.lease and not charge.lease.holds):
         raise Interrupted
     caps = [_Cap("The cap", a, a.max_cost, a.max_calls, a.held_cost, a.held_calls) for a in accounts]
-    if billed:
+    if not choice.builtin:
         call.month = Month.objects.select_for_update(no_key=True).get(pk=this_month(own.team_id).pk)
         caps.append(_Cap("The team's monthly cap", call.month, own.team.monthly_cost, own.team.monthly_calls))
-    for cap in caps:
-        _check(cap, call)
+    try:
+        for cap in caps:
+            _check(cap, call)
+    except CapReached:
+        if (
+            in_flight()
+            .filter(
+                team=call.team_id, **{"month": call.month} if cap.tally == call.month else {"account__in": accounts}
+            )
+            .exists()
+        ):
+            raise NotYet(0.5) from None  # each gives back most of what it reserved
+        raise
+    _pace(choice)
     call.status = Call.Status.RESERVED
     call.save()
     _add(call, charge, calls=1, cost=call.cost or 0, unpriced_calls=call.cost is None)
@@ -102,6 +122,29 @@ def settle(reserved: Call, charge: Charge, status: Call.Status, usage: Usage | N
 def record_replays(account: Account, calls: list[Call]) -> None:
     if Account.objects.filter(pk=account.pk).update(replays=F("replays") + sum(call.count for call in calls)):
         Call.objects.bulk_create(calls)
+
+
+def in_flight() -> QuerySet[Call]:
+    recent = timezone.now() - timedelta(seconds=5 * settings.MSTAR_TIMEOUT)  # one whose settling failed stays reserved
+    return Call.objects.filter(
+        status=Call.Status.RESERVED, worker_id__in=Worker.objects.values("pk"), created_at__gt=recent
+    )
+
+
+def _pace(choice: ModelChoice) -> None:
+    """A rate or a concurrency that a person set holds across all workers. The month's lock is held, so they take turns."""
+    if width := choice.options.get("concurrency"):
+        if (
+            in_flight().filter(team=choice.team_id, connection_id=choice.connection_id, model=choice.name).count()
+            >= width
+        ):
+            raise NotYet(0.05)
+    if rate := choice.options.get("per_minute"):
+        pace = Pace.objects.get_or_create(connection_id=choice.connection_id, model=choice.name)[0]
+        if (early := pace.next_at - time.time()) > 0:
+            raise NotYet(min(early, 1))
+        pace.next_at = time.time() + 60 / rate
+        pace.save()
 
 
 def _add(call: Call, charge: Charge, **amounts: float) -> None:

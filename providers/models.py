@@ -118,6 +118,8 @@ class Call(Owned):
 
     account = models.ForeignKey(Account, models.SET_NULL, null=True, related_name="ledger")
     month = models.ForeignKey(Month, models.CASCADE, null=True, related_name="+")
+    worker_id = models.BigIntegerField(null=True)  # once it is gone, a reserved call was killed in flight
+    connection_id = models.BigIntegerField(null=True)
     program_id = models.BigIntegerField(null=True)
     role = models.CharField(max_length=20)
     stage = models.CharField(max_length=20)
@@ -130,5 +132,32 @@ class Call(Owned):
     cost = models.FloatField(null=True)
     seconds = models.FloatField(default=0)
 
+    class Meta:
+        indexes = [models.Index(fields=["team"], condition=models.Q(status="reserved"), name="reserved_calls")]
+
     def __str__(self) -> str:
         return f"{self.stage} call to {self.model}"
+
+
+class Pace(models.Model):
+    """When a model may next be called, for a rate that all workers share."""
+
+    connection = models.ForeignKey(Connection, models.CASCADE, related_name="+")
+    model = models.CharField(max_length=200)
+    next_at = models.FloatField(default=0)  # seconds since 1970
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["connection", "model"], name="one_pace_a_model")]
+
+    def __str__(self) -> str:
+        return f"Pace of {self.model}"
+
+
+class Notice(Owned):
+    """A message for the team's webhook."""
+
+    body = models.JSONField()
+    result = models.CharField(max_length=100, default="")
+
+    def __str__(self) -> str:
+        return str(self.body["text"])

@@ -8,12 +8,13 @@ from django.db import transaction
 from mstar_runtime.chat import Reply, Request, Usage
 from providers import ledger
 from providers.clerk import through_clerk
-from providers.ledger import CapReached, Charge
+from providers.ledger import Charge
 from providers.models import Call, ModelChoice, StoredReply
 from providers.prices import price_of
 
 _in_flight: dict[int, Call] = {}  # this process's open reservations, by ticket
 _settled = threading.Condition()
+_settlements = 0
 
 
 class DatabaseStore:
@@ -32,19 +33,17 @@ class DatabaseStore:
         return reply
 
     def reserve(self, key: str, request: Request, worst: Usage) -> int:
-        """Near the cap, wait for the calls in flight: each gives back most of what it reserved."""
         call = self._line(request.stage, replace(worst, cost=self._price(worst)), key=key)
-        with _settled:
-            while True:
-                try:
-                    ticket = through_clerk(ledger.reserve, call, self._charge, billed=not self._choice.builtin)
-                except CapReached:
-                    if not any(other.team_id == call.team_id for other in _in_flight.values()):
-                        raise
-                    _settled.wait()
-                else:
-                    _in_flight[ticket] = call
-                    return ticket
+        while True:
+            settled = _settlements
+            try:
+                ticket = through_clerk(ledger.reserve, call, self._charge, self._choice)
+            except ledger.NotYet as wait:
+                with _settled:
+                    _settled.wait_for(lambda settled=settled: _settlements != settled, wait.seconds)  # type: ignore[misc]
+            else:
+                _in_flight[ticket] = call
+                return ticket
 
     def settle(
         self,
@@ -57,6 +56,7 @@ class DatabaseStore:
         error: str = "",
         maybe_billed: bool = False,
     ) -> Reply | None:
+        global _settlements
         try:
             if reply is None:
                 status = Call.Status.LOST if maybe_billed else Call.Status.FAILED
@@ -68,6 +68,7 @@ class DatabaseStore:
         finally:
             with _settled:
                 del _in_flight[ticket]
+                _settlements += 1
                 _settled.notify_all()
 
     def close(self) -> None:
@@ -110,6 +111,8 @@ class DatabaseStore:
             team_id=self._choice.team_id,
             account_id=self._charge.account.pk,
             program_id=self._charge.program_id,
+            worker_id=self._charge.lease.worker_id if self._charge.lease else None,
+            connection_id=self._choice.connection_id,
             role=self._role,
             stage=stage,
             model=self._choice.name,

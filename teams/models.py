@@ -12,6 +12,7 @@ class Team(models.Model):
     monthly_cost = models.FloatField(null=True, blank=True)  # caps
     monthly_calls = models.IntegerField(null=True, blank=True)
     sealed_webhook = models.TextField(default="")  # its address is a secret
+    address = models.CharField(max_length=300, default="")  # where its admins reach Mstar, for links in notices
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
@@ -55,3 +56,35 @@ class Owned(models.Model):
 
     class Meta:
         abstract = True
+
+
+class Invitation(Owned):
+    role = models.IntegerField(choices=Role.choices)
+    token_hash = models.CharField(max_length=64, unique=True)
+    note = models.CharField(max_length=200, default="")
+    by = models.ForeignKey(User, models.CASCADE, related_name="+")
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Invitation to {self.team}"
+
+
+class Token(Owned):
+    """A person's key to the API, for one team. Only its hash is kept."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=100)
+    token_hash = models.CharField(max_length=64, unique=True)
+    read_only = models.BooleanField(default=False)
+    used_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class AuditEntry(Owned):
+    actor = models.CharField(max_length=300)  # by name, so that it outlives the account
+    action = models.TextField()
+
+    def __str__(self) -> str:
+        return f"{self.actor} {self.action}"

@@ -27,6 +27,12 @@ def request(lane: Lane, handler: Handler, subject: int, *, conductor: bool = Fal
     transaction.on_commit(lambda: tasks.announce(job.pk))
 
 
+def ensure(lane: Lane, handler: Handler, subject: int) -> None:
+    """As `request`, but one that is due or under way is left alone. Its end wakes the conductor, who can ask again."""
+    if not Job.objects.filter(handler=_name(handler), subject=subject).exists():
+        request(lane, handler, subject)
+
+
 def lock(lane_id: int) -> None:
     """Every transaction that changes a lane's rows takes this lock first, so that none can deadlock another."""
     Lane.objects.filter(pk=lane_id).update(paused=F("paused"))

@@ -52,11 +52,21 @@ class Change:
     title: str
     parent: str
     child: str = ""  # empty when no program came of it
-    outcome: str = "scored"  # scored, invalid, rejected or discarded
+    outcome: str = "scored"  # a Generation.Outcome
     score: float | None = None
     parent_score: float | None = None
     ancestor: bool = False  # it is part of the parent's own lineage
-    note: str = ""  # an error, a reviewer's reason, or the diff of a reviewer's edit
+    note: str = ""  # why it failed
+    reviews: tuple[str, ...] = ()  # reviewers' reasons, and the diffs of their edits
+
+
+@dataclass(frozen=True)
+class Shift:
+    """What the patch that made the parent did to the static cases: their questions, and never their answers."""
+
+    title: str
+    fixed: tuple[str, ...]
+    broke: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -78,16 +88,23 @@ class Brief:
     static_examples: tuple[Example, ...] = ()  # for counting only: quoting them to a model would teach to the test
     causes: Mapping[Cause, int] = field(default_factory=dict)  # of the failures among both
     write: SampleWrite | None = None
+    stores: tuple[Mapping[str, Any], ...] = ()  # a few rows of each, as benchmarks.summary keeps them
+    write_notes: tuple[str, ...] = ()  # errors and log lines from writing
+    log_words: Mapping[str, int] = field(default_factory=dict)  # how often each "word:" began a log line
+    shift: Shift | None = None
     history: tuple[Change, ...] = ()
     attempts: tuple[Attempt, ...] = ()
     known_sources: frozenset[str] = frozenset()  # of every program in the pool
     context_chars: int = 3_000  # the most that the agent can be shown, whatever the program asks for
     ceiling: Limits = field(default_factory=Limits)
     agent: str = ""
+    small_agent: bool = False  # it is the built-in reader
     scorer: str = ""
+    episodes: int = 0  # that a static evaluation writes
     guidance: str = ""
-    frozen: str = ""  # "", "code" or "instructions"
+    frozen: str = ""  # as programs.stages names it
     generation: int = 0
+    paper: bool = False  # show only what the paper's reflector sees
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,268 @@
+from django.db import models
+from django.urls import reverse
+
+from benchmarks.models import Bench, Evaluation
+from benchmarks.statistics import Interval
+from evolution.settings import Settings
+from programs.models import Program
+from providers.models import Account, ModelChoice
+from teams.models import Owned, User
+
+
+class Run(Owned):
+    class Status(models.TextChoices):
+        RUNNING = "running"
+        WAITING = "waiting"  # for a review, or for an external reflector's patch
+        PAUSED = "paused"
+        FINISHED = "finished"
+        STOPPED = "stopped"
+
+    class Reflector(models.TextChoices):
+        RULES = "rules", "rule-based reflector"
+        MODEL = "model"
+        EXTERNAL = "external", "external reflector"
+
+    name = models.CharField(max_length=200)
+    author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    account = models.OneToOneField(Account, models.CASCADE, related_name="run")
+    bench = models.ForeignKey(Bench, models.CASCADE, related_name="+")  # for the search
+    test_bench = models.ForeignKey(Bench, models.CASCADE, related_name="+")
+    reflector = models.CharField(max_length=20, choices=Reflector.choices)
+    reflector_model = models.ForeignKey(ModelChoice, models.RESTRICT, null=True, related_name="+")
+    stored_settings = models.JSONField()
+    cases = models.JSONField(null=True)  # see evolution.cases; None until they are chosen
+    status = models.CharField(max_length=20, choices=Status.choices, default=Status.RUNNING)
+    ending = models.TextField(default="")  # why the search ended; empty while it goes on
+    excused = models.IntegerField(default=0)  # failures and stagnation up to this generation no longer stop the run
+    baseline = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")
+    leader = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")
+    next_parent = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")
+    pinned = models.JSONField(default=list)  # case ids
+    source = models.ForeignKey("self", models.SET_NULL, null=True, related_name="forks")
+    origin = models.CharField(max_length=400, default="")  # what was forked, in words that outlive the source
+    archived = models.BooleanField(default=False)
+    finished_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"Run {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
+
+    @property
+    def settings(self) -> Settings:
+        return Settings.from_json(self.stored_settings)
+
+    @property
+    def ended(self) -> bool:
+        return self.status in (self.Status.FINISHED, self.Status.STOPPED)
+
+    @property
+    def reflector_name(self) -> str:
+        return str(self.reflector_model or self.get_reflector_display())
+
+    @property
+    def verdict(self) -> "FinalTest | None":
+        return self.tests.filter(concluded=True).last() if self.status == self.Status.FINISHED else None
+
+
+class Candidate(models.Model):
+    """A program in a run's pool, with its evaluation on the static cases."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="candidates")
+    program = models.ForeignKey(Program, models.CASCADE, related_name="candidates")
+    number = models.IntegerField()  # of its generation; 0 for a seed
+    parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
+    evaluation = models.OneToOneField(Evaluation, models.CASCADE, null=True, related_name="candidate")
+    retired = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.program.name
+
+    def get_absolute_url(self) -> str:
+        return f"{reverse('run', args=[self.run_id])}?program={self.pk}"
+
+    @property
+    def label(self) -> str:
+        """Its name in a brief. It holds no run's id, so that a repeated run sends the same requests."""
+        return f"g{self.number}" if self.number else self.program.name
+
+    @property
+    def scored(self) -> bool:
+        return self.evaluation is not None and self.evaluation.scored
+
+    @property
+    def score(self) -> float | None:
+        return self.evaluation.score if self.evaluation else None
+
+    @property
+    def status(self) -> str:
+        return "running" if self.evaluation is None or self.evaluation.under_way else self.evaluation.status
+
+
+class Generation(models.Model):
+    class State(models.TextChoices):
+        ROTATING = "rotating", "trying the parent on fresh cases"
+        REFLECTING = "reflecting", "writing a patch"
+        AWAITING = "awaiting", "waiting for a patch"
+        REVIEW = "review", "waiting for review"
+        SCREENING = "screening", "trying the child on the same fresh cases"
+        SCORING = "scoring", "scoring the child"
+        CONFIRMING = "confirming", "confirming a new leader on fresh cases"
+        CONCLUDED = "concluded", "waiting for earlier generations"
+        DONE = "done"
+
+    class Outcome(models.TextChoices):
+        SCORED = "scored"
+        STOPPED = "stopped", "stopped early"
+        INVALID = "invalid", "failed"
+        NOT_MEASURED = "not_measured", "not measured"
+        DISCARDED = "discarded", "no working patch"
+        REJECTED = "rejected"
+        SCREENED_OUT = "screened_out", "no better on fresh cases"
+        EXHAUSTED = "exhausted", "nothing left to try"
+        ABANDONED = "abandoned"
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="generations")
+    number = models.IntegerField()
+    horizon = models.IntegerField()  # it sees the generations up to this one
+    manual = models.BooleanField(default=False)  # a person wrote its child, so it uses none of the run's count
+    state = models.CharField(max_length=20, choices=State.choices)
+    outcome = models.CharField(max_length=20, choices=Outcome.choices, default="")
+    note = models.TextField(default="")
+    parent = models.ForeignKey(Candidate, models.CASCADE, related_name="+")
+    passed_over = models.JSONField(default=list)  # parents on which the reflector had nothing left to try
+    rotating = models.ForeignKey(Evaluation, models.SET_NULL, null=True, related_name="+")
+    screening = models.ForeignKey(Evaluation, models.SET_NULL, null=True, related_name="+")
+    child = models.OneToOneField(Candidate, models.SET_NULL, null=True, related_name="generation")
+    challenge = models.ForeignKey(Evaluation, models.SET_NULL, null=True, related_name="+")  # the child, on fresh cases
+    defence = models.ForeignKey(Evaluation, models.SET_NULL, null=True, related_name="+")  # the leader, on the same
+    leader = models.ForeignKey(Candidate, models.SET_NULL, null=True, related_name="+")  # once it is done
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "number"], name="one_generation_a_number")]
+
+    def __str__(self) -> str:
+        return f"Generation {self.number}"
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome in (self.Outcome.INVALID, self.Outcome.NOT_MEASURED, self.Outcome.DISCARDED)
+
+
+class Patch(Owned):
+    """One answer of the reflector's, and what people decided about it."""
+
+    class Status(models.TextChoices):
+        FAILED = "failed", "failed its checks"
+        CHECKED = "checked"
+        WAITING = "waiting", "waiting for review"
+        APPROVED = "approved"
+        REJECTED = "rejected"
+        REVISE = "revise", "sent back for revision"
+        WITHDRAWN = "withdrawn"
+
+    generation = models.ForeignKey(Generation, models.CASCADE, related_name="patches")
+    status = models.CharField(max_length=20, choices=Status.choices, db_index=True)
+    writer = models.CharField(max_length=200)
+    title = models.CharField(max_length=200)
+    diagnosis = models.TextField()
+    text = models.TextField()
+    source = models.TextField(default="")  # the parent's, patched
+    error = models.TextField(default="")
+    warnings = models.JSONField(default=list)
+    flags = models.JSONField(default=list)
+    stages = models.JSONField(default=list)
+    deadline = models.DateTimeField(null=True)
+    decided_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    decided_at = models.DateTimeField(null=True)
+    reason = models.TextField(default="")
+    edited_source = models.TextField(default="")
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("patch", args=[self.pk])
+
+    @property
+    def final_source(self) -> str:
+        return self.edited_source or self.source
+
+
+class FinalTest(models.Model):
+    """The best seed, the best program and no memory at all, on the same sealed cases."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="tests")
+    baseline = models.ForeignKey(Evaluation, models.CASCADE, related_name="+")
+    best = models.ForeignKey(Evaluation, models.CASCADE, related_name="+")
+    floor = models.ForeignKey(Evaluation, models.CASCADE, related_name="+")
+    uses = models.IntegerField()  # of the test set, this one included
+    concluded = models.BooleanField(default=False)
+    stored_gain = models.JSONField(null=True)
+
+    def __str__(self) -> str:
+        return f"Final test of {self.run}"
+
+    @property
+    def gain(self) -> Interval | None:
+        return Interval(**self.stored_gain) if self.stored_gain else None
+
+    @property
+    def evaluations(self) -> list[Evaluation]:
+        return list({each.pk: each for each in (self.baseline, self.best, self.floor)}.values())
+
+
+class Event(models.Model):
+    """A line of a run's timeline."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="events")
+    at = models.DateTimeField(auto_now_add=True)
+    kind = models.CharField(max_length=20)  # progress, state, decision or steering
+    text = models.TextField()
+    by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    reason = models.TextField(default="")
+    link = models.CharField(max_length=200, default="")
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Draft(models.Model):
+    """A person's unsubmitted edit, of a patch or of a program's child."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    program = models.ForeignKey(Program, models.CASCADE, related_name="+")
+    patch = models.ForeignKey(Patch, models.CASCADE, null=True, related_name="+")
+    source = models.TextField()
+    title = models.CharField(max_length=200, default="")
+    trial = models.ForeignKey(Evaluation, models.SET_NULL, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return f"Draft by {self.user}"
+
+
+class Comment(Owned):
+    author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    program = models.ForeignKey(Program, models.CASCADE, null=True, related_name="comments")
+    patch = models.ForeignKey(Patch, models.CASCADE, null=True, related_name="comments")
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return self.text[:50]
+
+
+class Comparison(Owned):
+    """Any programs on any datasets, all on the same cases."""
+
+    name = models.CharField(max_length=200)
+    author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    split = models.CharField(max_length=10)
+    evaluations = models.ManyToManyField(Evaluation, related_name="comparisons")
+    account = models.OneToOneField(Account, models.CASCADE, related_name="comparison")
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("comparison", args=[self.pk])

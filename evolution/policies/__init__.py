@@ -1,0 +1,1 @@
+"""The choices that a search makes, as pure functions that are handed their randomness."""

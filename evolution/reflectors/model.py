@@ -1,0 +1,56 @@
+"""The reflector that is a language model."""
+
+import re
+from contextlib import suppress
+
+from evolution.reflectors.brief import Brief, Proposal
+from evolution.reflectors.rendering import ROOMS, render
+from mstar_runtime.chat import Message, Request
+from mstar_runtime.door import Door
+from mstar_runtime.errors import TooLong
+from mstar_runtime.structured import parse_object
+
+CONTEXT_TOKENS = 128_000
+CHARS_A_TOKEN = 3  # code is denser than prose
+_PATCH_START = re.compile(
+    r"^(?:```|~~~|\s*<{5,9} ?(?:SEARCH|ORIGINAL)|\*\*\* Begin Patch|--- |diff --git|@@)", re.MULTILINE
+)
+_PATCH_SIGN = re.compile(
+    r"^\s*<{5,9} ?(?:SEARCH|ORIGINAL)|^\*\*\* Begin Patch|^@@|^class KnowledgeBase\b", re.MULTILINE
+)
+_TITLE = re.compile(r"^[#*\s]*title[*\s]*(?::[*\s]*|\n\s*)(.+)$", re.IGNORECASE | re.MULTILINE)
+
+
+class ModelReflector:
+    def __init__(self, door: Door, context_tokens: int | None = None) -> None:
+        self._door = door
+        self._chars = CHARS_A_TOKEN * ((context_tokens or CONTEXT_TOKENS) - door.backend.max_tokens)
+
+    def propose(self, brief: Brief) -> Proposal:
+        *roomier, tightest = (render(brief, room) for room in ROOMS)
+        for text in (text for text in roomier if len(text) <= self._chars):
+            with suppress(TooLong):
+                return self._ask(text)
+        return self._ask(tightest)
+
+    def _ask(self, text: str) -> Proposal:
+        return self._door.ask_for(Request((Message("user", text),), stage="reflect"), read_proposal)[0]
+
+
+def read_proposal(reply: str) -> Proposal:
+    """Raises ValueError where there is no patch of any form."""
+    if not _PATCH_SIGN.search(reply):
+        with suppress(ValueError):
+            fields = parse_object(reply)
+            if isinstance(patch := fields.get("patch"), str) and _PATCH_SIGN.search(patch):
+                return Proposal(str(fields.get("title", "")), str(fields.get("diagnosis", "")), patch)
+        raise ValueError("it holds no search/replace block and no whole program")
+    start = _PATCH_START.search(reply)
+    title = _TITLE.search(reply[: start.start()] if start else "")
+    if start is None or (
+        title is None and re.search(r"^(import|from|class|INSTRUCTION_)", reply[: start.start()], re.MULTILINE)
+    ):
+        return Proposal("", "", reply)
+    prose = _TITLE.sub("", reply[: start.start()])
+    diagnosis = re.sub(r"^[#*\s]*diagnosis[*\s]*:?[*\s]*", "", prose, flags=re.IGNORECASE)
+    return Proposal(title[1].strip(' *`"') if title else "", diagnosis.strip(), reply[start.start() :])

@@ -1,0 +1,110 @@
+"""Starting a run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from django.db import transaction
+
+from benchmarks.benches import bench_for
+from benchmarks.models import Bench, Dataset
+from evolution import cases, timeline
+from evolution.models import Candidate, Run
+from evolution.search.conductor import conduct
+from evolution.settings import SEEDS, Settings
+from mstar_runtime.text import clean
+from programs import catalogue
+from programs.models import Program
+from programs.needs import unmet_need
+from programs.stages import STRATEGY, constant
+from providers.caps import Caps, check_caps
+from providers.choices import Cast
+from providers.ledger import open_account
+from teams import audit
+from teams.errors import Refused
+from teams.models import Team, User
+from workers import jobs
+
+DEFAULT_SEEDS = {"evolution": SEEDS, "strategy": ("selfmem",), "gepa": ("vector-search",)}
+
+
+@dataclass(frozen=True)
+class Plan:
+    dataset: Dataset
+    settings: Settings
+    cast: Cast
+    external: bool = False
+    caps: Caps = field(default_factory=Caps)
+    seeds: Sequence[Program] = ()  # none means the usual ones
+    name: str = ""
+
+    @property
+    def reflector(self) -> Run.Reflector:
+        if self.external:
+            return Run.Reflector.EXTERNAL
+        return Run.Reflector.MODEL if self.cast.reflector else Run.Reflector.RULES
+
+    def bench(self) -> Bench:
+        return bench_for(self.dataset, self.cast, limits=self.settings.limits, attempts=self.settings.attempts)
+
+    def usable_seeds(self) -> list[Program]:
+        programs = list(self.seeds) or [
+            catalogue.builtin(self.dataset.team, n) for n in DEFAULT_SEEDS[self.settings.kind]
+        ]
+        needs = [unmet_need(program.source, builtin_reader=self.cast.agent.builtin) for program in programs]
+        if all(needs) or (self.seeds and any(needs)):
+            raise Refused(next(f"{program}: {need}" for program, need in zip(programs, needs, strict=True) if need))
+        return [program for program, need in zip(programs, needs, strict=True) if not need]
+
+    def check(self) -> None:
+        cases.draw(self.dataset, self.settings)
+        self.bench()
+        check_caps(self.caps, self.cast.paid)
+        if self.settings.kind == "strategy" and not all(
+            constant(seed.source, STRATEGY) for seed in self.usable_seeds()
+        ):
+            raise Refused(f"Strategy refinement needs seeds that have a {STRATEGY}, such as selfmem.")
+        if self.reflector == Run.Reflector.RULES and self.settings.kind != "evolution":
+            raise Refused(
+                "The rule-based reflector cannot write prose. Choose a reflector model, or the external reflector."
+            )
+
+
+@transaction.atomic
+def start(plan: Plan, by: User | None = None) -> Run:
+    plan.check()
+    dataset, caps = plan.dataset, plan.caps
+    account = open_account(dataset.team, "", dataset_id=dataset.pk, max_cost=caps.cost, max_calls=caps.calls)
+    run = Run.objects.create(
+        team=dataset.team,
+        name=clean(plan.name).strip()[:200] or f"{dataset}, {plan.settings.preset}",
+        author=by,
+        account=account,
+        bench=plan.bench(),
+        test_bench=plan.bench(),
+        reflector=plan.reflector,
+        reflector_model=None if plan.external else plan.cast.reflector,
+        stored_settings=plan.settings.to_json(),
+    )
+    account.lane.label = str(run)
+    account.lane.save()
+    Candidate.objects.bulk_create(
+        Candidate(run=run, program=catalogue.keep(seed), number=0) for seed in plan.usable_seeds()
+    )
+    timeline.note(
+        run, f"Started on {dataset}. Agent: {plan.cast.agent}. Patches: {run.reflector_name}.", kind="steering", by=by
+    )
+    audit.record(run.team, by, f"started {run}: {run.name}")
+    jobs.request(account.lane, conduct, run.pk, conductor=True)
+    return run
+
+
+def find(team: Team, reference: str) -> Run:
+    runs = Run.objects.filter(team=team).order_by("pk")
+    number = reference.removeprefix("r")
+    found = runs.last() if reference == "last" else runs.filter(pk=number[:18]).first() if number.isdecimal() else None
+    if found is None:
+        known = ", ".join(str(pk) for pk in runs.reverse().values_list("pk", flat=True)[:10])
+        raise Refused(
+            f"There is no run {reference!r}. " + (f"The newest are: {known}." if known else "None was started yet.")
+        )
+    return found

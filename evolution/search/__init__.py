@@ -1,0 +1,1 @@
+"""A run as a state machine in rows, and the jobs that move it on."""

@@ -1,0 +1,141 @@
+"""Gathers a generation's brief from its rows."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from benchmarks.causes import PASS_MARK, Cause
+from benchmarks.models import CaseResult, Evaluation
+from benchmarks.scorers import SCORERS
+from benchmarks.traces import Trace
+from evolution.models import Candidate, Generation, Patch
+from evolution.reflectors.brief import Attempt, Brief, Change, Evidence, Example, SampleWrite, Shift
+from evolution.search.pool import seen_by
+from mstar_runtime.local.agent import ReaderAgent
+from programs.patching import unified_diff
+
+GAME_SCORING = "The agent reads the memory once, then plays. A game that it wins scores 1, and any other 0."
+
+
+def brief_for(generation: Generation) -> Brief:
+    run, parent = generation.run, generation.parent
+    settings, bench = run.settings, run.bench
+    fresh = list(_examples(_results(generation.rotating), run.pinned))
+    seen = {example.question for example in fresh}
+    static = list(_examples(_results(parent.evaluation), run.pinned))
+    step = generation.rotating.steps.order_by("pk").first() if generation.rotating else None
+    summary = (step and step.summary) or {}
+    write = summary.get("sample_write")
+    return Brief(
+        parent=parent.label,
+        source=parent.program.source,
+        score=parent.score or 0.0,
+        examples=(*fresh, *(example for example in static if example.pinned and example.question not in seen)),
+        static_examples=tuple(static),
+        causes=Counter(example.cause for example in (*fresh, *static) if example.cause),
+        write=SampleWrite(write["text"], _time(write["time"]), write["item"]) if write else None,
+        stores=tuple(summary.get("stores", ())),
+        write_notes=(*summary.get("write_errors", ()), *summary.get("write_logs", ())),
+        log_words=summary.get("log_words", {}),
+        shift=_shift(parent),
+        history=tuple(_history(generation)),
+        attempts=tuple(_attempts(generation)),
+        known_sources=frozenset(known_sources(generation).values()),
+        context_chars=ReaderAgent.context_chars if bench.agent.builtin else bench.ceiling.read_chars,
+        ceiling=bench.ceiling,
+        agent=str(bench.agent),
+        small_agent=bench.agent.builtin,
+        scorer=GAME_SCORING if bench.dataset.environment else SCORERS[bench.scorer].description,
+        episodes=int(parent.evaluation.summary.get("write", {}).get("count", 0)) if parent.evaluation else 0,
+        guidance=settings.guidance,
+        frozen=settings.freeze,
+        generation=generation.number,
+        paper=settings.paper,
+    )
+
+
+def known_sources(generation: Generation) -> dict[str, str]:
+    visible = generation.run.candidates.filter(number__lte=generation.horizon).select_related("program")
+    return {candidate.label: candidate.program.source for candidate in visible.order_by("number", "pk")}
+
+
+def _results(evaluation: Evaluation | None) -> list[CaseResult]:
+    """What was not measured is no failure, so a reflector never sees it."""
+    if evaluation is None:
+        return []
+    measured = evaluation.results.exclude(score=None).filter(case__sealed=False).select_related("case")
+    return list(measured.order_by("case__scope__name", "case__key"))
+
+
+def _examples(results: Iterable[CaseResult], pinned: list[int]) -> Iterator[Example]:
+    for result in results:
+        trace = Trace.from_json(result.trace)
+        yield Example(
+            question=result.case.question,
+            expected=result.case.expected,
+            answer=result.answer,
+            score=result.score or 0.0,
+            cause=Cause(result.cause) if result.cause else None,
+            context=trace.context,
+            cut_chars=trace.cut_chars,
+            evidence=tuple(Evidence(e.text, _time(e.time), e.stored, e.retrieved, e.cut) for e in trace.evidence),
+            query=trace.query,
+            category=result.case.category,
+            reason=" ".join([trace.reason, *(f"[{g.weight:+g}, met {g.met:g}] {g.criterion}" for g in trace.grades)]),
+            error=trace.error or next((e.error for e in trace.evidence if e.error), ""),
+            logs=trace.logs,
+            pinned=result.case_id in pinned,
+        )
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None
+
+
+def _shift(parent: Candidate) -> Shift | None:
+    if not (parent.parent and parent.parent.evaluation):
+        return None
+    before = parent.parent.evaluation.marks
+    moved = [(r, before[r.case_id].value < PASS_MARK) for r in _results(parent.evaluation) if r.case_id in before]
+    fixed = tuple(result.case.question for result, failed in moved if failed and not result.failed)
+    broke = tuple(result.case.question for result, failed in moved if result.failed and not failed)
+    return Shift(parent.program.title, fixed, broke)
+
+
+def _history(generation: Generation) -> Iterator[Change]:
+    parents = dict(generation.run.candidates.values_list("pk", "parent"))
+    lineage, ancestor = set(), generation.parent_id
+    while ancestor:
+        lineage.add(ancestor)
+        ancestor = parents[ancestor] or 0
+    earlier = seen_by(generation.run, generation.horizon).select_related(
+        "parent__program", "parent__evaluation", "child__evaluation"
+    )
+    for each in earlier.prefetch_related("patches"):
+        patches = sorted(each.patches.all(), key=lambda patch: patch.pk)
+        if patches and each.outcome not in (Generation.Outcome.NOT_MEASURED, Generation.Outcome.ABANDONED):
+            yield Change(
+                title=patches[-1].title,
+                parent=each.parent.label,
+                child=each.child.label if each.child else "",
+                outcome=each.outcome,
+                score=each.child.score if each.child else None,
+                parent_score=each.parent.score,
+                ancestor=each.child_id in lineage,
+                note=each.note if each.failed else "",
+                reviews=tuple(text for patch in patches for text in _reviews(patch)),
+            )
+
+
+def _reviews(patch: Patch) -> Iterator[str]:
+    if patch.reason and patch.decided_by_id:
+        yield f'On "{patch.title}" ({patch.get_status_display()}): {patch.reason}'
+    if patch.edited_source:
+        yield f'A reviewer edited "{patch.title}":\n{unified_diff(patch.source, patch.edited_source)}'
+
+
+def _attempts(generation: Generation) -> Iterator[Attempt]:
+    for patch in generation.patches.filter(status__in=[Patch.Status.FAILED, Patch.Status.REVISE]).order_by("pk"):
+        yield Attempt(
+            patch.text, patch.error or patch.reason, patch.title, from_person=patch.status == Patch.Status.REVISE
+        )

@@ -1,0 +1,137 @@
+"""Looks at a run's rows, and asks for whatever comes next. It is woken after every other job of the run."""
+
+from django.db.models import Max
+from django.utils import timezone
+
+from benchmarks import evaluations
+from evolution import estimates, timeline
+from evolution.cases import Cases
+from evolution.models import Generation, Run
+from evolution.search import generations, testing
+from evolution.search.pool import draw_parent, seen_by
+from evolution.search.preparing import choose_cases
+from providers import webhooks
+from workers import jobs, push
+from workers.lease import Lease
+
+State, Outcome, Status = Generation.State, Generation.Outcome, Run.Status
+FAILURES_IN_A_ROW = 3
+
+
+def conduct(run_id: int, lease: Lease) -> None:
+    with lease.saving():
+        run = Run.objects.select_related("account__lane", "bench__dataset").filter(pk=run_id).first()
+        if run and not run.ended:
+            finished = not run.account.lane.paused and _advance(run)
+            _set_status(run, Status.FINISHED if finished else _status(run))
+            run.save()
+            push.hint(run.account.lane)
+
+
+def _advance(run: Run) -> bool:
+    if run.cases is None:
+        jobs.ensure(run.account.lane, choose_cases, run.pk)
+        return False
+    if run.baseline is None and not _score_seeds(run):
+        return False
+    while True:
+        for generation in run.generations.exclude(state=State.DONE).order_by("number"):
+            generations.advance(generation)
+        if _pause_on_failures(run) or run.ending or not _open_generation(run):
+            break
+    idle = not run.generations.exclude(state=State.DONE).exists()
+    return bool(run.ending) and idle and not run.account.lane.paused and testing.advance(run)
+
+
+def _score_seeds(run: Run) -> bool:
+    seeds = list(run.candidates.filter(number=0).select_related("evaluation", "program").order_by("pk"))
+    if any(seed.evaluation is None for seed in seeds):
+        estimates.hold_back(run)
+    for seed in (seed for seed in seeds if seed.evaluation is None):
+        seed.evaluation = evaluations.begin(
+            seed.program, run.bench, Cases.from_json(run.cases).static, run.account, "static"
+        )
+        seed.save()
+    if any(seed.status == "running" for seed in seeds):
+        return False
+    if not (scored := [seed for seed in seeds if seed.scored]):
+        causes = (seed.evaluation.error for seed in seeds if seed.evaluation)
+        jobs.pause(run.account.lane, f"No seed could be scored. {next(causes, '')}")
+        return False
+    run.baseline = run.leader = max(scored, key=lambda seed: seed.score or 0)
+    timeline.note(
+        run, f"The best seed is {run.baseline}, with {run.baseline.score:.3f}.", link=run.baseline.get_absolute_url()
+    )
+    estimates.hold_back(run)
+    return True
+
+
+def _open_generation(run: Run) -> bool:
+    """Generation g waits for all up to g - width, and sees no others, so timing never changes a run."""
+    settings = run.settings
+    number = (run.generations.aggregate(last=Max("number"))["last"] or 0) + 1
+    attended = (
+        settings.review != "auto" or run.reflector == Run.Reflector.EXTERNAL
+    )  # then nothing is spent while it waits
+    horizon = max(0, number - (1 if attended else settings.width))
+    if run.generations.filter(number__lte=horizon).exclude(state=State.DONE).exists():
+        return False
+    parent = (
+        None if (ending := _reason_to_end(run, horizon)) else run.next_parent or draw_parent(run, number, horizon, [])
+    )
+    if parent is None:
+        run.ending = ending or "No program is left to breed from."
+        timeline.note(run, f"The search ends. {run.ending}")
+        return False
+    Generation.objects.create(run=run, number=number, horizon=horizon, parent=parent, state=State.ROTATING)
+    run.next_parent = None
+    return True
+
+
+def _reason_to_end(run: Run, horizon: int) -> str:
+    settings, seen = run.settings, seen_by(run, horizon).filter(number__gt=run.excused)
+    if seen.filter(outcome=Outcome.EXHAUSTED).exists():
+        return "The reflector has nothing left to try."
+    if run.generations.filter(manual=False).count() >= settings.generations:
+        return (
+            f"All {settings.generations} generations have begun."
+            if settings.width > 1
+            else f"All {settings.generations} generations are done."
+        )
+    recent = list(seen.reverse().values_list("leader", "child")[: settings.patience]) if settings.patience else []
+    if recent and len(recent) == settings.patience and all(leader != child for leader, child in recent):
+        return f"{settings.patience} generations in a row brought no confirmed gain."
+    return ""
+
+
+def _pause_on_failures(run: Run) -> bool:
+    """A run in which everything failed must not end as if it had searched."""
+    latest = list(
+        run.generations.filter(state=State.DONE, number__gt=run.excused).order_by("-number")[:FAILURES_IN_A_ROW]
+    )
+    whole_run = len(latest) == run.settings.generations
+    if not (latest and all(each.failed for each in latest) and (len(latest) == FAILURES_IN_A_ROW or whole_run)):
+        return False
+    run.excused = latest[0].number
+    jobs.pause(run.account.lane, f"{len(latest)} generations in a row failed. The last: {latest[0].note}")
+    return True
+
+
+def _status(run: Run) -> Run.Status:
+    if run.account.lane.paused:
+        return Status.PAUSED
+    waiting = run.generations.filter(state__in=[State.REVIEW, State.AWAITING]).exists()
+    return Status.WAITING if waiting else Status.RUNNING
+
+
+def _set_status(run: Run, status: Run.Status) -> None:
+    if status == run.status:
+        return
+    run.status = status
+    if status == Status.FINISHED:
+        run.finished_at = timezone.now()
+    if status == Status.PAUSED:
+        timeline.note(run, f"Paused. {run.account.lane.reason}", kind="state")
+    if status != Status.RUNNING:
+        words = {Status.WAITING: "is waiting for you", Status.PAUSED: "has paused", Status.FINISHED: "has finished"}
+        webhooks.announce(run.team, f"{run} {words[status]}.", run.get_absolute_url(), status)

@@ -1,0 +1,207 @@
+"""Moves one generation on, as far as it can go without waiting."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from benchmarks import evaluations
+from benchmarks.models import Evaluation
+from evolution import timeline
+from evolution.cases import Cases, in_turn
+from evolution.models import Candidate, Generation, Patch, Run
+from evolution.policies import racing
+from evolution.search import progress
+from evolution.search.deadlines import expire
+from evolution.search.pool import leader_at
+from evolution.search.preparing import choose_rotating
+from evolution.search.reflecting import reflect
+from programs.models import Program
+from workers import jobs
+
+State, Outcome = Generation.State, Generation.Outcome
+
+
+def advance(generation: Generation) -> None:
+    while generation.state in _STEPS:
+        before = generation.state
+        _STEPS[before](generation)
+        if generation.state == before:
+            return
+        generation.save()
+
+
+def _rotating(generation: Generation) -> None:
+    if generation.rotating is None:
+        jobs.ensure(generation.run.account.lane, choose_rotating, generation.pk)
+    elif not generation.rotating.under_way:
+        _ask_for_patch(generation)
+
+
+def _ask_for_patch(generation: Generation) -> None:
+    generation.state = State.AWAITING if generation.run.reflector == Run.Reflector.EXTERNAL else State.REFLECTING
+
+
+def _reflecting(generation: Generation) -> None:
+    if not progress.needs_patch(generation):
+        generation.state = State.REVIEW
+    elif generation.state == State.AWAITING:
+        return
+    elif progress.out_of_repairs(generation):
+        error = generation.patches.latest("pk").error
+        progress.conclude(generation, Outcome.DISCARDED, f"After {progress.REPAIRS} repairs: {error}")
+    else:
+        jobs.ensure(generation.run.account.lane, reflect, generation.pk)
+
+
+def _review(generation: Generation) -> None:
+    patch, settings = generation.patches.latest("pk"), generation.run.settings
+    wanted = settings.review == "every" or (settings.review == "flagged" and patch.flags)
+    if patch.status in (Patch.Status.CHECKED, Patch.Status.WAITING) and not wanted:
+        patch.status = Patch.Status.APPROVED
+        patch.save()
+    elif patch.status == Patch.Status.CHECKED:
+        _hold_for_review(patch)
+    if patch.status == Patch.Status.REVISE:
+        _ask_for_patch(generation)
+    elif patch.status == Patch.Status.REJECTED:
+        progress.conclude(generation, Outcome.REJECTED, patch.reason)
+    elif patch.status == Patch.Status.APPROVED:
+        _breed(generation, patch)
+
+
+def _hold_for_review(patch: Patch) -> None:
+    run = patch.generation.run
+    patch.status = Patch.Status.WAITING
+    if minutes := run.settings.review_minutes:
+        patch.deadline = timezone.now() + timedelta(minutes=minutes)
+        jobs.request(run.account.lane, expire, patch.pk, at=patch.deadline)
+    patch.save()
+    timeline.note(run, f"{patch.generation} has a patch for review: {patch.title}", link=patch.get_absolute_url())
+
+
+def _breed(generation: Generation, patch: Patch) -> None:
+    run = generation.run
+    program = Program.objects.create(
+        team_id=run.team_id,
+        name=f"r{run.pk}-g{generation.number}",
+        title=patch.title,
+        source=patch.final_source,
+        parent=generation.parent.program,
+        author=patch.decided_by if patch.edited_source or generation.manual else None,
+        writer=patch.writer,
+        approver=str(patch.decided_by or ""),
+    )
+    generation.child = Candidate.objects.create(
+        run=run, program=program, number=generation.number, parent=generation.parent
+    )
+    if run.settings.kind == "gepa" and generation.rotating:
+        cases = [case for step in generation.rotating.steps.order_by("pk") for case in step.cases]
+        generation.screening = evaluations.begin(program, run.bench, cases, run.account, "rotating")
+    generation.state = State.SCREENING
+
+
+def _screening(generation: Generation) -> None:
+    run, child, screening = generation.run, _child(generation), generation.screening
+    if screening and screening.under_way:
+        return
+    if screening and generation.rotating and not racing.challenges(generation.rotating.marks, screening.marks):
+        generation.child = None
+        child.delete()
+        progress.conclude(generation, Outcome.SCREENED_OUT)
+        return
+    static = Cases.from_json(run.cases).static
+    raced = run.settings.racing and not generation.manual
+    child.evaluation = evaluations.begin(child.program, run.bench, static, run.account, "static", raced=raced)
+    child.save()
+    generation.state = State.SCORING
+
+
+def _scoring(generation: Generation) -> None:
+    child = _child(generation)
+    evaluation = _evaluation(child)
+    if evaluation.status == Evaluation.Status.HELD:
+        rival = leader_at(generation.run, generation.horizon)
+        if racing.clearly_worse(_evaluation(rival).marks, evaluation.marks):
+            evaluations.stop(
+                evaluation, f"Clearly worse than {rival} after {evaluation.done} of {evaluation.cases} cases."
+            )
+        else:
+            evaluations.release(evaluation)
+    if evaluation.under_way:
+        return
+    words = f"scored {evaluation.score:.3f}" if evaluation.scored else evaluation.get_status_display()
+    timeline.note(
+        generation.run,
+        f"{child} ({child.program.title}): {words}. {evaluation.error}".strip(),
+        link=child.get_absolute_url(),
+    )
+    if evaluation.scored:
+        generation.state = State.CONFIRMING
+    else:
+        progress.conclude(generation, Outcome(evaluation.status), evaluation.error)
+
+
+def _confirming(generation: Generation) -> None:
+    run, child = generation.run, _child(generation)
+    if run.generations.filter(number__lt=generation.number).exclude(state=State.DONE).exists():
+        return
+    leader = leader_at(run, generation.number)
+    if not racing.challenges(_evaluation(leader).marks, _evaluation(child).marks):
+        progress.conclude(generation, Outcome.SCORED)
+    elif generation.challenge is None and (fresh := _fresh_cases(run)):
+        generation.challenge = evaluations.begin(child.program, run.bench, fresh, run.account, "confirmation")
+        generation.defence = evaluations.begin(leader.program, run.bench, fresh, run.account, "confirmation")
+        generation.save()
+    elif not any(each and each.under_way for each in (generation.challenge, generation.defence)):
+        _judge_challenge(generation, leader)
+
+
+def _fresh_cases(run: Run) -> list[int]:
+    turn = run.generations.exclude(challenge=None).count()
+    return in_turn(Cases.from_json(run.cases).confirm, run.settings.confirm, turn)[0]
+
+
+def _judge_challenge(generation: Generation, leader: Candidate) -> None:
+    child, challenge, defence = _child(generation), generation.challenge, generation.defence
+    holds, note = True, f"{child} takes the lead."
+    if challenge and defence:
+        holds = challenge.scored and racing.confirmed(defence.marks, challenge.marks)
+        gap = racing.lead(defence.marks, challenge.marks)
+        fresh = (
+            f"{gap:+.3f} against {leader} on {challenge.measured} fresh cases"
+            if gap is not None
+            else "not measured on fresh cases"
+        )
+        note = f"{child} takes the lead: {fresh}." if holds else f"{child} is not confirmed: {fresh}."
+    generation.leader = child if holds else None
+    timeline.note(generation.run, note, link=child.get_absolute_url())
+    progress.conclude(generation, Outcome.SCORED, note)
+
+
+def _concluded(generation: Generation) -> None:
+    run = generation.run
+    if not run.generations.filter(number__lt=generation.number).exclude(state=State.DONE).exists():
+        run.leader = generation.leader = generation.leader or leader_at(run, generation.number)
+        generation.state = State.DONE
+
+
+def _child(generation: Generation) -> Candidate:
+    assert generation.child is not None
+    return generation.child
+
+
+def _evaluation(candidate: Candidate) -> Evaluation:
+    assert candidate.evaluation is not None
+    return candidate.evaluation
+
+
+_STEPS = {
+    State.ROTATING.value: _rotating,
+    State.REFLECTING.value: _reflecting,
+    State.AWAITING.value: _reflecting,
+    State.REVIEW.value: _review,
+    State.SCREENING.value: _screening,
+    State.SCORING.value: _scoring,
+    State.CONFIRMING.value: _confirming,
+    State.CONCLUDED.value: _concluded,
+}

@@ -1,0 +1,52 @@
+"""The changes of state that more than one job makes to a generation."""
+
+from benchmarks import evaluations
+from evolution import timeline
+from evolution.models import Generation, Patch
+from evolution.search.pool import draw_parent
+
+State, Outcome = Generation.State, Generation.Outcome
+REPAIRS = 3
+
+
+def needs_patch(generation: Generation) -> bool:
+    last = generation.patches.order_by("pk").last()
+    return last is None or last.status in (Patch.Status.FAILED, Patch.Status.REVISE)
+
+
+def out_of_repairs(generation: Generation) -> bool:
+    """A reviewer's request for a revision starts the count again."""
+    latest = generation.patches.order_by("-pk").values_list("status", flat=True)[: REPAIRS + 1]
+    return list(latest) == [Patch.Status.FAILED] * (REPAIRS + 1)
+
+
+def pass_over(generation: Generation) -> None:
+    """The reflector has nothing left to try on this parent, so another is drawn."""
+    generation.passed_over = [*generation.passed_over, generation.parent_id]
+    if generation.patches.exists():
+        conclude(generation, Outcome.REJECTED, "The reflector had no other patch to offer.")
+    elif parent := draw_parent(generation.run, generation.number, generation.horizon, generation.passed_over):
+        generation.parent, generation.rotating, generation.state = parent, None, State.ROTATING
+        generation.save()
+    else:
+        conclude(generation, Outcome.EXHAUSTED)
+
+
+def conclude(generation: Generation, outcome: Generation.Outcome, note: str = "") -> None:
+    """The conductor marks it done once those before it are, so that leaders follow in one order."""
+    generation.outcome, generation.note, generation.state = outcome, note, State.CONCLUDED
+    generation.save()
+    if not generation.child and outcome not in (Outcome.REJECTED, Outcome.ABANDONED):
+        timeline.note(generation.run, f"{generation}: {outcome.label}. {note}".strip())
+
+
+def abandon(generation: Generation) -> None:
+    child = generation.child and generation.child.evaluation
+    for evaluation in filter(
+        None, (generation.rotating, generation.screening, child, generation.challenge, generation.defence)
+    ):
+        evaluations.stop(evaluation, "The run was ended first.")
+    generation.patches.filter(status__in=[Patch.Status.WAITING, Patch.Status.CHECKED]).update(
+        status=Patch.Status.WITHDRAWN
+    )
+    conclude(generation, Outcome.SCORED if child and child.scored else Outcome.ABANDONED)

@@ -1,0 +1,64 @@
+"""The free checks on a patch, before anything is paid for."""
+
+from dataclasses import dataclass, field
+
+from evolution.models import Generation, Patch
+from evolution.policies import likeness
+from evolution.reflectors.brief import Brief, Proposal
+from evolution.search.briefing import known_sources
+from mstar_runtime.text import clean
+from programs.checks import Finding
+from programs.patching import PatchError, apply_patch
+from programs.stages import frozen_violation, touched_stages
+from programs.trial import Report, vet
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What a child of one parent must keep to."""
+
+    parent: str
+    generation: Generation | None = None
+    others: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, generation: Generation) -> "Rules":
+        others = {} if generation.run.settings.paper else known_sources(generation)
+        return cls(generation.parent.program.source, generation, others)
+
+    def check(self, source: str) -> Report:
+        run = self.generation.run if self.generation else None
+        report = vet(source, run.bench.ceiling) if run else vet(source)
+        if report.error:
+            return report
+        problem = frozen_violation(self.parent, source, run.settings.freeze if run else "")
+        if not problem and (twin := likeness.duplicate_of(source, self.others)):
+            problem = f"The result is the same program as {twin}, but for comments, layout or names. Try another idea."
+        return Report((*report.findings, Finding(problem)), report.declaration) if problem else report
+
+
+def examine(generation: Generation, brief: Brief, proposal: Proposal, writer: str) -> Patch:
+    """An unsaved patch that has either failed or been checked."""
+    parent = generation.parent.program.source
+    patch = Patch(
+        team_id=generation.run.team_id,
+        generation=generation,
+        status=Patch.Status.FAILED,
+        writer=writer[:200],
+        title=" ".join(clean(proposal.title).split())[:200] or "Untitled patch",
+        diagnosis=clean(proposal.diagnosis).strip(),
+        text=clean(proposal.patch),
+    )
+    try:
+        patch.source = apply_patch(parent, patch.text)
+    except PatchError as error:
+        patch.error = str(error)
+        return patch
+    rules = Rules.of(generation)
+    report = rules.check(patch.source)
+    patch.error, patch.warnings = report.error, report.warnings
+    if not patch.error:
+        shown = [(example.question, example.expected) for example in brief.examples]
+        patch.flags = likeness.flags(patch.source, parent, rules.others, (q for q, _ in shown), (a for _, a in shown))
+        patch.status, patch.stages = Patch.Status.CHECKED, touched_stages(parent, patch.source)
+    return patch

@@ -1,0 +1,86 @@
+"""Tells a team that a run waits, pauses or finishes. A message carries a link, and no text from any dataset."""
+
+import json
+import logging
+import urllib.request
+from http.client import HTTPException
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.db import transaction
+
+from mstar_runtime.errors import Unavailable
+from providers import keys
+from providers.models import Notice
+from teams import audit
+from teams.errors import Refused
+from teams.models import Team, User
+from workers import jobs
+from workers.lease import Lease
+from workers.models import Lane
+
+logger = logging.getLogger(__name__)
+TIMEOUT = 5
+LANE = "webhook"
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    def redirect_request(self, *details: object) -> None:
+        return None
+
+
+def set_address(team: Team, url: str, by: User | None) -> None:
+    url = url.strip()
+    try:
+        valid = urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname and url.isascii()
+    except ValueError:
+        valid = False
+    if url and not valid:
+        raise Refused("A webhook's address must start with https:// or http://.")
+    team.sealed_webhook = keys.seal(url)
+    team.save(update_fields=["sealed_webhook"])
+    audit.record(team, by, "set the webhook" if url else "removed the webhook")
+
+
+@transaction.atomic
+def announce(team: Team, text: str, path: str, event: str) -> None:
+    """In a lane of its own, so that it is sent while the run is paused, and its failure harms no run."""
+    if team.sealed_webhook:
+        link = (settings.MSTAR_URL or team.address or "http://127.0.0.1:8000") + path
+        notice = Notice.objects.create(team=team, body={"text": f"{text} {link}", "event": event, "url": link})
+        lane = Lane.objects.filter(team=team, label=LANE).first() or Lane.objects.create(
+            team=team, label=LANE, urgent=True
+        )
+        jobs.request(lane, deliver, notice.pk)
+
+
+def deliver(notice_id: int, lease: Lease) -> None:
+    for notice in Notice.objects.filter(pk=notice_id, result=""):
+        send(notice)
+
+
+def send(notice: Notice) -> None:
+    if not Notice.objects.filter(pk=notice.pk, result="").update(result="sending"):
+        return
+    try:
+        address = keys.unseal(notice.team.sealed_webhook, "The webhook's address")
+        request = urllib.request.Request(
+            address, json.dumps(notice.body).encode(), {"Content-Type": "application/json"}
+        )
+        urllib.request.build_opener(_NoRedirects).open(request, timeout=TIMEOUT).close()
+        result = "delivered"
+    except (
+        OSError,
+        HTTPException,
+        ValueError,
+        Unavailable,
+    ) as error:  # its words may hold the address, which is a secret
+        result = f"failed ({getattr(error, 'code', None) or type(getattr(error, 'reason', error)).__name__})"
+        logger.warning("The webhook of %s %s", notice.team, result)
+    Notice.objects.filter(pk=notice.pk).update(result=result)
+
+
+def flush(team: Team) -> None:
+    """For a command that is about to exit, and may be the only worker."""
+    for notice in Notice.objects.filter(team=team, result=""):
+        send(notice)
