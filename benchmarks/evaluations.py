@@ -67,6 +67,12 @@ def stop(evaluation: Evaluation, reason: str = "") -> None:
         _end(evaluation, Status.STOPPED, reason)
 
 
+def give_up(evaluation: Evaluation, reason: str) -> None:
+    """For an outage that no one will wait out."""
+    if evaluation.under_way:
+        _end(evaluation, Status.NOT_MEASURED, reason)
+
+
 def perform_step(step_id: int, lease: Lease) -> None:
     step = (
         Step.objects.select_related("evaluation__bench__dataset", "evaluation__account", "scope")

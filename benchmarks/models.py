@@ -218,6 +218,28 @@ class Evaluation(Owned):
             return None
         return Interval(self.score, self.low, self.high, self.measured)
 
+    @property
+    def evidence_recall(self) -> float | None:
+        """The share of evidence that the agent was shown in its own words."""
+        evidence = self.summary.get("evidence", {})
+        return evidence["shown"] / evidence["count"] if evidence.get("count") else None
+
+    @property
+    def write_cost(self) -> dict[str, float | None] | None:
+        return self._each("write")
+
+    @property
+    def read_cost(self) -> dict[str, float | None] | None:
+        """With the agent's query and answer."""
+        return self._each("read")
+
+    def _each(self, kind: str) -> dict[str, float | None] | None:
+        spend = self.summary.get(kind, {})
+        if not spend.get("count"):
+            return None
+        means = {name: spend[name] / spend["count"] for name in ("calls", "tokens", "seconds", "cost")}
+        return means | {"cost": None} if spend["unpriced"] else means
+
 
 class Step(models.Model):
     """Cases of one scope, which share one build of the memory."""

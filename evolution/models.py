@@ -266,3 +266,19 @@ class Comparison(Owned):
 
     def get_absolute_url(self) -> str:
         return reverse("comparison", args=[self.pk])
+
+
+class Share(Owned):
+    """A read-only link to a program or to a run's report, for anyone who has it."""
+
+    token = models.CharField(max_length=64, unique=True)
+    program = models.ForeignKey(Program, models.CASCADE, null=True, related_name="shares")
+    run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="shares")
+    with_text = models.BooleanField(default=False)  # the sharer chose to show dataset text
+    by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return f"Link to {self.program or self.run}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("shared", args=[self.token])

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from benchmarks.benches import bench_for
 from benchmarks.models import Bench, Dataset
-from evolution import cases, timeline
+from evolution import cases, estimates, timeline
 from evolution.models import Candidate, Run
 from evolution.search.conductor import conduct
 from evolution.settings import SEEDS, Settings
@@ -54,6 +54,12 @@ class Plan:
         if all(needs) or (self.seeds and any(needs)):
             raise Refused(next(f"{program}: {need}" for program, need in zip(programs, needs, strict=True) if need))
         return [program for program, need in zip(programs, needs, strict=True) if not need]
+
+    def estimate(self) -> estimates.Estimate:
+        chosen, seeds = cases.draw(self.dataset, self.settings), [seed.source for seed in self.usable_seeds()]
+        return estimates.for_run(
+            self.bench(), chosen, self.settings, seeds, None if self.external else self.cast.reflector
+        )
 
     def check(self) -> None:
         cases.draw(self.dataset, self.settings)

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from mstar_runtime.contract import MAX_SOURCE_BYTES
-from programs.models import Program
+from programs.models import Entry, Program
 from teams.errors import Refused
 from teams.models import Team
 
@@ -28,9 +28,21 @@ def find(team: Team, reference: str) -> Program:
     path = Path(reference)
     if _is_file(path):
         return _unsaved(team, path.name[:100], read_text(path))
+    return find_stored(team, reference)
+
+
+def find_stored(team: Team, reference: str) -> Program:
+    """A library name alone means its production version, or else its newest. `name@2` means that version."""
     if reference in builtin_sources():
         return builtin(team, reference)
-    if stored := Program.objects.filter(team=team, name=reference).exclude(name__endswith=".py").last():
+    name, _, label = reference.partition("@")
+    if entry := Entry.objects.filter(team=team, name=name).first():
+        numbered = entry.versions.filter(number=label[:9]).first() if label.isdecimal() else None
+        version = {"": entry.production or entry.versions.last(), "production": entry.production}.get(label, numbered)
+        if version is None:
+            raise Refused(f"{name} has no version {label!r}.")
+        return version.program
+    if stored := Program.objects.filter(team=team, name=reference, scratch=False).exclude(name__endswith=".py").last():
         return stored
     raise Refused(f"{reference!r} is neither a file nor a stored program. Built in: {', '.join(builtin_sources())}.")
 

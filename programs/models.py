@@ -1,4 +1,5 @@
 from django.db import models
+from django.urls import reverse
 
 from teams.models import Owned, User
 
@@ -10,6 +11,8 @@ class Program(Owned):
     title = models.CharField(max_length=200)
     source = models.TextField()
     builtin = models.BooleanField(default=False)
+    scratch = models.BooleanField(default=False)  # a draft that was tried, which no list shows
+    reported = models.JSONField(default=list)  # scores that came with a bundle, and were not measured here
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
     author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     writer = models.CharField(max_length=200, default="")  # the reflector whose patch made it
@@ -20,3 +23,33 @@ class Program(Owned):
 
     def __str__(self) -> str:
         return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("program", args=[self.pk])
+
+
+class Entry(Owned):
+    """A name in the team's library."""
+
+    name = models.CharField(max_length=60)
+    description = models.TextField(default="")
+    production = models.ForeignKey("Version", models.SET_NULL, null=True, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "name"], name="one_entry_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Version(Owned):
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="versions")
+    number = models.IntegerField()
+    program = models.ForeignKey(Program, models.RESTRICT, related_name="versions")
+    by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["entry", "number"], name="one_version_a_number")]
+
+    def __str__(self) -> str:
+        return f"{self.entry}@{self.number}"

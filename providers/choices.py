@@ -3,12 +3,13 @@
 import hashlib
 import json
 import os
+import re
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
 from providers import keys
-from providers.models import BUILTIN_READER, Connection, ModelChoice
+from providers.models import BUILTIN_READER, Connection, ModelChoice, Price
 from teams.errors import Refused
 from teams.models import Team
 
@@ -42,9 +43,37 @@ def builtin_reader(team: Team) -> ModelChoice:
 def cast_from_environment(team: Team) -> Cast:
     """A key alone chooses nothing, so it is neither saved nor spent until a model is named."""
     names = [os.environ.get(f"MSTAR_{role}_MODEL", "").strip() for role in ("AGENT", "REFLECTOR", "JUDGE", "EMBEDDING")]
-    connection = _environment_connection(team) if any(names) else None
+    connection = _environment_connection(team, os.environ.get("OPENAI_BASE_URL") or OPENAI) if any(names) else None
     agent, reflector, judge, embedder = (choose(team, connection, name) if name else None for name in names)
+    if connection:
+        _save_prices(connection, os.environ.get("MSTAR_PRICES", ""))
     return Cast(agent or builtin_reader(team), reflector, judge, embedder)
+
+
+def followed(cast: Cast, *, rename: bool) -> Cast:
+    """The same cast at the environment's present address and key, where it came from the environment.
+
+    The reflector also follows a new name, as do the others with `rename`.
+    """
+    if not any(each.connection and each.connection.from_environment for each in cast.paid):
+        return cast
+    team = cast.agent.team
+    named = cast_from_environment(team)
+
+    def follow(old: ModelChoice | None, new: ModelChoice | None, take_name: bool) -> ModelChoice | None:
+        if not (old and old.connection and old.connection.from_environment):
+            return old
+        address = os.environ.get("OPENAI_BASE_URL") or (OPENAI if old.connection.base_url == OPENAI else "")
+        if not address:  # a key that lies in the environment is for OpenAI, and must not go to this run's endpoint
+            return old
+        name = new.name if take_name and new and not new.builtin else old.name
+        return choose(team, _environment_connection(team, address), name, old.options)
+
+    agent = follow(cast.agent, named.agent, rename) or cast.agent
+    judge = follow(cast.judge, named.judge or named.agent, rename)
+    return Cast(
+        agent, follow(cast.reflector, named.reflector, True), judge, follow(cast.embedder, named.embedder, rename)
+    )
 
 
 def checked_address(url: str) -> str:
@@ -66,8 +95,8 @@ def checked_key(key: str) -> str:
     return key.strip()
 
 
-def _environment_connection(team: Team) -> Connection:
-    address = checked_address(os.environ.get("OPENAI_BASE_URL") or OPENAI)
+def _environment_connection(team: Team, address: str) -> Connection:
+    address = checked_address(address)
     key = checked_key(os.environ.get("OPENAI_API_KEY", ""))
     same = {"team": team, "base_url": address, "from_environment": True}
     connection = Connection.objects.filter(**same).first() or Connection(name=urlsplit(address).netloc, **same)
@@ -75,3 +104,12 @@ def _environment_connection(team: Team) -> Connection:
         connection.sealed_key = keys.seal(key)
     connection.save()
     return connection
+
+
+def _save_prices(connection: Connection, setting: str) -> None:
+    for entry in filter(None, map(str.strip, setting.split(","))):
+        found = re.fullmatch(r"(.{1,200})=(\d*\.?\d+)/(\d*\.?\d+)", entry)
+        if not found:
+            raise Refused(f"MSTAR_PRICES takes model=input/output, in dollars a million tokens, not {entry!r}.")
+        prices = {"team": connection.team, "input": float(found[2]), "output": float(found[3])}
+        Price.objects.update_or_create(connection=connection, model=found[1], defaults=prices)

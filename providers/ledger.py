@@ -120,7 +120,9 @@ def settle(reserved: Call, charge: Charge, status: Call.Status, usage: Usage | N
 
 @transaction.atomic
 def record_replays(account: Account, calls: list[Call]) -> None:
-    if Account.objects.filter(pk=account.pk).update(replays=F("replays") + sum(call.count for call in calls)):
+    replays = F("replays") + sum(call.count for call in calls)
+    ids = sorted(filter(None, [account.pk, account.parent_id]))
+    if all(Account.objects.filter(pk=pk).update(replays=replays) for pk in ids):
         Call.objects.bulk_create(calls)
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Q
 from django.utils import timezone
 
 from workers import push, tasks
@@ -31,6 +31,12 @@ def ensure(lane: Lane, handler: Handler, subject: int) -> None:
     """As `request`, but one that is due or under way is left alone. Its end wakes the conductor, who can ask again."""
     if not Job.objects.filter(handler=_name(handler), subject=subject).exists():
         request(lane, handler, subject)
+
+
+def pending(lane: Lane) -> bool:
+    """Whether anything is under way in it, or could be now."""
+    due = lane.jobs.filter(due=True, not_before__lte=timezone.now())
+    return due.filter(Q(conductor=True) | Q(lane__paused=False) | Q(worker__isnull=False)).exists()
 
 
 def lock(lane_id: int) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import socket
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -57,4 +58,6 @@ def _is_running(pid: int) -> bool:
         return False
     except PermissionError:
         pass
+    with suppress(OSError):  # killed, but not yet reaped by its parent
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][:1] != "Z"
     return True

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from evolution.models import Generation, Patch
+from evolution.models import Generation, Patch, Run
 from evolution.policies import likeness
 from evolution.reflectors.brief import Brief, Proposal
 from evolution.search.briefing import known_sources
@@ -18,16 +18,16 @@ class Rules:
     """What a child of one parent must keep to."""
 
     parent: str
-    generation: Generation | None = None
+    run: Run | None = None
     others: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, generation: Generation) -> "Rules":
         others = {} if generation.run.settings.paper else known_sources(generation)
-        return cls(generation.parent.program.source, generation, others)
+        return cls(generation.parent.program.source, generation.run, others)
 
     def check(self, source: str) -> Report:
-        run = self.generation.run if self.generation else None
+        run = self.run
         report = vet(source, run.bench.ceiling) if run else vet(source)
         if report.error:
             return report

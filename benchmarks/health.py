@@ -1,0 +1,65 @@
+"""What is wrong with a dataset, before anything is spent on it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import Count
+
+from benchmarks.models import Dataset, Episode
+from benchmarks.statistics import detectable_gain
+
+USEFUL_GAIN = 0.15
+
+
+def dataset_report(dataset: Dataset) -> dict[str, Any]:
+    return {
+        "id": dataset.pk,
+        "name": dataset.name,
+        "version": dataset.version,
+        "format": dataset.format,
+        "scorer": dataset.scorer,
+        "scopes": dataset.scope_count,
+        "episodes": dataset.episode_count,
+        "cases": dataset.case_count,
+        "sealed": dataset.sealed_count,
+        "digest": dataset.digest,
+        "warnings": dataset.warnings,
+    }
+
+
+def findings(dataset: Dataset) -> list[str]:
+    return [*dataset.warnings, *_scopes(dataset), *_duplicates(dataset), *_power(dataset)]
+
+
+def smallest_gain(dataset: Dataset, test_cases: int) -> float:
+    cases = min(test_cases, dataset.sealed_count)
+    return detectable_gain(cases, min(cases, dataset.cases.filter(sealed=True).values("scope").distinct().count()))
+
+
+def _scopes(dataset: Dataset) -> Iterator[str]:
+    empty = list(dataset.scopes.filter(episode_count=0).values_list("name", flat=True))
+    if empty:
+        yield f"{len(empty)} scopes have cases but no episodes, so no memory can help them: {', '.join(empty[:5])}."
+    if dataset.case_count and (unasked := dataset.scope_count - dataset.cases.values("scope").distinct().count()):
+        yield f"{unasked} scopes have no cases, so their episodes are never used."
+
+
+def _duplicates(dataset: Dataset) -> Iterator[str]:
+    cases = dataset.cases.values("scope", "question", "earlier", "time").annotate(n=Count("pk")).filter(n__gt=1)
+    if not dataset.environment and (count := sum(row["n"] - 1 for row in cases)):
+        yield f"{count} cases repeat another's question in the same scope, and so count twice."
+    episodes = (
+        Episode.objects.filter(scope__datasets=dataset)
+        .values("scope", "text", "time")
+        .annotate(n=Count("pk"))
+        .filter(n__gt=1)
+    )
+    if count := sum(episodes.values_list("n", flat=True)) - episodes.count():
+        yield f"{count} episodes repeat another's text and time in the same scope."
+
+
+def _power(dataset: Dataset) -> Iterator[str]:
+    if not dataset.case_count:
+        yield "There are no cases, so nothing can be scored yet. Add some, or have a model draft them."
+    elif (gain := smallest_gain(dataset, dataset.sealed_count)) > USEFUL_GAIN:
+        yield f"Too few cases: with {dataset.sealed_count} sealed, only a gain of about {gain:.2f} or more can be shown. Some 400 cases in all would show 0.10."

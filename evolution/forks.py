@@ -1,0 +1,90 @@
+"""Starting a run from another's programs, and deleting a run without harm to what came of it."""
+
+from dataclasses import replace
+
+from django.db import transaction
+
+from benchmarks.models import CaseResult, Evaluation, Step
+from evolution import cases, runs, timeline
+from evolution.cases import Cases
+from evolution.models import Candidate, Run
+from programs.models import Program
+from providers.ledger import open_account
+from providers.models import Account
+from teams import audit
+from teams.errors import Refused
+from teams.models import User
+from workers import jobs
+from workers.models import Lane
+
+
+def pool_as_of(source: Run, generation: int) -> list[Candidate]:
+    pool = source.candidates.filter(number__lte=generation, retired=False, evaluation__status=Evaluation.Status.SCORED)
+    return list(pool.select_related("program", "evaluation").order_by("number", "pk"))
+
+
+@transaction.atomic
+def fork(
+    source: Run, chosen: list[Candidate], plan: runs.Plan, by: User | None = None, as_of: int | None = None
+) -> Run:
+    """Scores carry over only where the bench and the static cases are the same. The source run is not touched."""
+    if not chosen:
+        raise Refused(f"{source} has no scored program to fork yet.")
+    run = runs.start(replace(plan, seeds=[candidate.program for candidate in chosen]), by)
+    what = str(chosen[0]) if as_of is None else f"the pool as of generation {as_of}"
+    run.source, run.origin = source, f"{what} of {source} ({source.name})"
+    carried = _adopt_cases(run, source)
+    copies = dict(zip([c.pk for c in chosen], run.candidates.order_by("pk"), strict=True))
+    for candidate in chosen:
+        copy = copies[candidate.pk]
+        copy.parent = copies.get(candidate.parent_id or 0)
+        if carried and candidate.evaluation and candidate.scored and candidate.evaluation.bench_id == run.bench_id:
+            copy.evaluation = _copy(candidate.evaluation, run.account)
+        copy.save()
+    run.save()
+    scores = "Its scores carry over." if carried else "The data, cases or models differ, so it is scored afresh."
+    timeline.note(run, f"Forked from {run.origin}. {scores}", kind="steering", by=by)
+    return run
+
+
+@transaction.atomic
+def delete(run: Run, by: User | None) -> None:
+    """Its programs go too, but for those that were forked, published or built upon, and their ancestors."""
+    jobs.lock(run.account.lane_id)
+    own = list(Program.objects.filter(candidates__run=run, candidates__number__gt=0).order_by("-pk"))
+    published = run.account.evaluations.filter(
+        program__versions__isnull=False, purpose__in=["static", "test"], status=Evaluation.Status.SCORED
+    )
+    if kept := list(published.values_list("pk", flat=True)):
+        shelf = open_account(run.team, "Scores of published programs", dataset_id=run.bench.dataset_id)
+        Evaluation.objects.filter(pk__in=kept).update(account=shelf)
+    audit.record(run.team, by, f"deleted {run}: {run.name}")
+    Lane.objects.filter(account__parent=run.account).delete()
+    run.account.lane.delete()
+    for program in own:
+        uses = (program.children, program.candidates, program.versions, program.evaluations, program.shares)
+        if not any(rows.exists() for rows in uses):
+            program.delete()
+
+
+def _adopt_cases(run: Run, source: Run) -> bool:
+    ours, theirs = run.settings, source.settings
+    if source.cases is None or run.test_bench_id != source.test_bench_id or ours.paper != theirs.paper:
+        return False
+    if (ours.seed, ours.static) != (theirs.seed, theirs.static):
+        return False
+    test = cases.draw(run.bench.dataset, ours).test
+    run.cases, run.bench = replace(Cases.from_json(source.cases), test=test).to_json(), source.bench
+    return True
+
+
+def _copy(evaluation: Evaluation, account: Account) -> Evaluation:
+    steps, results = list(evaluation.steps.order_by("pk")), list(evaluation.results.order_by("pk"))
+    copy = Evaluation.objects.get(pk=evaluation.pk)
+    copy.pk, copy.account = None, account
+    copy.save()
+    for row in (*steps, *results):
+        row.pk, row.evaluation = None, copy
+    Step.objects.bulk_create(steps)
+    CaseResult.objects.bulk_create(results)
+    return copy

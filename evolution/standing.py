@@ -1,0 +1,54 @@
+"""How a run stands, in words."""
+
+from dataclasses import dataclass
+
+from django.utils import timezone
+
+from evolution.models import Generation, Run
+from workers import presence
+
+
+@dataclass(frozen=True)
+class Standing:
+    kind: str  # a run's status, or unattended
+    text: str
+    link: str = ""
+
+
+def state_of(run: Run) -> Standing:
+    lane = run.account.lane
+    if run.ended:
+        return Standing(run.status, f"Finished. {run.ending}" if run.status == Run.Status.FINISHED else run.ending)
+    if lane.paused:
+        return Standing(
+            Run.Status.PAUSED, lane.reason if lane.reason.startswith("Paused") else f"Paused. {lane.reason}"
+        )
+    if (since := presence.unattended_since(lane)) and (seconds := (timezone.now() - since).total_seconds()) > 5:
+        waited = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
+        return Standing("unattended", f"No worker for {waited}. Start one with `mstar up` or `mstar worker`.")
+    return _activity(run)
+
+
+def _activity(run: Run) -> Standing:
+    active = list(run.generations.exclude(state=Generation.State.DONE).order_by("number"))
+    for generation in active:
+        if generation.state == Generation.State.REVIEW:
+            return Standing(
+                Run.Status.WAITING, "Waiting for your review", generation.patches.latest("pk").get_absolute_url()
+            )
+        if generation.state == Generation.State.AWAITING:
+            return Standing(Run.Status.WAITING, "Waiting for a patch from the external reflector")
+    if active:
+        others = f", with {len(active) - 1} more in flight" if len(active) > 1 else ""
+        return Standing(
+            Run.Status.RUNNING,
+            f"{active[0]} of {max(run.settings.generations, active[-1].number)}: {active[0].get_state_display()}{others}",
+        )
+    return Standing(
+        Run.Status.RUNNING,
+        "Scoring the seeds"
+        if run.baseline_id is None
+        else "Running the final test"
+        if run.ending
+        else "Choosing a parent",
+    )

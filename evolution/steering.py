@@ -1,0 +1,266 @@
+"""What people can do to a run. Each action shows on its timeline."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Max
+
+from benchmarks import evaluations
+from benchmarks.benches import bench_for
+from benchmarks.models import Bench, Case, Evaluation
+from evolution import estimates, timeline
+from evolution.models import Candidate, Generation, Run
+from evolution.search import progress, testing
+from evolution.search.reflecting import reflect
+from evolution.settings import CHOICES
+from mstar_runtime.text import clean
+from providers.caps import Caps, check_caps
+from providers.choices import Cast
+from providers.ledger import dollars
+from providers.models import Account
+from teams import audit
+from teams.errors import Conflict, Refused
+from teams.models import User
+from workers import jobs
+
+LIVE_SETTINGS = ("review", "review_minutes", "review_default", "frozen", "guidance", "patience")
+MAX_PINS = 10
+
+
+@dataclass(frozen=True)
+class Hand:
+    """Who steers, and why."""
+
+    by: User | None = None
+    reason: str = ""
+
+
+@contextmanager
+def steering(run: Run, hand: Hand) -> Iterator[list[str]]:
+    """Yields a list for what was done, in words. The run is fresh inside, and saved and woken afterwards."""
+    with transaction.atomic():
+        jobs.lock(run.account.lane_id)
+        run.refresh_from_db()
+        done: list[str] = []
+        yield done
+        run.save()
+        for text in done:
+            timeline.note(run, text, kind="steering", by=hand.by, reason=hand.reason)
+            audit.record(run.team, hand.by, f"steered {run}: {text.partition(':')[0]}")
+        jobs.wake(run.account.lane)
+
+
+def pause(run: Run, hand: Hand) -> None:
+    with steering(run, hand) as done:
+        _require_live(run)
+        if not run.account.lane.paused:
+            jobs.pause(run.account.lane, f"Paused by {hand.by or 'the command line'}.")
+            run.status = Run.Status.PAUSED
+            done.append("Paused the run.")
+
+
+def resume(run: Run, hand: Hand) -> None:
+    with steering(run, hand) as done:
+        if run.status == Run.Status.STOPPED:
+            reopen(run)
+            done.append("Resumed the run.")
+        elif run.account.lane.paused:
+            _unpause(run)
+            done.append("Resumed the run.")
+
+
+def stop(run: Run, hand: Hand) -> None:
+    with steering(run, hand) as done:
+        _require_live(run)
+        _abandon_generations(run)
+        testing.abandon(run)
+        for evaluation in run.account.evaluations.filter(
+            status__in=[Evaluation.Status.RUNNING, Evaluation.Status.HELD]
+        ):
+            evaluations.stop(evaluation, "The run was stopped.")
+        run.status, run.ending = Run.Status.STOPPED, f"Stopped by {hand.by or 'the command line'}."
+        done.append("Stopped the run, with no final test.")
+
+
+def finish_now(run: Run, hand: Hand) -> None:
+    with steering(run, hand) as done:
+        if run.status == Run.Status.FINISHED:
+            raise Conflict(f"{run} has already finished.")
+        _abandon_generations(run)
+        _unpause(run)
+        run.ending = f"Ended early by {hand.by or 'the command line'}."
+        run.excused = _last_number(run)
+        done.append("Ended the search, and asked for the final test.")
+
+
+def add_generations(run: Run, count: int, hand: Hand) -> None:
+    if count < 1:
+        raise Refused("Add at least 1 generation.")
+    with steering(run, hand) as done:
+        begun = run.generations.filter(manual=False).count()
+        total = (begun if run.ending else run.settings.generations) + count
+        run.stored_settings = run.settings.changed(generations=total).to_json()
+        reopen(run)
+        done.append(f"Added {count} generation{'s' * (count > 1)}, making {total}.")
+
+
+def set_caps(run: Run, caps: Caps, hand: Hand) -> None:
+    """A run that a cap paused goes on."""
+    bench = run.bench
+    check_caps(caps, Cast(bench.agent, run.reflector_model, bench.judge, bench.embedder).paid)
+    with steering(run, hand) as done:
+        Account.objects.filter(pk=run.account_id).update(max_cost=caps.cost, max_calls=caps.calls)
+        run.account.refresh_from_db()
+        if run.cases and not (run.ending and run.tests.exists()):
+            estimates.hold_back(run)
+        if run.account.lane.paused and " cap " in run.account.lane.reason and not run.ended:
+            _unpause(run)
+        limits = [dollars(caps.cost)] if caps.cost is not None else []
+        limits += [f"{caps.calls:,} calls"] if caps.calls is not None else []
+        done.append(f"Set the cap to {' and '.join(limits)}." if limits else "Removed the cap.")
+
+
+def adjust(run: Run, hand: Hand, **changes: Any) -> None:
+    if fixed := changes.keys() - {*LIVE_SETTINGS}:
+        raise Refused(f"{min(fixed)} cannot change during a run. Fork the run to change it.")
+    with steering(run, hand) as done:
+        before = run.settings
+        after = before.changed(**{name: clean(v).strip() if isinstance(v, str) else v for name, v in changes.items()})
+        run.stored_settings = after.to_json()
+        done += [
+            _described(name, getattr(after, name))
+            for name in LIVE_SETTINGS
+            if getattr(before, name) != getattr(after, name)
+        ]
+
+
+def recast(run: Run, cast: Cast, hand: Hand) -> None:
+    """Scores from two agents cannot share a pool, so once there is one, the agent may only move to another address."""
+    with steering(run, hand) as done:
+        before = run.bench, run.test_bench, run.reflector_model
+        benches = {bench: _recast(bench, cast) for bench in (run.bench, run.test_bench)}
+        if run.baseline and any(_models(old) != _models(new) for old, new in benches.items()):
+            raise Refused(f"{run} has scores from {run.bench.agent}. Fork it to go on with another agent or judge.")
+        for old, new in benches.items():
+            run.account.evaluations.filter(bench=old, finished_at=None).update(bench=new)
+        run.bench, run.test_bench = benches[run.bench], benches[run.test_bench]
+        if cast.reflector and run.reflector != Run.Reflector.EXTERNAL:
+            run.reflector, run.reflector_model = Run.Reflector.MODEL, cast.reflector
+        if before != (run.bench, run.test_bench, run.reflector_model):
+            done.append(
+                f"Changed the models or their address. Agent: {run.bench.agent}. Patches: {run.reflector_name}."
+            )
+
+
+def rename(run: Run, name: str, hand: Hand) -> None:
+    if not (name := " ".join(clean(name).split())) or len(name) > 200:
+        raise Refused("A run's name needs 1 to 200 characters.")
+    with steering(run, hand) as done:
+        run.name = name
+        done.append(f"Renamed the run: {name}")
+
+
+def archive(run: Run, archived: bool, hand: Hand) -> None:
+    with steering(run, hand) as done:
+        if archived and not run.ended:
+            raise Refused("Stop or finish the run before you archive it.")
+        run.archived = archived
+        done.append("Archived the run." if archived else "Brought the run back from the archive.")
+
+
+def pin(run: Run, case: Case, pinned: bool, hand: Hand) -> None:
+    if case.sealed or case.practice or case.dataset_id != run.bench.dataset_id:
+        raise Refused("Only this run's open cases can be pinned. No reflector may see a sealed one.")
+    with steering(run, hand) as done:
+        run.pinned = [each for each in run.pinned if each != case.pk] + [case.pk] * pinned
+        if len(run.pinned) > MAX_PINS:
+            raise Refused(f"{MAX_PINS} cases are pinned already. Unpin one first.")
+        done.append(f"{'Pinned' if pinned else 'Unpinned'} a case: {case.question[:200]}")
+
+
+def choose_parent(candidate: Candidate, hand: Hand) -> None:
+    if not candidate.scored or candidate.retired:
+        raise Refused(f"{candidate} cannot breed: a parent must be fully scored, and not retired.")
+    with steering(candidate.run, hand) as done:
+        candidate.run.next_parent = candidate
+        done.append(f"Chose {candidate} as the next parent.")
+
+
+def retire(candidate: Candidate, retired: bool, hand: Hand) -> None:
+    run = candidate.run
+    with steering(run, hand) as done:
+        branch = {candidate.pk}
+        for pk, parent in run.candidates.order_by("pk").values_list("pk", "parent"):
+            branch |= {pk} if parent in branch else set()
+        run.candidates.filter(pk__in=branch).update(retired=retired)
+        if retired and run.next_parent_id in branch:
+            run.next_parent = None
+        done.append(f"{'Retired' if retired else 'Restored'} {candidate} and its {len(branch) - 1} descendants.")
+
+
+def score_the_rest(candidate: Candidate, hand: Hand) -> None:
+    with steering(candidate.run, hand) as done:
+        evaluation = Evaluation.objects.filter(candidate=candidate, status=Evaluation.Status.STOPPED).first()
+        if evaluation is None:
+            raise Conflict(f"{candidate} was not stopped early, or is being scored already.")
+        if candidate.run.ended:
+            jobs.resume(candidate.run.account.lane)
+        evaluations.release(evaluation, everything=True)
+        done.append(f"Asked for the rest of {candidate}'s cases.")
+
+
+def reopen(run: Run) -> None:
+    testing.abandon(run)
+    _unpause(run)
+    run.ending, run.excused, run.finished_at, run.archived = "", _last_number(run), None, False
+    if run.cases:
+        estimates.hold_back(run)
+
+
+def _unpause(run: Run) -> None:
+    if run.baseline is None:  # the seeds get another chance
+        unscored = [Evaluation.Status.NOT_MEASURED, Evaluation.Status.STOPPED, Evaluation.Status.INVALID]
+        run.candidates.filter(evaluation__status__in=unscored).update(evaluation=None)
+    jobs.resume(run.account.lane)
+    run.status = run.status if run.status == Run.Status.WAITING else Run.Status.RUNNING
+
+
+def _abandon_generations(run: Run) -> None:
+    unfinished = run.generations.exclude(state__in=[Generation.State.DONE, Generation.State.CONCLUDED])
+    jobs.cancel(reflect, unfinished.values("pk"))
+    for generation in unfinished:
+        progress.abandon(generation)
+
+
+def _last_number(run: Run) -> int:
+    return run.generations.aggregate(last=Max("number"))["last"] or 0
+
+
+def _require_live(run: Run) -> None:
+    if run.ended:
+        raise Conflict(f"{run} has already {run.status}.")
+
+
+def _recast(bench: Bench, cast: Cast) -> Bench:
+    return bench_for(
+        bench.dataset, cast, scorer=bench.scorer, limits=bench.limits, attempts=bench.attempts, episodes=bench.episodes
+    )
+
+
+def _models(bench: Bench) -> list[object]:
+    return [each and (each.name, each.options) for each in (bench.agent, bench.judge, bench.embedder)]
+
+
+def _described(name: str, value: Any) -> str:
+    if name == "guidance":
+        return f"Gave the reflector guidance: {value}" if value else "Removed the reflector's guidance."
+    labels = {
+        "review": "review",
+        "review_minutes": "the review time-out, in minutes,",
+        "review_default": "what a time-out does",
+        "frozen": "what is frozen",
+    }
+    return f"Set {labels.get(name, name)} to: {CHOICES.get(name, {}).get(value, value)}"

@@ -1,0 +1,45 @@
+import argparse
+
+from benchmarks import datasets
+from evolution import comparisons, reports
+from mstar_site import comparing
+from mstar_site.command import DONE, UNFINISHED, MstarCommand, Result
+from programs import catalogue
+from programs.trial import vet
+from teams.errors import Refused
+
+
+class Command(MstarCommand):
+    help = "Score several programs on the same cases of one dataset or more."
+
+    def arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument(
+            "programs", nargs="*", metavar="PROGRAM", help="files or stored names; all built-in ones if none"
+        )
+        parser.add_argument("--dataset", required=True, action="append", metavar="D", help="give it again for more")
+        comparing.add_arguments(parser, cases=comparisons.DEFAULT_CASES)
+
+    def run(self, options: argparse.Namespace) -> Result:
+        team = self.team
+        programs = [catalogue.find(team, name) for name in options.programs or catalogue.builtin_sources()]
+        for program in (program for program in programs if not program.pk):
+            if error := vet(program.source).error:
+                raise Refused(f"{program} is invalid: {error}")
+        plan = comparing.plan_from(options, programs, [datasets.find(team, name) for name in options.dataset])
+        if options.estimate:
+            return comparing.estimate(plan)
+        comparison = comparing.perform(plan)
+        report, lines = reports.comparison_report(comparison), []
+        for dataset, board in comparisons.leaderboards(comparison).items():
+            lines += [f"{dataset}, with {plan.cast.agent}", *map(_line, board), ""]
+        measured = not report["error"] and any(each["status"] == "scored" for each in report["results"])
+        return Result("\n".join([*lines, comparing.spent(comparison)]), report, DONE if measured else UNFINISHED)
+
+
+def _line(standing: comparisons.Standing) -> str:
+    row = standing.evaluation
+    if not row.scored:
+        return f"  {row.program!s:<24}{row.get_status_display()}: {row.error}"
+    recall = "" if row.evidence_recall is None else f"  evidence shown {row.evidence_recall:.0%}"
+    limits = "".join(f"  {name}={value:,}" for name, value in row.summary["limits"].items())
+    return f"  {row.program!s:<24}{row.score:.3f} ({row.low:.3f} to {row.high:.3f}) on {row.measured} cases{recall}{limits}"

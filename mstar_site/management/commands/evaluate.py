@@ -1,0 +1,76 @@
+import argparse
+import random
+from dataclasses import replace
+
+from benchmarks import datasets
+from benchmarks.models import Evaluation
+from benchmarks.statistics import gain
+from evolution import reports
+from mstar_site import comparing
+from mstar_site.command import DONE, GATE_FAILED, REFUSED, UNFINISHED, MstarCommand, Result
+from programs import catalogue
+from programs.trial import vet
+
+EXITS = {"scored": DONE, "invalid": REFUSED, "not_measured": UNFINISHED}
+
+
+class Command(MstarCommand):
+    help = "Score one program."
+    blank = {"status": None, "score": None, "cases": 0, "measured": 0, "calls": {"sent": 0, "cached": 0}, "error": None}
+
+    def arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("program", metavar="PROGRAM", help="a file or a stored name")
+        parser.add_argument("--dataset", required=True, metavar="D", help="a stored name, a path, or sample")
+        comparing.add_arguments(parser, cases=None)
+        parser.add_argument("--fail-under", type=float, metavar="X", help="exit with 4 if the score is under X")
+        parser.add_argument(
+            "--against", metavar="PROGRAM", help="exit with 4 if it is worse than this one, beyond noise"
+        )
+
+    def run(self, options: argparse.Namespace) -> Result:
+        if options.fail_under is not None and not 0 <= options.fail_under <= 1:
+            self.parser.error("--fail-under takes a score from 0 to 1")
+        team = self.team
+        programs = [catalogue.find(team, name) for name in filter(None, [options.program, options.against])]
+        for program in programs:
+            if error := vet(program.source).error:
+                return Result(f"{program} is invalid: {error}", {"status": "invalid", "error": error}, REFUSED)
+        programs = [catalogue.keep(program) for program in programs]
+        plan = comparing.plan_from(options, programs, [datasets.find(team, options.dataset)])
+        if options.estimate:
+            return comparing.estimate(plan)
+        comparison = comparing.perform(plan)
+        own, *other = (comparison.evaluations.get(program=program) for program in programs)
+        data = reports.evaluation_report(own) | {
+            "calls": reports.calls_of(comparison.account),
+            "cost": reports.cost_of(comparison.account),
+        }
+        result = Result(f"{_line(own)}\n{comparing.spent(comparison)}", data, EXITS.get(own.status, UNFINISHED))
+        if result.status == DONE and other:
+            result = _against(result, own, other[0])
+        if result.status == DONE and options.fail_under is not None and (own.score or 0) < options.fail_under:
+            return _failed(result, f"The score is under {options.fail_under:g}.")
+        return result
+
+
+def _line(evaluation: Evaluation) -> str:
+    if not evaluation.scored:
+        return f"{evaluation}: {evaluation.get_status_display()}. {evaluation.error}"
+    interval = f"95% interval {evaluation.low:.3f} to {evaluation.high:.3f}"
+    return f"{evaluation}: {evaluation.score:.3f} ({interval}), {evaluation.measured} of {evaluation.cases} cases, with {evaluation.bench.agent}."
+
+
+def _against(result: Result, own: Evaluation, other: Evaluation) -> Result:
+    found = gain(other.marks, own.marks, random.Random(0)) if other.scored else None
+    if found is None:
+        return Result(f"{result.text}\n{_line(other)}", result.data | {"error": _line(other)}, UNFINISHED)
+    text = f"{result.text}\nAgainst {other.program}: {found.mean:+.3f} (95% interval {found.low:+.3f} to {found.high:+.3f})."
+    against = {"program": str(other.program), "score": other.score, **(reports.interval_report(found) or {})}
+    result = Result(text, result.data | {"against": against})
+    return _failed(result, f"It is worse than {other.program}, beyond noise.") if found.sign < 0 else result
+
+
+def _failed(result: Result, reason: str) -> Result:
+    return replace(
+        result, text=f"{result.text}\nFailed: {reason}", data=result.data | {"gate": reason}, status=GATE_FAILED
+    )

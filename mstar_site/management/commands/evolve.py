@@ -1,0 +1,180 @@
+import argparse
+import os
+
+from django.db import transaction
+
+from benchmarks import datasets
+from evolution import reports, runs, steering, verdicts
+from evolution.models import Generation, Run
+from evolution.settings import CHOICES, PRESETS, Settings
+from evolution.standing import state_of
+from mstar_site import wording
+from mstar_site.command import DONE, UNFINISHED, MstarCommand, Result, add_caps
+from mstar_site.working import Sight, own_worker, work
+from programs import catalogue
+from programs.trial import vet
+from providers import webhooks
+from providers.caps import Caps
+from providers.choices import Cast, cast_from_environment, followed
+from teams.errors import Refused
+from workers import jobs
+
+SETTINGS = (
+    "generations",
+    "seed",
+    "static",
+    "rotating",
+    "test",
+    "width",
+    "patience",
+    "attempts",
+    "kind",
+    "selection",
+    "frozen",
+    "review",
+    "guidance",
+    "racing",
+)
+HAND = steering.Hand()
+
+
+class Command(MstarCommand):
+    help = "Evolve a memory, from its seeds to the sealed test."
+
+    def arguments(self, parser: argparse.ArgumentParser) -> None:
+        what = parser.add_mutually_exclusive_group(required=True)
+        what.add_argument("--dataset", metavar="D", help="a stored name, a path, or sample")
+        what.add_argument("--resume", metavar="RUN", help="a run's number, or last")
+        parser.add_argument("--preset", choices=list(PRESETS), help="default: default")
+        parser.add_argument("--generations", type=int, metavar="N", help="in all")
+        parser.add_argument("--seed", type=int, metavar="N")
+        add_caps(parser)
+        parser.add_argument("--estimate", action="store_true", help="print what it would cost, and stop")
+        parser.add_argument(
+            "--reflector", choices=["external", "rules"], help="default: MSTAR_REFLECTOR_MODEL, or else rules"
+        )
+        parser.add_argument(
+            "--from",
+            dest="seeds",
+            action="append",
+            default=[],
+            metavar="PROGRAM",
+            help="a seed; give it again for more",
+        )
+        parser.add_argument("--name", default="")
+        parser.add_argument("--guidance", help="for the reflector")
+        for name in ("review", "kind", "selection", "frozen"):
+            parser.add_argument(f"--{name}", choices=[choice for choice in CHOICES[name] if choice])
+        for name in ("static", "rotating", "test"):
+            parser.add_argument(f"--{name}", type=int, metavar="N", help=f"at most so many {name} cases")
+        parser.add_argument("--width", type=int, metavar="N", help="candidates in flight")
+        parser.add_argument("--patience", type=int, metavar="N", help="stop after N generations with no confirmed gain")
+        parser.add_argument("--attempts", type=int, metavar="N", help="tries at each practice case")
+        parser.add_argument(
+            "--racing", action=argparse.BooleanOptionalAction, help="stop scoring a child that is clearly worse"
+        )
+
+    def run(self, options: argparse.Namespace) -> Result:
+        if options.resume:
+            self._check_resumable(options)
+        plan = None if options.resume else self._plan(options)
+        if plan and options.estimate:
+            estimate = plan.estimate()
+            return Result(wording.estimate_text(estimate), {"status": "estimated", "estimate": estimate.to_json()})
+        with own_worker() as worker:
+            with transaction.atomic():
+                run = runs.start(plan) if plan else self._resume(options)
+                jobs.hold(run.account.lane, worker.row)
+            try:
+                work(worker, [run.account.lane], _Watcher(run, from_start=bool(plan)).look)
+            except KeyboardInterrupt:
+                if not Run.objects.get(pk=run.pk).ended:
+                    steering.pause(run, steering.Hand(reason="Interrupted."))
+        webhooks.flush(run.team)
+        run = Run.objects.get(pk=run.pk)
+        return Result(_summary(run), reports.run_report(run), DONE if run.status == Run.Status.FINISHED else UNFINISHED)
+
+    def _check_resumable(self, options: argparse.Namespace) -> None:
+        fixed = [*({*SETTINGS} - {*steering.LIVE_SETTINGS, "generations"}), "preset"]
+        if (
+            given := [name for name in sorted(fixed) if getattr(options, name) is not None]
+            + ["estimate"] * options.estimate
+        ):
+            self.parser.error(f"--{given[0]} does not go with --resume")
+
+    def _plan(self, options: argparse.Namespace) -> runs.Plan:
+        team = self.team
+        settings = Settings.of(options.preset or "default", **{name: getattr(options, name) for name in SETTINGS})
+        seeds = [catalogue.find(team, name) for name in options.seeds]
+        for seed in seeds:
+            if error := vet(seed.source).error:
+                raise Refused(f"{seed} is invalid: {error}")
+        cast, caps = cast_from_environment(team), Caps(options.max_cost, options.max_calls)
+        cast = Cast(cast.agent, None, cast.judge, cast.embedder) if options.reflector else cast
+        return runs.Plan(
+            datasets.find(team, options.dataset),
+            settings,
+            cast,
+            options.reflector == "external",
+            caps,
+            seeds,
+            options.name,
+        )
+
+    def _resume(self, options: argparse.Namespace) -> Run:
+        run = runs.find(self.team, options.resume)
+        account, bench = run.account, run.bench
+        if not run.ended:
+            cast = Cast(bench.agent, run.reflector_model, bench.judge, bench.embedder)
+            steering.recast(run, followed(cast, rename=run.baseline is None), HAND)
+        if options.max_cost is not None or options.max_calls is not None:
+            cost = account.max_cost if options.max_cost is None else options.max_cost
+            steering.set_caps(
+                run, Caps(cost, account.max_calls if options.max_calls is None else options.max_calls), HAND
+            )
+        steering.adjust(
+            run, HAND, **{name: getattr(options, name) for name in steering.LIVE_SETTINGS if name in SETTINGS}
+        )
+        planned = run.generations.filter(manual=False).count() if run.ending else run.settings.generations
+        if (options.generations or 0) > planned:
+            steering.add_generations(run, options.generations - planned, HAND)
+        steering.resume(run, HAND)
+        return run
+
+
+class _Watcher:
+    def __init__(self, run: Run, *, from_start: bool) -> None:
+        self._id = run.pk
+        self._last_event = 0 if from_start else run.events.latest("pk").pk
+
+    def look(self) -> Sight:
+        lane_busy = jobs.pending(Run.objects.get(pk=self._id).account.lane)
+        run = Run.objects.select_related("account__lane").get(pk=self._id)
+        events = list(run.events.filter(pk__gt=self._last_event).order_by("pk"))
+        self._last_event = events[-1].pk if events else self._last_event
+        over = run.status != Run.Status.RUNNING and not lane_busy
+        done = run.generations.filter(state=Generation.State.DONE).count()
+        fraction = (done + bool(run.baseline_id)) / (run.settings.generations + 2)
+        return Sight(over, state_of(run).text[:60] if os.isatty(2) else "", fraction, [event.text for event in events])
+
+
+def _summary(run: Run) -> str:
+    lines = [f"{run}: {state_of(run).text}", ""]
+    for candidate in run.candidates.select_related("program", "evaluation").order_by("number", "pk"):
+        score = f"{candidate.score:.3f}" if candidate.scored else candidate.status.replace("_", " ")
+        lines.append(f"{'*' if candidate == run.leader else ' '} {candidate!s:<22}{score:<14}{candidate.program.title}")
+    lines.append("")
+    if test := run.verdict:
+        lines += filter(None, [verdicts.sentence(test), verdicts.reuse_warning(test)])
+    elif run.generations.filter(state=Generation.State.AWAITING).exists():
+        lines.append(
+            f"Read `mstar brief {run.pk}`, answer with `mstar propose {run.pk} FILE`, then `mstar evolve --resume {run.pk}`."
+        )
+    else:
+        lines.append(f"Continue with `mstar evolve --resume {run.pk}`, or on its page.")
+    return "\n".join(
+        [
+            *lines,
+            f"{run.account.calls:,} calls sent, {run.account.replays:,} replayed. Cost: {wording.spend(run.account)}.",
+        ]
+    )

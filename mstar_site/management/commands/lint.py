@@ -1,0 +1,23 @@
+import argparse
+
+from mstar_site.command import DONE, REFUSED, MstarCommand, Result
+from programs import catalogue
+from programs.trial import vet
+
+
+class Command(MstarCommand):
+    help = "Check a program, and try it in the sandbox with no paid call."
+
+    def arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("program", metavar="PROGRAM", help="a file or a stored name")
+
+    def run(self, options: argparse.Namespace) -> Result:
+        program = catalogue.find(self.team, options.program)
+        report = vet(program.source)
+        lines = [f"{program}: {finding.severity}: {finding}" for finding in report.findings]
+        data = {"ok": not report.error, "error": report.error or None, "warnings": report.warnings}
+        return Result(
+            "\n".join(lines if report.error else [*lines, f"{program} passes its checks."]),
+            data,
+            REFUSED if report.error else DONE,
+        )

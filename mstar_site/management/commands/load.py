@@ -1,0 +1,63 @@
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks import catalogue, datasets
+from benchmarks.formats import SAMPLE, read_files, read_sample
+from benchmarks.formats.base import Options
+from benchmarks.formats.source import files_at
+from benchmarks.health import dataset_report
+from benchmarks.records import Contents
+from mstar_site.command import MstarCommand, Result
+from teams import audit
+
+
+class Command(MstarCommand):
+    help = "Import a dataset from files, a folder or a benchmark's publisher."
+
+    def arguments(self, parser: argparse.ArgumentParser) -> None:
+        names = ", ".join([SAMPLE, *catalogue.BENCHMARKS])
+        parser.add_argument("paths", nargs="+", metavar="PATH", help=f"files, folders or archives, or one of: {names}")
+        parser.add_argument("--format", default="", help="where it is not detected")
+        parser.add_argument("--name", default="", help="a name in use gets a new version")
+        parser.add_argument(
+            "--column", action="append", default=[], metavar="FIELD=HEADER", help="correct a guessed column"
+        )
+        parser.add_argument("--dates", choices=["day-first", "month-first"], default="", help="how to read 03/04/2026")
+        parser.add_argument("--encoding", default="", help="where it is not detected")
+        parser.add_argument("--scorer", default="", help="token-f1, exact-match, contains, judge, rubric, ...")
+        parser.add_argument("--subset", default="", help="a benchmark's scale, theme, field or test split")
+        parser.add_argument("--adversarial", action="store_true", help="keep LoCoMo's category 5")
+
+    def run(self, options: argparse.Namespace) -> Result:
+        if wrong := [column for column in options.column if "=" not in column]:
+            self.parser.error(f"--column takes FIELD=HEADER, as in text=Body, not {wrong[0]!r}")
+        given = {
+            name: getattr(options, name) for name in ("format", "dates", "encoding", "scorer", "subset", "adversarial")
+        }
+        team, reading = self.team, Options(columns=dict(column.split("=", 1) for column in options.column), **given)
+        name, contents = _read(options.paths, reading)
+        dataset = datasets.store(team, options.name or "-".join(filter(None, [name, options.subset.lower()])), contents)
+        audit.record(team, None, f"loaded {dataset}")
+        report = dataset_report(dataset)
+        counts = f"{dataset.scope_count:,} scopes, {dataset.episode_count:,} episodes, {dataset.case_count:,} cases"
+        lines = [
+            f"Loaded {dataset} ({dataset.format}): {counts}, {dataset.sealed_count:,} of them sealed.",
+            dataset.credit,
+        ]
+        return Result(
+            "\n".join([*filter(None, lines), *(f"Note: {warning}" for warning in report["warnings"])]), report
+        )
+
+
+def _read(paths: list[str], options: Options) -> tuple[str, Contents]:
+    first = paths[0]
+    if len(paths) == 1 and not Path(first).exists():
+        if first == SAMPLE:
+            return first, read_sample()
+        if first in catalogue.BENCHMARKS:
+            files = catalogue.fetch_with_bar(catalogue.BENCHMARKS[first])
+            return first, read_files(files, replace(options, format=catalogue.BENCHMARKS[first].format))
+    return datasets.name_for(Path(first).resolve().name), read_files(
+        files_at(map(Path, paths), options.encoding), options
+    )

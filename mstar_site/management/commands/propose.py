@@ -1,0 +1,35 @@
+import argparse
+import sys
+from pathlib import Path
+
+from evolution import reviews, runs
+from mstar_site.command import MstarCommand, Result
+from programs.catalogue import read_text
+from teams.errors import Refused
+
+
+class Command(MstarCommand):
+    help = "Answer a waiting run with a patch or a whole program."
+
+    def arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("run", metavar="RUN", help="a run's number, or last")
+        parser.add_argument("file", metavar="FILE", help="or - for standard input")
+        parser.add_argument("--title", default="", metavar="T")
+
+    def run(self, options: argparse.Namespace) -> Result:
+        run = runs.find(self.team, options.run)
+        patch = reviews.propose(
+            run, sys.stdin.read() if options.file == "-" else read_text(Path(options.file)), options.title
+        )
+        if patch.error:
+            raise Refused(patch.error)
+        notes = [f"Note: {note}" for note in (*patch.warnings, *patch.flags)]
+        data = {
+            "ok": True,
+            "error": None,
+            "patch": patch.pk,
+            "stages": patch.stages,
+            "flags": patch.flags,
+            "warnings": patch.warnings,
+        }
+        return Result("\n".join([*notes, f"Accepted. Score it with `mstar evolve --resume {run.pk}`."]), data)

@@ -1,0 +1,45 @@
+"""Figures in words, the same on pages and in commands."""
+
+from evolution.estimates import Estimate
+from providers.ledger import dollars
+from providers.models import Account
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5_400 else f"{seconds / 3_600:.1f} h"
+
+
+def rounded(count: float) -> str:
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e4, "k")):
+        if count >= size:
+            return f"{count / (1e3 if suffix == 'k' else size):.3g}{suffix}"
+    return f"{count:,.0f}"
+
+
+def spend(account: Account) -> str:
+    if not account.unpriced_calls:
+        return dollars(max(round(account.cost, 9), 0))
+    return f"{dollars(account.cost)} and an unknown amount" if account.cost > 1e-9 else "unknown"
+
+
+def estimate_lines(estimate: Estimate) -> list[tuple[str, str]]:
+    low, high = estimate.low, estimate.high
+    cost = (
+        "unknown"
+        if low.cost is None or high.cost is None
+        else f"{dollars(low.cost)} to {dollars(high.cost)}"
+        if high.cost
+        else "free"
+    )
+    return [
+        ("Calls", f"{low.calls:,.0f} to {high.calls:,.0f}"),
+        ("Tokens", f"{rounded(low.tokens)} to {rounded(high.tokens)}"),
+        ("Cost", cost),
+        ("Time", f"{duration(low.seconds)} to {duration(high.seconds)}"),
+    ]
+
+
+def estimate_text(estimate: Estimate) -> str:
+    return "\n".join(f"{label:<7}{value}" for label, value in estimate_lines(estimate))
