@@ -11,7 +11,7 @@ URGENT_THREADS = 4
 
 
 def make_app(broker: str) -> Celery:
-    app = Celery("mstar", broker=broker or "memory://", fixups=[])
+    app = Celery("mstar", broker=broker or "memory://localhost/", fixups=[])
     app.conf.update(
         task_ignore_result=True,
         task_default_queue=runner.SHARED_QUEUE,
