@@ -118,9 +118,7 @@ def set_caps(run: Run, caps: Caps, hand: Hand) -> None:
             estimates.hold_back(run)
         if run.account.lane.paused and " cap " in run.account.lane.reason and not run.ended:
             _unpause(run)
-        limits = [dollars(caps.cost)] if caps.cost is not None else []
-        limits += [f"{caps.calls:,} calls"] if caps.calls is not None else []
-        done.append(f"Set the cap to {' and '.join(limits)}." if limits else "Removed the cap.")
+        done.append("Removed the cap." if caps == Caps() else f"Set the cap to {caps}.")
 
 
 def adjust(run: Run, hand: Hand, **changes: Any) -> None:

@@ -15,7 +15,7 @@ def _pages() -> ServeStaticASGI:
     pages = ServeStaticASGI(get_asgi_application(), max_age=0)  # revalidated, so an upgrade never meets an old script
     from django.apps import apps
 
-    folders = [os.path.join(apps.get_app_config(app).path, "static") for app in ("django_htmx", "django_ace")]  # noqa: PTH118
+    folders = [os.path.join(apps.get_app_config(app).path, "static") for app in ("django_htmx", "django_ace", "ninja")]  # noqa: PTH118
     for folder in [*folders, *settings.STATICFILES_DIRS]:
         pages.add_files(folder, prefix=settings.STATIC_URL)
     return pages

@@ -1,1 +1,17 @@
-urlpatterns = []
+from django.urls import include, path
+
+from mstar_site import views
+
+APPS = {
+    "evolution": ("runs", "starting", "steering", "reviews", "editor", "cases", "library", "playground", "sharing", "comparisons"),
+    "benchmarks": ("datasets", "uploads", "drafts"),
+    "providers": ("connections", "spend"),
+    "teams": ("signing_in", "members", "account"),
+}
+
+urlpatterns = [
+    path("healthz", views.healthz, name="healthz"),
+    path("chrome/", views.chrome, name="chrome"),
+    path("status/", views.status, name="status"),
+    *(path("", include(f"{app}.views.{module}")) for app, modules in APPS.items() for module in modules),
+]

@@ -4,6 +4,14 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from django.db import transaction
+
+from providers.connections import offered
+from providers.ledger import dollars
+from teams import audit
+from teams.models import Team, User
+from workers import jobs
+from workers.models import Lane
 from providers.models import ModelChoice
 from providers.prices import is_priced
 from teams.errors import Refused
@@ -13,6 +21,10 @@ from teams.errors import Refused
 class Caps:
     cost: float | None = None  # US dollars
     calls: int | None = None
+
+    def __str__(self) -> str:
+        limits = [] if self.cost is None else [dollars(self.cost)]
+        return " and ".join(limits + ([] if self.calls is None else [f"{self.calls:,} calls"])) or "nothing"
 
     def __post_init__(self) -> None:
         if self.cost is not None and not (math.isfinite(self.cost) and self.cost >= 0):
@@ -27,3 +39,13 @@ def check_caps(caps: Caps, models: Iterable[ModelChoice]) -> None:
             f"{unknown[0]} has no known price, so a cap on money cannot hold it. Give it a price on its connection's "
             "page (or with MSTAR_PRICES), or cap the calls too (--max-calls)."
         )
+
+
+@transaction.atomic
+def set_monthly_caps(team: Team, caps: Caps, by: User) -> None:
+    """Work that the old cap paused goes on."""
+    check_caps(caps, offered(team))
+    Team.objects.filter(pk=team.pk).update(monthly_cost=caps.cost, monthly_calls=caps.calls)
+    audit.record(team, by, f"set the monthly cap to {caps}")
+    for lane in Lane.objects.filter(team=team, paused=True, reason__contains="team's monthly cap").order_by("pk"):
+        jobs.resume(lane)

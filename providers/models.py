@@ -28,9 +28,15 @@ class ModelChoice(Owned):
     name = models.CharField(max_length=200)
     options = models.JSONField(default=dict)
     digest = models.CharField(max_length=64, unique=True)
+    offered = models.BooleanField(default=True)  # in forms
 
     def __str__(self) -> str:
         return "built-in reader (flan-t5-base)" if self.builtin else self.name
+
+    @property
+    def label(self) -> str:
+        options = [f"{name.replace('_', ' ')} {value}" for name, value in self.options.items() if name not in ("embedding", "extra_body")]
+        return f"{self} ({', '.join([str(self.connection), *options])})" if self.connection else str(self)
 
     @property
     def builtin(self) -> bool:

@@ -38,7 +38,7 @@ def set_address(team: Team, url: str, by: User | None) -> None:
     if url and not valid:
         raise Refused("A webhook's address must start with https:// or http://.")
     team.sealed_webhook = keys.seal(url)
-    team.save(update_fields=["sealed_webhook"])
+    team.save(update_fields=["sealed_webhook", "address"])
     audit.record(team, by, "set the webhook" if url else "removed the webhook")
 
 

@@ -44,9 +44,18 @@ def find(request: HttpRequest, rows: QuerySet[Row], role: Role = Role.VIEWER, **
     """Another team's row is not found, rather than forbidden, so that its existence stays private."""
     own = memberships(request)
     row = get_object_or_404(rows, team__in=list(own), **lookup)
-    request.__dict__["team_id"] = row.team_id
-    _require(own[row.team_id], role)
+    require(request, row.team_id, role)
     return row
+
+
+def require(request: HttpRequest, team_id: int, role: Role) -> None:
+    request.__dict__["team_id"] = team_id
+    _require(memberships(request)[team_id], role)
+
+
+def role_for(request: HttpRequest) -> Role:
+    """For a page that anyone in the team may read, and that members may submit."""
+    return Role.MEMBER if request.method == "POST" else Role.VIEWER
 
 
 def _require(membership: Membership, role: Role) -> None:

@@ -8,11 +8,14 @@ from collections import defaultdict
 from channels.layers import get_channel_layer
 from django.conf import settings
 from django.db import transaction
+from django.dispatch import receiver
 
+from teams.membership import access_changed
 from workers.models import Lane
 
 logger = logging.getLogger(__name__)
 COALESCE_SECONDS = 0.04
+ACCESS = 0  # in place of a lane: someone has lost access, so every socket must check its own
 
 _loop: asyncio.AbstractEventLoop | None = None
 _pending: defaultdict[int, set[int]] = defaultdict(set)
@@ -32,6 +35,11 @@ def send_from(loop: asyncio.AbstractEventLoop) -> None:
 def hint(lane: Lane) -> None:
     team_id, lane_id = lane.team_id, lane.pk
     transaction.on_commit(lambda: _note(team_id, lane_id))
+
+
+@receiver(access_changed)
+def _recheck_access(team_id: int, **details: object) -> None:
+    transaction.on_commit(lambda: _note(team_id, ACCESS))
 
 
 def relay_commands() -> None:

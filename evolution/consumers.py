@@ -1,0 +1,59 @@
+"""The socket that tells a page which lanes have changed. It carries their numbers, and nothing else."""
+
+import time
+from typing import Any
+from urllib.parse import urlsplit
+
+from channels.db import database_sync_to_async
+from channels.generic.websocket import AsyncJsonWebsocketConsumer
+from django.conf import settings
+from django.contrib.sessions.models import Session
+from django.http.request import split_domain_port, validate_host
+from django.urls import re_path
+
+from teams.models import Membership
+from workers import push
+
+RECHECK_SECONDS = 20  # in case the message that revokes access was lost
+
+
+class Hints(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
+    teams: frozenset[int] = frozenset()
+
+    async def connect(self) -> None:
+        if self.scope["url_route"]["kwargs"]["path"] == "ws/" and self.scope["user"].is_authenticated and self._same_origin():
+            self.teams = await self._teams()
+        if not self.teams:
+            await self.close()
+            return
+        self.groups = [push.group_of(team) for team in self.teams]
+        for group in self.groups:
+            await self.channel_layer.group_add(group, self.channel_name)
+        self.checked_at = time.monotonic()
+        await self.accept()
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None, **details: Any) -> None:
+        """A page has nothing to say."""
+
+    async def changed(self, event: dict[str, Any]) -> None:
+        if push.ACCESS in event["lanes"] or time.monotonic() - self.checked_at > RECHECK_SECONDS:
+            self.checked_at = time.monotonic()
+            if await self._teams() != self.teams:
+                await self.close()
+                return
+        await self.send_json({"lanes": event["lanes"]})
+
+    def _same_origin(self) -> bool:
+        headers = {name.decode(): value.decode("latin-1") for name, value in self.scope["headers"]}
+        origin, host = headers.get("origin", ""), headers.get("host", "")
+        allowed = validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS)
+        return bool(origin) and (origin == settings.MSTAR_URL or (allowed and urlsplit(origin).netloc == host))
+
+    @database_sync_to_async  # type: ignore[untyped-decorator]
+    def _teams(self) -> frozenset[int]:
+        if not Session.objects.filter(pk=self.scope["session"].session_key).exists():
+            return frozenset()
+        return frozenset(Membership.objects.filter(user=self.scope["user"].pk).values_list("team", flat=True))
+
+
+socket_patterns = [re_path(r"^(?P<path>.*)$", Hints.as_asgi())]

@@ -1,0 +1,96 @@
+import argparse
+import asyncio
+import signal
+import socket
+import threading
+import webbrowser
+
+import uvicorn
+from django.conf import settings
+from django.db import connection
+
+from benchmarks import datasets
+from benchmarks.formats import SAMPLE
+from evolution import runs
+from evolution.settings import PRESETS
+from mstar_runtime.sandbox import warm_up
+from mstar_site.celery import start_worker
+from mstar_site.command import MstarCommand, Result
+from providers.choices import Cast, builtin_reader, cast_from_environment
+from teams import accounts
+from teams.errors import Refused
+from teams.models import AuditEntry, Team
+from workers import push
+
+PORT = 8000
+EVERYWHERE = ("0.0.0.0", "::", "")
+
+
+class Command(MstarCommand):
+    help = "Serve the pages and do the work. Prints a sign-in link."
+
+    def arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1", metavar="H")
+        parser.add_argument("--port", type=int, metavar="P", help=f"default: the first that is free from {PORT}")
+        parser.add_argument("--no-browser", action="store_true")
+        parser.add_argument("--no-sample", action="store_true", help="do not start the sample run on the first start")
+        parser.add_argument("--no-worker", action="store_true", help="leave the work to `mstar worker`")
+
+    def run(self, options: argparse.Namespace) -> Result:
+        listener = _listen(options.host, options.port)
+        address = settings.MSTAR_URL or _address(options.host, listener.getsockname()[1])
+        if not settings.MSTAR_URL:
+            settings.ALLOWED_HOSTS.append("*" if options.host in EVERYWHERE else options.host)
+        team = self.team if options.team else Team.objects.earliest("pk")
+        cast_from_environment(team)  # so that the forms offer them
+        Team.objects.filter(address="").update(address=address)
+        landing = "" if options.no_sample else _start_sample(team)
+        worker = None if options.no_worker else start_worker()
+        threading.Thread(target=warm_up, daemon=True).start()
+        printed, opened = (address + accounts.sign_in_path(accounts.ensure_owner()) for _ in range(2))
+        connection.close()
+        try:
+            asyncio.run(_serve(listener, printed, "" if options.no_browser else opened + landing))
+        except KeyboardInterrupt:
+            pass
+        if worker:
+            worker.stop()
+        return Result("")
+
+
+async def _serve(listener: socket.socket, link: str, page: str) -> None:
+    from mstar_site.asgi import application
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises the signal again once it has stopped
+    push.send_from(asyncio.get_running_loop())
+    config = uvicorn.Config(application, lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=1)
+    print(f"Mstar is up. Sign in with this link, which works once:\n\n    {link}\n\nCtrl-C stops it; runs go on at the next start.", flush=True)
+    if page:
+        threading.Thread(target=webbrowser.open, args=(page,), daemon=True).start()
+    await uvicorn.Server(config).serve([listener])
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    problem = ""
+    for candidate in range(PORT, PORT + 20) if port is None else [port]:
+        try:
+            listener = socket.create_server((host, candidate), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048)
+        except (OSError, OverflowError) as error:
+            problem = f"Cannot listen on {host}:{candidate}: {getattr(error, 'strerror', error)}. Choose another --port or --host."
+        else:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
+    raise Refused(problem)
+
+
+def _address(host: str, port: int) -> str:
+    name = "127.0.0.1" if host in EVERYWHERE else f"[{host}]" if ":" in host else host
+    return f"http://{name}:{port}"
+
+
+def _start_sample(team: Team) -> str:
+    """Only where no run was ever started, and always on the built-in reader, so that it costs nothing."""
+    if AuditEntry.objects.filter(action__startswith="started Run").exists():
+        return ""
+    plan = runs.Plan(datasets.find(team, SAMPLE), PRESETS["quick"], Cast(builtin_reader(team)), name="Sample run")
+    return f"?next={runs.start(plan).get_absolute_url()}"

@@ -1,0 +1,63 @@
+"""A team's connections, and the models that it offers from them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet, RestrictedError
+
+from mstar_runtime.endpoint.quirks import IGNORES_JSON_SCHEMA
+from providers import keys
+from providers.choices import checked_address, checked_key, choose
+from providers.models import Connection, ModelChoice, Price
+from teams import audit
+from teams.errors import Refused
+from teams.models import Team, User
+
+
+def save(connection: Connection, key: str, by: User, *, keyless: bool = False) -> None:
+    """A saved key never follows its connection to another address, where it could be read."""
+    connection.base_url = checked_address(connection.base_url)
+    before = Connection.objects.filter(pk=connection.pk).first()
+    if before and before.base_url != connection.base_url:
+        if before.sealed_key and not (key.strip() or keyless):
+            raise Refused("The address has changed, so enter the key again, or say that the new endpoint needs none.")
+        connection.quirks, connection.from_environment = {}, False
+    if key.strip() or keyless:
+        connection.sealed_key = keys.seal(checked_key(key))
+    connection.save()
+    audit.record(connection.team, by, f"{'changed' if before else 'added'} the connection {connection}")
+
+
+@transaction.atomic
+def delete(connection: Connection, by: User) -> str:
+    """Scores name their models, so a connection that has produced any stays, without its key."""
+    audit.record(connection.team, by, f"removed the connection {connection}")
+    try:
+        with transaction.atomic():
+            connection.choices.all().delete()
+            connection.delete()
+    except RestrictedError:
+        connection.choices.update(offered=False)
+        Connection.objects.filter(pk=connection.pk).update(sealed_key="")
+        return "Runs name this connection, so it stays. Its key is erased, and its models are no longer offered."
+    return "The connection is removed."
+
+
+@transaction.atomic
+def offer(connection: Connection, name: str, options: Mapping[str, Any], price: Mapping[str, float | None], by: User) -> ModelChoice:
+    if (price["input"] is None) != (price["output"] is None):
+        raise Refused("Give a price for both input and output, or for neither.")
+    choice = choose(connection.team, connection, name, dict(options))
+    ModelChoice.objects.filter(pk=choice.pk).update(offered=True)
+    if price["input"] is not None:
+        Price.objects.update_or_create(connection=connection, model=name, defaults={"team": connection.team, **price})
+    if connection.provider == "anthropic" and name not in connection.quirks:
+        connection.quirks[name] = [IGNORES_JSON_SCHEMA]
+        connection.save(update_fields=["quirks"])
+    audit.record(connection.team, by, f"offered the model {choice.label}")
+    return choice
+
+
+def offered(team: Team) -> QuerySet[ModelChoice]:
+    return ModelChoice.objects.filter(team=team, offered=True).exclude(connection=None).select_related("connection").order_by("pk")

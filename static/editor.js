@@ -1,0 +1,39 @@
+// Puts a code editor over the form's text area, and marks the lines that the checks name.
+(() => {
+  const area = document.getElementById("source");
+  const holder = document.getElementById("editor");
+  ace.config.set("useStrictCSP", true);
+  area.hidden = true;
+  holder.hidden = false;
+  const editor = ace.edit(holder, { value: area.value, mode: "ace/mode/python", wrap: true, useWorker: false, showPrintMargin: false });
+  editor.setOptions({ enableKeyboardAccessibility: true, textInputAriaLabel: "Program source" });
+  editor.session.on("change", () => {
+    area.value = editor.getValue();
+    area.dispatchEvent(new Event("input", { bubbles: true }));
+  });
+
+  function annotate() {
+    const findings = [...document.querySelectorAll("#checks [data-line]")];
+    editor.session.setAnnotations(findings.map(({ dataset, textContent }) => ({ row: dataset.line - 1, type: dataset.severity, text: textContent })));
+  }
+  annotate();
+  document.body.addEventListener("htmx:afterSettle", annotate);
+  document.addEventListener("click", (event) => {
+    const line = event.target.closest("[data-line]")?.dataset.line;
+    if (!line) return;
+    editor.gotoLine(Number(line));
+    editor.focus();
+  });
+
+  // What was typed since the last check would otherwise be lost with the page.
+  const saved = area.value;
+  let submitted = false;
+  area.form.addEventListener("submit", () => (submitted = true));
+  addEventListener("pagehide", () => {
+    if (submitted || area.value === saved) return;
+    sessionStorage.setItem(location.href, area.value);
+  });
+  const unsent = sessionStorage.getItem(location.href);
+  sessionStorage.removeItem(location.href);
+  if (unsent && unsent !== area.value) addEventListener("load", () => editor.setValue(unsent, -1));
+})();

@@ -1,0 +1,100 @@
+// Keeps open pages current. The socket only hints that something changed; the page then reads itself again.
+(() => {
+  const POLL_MS = 15000;
+  const REST_MS = 100;
+  const lanes = () => document.querySelector("main").dataset.lanes.split(" ").filter(Boolean);
+  const touched = new WeakSet();
+  document.addEventListener("input", (event) => touched.add(event.target));
+
+  const isTyped = (node) => touched.has(node) || (node === document.activeElement && node.matches("input, textarea, select"));
+  const keepingWhatThePersonDid = {
+    callbacks: {
+      beforeNodeMorphed: (old, fresh) => !(old.nodeType === Node.ELEMENT_NODE && (isTyped(old) || old.isEqualNode(fresh))),
+      beforeAttributeUpdated: (name, node) => !(name === "open" && node.matches("details")),
+    },
+  };
+
+  let busy = false;
+  let wanted = null;
+  async function refresh(whole) {
+    wanted = wanted || whole;
+    if (busy) return;
+    busy = true;
+    while (wanted !== null) {
+      const page = location.href;
+      const address = wanted ? page : document.body.dataset.chrome;
+      wanted = null;
+      try {
+        const response = await fetch(address, { headers: { "X-Live": "1" } });
+        const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+        if (response.redirected && address === page && !fresh.querySelector("input[type=password]")) location.assign(response.url);
+        else if (response.redirected || [403, 404].includes(response.status)) location.reload();
+        else if (response.ok && page === location.href) morph(fresh);
+      } catch {
+        // Offline. The socket's return, or the next poll, catches up.
+      }
+      await new Promise((resolve) => setTimeout(resolve, REST_MS));
+    }
+    busy = false;
+  }
+
+  function morph(fresh) {
+    for (const region of document.querySelectorAll("[data-live]")) {
+      const replacement = fresh.getElementById(region.id);
+      if (!replacement) continue;
+      Idiomorph.morph(region, replacement, keepingWhatThePersonDid);
+      htmx.process(document.getElementById(region.id));
+    }
+  }
+
+  const catchUp = () => refresh(lanes().length > 0);
+
+  function listen(delay) {
+    const socket = new WebSocket(`${location.protocol.replace("http", "ws")}//${location.host}/ws/`);
+    socket.onopen = () => {
+      delay = 250;
+      document.body.dataset.socket = "open";
+      catchUp();
+    };
+    socket.onmessage = (message) => {
+      const changed = JSON.parse(message.data).lanes.map(String);
+      if (!document.hidden) refresh(lanes().some((lane) => lane === "*" || changed.includes(lane)));
+    };
+    socket.onclose = () => {
+      document.body.dataset.socket = "closed";
+      catchUp();
+      setTimeout(() => listen(Math.min(2 * delay, 8000)), delay);
+    };
+  }
+
+  if (document.body.dataset.chrome) {
+    listen(250);
+    setInterval(() => document.hidden || catchUp(), POLL_MS);
+    setInterval(() => document.querySelector("[data-soon]") && catchUp(), 1000);
+    addEventListener("online", catchUp);
+    document.addEventListener("visibilitychange", () => document.hidden || catchUp());
+  }
+
+  htmx.defineExtension("morph", {
+    isInlineSwap: (style) => style === "morph",
+    handleSwap: (style, target, fragment) => style === "morph" && Idiomorph.morph(target, fragment.children, keepingWhatThePersonDid),
+  });
+
+  document.addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
+    if (event.target.closest("input, textarea, select")) return event.key === "Escape" && event.target.blur();
+    const target = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
+    if (!target) return;
+    event.preventDefault();
+    target.click();
+  });
+
+  document.addEventListener("click", (event) => {
+    const { confirm: question, needs } = event.target.closest("button")?.dataset ?? {};
+    const field = needs && document.getElementById(needs);
+    if (field && !field.value.trim()) {
+      event.preventDefault();
+      field.focus();
+    } else if (question && !confirm(question)) event.preventDefault();
+  });
+})();

@@ -1,0 +1,69 @@
+"""What views in every app do alike."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Page, Paginator
+from django.http import HttpRequest, HttpResponse
+from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
+
+from mstar_runtime.errors import Unavailable
+from teams.errors import Refused
+
+PAGE_SIZE = 50
+
+
+def page_of(request: HttpRequest, rows: Any, size: int = PAGE_SIZE) -> Page[Any]:
+    return Paginator(rows, size).get_page(request.GET.get("page"))
+
+
+def number(text: str | None) -> int:
+    """An id from a query or a form. 0, which no row has, for anything else."""
+    return int(text) if text and text.isascii() and text.isdecimal() and len(text) < 18 else 0
+
+
+def numbers(texts: Iterable[str]) -> list[int]:
+    return [number(text) for text in texts]
+
+
+def next_address(request: HttpRequest, fallback: str) -> str:
+    wanted = request.POST.get("next") or request.GET.get("next", "")
+    return wanted if wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None) else fallback
+
+
+@contextmanager
+def refusals_on(form: forms.BaseForm) -> Iterator[None]:
+    """The form is shown again with the cause, and with all that was typed."""
+    try:
+        yield
+    except (Refused, Unavailable) as error:
+        form.add_error(None, str(error))
+
+
+@contextmanager
+def refusals_shown(request: HttpRequest) -> Iterator[None]:
+    try:
+        yield
+    except (Refused, Unavailable) as error:
+        messages.error(request, str(error))
+
+
+def download(content: bytes | str, name: str, kind: str) -> HttpResponse:
+    return HttpResponse(content, kind, headers={"Content-Disposition": content_disposition_header(True, name) or ""})
+
+
+def csv_download(rows: Iterable[Sequence[object]], name: str) -> HttpResponse:
+    """With a byte-order mark, without which Excel misreads UTF-8."""
+    response = download("\ufeff", name, "text/csv; charset=utf-8")
+    csv.writer(response, quoting=csv.QUOTE_ALL).writerows([_inert(cell) for cell in row] for row in rows)
+    return response
+
+
+def _inert(cell: object) -> object:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    risky = isinstance(cell, str) and (cell[:1] in ("\t", "\r", "\n") or cell.lstrip().startswith((*"=+-@", *"\uff1d\uff0b\uff0d\uff20")))
+    return f"'{cell}" if risky else cell

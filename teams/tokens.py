@@ -1,0 +1,35 @@
+"""Personal tokens for the API."""
+
+import secrets
+from datetime import timedelta
+
+from django.utils import timezone
+
+from mstar_runtime.text import clean
+from teams import audit
+from teams.accounts import hash_token
+from teams.models import Membership, Role, Team, Token, User
+
+
+def issue(team: Team, user: User, name: str, *, read_only: bool) -> str:
+    secret, name = f"mstar_{secrets.token_urlsafe(30)}", clean(name).strip()[:100] or "token"
+    Token.objects.create(team=team, user=user, name=name, token_hash=hash_token(secret), read_only=read_only)
+    audit.record(team, user, f"made the {'read-only ' * read_only}token {name}")
+    return secret
+
+
+def revoke(token: Token) -> None:
+    audit.record(token.team, token.user, f"revoked the token {token}")
+    token.delete()
+
+
+def bearer(secret: str) -> Membership | None:
+    """Who is calling, with no more than the role that they hold now."""
+    token = Token.objects.filter(token_hash=hash_token(secret)).first()
+    memberships = Membership.objects.select_related("team", "user")
+    if token is None or (membership := memberships.filter(team=token.team_id, user=token.user_id).first()) is None:
+        return None
+    if token.used_at is None or timezone.now() - token.used_at > timedelta(minutes=1):
+        Token.objects.filter(pk=token.pk).update(used_at=timezone.now())
+    membership.role = Role.VIEWER if token.read_only else membership.role
+    return membership
