@@ -27,10 +27,15 @@ BATCH = 2_000
 
 def find(team: Team, reference: str) -> Dataset:
     """A stored name, as `name` or `name@2`, a path, or `sample`."""
-    name, _, version = reference.partition("@")
-    stored = Dataset.objects.filter(team=team, name=name).order_by("version")
-    if _exists(path := Path(reference)) and (path.is_file() or "/" in reference or not stored.exists()):
+    stored = Dataset.objects.filter(team=team, name=reference).exists() or reference == SAMPLE
+    if _exists(path := Path(reference)) and (path.is_file() or not stored):
         return store(team, name_for(path.resolve().name), read_files(files_at([path]), Options()))
+    return find_stored(team, reference)
+
+
+def find_stored(team: Team, reference: str) -> Dataset:
+    name, _, version = clean(reference).partition("@")
+    stored = Dataset.objects.filter(team=team, name=name).order_by("version")
     if found := (stored.filter(version=version[:9]) if version.isdecimal() else stored).last():
         return found
     if reference == SAMPLE:
@@ -60,7 +65,7 @@ def store(team: Team, name: str, contents: Contents, author: User | None = None,
     """The same contents again make no new version."""
     name, digest = checked_name(name), digest_of(contents)
     with transaction.atomic():
-        Team.objects.select_for_update().get(pk=team.pk)
+        Team.objects.select_for_update(no_key=True).get(pk=team.pk)
         versions = Dataset.objects.filter(team=team, name=name).order_by("version")
         previous = versions.last()
         if previous and (previous.digest, previous.scorer) == (digest, contents.scorer):

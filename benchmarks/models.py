@@ -12,6 +12,7 @@ from mstar_runtime.chat import Message
 from programs.models import Program
 from providers.models import Account, ModelChoice
 from teams.models import Owned, User
+from workers.models import Lane
 
 
 def to_stored(time: datetime | None) -> datetime | None:
@@ -219,6 +220,19 @@ class Evaluation(Owned):
         return Interval(self.score, self.low, self.high, self.measured)
 
     @property
+    def shows_cases(self) -> bool:
+        """Sealed cases show only once their test is complete."""
+        return self.scored or not self.sealed
+
+    @property
+    def visible_results(self) -> models.QuerySet["CaseResult"]:
+        return self.results.all() if self.shows_cases else self.results.none()
+
+    @property
+    def tokens_a_case(self) -> float:
+        return float(sum(self.summary[kind]["tokens"] for kind in ("write", "read")) / max(self.done, 1))
+
+    @property
     def evidence_recall(self) -> float | None:
         """The share of evidence that the agent was shown in its own words."""
         evidence = self.summary.get("evidence", {})
@@ -302,3 +316,46 @@ class StoredRow(models.Model):
 
     def __str__(self) -> str:
         return f"Row {self.pk}"
+
+
+class Upload(Owned):
+    """Files, or a benchmark to fetch, on their way to becoming a dataset."""
+
+    author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    lane = models.OneToOneField(Lane, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=100)
+    benchmark = models.CharField(max_length=40, default="")
+    options = models.JSONField(default=dict)
+    progress = models.FloatField(null=True)  # None unless it is being imported
+    error = models.TextField(default="")
+    dataset = models.ForeignKey(Dataset, models.CASCADE, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class UploadedFile(models.Model):
+    upload = models.ForeignKey(Upload, models.CASCADE, related_name="files")
+    name = models.CharField(max_length=200)
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Drafting(Owned):
+    """Cases that a model is drafting, until a person accepts some."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="+")
+    model = models.ForeignKey(ModelChoice, models.CASCADE, related_name="+")
+    account = models.ForeignKey(Account, models.CASCADE, related_name="+")
+    episodes = models.JSONField()
+    done = models.IntegerField(default=0)
+    drafts = models.JSONField(default=list)
+
+    def __str__(self) -> str:
+        return f"Drafts for {self.dataset}"
+
+    @property
+    def finished(self) -> bool:
+        return self.done >= len(self.episodes)

@@ -21,7 +21,11 @@ class Hints(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     teams: frozenset[int] = frozenset()
 
     async def connect(self) -> None:
-        if self.scope["url_route"]["kwargs"]["path"] == "ws/" and self.scope["user"].is_authenticated and self._same_origin():
+        if (
+            self.scope["url_route"]["kwargs"]["path"] == "ws/"
+            and self.scope["user"].is_authenticated
+            and self._same_origin()
+        ):
             self.teams = await self._teams()
         if not self.teams:
             await self.close()

@@ -282,3 +282,18 @@ class Share(Owned):
 
     def get_absolute_url(self) -> str:
         return reverse("shared", args=[self.token])
+
+
+class Play(Owned):
+    """One program's answer in the playground."""
+
+    program = models.ForeignKey(Program, models.CASCADE, related_name="+")
+    agent = models.ForeignKey(ModelChoice, models.CASCADE, related_name="+")
+    embedder = models.ForeignKey(ModelChoice, models.CASCADE, null=True, related_name="+")
+    account = models.ForeignKey(Account, models.CASCADE, related_name="+")
+    text = models.TextField()
+    question = models.TextField()
+    result = models.JSONField(null=True)
+
+    def __str__(self) -> str:
+        return f"Play with {self.program}"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from benchmarks.models import Evaluation
+from benchmarks.models import CaseResult, Evaluation
 from benchmarks.statistics import Interval
 from evolution import comparisons, verdicts
 from evolution.models import Candidate, Comparison, Run
@@ -50,6 +50,23 @@ def evaluation_report(evaluation: Evaluation) -> Json:
         "write": evaluation.write_cost,
         "read": evaluation.read_cost,
         "error": evaluation.error or None,
+    }
+
+
+def result_report(result: CaseResult) -> Json:
+    case = result.case
+    asked = {
+        "scope": case.scope.name,
+        "case": case.key,
+        "category": case.category,
+        "question": case.question,
+        "expected": case.expected,
+    }
+    return asked | {
+        "answer": result.answer,
+        "score": result.score,
+        "cause": result.cause,
+        "reason": result.trace.get("reason", ""),
     }
 
 

@@ -19,7 +19,6 @@ from evolution.settings import CHOICES
 from mstar_runtime.text import clean
 from providers.caps import Caps, check_caps
 from providers.choices import Cast
-from providers.ledger import dollars
 from providers.models import Account
 from teams import audit
 from teams.errors import Conflict, Refused

@@ -50,7 +50,9 @@ def gain(interval: Interval | None) -> str:
     if not interval:
         return DASH
     tone = ("quiet", "good", "bad")[interval.sign]
-    return format_html('<span class="{}" title="95% interval {}">{}</span>', tone, gain_span(interval), signed(interval.mean))
+    return format_html(
+        '<span class="{}" title="95% interval {}">{}</span>', tone, gain_span(interval), signed(interval.mean)
+    )
 
 
 @register.filter
@@ -85,7 +87,9 @@ def when(moment: datetime | None) -> SafeString | str:
     words = "just now" if abs(seconds) < 60 else f"{wording.duration(max(seconds, 90))} ago"
     if seconds <= -60 or seconds > 86_400:
         words = f"in {wording.duration(-seconds)}" if -86_400 < seconds < 0 else f"{moment.day} {moment:%b %Y}"
-    return format_html('<time datetime="{}" title="{} UTC">{}</time>', moment.isoformat(), f"{moment:%Y-%m-%d %H:%M:%S}", words)
+    return format_html(
+        '<time datetime="{}" title="{} UTC">{}</time>', moment.isoformat(), f"{moment:%Y-%m-%d %H:%M:%S}", words
+    )
 
 
 @register.filter
@@ -104,9 +108,15 @@ def badge(state: str, label: str = "") -> SafeString:
 def record(value: Any) -> SafeString | str:
     """A model's JSON, as a person would read it."""
     if isinstance(value, Mapping) and value:
-        return format_html("<dl>{}</dl>", format_html_join("", "<dt>{}</dt><dd>{}</dd>", ((k, record(v)) for k, v in value.items())))
+        return format_html(
+            "<dl>{}</dl>", format_html_join("", "<dt>{}</dt><dd>{}</dd>", ((k, record(v)) for k, v in value.items()))
+        )
     if isinstance(value, list | tuple) and value:
         return format_html_join(" · ", "{}", ((record(each),) for each in value))
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return format_html('<span class="quiet">{}</span>', "empty") if value in (None, "", [], {}) else format_html("{}", value)
+    return (
+        format_html('<span class="quiet">{}</span>', "empty")
+        if value in (None, "", [], {})
+        else format_html("{}", value)
+    )

@@ -10,7 +10,15 @@ from pygments.lexers import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
 CONTEXT_LINES = 3
-_CLASSES = ((Keyword, "keyword"), (Operator.Word, "keyword"), (String, "string"), (Number, "number"), (Comment, "comment"), (Name.Function, "name"), (Name.Class, "name"))
+_CLASSES = (
+    (Keyword, "keyword"),
+    (Operator.Word, "keyword"),
+    (String, "string"),
+    (Number, "number"),
+    (Comment, "comment"),
+    (Name.Function, "name"),
+    (Name.Class, "name"),
+)
 
 
 def code(source: str) -> SafeString:
@@ -31,10 +39,14 @@ def _diff_rows(before: str, after: str) -> Iterator[str]:
             yield '<div class="gap"><i>⋯</i></div>'
         for tag, old_start, old_end, new_start, new_end in group:
             if tag != "equal":
-                yield from (f'<div class="removed"><i></i><i>-</i><p>{line}</p></div>' for line in old[old_start:old_end])
+                yield from (
+                    f'<div class="removed"><i></i><i>-</i><p>{line}</p></div>' for line in old[old_start:old_end]
+                )
             kind, sign = ("same", "") if tag == "equal" else ("added", "+")
             numbered = enumerate(new[new_start:new_end], new_start + 1)
-            yield from (f'<div class="{kind}"><i>{number}</i><i>{sign}</i><p>{line}</p></div>' for number, line in numbered)
+            yield from (
+                f'<div class="{kind}"><i>{number}</i><i>{sign}</i><p>{line}</p></div>' for number, line in numbered
+            )
 
 
 @lru_cache(maxsize=64)

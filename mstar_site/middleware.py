@@ -21,7 +21,9 @@ class Refusals:
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, OperationalError):
-            return HttpResponse(f"The database failed, and nothing was changed: {error}. Try again.", "text/plain", status=503)
+            return HttpResponse(
+                f"The database failed, and nothing was changed: {error}. Try again.", "text/plain", status=503
+            )
         if not isinstance(error, Refused | Unavailable):
             return None
         status = 409 if isinstance(error, Conflict) else 400 if isinstance(error, Refused) else 503

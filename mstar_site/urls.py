@@ -3,7 +3,18 @@ from django.urls import include, path
 from mstar_site import views
 
 APPS = {
-    "evolution": ("runs", "starting", "steering", "reviews", "editor", "cases", "library", "playground", "sharing", "comparisons"),
+    "evolution": (
+        "runs",
+        "starting",
+        "steering",
+        "reviews",
+        "editor",
+        "cases",
+        "library",
+        "playground",
+        "sharing",
+        "comparisons",
+    ),
     "benchmarks": ("datasets", "uploads", "drafts"),
     "providers": ("connections", "spend"),
     "teams": ("signing_in", "members", "account"),

@@ -1,11 +1,12 @@
 """Finding a program by its name or its file."""
 
 import ast
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from mstar_runtime.contract import MAX_SOURCE_BYTES
-from programs.models import Entry, Program
+from programs.models import Entry, Program, Version
 from teams.errors import Refused
 from teams.models import Team
 
@@ -21,6 +22,22 @@ def builtin_sources() -> dict[str, str]:
 def builtin(team: Team, name: str) -> Program:
     """A release that changes a built-in program adds a row, so that old runs keep the source that they scored."""
     return keep(_unsaved(team, name, builtin_sources()[name], builtin=True))
+
+
+def builtins(team: Team) -> list[Program]:
+    stored = {(p.name, p.source): p for p in Program.objects.filter(team=team, builtin=True).order_by("-pk")}
+    return [stored.get((name, source)) or builtin(team, name) for name, source in builtin_sources().items()]
+
+
+def shelf(team: Team, also: Sequence[Program] = ()) -> dict[Program, str]:
+    """The programs that a form offers, with their labels."""
+    versions = Version.objects.filter(team=team).select_related("entry", "program").order_by("entry__name", "-number")
+    labels = {program: f"{program}: {program.title}" for program in also}
+    return (
+        labels
+        | {version.program: str(version) for version in versions}
+        | {program: program.name for program in builtins(team)}
+    )
 
 
 def find(team: Team, reference: str) -> Program:

@@ -8,13 +8,13 @@ from django.db import transaction
 
 from providers.connections import offered
 from providers.ledger import dollars
+from providers.models import ModelChoice
+from providers.prices import is_priced
 from teams import audit
+from teams.errors import Refused
 from teams.models import Team, User
 from workers import jobs
 from workers.models import Lane
-from providers.models import ModelChoice
-from providers.prices import is_priced
-from teams.errors import Refused
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,9 @@ def delete(connection: Connection, by: User) -> str:
 
 
 @transaction.atomic
-def offer(connection: Connection, name: str, options: Mapping[str, Any], price: Mapping[str, float | None], by: User) -> ModelChoice:
+def offer(
+    connection: Connection, name: str, options: Mapping[str, Any], price: Mapping[str, float | None], by: User
+) -> ModelChoice:
     if (price["input"] is None) != (price["output"] is None):
         raise Refused("Give a price for both input and output, or for neither.")
     choice = choose(connection.team, connection, name, dict(options))
@@ -60,4 +62,9 @@ def offer(connection: Connection, name: str, options: Mapping[str, Any], price: 
 
 
 def offered(team: Team) -> QuerySet[ModelChoice]:
-    return ModelChoice.objects.filter(team=team, offered=True).exclude(connection=None).select_related("connection").order_by("pk")
+    return (
+        ModelChoice.objects.filter(team=team, offered=True)
+        .exclude(connection=None)
+        .select_related("connection")
+        .order_by("pk")
+    )

@@ -35,7 +35,11 @@ class ModelChoice(Owned):
 
     @property
     def label(self) -> str:
-        options = [f"{name.replace('_', ' ')} {value}" for name, value in self.options.items() if name not in ("embedding", "extra_body")]
+        options = [
+            f"{name.replace('_', ' ')} {value}"
+            for name, value in self.options.items()
+            if name not in ("embedding", "extra_body")
+        ]
         return f"{self} ({', '.join([str(self.connection), *options])})" if self.connection else str(self)
 
     @property

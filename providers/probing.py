@@ -39,7 +39,9 @@ def test(choice: ModelChoice) -> list[Finding]:
             findings.append(_try("Structured output", door, _structured))
     account.lane.delete()
     quirks = Connection.objects.get(pk=choice.connection_id or 0).quirks.get(choice.name)
-    return findings + ([Finding("Adapted", True, f"The endpoint {', '.join(quirks)}. Mstar works around that.")] if quirks else [])
+    return findings + (
+        [Finding("Adapted", True, f"The endpoint {', '.join(quirks)}. Mstar works around that.")] if quirks else []
+    )
 
 
 def _try(name: str, door: Door, attempt: Callable[[Door], float]) -> Finding:
@@ -50,10 +52,14 @@ def _try(name: str, door: Door, attempt: Callable[[Door], float]) -> Finding:
 
 
 def _chat(door: Door) -> float:
-    return door.ask(Request((Message("user", "Reply with the one word: ready"),), "test", repeat=secrets.randbits(48))).usage.seconds
+    return door.ask(
+        Request((Message("user", "Reply with the one word: ready"),), "test", repeat=secrets.randbits(48))
+    ).usage.seconds
 
 
 def _structured(door: Door) -> float:
-    prompt = Message("user", "The workshop moved to Leeds in 2024. Reply with a JSON object that has the keys city and year.")
+    prompt = Message(
+        "user", "The workshop moved to Leeds in 2024. Reply with a JSON object that has the keys city and year."
+    )
     request = Request((prompt,), "test", schema_of("Move", _FIELDS), repeat=secrets.randbits(48))
     return door.ask_for(request, lambda text: parse_fields(text, _FIELDS))[1].usage.seconds

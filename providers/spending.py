@@ -17,14 +17,18 @@ def calls_of(account: Account) -> QuerySet[Call]:
 
 
 def totals_by(calls: QuerySet[Call], *keys: str) -> list[dict[str, Any]]:
-    grouped = calls.exclude(status=Call.Status.FAILED).values(*keys).annotate(
-        sent=Count("pk", filter=_SENT),
-        tokens=Sum(F("input_tokens") + F("output_tokens"), filter=_SENT, default=0),
-        spent=Sum("cost", filter=_SENT, default=0),
-        unpriced=Count("pk", filter=_SENT & Q(cost=None)),
-        replayed=Sum("count", filter=_REPLAYED, default=0),
-        saved=Sum("cost", filter=_REPLAYED, default=0),
-        unpriced_replays=Count("pk", filter=_REPLAYED & Q(cost=None)),
+    grouped = (
+        calls.exclude(status=Call.Status.FAILED)
+        .values(*keys)
+        .annotate(
+            sent=Count("pk", filter=_SENT),
+            tokens=Sum(F("input_tokens") + F("output_tokens"), filter=_SENT, default=0),
+            spent=Sum("cost", filter=_SENT, default=0),
+            unpriced=Count("pk", filter=_SENT & Q(cost=None)),
+            replayed=Sum("count", filter=_REPLAYED, default=0),
+            saved=Sum("cost", filter=_REPLAYED, default=0),
+            unpriced_replays=Count("pk", filter=_REPLAYED & Q(cost=None)),
+        )
     )
     return [{**row, "label": " · ".join(str(row[key]) for key in keys)} for row in grouped.order_by(*keys)]
 

@@ -30,7 +30,14 @@ def create_team(name: str, by: User) -> Team:
 
 def invite(team: Team, role: Role, note: str, by: User) -> str:
     token, expires_at = secrets.token_urlsafe(24), timezone.now() + INVITATION_LIFETIME
-    Invitation.objects.create(team=team, role=role, token_hash=accounts.hash_token(token), note=clean(note)[:200], by=by, expires_at=expires_at)
+    Invitation.objects.create(
+        team=team,
+        role=role,
+        token_hash=accounts.hash_token(token),
+        note=clean(note)[:200],
+        by=by,
+        expires_at=expires_at,
+    )
     audit.record(team, by, f"invited a {role.label.lower()}" + f" ({note[:200]})" * bool(note))
     return reverse("invitation", args=[token])
 
@@ -71,6 +78,8 @@ def reset_link(membership: Membership, by: User) -> str:
     governed = by.memberships.filter(role=Role.ADMIN).values("team")
     if membership.user.memberships.exclude(team__in=governed).exists():
         name = membership.user.username
-        raise Refused(f"{name} is also in a team of which you are no admin. Whoever runs the server can use `mstar link {name}`.")
+        raise Refused(
+            f"{name} is also in a team of which you are no admin. Whoever runs the server can use `mstar link {name}`."
+        )
     audit.record(membership.team, by, f"made a password reset link for {membership.user.username}")
     return accounts.sign_in_path(membership.user)

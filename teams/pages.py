@@ -65,5 +65,7 @@ def csv_download(rows: Iterable[Sequence[object]], name: str) -> HttpResponse:
 
 def _inert(cell: object) -> object:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    risky = isinstance(cell, str) and (cell[:1] in ("\t", "\r", "\n") or cell.lstrip().startswith((*"=+-@", *"\uff1d\uff0b\uff0d\uff20")))
+    risky = isinstance(cell, str) and (
+        cell[:1] in ("\t", "\r", "\n") or cell.lstrip().startswith((*"=+-@", *"\uff1d\uff0b\uff0d\uff20"))
+    )
     return f"'{cell}" if risky else cell

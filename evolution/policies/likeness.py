@@ -53,18 +53,21 @@ def _literals(source: str) -> str:
     ).lower()
 
 
-def _copied(source: str, parent: str, questions: Iterable[str], answers: Iterable[str]) -> Iterator[str]:
+def telling(questions: Iterable[str], answers: Iterable[str]) -> list[str]:
+    """The answers, and the names in the questions, that a program would not hold by chance."""
     names = (name for question in questions for name in re.findall(r"(?<=[a-z,] )[A-Z][a-z]{2,}", question))
-    new, old = _literals(source), _literals(parent)
-    suspects = {
-        text.strip(): re.compile(rf"(?<!\w){re.escape(text.strip().lower())}(?!\w)") for text in (*answers, *names)
-    }
-    telling = (
+    texts = dict.fromkeys(text.strip() for text in (*answers, *names))
+    return [
         text
-        for text in suspects
+        for text in texts
         if len(text) > 3 and text.lower() not in _COMMON and not _CALENDAR.fullmatch(text.lower())
-    )
-    if copied := [text for text in telling if suspects[text].search(new) and not suspects[text].search(old)]:
+    ]
+
+
+def _copied(source: str, parent: str, questions: Iterable[str], answers: Iterable[str]) -> Iterator[str]:
+    new, old = _literals(source), _literals(parent)
+    patterns = {text: re.compile(rf"(?<!\w){re.escape(text.lower())}(?!\w)") for text in telling(questions, answers)}
+    if copied := [text for text, pattern in patterns.items() if pattern.search(new) and not pattern.search(old)]:
         yield f"Copies from the examples: {', '.join(text[:60] for text in copied[:6])}"
 
 

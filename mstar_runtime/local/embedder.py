@@ -9,8 +9,6 @@ from .downloads import EMBEDDER, damaged, fetch
 from .lazy import Lazy
 from .vector_cache import CachedEmbedder
 
-__all__ = ["CachedEmbedder", "MiniLM", "local_embedder"]
-
 MAX_TOKENS = 256
 
 
@@ -61,7 +59,8 @@ def _session(path: str) -> Any:
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
-_shared = Lazy(lambda: CachedEmbedder(MiniLM(), EMBEDDER.name))
+shared_model = MiniLM()
+_shared = Lazy(lambda: CachedEmbedder(shared_model, EMBEDDER.name))
 
 
 def local_embedder() -> Embedder:

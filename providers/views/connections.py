@@ -20,7 +20,10 @@ from teams.pages import refusals_on
 def index(request: HttpRequest) -> HttpResponse:
     team = access.current_team(request)
     models = list(connections.offered(team))
-    rows = [(each, [m for m in models if m.connection_id == each.pk]) for each in Connection.objects.filter(team=team).order_by("pk")]
+    rows = [
+        (each, [m for m in models if m.connection_id == each.pk])
+        for each in Connection.objects.filter(team=team).order_by("pk")
+    ]
     return render(request, "providers/index.html", {"rows": rows, "presets": PRESETS})
 
 
@@ -46,7 +49,10 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
             connections.offer(connection, form.cleaned_data["name"], form.options(), price, access.person(request))
             return redirect("connection", pk)
     models = connections.offered(connection.team).filter(connection=connection)
-    priced = [(m, *(None if (c := price_of(m)(usage)) is None else c * 1_000 for usage in (Usage(1_000), Usage(0, 1_000)))) for m in models]
+    priced = [
+        (m, *(None if (c := price_of(m)(usage)) is None else c * 1_000 for usage in (Usage(1_000), Usage(0, 1_000))))
+        for m in models
+    ]
     return render(request, "providers/connection.html", {"connection": connection, "form": form, "models": priced})
 
 
@@ -90,9 +96,15 @@ def _edit(request: HttpRequest, connection: Connection) -> HttpResponse:
     form = ConnectionForm(request.POST or None, instance=connection)
     if form.is_valid():
         with refusals_on(form):
-            connections.save(connection, form.cleaned_data["key"], access.person(request), keyless=form.cleaned_data["keyless"])
+            connections.save(
+                connection, form.cleaned_data["key"], access.person(request), keyless=form.cleaned_data["keyless"]
+            )
             return redirect("connection", connection.pk)
-    return render(request, "providers/edit.html", {"form": form, "connection": connection, "preset": PRESETS.get(connection.provider)})
+    return render(
+        request,
+        "providers/edit.html",
+        {"form": form, "connection": connection, "preset": PRESETS.get(connection.provider)},
+    )
 
 
 urlpatterns = [

@@ -49,7 +49,9 @@ def new_team(request: HttpRequest) -> HttpResponse:
 @require_POST
 def new_token(request: HttpRequest) -> HttpResponse:
     name, read_only = request.POST.get("name", ""), bool(number(request.POST.get("read_only")))
-    request.session["secret"] = tokens.issue(access.current_team(request), access.person(request), name, read_only=read_only)
+    request.session["secret"] = tokens.issue(
+        access.current_team(request), access.person(request), name, read_only=read_only
+    )
     return redirect("account")
 
 

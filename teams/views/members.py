@@ -25,8 +25,13 @@ def team(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def invite(request: HttpRequest) -> HttpResponse:
-    link = membership.invite(access.current_team(request, Role.ADMIN), _role(request), request.POST.get("note", ""), access.person(request))
-    request.session["link"] = ["Send this invitation. It works once, for 7 days, and is not shown again.", request.build_absolute_uri(link)]
+    link = membership.invite(
+        access.current_team(request, Role.ADMIN), _role(request), request.POST.get("note", ""), access.person(request)
+    )
+    request.session["link"] = [
+        "Send this invitation. It works once, for 7 days, and is not shown again.",
+        request.build_absolute_uri(link),
+    ]
     return redirect("team")
 
 
@@ -46,7 +51,10 @@ def member(request: HttpRequest, pk: int) -> HttpResponse:
     with refusals_shown(request):
         if action == "reset":
             link = request.build_absolute_uri(membership.reset_link(row, by))
-            request.session["link"] = [f"Send this to {row.user}. It signs them in once, within a day, to set a password.", link]
+            request.session["link"] = [
+                f"Send this to {row.user}. It signs them in once, within a day, to set a password.",
+                link,
+            ]
         else:
             membership.set_role(row, None if action == "remove" else _role(request), by)
             messages.success(request, f"{row.user} was removed." if action == "remove" else "The role was changed.")

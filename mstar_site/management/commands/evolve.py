@@ -152,7 +152,7 @@ class _Watcher:
         run = Run.objects.select_related("account__lane").get(pk=self._id)
         events = list(run.events.filter(pk__gt=self._last_event).order_by("pk"))
         self._last_event = events[-1].pk if events else self._last_event
-        over = run.status != Run.Status.RUNNING and not lane_busy
+        over = (run.status != Run.Status.RUNNING or run.account.lane.paused) and not lane_busy
         done = run.generations.filter(state=Generation.State.DONE).count()
         fraction = (done + bool(run.baseline_id)) / (run.settings.generations + 2)
         return Sight(over, state_of(run).text[:60] if os.isatty(2) else "", fraction, [event.text for event in events])

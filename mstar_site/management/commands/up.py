@@ -64,7 +64,10 @@ async def _serve(listener: socket.socket, link: str, page: str) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises the signal again once it has stopped
     push.send_from(asyncio.get_running_loop())
     config = uvicorn.Config(application, lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=1)
-    print(f"Mstar is up. Sign in with this link, which works once:\n\n    {link}\n\nCtrl-C stops it; runs go on at the next start.", flush=True)
+    print(
+        f"Mstar is up. Sign in with this link, which works once:\n\n    {link}\n\nCtrl-C stops it; runs go on at the next start.",
+        flush=True,
+    )
     if page:
         threading.Thread(target=webbrowser.open, args=(page,), daemon=True).start()
     await uvicorn.Server(config).serve([listener])
@@ -74,7 +77,9 @@ def _listen(host: str, port: int | None) -> socket.socket:
     problem = ""
     for candidate in range(PORT, PORT + 20) if port is None else [port]:
         try:
-            listener = socket.create_server((host, candidate), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048)
+            listener = socket.create_server(
+                (host, candidate), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+            )
         except (OSError, OverflowError) as error:
             problem = f"Cannot listen on {host}:{candidate}: {getattr(error, 'strerror', error)}. Choose another --port or --host."
         else:

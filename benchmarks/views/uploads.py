@@ -1,0 +1,106 @@
+from dataclasses import replace
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+
+from benchmarks import catalogue, datasets, uploads
+from benchmarks.formats import FORMATS, SAMPLE
+from benchmarks.formats.base import Options
+from benchmarks.formats.tables.columns import FIELDS
+from benchmarks.models import Upload
+from benchmarks.scorers import SCORERS
+from teams import access
+from teams.errors import Refused
+from teams.models import Role
+from teams.pages import csv_download, refusals_on
+
+TEMPLATE = (
+    ("scope", "id", "time", "text", "question", "answer", "evidence", "category"),
+    ("acme", "t1", "2026-03-02", "Dana: we moved the warehouse to Leeds.", "", "", "", ""),
+    ("acme", "t2", "2026-04-11", "Dana: deliveries now go out on Tuesdays.", "", "", "", ""),
+    ("acme", "", "", "", "Where is the warehouse?", "Leeds", "t1", "fact"),
+    ("acme", "", "", "", "On which day do deliveries go out?", "Tuesdays", "t2", "fact"),
+    ("acme", "", "", "", "When did the warehouse move?", "2 March 2026", "t1", "date"),
+)
+
+
+class ImportForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="A name in use gets a new version.")
+    dates = forms.ChoiceField(
+        label="Order of dates",
+        required=False,
+        choices=[("", "as the dates show"), ("day-first", "day first"), ("month-first", "month first")],
+    )
+    scorer = forms.ChoiceField(
+        required=False,
+        choices=lambda: [("", "the format's own"), *((name, SCORERS[name].label) for name in SCORERS.names())],
+    )
+    format = forms.ChoiceField(
+        required=False, choices=lambda: [("", "detected"), *((name, name) for name in FORMATS.names())]
+    )
+    encoding = forms.CharField(required=False, max_length=30, widget=forms.TextInput({"placeholder": "detected"}))
+    subset = forms.CharField(required=False, max_length=60, help_text="A benchmark's scale, theme or field.")
+    adversarial = forms.BooleanField(label="Keep LoCoMo's category 5", required=False)
+
+
+@require_POST
+def upload(request: HttpRequest) -> HttpResponse:
+    team, files = access.current_team(request, Role.MEMBER), request.FILES.getlist("files")
+    if not files:
+        raise Refused("Choose at least one file.")
+    uploads.check_total(sum(file.size or 0 for file in files))
+    received = uploads.receive(team, access.person(request), ((file.name or "data", file.read()) for file in files))
+    return redirect("upload", received.pk)
+
+
+@require_http_methods(["GET", "POST"])
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    row = access.find(request, Upload.objects.all(), Role.MEMBER, pk=pk)
+    if row.dataset:
+        return redirect(row.dataset)
+    if "discard" in request.POST:
+        row.lane.delete()
+        return redirect("datasets")
+    if row.progress is not None or row.benchmark:
+        return render(request, "benchmarks/importing.html", {"upload": row})
+    form = ImportForm(request.POST or None, initial={"name": row.name})
+    columns = {key[7:]: request.POST[key] for key in request.POST if key.startswith("column:")}
+    options = Options(columns=columns)
+    if form.is_valid():
+        options = replace(options, **{name: value for name, value in form.cleaned_data.items() if name != "name"})
+    preview = uploads.preview(row, options)
+    if "import" in request.POST and form.is_valid() and not preview.problem:
+        with refusals_on(form):
+            uploads.submit(row, form.cleaned_data["name"], options)
+            return redirect("upload", pk)
+    tables = [(table, [(field, table.mapping.get(field, "")) for field in FIELDS]) for table in preview.tables]
+    return render(
+        request, "benchmarks/preview.html", {"upload": row, "form": form, "preview": preview, "tables": tables}
+    )
+
+
+@require_GET
+def template(request: HttpRequest) -> HttpResponse:
+    return csv_download(TEMPLATE, "mstar-template.csv")
+
+
+@require_http_methods(["GET", "POST"])
+def benchmarks(request: HttpRequest) -> HttpResponse:
+    team, key = access.current_team(request, access.role_for(request)), request.POST.get("benchmark", "")
+    if request.method == "GET":
+        return render(request, "benchmarks/catalogue.html", {"benchmarks": catalogue.BENCHMARKS})
+    if key == SAMPLE:
+        return redirect(datasets.find_stored(team, SAMPLE))
+    options = Options(subset=request.POST.get("subset", "")[:60], adversarial="adversarial" in request.POST)
+    return redirect("upload", uploads.fetch(team, access.person(request), key, options).pk)
+
+
+urlpatterns = [
+    path("uploads/", upload, name="new-upload"),
+    path("uploads/<int:pk>/", detail, name="upload"),
+    path("datasets/template.csv", template, name="dataset-template"),
+    path("datasets/catalogue/", benchmarks, name="catalogue"),
+]

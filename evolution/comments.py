@@ -1,0 +1,18 @@
+from evolution.models import Comment, Patch
+from mstar_runtime.text import clean
+from programs.models import Program
+from teams.errors import Refused
+from teams.models import User
+from workers import push
+
+MAX_CHARS = 10_000
+
+
+def add(subject: Program | Patch, text: str, by: User) -> Comment:
+    if not 0 < len(text := clean(text).strip()) <= MAX_CHARS:
+        raise Refused(f"A comment needs 1 to {MAX_CHARS:,} characters.")
+    if isinstance(subject, Program):
+        return Comment.objects.create(team=subject.team, author=by, text=text, program=subject)
+    comment = Comment.objects.create(team=subject.team, author=by, text=text, patch=subject)
+    push.hint(subject.generation.run.account.lane)
+    return comment

@@ -1,0 +1,154 @@
+from collections.abc import Sequence
+from typing import Any
+
+from django import forms
+
+from benchmarks import datasets
+from benchmarks.formats import SAMPLE
+from evolution import comparisons, runs
+from evolution.settings import CHOICES, PRESETS, RANGES, Settings
+from programs import catalogue
+from programs.models import Program
+from providers.forms import CapsForm, CastForm
+from teams.models import Team
+
+
+def _count(name: str, label: str, help_text: str = "") -> forms.IntegerField:
+    low, high = RANGES[name]
+    return forms.IntegerField(label=label, required=False, min_value=low, max_value=high, help_text=help_text)
+
+
+def _choice(name: str, label: str, *first: tuple[str, str]) -> forms.ChoiceField:
+    return forms.ChoiceField(label=label, required=False, choices=[*first, *CHOICES[name].items()])
+
+
+def dataset_choices(team: Team, *also: str) -> list[tuple[str, str]]:
+    """A version is named outright, so that a form never slips to a newer one."""
+    stored = sorted(datasets.latest(team), key=lambda dataset: -dataset.pk)
+    choices = {f"{d.name}@{d.version}": f"{d} ({d.case_count:,} cases)" for d in stored}
+    choices |= {} if any(dataset.name == SAMPLE for dataset in stored) else {SAMPLE: "sample (model-written)"}
+    return list((choices | {name: name for name in also if name and name not in choices}).items())
+
+
+def program_choices(team: Team, also: Sequence[Program] = ()) -> list[tuple[str, str]]:
+    return [(str(program.pk), label) for program, label in catalogue.shelf(team, also).items()]
+
+
+class SteeringForm(forms.Form):
+    """What can also change during a run."""
+
+    review = _choice("review", "Review")
+    review_minutes = _count("review_minutes", "Review time-out, in minutes", "0 waits for ever.")
+    review_default = _choice("review_default", "When the time is out")
+    frozen = _choice("frozen", "Freeze")
+    patience = _count("patience", "Stop after generations with no gain", "0 never does.")
+    guidance = forms.CharField(
+        label="Guidance for the reflector", required=False, max_length=20_000, widget=forms.Textarea({"rows": 3})
+    )
+
+
+class RunForm(CastForm, CapsForm, SteeringForm):
+    SHORT = ("dataset", "preset", "agent", "reflector", "review", "max_cost")
+
+    dataset = forms.ChoiceField()
+    preset = forms.ChoiceField(
+        initial="quick",
+        choices=[(n, f"{n}: {p.generations} generations, {p.static} cases") for n, p in PRESETS.items()],
+    )
+    reflector = forms.ChoiceField(required=False)
+    name = forms.CharField(required=False, max_length=200)
+    kind = _choice("kind", "Kind of run")
+    generations = _count("generations", "Generations", "Empty counts follow the preset.")
+    static = _count("static", "Static cases")
+    rotating = _count("rotating", "Fresh cases a generation")
+    test = _count("test", "Test cases")
+    seed = _count("seed", "Random seed")
+    width = _count("width", "Candidates in flight", "Faster, but each sees less. 1 under review.")
+    selection = _choice("selection", "Draw parents", ("", "as the preset does"))
+    racing = forms.NullBooleanField(
+        widget=forms.Select(choices=[("", "as the preset does"), ("true", "yes"), ("false", "no")]),
+        label="Stop clearly worse children",
+    )
+    attempts = _count("attempts", "Attempts at each practice case", "Each is written back with its outcome.")
+    read_chars = _count("read_chars", "Most characters that a program may ask for")
+    model_calls = _count("model_calls", "Most calls that a write or read may ask for")
+    seeds = forms.MultipleChoiceField(
+        required=False, widget=forms.CheckboxSelectMultiple, help_text="None means the usual ones."
+    )
+
+    def __init__(self, team: Team, data: Any, initial: dict[str, Any], seeds: Sequence[Program] = ()) -> None:
+        super().__init__(
+            team, data, initial={"review_default": "reject", "seeds": [str(seed.pk) for seed in seeds], **initial}
+        )
+        self.set_choices("dataset", dataset_choices(team, initial.get("dataset", "")))
+        self.set_choices("seeds", program_choices(team, seeds))
+        self.offer("reflector", [("", "Rule-based (free)"), ("external", "External: you or your assistant")])
+
+    def short(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.SHORT]
+
+    def rest(self) -> list[forms.BoundField]:
+        return sorted(
+            (field for field in self if field.name not in self.SHORT),
+            key=lambda field: field.name in ("guidance", "seeds"),
+        )
+
+    def plan(self) -> runs.Plan:
+        data = self.cleaned_data
+        settings = Settings.of(
+            data["preset"], **{k: v for k, v in data.items() if k in vars(Settings()) and k != "preset" and v != ""}
+        )
+        seeds = list(Program.objects.filter(team=self.team, pk__in=data.get("seeds", ())).order_by("pk"))
+        dataset = datasets.find_stored(self.team, data["dataset"])
+        return runs.Plan(
+            dataset, settings, self.cast(), data["reflector"] == "external", self.caps(), seeds, data["name"]
+        )
+
+
+class ComparisonForm(CastForm, CapsForm):
+    programs = forms.MultipleChoiceField(widget=forms.CheckboxSelectMultiple)
+    datasets = forms.MultipleChoiceField(
+        widget=forms.CheckboxSelectMultiple, help_text="Several give a transfer matrix."
+    )
+    cases = forms.IntegerField(
+        label="Cases of each dataset", initial=comparisons.DEFAULT_CASES, min_value=1, max_value=10**6
+    )
+    attempts = _count("attempts", "Attempts at each practice case")
+    sealed = forms.BooleanField(
+        label="Open the sealed test cases", required=False, help_text="It is logged, and later verdicts say so."
+    )
+    field_order = ["programs", "datasets", "agent", "judge", "embedder", "cases"]
+
+    def __init__(self, team: Team, data: Any, programs: Sequence[Program], dataset: str) -> None:
+        choices = dataset_choices(team)
+        super().__init__(
+            team, data, initial={"programs": [str(p.pk) for p in programs], "datasets": [dataset or choices[0][0]]}
+        )
+        self.set_choices("datasets", choices)
+        self.set_choices("programs", program_choices(team, programs))
+
+    def plan(self) -> comparisons.Plan:
+        data = self.cleaned_data
+        programs = list(Program.objects.filter(team=self.team, pk__in=data["programs"]).order_by("pk"))
+        chosen = [datasets.find_stored(self.team, name) for name in data["datasets"]]
+        split = "test" if data["sealed"] else "static"
+        return comparisons.Plan(programs, chosen, self.cast(), split, data["cases"], self.caps(), data["attempts"] or 0)
+
+
+class PlayForm(CastForm):
+    judge = None  # type: ignore[assignment]
+    first = forms.ChoiceField(label="Program")
+    second = forms.ChoiceField(label="Beside", required=False)
+    text = forms.CharField(
+        label="Episodes",
+        max_length=500_000,
+        widget=forms.Textarea({"rows": 7}),
+        help_text="An empty line parts them. Each may start with a date, as in 2026-03-02.",
+    )
+    question = forms.CharField(max_length=20_000, widget=forms.Textarea({"rows": 1}))
+    field_order = ["first", "second"]
+
+    def __init__(self, team: Team, data: Any, initial: dict[str, Any], programs: Sequence[Program]) -> None:
+        super().__init__(team, data, initial=initial)
+        self.set_choices("first", choices := program_choices(team, programs))
+        self.set_choices("second", [("", "nothing"), *choices])

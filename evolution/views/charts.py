@@ -1,0 +1,78 @@
+"""Where the marks of a chart go. A template draws them as SVG."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+WIDTH, HEIGHT = 640, 250
+LEFT, RIGHT, TOP, BOTTOM = 56, 18, 14, 50
+
+
+@dataclass(frozen=True)
+class Point:
+    x: float
+    y: float | None  # None has no score, and is drawn on the axis
+    kind: str
+    label: str
+    link: str = ""
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Series:
+    points: Sequence[Point]
+    best: Sequence[tuple[float, float]] = ()  # the leader, as steps
+    label: str = ""
+
+
+@dataclass
+class Chart:
+    x_label: str
+    x_ticks: list[tuple[float, str]] = field(default_factory=list)
+    y_ticks: list[tuple[float, str]] = field(default_factory=list)
+    series: list[dict[str, object]] = field(default_factory=list)
+    box = {"width": WIDTH, "height": HEIGHT, "left": LEFT, "right": WIDTH - RIGHT, "floor": HEIGHT - BOTTOM}
+
+
+def chart(series: Sequence[Series], x_label: str, x_top: float = 0) -> Chart:
+    points = [point for each in series for point in each.points]
+    values = [value for point in points for value in (point.y, point.low, point.high) if value is not None] or [
+        0.0,
+        1.0,
+    ]
+    xs = _ticks(0, max(x_top, 1, *(point.x for point in points)), least=1)
+    ys = _ticks(max(0, min(values) - 0.02), min(1, max(values) + 0.02), least=0.01)
+
+    def across(value: float) -> float:
+        return round(LEFT + 10 + value / xs[-1] * (WIDTH - LEFT - RIGHT - 10), 1)
+
+    def down(value: float | None) -> float:
+        share = 0 if value is None else (value - ys[0]) / (ys[-1] - ys[0])
+        return round(HEIGHT - BOTTOM - share * (HEIGHT - TOP - BOTTOM), 1)
+
+    drawn = Chart(x_label, [(across(x), f"{x:,.0f}") for x in xs], [(down(y), f"{y:.2f}") for y in ys])
+    for each in series:
+        steps = [
+            f"H{across(x)}V{down(y)}" if index else f"M{across(x)} {down(y)}" for index, (x, y) in enumerate(each.best)
+        ]
+        marks = [
+            Point(
+                across(p.x),
+                down(p.y),
+                p.kind,
+                p.label,
+                p.link,
+                *(None if v is None else down(v) for v in (p.low, p.high)),
+            )
+            for p in each.points
+        ]
+        drawn.series.append({"path": "".join(steps), "points": marks, "label": each.label})
+    return drawn
+
+
+def _ticks(low: float, high: float, least: float) -> list[float]:
+    rough = max((high - low) / 5, least)
+    power = 10 ** math.floor(math.log10(rough))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough - 1e-12)
+    return [index * step for index in range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)]

@@ -1,0 +1,132 @@
+from typing import Any
+from urllib.parse import urlencode
+
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path, reverse
+from django.views.decorators.http import require_GET, require_http_methods
+
+from benchmarks.models import Dataset
+from evolution import comparisons
+from evolution.forms import ComparisonForm
+from evolution.models import Comparison, Run
+from evolution.views import charts
+from programs.models import Program
+from providers.forms import CapsForm
+from teams import access
+from teams.errors import Refused
+from teams.models import Role
+from teams.pages import csv_download, numbers, page_of, refusals_on
+
+Board = list[comparisons.Standing]
+
+
+@require_GET
+def index(request: HttpRequest) -> HttpResponse:
+    rows = Comparison.objects.filter(team=access.current_team(request)).select_related("author", "account")
+    rows = rows.annotate(unfinished=Count("evaluations", filter=Q(evaluations__finished_at=None))).order_by("-pk")
+    return render(request, "evolution/comparisons.html", {"page": page_of(request, rows)})
+
+
+@require_http_methods(["GET", "POST"])
+def new(request: HttpRequest) -> HttpResponse:
+    team = access.current_team(request, Role.MEMBER)
+    programs = list(Program.objects.filter(team=team, pk__in=numbers(request.GET.getlist("program"))))
+    if "winners" in request.GET:
+        finished = Run.objects.filter(team=team, status=Run.Status.FINISHED, archived=False).select_related(
+            "leader__program", "bench__dataset"
+        )
+        programs += {
+            run.bench.dataset.name: run.leader.program for run in finished.order_by("pk") if run.leader
+        }.values()
+    form = ComparisonForm(team, request.POST or None, programs, request.GET.get("dataset", ""))
+    if request.headers.get("HX-Request"):
+        try:
+            return render(
+                request, "parts/estimate.html", {"estimate": form.plan().estimate()} if form.is_valid() else {}
+            )
+        except Refused as error:
+            return render(request, "parts/estimate.html", {"problem": str(error)})
+    if form.is_valid():
+        with refusals_on(form):
+            return redirect(comparisons.start(form.plan(), access.person(request)))
+    return render(request, "evolution/new_comparison.html", {"form": form})
+
+
+@require_http_methods(["GET", "POST"])
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    comparison = access.find(request, Comparison.objects.all(), access.role_for(request), pk=pk)
+    form = CapsForm(request.POST or None, initial=vars(comparison.account))
+    if "stop" in request.POST:
+        comparisons.give_up(comparison, f"Stopped by {request.user}.")
+        return redirect(comparison)
+    if form.is_valid():
+        comparisons.resume(comparison, form.caps())
+        return redirect(comparison)
+    boards, lanes = comparisons.leaderboards(comparison), comparisons.lanes_of(comparison)
+    under_way = any(standing.evaluation.under_way for board in boards.values() for standing in board)
+    context = {
+        "comparison": comparison,
+        "form": form,
+        "lanes": lanes,
+        "under_way": under_way,
+        "paused": under_way and next((lane.reason for lane in lanes if lane.paused), ""),
+        "boards": [(dataset, board, _plot(board), _evolve_link(dataset, board)) for dataset, board in boards.items()],
+        "matrix": _matrix(boards) if len(boards) > 1 else None,
+    }
+    return render(request, "evolution/comparison.html", context)
+
+
+@require_GET
+def table(request: HttpRequest, pk: int) -> HttpResponse:
+    boards = comparisons.leaderboards(access.find(request, Comparison.objects.all(), pk=pk))
+    rows = (standing.evaluation for board in boards.values() for standing in board)
+    header = ("dataset", "program", "agent", "status", "score", "low", "high", "cases", "evidence recall")
+    lines = (
+        (
+            str(e.bench.dataset),
+            str(e.program),
+            str(e.bench.agent),
+            e.status,
+            e.score,
+            e.low,
+            e.high,
+            e.measured,
+            e.evidence_recall,
+        )
+        for e in rows
+    )
+    return csv_download([header, *lines], f"comparison-{pk}.csv")
+
+
+def _plot(board: Board) -> charts.Chart | None:
+    """Tokens stand for cost: one model has one price, and it may be unknown."""
+    points = [
+        charts.Point(
+            e.tokens_a_case, e.score, "scored", f"{e.program}: {e.score:.3f}", e.get_absolute_url(), e.low, e.high
+        )
+        for e in (standing.evaluation for standing in board)
+        if e.scored
+    ]
+    return charts.chart([charts.Series(points)], "tokens for each case, writing included") if len(points) > 1 else None
+
+
+def _evolve_link(dataset: Dataset, board: Board) -> str:
+    top = [standing.evaluation for standing in board if standing.evaluation.scored][:3]
+    models = [(role, pk) for role in ("agent", "judge") if top and (pk := getattr(top[0].bench, f"{role}_id"))]
+    query = [("dataset", f"{dataset.name}@{dataset.version}"), *models, *(("seed", each.program_id) for each in top)]
+    return f"{reverse('new-run')}?{urlencode(query)}" if top else ""
+
+
+def _matrix(boards: dict[Dataset, Board]) -> list[tuple[Program, list[Any]]]:
+    cells = [{standing.evaluation.program: standing for standing in board} for board in boards.values()]
+    return [(program, [column.get(program) for column in cells]) for program in cells[0]]
+
+
+urlpatterns = [
+    path("comparisons/", index, name="comparisons"),
+    path("comparisons/new/", new, name="new-comparison"),
+    path("comparisons/<int:pk>/", detail, name="comparison"),
+    path("comparisons/<int:pk>/table.csv", table, name="comparison-table"),
+]

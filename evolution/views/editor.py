@@ -1,0 +1,124 @@
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.http import require_http_methods
+
+from benchmarks.models import CaseResult
+from evolution import editing, reviews
+from evolution.models import Draft, Generation, Patch, Run
+from evolution.views.reviews import PATCHES, after_decision
+from mstar_runtime.errors import Unavailable
+from programs.models import Program
+from teams import access
+from teams.errors import Conflict, Refused
+from teams.models import Role
+from teams.pages import number, numbers
+
+
+@dataclass(frozen=True)
+class Desk:
+    """What is being edited: a reflector's patch, or a new child of a program."""
+
+    parent: Program
+    run: Run | None
+    patch: Patch | None = None
+
+
+@require_http_methods(["GET", "POST"])
+def edit_patch(request: HttpRequest, pk: int) -> HttpResponse:
+    patch = access.find(request, PATCHES, Role.MEMBER, pk=pk)
+    return _editor(request, Desk(patch.generation.parent.program, patch.generation.run, patch))
+
+
+@require_http_methods(["GET", "POST"])
+def write_child(request: HttpRequest, pk: int) -> HttpResponse:
+    program = access.find(request, Program.objects.all(), Role.MEMBER, pk=pk)
+    runs = Run.objects.filter(team=program.team, candidates__program=program).distinct()
+    return _editor(
+        request, Desk(program, get_object_or_404(runs, pk=number(request.GET["run"])) if "run" in request.GET else None)
+    )
+
+
+def _editor(request: HttpRequest, desk: Desk) -> HttpResponse:
+    """The draft is saved before anything can fail."""
+    user, status = access.person(request), 200
+    if request.method == "POST":
+        draft = editing.save_draft(
+            user, desk.parent, desk.patch, request.POST.get("source", ""), request.POST.get("title", "")
+        )
+        if request.headers.get("HX-Request"):
+            return render(request, "evolution/_checks.html", _checks(desk, draft))
+        try:
+            return _submit(request, desk, draft)
+        except (Refused, Unavailable) as error:
+            messages.error(request, f"{error}\nYour draft is kept.")
+            status = 409 if isinstance(error, Conflict) else 400
+    else:
+        start = (desk.patch and desk.patch.source) or desk.parent.source
+        draft = Draft.objects.filter(user=user, program=desk.parent, patch=desk.patch).last() or Draft(source=start)
+    context = {
+        "desk": desk,
+        "draft": draft,
+        "tries": _tries(desk, draft),
+        **_checks(desk, draft, run_them="X-Live" not in request.headers),
+    }
+    return render(request, "evolution/editor.html", context, status=status)
+
+
+def _submit(request: HttpRequest, desk: Desk, draft: Draft) -> HttpResponse:
+    action, user = request.POST.get("action"), access.person(request)
+    if action == "discard":
+        draft.delete()
+    elif action == "try" and desk.run:
+        editing.try_draft(draft, desk.run, numbers(request.POST.getlist("case")))
+    elif action == "approve" and desk.patch:
+        return after_decision(
+            request, reviews.decide(desk.patch, "approve", user, request.POST.get("reason", ""), draft.source or "#")
+        )
+    elif action == "child":
+        made = editing.write_child(
+            desk.parent, desk.run, draft.source, draft.title or (desk.patch.title if desk.patch else ""), user
+        )
+        draft.delete()
+        return redirect(made.run if isinstance(made, Generation) else made)
+    return redirect(request.get_full_path())
+
+
+def _checks(desk: Desk, draft: Draft, *, run_them: bool = True) -> dict[str, Any]:
+    context: dict[str, Any] = {"source": draft.source, "parent": desk.parent}
+    try:
+        untouched = draft.source.strip() == desk.parent.source.strip()
+        return context | {
+            "report": editing.rules_for(desk.parent, desk.run, desk.patch).check(draft.source)
+            if run_them and not untouched
+            else None
+        }
+    except Unavailable as error:
+        return context | {"problem": str(error)}
+
+
+def _tries(desk: Desk, draft: Draft) -> list[tuple[CaseResult, CaseResult | None]]:
+    """Cases that are worth trying, with the parent's result and the draft's."""
+    candidate = desk.run and desk.run.candidates.filter(program=desk.parent).first()
+    fresh = desk.patch.generation.rotating if desk.patch else None
+    evaluations = filter(None, [fresh, candidate.evaluation if candidate else None])
+    results = [
+        r
+        for e in evaluations
+        for r in e.results.filter(case__sealed=False)
+        .select_related("case")
+        .defer("trace")
+        .order_by("score", "case")[:8]
+    ]
+    tried = {result.case_id: result for result in draft.trial.results.all()} if draft.trial else {}
+    return [(result, tried.get(result.case_id)) for result in {result.case_id: result for result in results}.values()]
+
+
+urlpatterns = [
+    path("patches/<int:pk>/edit/", edit_patch, name="edit-patch"),
+    path("programs/<int:pk>/child/", write_child, name="write-child"),
+]

@@ -1,0 +1,156 @@
+from django.contrib import messages
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_GET, require_POST
+
+from benchmarks.models import Evaluation
+from evolution import comments, shipping
+from evolution.forms import program_choices
+from evolution.views.cases import EVALUATIONS, side_by_side
+from programs import catalogue, export, publishing
+from programs.facts import facts_of
+from programs.models import Entry, Program, Version
+from teams import access
+from teams.errors import Refused
+from teams.models import Role
+from teams.pages import download, number, page_of
+
+KINDS = ("published", "production", "built-in", "evolved", "written or imported")
+
+
+@require_GET
+def index(request: HttpRequest) -> HttpResponse:
+    team, words, kind = access.current_team(request), request.GET.get("q", ""), request.GET.get("kind", "")
+    entries = Entry.objects.filter(
+        Q(name__icontains=words) | Q(description__icontains=words) | Q(versions__program__title__icontains=words),
+        team=team,
+    )
+    entries = entries.exclude(production=None) if kind == "production" else entries
+    builtin = [
+        p for p in catalogue.builtins(team) if words.lower() in f"{p.name} {p.source.partition('from ')[0]}".lower()
+    ]
+    others = Program.objects.filter(
+        Q(name__icontains=words) | Q(title__icontains=words), team=team, builtin=False, scratch=False
+    )
+    others = (
+        others.filter(name__regex=r"^r\d+-g")
+        if kind == "evolved"
+        else others.exclude(name__regex=r"^r\d+-g")
+        if kind or not words
+        else others
+    )
+    context = {
+        "kinds": KINDS,
+        "entries": entries.distinct().select_related("production").prefetch_related("versions").order_by("name")
+        if kind in ("", *KINDS[:2])
+        else None,
+        "builtin": [(p, facts_of(p.source)) for p in builtin] if kind in ("", "built-in") else [],
+        "page": page_of(request, others.defer("source").order_by("-pk")) if kind in ("", *KINDS[3:]) else None,
+    }
+    return render(request, "programs/library.html", context)
+
+
+@require_GET
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    program = _program(request, pk)
+    context = {
+        "program": program,
+        "facts": facts_of(program.source),
+        "scores": shipping.measured(program),
+        "lineage": publishing.lineage(program),
+        "versions": Version.objects.filter(entry__versions__program=program)
+        .select_related("entry", "program", "by")
+        .distinct()
+        .order_by("entry", "-number"),
+        "candidates": program.candidates.select_related("run").order_by("-pk")[:10],
+        "comments": program.comments.select_related("author").order_by("pk"),
+        "others": program_choices(program.team, [program.parent] if program.parent else []),
+    }
+    return render(request, "programs/program.html", context)
+
+
+@require_GET
+def pair(request: HttpRequest, pk: int) -> HttpResponse:
+    new, named = _program(request, pk), request.GET.get("with", "")
+    old = (
+        access.find(request, Program.objects.filter(team=new.team_id), pk=number(named))
+        if number(named)
+        else catalogue.find_stored(new.team, named)
+    )
+    theirs, ours = (
+        list(EVALUATIONS.filter(program=p, status=Evaluation.Status.SCORED).order_by("-cases", "-pk")[:30])
+        for p in (old, new)
+    )
+    shared = [(len(a.marks.keys() & b.marks), a, b) for a in theirs for b in ours if a.bench_id == b.bench_id]
+    count, before, after = max(shared, key=lambda each: each[0], default=(0, None, None))
+    return render(
+        request,
+        "evolution/pair.html",
+        {"old": old, "new": new, **(side_by_side(before, after) if count and before and after else {})},
+    )
+
+
+@require_POST
+def publish(request: HttpRequest, pk: int) -> HttpResponse:
+    program, given = _program(request, pk, Role.MEMBER), request.POST
+    version = publishing.publish(
+        program,
+        given.get("name", "").strip(),
+        access.person(request),
+        given.get("description", ""),
+        production="production" in given,
+    )
+    messages.success(request, f"Published as {version}.")
+    return redirect(program)
+
+
+@require_POST
+def promote(request: HttpRequest, pk: int) -> HttpResponse:
+    version = access.find(request, Version.objects.all(), Role.MEMBER, pk=pk)
+    publishing.promote(version, access.person(request))
+    return redirect(version.program)
+
+
+@require_POST
+def comment(request: HttpRequest, pk: int) -> HttpResponse:
+    program = _program(request, pk, Role.MEMBER)
+    comments.add(program, request.POST.get("text", ""), access.person(request))
+    return redirect(program)
+
+
+@require_GET
+def package(request: HttpRequest, pk: int) -> HttpResponse:
+    name = request.GET.get("name") or export.DEFAULT_NAME
+    return download(export.zipped(shipping.package(_program(request, pk), name)), f"{name}.zip", "application/zip")
+
+
+@require_GET
+def bundle(request: HttpRequest, pk: int) -> HttpResponse:
+    return download(shipping.bundle(_program(request, pk)), f"program-{pk}.mstar.json", "application/json")
+
+
+@require_POST
+def unbundle(request: HttpRequest) -> HttpResponse:
+    team, files = access.current_team(request, Role.MEMBER), request.FILES.getlist("bundle")
+    if not files:
+        raise Refused("Choose a bundle file.")
+    return redirect(shipping.unbundle(team, files[0].read(shipping.MAX_BUNDLE_BYTES + 1), access.person(request)))
+
+
+def _program(request: HttpRequest, pk: int, role: Role = Role.VIEWER) -> Program:
+    return access.find(request, Program.objects.all(), role, pk=pk)
+
+
+urlpatterns = [
+    path("library/", index, name="library"),
+    path("library/import/", unbundle, name="import-bundle"),
+    path("library/versions/<int:pk>/promote/", promote, name="promote"),
+    path("programs/<int:pk>/", detail, name="program"),
+    path("programs/<int:pk>/compare/", pair, name="pair"),
+    path("programs/<int:pk>/publish/", publish, name="publish"),
+    path("programs/<int:pk>/comments/", comment, name="comment-on-program"),
+    path("programs/<int:pk>/package.zip", package, name="package"),
+    path("programs/<int:pk>/bundle.json", bundle, name="bundle"),
+]

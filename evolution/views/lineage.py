@@ -1,0 +1,116 @@
+"""A run's programs as a tree and as a series, from a few queries however many there are."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.utils.html import escape
+from django.utils.safestring import SafeString, mark_safe
+
+from evolution.models import Generation, Run
+from evolution.views.charts import Point, Series
+
+_WORDS = {"stopped": "stopped early", "invalid": "failed", "not_measured": "not measured", "held": "running"}
+_BARREN = (Generation.Outcome.REJECTED, Generation.Outcome.DISCARDED, Generation.Outcome.SCREENED_OUT)
+
+
+@dataclass(frozen=True)
+class Node:
+    key: int  # a candidate's id, or minus that of a generation that had no child
+    parent: int | None
+    number: int
+    name: str
+    title: str
+    status: str
+    words: str
+    link: str
+    score: float | None = None
+    retired: bool = False
+
+
+class Lineage:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.nodes = {node.key: node for node in (*_candidates(run), *_barren(run))}
+
+    def series(self, *, links: bool = True) -> Series:
+        points = [
+            Point(
+                n.number, n.score, n.status if n.score is not None else "failed", f"{n.name}: {n.words}", n.link * links
+            )
+            for n in self.nodes.values()
+            if n.status not in ("running", "held")
+        ]
+        leaders = [
+            (0, self._run.baseline_id),
+            *self._run.generations.exclude(leader=None).order_by("number").values_list("number", "leader"),
+        ]
+        return Series(
+            points,
+            [(number, self.nodes[key].score or 0) for number, key in leaders if key in self.nodes],
+            self._run.name,
+        )
+
+    def tree(self, selected: int, tab: str) -> SafeString:
+        """The largest branch goes straight on, so 500 programs are never indented more than nine times."""
+        children, sizes = defaultdict[int | None, list[int]](list), dict.fromkeys(self.nodes, 1)
+        for node in sorted(self.nodes.values(), key=lambda node: (node.number, node.key), reverse=True):
+            children[node.parent].append(node.key)
+            if node.parent:
+                sizes[node.parent] += sizes[node.key]
+        leading, key = set(), self._run.leader_id
+        while key:
+            leading.add(key)
+            key = self.nodes[key].parent or 0
+
+        def line(key: int) -> Iterator[str]:
+            while key:
+                *sides, main = sorted(children[key], key=lambda each: (sizes[each], each in leading, each)) or [0]
+                branches = "".join(
+                    f"<ul>{''.join(line(side))}</ul>"
+                    for side in sorted(sides, key=lambda side: self.nodes[side].number)
+                )
+                yield f'<li id="node{key}">{self._row(self.nodes[key], key == selected, key in leading, tab)}{branches}</li>'
+                key = main
+
+        return mark_safe("".join(f'<ul class="tree">{"".join(line(root))}</ul>' for root in reversed(children[None])))
+
+    def _row(self, node: Node, selected: bool, leading: bool, tab: str) -> str:
+        classes = " ".join(["lineage"] * leading + ["retired"] * node.retired)
+        link = escape(f"{node.link}&tab={tab}" if tab and node.key > 0 else node.link)
+        extra = ' aria-current="true"' * selected + ' hx-boost="false"' * (node.key < 0)
+        figure = (
+            f'<span class="number">{node.words}</span>'
+            if node.status == "scored"
+            else f'<span class="badge {node.status}">{node.words}</span>'
+        )
+        best = '<span class="badge">★ best</span>' * (node.key == self._run.leader_id)
+        return f'<a href="{link}" class="{classes}"{extra}><b>{escape(node.name)}</b><span class="title">{escape(node.title)}</span>{best}{figure}</a>'
+
+
+def _candidates(run: Run) -> Iterator[Node]:
+    columns = ("pk", "parent", "number", "program__name", "program__title", "retired")
+    figures = ("evaluation__status", "evaluation__score", "evaluation__done", "evaluation__cases")
+    address = run.get_absolute_url()
+    for pk, parent, number, name, title, retired, status, score, done, cases in run.candidates.values_list(
+        *columns, *figures
+    ):
+        status = status or "running"
+        words = (
+            f"{score:.3f}"
+            if status == "scored"
+            else f"{done} of {cases}"
+            if status in ("running", "held") and cases
+            else _WORDS.get(status, status)
+        )
+        yield Node(pk, parent, number, name, title, status, words, f"{address}?program={pk}", score, retired)
+
+
+def _barren(run: Run) -> Iterator[Node]:
+    rows = run.generations.filter(outcome__in=_BARREN, child=None).order_by("patches__pk")
+    last = {
+        row[0]: row for row in rows.values_list("pk", "parent", "number", "outcome", "patches__pk", "patches__title")
+    }
+    for pk, parent, number, outcome, patch, title in last.values():
+        link = f"/patches/{patch}/" if patch else f"{run.get_absolute_url()}timeline/"
+        yield Node(-pk, parent, number, f"g{number}", title or "", outcome, Generation.Outcome(outcome).label, link)

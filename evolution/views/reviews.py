@@ -1,0 +1,80 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+
+from evolution import comments, estimates, reviews
+from evolution.cases import Cases
+from evolution.models import Patch
+from evolution.views import shifts
+from mstar_runtime.errors import Unavailable
+from teams import access
+from teams.errors import Conflict, Refused
+from teams.models import Role
+from teams.pages import page_of
+
+PATCHES = Patch.objects.select_related(
+    "generation__run__account", "generation__run__bench", "generation__parent__program", "decided_by"
+)
+
+
+@require_GET
+def inbox(request: HttpRequest) -> HttpResponse:
+    waiting = reviews.waiting(access.current_team(request)).select_related("generation__run")
+    return render(request, "evolution/inbox.html", {"page": page_of(request, waiting)})
+
+
+@require_http_methods(["GET", "POST"])
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    patch, status, reason = (
+        access.find(request, PATCHES, access.role_for(request), pk=pk),
+        200,
+        request.POST.get("reason", ""),
+    )
+    if request.method == "POST":
+        try:
+            return after_decision(
+                request, reviews.decide(patch, request.POST.get("decision", ""), access.person(request), reason)
+            )
+        except (Refused, Unavailable) as error:
+            messages.error(request, str(error))
+            patch, status = PATCHES.get(pk=pk), 409 if isinstance(error, Conflict) else 400
+    generation = patch.generation
+    run, parent, rotating = generation.run, generation.parent, generation.rotating
+    failures = (
+        rotating.results.exclude(cause="").select_related("case").order_by("score", "case")[:8] if rotating else []
+    )
+    load = estimates.Load(run.bench, Cases.from_json(run.cases).static)
+    context = {
+        "patch": patch,
+        "run": run,
+        "parent": parent,
+        "reason": reason,
+        "failures": failures,
+        "causes": shifts.causes_of(parent.evaluation) if parent.evaluation else [],
+        "price": load.program(patch.final_source, patch.stages) if patch.status == Patch.Status.WAITING else None,
+        "attempts": generation.patches.exclude(pk=pk).order_by("pk"),
+        "comments": patch.comments.select_related("author").order_by("pk"),
+        "following": reviews.waiting(run.team).filter(pk__gt=pk).first(),
+    }
+    return render(request, "evolution/patch.html", context, status=status)
+
+
+def after_decision(request: HttpRequest, patch: Patch) -> HttpResponse:
+    messages.success(request, f"“{patch}” is {patch.get_status_display()}.")
+    return redirect(reviews.waiting(patch.team).first() or patch.generation.run)
+
+
+@require_POST
+def comment(request: HttpRequest, pk: int) -> HttpResponse:
+    patch = access.find(request, PATCHES, Role.MEMBER, pk=pk)
+    comments.add(patch, request.POST.get("text", ""), access.person(request))
+    return redirect(patch)
+
+
+urlpatterns = [
+    path("inbox/", inbox, name="inbox"),
+    path("patches/<int:pk>/", detail, name="patch"),
+    path("patches/<int:pk>/comments/", comment, name="comment-on-patch"),
+]

@@ -1,0 +1,199 @@
+from typing import Any
+
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.http import require_GET
+
+from benchmarks import inspections
+from evolution import reviews, verdicts
+from evolution.models import Candidate, Run
+from evolution.standing import state_of
+from evolution.views import charts, shifts
+from evolution.views.lineage import Lineage
+from programs.facts import facts_of
+from programs.models import Program
+from providers import spending
+from teams import access
+from teams.pages import download, number, numbers, page_of
+
+TABS = {"": "Summary", "diff": "Diff", "source": "Source", "cases": "Cases", "memory": "Memory"}
+RUNS = Run.objects.select_related(
+    "account__lane", "bench__dataset", "bench__agent", "bench__judge", "reflector_model", "author", "source"
+)
+MAX_OVERLAID = 6
+
+
+@require_GET
+def index(request: HttpRequest) -> HttpResponse:
+    archived = "archived" in request.GET
+    runs = (
+        RUNS.filter(team=access.current_team(request), archived=archived)
+        .select_related("leader__evaluation")
+        .defer("cases", "leader__evaluation__values")
+    )
+    done = Count("generations", filter=Q(generations__state="done"))
+    page = page_of(request, runs.annotate(done=done).prefetch_related("tests").order_by("-pk"), 30)
+    rows = [
+        (run, [test for test in run.tests.all() if test.concluded and run.status == Run.Status.FINISHED][-1:])
+        for run in page
+    ]
+    return render(request, "evolution/runs.html", {"page": page, "rows": rows, "archived": archived})
+
+
+@require_GET
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    run = access.find(
+        request,
+        RUNS.select_related("baseline__evaluation", "baseline__program", "leader__evaluation", "leader__program"),
+        pk=pk,
+    )
+    lineage, tab = Lineage(run), request.GET.get("tab", "") if request.GET.get("tab") in TABS else ""
+    candidates = run.candidates.select_related(
+        "program__author", "evaluation", "parent__program", "parent__evaluation"
+    ).order_by("pk")
+    selected = (
+        candidates.filter(pk=number(request.GET.get("program")) or run.leader_id or 0).first() or candidates.first()
+    )
+    context = {
+        **headline(run),
+        "state": state_of(run),
+        "chart": charts.chart([lineage.series()], "generation", run.settings.generations),
+        "tree": lineage.tree(selected.pk if selected else 0, tab),
+        "events": run.events.select_related("by").order_by("-pk")[:30],
+        "forks": run.forks.order_by("pk"),
+        "tabs": TABS,
+        "tab": tab,
+        **(_inspector(selected, tab) if selected else {}),
+    }
+    return render(request, "evolution/run.html", context)
+
+
+def headline(run: Run) -> dict[str, Any]:
+    baseline, best = (each.evaluation if each else None for each in (run.baseline, run.leader))
+    test = run.verdict
+    return {
+        "run": run,
+        "baseline": baseline,
+        "best": best,
+        "static_gain": shifts.gain_between(baseline, best),
+        "test": test,
+        "sentence": test and verdicts.sentence(test),
+        "reuse": test and verdicts.reuse_warning(test),
+    }
+
+
+def _inspector(candidate: Candidate, tab: str) -> dict[str, Any]:
+    evaluation, before = candidate.evaluation, candidate.parent.evaluation if candidate.parent else None
+    context: dict[str, Any] = {
+        "candidate": candidate,
+        "program": candidate.program,
+        "evaluation": evaluation,
+        "before": before,
+    }
+    if tab == "":
+        generation = candidate.run.generations.filter(child=candidate).first()
+        context |= {
+            "generation": generation,
+            "patch": generation and generation.patches.last(),
+            "facts": facts_of(candidate.program.source),
+        }
+        context |= {
+            "gain": shifts.gain_between(before, evaluation),
+            "causes": shifts.causes_of(evaluation) if evaluation else [],
+        }
+    elif tab == "cases" and evaluation:
+        context["results"] = (
+            evaluation.results.select_related("case").defer("trace", "case__extra").order_by("score", "case")[:12]
+        )
+        context["moved"] = shifts.moved(before, evaluation) if before else None
+    elif tab == "memory" and evaluation:
+        context["scopes"] = inspections.scopes_of(evaluation)[:40]
+    return context
+
+
+@require_GET
+def verdict(request: HttpRequest, pk: int) -> HttpResponse:
+    context = headline(access.find(request, RUNS, pk=pk))
+    return render(request, "evolution/verdict.html", context | verdict_details(context["run"]))
+
+
+def verdict_details(run: Run) -> dict[str, Any]:
+    if (test := run.verdict) is None or not (run.baseline and run.leader):
+        return {}
+    pairs = [
+        ("No memory", test.floor, None),
+        ("Best seed", test.baseline, run.baseline.score),
+        ("Best", test.best, run.leader.score),
+    ]
+    rows = [
+        (role, e, static, None if static is None or e.score is None else e.score - static) for role, e, static in pairs
+    ]
+    return {"rows": rows, "categories": shifts.by_category(test.baseline, test.best)}
+
+
+@require_GET
+def timeline(request: HttpRequest, pk: int) -> HttpResponse:
+    run = access.find(request, RUNS, pk=pk)
+    events = run.events.filter(kind__in=["decision", "steering"]) if "people" in request.GET else run.events.all()
+    return render(
+        request,
+        "evolution/timeline.html",
+        {"run": run, "page": page_of(request, events.select_related("by").order_by("-pk"), 100)},
+    )
+
+
+@require_GET
+def spend(request: HttpRequest, pk: int) -> HttpResponse:
+    run = access.find(request, RUNS, pk=pk)
+    calls = spending.calls_of(run.account)
+    programs = spending.totals_by(calls, "program_id")
+    names = dict(Program.objects.filter(pk__in=calls.values("program_id")).values_list("pk", "name"))
+    context = {
+        "run": run,
+        "by_stage": spending.totals_by(calls, "role", "stage"),
+        "by_program": [row | {"label": names.get(row["program_id"], "a deleted program")} for row in programs],
+        "lost": spending.unanswered(calls),
+    }
+    return render(request, "evolution/spend.html", context)
+
+
+@require_GET
+def brief(request: HttpRequest, pk: int) -> HttpResponse:
+    return download(
+        reviews.brief_text(access.find(request, RUNS, pk=pk)), f"run-{pk}-brief.md", "text/markdown; charset=utf-8"
+    )
+
+
+@require_GET
+def overlay(request: HttpRequest) -> HttpResponse:
+    runs = list(
+        RUNS.filter(team=access.current_team(request), pk__in=numbers(request.GET.getlist("run"))).order_by("pk")[
+            :MAX_OVERLAID
+        ]
+    )
+    series = [Lineage(run).series() for run in runs]
+    lines = [
+        charts.Series(
+            [charts.Point(x, y, "scored", f"{each.label}: {y:.3f}") for x, y in each.best], each.best, each.label
+        )
+        for each in series
+    ]
+    comparable = len({(run.bench_id, str((run.cases or {}).get("static"))) for run in runs}) < 2
+    return render(
+        request,
+        "evolution/overlay.html",
+        {"runs": runs, "chart": charts.chart(lines, "generation"), "comparable": comparable},
+    )
+
+
+urlpatterns = [
+    path("", index, name="home"),
+    path("overlay/", overlay, name="overlay"),
+    path("runs/<int:pk>/", detail, name="run"),
+    path("runs/<int:pk>/verdict/", verdict, name="verdict"),
+    path("runs/<int:pk>/timeline/", timeline, name="timeline"),
+    path("runs/<int:pk>/spend/", spend, name="run-spend"),
+    path("runs/<int:pk>/brief.md", brief, name="brief"),
+]

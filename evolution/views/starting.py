@@ -1,0 +1,85 @@
+from dataclasses import replace
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.http import require_http_methods
+
+from benchmarks.health import smallest_gain
+from evolution import forks, runs
+from evolution.forms import RunForm
+from evolution.models import Run
+from evolution.settings import PRESETS
+from programs.models import Program
+from teams import access
+from teams.errors import Refused
+from teams.models import Role
+from teams.pages import number, numbers, refusals_on
+
+
+@require_http_methods(["GET", "POST"])
+def new(request: HttpRequest) -> HttpResponse:
+    team = access.current_team(request, Role.MEMBER)
+    seeds = list(Program.objects.filter(team=team, pk__in=numbers(request.GET.getlist("seed"))))
+    initial = {name: request.GET[name] for name in ("dataset", "agent", "judge") if name in request.GET}
+    form = RunForm(team, request.POST or None, initial, seeds)
+    if request.headers.get("HX-Request"):
+        return _estimate(request, form, [])
+    if form.is_valid():
+        with refusals_on(form):
+            return redirect(runs.start(form.plan(), access.person(request)))
+    return render(request, "evolution/new_run.html", {"form": form, "seeds": seeds})
+
+
+@require_http_methods(["GET", "POST"])
+def fork(request: HttpRequest, pk: int) -> HttpResponse:
+    source = access.find(request, Run.objects.all(), Role.MEMBER, pk=pk)
+    as_of = None if "program" in request.GET else number(request.GET.get("generation", str(source.generations.count())))
+    chosen = (
+        [get_object_or_404(source.candidates, pk=number(request.GET["program"]))]
+        if as_of is None
+        else forks.pool_as_of(source, as_of)
+    )
+    form = RunForm(source.team, request.POST or None, _settings_of(source))
+    del form.fields["seeds"]
+    if request.headers.get("HX-Request"):
+        return _estimate(request, form, [candidate.program for candidate in chosen[-1:]])
+    if form.is_valid():
+        with refusals_on(form):
+            return redirect(forks.fork(source, chosen, form.plan(), access.person(request), as_of))
+    return render(request, "evolution/new_run.html", {"form": form, "source": source, "chosen": chosen, "as_of": as_of})
+
+
+def _settings_of(run: Run) -> dict[str, Any]:
+    bench, preset = run.test_bench, vars(PRESETS[run.settings.preset])
+    own = {name: value for name, value in vars(run.settings).items() if value != preset[name] or name == "preset"}
+    return own | {
+        "name": f"Fork of {run.name}"[:200],
+        "dataset": f"{bench.dataset.name}@{bench.dataset.version}",
+        "racing": str(own.get("racing", "")).lower(),
+        "reflector": "external" if run.reflector == Run.Reflector.EXTERNAL else run.reflector_model_id,
+        "max_cost": run.account.max_cost,
+        "max_calls": run.account.max_calls,
+        **{role: getattr(bench, f"{role}_id") for role in ("agent", "judge", "embedder")},
+    }
+
+
+def _estimate(request: HttpRequest, form: RunForm, seeds: list[Program]) -> HttpResponse:
+    context: dict[str, Any] = {}
+    try:
+        if form.is_valid():
+            plan = replace(form.plan(), seeds=seeds) if seeds else form.plan()
+            plan.check()
+            sealed = min(plan.settings.test, plan.dataset.sealed_count)
+            context = {
+                "estimate": plan.estimate(),
+                "sealed": sealed,
+                "smallest_gain": smallest_gain(plan.dataset, sealed),
+            }
+    except Refused as error:
+        context = {"problem": str(error)}
+    return render(request, "parts/estimate.html", context)
+
+
+urlpatterns = [path("runs/new/", new, name="new-run"), path("runs/<int:pk>/fork/", fork, name="fork")]

@@ -1,0 +1,101 @@
+"""A program as a package that can be installed: its source, the runtime that scored it, and nothing of the server."""
+
+import io
+import json
+import keyword
+import re
+import sys
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import mstar_runtime
+from programs.models import Program
+from teams.errors import Refused
+
+DEFAULT_NAME = "evolved_memory"
+_BASE = ["openai>=3,<4", "json-repair"]
+_LOCAL = ["filelock", "huggingface-hub", "numpy", "tokenizers<1"]
+_READER = [*_LOCAL, "ctranslate2>=4.6", "safetensors"]
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """How a program was scored. No agent means the built-in reader. It holds no address and no key."""
+
+    agent: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    embedder: str | None = None
+    limits: Mapping[str, float] = field(default_factory=dict)
+    scores: Sequence[str] = ()
+
+
+def package(program: Program, scoring: Scoring, name: str = "") -> dict[str, bytes]:
+    """Its files, by path."""
+    name = _checked(name or DEFAULT_NAME)
+    fields = {
+        "name": name,
+        "program": f"`{program.name.replace('`', '')}`",
+        "dependencies": json.dumps(dependencies(program.source, scoring)),
+        "reader": json.dumps(_READER),
+        "model_argument": f", model={json.dumps(scoring.agent)}" if scoring.agent else "",
+        "scores": "\n".join(f"- {line}" for line in scoring.scores) or "It had not been scored when it was exported.",
+    }
+    texts = {
+        "pyproject.toml": _template("pyproject").substitute(fields),
+        "README.md": _template("readme").substitute(fields),
+        f"{name}/__init__.py": _template("init").template,
+        f"{name}/program.py": program.source,
+        f"{name}/scored.json": json.dumps(vars(scoring), indent=2),
+        f"{name}/py.typed": "",
+    }
+    runtime = Path(mstar_runtime.__file__).parent
+    copies = (path for path in sorted(runtime.rglob("*")) if path.suffix in (".py", ".txt"))
+    return {path: text.encode() for path, text in texts.items()} | {
+        f"{name}/_runtime/{p.relative_to(runtime).as_posix()}": p.read_bytes() for p in copies
+    }
+
+
+def dependencies(source: str, scoring: Scoring) -> list[str]:
+    chroma = (
+        ["chromadb>=1.5,<1.6", *([] if scoring.embedder else [*_LOCAL, "onnxruntime"])] if "chroma" in source else []
+    )
+    return sorted({*_BASE, *chroma, *([] if scoring.agent else _READER)})
+
+
+def write_to(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Only into a new or empty folder, or over an earlier export of the same package."""
+    marker = next(path for path in files if path.endswith("scored.json"))
+    try:
+        if folder.exists() and any(folder.iterdir()) and not (folder / marker).exists():
+            raise Refused(f"{folder} is not empty. Export into a new folder.")
+        for path, data in files.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(data)
+    except OSError as error:
+        raise Refused(f"Cannot write to {folder}: {error.strerror}.") from None
+
+
+def zipped(files: Mapping[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path, data in files.items():
+            archive.writestr(path, data)
+    return buffer.getvalue()
+
+
+def _checked(name: str) -> str:
+    name = name.replace("-", "_")
+    taken = keyword.iskeyword(name) or name in {*sys.stdlib_module_names, "openai", "chromadb", "numpy", "program"}
+    if taken or not re.fullmatch(r"[A-Za-z](\w{0,58}[A-Za-z0-9])?", name, re.ASCII):
+        raise Refused(
+            f"{name!r} cannot name a package. Use letters, digits and underscores, and no name that Python has."
+        )
+    return name
+
+
+def _template(name: str) -> Template:
+    return Template((Path(__file__).parent / "package" / f"{name}.txt").read_text(encoding="utf-8"))

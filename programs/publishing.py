@@ -1,0 +1,51 @@
+"""The team's library: programs under a name, in versions, with a label for the one in production."""
+
+import re
+
+from django.db import transaction
+
+from mstar_runtime.text import clean
+from programs.catalogue import builtin_sources
+from programs.models import Entry, Program, Version
+from teams import audit
+from teams.errors import Refused
+from teams.models import User
+
+
+@transaction.atomic
+def publish(program: Program, name: str, by: User, description: str = "", *, production: bool = False) -> Version:
+    if (
+        not re.fullmatch(r"[a-z][a-z0-9_-]{0,59}", name)
+        or re.fullmatch(r"r\d+-g\d+|p\d+", name)
+        or name in builtin_sources()
+    ):
+        raise Refused(
+            "A library name is up to 60 lower-case letters, digits, - and _, and is not like a built-in or evolved program's."
+        )
+    entry = Entry.objects.select_for_update().get_or_create(team=program.team, name=name)[0]
+    entry.description = clean(description).strip() or entry.description
+    entry.save()
+    version = entry.versions.filter(program=program).first()
+    if version is None:
+        version = Version.objects.create(
+            team=entry.team, entry=entry, number=entry.versions.count() + 1, program=program, by=by
+        )
+        audit.record(entry.team, by, f"published {program} as {version}")
+    if production:
+        promote(version, by)
+    return version
+
+
+def promote(version: Version, by: User) -> None:
+    Entry.objects.filter(pk=version.entry_id).update(production=version)
+    audit.record(version.team, by, f"moved the production label to {version}")
+
+
+def lineage(program: Program) -> list[Program]:
+    """From the seed down to the program itself."""
+    parents = dict(Program.objects.filter(team=program.team_id, parent__isnull=False).values_list("pk", "parent"))
+    ids = [program.pk]
+    while parent := parents.get(ids[-1]):
+        ids.append(parent)
+    rows = Program.objects.select_related("author").in_bulk(ids)
+    return [rows[pk] for pk in reversed(ids)]
