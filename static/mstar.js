@@ -77,7 +77,7 @@
 
   htmx.defineExtension("morph", {
     isInlineSwap: (style) => style === "morph",
-    handleSwap: (style, target, fragment) => style === "morph" && Idiomorph.morph(target, fragment.children, keepingWhatThePersonDid),
+    handleSwap: (style, target, fragment) => style === "morph" && Idiomorph.morph(target, fragment.firstElementChild, keepingWhatThePersonDid),
   });
 
   document.addEventListener("keydown", (event) => {

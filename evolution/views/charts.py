@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+from django.utils.html import escape
+from django.utils.safestring import mark_safe
 
 WIDTH, HEIGHT = 640, 250
 LEFT, RIGHT, TOP, BOTTOM = 56, 18, 14, 50
@@ -17,6 +20,7 @@ class Point:
     link: str = ""
     low: float | None = None
     high: float | None = None
+    tag: str = ""  # written beside it
 
 
 @dataclass(frozen=True)
@@ -57,18 +61,22 @@ def chart(series: Sequence[Series], x_label: str, x_top: float = 0) -> Chart:
             f"H{across(x)}V{down(y)}" if index else f"M{across(x)} {down(y)}" for index, (x, y) in enumerate(each.best)
         ]
         marks = [
-            Point(
-                across(p.x),
-                down(p.y),
-                p.kind,
-                p.label,
-                p.link,
-                *(None if v is None else down(v) for v in (p.low, p.high)),
-            )
+            replace(p, x=across(p.x), y=down(p.y), low=None if p.low is None else down(p.low), high=down(p.high))
             for p in each.points
         ]
-        drawn.series.append({"path": "".join(steps), "points": marks, "label": each.label})
+        drawn.series.append({"path": "".join(steps), "marks": mark_safe("".join(map(_mark, marks)))})
     return drawn
+
+
+def _mark(point: Point) -> str:
+    x, y, title = point.x, point.y, f"<title>{escape(point.label)}</title>"
+    if point.kind == "failed":
+        shape = f'<text class="failed" x="{x}" y="{y}" dy="4" text-anchor="middle">✕{title}</text>'
+    else:
+        shape = f'<circle class="{point.kind}" cx="{x}" cy="{y}" r="4">{title}</circle>'
+    if point.low is not None:
+        shape = f'<path class="range" d="M{x} {point.low}V{point.high}"/>{shape}<text x="{x}" y="{y}" dx="6" dy="-4">{escape(point.tag)}</text>'
+    return f'<a href="{escape(point.link)}" tabindex="-1">{shape}</a>' if point.link else shape
 
 
 def _ticks(low: float, high: float, least: float) -> list[float]:

@@ -104,9 +104,16 @@ def _plot(board: Board) -> charts.Chart | None:
     """Tokens stand for cost: one model has one price, and it may be unknown."""
     points = [
         charts.Point(
-            e.tokens_a_case, e.score, "scored", f"{e.program}: {e.score:.3f}", e.get_absolute_url(), e.low, e.high
+            e.tokens_a_case,
+            e.score,
+            "scored",
+            f"{e.program}: {e.score:.3f}",
+            e.get_absolute_url(),
+            e.low,
+            e.high,
+            str(rank),
         )
-        for e in (standing.evaluation for standing in board)
+        for rank, e in enumerate((standing.evaluation for standing in board), 1)
         if e.scored
     ]
     return charts.chart([charts.Series(points)], "tokens for each case, writing included") if len(points) > 1 else None

@@ -7,7 +7,6 @@ from django.views.decorators.http import require_GET, require_POST
 
 from benchmarks.models import Evaluation
 from evolution import comments, shipping
-from evolution.forms import program_choices
 from evolution.views.cases import EVALUATIONS, side_by_side
 from programs import catalogue, export, publishing
 from programs.facts import facts_of
@@ -66,7 +65,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         .order_by("entry", "-number"),
         "candidates": program.candidates.select_related("run").order_by("-pk")[:10],
         "comments": program.comments.select_related("author").order_by("pk"),
-        "others": program_choices(program.team, [program.parent] if program.parent else []),
+        "others": catalogue.shelf(program.team).values(),
     }
     return render(request, "programs/program.html", context)
 
