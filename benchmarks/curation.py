@@ -6,6 +6,7 @@ from dataclasses import replace
 from django.db import transaction
 
 from benchmarks import datasets
+from benchmarks.formats import scorable
 from benchmarks.formats.ids import CaseIds
 from benchmarks.formats.tables import cells
 from benchmarks.models import Case, Dataset, Episode
@@ -19,6 +20,8 @@ from teams.models import Team, User
 def written_case(
     dataset: Dataset, scope: str, question: str, answer: str, rubric: str, evidence: str, category: str, origin: str
 ) -> CaseRecord:
+    if dataset.environment:
+        raise Refused(f"The cases of {dataset} are games, which cannot be written here.")
     if not dataset.scopes.filter(name=scope).exists():
         raise Refused(f"{dataset} has no scope {scope!r}.")
     try:
@@ -81,7 +84,7 @@ def _newest(dataset: Dataset) -> Dataset:
 
 
 def _next_version(dataset: Dataset, cases: Sequence[CaseRecord], by: User, note: str) -> Dataset:
-    contents = replace(datasets.contents_of(_newest(dataset)), cases=tuple(cases))
+    contents = scorable(replace(datasets.contents_of(_newest(dataset)), cases=tuple(cases)))
     stored = datasets.store(dataset.team, dataset.name, contents, by, note)
     audit.record(dataset.team, by, f"made {stored}: {note}")
     return stored

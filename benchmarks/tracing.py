@@ -43,6 +43,12 @@ class Tracer:
         self._broken = next((f"In `consolidate`: {each.error}" for each in consolidations if each.error), "")
         if written and all(each.outcome.error for each in written):
             self._broken = f"In `write`: {written[0].outcome.error}"
+        unread = [line for outcome in upkeep for line in outcome.logs if line.startswith("unreadable")]
+        self._notes = (
+            [f"While writing, the program could not use {len(unread)} replies. The first: {unread[0]}"]
+            if unread
+            else []
+        )
         self._unmeasured = _unmeasured(written, consolidations)
 
     def results(self, answers: Sequence[Answered]) -> list[Result]:
@@ -72,7 +78,10 @@ class Tracer:
             error=tried.error or self._broken,
             logs=recall.outcome.logs,
             calls=calls,
-            warnings=tuple({w: None for key in calls if key in self._replies for w in self._replies[key].warnings}),
+            warnings=(
+                *self._notes,
+                *{w: None for key in calls if key in self._replies for w in self._replies[key].warnings},
+            ),
         )
         if score is None or score.value >= PASS_MARK:
             return Result(answered.case, score and score.value, None, tried.answer, trace)

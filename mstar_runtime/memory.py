@@ -63,11 +63,12 @@ class Memory:
     def __init__(self, source: str, models: Models, ceiling: Limits = CEILING) -> None:
         self._agent = models.agent
         self._uses_item, self._uses_query = uses_item(source), uses_query(source)
+        ceiling = replace(ceiling, read_chars=min(ceiling.read_chars, self._agent.context_chars))
         self._sandbox = Sandbox(source, complete=models.complete, embedder=models.embedder, ceiling=ceiling)
         self._pool = ThreadPoolExecutor(models.concurrency, thread_name_prefix="agent")
         self._unconsolidated = False
         self.declaration = self._sandbox.declaration
-        self.context_chars = min(self.declaration.granted.read_chars, self._agent.context_chars)
+        self.context_chars = self.declaration.granted.read_chars
         self.consolidations: list[Outcome] = []
 
     def __enter__(self) -> Self:

@@ -15,6 +15,10 @@ SAMPLE = "sample"
 FORMATS = Registry[Format](  # tried in this order
     "format",
     {
+        "alfworld": "benchmarks.formats.alfworld:Alfworld",
+        "beam": "benchmarks.formats.beam:Beam",
+        "healthbench": "benchmarks.formats.healthbench:HealthBench",
+        "prbench": "benchmarks.formats.prbench:PRBench",
         "locomo": "benchmarks.formats.locomo:Locomo",
         "native": "benchmarks.formats.native:Native",
     },
@@ -33,10 +37,20 @@ def detect(files: Sequence[File]) -> str:
 
 def read_files(files: Sequence[File], options: Options) -> Contents:
     contents = tidied(FORMATS[options.format or detect(files)].read(files, options))
-    scorer = options.scorer or contents.scorer
-    if not contents.environment:
-        SCORERS[scorer]
-    return replace(contents, scorer=scorer)
+    return scorable(replace(contents, scorer=options.scorer or contents.scorer))
+
+
+def scorable(contents: Contents) -> Contents:
+    scorer = SCORERS[contents.scorer]
+    if bool(contents.environment) != (contents.scorer == "games-won"):
+        raise DataError("The scorer games-won is for games, and games take no other.")
+    if lacking := next(
+        (case for case in contents.cases if case.rubric and not (case.answer or scorer.judge_calls(case))), None
+    ):
+        raise DataError(
+            f"The case {lacking.id} of {lacking.scope} has only a rubric, which {scorer.label} cannot use. Choose the scorer rubric."
+        )
+    return contents
 
 
 def read_sample() -> Contents:

@@ -5,28 +5,33 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('benchmarks', '0001_initial'),
-        ('providers', '0001_initial'),
+        ("benchmarks", "0001_initial"),
+        ("providers", "0001_initial"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='bench',
-            name='agent',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.RESTRICT, related_name='+', to='providers.modelchoice'),
+            model_name="bench",
+            name="agent",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.RESTRICT, related_name="+", to="providers.modelchoice"
+            ),
         ),
         migrations.AddField(
-            model_name='bench',
-            name='embedder',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.RESTRICT, related_name='+', to='providers.modelchoice'),
+            model_name="bench",
+            name="embedder",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.RESTRICT, related_name="+", to="providers.modelchoice"
+            ),
         ),
         migrations.AddField(
-            model_name='bench',
-            name='judge',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.RESTRICT, related_name='+', to='providers.modelchoice'),
+            model_name="bench",
+            name="judge",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.RESTRICT, related_name="+", to="providers.modelchoice"
+            ),
         ),
     ]

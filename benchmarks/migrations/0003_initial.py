@@ -6,204 +6,261 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('benchmarks', '0002_initial'),
-        ('programs', '0001_initial'),
-        ('providers', '0001_initial'),
-        ('teams', '0001_initial'),
-        ('workers', '0001_initial'),
+        ("benchmarks", "0002_initial"),
+        ("programs", "0001_initial"),
+        ("providers", "0001_initial"),
+        ("teams", "0001_initial"),
+        ("workers", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='bench',
-            name='team',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team'),
+            model_name="bench",
+            name="team",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"),
         ),
         migrations.AddField(
-            model_name='caseresult',
-            name='case',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='results', to='benchmarks.case'),
+            model_name="caseresult",
+            name="case",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="results", to="benchmarks.case"
+            ),
         ),
         migrations.AddField(
-            model_name='dataset',
-            name='author',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL),
+            model_name="dataset",
+            name="author",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to=settings.AUTH_USER_MODEL
+            ),
         ),
         migrations.AddField(
-            model_name='dataset',
-            name='team',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team'),
+            model_name="dataset",
+            name="team",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"),
         ),
         migrations.AddField(
-            model_name='case',
-            name='dataset',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='cases', to='benchmarks.dataset'),
+            model_name="case",
+            name="dataset",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="cases", to="benchmarks.dataset"
+            ),
         ),
         migrations.AddField(
-            model_name='bench',
-            name='dataset',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='benches', to='benchmarks.dataset'),
+            model_name="bench",
+            name="dataset",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="benches", to="benchmarks.dataset"
+            ),
         ),
         migrations.AddField(
-            model_name='drafting',
-            name='account',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='providers.account'),
+            model_name="drafting",
+            name="account",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="providers.account"
+            ),
         ),
         migrations.AddField(
-            model_name='drafting',
-            name='dataset',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='benchmarks.dataset'),
+            model_name="drafting",
+            name="dataset",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="benchmarks.dataset"
+            ),
         ),
         migrations.AddField(
-            model_name='drafting',
-            name='model',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='providers.modelchoice'),
+            model_name="drafting",
+            name="model",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="providers.modelchoice"
+            ),
         ),
         migrations.AddField(
-            model_name='drafting',
-            name='team',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team'),
+            model_name="drafting",
+            name="team",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"),
         ),
         migrations.AddField(
-            model_name='evaluation',
-            name='account',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='evaluations', to='providers.account'),
+            model_name="evaluation",
+            name="account",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="evaluations", to="providers.account"
+            ),
         ),
         migrations.AddField(
-            model_name='evaluation',
-            name='bench',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='evaluations', to='benchmarks.bench'),
+            model_name="evaluation",
+            name="bench",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="evaluations", to="benchmarks.bench"
+            ),
         ),
         migrations.AddField(
-            model_name='evaluation',
-            name='program',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='evaluations', to='programs.program'),
+            model_name="evaluation",
+            name="program",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="evaluations", to="programs.program"
+            ),
         ),
         migrations.AddField(
-            model_name='evaluation',
-            name='team',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team'),
+            model_name="evaluation",
+            name="team",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"),
         ),
         migrations.AddField(
-            model_name='caseresult',
-            name='evaluation',
-            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='results', to='benchmarks.evaluation'),
+            model_name="caseresult",
+            name="evaluation",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="results",
+                to="benchmarks.evaluation",
+            ),
         ),
         migrations.AddField(
-            model_name='inspection',
-            name='account',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='providers.account'),
+            model_name="inspection",
+            name="account",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="providers.account"
+            ),
         ),
         migrations.AddField(
-            model_name='inspection',
-            name='bench',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='benchmarks.bench'),
+            model_name="inspection",
+            name="bench",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="benchmarks.bench"
+            ),
         ),
         migrations.AddField(
-            model_name='inspection',
-            name='program',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='programs.program'),
+            model_name="inspection",
+            name="program",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="programs.program"
+            ),
         ),
         migrations.AddField(
-            model_name='inspection',
-            name='team',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team'),
+            model_name="inspection",
+            name="team",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"),
         ),
         migrations.AddField(
-            model_name='opening',
-            name='by',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL),
+            model_name="opening",
+            name="by",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to=settings.AUTH_USER_MODEL
+            ),
         ),
         migrations.AddField(
-            model_name='opening',
-            name='dataset',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='openings', to='benchmarks.dataset'),
+            model_name="opening",
+            name="dataset",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="openings", to="benchmarks.dataset"
+            ),
         ),
         migrations.AddField(
-            model_name='opening',
-            name='team',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team'),
+            model_name="opening",
+            name="team",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"),
         ),
         migrations.AddField(
-            model_name='scope',
-            name='team',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team'),
+            model_name="scope",
+            name="team",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"),
         ),
         migrations.AddField(
-            model_name='inspection',
-            name='scope',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='benchmarks.scope'),
+            model_name="inspection",
+            name="scope",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="benchmarks.scope"
+            ),
         ),
         migrations.AddField(
-            model_name='episode',
-            name='scope',
-            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='episodes', to='benchmarks.scope'),
+            model_name="episode",
+            name="scope",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="episodes",
+                to="benchmarks.scope",
+            ),
         ),
         migrations.AddField(
-            model_name='dataset',
-            name='scopes',
-            field=models.ManyToManyField(related_name='datasets', to='benchmarks.scope'),
+            model_name="dataset",
+            name="scopes",
+            field=models.ManyToManyField(related_name="datasets", to="benchmarks.scope"),
         ),
         migrations.AddField(
-            model_name='case',
-            name='scope',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='cases', to='benchmarks.scope'),
+            model_name="case",
+            name="scope",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="cases", to="benchmarks.scope"
+            ),
         ),
         migrations.AddField(
-            model_name='step',
-            name='evaluation',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='steps', to='benchmarks.evaluation'),
+            model_name="step",
+            name="evaluation",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="steps", to="benchmarks.evaluation"
+            ),
         ),
         migrations.AddField(
-            model_name='step',
-            name='scope',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='benchmarks.scope'),
+            model_name="step",
+            name="scope",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="benchmarks.scope"
+            ),
         ),
         migrations.AddField(
-            model_name='storedrow',
-            name='inspection',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='rows', to='benchmarks.inspection'),
+            model_name="storedrow",
+            name="inspection",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="rows", to="benchmarks.inspection"
+            ),
         ),
         migrations.AddField(
-            model_name='upload',
-            name='author',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL),
+            model_name="upload",
+            name="author",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to=settings.AUTH_USER_MODEL
+            ),
         ),
         migrations.AddField(
-            model_name='upload',
-            name='dataset',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='benchmarks.dataset'),
+            model_name="upload",
+            name="dataset",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="benchmarks.dataset"
+            ),
         ),
         migrations.AddField(
-            model_name='upload',
-            name='lane',
-            field=models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='workers.lane'),
+            model_name="upload",
+            name="lane",
+            field=models.OneToOneField(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="workers.lane"
+            ),
         ),
         migrations.AddField(
-            model_name='upload',
-            name='team',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team'),
+            model_name="upload",
+            name="team",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"),
         ),
         migrations.AddField(
-            model_name='uploadedfile',
-            name='upload',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='files', to='benchmarks.upload'),
+            model_name="uploadedfile",
+            name="upload",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="files", to="benchmarks.upload"
+            ),
         ),
         migrations.AddConstraint(
-            model_name='caseresult',
-            constraint=models.UniqueConstraint(fields=('evaluation', 'case'), name='one_result_a_case'),
+            model_name="caseresult",
+            constraint=models.UniqueConstraint(fields=("evaluation", "case"), name="one_result_a_case"),
         ),
         migrations.AddConstraint(
-            model_name='episode',
-            constraint=models.UniqueConstraint(fields=('scope', 'position'), name='one_episode_a_position'),
+            model_name="episode",
+            constraint=models.UniqueConstraint(fields=("scope", "position"), name="one_episode_a_position"),
         ),
         migrations.AddConstraint(
-            model_name='dataset',
-            constraint=models.UniqueConstraint(fields=('team', 'name', 'version'), name='one_dataset_a_version'),
+            model_name="dataset",
+            constraint=models.UniqueConstraint(fields=("team", "name", "version"), name="one_dataset_a_version"),
         ),
     ]

@@ -9,6 +9,10 @@ SCORERS = Registry[Scorer](
         "token-f1": "benchmarks.scorers.matching:TokenF1",
         "exact-match": "benchmarks.scorers.matching:ExactMatch",
         "contains": "benchmarks.scorers.matching:Contains",
+        "judge": "benchmarks.scorers.judged:Judge",
+        "rubric": "benchmarks.scorers.judged:Rubric",
+        "beam": "benchmarks.scorers.beam:BeamScore",
+        "games-won": "benchmarks.scorers.matching:GamesWon",
         "locomo": "benchmarks.scorers.locomo:LocomoF1",
     },
 )

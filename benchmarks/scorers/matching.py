@@ -69,3 +69,13 @@ class Contains(Unjudged):
     def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
         found = f" {' '.join(tokens(case.answer))} " in f" {' '.join(tokens(answer))} " and bool(case.answer)
         return Score(float(found), f"The answer {'contains' if found else 'does not contain'} the expected one.")
+
+
+class GamesWon(Unjudged):
+    """For datasets with an environment, which decides the score itself."""
+
+    label = "share of games won"
+    description = "The agent reads the memory once, and then plays. A game that it wins scores 1, and any other 0."
+
+    def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
+        return Score(0.0, "This case is not a game.")

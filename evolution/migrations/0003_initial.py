@@ -6,266 +6,352 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('benchmarks', '0003_initial'),
-        ('evolution', '0002_initial'),
-        ('programs', '0001_initial'),
-        ('providers', '0001_initial'),
-        ('teams', '0001_initial'),
+        ("benchmarks", "0003_initial"),
+        ("evolution", "0002_initial"),
+        ("programs", "0001_initial"),
+        ("providers", "0001_initial"),
+        ("teams", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='comment',
-            name='author',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL),
+            model_name="comment",
+            name="author",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to=settings.AUTH_USER_MODEL
+            ),
         ),
         migrations.AddField(
-            model_name='comment',
-            name='program',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='comments', to='programs.program'),
+            model_name="comment",
+            name="program",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.CASCADE, related_name="comments", to="programs.program"
+            ),
         ),
         migrations.AddField(
-            model_name='comment',
-            name='team',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team'),
+            model_name="comment",
+            name="team",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"),
         ),
         migrations.AddField(
-            model_name='comparison',
-            name='account',
-            field=models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='comparison', to='providers.account'),
+            model_name="comparison",
+            name="account",
+            field=models.OneToOneField(
+                on_delete=django.db.models.deletion.CASCADE, related_name="comparison", to="providers.account"
+            ),
         ),
         migrations.AddField(
-            model_name='comparison',
-            name='author',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL),
+            model_name="comparison",
+            name="author",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to=settings.AUTH_USER_MODEL
+            ),
         ),
         migrations.AddField(
-            model_name='comparison',
-            name='evaluations',
-            field=models.ManyToManyField(related_name='comparisons', to='benchmarks.evaluation'),
+            model_name="comparison",
+            name="evaluations",
+            field=models.ManyToManyField(related_name="comparisons", to="benchmarks.evaluation"),
         ),
         migrations.AddField(
-            model_name='comparison',
-            name='team',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team'),
+            model_name="comparison",
+            name="team",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"),
         ),
         migrations.AddField(
-            model_name='draft',
-            name='program',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='programs.program'),
+            model_name="draft",
+            name="program",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="programs.program"
+            ),
         ),
         migrations.AddField(
-            model_name='draft',
-            name='trial',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='benchmarks.evaluation'),
+            model_name="draft",
+            name="trial",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="benchmarks.evaluation"
+            ),
         ),
         migrations.AddField(
-            model_name='draft',
-            name='user',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL),
+            model_name="draft",
+            name="user",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to=settings.AUTH_USER_MODEL
+            ),
         ),
         migrations.AddField(
-            model_name='event',
-            name='by',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL),
+            model_name="event",
+            name="by",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to=settings.AUTH_USER_MODEL
+            ),
         ),
         migrations.AddField(
-            model_name='finaltest',
-            name='baseline',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='benchmarks.evaluation'),
+            model_name="finaltest",
+            name="baseline",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="benchmarks.evaluation"
+            ),
         ),
         migrations.AddField(
-            model_name='finaltest',
-            name='best',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='benchmarks.evaluation'),
+            model_name="finaltest",
+            name="best",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="benchmarks.evaluation"
+            ),
         ),
         migrations.AddField(
-            model_name='finaltest',
-            name='floor',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='benchmarks.evaluation'),
+            model_name="finaltest",
+            name="floor",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="benchmarks.evaluation"
+            ),
         ),
         migrations.AddField(
-            model_name='generation',
-            name='challenge',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='benchmarks.evaluation'),
+            model_name="generation",
+            name="challenge",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="benchmarks.evaluation"
+            ),
         ),
         migrations.AddField(
-            model_name='generation',
-            name='child',
-            field=models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='generation', to='evolution.candidate'),
+            model_name="generation",
+            name="child",
+            field=models.OneToOneField(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="generation",
+                to="evolution.candidate",
+            ),
         ),
         migrations.AddField(
-            model_name='generation',
-            name='defence',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='benchmarks.evaluation'),
+            model_name="generation",
+            name="defence",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="benchmarks.evaluation"
+            ),
         ),
         migrations.AddField(
-            model_name='generation',
-            name='leader',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='evolution.candidate'),
+            model_name="generation",
+            name="leader",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="evolution.candidate"
+            ),
         ),
         migrations.AddField(
-            model_name='generation',
-            name='parent',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='evolution.candidate'),
+            model_name="generation",
+            name="parent",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="evolution.candidate"
+            ),
         ),
         migrations.AddField(
-            model_name='generation',
-            name='rotating',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='benchmarks.evaluation'),
+            model_name="generation",
+            name="rotating",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="benchmarks.evaluation"
+            ),
         ),
         migrations.AddField(
-            model_name='generation',
-            name='screening',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='benchmarks.evaluation'),
+            model_name="generation",
+            name="screening",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="benchmarks.evaluation"
+            ),
         ),
         migrations.AddField(
-            model_name='patch',
-            name='decided_by',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL),
+            model_name="patch",
+            name="decided_by",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to=settings.AUTH_USER_MODEL
+            ),
         ),
         migrations.AddField(
-            model_name='patch',
-            name='generation',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='patches', to='evolution.generation'),
+            model_name="patch",
+            name="generation",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="patches", to="evolution.generation"
+            ),
         ),
         migrations.AddField(
-            model_name='patch',
-            name='team',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team'),
+            model_name="patch",
+            name="team",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"),
         ),
         migrations.AddField(
-            model_name='draft',
-            name='patch',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='evolution.patch'),
+            model_name="draft",
+            name="patch",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="evolution.patch"
+            ),
         ),
         migrations.AddField(
-            model_name='comment',
-            name='patch',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='comments', to='evolution.patch'),
+            model_name="comment",
+            name="patch",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.CASCADE, related_name="comments", to="evolution.patch"
+            ),
         ),
         migrations.AddField(
-            model_name='play',
-            name='account',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='providers.account'),
+            model_name="play",
+            name="account",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="providers.account"
+            ),
         ),
         migrations.AddField(
-            model_name='play',
-            name='agent',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='providers.modelchoice'),
+            model_name="play",
+            name="agent",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="providers.modelchoice"
+            ),
         ),
         migrations.AddField(
-            model_name='play',
-            name='embedder',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='providers.modelchoice'),
+            model_name="play",
+            name="embedder",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="providers.modelchoice"
+            ),
         ),
         migrations.AddField(
-            model_name='play',
-            name='program',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='programs.program'),
+            model_name="play",
+            name="program",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="programs.program"
+            ),
         ),
         migrations.AddField(
-            model_name='play',
-            name='team',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team'),
+            model_name="play",
+            name="team",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"),
         ),
         migrations.AddField(
-            model_name='run',
-            name='account',
-            field=models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='run', to='providers.account'),
+            model_name="run",
+            name="account",
+            field=models.OneToOneField(
+                on_delete=django.db.models.deletion.CASCADE, related_name="run", to="providers.account"
+            ),
         ),
         migrations.AddField(
-            model_name='run',
-            name='author',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL),
+            model_name="run",
+            name="author",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to=settings.AUTH_USER_MODEL
+            ),
         ),
         migrations.AddField(
-            model_name='run',
-            name='baseline',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='evolution.candidate'),
+            model_name="run",
+            name="baseline",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="evolution.candidate"
+            ),
         ),
         migrations.AddField(
-            model_name='run',
-            name='bench',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='benchmarks.bench'),
+            model_name="run",
+            name="bench",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="benchmarks.bench"
+            ),
         ),
         migrations.AddField(
-            model_name='run',
-            name='leader',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='evolution.candidate'),
+            model_name="run",
+            name="leader",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="evolution.candidate"
+            ),
         ),
         migrations.AddField(
-            model_name='run',
-            name='next_parent',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='evolution.candidate'),
+            model_name="run",
+            name="next_parent",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="evolution.candidate"
+            ),
         ),
         migrations.AddField(
-            model_name='run',
-            name='reflector_model',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.RESTRICT, related_name='+', to='providers.modelchoice'),
+            model_name="run",
+            name="reflector_model",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.RESTRICT, related_name="+", to="providers.modelchoice"
+            ),
         ),
         migrations.AddField(
-            model_name='run',
-            name='source',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='forks', to='evolution.run'),
+            model_name="run",
+            name="source",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="forks", to="evolution.run"
+            ),
         ),
         migrations.AddField(
-            model_name='run',
-            name='team',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team'),
+            model_name="run",
+            name="team",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"),
         ),
         migrations.AddField(
-            model_name='run',
-            name='test_bench',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='benchmarks.bench'),
+            model_name="run",
+            name="test_bench",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="benchmarks.bench"
+            ),
         ),
         migrations.AddField(
-            model_name='generation',
-            name='run',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='generations', to='evolution.run'),
+            model_name="generation",
+            name="run",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="generations", to="evolution.run"
+            ),
         ),
         migrations.AddField(
-            model_name='finaltest',
-            name='run',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='tests', to='evolution.run'),
+            model_name="finaltest",
+            name="run",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="tests", to="evolution.run"
+            ),
         ),
         migrations.AddField(
-            model_name='event',
-            name='run',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='events', to='evolution.run'),
+            model_name="event",
+            name="run",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="events", to="evolution.run"
+            ),
         ),
         migrations.AddField(
-            model_name='candidate',
-            name='run',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='candidates', to='evolution.run'),
+            model_name="candidate",
+            name="run",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="candidates", to="evolution.run"
+            ),
         ),
         migrations.AddField(
-            model_name='share',
-            name='by',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL),
+            model_name="share",
+            name="by",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to=settings.AUTH_USER_MODEL
+            ),
         ),
         migrations.AddField(
-            model_name='share',
-            name='program',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='shares', to='programs.program'),
+            model_name="share",
+            name="program",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.CASCADE, related_name="shares", to="programs.program"
+            ),
         ),
         migrations.AddField(
-            model_name='share',
-            name='run',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='shares', to='evolution.run'),
+            model_name="share",
+            name="run",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.CASCADE, related_name="shares", to="evolution.run"
+            ),
         ),
         migrations.AddField(
-            model_name='share',
-            name='team',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team'),
+            model_name="share",
+            name="team",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"),
         ),
         migrations.AddConstraint(
-            model_name='generation',
-            constraint=models.UniqueConstraint(fields=('run', 'number'), name='one_generation_a_number'),
+            model_name="generation",
+            constraint=models.UniqueConstraint(fields=("run", "number"), name="one_generation_a_number"),
         ),
     ]

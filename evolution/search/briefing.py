@@ -14,8 +14,6 @@ from evolution.search.pool import seen_by
 from mstar_runtime.local.agent import ReaderAgent
 from programs.patching import unified_diff
 
-GAME_SCORING = "The agent reads the memory once, then plays. A game that it wins scores 1, and any other 0."
-
 
 def brief_for(generation: Generation) -> Brief:
     run, parent = generation.run, generation.parent
@@ -45,7 +43,7 @@ def brief_for(generation: Generation) -> Brief:
         ceiling=bench.ceiling,
         agent=str(bench.agent),
         small_agent=bench.agent.builtin,
-        scorer=GAME_SCORING if bench.dataset.environment else SCORERS[bench.scorer].description,
+        scorer=SCORERS[bench.scorer].description,
         episodes=int(parent.evaluation.summary.get("write", {}).get("count", 0)) if parent.evaluation else 0,
         guidance=settings.guidance,
         frozen=settings.freeze,

@@ -19,6 +19,7 @@ from teams import access
 from teams.pages import csv_download, download, number, page_of
 
 EVALUATIONS = Evaluation.objects.select_related("program", "bench__dataset", "bench__agent", "bench__judge", "account")
+STEP_COLUMNS = ("step", "tool", "arguments", "feedback", "workspace")
 SCORES = {
     "failed": Q(score__lt=PASS_MARK),
     "passed": Q(score__gte=PASS_MARK),
@@ -160,6 +161,7 @@ def memory(request: HttpRequest, pk: int, scope_pk: int) -> HttpResponse:
         "scopes": scopes[:40],
         "look": look,
         "stores": stores,
+        "replay": _steps_store(stores) is not None,
         "store": stores[store] if store < len(stores) else None,
         "page": page_of(request, rows.order_by("pk")),
         "questions": earlier.exclude(question="")[:5],
@@ -167,7 +169,40 @@ def memory(request: HttpRequest, pk: int, scope_pk: int) -> HttpResponse:
     return render(request, "evolution/memory.html", context)
 
 
+@require_GET
+def replay(request: HttpRequest, pk: int, scope_pk: int) -> HttpResponse:
+    row = access.find(request, EVALUATIONS, pk=pk)
+    scope = get_object_or_404(inspections.scopes_of(row), pk=scope_pk)
+    look = inspections.earlier(row, scope).filter(question="", result__isnull=False).first()
+    if look is None or (store := _steps_store((look.result or {}).get("stores", []))) is None:
+        raise Http404
+    steps = [
+        dict(zip(STEP_COLUMNS, cells, strict=True))
+        for cells in look.rows.filter(store=store).order_by("pk").values_list("cells", flat=True)
+    ]
+    for before, step in zip([{"workspace": ""}, *steps], steps, strict=False):
+        step["before"], step["arguments"] = before["workspace"], _readable(step["arguments"])
+    return render(
+        request,
+        "evolution/replay.html",
+        {"evaluation": row, "scope": scope, "page": page_of(request, steps), "last": steps[-1:]},
+    )
+
+
+def _steps_store(stores: list[dict[str, Any]]) -> int | None:
+    """Any program that keeps a table like SelfMem's can be replayed."""
+    return next((index for index, store in enumerate(stores) if tuple(store["columns"]) == STEP_COLUMNS), None)
+
+
+def _readable(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
 urlpatterns = [
+    path("evaluations/<int:pk>/memory/<int:scope_pk>/steps/", replay, name="replay"),
     path("evaluations/<int:pk>/", evaluation, name="evaluation"),
     path("evaluations/<int:pk>/results.<slug:kind>", results_file, name="results-file"),
     path("evaluations/<int:pk>/against/<int:other>/", against, name="against"),

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from ..contract import ALLOWED_IMPORTS
+from ..contract import ALLOWED_IMPORTS, ASKABLE_LIMITS, Limits
 from . import declaring, snapshot
 from .toolkit import Host, Toolkit, WrittenEpisode, share_sqlite_between_threads
 from .wire import Wire
@@ -88,6 +88,8 @@ class _Program:
     def load(self, order: dict[str, Any]) -> dict[str, Any]:
         exec(compile(order["source"], FILE_NAME, "exec", dont_inherit=True), vars(self.module))
         declared = declaring.declare(self.module)
+        ceiling, asked = order["ceiling"], vars(Limits()) | declared["limits"]
+        self.toolkit.limits = Limits(**ceiling | {name: min(asked[name], ceiling[name]) for name in ASKABLE_LIMITS})
         self.base = self.module.KnowledgeBase(self.toolkit)
         return declared
 

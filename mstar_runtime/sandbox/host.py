@@ -64,7 +64,9 @@ class Sandbox:
         self._pool = ThreadPoolExecutor(OVERLAP, thread_name_prefix="toolkit")
         self._guest: Guest | None = launch(chroma="chroma" in source, memory_bytes=ceiling.memory_bytes)
         with self._guarded():
-            self.declaration = _declaration(self._value({"do": "load", "source": source}), ceiling)
+            self.declaration = _declaration(
+                self._value({"do": "load", "source": source, "ceiling": asdict(ceiling)}), ceiling
+            )
 
     def __enter__(self) -> Self:
         return self

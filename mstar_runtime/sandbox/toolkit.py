@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Protocol
 
+from ..contract import Limits
 from ..vectors import unpack_vectors
 
 
@@ -65,6 +66,7 @@ class Toolkit:
         self._host = host
         self.logger = Logger(host)
         self.usage = Spent()
+        self.limits = Limits()  # as granted
         self.episode: WrittenEpisode | None = None
         self.now: datetime | None = None
 

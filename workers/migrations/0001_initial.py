@@ -6,57 +6,80 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('teams', '0001_initial'),
+        ("teams", "0001_initial"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Worker',
+            name="Worker",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('machine', models.CharField(max_length=200)),
-                ('pid', models.IntegerField()),
-                ('private', models.BooleanField(default=False)),
-                ('seen_at', models.DateTimeField()),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("machine", models.CharField(max_length=200)),
+                ("pid", models.IntegerField()),
+                ("private", models.BooleanField(default=False)),
+                ("seen_at", models.DateTimeField()),
             ],
         ),
         migrations.CreateModel(
-            name='Lane',
+            name="Lane",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('created_at', models.DateTimeField(auto_now_add=True)),
-                ('label', models.CharField(default='', max_length=100)),
-                ('urgent', models.BooleanField(default=False)),
-                ('paused', models.BooleanField(default=False)),
-                ('reason', models.TextField(default='')),
-                ('team', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team')),
-                ('held_by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='lanes', to='workers.worker')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("label", models.CharField(default="", max_length=100)),
+                ("urgent", models.BooleanField(default=False)),
+                ("paused", models.BooleanField(default=False)),
+                ("reason", models.TextField(default="")),
+                (
+                    "team",
+                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"),
+                ),
+                (
+                    "held_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="lanes",
+                        to="workers.worker",
+                    ),
+                ),
             ],
             options={
-                'abstract': False,
+                "abstract": False,
             },
         ),
         migrations.CreateModel(
-            name='Job',
+            name="Job",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('handler', models.CharField(max_length=100)),
-                ('subject', models.BigIntegerField()),
-                ('conductor', models.BooleanField(default=False)),
-                ('asked', models.IntegerField(default=1)),
-                ('due', models.BooleanField(default=True)),
-                ('not_before', models.DateTimeField(default=django.utils.timezone.now)),
-                ('failures', models.IntegerField(default=0)),
-                ('lane', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='jobs', to='workers.lane')),
-                ('worker', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='jobs', to='workers.worker')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("handler", models.CharField(max_length=100)),
+                ("subject", models.BigIntegerField()),
+                ("conductor", models.BooleanField(default=False)),
+                ("asked", models.IntegerField(default=1)),
+                ("due", models.BooleanField(default=True)),
+                ("not_before", models.DateTimeField(default=django.utils.timezone.now)),
+                ("failures", models.IntegerField(default=0)),
+                (
+                    "lane",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="jobs", to="workers.lane"
+                    ),
+                ),
+                (
+                    "worker",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="jobs",
+                        to="workers.worker",
+                    ),
+                ),
             ],
             options={
-                'indexes': [models.Index(condition=models.Q(('due', True)), fields=['not_before'], name='due_jobs')],
-                'constraints': [models.UniqueConstraint(fields=('handler', 'subject'), name='one_job_a_subject')],
+                "indexes": [models.Index(condition=models.Q(("due", True)), fields=["not_before"], name="due_jobs")],
+                "constraints": [models.UniqueConstraint(fields=("handler", "subject"), name="one_job_a_subject")],
             },
         ),
     ]

@@ -1,0 +1,32 @@
+"""The records of a benchmark's files, whether JSON Lines, JSON or Parquet."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from benchmarks.formats.source import File
+from benchmarks.formats.tables.readers import read_tables
+from benchmarks.records import DataError
+
+_TABLES = (".jsonl", ".json", ".parquet")
+
+
+def files_with(files: Sequence[File], *columns: str) -> list[File]:
+    return [file for file in [file for file in files if file.suffix in _TABLES][:20] if _has(file, columns)]
+
+
+def records_of(file: File) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each with its place."""
+    return ((table.place(number), row) for table in read_tables(file) for number, row in table.rows)
+
+
+def _has(file: File, columns: Sequence[str]) -> bool:
+    if file.suffix != ".parquet":
+        return file.mentions(*columns)
+    import io
+
+    import pyarrow.parquet
+
+    with suppress(pyarrow.ArrowException, OSError, DataError):
+        return set(columns) <= set(pyarrow.parquet.read_schema(io.BytesIO(file.read())).names)
+    return False

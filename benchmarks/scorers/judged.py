@@ -1,0 +1,95 @@
+"""Scorers that ask a judge: against a reference answer, and against a weighted rubric."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from benchmarks.records import CaseRecord, Criterion
+from benchmarks.scorers.base import Grade, Score
+from mstar_runtime.chat import Message, Request
+from mstar_runtime.contract import Field
+from mstar_runtime.door import Door
+from mstar_runtime.structured import parse_fields, parse_object, schema_of
+
+_REASON = Field("reason", {"type": "string"})
+
+
+def consult(
+    judge: Door | None,
+    prompt: str,
+    field: Field,
+    valid: Callable[[Any], bool],
+    case: CaseRecord,
+    answer: str,
+    criterion: str,
+) -> tuple[Any, str, str]:
+    """The verdict, its reason and the reply's key. A verdict that stays unreadable raises, and is never taken for a no."""
+    assert judge is not None
+    conversation = "\n\n".join(f"{message.role}: {message.content}" for message in case.messages)
+    text = _template(prompt).substitute(conversation=conversation, answer=answer, criterion=criterion)
+
+    def verdict(reply: str) -> dict[str, Any]:
+        values = parse_fields(reply, (_REASON, field))
+        if parse_object(reply).get(field.name, "") is None or field.name not in values or not valid(values[field.name]):
+            raise ValueError(f'it gives no usable "{field.name}"')
+        return values
+
+    values, reply = judge.ask_for(
+        Request((Message("user", text),), "judge", schema_of("Verdict", (_REASON, field))), verdict
+    )
+    return values[field.name], values.get("reason", ""), reply.key
+
+
+@cache
+def _template(name: str) -> Template:
+    return Template((Path(__file__).parents[1] / "prompts" / f"{name}.txt").read_text(encoding="utf-8"))
+
+
+class Judge:
+    label = "model judge"
+    description = (
+        "A judge model gives 1 if the answer states the reference answer's facts, in any wording, and otherwise 0."
+    )
+
+    def judge_calls(self, case: CaseRecord) -> int:
+        return 1
+
+    def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
+        if not case.answer:
+            return Rubric().score(case, answer, judge)
+        correct, reason, key = consult(
+            judge, "reference", Field("correct", {"type": "boolean"}), lambda _: True, case, answer, case.answer
+        )
+        return Score(float(correct), reason or f"The judge found it {'correct' if correct else 'wrong'}.", calls=(key,))
+
+
+class Rubric:
+    """HealthBench's and PRBench's official score. It can fall below zero: only the mean is clipped."""
+
+    label = "rubric score"
+    description = (
+        "A judge model checks the reply against each criterion of the case's rubric, which the agent never sees. The score "
+        "is the weight of the criteria met, over all positive weight. A criterion with a negative weight is a fault."
+    )
+
+    def judge_calls(self, case: CaseRecord) -> int:
+        return len(case.rubric) or 1
+
+    def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
+        if not case.rubric:
+            return Judge().score(case, answer, judge)
+        grades, keys = zip(*(_grade(judge, case, answer, criterion) for criterion in case.rubric), strict=True)
+        earned, possible = sum(g.weight * g.met for g in grades), sum(max(g.weight, 0) for g in grades)
+        faults = sum(grade.met > 0 and grade.weight < 0 for grade in grades)
+        return Score(
+            earned / possible, f"It earns {earned:g} of {possible:g} points, with {faults} faults.", grades, keys
+        )
+
+
+def _grade(judge: Door | None, case: CaseRecord, answer: str, criterion: Criterion) -> tuple[Grade, str]:
+    met, reason, key = consult(
+        judge, "criterion", Field("met", {"type": "boolean"}), lambda _: True, case, answer, criterion.text
+    )
+    return Grade(criterion.text, criterion.weight, float(met), reason), key
