@@ -12,6 +12,7 @@ from evolution import steering
 from evolution.models import Candidate, Draft, Generation, Patch, Run
 from evolution.search.vetting import Rules
 from mstar_runtime.text import clean
+from programs.catalogue import numbered
 from programs.models import Program
 from programs.patching import unified_diff
 from programs.stages import touched_stages
@@ -73,9 +74,7 @@ def write_child(parent: Program, run: Run | None, source: str, title: str, by: U
         Draft.objects.filter(user=by, program=parent, patch=None).delete()
         if run:
             return _as_generation(run.candidates.filter(program=parent).earliest("pk"), source, title, by)
-        child = Program.objects.create(team=parent.team, name="", title=title, source=source, parent=parent, author=by)
-        child.name = f"p{child.pk}"
-        child.save()
+        child = numbered(Program(team=parent.team, title=title, source=source, parent=parent, author=by))
         audit.record(parent.team, by, f"wrote {child}, a child of {parent}")
         return child
 

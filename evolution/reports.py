@@ -105,6 +105,8 @@ def _candidate(candidate: Candidate) -> Json:
     return {
         "name": str(candidate),
         "title": candidate.program.title,
+        "id": candidate.program_id,
+        "evaluation": candidate.evaluation_id,
         "generation": candidate.number,
         "parent": str(candidate.parent) if candidate.parent else None,
         "status": candidate.status,

@@ -11,6 +11,7 @@ from benchmarks.models import Evaluation
 from benchmarks.scorers import SCORERS
 from mstar_runtime.text import clean
 from programs import export
+from programs.catalogue import numbered
 from programs.checks import check
 from programs.models import Program
 from programs.publishing import lineage
@@ -124,11 +125,8 @@ def unbundle(team: Team, data: bytes, by: User) -> Program:
                 "writer": member.writer,
                 "reported": [asdict(s) for s in member.scores],
             }
-            parent = Program.objects.create(
-                team=team, parent=parent, approver=member.approver and f"{member.approver} (reported)", **fields
-            )
-            parent.name = f"p{parent.pk}"
-            parent.save()
+            approver = member.approver and f"{member.approver} (reported)"
+            parent = numbered(Program(team=team, parent=parent, approver=approver, **fields))
         audit.record(team, by, f"imported the bundle of {members[-1].name} as {parent}")
     assert parent is not None
     return parent

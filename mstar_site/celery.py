@@ -20,7 +20,9 @@ def make_app(broker: str) -> Celery:
         worker_enable_remote_control=False,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        broker_transport_options={"socket_timeout": 30} if broker else {"polling_interval": 0.02},
+        broker_transport_options={"socket_timeout": 30, "socket_connect_timeout": 2, "max_retries": 0}
+        if broker
+        else {"polling_interval": 0.02},
     )
     app.set_default()
     return app

@@ -6,7 +6,24 @@ import sys
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, load_command_class
 
-COMMANDS = ("up", "load", "lint", "evaluate", "evolve", "brief", "propose", "compare")
+COMMANDS = (
+    "up",
+    "load",
+    "lint",
+    "evaluate",
+    "evolve",
+    "brief",
+    "propose",
+    "compare",
+    "export",
+    "token",
+    "link",
+    "worker",
+    "doctor",
+    "backup",
+    "restore",
+    "prune",
+)
 
 
 def main() -> None:

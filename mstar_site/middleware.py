@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from django.db import OperationalError
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 
 from mstar_runtime.errors import Unavailable
@@ -16,7 +16,9 @@ class Refusals:
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
-            return HttpResponse("An address cannot hold a NUL character.", "text/plain", status=400)
+            return JsonResponse(
+                {"error": {"code": "bad_request", "message": "An address cannot hold a NUL."}}, status=400
+            )
         return self.get_response(request)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:

@@ -107,7 +107,11 @@ STATICFILES_DIRS = [_assets / "static"]
 _sqlite: dict[str, Any] = {
     "ENGINE": "django.db.backends.sqlite3",
     "NAME": MSTAR_HOME / "mstar.sqlite3",
-    "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": "PRAGMA synchronous=NORMAL"},
+    "OPTIONS": {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 20,
+        "init_command": "PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON",
+    },
     "TEST": {"NAME": str(MSTAR_HOME / "test.sqlite3")},
 }
 DATABASES = {"default": env.db_url_config(DATABASE_URL) if DATABASE_URL else _sqlite}

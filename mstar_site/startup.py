@@ -1,19 +1,69 @@
-"""What every command does first, so that each works on an empty home."""
+"""What every command does first, so that each works on an empty home, and none harms data from another version."""
+
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
+from django.utils import timezone
 from filelock import FileLock
 
 from teams.accounts import ensure_owner
+from teams.errors import Refused
+
+ADVISORY_LOCK = 0x4D535452
 
 
 def prepare() -> None:
-    with FileLock(settings.MSTAR_HOME / "startup.lock"):
-        if connection.vendor == "sqlite":
-            connection.cursor().execute("PRAGMA journal_mode=WAL")
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    with alone():
+        migrate()
         ensure_owner()
+
+
+def migrate() -> None:
+    executor = MigrationExecutor(connection)
+    loader = executor.loader
+    refuse_newer(set(loader.applied_migrations), "This database")
+    if executor.migration_plan(loader.graph.leaf_nodes()):
+        if loader.applied_migrations and connection.vendor == "sqlite":
+            _copy_before_migrating()
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+def refuse_newer(applied: set[tuple[str, str]], what: str) -> None:
+    if unknown := applied - MigrationExecutor(connection).loader.disk_migrations.keys():
+        raise Refused(
+            f"{what} comes from a newer Mstar (it has the migration {'.'.join(min(unknown))}). Upgrade Mstar; nothing was changed."
+        )
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Of the processes that start together, one at a time migrates."""
+    if connection.vendor == "sqlite":
+        with FileLock(settings.MSTAR_HOME / "startup.lock"):
+            connection.cursor().execute("PRAGMA journal_mode=WAL")
+            yield
+        return
+    connection.cursor().execute("SELECT pg_advisory_lock(%s)", [ADVISORY_LOCK])
+    try:
+        yield
+    finally:
+        connection.close()
+
+
+def _copy_before_migrating() -> None:
+    path = settings.MSTAR_HOME / f"before-upgrade-{timezone.now():%Y%m%d-%H%M%S}.sqlite3"
+    try:
+        with closing(sqlite3.connect(path)) as copy:
+            connection.connection.backup(copy)
+    except sqlite3.Error as error:
+        path.unlink(missing_ok=True)
+        raise Refused(
+            f"The database must be upgraded, but could not be copied first ({error}). Make room in MSTAR_HOME."
+        ) from None
+    print(f"Upgrading the database. It was copied to {path} first.", file=sys.stderr)

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from mstar_site import views
+from mstar_site import api, views
 
 APPS = {
     "evolution": (
@@ -22,6 +22,7 @@ APPS = {
 
 urlpatterns = [
     path("healthz", views.healthz, name="healthz"),
+    path("api/v1/", api.urls),
     path("chrome/", views.chrome, name="chrome"),
     path("status/", views.status, name="status"),
     *(path("", include(f"{app}.views.{module}")) for app, modules in APPS.items() for module in modules),

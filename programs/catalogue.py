@@ -65,12 +65,24 @@ def find_stored(team: Team, reference: str) -> Program:
 
 
 def keep(program: Program) -> Program:
-    if program.pk:
-        return program
-    same = Program.objects.filter(team=program.team, name=program.name, source=program.source).first()
-    if same is None:
+    program = stored_twin(program)
+    if not program.pk:
         program.save()
-    return same or program
+    return program
+
+
+def stored_twin(program: Program) -> Program:
+    """The row of a file that was read before, which has its scores."""
+    same = Program.objects.filter(team=program.team, name=program.name, source=program.source)
+    return program if program.pk else same.first() or program
+
+
+def numbered(program: Program) -> Program:
+    """Save one that has no name of its own."""
+    program.save()
+    program.name = f"p{program.pk}"
+    program.save(update_fields=["name"])
+    return program
 
 
 def read_text(path: Path) -> str:

@@ -5,11 +5,20 @@ import re
 from django.db import transaction
 
 from mstar_runtime.text import clean
-from programs.catalogue import builtin_sources
+from programs.catalogue import builtin_sources, numbered, title_of
 from programs.models import Entry, Program, Version
+from programs.trial import vet
 from teams import audit
 from teams.errors import Refused
-from teams.models import User
+from teams.models import Team, User
+
+
+def add(team: Team, source: str, title: str, by: User) -> Program:
+    if error := vet(source).error:
+        raise Refused(error)
+    program = numbered(Program(team=team, title=title[:200] or title_of(source, "Untitled"), source=source, author=by))
+    audit.record(team, by, f"added the program {program}")
+    return program
 
 
 @transaction.atomic

@@ -25,5 +25,14 @@ def key_of(connection: Connection) -> str:
     return unseal(connection.sealed_key, f"The key of the connection {connection}")
 
 
-def _fernet() -> Fernet:
-    return Fernet(base64.urlsafe_b64encode(hashlib.sha256(f"api keys:{settings.SECRET_KEY}".encode()).digest()))
+def resealed(sealed: str, old_secret_key: str) -> str:
+    """Under this installation's key. Empty if the old one does not fit."""
+    try:
+        return seal(_fernet(old_secret_key).decrypt(sealed).decode())
+    except InvalidToken:
+        return ""
+
+
+def _fernet(secret_key: str = "") -> Fernet:
+    digest = hashlib.sha256(f"api keys:{secret_key or settings.SECRET_KEY}".encode()).digest()
+    return Fernet(base64.urlsafe_b64encode(digest))

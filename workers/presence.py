@@ -6,10 +6,11 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from django.db.models import Q
+from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
-from workers.models import Lane, Worker
+from workers.models import Job, Lane, Worker
 
 LEASE = timedelta(seconds=30)
 
@@ -27,7 +28,15 @@ def remove_dead() -> None:
     gone = [worker.pk for worker in Worker.objects.filter(machine=_machine()) if not _is_running(worker.pid)]
     dead = Worker.objects.filter(Q(pk__in=gone) | Q(seen_at__lt=Now() - LEASE))
     if dead.exists():
-        dead.delete()
+        remove(dead)
+
+
+@transaction.atomic
+def remove(workers: QuerySet[Worker]) -> None:
+    """Lanes are locked first, as everywhere. Locking the workers then keeps them from claiming one more job."""
+    held = Lane.objects.filter(Q(held_by__in=workers) | Q(pk__in=Job.objects.filter(worker__in=workers).values("lane")))
+    list(held.select_for_update(no_key=True).order_by("pk").values_list("pk"))
+    Worker.objects.filter(pk__in=list(workers.select_for_update().values_list("pk", flat=True))).delete()
 
 
 def unattended_since(lane: Lane) -> datetime | None:

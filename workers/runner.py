@@ -2,23 +2,26 @@
 
 import logging
 import threading
+import time
 from collections import Counter
+from contextlib import suppress
 from datetime import timedelta
 
 from django.db import Error as DatabaseError
-from django.db import close_old_connections, connection, transaction
+from django.db import InterfaceError, OperationalError, close_old_connections, connection, transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from mstar_runtime.errors import Unavailable
-from workers import jobs, presence, push, tasks
+from workers import disk, jobs, presence, push, tasks
 from workers.lease import Lease, LeaseLost
-from workers.models import Job, Lane
+from workers.models import Job, Lane, Worker
 
 logger = logging.getLogger(__name__)
 SHARED_QUEUE = "mstar"
 MAX_FAILURES = 3
+DEAF_SECONDS = 2
 
 
 class Interrupted(Unavailable):
@@ -32,6 +35,7 @@ class Runner:
         self.inbox = self.queue if private else SHARED_QUEUE
         self._slots = slots
         self._active: dict[int, bool] = {}  # job id: whether it takes one of the slots for long work
+        self._announced: dict[int, float] = {}
         self._lock = threading.Lock()
         self._nudge = threading.Event()
         self._stopped = threading.Event()
@@ -39,10 +43,18 @@ class Runner:
     def start(self) -> None:
         threading.Thread(target=self._sweep_until_stopped, name="sweeper", daemon=True).start()
 
+    def wind_down(self, seconds: float) -> None:
+        """Take no more jobs, and give those under way a while to finish."""
+        self._stopped.set()
+        deadline = time.monotonic() + seconds
+        while self._active and time.monotonic() < deadline:
+            time.sleep(0.05)
+
     def stop(self) -> None:
         """Hand back every job. Steps still under way can no longer save, and their replies are already stored."""
         self._stopped.set()
-        type(self.row).objects.filter(pk=self.row.pk).delete()
+        with suppress(DatabaseError):  # its lease then runs out by itself
+            presence.remove(Worker.objects.filter(pk=self.row.pk))
 
     def claimable(self) -> QuerySet[Job]:
         lanes = Lane.objects.filter(held_by=self.row.pk if self.row.private else None)
@@ -63,6 +75,7 @@ class Runner:
                     self._free_slot(job)
         except DatabaseError as error:
             logger.warning("Job %s is put off, as the database failed: %s", job_id, error)
+            self._note(error)
         finally:
             close_old_connections()
 
@@ -77,6 +90,7 @@ class Runner:
     def _free_slot(self, job: Job) -> None:
         with self._lock:
             del self._active[job.pk]
+            self._announced.pop(job.pk, None)
         self._nudge.set()
 
     def _free_slots(self) -> int:
@@ -94,15 +108,20 @@ class Runner:
     def _run(self, job: Job, lease: Lease) -> None:
         try:
             import_string(job.handler)(job.subject, lease)
+            _finish(job, lease)
         except LeaseLost:
             raise
         except Unavailable as error:
             _hand_back(job, lease, "" if isinstance(error, Interrupted) else str(error))
         except Exception as error:
-            _fail(job, lease, error)
-            logger.exception("%s: %s failed", job.lane, job)
-        else:
-            _finish(job, lease)
+            if disk.is_full(error):
+                disk.give_up_reserve()
+                _hand_back(job, lease, disk.FULL)
+            elif isinstance(error, OperationalError | InterfaceError):
+                raise  # no fault of the step's: it is taken up again once the database is back
+            else:
+                logger.exception("%s: %s failed", job.lane, job)
+                _fail(job, lease, error)
 
     def _sweep_until_stopped(self) -> None:
         beat = timezone.now() - timedelta(seconds=1)
@@ -115,33 +134,52 @@ class Runner:
                 self.sweep()
             except DatabaseError as error:
                 logger.warning("The sweeper cannot use the database: %s", error)
-                connection.close()
+                self._note(error)
             self._nudge.wait(1)
+
+    def _note(self, error: Exception) -> None:
+        connection.close()
+        if disk.is_full(error):
+            disk.give_up_reserve()
+            with suppress(DatabaseError), transaction.atomic():
+                for lane in Lane.objects.filter(paused=False, jobs__due=True).distinct():
+                    jobs.pause(lane, disk.FULL)
 
     def _beat(self) -> None:
         if not presence.renew(self.row) and not self._stopped.is_set():
             self.row = presence.enrol(private=self.row.private)  # taken for dead, as after a laptop's sleep
         presence.remove_dead()
-        with self._lock, transaction.atomic():  # claims whose release failed with the database
-            Job.objects.filter(worker=self.row.pk).exclude(pk__in=list(self._active)).update(worker=None)
+        disk.keep_reserve()
+        with self._lock:  # claims whose release failed with the database
+            if (stranded := Job.objects.filter(worker=self.row.pk).exclude(pk__in=list(self._active))).exists():
+                stranded.update(worker=None)
         push.relay_commands()
 
     def sweep(self) -> None:
         waiting = list(self.claimable().order_by("pk").values_list("pk", "lane", "conductor", "lane__urgent"))
+        with self._lock:
+            self._announced = {row[0]: self._announced[row[0]] for row in waiting if row[0] in self._announced}
         if not waiting:
             return
         busy = Counter(Job.objects.exclude(worker=None).values_list("lane", flat=True))
         turns = []
         for job_id, lane_id, conductor, urgent in waiting:
             if conductor or urgent:
-                tasks.announce(job_id, self.queue)
+                self._offer(job_id)
             else:
                 turns.append((busy[lane_id], job_id))  # the lane with the fewest steps under way goes first
                 busy[lane_id] += 1
         with self._lock:
             free = self._free_slots()
         for _, job_id in sorted(turns)[:free]:
+            self._offer(job_id)
+
+    def _offer(self, job_id: int) -> None:
+        """Through the broker, unless that has not delivered: a worker can go deaf after Redis restarts."""
+        if time.monotonic() - self._announced.setdefault(job_id, time.monotonic()) < DEAF_SECONDS:
             tasks.announce(job_id, self.queue)
+        else:
+            threading.Thread(target=self.perform, args=(job_id,), daemon=True).start()
 
 
 def _finish(job: Job, lease: Lease) -> None:

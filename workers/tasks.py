@@ -1,10 +1,12 @@
 """The one Celery task. A message only suggests a job: the row decides whether it runs."""
 
 import logging
+import time
 from typing import Protocol
 
 from celery import shared_task
 from kombu.exceptions import OperationalError
+from redis import RedisError
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +22,7 @@ class Performer(Protocol):
 
 
 _performer: Performer | None = None
+_quiet_until = 0.0
 
 
 def serve(performer: Performer) -> None:
@@ -36,9 +39,11 @@ def perform(job_id: int) -> None:
 
 def announce(job_id: int, queue: str = "") -> None:
     """A process with no worker sends nothing, and a message may be lost: a sweeper finds the row within a second."""
-    if _performer is None:
+    global _quiet_until
+    if _performer is None or time.monotonic() < _quiet_until:
         return
     try:
         perform.apply_async((job_id,), queue=queue or _performer.inbox)
-    except OperationalError as error:
+    except (OperationalError, RedisError) as error:
+        _quiet_until = time.monotonic() + 2
         logger.warning("The broker is out of reach: %s", error)

@@ -69,7 +69,7 @@ class KnowledgeBase:
         self.summaries: dict[int, int] = {}
         self.portrait = ""
 
-    def today(self) -> int:
+    def day(self) -> int:
         return int(self.toolkit.now.toordinal()) if self.toolkit.now else 0
 
     def keep(self, text: str, key: int | None = None) -> int:
@@ -79,13 +79,13 @@ class KnowledgeBase:
             self.index.add(ids=[str(key)], documents=[text])
         else:
             self.index.update(ids=[str(key)], documents=[text])
-        self.memories[key] = {"text": dated(self.toolkit, text), "recalled": self.today(), "strength": STRENGTH_DAYS}
+        self.memories[key] = {"text": dated(self.toolkit, text), "recalled": self.day(), "strength": STRENGTH_DAYS}
         return key
 
     def write(self, item: KnowledgeItem, raw_text: str) -> None:
         for turn in filter(str.strip, raw_text.splitlines()):
             self.keep(turn[:1_000])
-        key = self.summaries.get(self.today())
+        key = self.summaries.get(self.day())
         so_far = "" if key is None else self.memories[key]["text"]
         digest = (
             ask(
@@ -98,11 +98,11 @@ class KnowledgeBase:
         )
         self.portrait = str(digest.get("portrait") or self.portrait)[:1_000]
         if digest.get("summary"):
-            self.summaries[self.today()] = self.keep(f"Summary of the day: {digest['summary']}", key)
+            self.summaries[self.day()] = self.keep(f"Summary of the day: {digest['summary']}", key)
 
     def retention(self, key: int) -> float:
         memory = self.memories[key]
-        return math.exp(-max(0, self.today() - int(memory["recalled"])) / int(memory["strength"]))
+        return math.exp(-max(0, self.day() - int(memory["recalled"])) / int(memory["strength"]))
 
     def read(self, query: Query) -> str:
         found = self.index.query(query_texts=[query.text], n_results=4 * TOP_K, include=["distances"])
@@ -112,5 +112,5 @@ class KnowledgeBase:
         }
         chosen = sorted(weights, key=lambda key: -weights[key])[:TOP_K]
         for key in chosen:
-            self.memories[key].update(recalled=self.today(), strength=self.memories[key]["strength"] + STRENGTH_DAYS)
+            self.memories[key].update(recalled=self.day(), strength=self.memories[key]["strength"] + STRENGTH_DAYS)
         return "\n".join([f"Portrait: {self.portrait}", *(self.memories[key]["text"] for key in chosen)])

@@ -1,0 +1,82 @@
+"""The API under /api/v1/."""
+
+from http import HTTPStatus
+from typing import Any
+
+from csp.decorators import csp_update
+from django.contrib.auth.decorators import login_not_required
+from django.core.exceptions import PermissionDenied
+from django.db import OperationalError
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.urls import re_path
+from django.views.decorators.csrf import csrf_exempt
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+
+from mstar_runtime.errors import Unavailable
+from mstar_site.api import comparisons, datasets, patches, programs, runs
+from mstar_site.api.access import Bearer
+from teams.errors import Conflict, Refused
+
+DESCRIPTION = (
+    "Send a personal token as `Authorization: Bearer TOKEN`; make one on your account page, or with `mstar token`. "
+    'Lists take `limit` and `offset`, and return `items` and `count`. Every error is `{"error": {"code", "message"}}`.'
+)
+_STATUSES = {Conflict: 409, Refused: 400, PermissionDenied: 403, Unavailable: 503, OperationalError: 503}
+
+api = NinjaAPI(
+    title="Mstar",
+    version="1",
+    description=DESCRIPTION,
+    auth=Bearer(),
+    docs_decorator=csp_update({"style-src": ["'unsafe-inline'"], "img-src": ["data:"]}),  # Swagger UI needs both
+)
+for module in (datasets, runs, patches, programs, comparisons):
+    api.add_router("", module.router, tags=[module.__name__.rpartition(".")[2]])
+
+
+def failure(status: int, message: str) -> HttpResponse:
+    return JsonResponse({"error": {"code": HTTPStatus(status).name.lower(), "message": message}}, status=status)
+
+
+def _handle(request: HttpRequest, error: Any) -> HttpResponse:
+    if isinstance(error, ValidationError):
+        return failure(422, "; ".join(f"{'.'.join(map(str, each['loc'][1:]))}: {each['msg']}" for each in error.errors))
+    if isinstance(error, AuthenticationError):
+        return failure(401, "Send a valid token, as Authorization: Bearer TOKEN.")
+    if isinstance(error, Http404):
+        return failure(404, "There is no such thing in this token's team.")
+    status = (
+        error.status_code
+        if isinstance(error, HttpError)
+        else next(s for kind, s in _STATUSES.items() if isinstance(error, kind))
+    )
+    return failure(status, str(error))
+
+
+for kind in (ValidationError, AuthenticationError, HttpError, Http404, *_STATUSES):
+    api.add_exception_handler(kind, _handle)
+
+
+def _by_token(view: Any) -> Any:
+    """A token, and never the session, opens these routes. A wrong method is an error of the same shape."""
+
+    @login_not_required
+    @csrf_exempt
+    def entrance(request: HttpRequest, **parts: Any) -> HttpResponse:
+        response: HttpResponse = view(request, **parts)
+        if response.status_code == 405:
+            allowed, response = response["Allow"], failure(405, f"This route takes {response['Allow']}.")
+            response["Allow"] = allowed
+        return response
+
+    return entrance
+
+
+patterns, app_name, namespace = api.urls
+for pattern in patterns:
+    pattern.callback = _by_token(pattern.callback)
+unknown = re_path(
+    "", _by_token(lambda request: failure(404, "There is no such route. See /api/v1/docs.")), name="unknown"
+)
+urls = ([*(each for each in patterns if getattr(each, "name", "") != "api-root"), unknown], app_name, namespace)

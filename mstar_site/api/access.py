@@ -1,0 +1,73 @@
+"""Who is calling the API, and what they send."""
+
+from typing import Annotated, Any, TypeVar
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Schema
+from ninja.security import HttpBearer
+from pydantic import AfterValidator, ConfigDict, Field
+
+from mstar_runtime.text import clean
+from providers.caps import Caps
+from providers.choices import Cast, builtin_reader
+from providers.connections import offered
+from providers.models import ModelChoice
+from teams import tokens
+from teams.errors import Refused
+from teams.models import Membership, Owned, Role
+
+Row = TypeVar("Row", bound=Owned)
+Text = Annotated[str, AfterValidator(clean)]
+Id = Annotated[int, Field(ge=0, lt=2**62)]
+Json = dict[str, Any]
+
+
+class Bearer(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> Membership | None:
+        """Viewers and read-only tokens may only GET. This is checked before a body is read."""
+        membership = tokens.bearer(token)
+        if membership and request.method != "GET" and membership.role < Role.MEMBER:
+            raise PermissionDenied("This token may only read.")
+        return membership
+
+
+class Body(Schema):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Models(Body):
+    """A model is its id or name in GET /models. None is the built-in one."""
+
+    agent: Text | None = None
+    judge: Text | None = None
+    embedder: Text | None = None
+    max_cost: float | None = None
+    max_calls: int | None = None
+
+    def caps(self) -> Caps:
+        return Caps(self.max_cost, self.max_calls)
+
+    def cast(self, request: HttpRequest, reflector: str | None = None) -> Cast:
+        agent, *others = (_model(request, name) for name in (self.agent, reflector, self.judge, self.embedder))
+        return Cast(agent or builtin_reader(caller(request).team), *others)
+
+
+def caller(request: HttpRequest) -> Membership:
+    membership: Membership = request.auth  # type: ignore[attr-defined]
+    return membership
+
+
+def own(request: HttpRequest, rows: QuerySet[Row], pk: int) -> Row:
+    return get_object_or_404(rows, team=caller(request).team, pk=pk)
+
+
+def _model(request: HttpRequest, reference: str | None) -> ModelChoice | None:
+    if not reference:
+        return None
+    found = [each for each in offered(caller(request).team) if reference in (str(each.pk), each.name)]
+    if not found:
+        raise Refused(f"The team offers no model {reference!r}. GET /models lists them.")
+    return found[-1]

@@ -1,0 +1,69 @@
+from typing import Literal
+
+from django.http import HttpRequest
+from ninja import Query, Router, Status
+
+from benchmarks import datasets
+from benchmarks.models import Evaluation
+from evolution import comparisons, reports
+from evolution.models import Comparison
+from mstar_site.api.access import Id, Json, Models, Text, caller, own
+from mstar_site.api.paging import Page, Paging
+from programs import catalogue
+
+router = Router()
+
+
+class NewComparison(Models):
+    programs: list[Text]
+    datasets: list[Text]
+    split: Literal["static", "test", "all"] = "static"  # the last two open the sealed cases, and are logged
+    cases: Id | None = comparisons.DEFAULT_CASES
+    attempts: int = 0
+    name: Text = ""
+
+
+@router.get("/comparisons")
+def list_comparisons(request: HttpRequest, paging: Query[Paging]) -> Page:
+    return paging.of(
+        Comparison.objects.filter(team=caller(request).team).order_by("-pk"),
+        lambda row: {"comparison": row.pk, "name": row.name},
+    )
+
+
+@router.post("/comparisons", response={201: Json})
+def start_comparison(request: HttpRequest, given: NewComparison) -> Status[Json]:
+    """One program on one dataset is an evaluation."""
+    return Status(201, reports.comparison_report(comparisons.start(_plan(request, given), caller(request).user)))
+
+
+@router.post("/comparison-estimates")
+def estimate_comparison(request: HttpRequest, given: NewComparison) -> Json:
+    return _plan(request, given).estimate().to_json()
+
+
+@router.get("/comparisons/{pk}")
+def get_comparison(request: HttpRequest, pk: Id) -> Json:
+    return reports.comparison_report(own(request, Comparison.objects.all(), pk))
+
+
+@router.get("/evaluations/{pk}")
+def get_evaluation(request: HttpRequest, pk: Id) -> Json:
+    return reports.evaluation_report(own(request, Evaluation.objects.all(), pk))
+
+
+@router.get("/evaluations/{pk}/results")
+def list_results(request: HttpRequest, pk: Id, paging: Query[Paging]) -> Page:
+    results = own(request, Evaluation.objects.all(), pk).visible_results.select_related("case__scope").order_by("case")
+    return paging.of(results, reports.result_report)
+
+
+def _plan(request: HttpRequest, given: NewComparison) -> comparisons.Plan:
+    team = caller(request).team
+    programs, chosen = (
+        [catalogue.find_stored(team, name) for name in given.programs],
+        [datasets.find_stored(team, name) for name in given.datasets],
+    )
+    return comparisons.Plan(
+        programs, chosen, given.cast(request), given.split, given.cases, given.caps(), given.attempts, given.name
+    )

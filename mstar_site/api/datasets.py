@@ -1,0 +1,83 @@
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest
+from ninja import File, Form, Query, Router, Status, UploadedFile
+
+from benchmarks import datasets, health, uploads
+from benchmarks.formats import read_files
+from benchmarks.formats.base import Options
+from benchmarks.formats.source import files_in
+from benchmarks.models import Case, Dataset
+from mstar_site.api.access import Body, Id, Json, Text, caller, own
+from mstar_site.api.paging import Page, Paging
+from teams import audit
+from teams.errors import Refused
+from teams.models import Role
+
+router = Router()
+
+
+class Import(Body):
+    name: Text = ""
+    format: Text = ""
+    dates: Text = ""
+    encoding: Text = ""
+    scorer: Text = ""
+    subset: Text = ""
+    adversarial: bool = False
+    columns: list[Text] = []  # each as field=header
+
+
+@router.get("/datasets")
+def list_datasets(request: HttpRequest, paging: Query[Paging]) -> Page:
+    """Every version of every dataset."""
+    return paging.of(Dataset.objects.filter(team=caller(request).team).order_by("pk"), health.dataset_report)
+
+
+@router.post("/datasets", response={201: Json})
+def load_dataset(request: HttpRequest, given: Form[Import], files: File[list[UploadedFile]]) -> Status[Json]:
+    """As `mstar load` does. A name in use gets a new version."""
+    member = caller(request)
+    uploads.check_total(sum(file.size or 0 for file in files))
+    if given.dates not in ("", "day-first", "month-first") or not all("=" in column for column in given.columns):
+        raise Refused("dates is day-first or month-first, and each of columns is field=header.")
+    options = Options(
+        **given.model_dump(exclude={"name", "columns"}), columns=dict(each.split("=", 1) for each in given.columns)
+    )
+    contents = read_files(files_in(((file.name or "data", file.read()) for file in files), options.encoding), options)
+    dataset = datasets.store(member.team, given.name or datasets.name_for(files[0].name or ""), contents, member.user)
+    audit.record(member.team, member.user, f"loaded {dataset}")
+    return Status(201, health.dataset_report(dataset))
+
+
+@router.get("/datasets/{pk}")
+def get_dataset(request: HttpRequest, pk: Id) -> Json:
+    dataset = own(request, Dataset.objects.all(), pk)
+    return health.dataset_report(dataset) | {"health": health.findings(dataset)}
+
+
+@router.delete("/datasets/{pk}", response={204: None})
+def delete_dataset(request: HttpRequest, pk: Id) -> Status[None]:
+    """Every version, with its runs, traces and stored replies. For admins."""
+    dataset, member = own(request, Dataset.objects.all(), pk), caller(request)
+    if member.role < Role.ADMIN:
+        raise PermissionDenied("Only an admin may delete a dataset.")
+    datasets.delete(dataset)
+    audit.record(member.team, member.user, f"deleted the dataset {dataset.name}")
+    return Status(204, None)
+
+
+@router.get("/datasets/{pk}/cases")
+def list_cases(request: HttpRequest, pk: Id, paging: Query[Paging]) -> Page:
+    """The open ones. Sealed cases are never listed."""
+    return paging.of(own(request, Dataset.objects.all(), pk).open_cases.select_related("scope").order_by("pk"), _case)
+
+
+def _case(case: Case) -> Json:
+    return {
+        "id": case.pk,
+        "scope": case.scope.name,
+        "key": case.key,
+        "question": case.question,
+        "expected": case.expected,
+        "category": case.category,
+    }

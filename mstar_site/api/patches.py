@@ -1,0 +1,87 @@
+from typing import Literal
+
+from django.http import HttpRequest
+from ninja import Query, Router, Status
+
+from evolution import reviews
+from evolution.models import Patch, Run
+from mstar_site.api.access import Body, Id, Json, Text, caller, own
+from mstar_site.api.paging import Page, Paging
+from programs.patching import unified_diff
+from teams.errors import Refused
+
+router = Router()
+PATCHES = Patch.objects.select_related("generation__parent__program", "decided_by")
+
+
+class Decision(Body):
+    decision: Literal["approve", "reject", "revise"]
+    reason: Text = ""
+    source: Text = ""  # an edited program, to approve in the patch's place
+
+
+class Proposal(Body):
+    patch: Text
+    title: Text = ""
+
+
+@router.get("/patches")
+def list_patches(request: HttpRequest, paging: Query[Paging], run: Id | None = None, status: Text = "") -> Page:
+    """`status=waiting` is the inbox."""
+    filters = {name: value for name, value in (("generation__run", run), ("status", status)) if value}
+    return paging.of(PATCHES.filter(team=caller(request).team, **filters).order_by("pk"), _report)
+
+
+@router.get("/patches/{pk}")
+def get_patch(request: HttpRequest, pk: Id) -> Json:
+    patch = own(request, PATCHES, pk)
+    diff = unified_diff(patch.generation.parent.program.source, patch.final_source) if patch.source else None
+    return _report(patch) | {
+        "text": patch.text,
+        "source": patch.source,
+        "edited_source": patch.edited_source or None,
+        "diff": diff,
+    }
+
+
+@router.post("/patches/{pk}/decision")
+def decide_patch(request: HttpRequest, pk: Id, given: Decision) -> Json:
+    """409 says who decided first."""
+    return _report(
+        reviews.decide(own(request, PATCHES, pk), given.decision, caller(request).user, given.reason, given.source)
+    )
+
+
+@router.post("/runs/{pk}/patches", response={201: Json})
+def propose_patch(request: HttpRequest, pk: Id, given: Proposal) -> Status[Json]:
+    """For a run with the external reflector."""
+    patch = reviews.propose(own(request, Run.objects.all(), pk), given.patch, given.title, caller(request).user)
+    if patch.error:
+        raise Refused(patch.error)
+    return Status(201, _report(patch))
+
+
+def _report(patch: Patch) -> Json:
+    generation = patch.generation
+    fields = {
+        name: getattr(patch, name)
+        for name in (
+            "status",
+            "title",
+            "diagnosis",
+            "writer",
+            "stages",
+            "flags",
+            "warnings",
+            "error",
+            "reason",
+            "decided_at",
+        )
+    }
+    place = {
+        "id": patch.pk,
+        "run": generation.run_id,
+        "generation": generation.number,
+        "parent": str(generation.parent),
+    }
+    return place | fields | {"decided_by": patch.decided_by and patch.decided_by.username}

@@ -1,0 +1,94 @@
+from dataclasses import asdict
+
+from django.http import HttpRequest, HttpResponse
+from ninja import Query, Router, Status
+
+from evolution import shipping
+from mstar_site.api.access import Body, Id, Json, Text, caller, own
+from mstar_site.api.paging import Page, Paging
+from programs import catalogue, export, publishing
+from programs.models import Program, Version
+from teams.pages import download
+
+router = Router()
+
+
+class NewProgram(Body):
+    source: Text
+    title: Text = ""
+
+
+class Publication(Body):
+    name: Text
+    description: Text = ""
+    production: bool = False
+
+
+@router.get("/programs")
+def list_programs(request: HttpRequest, paging: Query[Paging], name: Text = "") -> Page:
+    """`name` finds one as the commands do: `mem0`, `r3-g7`, or `support@production`."""
+    team = caller(request).team
+    wanted = {"pk": catalogue.find_stored(team, name).pk} if name else {}
+    catalogue.builtins(team)
+    return paging.of(Program.objects.filter(team=team, scratch=False, **wanted).order_by("pk"), _report)
+
+
+@router.post("/programs", response={201: Json})
+def add_program(request: HttpRequest, given: NewProgram) -> Status[Json]:
+    """It is checked, and tried in the sandbox, first."""
+    member = caller(request)
+    return Status(201, _report(publishing.add(member.team, given.source, given.title, member.user)))
+
+
+@router.get("/programs/{pk}")
+def get_program(request: HttpRequest, pk: Id) -> Json:
+    program = own(request, Program.objects.all(), pk)
+    scores = [asdict(score) for score in shipping.scores_of(program)]
+    return _report(program) | {"source": program.source, "scores": scores, "reported_scores": program.reported}
+
+
+@router.get("/programs/{pk}/export", response={200: bytes})
+def export_program(request: HttpRequest, pk: Id, name: Text = export.DEFAULT_NAME) -> HttpResponse:
+    """A zip file that pip can install."""
+    return download(
+        export.zipped(shipping.package(own(request, Program.objects.all(), pk), name)), "package.zip", "application/zip"
+    )
+
+
+@router.get("/programs/{pk}/bundle", response={200: Json})
+def bundle_program(request: HttpRequest, pk: Id) -> HttpResponse:
+    return HttpResponse(shipping.bundle(own(request, Program.objects.all(), pk)), "application/json")
+
+
+@router.post("/programs/{pk}/publication", response={201: Json})
+def publish_program(request: HttpRequest, pk: Id, given: Publication) -> Status[Json]:
+    """Publishing it again under the same name only moves the label."""
+    program = own(request, Program.objects.all(), pk)
+    version = publishing.publish(
+        program, given.name, caller(request).user, given.description, production=given.production
+    )
+    return Status(201, _version(Version.objects.get(pk=version.pk)))
+
+
+@router.get("/library")
+def list_library(request: HttpRequest, paging: Query[Paging]) -> Page:
+    return paging.of(Version.objects.filter(team=caller(request).team).select_related("entry").order_by("pk"), _version)
+
+
+def _report(program: Program) -> Json:
+    return {
+        "id": program.pk,
+        "name": program.name,
+        "title": program.title,
+        "parent": program.parent_id,
+        "builtin": program.builtin,
+    }
+
+
+def _version(version: Version) -> Json:
+    return {
+        "name": version.entry.name,
+        "version": version.number,
+        "program": version.program_id,
+        "production": version.entry.production_id == version.pk,
+    }

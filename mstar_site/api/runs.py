@@ -1,0 +1,209 @@
+from typing import Literal
+
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Query, Router, Status
+
+from benchmarks import datasets
+from evolution import forks, reports, reviews, runs, steering
+from evolution.models import Event, Run
+from evolution.settings import Settings
+from mstar_site.api.access import Body, Id, Json, Models, Text, caller, own
+from mstar_site.api.paging import Page, Paging
+from programs import catalogue
+from providers.caps import Caps
+from providers.choices import Cast
+from providers.connections import offered
+
+router = Router()
+
+
+class LiveSettings(Body):
+    review: Literal["auto", "every", "flagged"] | None = None
+    review_minutes: int | None = None
+    review_default: Literal["approve", "reject"] | None = None
+    frozen: Literal["", "code", "instructions"] | None = None
+    guidance: Text | None = None
+    patience: int | None = None
+
+
+class RunSettings(LiveSettings, Models):
+    name: Text = ""
+    reflector: Text | None = None  # a model, "external" or "rules"
+    kind: Literal["evolution", "strategy", "gepa"] | None = None
+    selection: Literal["specialists", "softmax", "best", "line"] | None = None
+    generations: int | None = None
+    static: int | None = None
+    rotating: int | None = None
+    test: int | None = None
+    seed: int | None = None
+    width: int | None = None
+    racing: bool | None = None
+    attempts: int | None = None
+
+    def changes(self) -> Json:
+        return self.model_dump(include=set(vars(Settings())) - {"preset"})
+
+    def players(self, request: HttpRequest) -> Cast:
+        return self.cast(request, None if self.reflector in ("external", "rules") else self.reflector)
+
+
+class NewRun(RunSettings):
+    dataset: Text
+    preset: Literal["quick", "default", "paper"] = "default"
+    seeds: list[Text] = []
+
+
+class Fork(RunSettings):
+    """What is left out stays as in the source. With no program, the pool as of `generation` is forked."""
+
+    program: Text | None = None
+    generation: Id | None = None
+    dataset: Text | None = None
+
+
+class Change(LiveSettings):
+    name: Text | None = None
+    archived: bool | None = None
+    max_cost: float | None = None
+    max_calls: int | None = None
+    reason: Text = ""
+
+
+class Action(Body):
+    action: Literal["pause", "resume", "stop", "finish", "extend"]
+    generations: int = 1  # for extend
+    reason: Text = ""
+
+
+@router.get("/models")
+def list_models(request: HttpRequest, paging: Query[Paging]) -> Page:
+    return paging.of(
+        offered(caller(request).team), lambda model: {"id": model.pk, "name": model.name, "label": model.label}
+    )
+
+
+@router.get("/runs")
+def list_runs(request: HttpRequest, paging: Query[Paging]) -> Page:
+    rows = Run.objects.filter(team=caller(request).team).select_related("bench__dataset").order_by("-pk")
+    return paging.of(
+        rows,
+        lambda run: {
+            "run": run.pk,
+            "name": run.name,
+            "status": run.status,
+            "dataset": str(run.bench.dataset),
+            "source": run.source_id,
+        },
+    )
+
+
+@router.post("/runs", response={201: Json})
+def start_run(request: HttpRequest, given: NewRun) -> Status[Json]:
+    return Status(201, reports.run_report(runs.start(_plan(request, given), caller(request).user)))
+
+
+@router.post("/estimates")
+def estimate_run(request: HttpRequest, given: NewRun) -> Json:
+    """Each figure is a range, or null where a price is unknown."""
+    return _plan(request, given).estimate().to_json()
+
+
+@router.get("/runs/{pk}")
+def get_run(request: HttpRequest, pk: Id) -> Json:
+    run = _run(request, pk)
+    return reports.run_report(run) | {"settings": run.stored_settings}
+
+
+@router.patch("/runs/{pk}")
+def change_run(request: HttpRequest, pk: Id, given: Change) -> Json:
+    """A cap that is given as null is removed."""
+    run, hand = _run(request, pk), steering.Hand(caller(request).user, given.reason)
+    steering.adjust(run, hand, **given.model_dump(include=set(steering.LIVE_SETTINGS)))
+    if caps := given.model_dump(include={"max_cost", "max_calls"}, exclude_unset=True):
+        steering.set_caps(
+            run, Caps(caps.get("max_cost", run.account.max_cost), caps.get("max_calls", run.account.max_calls)), hand
+        )
+    if given.name is not None:
+        steering.rename(run, given.name, hand)
+    if given.archived is not None:
+        steering.archive(run, given.archived, hand)
+    return get_run(request, pk)
+
+
+@router.delete("/runs/{pk}", response={204: None})
+def delete_run(request: HttpRequest, pk: Id) -> Status[None]:
+    forks.delete(_run(request, pk), caller(request).user)
+    return Status(204, None)
+
+
+@router.post("/runs/{pk}/actions")
+def steer_run(request: HttpRequest, pk: Id, given: Action) -> Json:
+    run, hand = _run(request, pk), steering.Hand(caller(request).user, given.reason)
+    if given.action == "extend":
+        steering.add_generations(run, given.generations, hand)
+    else:
+        {"pause": steering.pause, "resume": steering.resume, "stop": steering.stop, "finish": steering.finish_now}[
+            given.action
+        ](run, hand)
+    return get_run(request, pk)
+
+
+@router.get("/runs/{pk}/events")
+def list_events(request: HttpRequest, pk: Id, paging: Query[Paging]) -> Page:
+    """Oldest first, so that `offset` follows a live run."""
+    return paging.of(_run(request, pk).events.select_related("by").order_by("pk"), _event)
+
+
+@router.get("/runs/{pk}/brief")
+def get_brief(request: HttpRequest, pk: Id) -> Json:
+    return {"brief": reviews.brief_text(_run(request, pk))}
+
+
+@router.post("/runs/{pk}/forks", response={201: Json})
+def fork_run(request: HttpRequest, pk: Id, given: Fork) -> Status[Json]:
+    source, new = _run(request, pk), given.players(request)
+    bench, as_of = (
+        source.test_bench,
+        None if given.program else source.generations.count() if given.generation is None else given.generation,
+    )
+    chosen = (
+        forks.pool_as_of(source, as_of)
+        if as_of is not None
+        else [get_object_or_404(source.candidates.filter(program__name=given.program).order_by("pk")[:1])]
+    )
+    old = Cast(bench.agent, source.reflector_model, bench.judge, bench.embedder)
+    cast = Cast(**{role: getattr(new if role in given.model_fields_set else old, role) for role in vars(old)})
+    external = given.reflector == "external" if given.reflector else source.reflector == Run.Reflector.EXTERNAL
+    dataset = datasets.find_stored(source.team, given.dataset) if given.dataset else bench.dataset
+    caps = (
+        given.caps()
+        if {"max_cost", "max_calls"} & given.model_fields_set
+        else Caps(source.account.max_cost, source.account.max_calls)
+    )
+    plan = runs.Plan(dataset, source.settings.changed(**given.changes()), cast, external, caps, name=given.name)
+    return Status(201, reports.run_report(forks.fork(source, chosen, plan, caller(request).user, as_of)))
+
+
+def _run(request: HttpRequest, pk: int) -> Run:
+    return own(request, Run.objects.all(), pk)
+
+
+def _plan(request: HttpRequest, given: NewRun) -> runs.Plan:
+    team = caller(request).team
+    seeds = [catalogue.find_stored(team, name) for name in given.seeds]
+    settings, dataset = Settings.of(given.preset, **given.changes()), datasets.find_stored(team, given.dataset)
+    return runs.Plan(
+        dataset, settings, given.players(request), given.reflector == "external", given.caps(), seeds, given.name
+    )
+
+
+def _event(event: Event) -> Json:
+    return {
+        "id": event.pk,
+        "at": event.at,
+        "kind": event.kind,
+        "text": event.text,
+        "by": event.by and event.by.username,
+        "reason": event.reason,
+    }

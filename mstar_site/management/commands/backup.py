@@ -1,0 +1,21 @@
+import argparse
+from pathlib import Path
+
+from mstar_site import backups
+from mstar_site.command import MstarCommand, Result
+
+
+class Command(MstarCommand):
+    help = "Write every team's data to one file. Runs may go on meanwhile."
+
+    def arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE")
+
+    def run(self, options: argparse.Namespace) -> Result:
+        rows = sum(backups.write(options.file.absolute()).values())
+        note = (
+            "Keep the secret key (MSTAR_SECRET_KEY, or secret-key in MSTAR_HOME) apart from it: the API keys need both."
+        )
+        return Result(
+            f"Wrote {rows:,} rows to {options.file}. {note}", {"ok": True, "rows": rows, "path": str(options.file)}
+        )

@@ -1,0 +1,21 @@
+import argparse
+from pathlib import Path
+
+from evolution import shipping
+from mstar_site.command import MstarCommand, Result
+from programs import catalogue, export
+
+
+class Command(MstarCommand):
+    help = "Write a program as a standalone package."
+
+    def arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("program", metavar="PROGRAM", help="a file or a stored name")
+        parser.add_argument("--to", required=True, type=Path, metavar="DIR")
+        parser.add_argument("--name", default=export.DEFAULT_NAME, metavar="PACKAGE")
+
+    def run(self, options: argparse.Namespace) -> Result:
+        program = catalogue.stored_twin(catalogue.find(self.team, options.program))
+        export.write_to(options.to, shipping.package(program, options.name))
+        data = {"ok": True, "program": str(program), "package": options.name.replace("-", "_"), "path": str(options.to)}
+        return Result(f"Wrote {program} to {options.to}. Install it with pip; its README shows how to use it.", data)

@@ -1,0 +1,24 @@
+import argparse
+
+from django.conf import settings
+
+from mstar_site.command import MstarCommand, Result
+from teams import accounts
+from teams.errors import Refused
+from teams.models import Team, User
+
+
+class Command(MstarCommand):
+    help = "Print a one-time sign-in link, with which a person can set a new password."
+
+    def arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("user", nargs="?", metavar="USER", help="default: the owner")
+
+    def run(self, options: argparse.Namespace) -> Result:
+        user = User.objects.filter(username=options.user).first() if options.user else accounts.ensure_owner()
+        if user is None:
+            raise Refused(f"There is no user {options.user!r}.")
+        link = (
+            settings.MSTAR_URL or Team.objects.earliest("pk").address or "http://127.0.0.1:8000"
+        ) + accounts.sign_in_path(user)
+        return Result(link, {"link": link})

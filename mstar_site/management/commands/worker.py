@@ -1,0 +1,28 @@
+import argparse
+import signal
+import threading
+from contextlib import suppress
+
+from mstar_runtime.sandbox import warm_up
+from mstar_site.celery import start_worker
+from mstar_site.command import MstarCommand, Result
+
+GRACE_SECONDS = 5
+
+
+class Command(MstarCommand):
+    help = "Work on every team's runs, without serving pages."
+
+    def run(self, options: argparse.Namespace) -> Result:
+        """SIGTERM gives steps a moment to finish. Ctrl-C hands them back at once."""
+        terminated = threading.Event()
+        signal.signal(signal.SIGTERM, lambda *details: terminated.set())
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        worker = start_worker()
+        print(f"{worker.row} is ready.", flush=True)
+        with suppress(KeyboardInterrupt):
+            warm_up()
+            terminated.wait()
+            worker.wind_down(GRACE_SECONDS)
+        worker.stop()
+        return Result("")
