@@ -172,6 +172,6 @@ def _end(evaluation: Evaluation, status: Status, error: str = "", spare: int = 0
         (interval.mean, interval.low, interval.high) if interval else (None,) * 3
     )
     done = evaluation.steps.filter(summary__isnull=False).order_by("pk")
-    evaluation.summary = summary.combine(list(done.values_list("summary", flat=True)))
+    evaluation.summary = summary.combine(list(filter(None, done.values_list("summary", flat=True))))
     evaluation.status, evaluation.error, evaluation.finished_at = status, error, timezone.now()
     evaluation.save()

@@ -48,7 +48,8 @@ class Trace:
         nested = {"evidence": EvidenceTrace, "moves": Move, "grades": Grade}
         lists = {name: tuple(stored.get(name, ())) for name in ("logs", "calls", "warnings")}
         parts = {name: tuple(kind(**each) for each in stored.get(name, ())) for name, kind in nested.items()}
-        return cls(**stored | lists | parts)
+        fields: dict[str, Any] = stored | lists | parts
+        return cls(**fields)
 
     @property
     def all_calls(self) -> list[str]:

@@ -84,7 +84,7 @@ class Tracer:
             ),
         )
         if score is None or score.value >= PASS_MARK:
-            return Result(answered.case, score and score.value, None, tried.answer, trace)
+            return Result(answered.case, score.value if score else None, None, tried.answer, trace)
         rewriting = {"rewrites": self._rewrites, "rewrites_on_read": self._rewrote(recall.outcome)}
         return Result(
             answered.case,

@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
 
 from django.db import transaction
 
@@ -108,11 +107,11 @@ def perform(upload_id: int, lease: Lease) -> None:
     upload = Upload.objects.filter(pk=upload_id, dataset=None).first()
     if upload is None:
         return
-    options: dict[str, Any] = upload.options
+    options = Options(**upload.options)
     try:
         benchmark = catalogue.BENCHMARKS.get(upload.benchmark)
-        files = catalogue.fetch(benchmark, _Reporter(upload)) if benchmark else files_of(upload, Options(**options))
-        contents = read_files(files, Options(**options | ({"format": benchmark.format} if benchmark else {})))
+        files = catalogue.fetch(benchmark, _Reporter(upload)) if benchmark else files_of(upload, options)
+        contents = read_files(files, replace(options, format=benchmark.format) if benchmark else options)
     except Refused as error:
         Upload.objects.filter(pk=upload_id).update(error=clean(str(error)), progress=None)
         return

@@ -83,7 +83,8 @@ def _copy(evaluation: Evaluation, account: Account) -> Evaluation:
     copy = Evaluation.objects.get(pk=evaluation.pk)
     copy.pk, copy.account = None, account
     copy.save()
-    for row in (*steps, *results):
+    rows: list[Step | CaseResult] = [*steps, *results]
+    for row in rows:
         row.pk, row.evaluation = None, copy
     Step.objects.bulk_create(steps)
     CaseResult.objects.bulk_create(results)

@@ -90,7 +90,9 @@ def comparison_report(comparison: Comparison) -> Json:
 
 
 def interval_report(interval: Interval | None) -> Json | None:
-    return interval and {"gain": interval.mean, "low": interval.low, "high": interval.high, "cases": interval.cases}
+    if interval is None:
+        return None
+    return {"gain": interval.mean, "low": interval.low, "high": interval.high, "cases": interval.cases}
 
 
 def calls_of(account: Account) -> Json:

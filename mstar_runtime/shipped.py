@@ -113,7 +113,7 @@ class ShippedMemory:
         *,
         time: Time = None,
         outcome: str | None = None,
-        id: str | None = None,
+        id: str | None = None,  # noqa: A002
     ) -> str:
         """Returns the episode's id. As in an evaluation, a program's own error is logged, and the episode is kept."""
         episode = Episode(id or uuid.uuid4().hex[:12], clean(text), _moment(time), outcome)

@@ -32,7 +32,7 @@ def start_worker(*, private: bool = False) -> runner.Runner:
     """Start working in background threads. A private worker, a command's, works only on lanes that it holds."""
     app = make_app("" if private else settings.REDIS_URL)
     worker = runner.Runner(settings.MSTAR_STEPS, private=private)
-    controller = app.WorkController(  # type: ignore[attr-defined]
+    controller = app.WorkController(
         hostname=worker.queue,
         pool_cls="threads",
         concurrency=settings.MSTAR_STEPS + URGENT_THREADS,

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from contextlib import suppress
 
 from django.db import transaction
 
@@ -51,10 +52,8 @@ def perform(plan: comparisons.Plan) -> Comparison:
             comparison = comparisons.start(plan)
             for lane in (lanes := comparisons.lanes_of(comparison)):
                 jobs.hold(lane, worker.row)
-        try:
+        with suppress(KeyboardInterrupt):
             work(worker, lanes, lambda: _look(comparison))
-        except KeyboardInterrupt:
-            pass
         comparisons.give_up(comparison, "It was interrupted.")
     return Comparison.objects.get(pk=comparison.pk)
 

@@ -31,7 +31,7 @@ def prune(team: Team, days: int) -> dict[str, int]:
         .delete()[0],
     }
     for model in (Inspection, Play):
-        Lane.objects.filter(account__in=model.objects.filter(**old).values("account")).delete()
+        Lane.objects.filter(account__in=model.objects.filter(**old).values_list("account", flat=True)).delete()
     Lane.objects.filter(pk__in=Upload.objects.filter(**old).values("lane")).delete()
     Program.objects.filter(scratch=True, **old).exclude(
         evaluations__in=Draft.objects.exclude(trial=None).values("trial")

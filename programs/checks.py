@@ -115,9 +115,9 @@ def _forbidden_names(tree: ast.Module) -> Iterator[Finding]:
 def _wall_clock(tree: ast.Module) -> Iterator[Finding]:
     advice = "reads the wall clock, so its runs will not repeat. `toolkit.now` is the data's own clock."
     for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-            if node.func.attr in ("now", "utcnow", "today"):
-                yield Finding(f"`{node.func.attr}()` {advice}", node.lineno, "warning")
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            if "CURRENT_TIMESTAMP" in node.value.upper() or "('now'" in node.value:
-                yield Finding(f"This SQL {advice}", node.lineno, "warning")
+        called = ast.unparse(node.func) if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) else ""
+        text = node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+        if called.endswith((".now", ".utcnow", ".today")) and not called.startswith("self."):
+            yield Finding(f"`{called}()` {advice}", getattr(node, "lineno", None), "warning")
+        elif "CURRENT_TIMESTAMP" in text.upper() or "('now'" in text:
+            yield Finding(f"This SQL {advice}", getattr(node, "lineno", None), "warning")

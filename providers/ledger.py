@@ -135,14 +135,11 @@ def in_flight() -> QuerySet[Call]:
 
 def _pace(choice: ModelChoice) -> None:
     """A rate or a concurrency that a person set holds across all workers. The month's lock is held, so they take turns."""
-    if width := choice.options.get("concurrency"):
-        if (
-            in_flight().filter(team=choice.team_id, connection_id=choice.connection_id, model=choice.name).count()
-            >= width
-        ):
-            raise NotYet(0.05)
+    same_model = in_flight().filter(team=choice.team_id, connection_id=choice.connection_id, model=choice.name)
+    if (width := choice.options.get("concurrency")) and same_model.count() >= width:
+        raise NotYet(0.05)
     if rate := choice.options.get("per_minute"):
-        pace = Pace.objects.get_or_create(connection_id=choice.connection_id, model=choice.name)[0]
+        pace = Pace.objects.get_or_create(connection_id=choice.connection_id or 0, model=choice.name)[0]
         if (early := pace.next_at - time.time()) > 0:
             raise NotYet(min(early, 1))
         pace.next_at = time.time() + 60 / rate

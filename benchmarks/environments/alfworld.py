@@ -52,7 +52,7 @@ class _Engine:
         self.process.communicate()
 
     def _ask(self, order: dict[str, Any]) -> State:
-        assert self.process.stdin and self.process.stdout
+        assert self.process.stdout is not None
         try:
             print(json.dumps(order), file=self.process.stdin, flush=True)
             answer = json.loads(self.process.stdout.readline())

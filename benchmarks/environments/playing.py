@@ -27,7 +27,7 @@ class Play:
 def play(environment: Environment, case: CaseRecord, ask: Callable[[tuple[Message, ...]], Reply]) -> Play:
     with environment.open(case) as game:
         state = game.start()
-        moves, calls = [Move("", state.observation)], []
+        moves, calls = [Move("", state.observation)], list[str]()
         while not (state.won or state.over) and len(calls) < environment.max_steps:
             reply = ask(_messages(moves, state))
             command = command_in(reply.text, state.commands)

@@ -15,7 +15,7 @@ from mstar_runtime.chat import Message
 
 CREDIT = "BEAM, by Tavakoli, Salemi, Ye, Abdalla, Zamani and Mitchell (arXiv 2510.27246). CC BY-SA 4.0."
 _ANSWER_KEYS = ("answer", "ideal_response", "ideal_answer", "ideal_summary", "expected_compliance")
-_GENERATOR_MARK = re.compile(r"\s*->->\s*[\w/]+\s*,\s*[\w/]+")
+_GENERATOR_MARK = re.compile(r"\s*->->\s*\w*,? ?(?:\d+|N/A)?")
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """Text and Markdown documents, each as one episode whose id is its path."""
 
-import os
 import re
 from collections.abc import Sequence, Set
 from contextlib import suppress
 from datetime import datetime
+from itertools import takewhile
 
 from benchmarks.formats.source import File
 from benchmarks.formats.tables.cells import text_of
@@ -17,7 +17,8 @@ _FRONT_MATTER_DATE = re.compile(r"\A---\n(?:.*\n){0,50}?date: *['\"]?(\d{4}-\d\d
 
 def read_documents(files: Sequence[File], scopes: Set[str]) -> list[EpisodeRecord]:
     """A folder is a scope where a table of cases names it. Otherwise all documents share one memory."""
-    root = len(os.path.commonprefix([file.path.parent.parts for file in files]))
+    folders = zip(*(file.path.parent.parts for file in files), strict=False)
+    root = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
     named = scopes - {""}
     shared = next(iter(named)) if len(named) == 1 else DEFAULT_SCOPE
     episodes = []

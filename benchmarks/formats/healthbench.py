@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from benchmarks.formats.base import Options, chosen_subset, reading
 from benchmarks.formats.ids import fingerprint
@@ -28,7 +29,7 @@ class HealthBench:
                 with reading(place):
                     theme = next((tag[6:] for tag in record["example_tags"] if tag.startswith("theme:")), "none")
                     ideal = (record.get("ideal_completions_data") or {}).get("ideal_completion") or ""
-                    about = {"category": theme, "extra": {"canary": record.get("canary", "")}}
+                    about: dict[str, Any] = {"category": theme, "extra": {"canary": record.get("canary", "")}}
                     case = CaseRecord(
                         "",
                         str(record["prompt_id"]),

@@ -49,7 +49,11 @@ def _case(record: dict[str, Any]) -> CaseRecord:
     rubric = rubric_of(
         [{"text": item["title"], "weight": weight} for item, weight in zip(record["rubric"], weights, strict=True)]
     )
-    about = {"rubric": rubric, "category": record.get("topic") or "", "extra": {"canary": record.get("canary", "")}}
+    about: dict[str, Any] = {
+        "rubric": rubric,
+        "category": record.get("topic") or "",
+        "extra": {"canary": record.get("canary", "")},
+    }
     return CaseRecord(record["field"].lower(), str(record["task"]), tuple(_messages(record)), **about)
 
 

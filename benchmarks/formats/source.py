@@ -105,7 +105,7 @@ def files_at(paths: Iterable[Path], encoding: str = "") -> list[File]:
             members = _walk(path) if path.is_dir() else [path]
             for member in members:
                 name = member.relative_to(path.parent).as_posix() if path.name else member.as_posix()
-                files.append(File(name, member.stat().st_size, partial(member.open, "rb"), encoding))
+                files.append(File(name, member.stat().st_size, partial(_open, member), encoding))
         except OSError as error:
             raise DataError(f"Cannot read {path}: {error.strerror}.") from None
     return _unpacked(files)
@@ -124,6 +124,10 @@ def open_archive(file: File) -> zipfile.ZipFile:
     return archive
 
 
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
+
+
 def _walk(folder: Path) -> list[Path]:
     members = []
     for member in folder.rglob("*"):
@@ -134,7 +138,7 @@ def _walk(folder: Path) -> list[Path]:
 
 
 def _unpacked(given: list[File]) -> list[File]:
-    files = []
+    files: list[File] = []
     for file in given:
         check_size(file.name, file.size)
         files += _members(file) if file.suffix == ".zip" else [file]

@@ -41,7 +41,7 @@ def conclude(generation: Generation, outcome: Generation.Outcome, note: str = ""
 
 
 def abandon(generation: Generation) -> None:
-    child = generation.child and generation.child.evaluation
+    child = generation.child.evaluation if generation.child else None
     for evaluation in filter(
         None, (generation.rotating, generation.screening, child, generation.challenge, generation.defence)
     ):

@@ -18,7 +18,8 @@ from workers import jobs
 
 def advance(run: Run) -> bool:
     """Whether the verdict is in."""
-    assert run.leader and run.baseline
+    assert run.leader is not None
+    assert run.baseline is not None
     test = run.tests.order_by("pk").last()
     if test is None or test.best.program_id != run.leader.program_id:
         test = _begin(run, run.baseline.program, run.leader.program)

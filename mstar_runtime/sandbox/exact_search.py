@@ -112,7 +112,7 @@ class ExactSearch:
         }
 
     def _records(self, collection_id: UUID, ids: list[str], columns: list[str]) -> dict[str, dict[str, Any]]:
-        records = {}
+        records: dict[str, dict[str, Any]] = {}
         for start in range(0, len(ids) if columns else 0, _PAGE):
             found = self._server._get(collection_id=collection_id, ids=ids[start : start + _PAGE], include=columns)
             records |= {key: {name: found[name][row] for name in columns} for row, key in enumerate(found["ids"])}

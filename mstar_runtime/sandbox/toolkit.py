@@ -96,11 +96,11 @@ class Toolkit:
 
 def share_sqlite_between_threads() -> None:
     """A program sees one thread, though each of its calls has another. Sorting must not need a temporary file."""
-    connect = sqlite3.connect
+    connect: Any = sqlite3.connect
 
     def in_memory(*arguments: Any, **options: Any) -> sqlite3.Connection:
         db: sqlite3.Connection = connect(*arguments, **options | {"check_same_thread": False})
         db.execute("PRAGMA temp_store = MEMORY")
         return db
 
-    sqlite3.connect = in_memory
+    vars(sqlite3)["connect"] = in_memory

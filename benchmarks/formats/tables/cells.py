@@ -79,7 +79,7 @@ def _criterion(entry: Any) -> Criterion:
         text = text_of(entry)
         found = _WEIGHTED.fullmatch(text)
         return Criterion(found[2], float(found[1])) if found else Criterion(text)
-    weight = float(entry.get("weight", entry.get("points", 1)))
+    weight = float(entry["weight"] if "weight" in entry else entry.get("points", 1))
     if not math.isfinite(weight):
         raise ValueError("a criterion's weight must be a number")
     return Criterion(text_of(entry["text"] if "text" in entry else entry["criterion"]), weight)

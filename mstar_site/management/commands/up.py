@@ -4,6 +4,7 @@ import signal
 import socket
 import threading
 import webbrowser
+from contextlib import suppress
 
 import uvicorn
 from django.conf import settings
@@ -49,10 +50,8 @@ class Command(MstarCommand):
         threading.Thread(target=warm_up, daemon=True).start()
         printed, opened = (address + accounts.sign_in_path(accounts.ensure_owner()) for _ in range(2))
         connection.close()
-        try:
+        with suppress(KeyboardInterrupt):
             asyncio.run(_serve(listener, printed, "" if options.no_browser else opened + landing))
-        except KeyboardInterrupt:
-            pass
         if worker:
             worker.stop()
         return Result("")
