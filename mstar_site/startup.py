@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
@@ -28,7 +29,9 @@ def migrate() -> None:
     executor = MigrationExecutor(connection)
     loader = executor.loader
     refuse_newer(set(loader.applied_migrations), "This database")
-    if executor.migration_plan(loader.graph.leaf_nodes()):
+    if not connection.introspection.table_names():
+        _create_schema(executor)
+    elif executor.migration_plan(loader.graph.leaf_nodes()):
         if loader.applied_migrations and connection.vendor == "sqlite":
             _copy_before_migrating()
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
@@ -54,6 +57,15 @@ def alone() -> Iterator[None]:
         yield
     finally:
         connection.close()
+
+
+def _create_schema(executor: MigrationExecutor) -> None:
+    """Straight from the models, which takes a tenth of the time of replaying the migrations."""
+    with connection.schema_editor() as editor:
+        for model in [executor.recorder.Migration, *apps.get_models()]:
+            editor.create_model(model)
+        rows = (executor.recorder.Migration(app=app, name=name) for app, name in executor.loader.disk_migrations)
+        executor.recorder.migration_qs.bulk_create(rows)
 
 
 def _copy_before_migrating() -> None:

@@ -1,12 +1,14 @@
 """Reserving a call's worst case against every cap that binds it, and settling it afterwards."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
+from typing import Any
 
 from django.conf import settings
-from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db import connection, transaction
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from mstar_runtime.chat import Usage
@@ -16,6 +18,19 @@ from teams.models import Team
 from workers.lease import Lease
 from workers.models import Lane, Worker
 from workers.runner import Interrupted
+
+_ADD = "UPDATE {} SET calls = calls + %s, cost = cost + %s, unpriced_calls = unpriced_calls + %s WHERE id = %s RETURNING id"
+_SETTLE = """
+    UPDATE providers_call SET status = %s, cost = %s, seconds = %s, input_tokens = %s, output_tokens = %s
+    WHERE id = %s RETURNING id
+"""
+_STATE = """
+    SELECT lane.paused, EXISTS (SELECT 1 FROM workers_job WHERE id = %s AND worker_id = %s),
+        team.monthly_cost, team.monthly_calls, account.max_cost IS NOT NULL OR account.max_calls IS NOT NULL
+    FROM providers_account account
+    JOIN workers_lane lane ON lane.id = account.lane_id JOIN teams_team team ON team.id = account.team_id
+    WHERE account.id = %s
+"""
 
 
 class CapReached(Unavailable):
@@ -43,7 +58,8 @@ class Charge:
 @dataclass(frozen=True)
 class _Cap:
     name: str
-    tally: Tally
+    tally: Tally  # with the new call already in it
+    calls_under_it: Q
     cost: float | None
     calls: int | None
     held_cost: float = 0
@@ -66,45 +82,59 @@ def open_account(
 
 
 def this_month(team_id: int) -> Month:
-    return Month.objects.get_or_create(team_id=team_id, start=timezone.now().date().replace(day=1))[0]
+    return Month.objects.get_or_create(team_id=team_id, start=_month_start())[0]
+
+
+def _month_start() -> date:
+    return timezone.now().date().replace(day=1)
 
 
 @transaction.atomic
 def reserve(call: Call, charge: Charge, choice: ModelChoice) -> int:
-    """The built-in reader is not billed, so it is no part of a team's month."""
-    accounts = list(charge.accounts.select_for_update(of=["self"], no_key=True).select_related("lane", "team"))
-    own = next((account for account in accounts if account.pk == charge.account.pk), None)
-    if own is None or own.lane.paused or (charge.lease and not charge.lease.holds):
-        raise Interrupted
-    caps = [_Cap("The cap", a, a.max_cost, a.max_calls, a.held_cost, a.held_calls) for a in accounts]
-    if not choice.builtin:
-        call.month = Month.objects.select_for_update(no_key=True).get(pk=this_month(own.team_id).pk)
-        caps.append(_Cap("The team's monthly cap", call.month, own.team.monthly_cost, own.team.monthly_calls))
-    try:
-        for cap in caps:
+    """The built-in reader is not billed, so it is no part of a team's month.
+
+    The tallies are raised first, which locks them. A cap that is then found to be passed undoes it all.
+    """
+    call.month_id = None if choice.builtin else _month_id(call.team_id)
+    _add(call, charge, calls=1, cost=call.cost or 0, unpriced_calls=call.cost is None)
+    for cap in _caps(call, charge):
+        try:
             _check(cap, call)
-    except CapReached:
-        if (
-            in_flight()
-            .filter(
-                team=call.team_id, **{"month": call.month} if cap.tally == call.month else {"account__in": accounts}
-            )
-            .exists()
-        ):
-            raise NotYet(0.5) from None  # each gives back most of what it reserved
-        raise
+        except CapReached:
+            if in_flight().filter(cap.calls_under_it).exists():
+                raise NotYet(0.5) from None  # each gives back most of what it reserved
+            raise
     _pace(choice)
     call.status = Call.Status.RESERVED
     call.save()
-    _add(call, charge, calls=1, cost=call.cost or 0, unpriced_calls=call.cost is None)
     return call.pk
+
+
+def _month_id(team_id: int) -> int:
+    known = _rows("SELECT id FROM providers_month WHERE team_id = %s AND start = %s", team_id, _month_start())
+    return int(known[0][0]) if known else this_month(team_id).pk
+
+
+def _caps(call: Call, charge: Charge) -> Iterator[_Cap]:
+    lease = charge.lease
+    state = _rows(_STATE, lease and lease.job_id, lease and lease.worker_id, charge.account.pk)
+    if not state or state[0][0] or (lease and not state[0][1]):
+        raise Interrupted
+    monthly_cost, monthly_calls, capped = state[0][2:]
+    for account in charge.accounts if capped or charge.account.parent_id else ():
+        under = Q(account=account) | Q(account__parent=account)
+        yield _Cap(
+            "The cap", account, under, account.max_cost, account.max_calls, account.held_cost, account.held_calls
+        )
+    if call.month_id and (monthly_cost, monthly_calls) != (None, None):
+        month = Month.objects.get(pk=call.month_id)
+        yield _Cap("The team's monthly cap", month, Q(month=month), monthly_cost, monthly_calls)
 
 
 @transaction.atomic
 def settle(reserved: Call, charge: Charge, status: Call.Status, usage: Usage | None = None) -> None:
-    row = Call.objects.filter(pk=reserved.pk)
     if status == Call.Status.LOST:
-        row.update(status=status)
+        Call.objects.filter(pk=reserved.pk).update(status=status)
         return
     usage = usage or Usage(cost=0)
     _add(
@@ -114,8 +144,7 @@ def settle(reserved: Call, charge: Charge, status: Call.Status, usage: Usage | N
         cost=(usage.cost or 0) - (reserved.cost or 0),
         unpriced_calls=(usage.cost is None) - (reserved.cost is None),
     )
-    tokens = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
-    row.update(status=status, cost=usage.cost, seconds=usage.seconds, **tokens)
+    _rows(_SETTLE, status.value, usage.cost, usage.seconds, usage.input_tokens, usage.output_tokens, reserved.pk)
 
 
 @transaction.atomic
@@ -135,8 +164,8 @@ def in_flight() -> QuerySet[Call]:
 
 def _pace(choice: ModelChoice) -> None:
     """A rate or a concurrency that a person set holds across all workers. The month's lock is held, so they take turns."""
-    same_model = in_flight().filter(team=choice.team_id, connection_id=choice.connection_id, model=choice.name)
-    if (width := choice.options.get("concurrency")) and same_model.count() >= width:
+    same_model = {"team": choice.team_id, "connection_id": choice.connection_id, "model": choice.name}
+    if (width := choice.options.get("concurrency")) and in_flight().filter(**same_model).count() >= width:
         raise NotYet(0.05)
     if rate := choice.options.get("per_minute"):
         pace = Pace.objects.get_or_create(connection_id=choice.connection_id or 0, model=choice.name)[0]
@@ -146,18 +175,26 @@ def _pace(choice: ModelChoice) -> None:
         pace.save()
 
 
-def _add(call: Call, charge: Charge, **amounts: float) -> None:
-    changes = {name: F(name) + +value for name, value in amounts.items()}
-    for account_id in sorted(filter(None, [charge.account.pk, charge.account.parent_id])):  # the order of locking
-        if not Account.objects.filter(pk=account_id).update(**changes):
+def _add(call: Call, charge: Charge, *, calls: int, cost: float, unpriced_calls: int) -> None:
+    """Accounts from the oldest, and then the month: every transaction locks them in this order."""
+    amounts = (calls, cost, int(unpriced_calls))
+    for account_id in sorted(filter(None, [charge.account.pk, charge.account.parent_id])):
+        if not _rows(_ADD.format("providers_account"), *amounts, account_id):
             call.account_id = None  # deleted while the call was in flight
     if call.month_id:
-        Month.objects.filter(pk=call.month_id).update(**changes)
+        _rows(_ADD.format("providers_month"), *amounts, call.month_id)
+
+
+def _rows(sql: str, *values: Any) -> list[tuple[Any, ...]]:
+    """Plain SQL, on the path of every call: building these queries through the ORM took most of a call's overhead."""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, values)
+        return list(cursor.fetchall())
 
 
 def _check(cap: _Cap, call: Call) -> None:
     held = "held back for the final test. Raise the cap to go on, or finish now."
-    if cap.calls is not None and cap.tally.calls + cap.held_calls >= cap.calls:
+    if cap.calls is not None and cap.tally.calls + cap.held_calls > cap.calls:
         rest = f", but for {cap.held_calls:,} {held}" if cap.held_calls else ". Raise it to go on."
         raise CapReached(f"{cap.name} of {cap.calls:,} calls is reached{rest}")
     if cap.cost is None:
@@ -166,7 +203,7 @@ def _check(cap: _Cap, call: Call) -> None:
         raise CapReached(
             f"{cap.name} is in money, but {call.model} has no known price. Give it one, or cap the calls too."
         )
-    if call.cost and cap.tally.cost + cap.held_cost + call.cost > cap.cost:
+    if call.cost and cap.tally.cost + cap.held_cost > cap.cost:
         rest = f", of which {dollars(cap.held_cost)} is {held}" if cap.held_cost else ". Raise it to go on."
         raise CapReached(f"The next call could pass {cap.name.lower()} of {dollars(cap.cost)}{rest}")
 

@@ -1,9 +1,10 @@
 """The door's call store, kept in the database: stored replies and the ledger."""
 
+import json
 import threading
-from dataclasses import asdict, replace
+from dataclasses import replace
 
-from django.db import transaction
+from django.db import IntegrityError, connection, transaction
 
 from mstar_runtime.chat import Reply, Request, Usage
 from providers import ledger
@@ -91,20 +92,23 @@ class DatabaseStore:
         ledger.settle(call, self._charge, Call.Status.ANSWERED, reply.usage)
         if not keep or call.account_id is None:
             return reply
-        row, created = StoredReply.objects.get_or_create(
+        row = StoredReply(
             key=call.key,
-            defaults={
-                "team_id": call.team_id,
-                "dataset_id": self._charge.account.dataset_id,
-                "model": call.model,
-                "stage": call.stage,
-                "messages": [asdict(message) for message in request.messages],
-                "text": reply.text,
-                "usage": asdict(reply.usage),
-                "warnings": list(reply.warnings),
-            },
+            team_id=call.team_id,
+            dataset_id=self._charge.account.dataset_id,
+            model=call.model,
+            stage=call.stage,
+            messages=[vars(message) for message in request.messages],
+            text=reply.text,
+            usage=vars(reply.usage),
+            warnings=list(reply.warnings),
         )
-        return reply if created else Reply(row.text, Usage(**row.usage), warnings=tuple(row.warnings))
+        try:
+            with transaction.atomic():
+                row.save(force_insert=True)
+        except IntegrityError:  # another process stored its reply first, and all must go on from the same one
+            return _stored(call.key) or reply
+        return reply
 
     def _line(self, stage: str, usage: Usage, **fields: object) -> Call:
         return Call(
@@ -125,6 +129,7 @@ class DatabaseStore:
 
 
 def _stored(key: str) -> Reply | None:
-    for text, usage, warnings in StoredReply.objects.filter(key=key).values_list("text", "usage", "warnings"):
-        return Reply(text, Usage(**usage), warnings=tuple(warnings))
-    return None
+    with connection.cursor() as cursor:
+        cursor.execute('SELECT text, usage, warnings FROM providers_storedreply WHERE "key" = %s', [key])
+        row = cursor.fetchone()
+    return Reply(row[0], Usage(**json.loads(row[1])), warnings=tuple(json.loads(row[2]))) if row else None

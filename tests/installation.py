@@ -33,10 +33,23 @@ class Installation:
         self.data, self.notes = folder / "houses.jsonl", folder / "notes.py"
         self.data.write_text(jsonl(rows()))
         self.notes.write_text(NOTES)
-        self.env = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "MSTAR_SECRET_KEY")}
-        self.env |= {"MSTAR_HOME": str(folder / "home"), "MSTAR_PATIENCE": "2", "OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "sk-marker-7f3a9c1e5b2d8046"}
-        self.env |= {"MSTAR_AGENT_MODEL": "agent", "MSTAR_REFLECTOR_MODEL": "reflector", "MSTAR_EMBEDDING_MODEL": "embedder"}
-        self.database = f"mstar_{secrets.token_hex(6)}" if team_server and os.environ.get("MSTAR_TEST_DATABASE_URL") else ""
+        self.env = {
+            name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "MSTAR_SECRET_KEY")
+        }
+        self.env |= {
+            "MSTAR_HOME": str(folder / "home"),
+            "MSTAR_PATIENCE": "2",
+            "OPENAI_BASE_URL": server.url,
+            "OPENAI_API_KEY": "sk-marker-7f3a9c1e5b2d8046",
+        }
+        self.env |= {
+            "MSTAR_AGENT_MODEL": "agent",
+            "MSTAR_REFLECTOR_MODEL": "reflector",
+            "MSTAR_EMBEDDING_MODEL": "embedder",
+        }
+        self.database = (
+            f"mstar_{secrets.token_hex(6)}" if team_server and os.environ.get("MSTAR_TEST_DATABASE_URL") else ""
+        )
         if self.database:
             self._administer(f"CREATE DATABASE {self.database}")
             address = urlsplit(os.environ["MSTAR_TEST_DATABASE_URL"])._replace(path=f"/{self.database}").geturl()
@@ -56,7 +69,17 @@ class Installation:
     def spawn(self, *arguments, **env):
         command = [sys.executable, ROOT / "manage.py", *map(str, arguments)]
         with (self.folder / "log").open("a") as log:
-            self.processes.append(subprocess.Popen(command, cwd=self.folder, env=self.env | env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, text=True))
+            self.processes.append(
+                subprocess.Popen(
+                    command,
+                    cwd=self.folder,
+                    env=self.env | env,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    text=True,
+                )
+            )
         return self.processes[-1]
 
     @property
@@ -74,7 +97,13 @@ class Installation:
 
     def up(self, *arguments, **env):
         """Returns the process, and sets `link` and `url`."""
-        process = self.spawn("up", "--no-browser", *(arguments or ("--no-sample",)), *["--port", "0"] * ("--port" not in arguments), **env)
+        process = self.spawn(
+            "up",
+            "--no-browser",
+            *(arguments or ("--no-sample",)),
+            *["--port", "0"] * ("--port" not in arguments),
+            **env,
+        )
         self.link = next((found[0] for line in process.stdout if (found := re.search(r"https?://\S+", line))), None)
         assert self.link, self.log
         self.url = self.link.partition("/sign-in")[0]
@@ -84,7 +113,9 @@ class Installation:
         if not hasattr(self, "token"):
             self.token = self.run("token")["token"]
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
-        request = urllib.request.Request(f"{self.url}/api/v1{path}", None if body is None else json.dumps(body).encode(), headers)
+        request = urllib.request.Request(
+            f"{self.url}/api/v1{path}", None if body is None else json.dumps(body).encode(), headers
+        )
         with urllib.request.urlopen(request, timeout=60) as response:
             return json.load(response)
 

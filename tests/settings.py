@@ -19,3 +19,5 @@ from mstar_site.settings import *  # noqa: E402, F403
 
 MSTAR_PATIENCE = 1
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+if not DATABASE_URL:  # noqa: F405
+    DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"  # noqa: F405

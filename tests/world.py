@@ -34,7 +34,9 @@ class World:
         self.server, self.script = server, server.respond
         self.team = Team.objects.create(name=name)
         self.owner = self.person(f"{name}-admin", Role.ADMIN)
-        self.connection = Connection.objects.create(team=self.team, name="scripted", base_url=server.url, sealed_key=keys.seal(KEY))
+        self.connection = Connection.objects.create(
+            team=self.team, name="scripted", base_url=server.url, sealed_key=keys.seal(KEY)
+        )
         self.agent, self.reflector = (choose(self.team, self.connection, name) for name in ("agent", "reflector"))
         self.embedder = choose(self.team, self.connection, "embedder", {"embedding": True})
         self.cast = Cast(self.agent, self.reflector, None, self.embedder)
@@ -55,7 +57,13 @@ class World:
 
     def price(self, dollars_a_million=1.0):
         for model in ("agent", "reflector", "embedder"):
-            Price.objects.create(team=self.team, connection=self.connection, model=model, input=dollars_a_million, output=dollars_a_million)
+            Price.objects.create(
+                team=self.team,
+                connection=self.connection,
+                model=model,
+                input=dollars_a_million,
+                output=dollars_a_million,
+            )
 
     def dataset(self, records=None, name="houses", **options):
         return datasets.store(self.team, name, contents_of(rows() if records is None else records, **options))
@@ -65,7 +73,9 @@ class World:
 
     def plan(self, dataset=None, *, seeds=None, cast=None, caps=None, external=False, preset="quick", **settings):
         settings = Settings.of(preset, **{"generations": 2, "static": 16, "rotating": 3, "confirm": 0, **settings})
-        return runs.Plan(dataset or self.dataset(), settings, cast or self.cast, external, caps or Caps(), seeds or [self.program()])
+        return runs.Plan(
+            dataset or self.dataset(), settings, cast or self.cast, external, caps or Caps(), seeds or [self.program()]
+        )
 
     def start(self, *arguments, **options):
         return runs.start(self.plan(*arguments, **options), self.owner)
@@ -75,7 +85,9 @@ class World:
 
     def evaluate(self, source=NOTES, dataset=None, *, split="all", cast=None, **options):
         program = source if isinstance(source, Program) else self.program(source)
-        plan = comparisons.Plan([program], [dataset or self.dataset()], cast or self.cast, split, **{"cases": None, **options})
+        plan = comparisons.Plan(
+            [program], [dataset or self.dataset()], cast or self.cast, split, **{"cases": None, **options}
+        )
         comparison = comparisons.start(plan, self.owner)
         self.drain()
         return comparison.evaluations.get()
@@ -93,11 +105,17 @@ class World:
     def requests(self, kind):
         marks = {"extract": "<episode", "query": "<request>", "answer": "<memory>", "reflect": "# Your reply"}
         calls = [call for call in self.server.calls if call.route != "embeddings"]
-        return [call.text for call in calls if marks[kind] in call.text and (kind == "reflect" or marks["reflect"] not in call.text)]
+        return [
+            call.text
+            for call in calls
+            if marks[kind] in call.text and (kind == "reflect" or marks["reflect"] not in call.text)
+        ]
 
 
 def outcome(run):
     """All that must be the same when a run is repeated."""
     rows = run.candidates.order_by("number", "pk")
     test = run.verdict
-    return [(c.number, c.parent and c.parent.number, c.program.source, c.status, c.score) for c in rows], test and test.stored_gain
+    return [
+        (c.number, c.parent and c.parent.number, c.program.source, c.status, c.score) for c in rows
+    ], test and test.stored_gain

@@ -20,10 +20,6 @@ class Lease:
     worker_id: int
     lane_id: int
 
-    @property
-    def holds(self) -> bool:
-        return Job.objects.filter(pk=self.job_id, worker=self.worker_id).exists()
-
     @contextmanager
     def saving(self) -> Iterator[None]:
         """A transaction that commits only while the claim holds, so a worker taken for dead cannot save twice."""

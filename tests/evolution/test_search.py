@@ -20,7 +20,9 @@ def generation_of(brief):
 
 
 def keeping(*values):
-    return lambda brief: replacing(re.search(r"^KEEP = .*", brief, re.MULTILINE)[0], f"KEEP = {values[generation_of(brief) - 1]}")
+    return lambda brief: replacing(
+        re.search(r"^KEEP = .*", brief, re.MULTILINE)[0], f"KEEP = {values[generation_of(brief) - 1]}"
+    )
 
 
 def test_a_run_goes_from_its_seed_to_a_verdict(world):
@@ -28,7 +30,9 @@ def test_a_run_goes_from_its_seed_to_a_verdict(world):
     run = world.evolve()
     test = run.verdict
     assert (run.status, str(run.leader)) == ("finished", f"r{run.pk}-g1")
-    assert (test.floor.score, test.baseline.score, test.best.score, test.gain.mean, test.gain.cases) == pytest.approx((0, 0.3, 1, 0.7, 20))
+    assert (test.floor.score, test.baseline.score, test.best.score, test.gain.mean, test.gain.cases) == pytest.approx(
+        (0, 0.3, 1, 0.7, 20)
+    )
     assert "is better than notes, by +0.700" in verdicts.sentence(test)
     assert verdicts.sentence(test).endswith("on these scopes.")
 
@@ -85,7 +89,9 @@ def test_a_child_pays_only_for_the_stages_that_it_touches(world, old, new, extra
     steering.adjust(run, Hand(), review="auto")
     while not run.candidates.filter(number=1, evaluation__status="scored").exists():
         world.drain(jobs=1)
-    sent = [len(world.requests(kind)) - count for kind, count in zip(("extract", "query", "answer"), before, strict=True)]
+    sent = [
+        len(world.requests(kind)) - count for kind, count in zip(("extract", "query", "answer"), before, strict=True)
+    ]
     assert sent == [extractions, queries, 16 * (old == "KEEP = 3")]
 
 
@@ -102,19 +108,32 @@ def test_the_brief_has_the_source_failures_memory_and_history(world):
     world.script.reflect = keeping(6, 1, 7)
     world.evolve(generations=3, selection="best", rotating=8, guidance="Mind the <dates>.")
     brief = world.requests("reflect")[-1]
-    wanted = ("KEEP = 6", "stored but not retrieved", "Expected: ", "The attribute `notes` has 10 rows", "It fixed", "a regression", "Mind the <dates>.", "adds 40")
+    wanted = (
+        "KEEP = 6",
+        "stored but not retrieved",
+        "Expected: ",
+        "The attribute `notes` has 10 rows",
+        "It fixed",
+        "a regression",
+        "Mind the <dates>.",
+        "adds 40",
+    )
     assert [words for words in wanted if words not in brief] == []
 
 
 def test_a_brief_gives_way_to_a_small_context_but_keeps_the_source(world):
-    world.server.fault = lambda call: faults.TOO_LONG if "# Your reply" in call.text and call.text.count("## Case") > 2 else None
+    world.server.fault = lambda call: (
+        faults.TOO_LONG if "# Your reply" in call.text and call.text.count("## Case") > 2 else None
+    )
     run = world.evolve(generations=1, rotating=12)
     assert NOTES.strip() in world.requests("reflect")[-1]
     assert run.generations.get().outcome == "scored"
 
 
 def test_a_failed_patch_goes_back_with_its_error(world):
-    world.script.reflect = lambda brief: keep_more(brief) if "NameError" in brief else replacing("KEEP = 3", "KEEP = oops")
+    world.script.reflect = lambda brief: (
+        keep_more(brief) if "NameError" in brief else replacing("KEEP = 3", "KEEP = oops")
+    )
     run = world.evolve(generations=1)
     assert list(Patch.objects.order_by("pk").values_list("status", flat=True)) == ["failed", "approved"]
     assert run.candidates.get(number=1).scored
@@ -131,7 +150,12 @@ def test_a_failed_patch_goes_back_with_its_error(world):
 def test_three_failed_generations_pause_the_run_with_the_cause(world, reply, words):
     world.script.reflect = lambda brief: reply
     run = world.evolve(generations=8)
-    assert (run.status, run.generations.count(), run.candidates.count(), len(world.requests("reflect"))) == ("paused", 3, 1, 12)
+    assert (run.status, run.generations.count(), run.candidates.count(), len(world.requests("reflect"))) == (
+        "paused",
+        3,
+        1,
+        12,
+    )
     assert words in run.account.lane.reason
     world.script.reflect = keep_more
     steering.resume(run, Hand())
@@ -149,8 +173,15 @@ def test_a_frozen_part_cannot_be_patched(world):
 
 
 def test_racing_stops_a_clearly_worse_child_and_a_person_can_ask_for_the_rest(world):
-    world.script.reflect = lambda brief: replacing("KEEP = 30", "KEEP = 1").replace(">>>>>>> REPLACE", ">>>>>>> REPLACE\n" + replacing("Note the fact.", "Note."))
-    run = world.evolve(world.dataset(rows(facts=30)), seeds=[world.program(NOTES.replace("KEEP = 3", "KEEP = 30"))], generations=1, static=80)
+    world.script.reflect = lambda brief: replacing("KEEP = 30", "KEEP = 1").replace(
+        ">>>>>>> REPLACE", ">>>>>>> REPLACE\n" + replacing("Note the fact.", "Note.")
+    )
+    run = world.evolve(
+        world.dataset(rows(facts=30)),
+        seeds=[world.program(NOTES.replace("KEEP = 3", "KEEP = 30"))],
+        generations=1,
+        static=80,
+    )
     child = run.candidates.get(number=1)
     assert (child.status, child.evaluation.done, child.score < 0.2) == ("stopped", 20, True)
     assert sum("\nNote.\n" in text for text in world.requests("extract")) == 30
@@ -193,7 +224,11 @@ def test_a_gepa_style_child_must_first_beat_its_parent_on_the_fresh_cases(world)
 
 def test_strategy_refinement_sees_aggregates_and_changes_only_the_note(world):
     world.script.toolkit = lambda prompt: '{"tool": "memory_read"}'
-    world.script.reflect = lambda brief: replacing("Survey the transcript first", "Skim it") if "Only STRATEGY_NOTE" in brief else replacing("EXCERPTS = 8", "EXCERPTS = 9")
+    world.script.reflect = lambda brief: (
+        replacing("Survey the transcript first", "Skim it")
+        if "Only STRATEGY_NOTE" in brief
+        else replacing("EXCERPTS = 8", "EXCERPTS = 9")
+    )
     dataset = world.dataset()
     run = world.evolve(dataset, seeds=[catalogue.builtin(world.team, "selfmem")], kind="strategy", generations=1)
     brief = world.requests("reflect")[0]
@@ -203,10 +238,17 @@ def test_strategy_refinement_sees_aggregates_and_changes_only_the_note(world):
 
 
 def test_the_rule_based_reflector_patches_from_real_failures_until_it_has_nothing_left(world):
-    records = [row | {"text": row["text"] + "\nAna: hello\nBen: hello again"} if "text" in row else row for row in rows(4, 6)]
+    records = [
+        row | {"text": row["text"] + "\nAna: hello\nBen: hello again"} if "text" in row else row for row in rows(4, 6)
+    ]
     run = world.evolve(world.dataset(records), cast=Cast(world.agent, embedder=world.embedder), generations=40)
     first = Patch.objects.earliest("pk")
-    failures = {result.case_id for each in (run.baseline.evaluation, first.generation.rotating) for result in each.results.all() if result.failed}
+    failures = {
+        result.case_id
+        for each in (run.baseline.evaluation, first.generation.rotating)
+        for result in each.results.all()
+        if result.failed
+    }
     assert (first.writer, first.title) == ("rule-based reflector", "Index the episodes' own lines")
     assert f"In {len(failures)} of {len(failures)} failures" in first.diagnosis
     assert (run.status, run.ending) == ("finished", "The reflector has nothing left to try.")

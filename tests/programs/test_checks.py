@@ -30,7 +30,9 @@ def test_a_broken_program_gets_its_line_and_cause(old, new, words):
 
 
 def test_the_wall_clock_and_an_ungranted_limit_only_warn():
-    report = vet(NOTES.replace("KEEP = 3", "import datetime\nKEEP = datetime.datetime.now().year\nLIMITS = {'read_calls': 99}"))
+    report = vet(
+        NOTES.replace("KEEP = 3", "import datetime\nKEEP = datetime.datetime.now().year\nLIMITS = {'read_calls': 99}")
+    )
     assert not report.error
     assert ["wall clock" in report.warnings[0], "is granted 8" in report.warnings[1]] == [True, True]
 
@@ -38,7 +40,11 @@ def test_the_wall_clock_and_an_ungranted_limit_only_warn():
 def test_the_papers_contract_runs_unchanged():
     fields = "fact: str = field(metadata={'description': 'It'})\n    tags: Optional[List[str]] = None\n    extra: Dict[str, Any] = field(default_factory=dict)"
     imports = "from __future__ import annotations\nfrom typing import Any, Dict, List, Optional\nfrom dataclasses import dataclass, field"
-    report = vet(NOTES.replace("fact: str", fields).replace("from dataclasses import dataclass", imports).replace("item.fact", "getattr(item, 'fact')"))
+    report = vet(
+        NOTES.replace("fact: str", fields)
+        .replace("from dataclasses import dataclass", imports)
+        .replace("item.fact", "getattr(item, 'fact')")
+    )
     assert [field.type["type"] for field in report.declaration.item_fields] == ["string", ["array", "null"], "object"]
 
 
@@ -80,15 +86,25 @@ def test_a_freeze_is_enforced_on_the_code(frozen, old, new, allowed):
 def test_what_a_program_never_uses_is_known():
     sources = builtin_sources()
     assert [uses_item(NOTES), uses_item(sources["vector-search"])] == [True, False]
-    assert [methods_that_call_a_model(sources[name]) for name in ("mem0", "selfmem", "vector-search")] == [["write"], ["consolidate"], []]
+    assert [methods_that_call_a_model(sources[name]) for name in ("mem0", "selfmem", "vector-search")] == [
+        ["write"],
+        ["consolidate"],
+        [],
+    ]
 
 
 def test_flags():
     def flags(old, new, **others):
-        return likeness.flags(NOTES.replace(old, new), NOTES, others, ["Where did Caroline go in March?"], ["support group"])
+        return likeness.flags(
+            NOTES.replace(old, new), NOTES, others, ["Where did Caroline go in March?"], ["support group"]
+        )
 
     assert flags("KEEP = 3", "KEEP = 4") == []
-    assert flags("Answer briefly.", "Caroline likes her support group in March.") == ["Copies from the examples: support group, Caroline"]
-    assert flags("KEEP = 3", "KEEP = 3\nLIMITS = {'read_chars': 9000}") == ["Raises the limit read_chars from 3,000 to 9,000"]
+    assert flags("Answer briefly.", "Caroline likes her support group in March.") == [
+        "Copies from the examples: support group, Caroline"
+    ]
+    assert flags("KEEP = 3", "KEEP = 3\nLIMITS = {'read_chars': 9000}") == [
+        "Raises the limit read_chars from 3,000 to 9,000"
+    ]
     assert flags("KEEP = 3", "KEEP = 4", g1=NOTES.replace("KEEP = 3", "KEEP = 5")) == ["Nearly the same as g1"]
     assert flags(NOTES, builtin_sources()["mem0"])[0].startswith("Large rewrite")

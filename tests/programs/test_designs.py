@@ -37,7 +37,10 @@ class Design:
 
     def use(self, *calls):
         """SelfMem's feedback on each tool call."""
-        self.replies = [call if isinstance(call, str) else {"tool": call[0], "arguments": call[1]} for call in (*calls, ("finish", {}))]
+        self.replies = [
+            call if isinstance(call, str) else {"tool": call[0], "arguments": call[1]}
+            for call in (*calls, ("finish", {}))
+        ]
         assert self.box.consolidate().error == ""
         return [row[3] for row in self.store("steps")][-len(calls) - 1 : -1]
 
@@ -77,14 +80,18 @@ def test_observations_are_dated_and_replace_the_text(design):
 def test_mem0_replaces_a_fact_that_changed_and_deletes_a_false_one(design):
     memory = design("mem0")
     memory.write("", facts=["Ana lives in York", "Ana has a cat"])
-    memory.write("", {"operations": [{"op": "update", "id": 0, "text": "Ana lives in Leeds"}, {"op": "delete", "id": 1}]}, facts=["Ana moved"])
+    memory.write(
+        "",
+        {"operations": [{"op": "update", "id": 0, "text": "Ana lives in Leeds"}, {"op": "delete", "id": 1}]},
+        facts=["Ana moved"],
+    )
     assert memory.read("Ana York cat") == "[1 January 2025] Ana lives in Leeds"
 
 
 def test_g_memory_goes_one_hop_out_and_scores_insights(design):
     memory = design("g-memory")
     memory.write("", task="heat egg", key_steps=["microwave"])
-    memory.write("", task="heat egg slowly pan stove", key_steps=["far step"])
+    memory.write("", task="heat egg slowly pan", key_steps=["far step"])
     memory.write("", {"changes": [{"op": "add", "text": "Open doors first"}]}, task="heat egg now", key_steps=["quick"])
     assert all(words in memory.read("heat egg now") for words in ("far step", "Open doors first"))
     for _ in range(6):
@@ -101,7 +108,9 @@ def test_trajectory_retrieval_keys_on_the_task_alone(design):
 
 def test_reasoning_bank_asks_differently_after_a_failure_and_keeps_three_lessons(design):
     memory = design("reasoning-bank")
-    memory.write("Task: heat egg", {"lessons": [{"title": f"T{n}", "content": "c"} for n in range(5)]}, outcome="failure")
+    memory.write(
+        "Task: heat egg", {"lessons": [{"title": f"T{n}", "content": "c"} for n in range(5)]}, outcome="failure"
+    )
     memory.write("Task: cool mug", {"lessons": [{"title": "Other", "content": "c"}]}, outcome="success")
     assert ["failed" in prompt for prompt in memory.prompts] == [True, False]
     assert memory.read("heat egg") == "T0: c\nT1: c\nT2: c"
@@ -139,7 +148,13 @@ def test_generative_agents_reflect_past_150_and_weigh_importance_and_recency(des
     memory = design("generative-agents")
     memory.write("", observations=["bought milk", *(f"thing{n}" for n in range(14))], importances=[1, *[10] * 14])
     assert memory.prompts == []
-    memory.write("", {"insights": [{"text": "Busy", "evidence": [1, 2]}]}, days=30, observations=["got married"], importances=[10])
+    memory.write(
+        "",
+        {"insights": [{"text": "Busy", "evidence": [1, 2]}]},
+        days=30,
+        observations=["got married"],
+        importances=[10],
+    )
     context = memory.read("bought milk")
     assert "Insight: Busy (from memories [1, 2])" in context
     assert context.split("\n")[0].endswith("got married")
@@ -147,9 +162,22 @@ def test_generative_agents_reflect_past_150_and_weigh_importance_and_recency(des
 
 def test_memgpt_edits_its_core_and_folds_overflow(design):
     memory = design("memgpt")
-    memory.write("a", {"calls": [{"function": "core_append", "text": "Lives in York"}, {"function": "archive_insert", "text": "owns a canoe"}]})
-    memory.write("b" * 3_100, {"calls": [{"function": "core_replace", "old": "York", "text": "Leeds"}]}, {"summary": "folded"})
-    assert memory.read("canoe") == "Core:\nLives in Leeds\nSummary:\nfolded\nArchive:\n[1 January 2025] owns a canoe\nRecent:"
+    memory.write(
+        "a",
+        {
+            "calls": [
+                {"function": "core_append", "text": "Lives in York"},
+                {"function": "archive_insert", "text": "owns a canoe"},
+            ]
+        },
+    )
+    memory.write(
+        "b" * 3_100, {"calls": [{"function": "core_replace", "old": "York", "text": "Leeds"}]}, {"summary": "folded"}
+    )
+    assert (
+        memory.read("canoe")
+        == "Core:\nLives in Leeds\nSummary:\nfolded\nArchive:\n[1 January 2025] owns a canoe\nRecent:"
+    )
 
 
 def test_memorybank_forgets_what_is_never_recalled(design):
@@ -183,7 +211,9 @@ def test_voyager_replaces_a_skill_of_the_same_name_and_learns_nothing_from_failu
 
 def test_synapse_shortens_observations_to_what_the_next_action_needs(design):
     memory = design("synapse")
-    memory.write(f"Task: heat egg\nYou see a pan, {', '.join(f'a spoon {n}' for n in range(30))}, a mug 2\n> take mug 2")
+    memory.write(
+        f"Task: heat egg\nYou see a pan, {', '.join(f'a spoon {n}' for n in range(30))}, a mug 2\n> take mug 2"
+    )
     assert memory.read("heat egg").endswith("Task: heat egg\nYou see a pan, a mug 2\n> take mug 2")
 
 
@@ -211,7 +241,21 @@ def test_selfmem_has_all_twelve_tools(selfmem):
         ("meta_log_read", {}),
         ("memory_system_optimize", {"change": "Track money."}),
     )
-    expected = ["20003 turns", "Ana | 2025-01-10", "40 pounds", "Done", "other numbers: [1]", "Done", "(1) Budget: 55", "1 probes", "in the workspace, and found", "find", "Ben: noted", "12 calls", "Noted"]
+    expected = [
+        "20003 turns",
+        "Ana | 2025-01-10",
+        "40 pounds",
+        "Done",
+        "other numbers: [1]",
+        "Done",
+        "(1) Budget: 55",
+        "1 probes",
+        "in the workspace, and found",
+        "find",
+        "Ben: noted",
+        "12 calls",
+        "Noted",
+    ]
     assert [wanted for wanted, given in zip(expected, feedback, strict=True) if wanted not in given] == []
     assert "Track money." in selfmem.prompts[-1]
     assert all(words in selfmem.read("budget") for words in ("(1) Budget: 55", "[turn 2 2025-01-10] Ana"))
@@ -220,17 +264,31 @@ def test_selfmem_has_all_twelve_tools(selfmem):
 def test_no_sql_can_change_the_transcript_or_run_without_end(selfmem):
     before = selfmem.store("turns")
     attempts = [
-        *("DELETE FROM turns", "UPDATE turns SET content = ''", "DROP TABLE turns", "PRAGMA writable_schema = 1", "ATTACH ':memory:' AS x"),
+        *(
+            "DELETE FROM turns",
+            "UPDATE turns SET content = ''",
+            "DROP TABLE turns",
+            "PRAGMA writable_schema = 1",
+            "ATTACH ':memory:' AS x",
+        ),
         *("SELECT 1; DELETE FROM turns", "SELECT * FROM steps", "SELECT zeroblob(2000000000)", "VACUUM"),
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n",
         "SELECT count(*) FROM turns a, turns b, turns c",
     ]
-    assert [text[:6] for text in selfmem.use(*(("conversation_sql_query", {"sql": sql}) for sql in attempts))] == ["Error:"] * len(attempts)
+    assert [text[:6] for text in selfmem.use(*(("conversation_sql_query", {"sql": sql}) for sql in attempts))] == [
+        "Error:"
+    ] * len(attempts)
     assert selfmem.store("turns") == before
 
 
 def test_a_bad_tool_call_is_feedback_and_new_episodes_do_not_start_over(selfmem):
-    bad = ["not JSON", ("fly", {}), ("memory_change", {"operation": "merge"}), ("rag_search", ["list"]), ("memory_tool_use", {"name": "none"})]
+    bad = [
+        "not JSON",
+        ("fly", {}),
+        ("memory_change", {"operation": "merge"}),
+        ("rag_search", ["list"]),
+        ("memory_tool_use", {"name": "none"}),
+    ]
     feedback = selfmem.use(*bad, ("memory_change", {"operation": "add", "text": "kept", "reason": "r"}))
     assert [text[:5] for text in feedback] == [*["Error"] * 5, "Done."]
     selfmem.write("Ana: news")

@@ -32,7 +32,9 @@ def test_a_reply_gives_its_title_and_diagnosis():
 
 
 def test_a_block_with_too_little_indentation_is_shifted():
-    patched = apply_patch(NOTES, replacing("self.toolkit = toolkit\nself.notes = []", "self.toolkit = toolkit\nself.notes = [1]"))
+    patched = apply_patch(
+        NOTES, replacing("self.toolkit = toolkit\nself.notes = []", "self.toolkit = toolkit\nself.notes = [1]")
+    )
     assert "\n        self.notes = [1]\n" in patched
 
 
@@ -60,7 +62,9 @@ def test_a_patch_that_does_not_apply_whole_says_why(patch, words):
         apply_patch(NOTES, patch)
 
 
-LINES = st.lists(st.sampled_from(["a = 1", "b = 2", "    pass", "", "def f():", "# -- note", "x += 1"]), min_size=1, max_size=25)
+LINES = st.lists(
+    st.sampled_from(["a = 1", "b = 2", "    pass", "", "def f():", "# -- note", "x += 1"]), min_size=1, max_size=25
+)
 
 
 @settings(derandomize=True, max_examples=400, deadline=None)
@@ -71,7 +75,21 @@ def test_any_diff_applies_to_give_its_result(before, after):
         assert apply_patch(old, unified_diff(old, new)) == new
 
 
-MARKS = ["<<<<<<< SEARCH", "=======", ">>>>>>> REPLACE", "@@", "@@ -1,0 +1 @@", "@@ -0 +0 @@", "*** Begin Patch", "*** End Patch", "```", "+x", "-KEEP = 3", "KEEP = 3", ""]
+MARKS = [
+    "<<<<<<< SEARCH",
+    "=======",
+    ">>>>>>> REPLACE",
+    "@@",
+    "@@ -1,0 +1 @@",
+    "@@ -0 +0 @@",
+    "*** Begin Patch",
+    "*** End Patch",
+    "```",
+    "+x",
+    "-KEEP = 3",
+    "KEEP = 3",
+    "",
+]
 
 
 @settings(derandomize=True, max_examples=800, deadline=None)

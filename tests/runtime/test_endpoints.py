@@ -61,7 +61,9 @@ def test_a_refused_parameter_is_dropped_for_good_but_a_limit_is_always_sent(serv
     assert all(call.limit for call in server.calls)
 
 
-@pytest.mark.parametrize("name", ["RATE_LIMIT", "SERVER_ERROR", "ERROR_IN_200", "BROKEN_BODY", "RESET", "EMPTY", "MALFORMED"])
+@pytest.mark.parametrize(
+    "name", ["RATE_LIMIT", "SERVER_ERROR", "ERROR_IN_200", "BROKEN_BODY", "RESET", "EMPTY", "MALFORMED"]
+)
 def test_a_passing_fault_is_retried_once_by_one_layer(server, name):
     server.fault = first(1, getattr(faults, name))
     assert fill(door_to(server)) == {"city": "Leeds", "tags": ["a"]}

@@ -31,7 +31,10 @@ def test_vector_search_beats_no_memory_on_the_sample_with_no_key(world):
     from benchmarks import datasets
 
     sample, cast = datasets.find_stored(world.team, "sample"), Cast(reader_choice(world.team))
-    indexed, blind = (world.evaluate(catalogue.builtin(world.team, name), sample, split="static", cast=cast, cases=12) for name in ("vector-search", "no-memory"))
+    indexed, blind = (
+        world.evaluate(catalogue.builtin(world.team, name), sample, split="static", cast=cast, cases=12)
+        for name in ("vector-search", "no-memory")
+    )
     assert indexed.score > blind.score + 0.1
     assert world.server.calls == []
 

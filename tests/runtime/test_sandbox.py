@@ -1,3 +1,4 @@
+import os
 import socket
 import threading
 from dataclasses import replace
@@ -47,7 +48,14 @@ def test_a_program_remembers_and_logs():
 def test_a_program_cannot_read_write_or_list_files(tmp_path):
     secret = tmp_path / "secret.txt"
     secret.write_text("hidden")
-    for attempt in (f"open('{secret}').read()", f"open('{secret}', 'w')", f"os.listdir('{tmp_path}')", f"os.chmod('{secret}', 0)", f"os.remove('{secret}')", f"open('{Path(__file__)}').read()"):
+    for attempt in (
+        f"open('{secret}').read()",
+        f"open('{secret}', 'w')",
+        f"os.listdir('{tmp_path}')",
+        f"os.chmod('{secret}', 0)",
+        f"os.remove('{secret}')",
+        f"open('{Path(__file__)}').read()",
+    ):
         assert "PermissionError" in read(f"import os\nreturn str({attempt})").error, attempt
     assert secret.read_text() == "hidden"
 
@@ -64,7 +72,7 @@ def test_a_program_sees_no_key(monkeypatch):
     environment = read("import os\nreturn str(dict(os.environ))").text
     assert "PYTHONHASHSEED" in environment
     assert "sk-marker" not in environment
-    assert "PermissionError" in read("import os\nreturn open(f'/proc/{os.getppid()}/environ').read()").error
+    assert "PermissionError" in read(f"return open('/proc/{os.getpid()}/environ').read()").error
 
 
 @pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM])
@@ -75,10 +83,21 @@ def test_a_program_cannot_reach_a_listener(kind):
             listener.listen()
         with socket.socket(type=kind) as control:
             control.connect(listener.getsockname())
-        assert "PermissionError" in read(f"import socket\nsocket.socket(type={int(kind)}).connect({listener.getsockname()})").error
+        assert (
+            "PermissionError"
+            in read(f"import socket\nsocket.socket(type={int(kind)}).connect({listener.getsockname()})").error
+        )
 
 
-@pytest.mark.parametrize("attempt", ["os.fork()", "os.execv('/bin/true', ['true'])", "os.posix_spawn('/bin/true', ['true'], {})", "os.kill(os.getppid(), 0)"])
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        "os.fork()",
+        "os.execv('/bin/true', ['true'])",
+        "os.posix_spawn('/bin/true', ['true'], {})",
+        "os.kill(os.getppid(), 0)",
+    ],
+)
 def test_a_program_cannot_start_or_signal_a_process(attempt):
     assert "PermissionError" in read(f"import os\nreturn str({attempt})").error
 
@@ -110,7 +129,9 @@ def test_exiting_is_an_error_and_dying_is_invalid():
 
 
 def test_two_programs_never_see_each_others_memory():
-    source = reading("c = self.toolkit.chroma.get_or_create_collection('same')\nc.add(ids=[query.text], documents=['x'])\nreturn str(c.get()['ids'])")
+    source = reading(
+        "c = self.toolkit.chroma.get_or_create_collection('same')\nc.add(ids=[query.text], documents=['x'])\nreturn str(c.get()['ids'])"
+    )
     with sandbox(source) as one, sandbox(source) as other:
         assert [one.read([{"text": "a"}])[0].text, other.read([{"text": "b"}])[0].text] == ["['a']", "['b']"]
 
@@ -123,7 +144,9 @@ def test_an_error_names_its_line():
 
 
 def test_each_read_has_its_own_budget():
-    with sandbox(reading("return self.toolkit.llm_completion(messages=[{'role': 'user', 'content': query.text}], model='x')")) as box:
+    with sandbox(
+        reading("return self.toolkit.llm_completion(messages=[{'role': 'user', 'content': query.text}], model='x')")
+    ) as box:
         assert [each.text for each in box.read([{"text": f"q{n}"} for n in range(70)])] == [f"Q{n}" for n in range(70)]
     twice = "return self.toolkit.llm_completion('a') + self.toolkit.llm_completion('b')"
     assert "BudgetExceeded" in read(twice).error
@@ -150,7 +173,9 @@ def test_a_program_cannot_hide_a_models_failure():
         def complete(request):
             raise error
 
-        return read("try:\n    return self.toolkit.llm_completion('a')\nexcept Exception:\n    return 'fine'", complete=complete)
+        return read(
+            "try:\n    return self.toolkit.llm_completion('a')\nexcept Exception:\n    return 'fine'", complete=complete
+        )
 
     with pytest.raises(Unavailable):
         failing(Unavailable("down"))
@@ -159,8 +184,12 @@ def test_a_program_cannot_hide_a_models_failure():
 
 
 def test_the_toolkit_offers_the_episode_the_clock_and_the_usage():
-    source = reading("self.toolkit.llm_completion('a')\nreturn f'{self.notes} {self.toolkit.now:%Y} {self.toolkit.usage.cost}'")
-    with sandbox(source.replace("append(item.fact)", "append(self.toolkit.episode.id + self.toolkit.episode.outcome)")) as box:
+    source = reading(
+        "self.toolkit.llm_completion('a')\nreturn f'{self.notes} {self.toolkit.now:%Y} {self.toolkit.usage.cost}'"
+    )
+    with sandbox(
+        source.replace("append(item.fact)", "append(self.toolkit.episode.id + self.toolkit.episode.outcome)")
+    ) as box:
         box.write({}, Episode("e1", "", datetime(2020, 1, 1), "success"))
         assert box.read([{}], datetime(2024, 1, 1))[0].text == "['e1success'] 2024 0.5"
         assert box.read([{}])[0].text == "['e1success'] 2020 1.0"
@@ -192,7 +221,11 @@ def test_a_snapshot_shows_tables_collections_and_attributes():
         box.write({"fact": "a\0b"}, Episode("1", ""))
         box.read([{}])
         stores = {(store.kind, store.name): store.rows for store in box.snapshot()}
-    assert stores == {("table", "t"): (("1", ""),), ("collection", "docs"): (("1", "x", ""),), ("attribute", "notes"): (("ab",),)}
+    assert stores == {
+        ("table", "t"): (("1", ""),),
+        ("collection", "docs"): (("1", "x", ""),),
+        ("attribute", "notes"): (("ab",),),
+    }
 
 
 def test_closing_ends_the_process():

@@ -52,8 +52,23 @@ def rows(scopes: int = 6, facts: int = 10) -> list[dict]:
         draw = random.Random(scope)
         for number in range(facts):
             thing, place = f"{THINGS[number % 10]}{scope}x{number}", f"{draw.choice(PLACES)}{scope}"
-            made.append({"scope": f"house{scope}", "id": f"e{number}", "time": f"2026-{1 + number // 28 % 12:02}-{1 + number % 28:02}", "text": f"The {thing} is in the {place}."})
-            made.append({"scope": f"house{scope}", "question": f"Where is the {thing}?", "answer": place, "evidence": [f"e{number}"], "category": "odd" if number % 2 else "even"})
+            made.append(
+                {
+                    "scope": f"house{scope}",
+                    "id": f"e{number}",
+                    "time": f"2026-{1 + number // 28 % 12:02}-{1 + number % 28:02}",
+                    "text": f"The {thing} is in the {place}.",
+                }
+            )
+            made.append(
+                {
+                    "scope": f"house{scope}",
+                    "question": f"Where is the {thing}?",
+                    "answer": place,
+                    "evidence": [f"e{number}"],
+                    "category": "odd" if number % 2 else "even",
+                }
+            )
     return made
 
 
@@ -114,7 +129,11 @@ def _value(name: str, kind: dict, prompt: str) -> object:
     if name in ("correct", "met", "grade"):
         agrees = bool(set(re.findall(r"\w{4,}", given.lower())) & set(re.findall(r"\w{4,}", wanted.lower())))
         return float(agrees) if name == "grade" else agrees
-    drafted = {"question": f"What is known of {source[:24]}?", "answer": source.rpartition(" ")[2], "quote": source[:200]}
+    drafted = {
+        "question": f"What is known of {source[:24]}?",
+        "answer": source.rpartition(" ")[2],
+        "quote": source[:200],
+    }
     if kind["type"] == "array":
         return source.split("\n")[:30] if kind["items"]["type"] == "string" else []
     return {"integer": 5, "number": 0.5, "boolean": True}.get(str(kind["type"]), drafted.get(name, source[:400]))
