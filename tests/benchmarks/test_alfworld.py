@@ -1,0 +1,90 @@
+"""Real games, on TextWorld's engine. MSTAR_TEST_ALL_GAMES=1 plays all 72, and not one of each type."""
+
+import os
+import re
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from benchmarks import datasets
+from benchmarks.environments import ENVIRONMENTS
+from benchmarks.environments.playing import play
+from mstar_runtime.chat import Reply
+from mstar_runtime.errors import RequestFault
+from tests.benchmarks.test_samples import read
+from tests.needs import lacking
+from tests.scripted.models import NOTES
+
+
+@pytest.fixture
+def games(samples):
+    if not find_spec("alfworld"):
+        lacking("the alfworld extra is not installed: ./run install-alfworld")
+    return read(samples / "alfworld")
+
+
+def solution(case):
+    """From the engine's own planner, with the names that a player sees."""
+    import textworld
+    from alfworld.agents.environment.alfred_tw_env import AlfredDemangler
+    from textworld.envs.pddl import PddlEnv
+
+    engine = AlfredDemangler(PddlEnv(textworld.EnvInfos(policy_commands=False)))
+    engine.load(dict(case.extra))
+    return engine.unwrapped._pddl_state.replan(engine.unwrapped._entity_infos)
+
+
+def played_by_the_expert(case):
+    moves = iter(solution(case))
+    return play(ENVIRONMENTS["alfworld"], case, lambda messages: Reply(f"I think that I should {next(moves, 'look')}."))
+
+
+@pytest.mark.timeout(1_800)
+def test_a_scripted_expert_wins_through_our_loop(games):
+    chosen = (
+        games.cases
+        if os.environ.get("MSTAR_TEST_ALL_GAMES")
+        else {case.category: case for case in games.cases}.values()
+    )
+    assert [case.id for case in chosen if not played_by_the_expert(case).won] == []
+
+
+def test_the_current_dialect_is_played_too(games):
+    import alfworld
+
+    case = next(case for case in games.cases if case.category == "pick_and_place_simple")
+    grammar = Path(alfworld.ALFRED_TWL2_PATH).read_text().replace("UNKNOWN GOAL", case.question.partition(": ")[2])
+    game = played_by_the_expert(
+        replace(
+            case, extra={**case.extra, "grammar": grammar, "pddl_domain": Path(alfworld.ALFRED_PDDL_PATH).read_text()}
+        )
+    )
+    assert (game.won, bool(re.match(r"move .+ to ", game.moves[-1].command))) == (True, True)
+
+
+def test_a_broken_game_is_not_measured(games):
+    with pytest.raises(RequestFault, match="cannot be played"):
+        play(
+            ENVIRONMENTS["alfworld"],
+            replace(games.cases[0], extra={**games.cases[0].extra, "pddl_problem": "(oops"}),
+            Reply,
+        )
+
+
+def test_a_short_evolution_reaches_its_verdict_and_a_page_replays_a_game(world, games, monkeypatch):
+    monkeypatch.setattr(type(ENVIRONMENTS["alfworld"]), "max_steps", 2)
+    world.script.answer = lambda call: call.messages[-1]["content"].split("\n")[-1]
+    dataset = datasets.store(world.team, "alfworld", games)
+    run = world.evolve(
+        dataset,
+        seeds=[world.program(NOTES.replace("item.fact", "raw_text"))],
+        generations=1,
+        static=1,
+        rotating=1,
+        test=1,
+    )
+    assert run.verdict.best.score == 0
+    page = world.client().get(run.verdict.best.results.get().get_absolute_url()).text
+    assert all(words in page for words in ("The game", "Not won in 2 steps", "Your task is to"))

@@ -1,0 +1,72 @@
+"""A team that has one of everything, with markup in all text that people and models wrote."""
+
+from benchmarks import drafting, inspections, uploads
+from evolution import comments, playground, reviews, sharing, steering
+from evolution.models import Comparison, Patch
+from programs import catalogue, publishing
+from providers.caps import Caps
+from teams import membership, tokens
+from teams.models import Invitation, Role, Token
+from tests.scripted.models import keep_more, read_off, rows
+
+MARKUP = '<img src=x onerror="alert(1)">'
+
+
+def furnish(world):
+    """The arguments of each route, by its name."""
+    records = [
+        {
+            key: f"{MARKUP} {value}" if key in ("text", "question", "category", "scope") else value
+            for key, value in row.items()
+        }
+        for row in rows(2, 6)
+    ]
+    world.script.reflect = lambda brief: (
+        keep_more(brief).replace("Title: ", f"Title: {MARKUP}").replace("Diagnosis: ", f"Diagnosis: {MARKUP}")
+    )
+    world.script.answer = lambda call: f"{read_off(call)} {MARKUP}".replace("unknown ", "=1+")
+    dataset, owner = world.dataset(records), world.owner
+    run = world.evolve(dataset, generations=1)
+    steering.rename(run, MARKUP, steering.Hand(owner, MARKUP))
+    world.evolve(dataset, generations=2, review="every")
+    reviews.decide(Patch.objects.get(team=world.team, status="waiting"), "reject", owner, MARKUP)
+    selfmem = world.evaluate(catalogue.builtin(world.team, "selfmem"), dataset, split="static", cases=2)
+    child, scope = run.candidates.get(number=1), inspections.scopes_of(selfmem).first()
+    for question in ("", MARKUP):
+        inspections.begin(selfmem, scope, question)
+    plays = playground.start([child.program], world.cast, MARKUP, MARKUP)
+    drafts = drafting.start(dataset, world.agent, 2, Caps())
+    world.drain()
+    patch, result = Patch.objects.get(team=world.team, status="waiting"), child.evaluation.results.first()
+    for subject in (patch, child.program):
+        comments.add(subject, MARKUP, owner)
+    link, secret = sharing.share(run, owner, with_text=True), membership.invite(world.team, Role.VIEWER, MARKUP, owner)
+    tokens.issue(world.team, owner, MARKUP, read_only=True)
+    ids = {
+        "runs": run.pk,
+        "patches": patch.pk,
+        "datasets": dataset.pk,
+        "programs": child.program_id,
+        "evaluations": selfmem.pk,
+        "results": result.pk,
+        "comparisons": Comparison.objects.get(team=world.team).pk,
+        "connections": world.connection.pk,
+        "models": world.agent.pk,
+        "uploads": uploads.receive(world.team, owner, [("a.csv", f"text\n{MARKUP}".encode())]).pk,
+        "draftings": drafts.pk,
+        "versions": publishing.publish(child.program, "winner", owner, MARKUP).pk,
+        "shares": link.pk,
+        "members": owner.memberships.get().pk,
+        "invitations": Invitation.objects.get(team=world.team).pk,
+        "tokens": Token.objects.get(team=world.team).pk,
+        "teams": world.team.pk,
+    }
+    named = {
+        "case_pk": dataset.open_cases.first().pk,
+        "scope_pk": scope.pk,
+        "other": child.evaluation_id,
+        "kind": "csv",
+        "action": "rename",
+        "key": result.trace["calls"][0],
+    }
+    return ids, named, {"shared": link.token, "invitation": secret.split("/")[2], "sign-in-link": "spent"}, plays[0].pk

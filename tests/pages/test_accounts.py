@@ -1,0 +1,53 @@
+import pytest
+from django.test import Client
+
+from teams import accounts, membership
+from teams.errors import Refused
+from teams.models import Role
+from tests.world import World
+
+PASSWORD = "a long enough phrase"
+
+
+def test_a_sign_in_link_works_once(world):
+    path = accounts.sign_in_path(world.owner)
+    assert [Client().get(f"{path}?next=//example.org").get("Location"), Client().get(path).status_code] == ["/", 403]
+
+
+def test_five_wrong_passwords_lock_out_until_a_reset_link_sets_a_new_one(world):
+    person = world.person("ana")
+    person.set_password(PASSWORD)
+    person.save()
+
+    def sign_in(password):
+        return Client().post("/sign-in/", {"username": "ana", "password": password}).status_code
+
+    assert [sign_in(PASSWORD), *(sign_in("wrong") for _ in range(5)), sign_in(PASSWORD)] == [
+        302,
+        200,
+        200,
+        200,
+        200,
+        429,
+        429,
+    ]
+    client = Client()
+    client.get(membership.reset_link(person.memberships.get(), world.owner))
+    client.post("/account/", {"new_password1": PASSWORD[::-1], "new_password2": PASSWORD[::-1]})
+    assert sign_in(PASSWORD[::-1]) == 302
+
+
+def test_an_invitation_works_once_and_one_person_can_be_in_two_teams(world):
+    other = World(world.server, "other")
+    path, client = membership.invite(world.team, Role.VIEWER, "", world.owner), other.client()
+    assert [client.post(path).status_code, Client().get(path).status_code] == [302, 403]
+    assert "Team default" in client.get("/").text
+    client.post(f"/account/teams/{other.team.pk}/")
+    assert "Team other" in client.get("/").text
+    with pytest.raises(Refused, match="of which you are no admin"):
+        membership.reset_link(other.owner.memberships.get(team=world.team), world.owner)
+
+
+def test_a_team_keeps_an_admin(world):
+    with pytest.raises(Refused, match="needs an admin"):
+        membership.set_role(world.owner.memberships.get(), Role.MEMBER, world.owner)
