@@ -53,7 +53,8 @@ class Tracer:
 
     def results(self, answers: Sequence[Answered]) -> list[Result]:
         wanted = {p for each in answers for _, text in self._evidence_of(each.case) for p in diagnosis.phrases(text)}
-        columns = ("\n".join(column) for store in self._stores for column in zip(*store.rows, strict=False))
+        cells = [column for store in self._stores for column in zip(*store.rows, strict=False)]
+        columns = (joint.join(column) for column in cells for joint in ("\n", ""))  # a chunk may end inside a word
         stored = diagnosis.phrases_among((text.replace("\\n", " ") for text in columns), wanted)
         return [self._result(each, stored) for each in answers]
 

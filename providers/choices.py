@@ -44,7 +44,11 @@ def cast_from_environment(team: Team) -> Cast:
     """A key alone chooses nothing, so it is neither saved nor spent until a model is named."""
     names = [os.environ.get(f"MSTAR_{role}_MODEL", "").strip() for role in ("AGENT", "REFLECTOR", "JUDGE", "EMBEDDING")]
     connection = _environment_connection(team, os.environ.get("OPENAI_BASE_URL") or OPENAI) if any(names) else None
-    agent, reflector, judge = (choose(team, connection, name) if name else None for name in names[:3])
+    limit = os.environ.get("MSTAR_OUTPUT_TOKENS", "").strip()
+    if limit and not (limit.isdecimal() and int(limit) > 0):
+        raise Refused(f"MSTAR_OUTPUT_TOKENS must be a whole number of 1 or more, not {limit!r}.")
+    options = {"max_tokens": int(limit)} if limit else {}
+    agent, reflector, judge = (choose(team, connection, name, options) if name else None for name in names[:3])
     embedder = choose(team, connection, names[3], {"embedding": True}) if names[3] else None
     if connection:
         _save_prices(connection, os.environ.get("MSTAR_PRICES", ""))

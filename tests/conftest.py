@@ -7,9 +7,22 @@ from tests.needs import lacking
 from tests.scripted.models import ScriptedModels
 from tests.scripted.server import ScriptedServer
 
+collect_ignore = [] if os.environ.get("MSTAR_TEST_OLLAMA") else ["commands/test_ollama.py"]
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "models: needs the built-in models, which CI downloads")
+    config.addinivalue_line(
+        "markers", "database: is run again on PostgreSQL and Redis; set for each test that has a team"
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        slow = item.get_closest_marker("models") or {"games", "samples"} & set(item.fixturenames) or "axe" in item.name
+        if {"world", "site"} & set(item.fixturenames) and not slow:
+            item.add_marker("database")
 
 
 def pytest_runtest_setup(item):

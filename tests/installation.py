@@ -31,6 +31,7 @@ class Installation:
         folder.mkdir(exist_ok=True)
         self.folder, self.server, self.processes = folder, server, []
         self.data, self.notes = folder / "houses.jsonl", folder / "notes.py"
+        self.command = [sys.executable, ROOT / "manage.py"]
         self.data.write_text(jsonl(rows()))
         self.notes.write_text(NOTES)
         self.env = {
@@ -62,12 +63,13 @@ class Installation:
     def __exit__(self, *exception):
         for process in self.processes:
             process.kill()
-            process.communicate()
+            process.wait()
+            process.stdout.close()
         if self.database:
             self._administer(f"DROP DATABASE {self.database} WITH (FORCE)")
 
     def spawn(self, *arguments, **env):
-        command = [sys.executable, ROOT / "manage.py", *map(str, arguments)]
+        command = [*self.command, *map(str, arguments)]
         with (self.folder / "log").open("a") as log:
             self.processes.append(
                 subprocess.Popen(

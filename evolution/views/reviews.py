@@ -4,6 +4,7 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
+from benchmarks.models import CaseResult
 from evolution import comments, estimates, reviews
 from evolution.cases import Cases
 from evolution.models import Patch
@@ -42,9 +43,10 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
             patch, status = PATCHES.get(pk=pk), 409 if isinstance(error, Conflict) else 400
     generation = patch.generation
     run, parent, rotating = generation.run, generation.parent, generation.rotating
-    failures = (
-        rotating.results.exclude(cause="").select_related("case").order_by("score", "case")[:8] if rotating else []
-    )
+    failed = CaseResult.objects.exclude(cause="").select_related("case").defer("trace").order_by("score", "case")
+    failures = [
+        result for each in filter(None, [rotating, parent.evaluation]) for result in failed.filter(evaluation=each)[:6]
+    ][:6]
     load = estimates.Load(run.bench, Cases.from_json(run.cases).static)
     context = {
         "patch": patch,

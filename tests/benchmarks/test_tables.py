@@ -136,7 +136,7 @@ def test_an_ambiguous_date_names_the_option_that_settles_it():
         ("a.csv", "", "no episode and no case"),
         ("a.json", "[" * 100_000, "nested too deeply"),
         ("a.xlsx", zipped({"x": "y"}), "cannot be read as an xlsx"),
-        ("a.jsonl.gz", gzip.compress(b"x" * 999)[:20], "Cannot read"),
+        ("a.jsonl.gz", gzip.compress(b"x" * 999, mtime=0)[:20], "Cannot read"),
         ("a.pdf", "%PDF", "cannot be told"),
     ],
     ids=lambda value: repr(value)[:24],

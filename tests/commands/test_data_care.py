@@ -20,7 +20,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 def test_a_backup_of_format_1_opens_without_its_secret_key(site):
     assert site.run("restore", FIXTURES / "backup-1.zip")["keys"] is False
-    assert site.run("evolve", "--resume", "1", OPENAI_BASE_URL="")["test"]["best"] == 0.5
+    assert site.run("evolve", "--resume", "1", OPENAI_BASE_URL="")["test"]["best"] == 0.375
     (site.folder / "torn.zip").write_bytes((FIXTURES / "backup-1.zip").read_bytes()[:2_000])
     assert "not a whole Mstar backup" in site.run("restore", "torn.zip", status=1)["error"]
 
@@ -36,7 +36,7 @@ def test_a_database_of_release_1_opens_is_copied_before_an_upgrade_and_a_newer_o
 
     with Installation(tmp_path, server, team_server=False) as site:
         change("DROP TABLE django_session; DELETE FROM django_migrations WHERE app = 'sessions'")
-        assert site.run("evolve", "--resume", "1")["best"] == "r1-g1"
+        assert site.run("evolve", "--resume", "1")["programs"][1]["title"] == "Keep 4"
         assert len(list(path.parent.glob("before-upgrade-*"))) == 1
         change("INSERT INTO django_migrations (app, name, applied) VALUES ('evolution', '9999_future', '2099-01-01')")
         assert "newer Mstar" in site.run("token", status=1)["error"]

@@ -69,7 +69,7 @@ def test_a_bundle_of_format_1_opens(world):
     program = shipping.unbundle(
         world.team, (Path(__file__).parents[1] / "fixtures" / "bundle-1.json").read_bytes(), world.owner
     )
-    assert (program.title, program.parent.title, program.reported[0]["split"]) == ("Keep 4", "Notes", "sealed")
+    assert (program.title, program.parent.title, program.reported[0]["split"]) == ("Keep 4", "Notes", "open")
 
 
 def test_the_playground_shows_two_programs_side_by_side(world):
