@@ -62,4 +62,7 @@ def _power(dataset: Dataset) -> Iterator[str]:
     if not dataset.case_count:
         yield "There are no cases, so nothing can be scored yet. Add some, or have a model draft them."
     elif (gain := smallest_gain(dataset, dataset.sealed_count)) > USEFUL_GAIN:
-        yield f"Too few cases: with {dataset.sealed_count} sealed, only a gain of about {gain:.2f} or more can be shown. Some 400 cases in all would show 0.10."
+        yield (
+            f"Too few cases: with {dataset.sealed_count} sealed, only a gain of about {gain:.2f} or more can "
+            "be shown. Some 400 cases in all would show 0.10."
+        )

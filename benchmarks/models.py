@@ -170,11 +170,11 @@ class Evaluation(Owned):
     """One program on some cases."""
 
     class Status(models.TextChoices):
-        RUNNING = "running"
-        HELD = "held"  # between two blocks of a race
-        SCORED = "scored"
+        RUNNING = "running", "running"
+        HELD = "held", "held"  # between two blocks of a race
+        SCORED = "scored", "scored"
         STOPPED = "stopped", "stopped early"
-        INVALID = "invalid"
+        INVALID = "invalid", "invalid"
         NOT_MEASURED = "not_measured", "not measured"
 
     program = models.ForeignKey(Program, models.CASCADE, related_name="evaluations")

@@ -42,7 +42,8 @@ def take(dataset: Dataset, split: str, count: int | None = None) -> list[int]:
     """The same cases whoever asks, so that any two programs can be compared."""
     if not (cases := dealt(by_scope(shuffled(dataset, split)))[:count]):
         raise Refused(
-            f"{dataset} has no {'' if split == 'all' else split + ' '}cases to evaluate on. Add some, or draft them on its page."
+            f"{dataset} has no {'' if split == 'all' else split + ' '}cases to evaluate on. "
+            "Add some, or draft them on its page."
         )
     return cases
 

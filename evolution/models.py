@@ -11,15 +11,15 @@ from teams.models import Owned, User
 
 class Run(Owned):
     class Status(models.TextChoices):
-        RUNNING = "running"
-        WAITING = "waiting"  # for a review, or for an external reflector's patch
-        PAUSED = "paused"
-        FINISHED = "finished"
-        STOPPED = "stopped"
+        RUNNING = "running", "running"
+        WAITING = "waiting", "waiting"  # for a review, or for an external reflector's patch
+        PAUSED = "paused", "paused"
+        FINISHED = "finished", "finished"
+        STOPPED = "stopped", "stopped"
 
     class Reflector(models.TextChoices):
         RULES = "rules", "rule-based reflector"
-        MODEL = "model"
+        MODEL = "model", "model"
         EXTERNAL = "external", "external reflector"
 
     name = models.CharField(max_length=200)
@@ -110,18 +110,18 @@ class Generation(models.Model):
         SCORING = "scoring", "scoring the child"
         CONFIRMING = "confirming", "confirming a new leader on fresh cases"
         CONCLUDED = "concluded", "waiting for earlier generations"
-        DONE = "done"
+        DONE = "done", "done"
 
     class Outcome(models.TextChoices):
-        SCORED = "scored"
+        SCORED = "scored", "scored"
         STOPPED = "stopped", "stopped early"
         INVALID = "invalid", "failed"
         NOT_MEASURED = "not_measured", "not measured"
         DISCARDED = "discarded", "no working patch"
-        REJECTED = "rejected"
+        REJECTED = "rejected", "rejected"
         SCREENED_OUT = "screened_out", "no better on fresh cases"
         EXHAUSTED = "exhausted", "nothing left to try"
-        ABANDONED = "abandoned"
+        ABANDONED = "abandoned", "abandoned"
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="generations")
     number = models.IntegerField()
@@ -155,12 +155,12 @@ class Patch(Owned):
 
     class Status(models.TextChoices):
         FAILED = "failed", "failed its checks"
-        CHECKED = "checked"
+        CHECKED = "checked", "checked"
         WAITING = "waiting", "waiting for review"
-        APPROVED = "approved"
-        REJECTED = "rejected"
+        APPROVED = "approved", "approved"
+        REJECTED = "rejected", "rejected"
         REVISE = "revise", "sent back for revision"
-        WITHDRAWN = "withdrawn"
+        WITHDRAWN = "withdrawn", "withdrawn"
 
     generation = models.ForeignKey(Generation, models.CASCADE, related_name="patches")
     status = models.CharField(max_length=20, choices=Status.choices, db_index=True)

@@ -89,7 +89,10 @@ def brief_text(run: Run) -> str:
 
 
 def propose(run: Run, text: str, title: str = "", by: User | None = None) -> Patch:
-    """An external reflector's answer. One that fails its checks is kept for the next brief, and the run goes on waiting."""
+    """An external reflector's answer.
+
+    One that fails its checks is kept for the next brief, and the run goes on waiting.
+    """
     generation = awaiting(run)
     try:
         proposal = read_proposal(text)

@@ -39,7 +39,10 @@ class Score:
 
     def __str__(self) -> str:
         interval = f"95% interval {self.low:.3f} to {self.high:.3f}"
-        return f"{self.score:.3f} {self.scorer} ({interval}) on {self.cases} {self.split} cases of {self.dataset}, with {self.agent}"
+        return (
+            f"{self.score:.3f} {self.scorer} ({interval}) on {self.cases} {self.split} cases of "
+            f"{self.dataset}, with {self.agent}"
+        )
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,8 @@ def _activity(run: Run) -> Standing:
         others = f", with {len(active) - 1} more in flight" if len(active) > 1 else ""
         return Standing(
             Run.Status.RUNNING,
-            f"{active[0]} of {max(run.settings.generations, active[-1].number)}: {active[0].get_state_display()}{others}",
+            f"{active[0]} of {max(run.settings.generations, active[-1].number)}: "
+            f"{active[0].get_state_display()}{others}",
         )
     return Standing(
         Run.Status.RUNNING,

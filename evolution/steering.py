@@ -17,6 +17,7 @@ from evolution.search import progress, testing
 from evolution.search.reflecting import reflect
 from evolution.settings import CHOICES
 from mstar_runtime.text import clean
+from providers import webhooks
 from providers.caps import Caps, check_caps
 from providers.choices import Cast
 from providers.models import Account
@@ -58,6 +59,7 @@ def pause(run: Run, hand: Hand) -> None:
         if not run.account.lane.paused:
             jobs.pause(run.account.lane, f"Paused by {hand.by or 'the command line'}.")
             run.status = Run.Status.PAUSED
+            webhooks.announce(run.team, f"{run} has paused.", run.get_absolute_url(), run.status)
             done.append("Paused the run.")
 
 

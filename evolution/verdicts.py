@@ -9,7 +9,10 @@ def sentence(test: FinalTest) -> str:
         failed = test.baseline if test.best.scored else test.best
         return f"No verdict: {failed.program} failed on the sealed cases. {failed.error}"
     if best == baseline:
-        return f"No proven gain: nothing beat the best seed, {baseline}, which scores {test.best.score:.3f} on {gain.cases} sealed cases."
+        return (
+            f"No proven gain: nothing beat the best seed, {baseline}, which scores {test.best.score:.3f} on "
+            f"{gain.cases} sealed cases."
+        )
     reach = "" if gain.by_scope else ", on these scopes"
     figures = (
         f"{gain.mean:+.3f} (95% interval {gain.low:+.3f} to {gain.high:+.3f}) over {gain.cases} sealed cases{reach}"

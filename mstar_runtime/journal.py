@@ -16,10 +16,14 @@ FORMAT = 1
 APPLICATION_ID = 0x4D535452
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS events (seq INTEGER PRIMARY KEY AUTOINCREMENT, scope TEXT NOT NULL, kind TEXT NOT NULL, episode TEXT, body TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS events (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT, scope TEXT NOT NULL, kind TEXT NOT NULL, episode TEXT, body TEXT NOT NULL
+);
 CREATE INDEX IF NOT EXISTS events_of_scope ON events (scope, seq);
 CREATE UNIQUE INDEX IF NOT EXISTS one_episode_an_id ON events (scope, episode);
-CREATE TABLE IF NOT EXISTS replies (scope TEXT, key TEXT, stage TEXT, after INTEGER, body TEXT, PRIMARY KEY (scope, key));
+CREATE TABLE IF NOT EXISTS replies (
+    scope TEXT, key TEXT, stage TEXT, after INTEGER, body TEXT, PRIMARY KEY (scope, key)
+);
 CREATE TABLE IF NOT EXISTS vectors (scope TEXT, key TEXT, vector BLOB, PRIMARY KEY (scope, key));
 CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
 PRAGMA application_id = {APPLICATION_ID};
@@ -72,7 +76,10 @@ class Journal:
         return [(seq, kind, episode, json.loads(body)) for seq, kind, episode, body in rows]
 
     def note_model(self, role: str, name: str, outdated: str) -> None:
-        """When a model changes, `outdated` is run. What built the memory stays, so that it can still be rebuilt free."""
+        """When a model changes, `outdated` is run.
+
+        What built the memory stays, so that it can still be rebuilt free.
+        """
         if self.run("SELECT value FROM facts WHERE name = ?", role) != [(name,)]:
             self.run_together([(outdated, ()), ("REPLACE INTO facts VALUES (?, ?)", (role, name))])
 
@@ -87,7 +94,8 @@ class Journal:
             raise JournalError(f"{path} is another program's database. Choose a new file.")
         if version > FORMAT:
             raise JournalError(
-                f"{path} has format {version}, and this package reads up to {FORMAT}. Export it again from a newer Mstar."
+                f"{path} has format {version}, and this package reads up to {FORMAT}. "
+                "Export it again from a newer Mstar."
             )
 
 

@@ -71,7 +71,10 @@ def unit_cost(cost: Mapping[str, float | None] | None) -> str:
         return DASH
     if not cost["calls"]:
         return "no call"
-    return f"{cost['calls']:.3g} call{'s' * (cost['calls'] != 1)}, {cost['tokens']:,.0f} tokens, {dollars(cost['cost']) if cost['cost'] != 0 else 'free'}"
+    return (
+        f"{cost['calls']:.3g} call{'s' * (cost['calls'] != 1)}, {cost['tokens']:,.0f} tokens, "
+        f"{dollars(cost['cost']) if cost['cost'] != 0 else 'free'}"
+    )
 
 
 @register.filter

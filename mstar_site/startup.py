@@ -40,7 +40,8 @@ def migrate() -> None:
 def refuse_newer(applied: set[tuple[str, str]], what: str) -> None:
     if unknown := applied - MigrationExecutor(connection).loader.disk_migrations.keys():
         raise Refused(
-            f"{what} comes from a newer Mstar (it has the migration {'.'.join(min(unknown))}). Upgrade Mstar; nothing was changed."
+            f"{what} comes from a newer Mstar (it has the migration {'.'.join(min(unknown))}). "
+            "Upgrade Mstar; nothing was changed."
         )
 
 

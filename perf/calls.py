@@ -51,5 +51,6 @@ if __name__ == "__main__":
             )
         stopped = sum(each["status"] == "stopped" for each in run["programs"])
         print(
-            f"{racing}: {run['calls']['sent']:,} calls for 21 candidates, {run['calls']['sent'] / (21 * 250):.0%} of 250 each; {stopped} stopped early"
+            f"{racing}: {run['calls']['sent']:,} calls for 21 candidates, "
+            f"{run['calls']['sent'] / (21 * 250):.0%} of 250 each; {stopped} stopped early"
         )

@@ -13,7 +13,10 @@ from tests.scripted.server import ScriptedServer
 
 def sentence(number: int) -> str:
     draw = random.Random(number)
-    return f"Note {number}: the {draw.choice(THINGS)} was moved from the {draw.choice(PLACES)} to the {draw.choice(PLACES)}."
+    return (
+        f"Note {number}: the {draw.choice(THINGS)} was moved from the {draw.choice(PLACES)} to the "
+        f"{draw.choice(PLACES)}."
+    )
 
 
 def load() -> None:
@@ -40,7 +43,8 @@ def beam() -> None:
             "evaluate", "vector-search", "--dataset", samples() / "beam/chats/1M/9", "--split", "all", **models(server)
         )
     print(
-        f"the 1M chat: {result['status']}, {result['measured']} cases, {time.monotonic() - started:.0f} s, {peak:.0f} MB"
+        f"the 1M chat: {result['status']}, {result['measured']} cases, {time.monotonic() - started:.0f} "
+        f"s, {peak:.0f} MB"
     )
 
 
@@ -61,7 +65,8 @@ def export() -> None:
         print(f"10,000 episodes reopen in {time.monotonic() - started:.1f} s")
         times = [(time.monotonic(), memory.read(sentence(n)), time.monotonic()) for n in range(200)]
         print(
-            f"a warm read takes {1000 * percentile([end - start for start, _, end in times], 0.95):.1f} ms (95th percentile)"
+            f"a warm read takes {1000 * percentile([end - start for start, _, end in times], 0.95):.1f} "
+            "ms (95th percentile)"
         )
         for number in range(1_001):
             memory.write("One note.", f"scope{number}")

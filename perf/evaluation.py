@@ -60,10 +60,8 @@ def read(path: str) -> str:
 
 def children(pid: int) -> list[int]:
     stats = (
-        (entry, read(f"/proc/{entry}/stat").rpartition(") ")[2].split())
-        for entry in os.listdir("/proc")
-        if entry.isdecimal()
-    )  # noqa: PTH208
+        (path.parent.name, read(str(path)).rpartition(") ")[2].split()) for path in Path("/proc").glob("[0-9]*/stat")
+    )
     return [int(entry) for entry, fields in stats if fields and int(fields[1]) == pid]
 
 
@@ -121,7 +119,8 @@ def width() -> None:
             mstar("evolve", "--dataset", data, "--from", program, *options, **models(server))
             seconds[candidates] = time.monotonic() - started
     print(
-        f"12 generations, 8 s a patch: {seconds[1]:.0f} s at width 1, {seconds[4]:.0f} s at width 4: {seconds[1] / seconds[4]:.1f} times faster"
+        f"12 generations, 8 s a patch: {seconds[1]:.0f} s at width 1, {seconds[4]:.0f} s at width 4: "
+        f"{seconds[1] / seconds[4]:.1f} times faster"
     )
 
 

@@ -12,7 +12,10 @@ from tests.browser.conftest import QUIET
 from tests.scripted.models import ScriptedModels
 from tests.scripted.server import TIMEOUT, ScriptedServer
 
-WATCH = "new MutationObserver(() => seen[feed.querySelector('q')?.textContent] ??= Date.now()).observe(run, {subtree: true, childList: true, characterData: true})"
+WATCH = (
+    "new MutationObserver(() => seen[feed.querySelector('q')?.textContent] ??= Date.now()).observe(run, "
+    "{subtree: true, childList: true, characterData: true})"
+)
 
 if __name__ == "__main__":
     with ScriptedServer(ScriptedModels()) as server, installation(server) as site, sync_playwright() as playwright:
@@ -33,7 +36,8 @@ if __name__ == "__main__":
             page.wait_for_timeout(600)
         seen = page.evaluate("seen")
         print(
-            f"a change is on the page in {percentile([seen[key] - sent[key] for key in sent], 0.95):.0f} ms (95th percentile)"
+            f"a change is on the page in {percentile([seen[key] - sent[key] for key in sent], 0.95):.0f} "
+            "ms (95th percentile)"
         )
         server.fault = TIMEOUT
         site.api("/patches/1/decision", {"decision": "approve"})

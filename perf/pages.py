@@ -71,5 +71,6 @@ if __name__ == "__main__":
         with CaptureQueriesContext(connection) as queries:
             status = client.get(path).status_code
         print(
-            f"{path}: {status}, {1000 * percentile([end - start for start, _, end in times], 0.5):.0f} ms, {len(queries)} queries"
+            f"{path}: {status}, {1000 * percentile([end - start for start, _, end in times], 0.5):.0f} "
+            f"ms, {len(queries)} queries"
         )

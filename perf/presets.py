@@ -31,6 +31,7 @@ if __name__ == "__main__":
             found = run["test"]
             gain = f"{found['gain']:+.3f} ({found['low']:+.3f} to {found['high']:+.3f}) on {found['cases']} cases"
             print(
-                f"{preset}, seed {seed}: {found['baseline']:.3f} to {found['best']:.3f}, {gain}; {sum(run['calls'].values())} calls",
+                f"{preset}, seed {seed}: {found['baseline']:.3f} to {found['best']:.3f}, {gain}; "
+                f"{sum(run['calls'].values())} calls",
                 flush=True,
             )

@@ -62,7 +62,8 @@ def faults(servers: Servers) -> None:
             results.append(scores(report))
             repeats = len(server.calls) - len({json.dumps(call.body) for call in server.calls})
             print(
-                f"{chaos.struck.total()} faults {dict(chaos.struck)}: {len(server.calls)} calls, {repeats} repeated; decisions lost: {len(decided - kept)}",
+                f"{chaos.struck.total()} faults {dict(chaos.struck)}: "
+                f"{len(server.calls)} calls, {repeats} repeated; decisions lost: {len(decided - kept)}",
                 flush=True,
             )
     print(f"the same programs and scores: {results[0] == results[1]}")
@@ -143,7 +144,8 @@ def workers(servers: Servers) -> None:
                 until(lambda run=run, site=site: time.sleep(0.3) or site.api(f"/runs/{run}")["test"], 600)
             seconds[count] = time.monotonic() - started
     print(
-        f"4 runs: {seconds[1]:.0f} s on one worker, {seconds[4]:.0f} s on four: {seconds[1] / seconds[4]:.1f} times as fast"
+        f"4 runs: {seconds[1]:.0f} s on one worker, {seconds[4]:.0f} s on four: "
+        f"{seconds[1] / seconds[4]:.1f} times as fast"
     )
 
 
@@ -199,7 +201,8 @@ def soak(servers: Servers) -> None:
             until(lambda n=generations: time.sleep(1) or len(site.api(f"/runs/{run}")["programs"]) > n, 900)
             handles = len(list(Path(f"/proc/{pid}/fd").iterdir()))
             print(
-                f"generation {generations}: {megabytes(pid):.0f} MB, {len(descendants(pid))} processes, {handles} file handles",
+                f"generation {generations}: "
+                f"{megabytes(pid):.0f} MB, {len(descendants(pid))} processes, {handles} file handles",
                 flush=True,
             )
 

@@ -63,5 +63,6 @@ if __name__ == "__main__":
         size = detectable_gain(400, scopes)
         found = fmean(gain(ZERO, marks(400, size, scopes), rng).sign > 0 for _ in range(RUNS // 2))
         print(
-            f"{scopes} test scopes: false gains {fmean(claims_a_gain(scopes) for _ in range(RUNS)):.1%}; a true {size:.3f} is found in {found:.0%}"
+            f"{scopes} test scopes: false gains {fmean(claims_a_gain(scopes) for _ in range(RUNS)):.1%}; "
+            f"a true {size:.3f} is found in {found:.0%}"
         )

@@ -29,7 +29,8 @@ def publish(program: Program, name: str, by: User, description: str = "", *, pro
         or name in builtin_sources()
     ):
         raise Refused(
-            "A library name is up to 60 lower-case letters, digits, - and _, and is not like a built-in or evolved program's."
+            "A library name is up to 60 lower-case letters, digits, - and _, and is not like a built-in "
+            "or evolved program's."
         )
     entry = Entry.objects.select_for_update().get_or_create(team=program.team, name=name)[0]
     entry.description = clean(description).strip() or entry.description

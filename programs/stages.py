@@ -81,7 +81,10 @@ class _Module:
         return {name for name in {*self.definitions, *other.definitions} if self._dump(name) != other._dump(name)}
 
     def reach(self, roots: set[str], *, avoid: bool = False) -> set[str]:
-        """The names that the roots depend on. With `avoid`, not by way of the dataclasses, which the logic only names."""
+        """The names that the roots depend on.
+
+        With `avoid`, not by way of the dataclasses, which the logic only names.
+        """
         found, queue = set(roots), list(roots)
         while queue:
             nodes = (node for statement in self.definitions.get(queue.pop(), []) for node in ast.walk(statement))

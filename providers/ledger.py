@@ -19,7 +19,10 @@ from workers.lease import Lease
 from workers.models import Lane, Worker
 from workers.runner import Interrupted
 
-_ADD = "UPDATE {} SET calls = calls + %s, cost = cost + %s, unpriced_calls = unpriced_calls + %s WHERE id = %s RETURNING id"
+_ADD = (
+    "UPDATE {} SET calls = calls + %s, cost = cost + %s, unpriced_calls = unpriced_calls + %s WHERE id = %s "
+    "RETURNING id"
+)
 _SETTLE = """
     UPDATE providers_call SET status = %s, cost = %s, seconds = %s, input_tokens = %s, output_tokens = %s
     WHERE id = %s RETURNING id
@@ -163,7 +166,10 @@ def in_flight() -> QuerySet[Call]:
 
 
 def _pace(choice: ModelChoice) -> None:
-    """A rate or a concurrency that a person set holds across all workers. The month's lock is held, so they take turns."""
+    """A rate or a concurrency that a person set holds across all workers.
+
+    The month's lock is held, so they take turns.
+    """
     same_model = {"team": choice.team_id, "connection_id": choice.connection_id, "model": choice.name}
     if (width := choice.options.get("concurrency")) and in_flight().filter(**same_model).count() >= width:
         raise NotYet(0.05)

@@ -34,6 +34,9 @@ def totals_by(calls: QuerySet[Call], *keys: str) -> list[dict[str, Any]]:
 
 
 def unanswered(calls: QuerySet[Call]) -> dict[str, Any]:
-    """Calls that timed out or were killed in flight. The provider may have billed them, so they count at their worst."""
+    """Calls that timed out or were killed in flight.
+
+    The provider may have billed them, so they count at their worst.
+    """
     killed = Q(status=Call.Status.RESERVED) & ~Q(worker_id__in=Worker.objects.values("pk"))
     return calls.filter(killed | Q(status=Call.Status.LOST)).aggregate(calls=Count("pk"), reserved=Sum("cost"))

@@ -47,7 +47,10 @@ class Servers:
         shutil.rmtree(self.folder)
 
     def control_postgres(self, action):
-        options = f"-p {self.postgres_port} -k {self.folder} -c listen_addresses=127.0.0.1 -c fsync=off -c max_connections=300"
+        options = (
+            f"-p {self.postgres_port} -k {self.folder} -c listen_addresses=127.0.0.1 -c fsync=off -c "
+            "max_connections=300"
+        )
         self._postgres("pg_ctl", action, "--wait", "--mode=fast", "--log", self.folder / "log", "-o", options)
 
     def start_redis(self):

@@ -48,7 +48,8 @@ def scorable(contents: Contents) -> Contents:
         (case for case in contents.cases if case.rubric and not (case.answer or scorer.judge_calls(case))), None
     ):
         raise DataError(
-            f"The case {lacking.id} of {lacking.scope} has only a rubric, which {scorer.label} cannot use. Choose the scorer rubric."
+            f"The case {lacking.id} of {lacking.scope} has only a rubric, which {scorer.label} cannot "
+            "use. Choose the scorer rubric."
         )
     return contents
 

@@ -41,7 +41,8 @@ class Beam:
         chats = [*_from_folders(files), *_from_tables(files)]
         if not chats:
             raise DataError(
-                "No BEAM chat was found. Give a folder that holds chat.json and probing_questions/, or the Parquet files."
+                "No BEAM chat was found. "
+                "Give a folder that holds chat.json and probing_questions/, or the Parquet files."
             )
         scale = chosen_subset(options, sorted({chat.scale for chat in chats}), "scale")
         episodes: list[EpisodeRecord] = []

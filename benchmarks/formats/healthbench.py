@@ -1,4 +1,7 @@
-"""HealthBench: health conversations with physicians' rubrics. Some of each theme, with their ideal answers, are the episodes."""
+"""HealthBench: health conversations with physicians' rubrics.
+
+Some of each theme, with their ideal answers, are the episodes.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence

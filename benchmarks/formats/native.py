@@ -160,7 +160,10 @@ class _Builder:
 
     def warnings(self) -> Iterator[str]:
         if self._blank:
-            yield f"{len(self._blank)} rows have neither text nor a question, and were passed over. The first: {self._blank[0]}."
+            yield (
+                f"{len(self._blank)} rows have neither text nor a question, and were passed over. The first: "
+                f"{self._blank[0]}."
+            )
         if self._lost:
             yield f"{len(self._lost)} pieces of evidence do not exist, and were dropped. The first: {self._lost[0]}."
 

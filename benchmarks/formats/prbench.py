@@ -1,4 +1,7 @@
-"""PRBench: legal and finance tasks with experts' rubrics. Some tasks, each as its prompt and rubric, are the episodes."""
+"""PRBench: legal and finance tasks with experts' rubrics.
+
+Some tasks, each as its prompt and rubric, are the episodes.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

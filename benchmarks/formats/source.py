@@ -20,7 +20,7 @@ MAX_TOTAL_BYTES = 4 * 1024**3
 MAX_FILES = 100_000
 TOO_DEEP = "it is nested too deeply (the limit is about 900 levels)"
 _MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
-_BROKEN = (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, RuntimeError)
+_BROKEN = (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, RuntimeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def files_in(uploads: Iterable[tuple[str, bytes]], encoding: str = "") -> list[F
 def open_archive(file: File) -> zipfile.ZipFile:
     try:
         archive = zipfile.ZipFile(io.BytesIO(file.read()))
-    except (*_BROKEN, ValueError) as error:
+    except _BROKEN as error:
         raise DataError(f"Cannot unpack {file.name}: {error}.") from None
     check_size(f"Unpacked, {file.name}", sum(member.file_size for member in archive.infolist()), MAX_TOTAL_BYTES)
     return archive

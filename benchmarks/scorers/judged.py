@@ -25,7 +25,10 @@ def consult(
     answer: str,
     criterion: str,
 ) -> tuple[Any, str, str]:
-    """The verdict, its reason and the reply's key. A verdict that stays unreadable raises, and is never taken for a no."""
+    """The verdict, its reason and the reply's key.
+
+    A verdict that stays unreadable raises, and is never taken for a no.
+    """
     assert judge is not None
     conversation = "\n\n".join(f"{message.role}: {message.content}" for message in case.messages)
     text = _template(prompt).substitute(conversation=conversation, answer=answer, criterion=criterion)
@@ -70,7 +73,8 @@ class Rubric:
 
     label = "rubric score"
     description = (
-        "A judge model checks the reply against each criterion of the case's rubric, which the agent never sees. The score "
+        "A judge model checks the reply against each criterion of the case's rubric, which the agent "
+        "never sees. The score "
         "is the weight of the criteria met, over all positive weight. A criterion with a negative weight is a fault."
     )
 

@@ -34,7 +34,10 @@ def softmax_weights(pool: Sequence[Member]) -> list[float]:
 
 
 def specialist_weights(pool: Sequence[Member]) -> list[float]:
-    """By the cases on which each is best. Any program wins a few by luck, so its mean counts too, as do its children."""
+    """By the cases on which each is best.
+
+    Any program wins a few by luck, so its mean counts too, as do its children.
+    """
     wins = _wins(pool)
     if not wins:
         return softmax_weights(pool)

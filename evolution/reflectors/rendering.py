@@ -81,7 +81,8 @@ def _task(brief: Brief) -> str:
     cases = len(brief.static_examples)
     costs = (
         f"A change to the logic or to the answer's instructions costs at most {cases} calls. Changing `Query` or its "
-        f"instruction adds {cases}. Changing `KnowledgeItem` or its instruction, or starting to use the item, adds {brief.episodes}."
+        f"instruction adds {cases}. Changing `KnowledgeItem` or its instruction, or starting to use the "
+        f"item, adds {brief.episodes}."
     )
     rule = FREEZES[brief.frozen][0] if brief.frozen in FREEZES else "The four instruction strings are frozen"
     frozen = f"- {rule}. A patch that breaks this is refused." if brief.frozen else ""
@@ -194,4 +195,7 @@ def _attempts(brief: Brief, room: Room) -> Iterator[str]:
         text = _fenced(shorten(attempt.text, 8 * room.text)) + "\n" if number == len(brief.attempts) else ""
         yield f'# Your attempt {number}, "{attempt.title}"\n\n{text}{why}: {attempt.feedback}'
     if brief.attempts:
-        yield "No attempt was applied. Patch the program as it is shown above; line numbers in errors are the patched program's."
+        yield (
+            "No attempt was applied. Patch the program as it is shown above; "
+            "line numbers in errors are the patched program's."
+        )

@@ -75,7 +75,10 @@ def _mark(point: Point) -> str:
     else:
         shape = f'<circle class="{point.kind}" cx="{x}" cy="{y}" r="4">{title}</circle>'
     if point.low is not None:
-        shape = f'<path class="range" d="M{x} {point.low}V{point.high}"/>{shape}<text x="{x}" y="{y}" dx="6" dy="-4">{escape(point.tag)}</text>'
+        shape = (
+            f'<path class="range" d="M{x} {point.low}V{point.high}"/>{shape}<text x="{x}" y="{y}" dx="6" '
+            f'dy="-4">{escape(point.tag)}</text>'
+        )
     return f'<a href="{escape(point.link)}" tabindex="-1">{shape}</a>' if point.link else shape
 
 

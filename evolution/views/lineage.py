@@ -70,7 +70,8 @@ class Lineage:
                     f"<ul>{''.join(line(side))}</ul>"
                     for side in sorted(sides, key=lambda side: self.nodes[side].number)
                 )
-                yield f'<li id="node{key}">{self._row(self.nodes[key], key == selected, key in leading, tab)}{branches}</li>'
+                row = self._row(self.nodes[key], key == selected, key in leading, tab)
+                yield f'<li id="node{key}">{row}{branches}</li>'
                 key = main
 
         return mark_safe("".join(f'<ul class="tree">{"".join(line(root))}</ul>' for root in reversed(children[None])))
@@ -85,7 +86,10 @@ class Lineage:
             else f'<span class="badge {node.status}">{node.words}</span>'
         )
         best = '<span class="badge">★ best</span>' * (node.key == self._run.leader_id)
-        return f'<a href="{link}" class="{classes}"{extra}><b>{escape(node.name)}</b><span class="title">{escape(node.title)}</span>{best}{figure}</a>'
+        return (
+            f'<a href="{link}" class="{classes}"{extra}><b>{escape(node.name)}</b><span '
+            f'class="title">{escape(node.title)}</span>{best}{figure}</a>'
+        )
 
 
 def _candidates(run: Run) -> Iterator[Node]:

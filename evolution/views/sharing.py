@@ -77,7 +77,10 @@ def shared(request: HttpRequest, token: str) -> HttpResponse:
 
 
 def _report(subject: Program | Run, with_text: bool) -> dict[str, Any]:
-    """Diagnoses, categories and examples may hold the data's words, so they need the sharer's say. Sealed cases never show."""
+    """Diagnoses, categories and examples may hold the data's words, so they need the sharer's say.
+
+    Sealed cases never show.
+    """
     context: dict[str, Any] = {}
     if isinstance(subject, Run):
         if subject.leader is None:

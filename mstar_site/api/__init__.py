@@ -8,7 +8,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import PermissionDenied
 from django.db import OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
-from django.urls import re_path
+from django.urls import path, re_path
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
@@ -79,4 +79,5 @@ for pattern in patterns:
 unknown = re_path(
     "", _by_token(lambda request: failure(404, "There is no such route. See /api/v1/docs.")), name="unknown"
 )
-urls = ([*(each for each in patterns if getattr(each, "name", "") != "api-root"), unknown], app_name, namespace)
+root = path("", unknown.callback, name="api-root")
+urls = ([*(each for each in patterns if getattr(each, "name", "") != root.name), root, unknown], app_name, namespace)

@@ -20,8 +20,9 @@ ALWAYS_ON_KNOWLEDGE = ""
 NEEDS_CHAT_MODEL = "link and revise notes"
 LIMITS = {"read_chars": 24_000}
 TOP_K = 10
-EVOLVE = """A new note joins a network of notes. Choose the neighbours that are really related to it, and link them. Where the
-new note changes what a neighbour means, give that neighbour a new context and tags; otherwise leave those out.
+EVOLVE = """A new note joins a network of notes. Choose the neighbours that are really related to it, and
+link them. Where the new note changes what a neighbour means, give that neighbour a new context and tags;
+otherwise leave those out.
 Reply with JSON: {{"links": [{{"id": 3, "context": "...", "tags": ["..."]}}]}}
 
 New note: {note}

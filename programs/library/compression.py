@@ -19,7 +19,8 @@ ALWAYS_ON_KNOWLEDGE = ""
 
 NEEDS_CHAT_MODEL = "rewrite a long summary"
 LIMITS = {"read_chars": 6_000}
-FOLD = """Below are a running summary of a long history, and its next episode. Rewrite the summary to take the episode in.
+FOLD = """Below are a running summary of a long history, and its next episode. Rewrite the summary to
+take the episode in.
 Keep names, dates, numbers and decisions; where a fact has changed, keep the new value and note the old. Stay under
 5,500 characters, by dropping what matters least. Reply with JSON: {{"summary": "..."}}
 

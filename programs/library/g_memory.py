@@ -21,8 +21,8 @@ NEEDS_CHAT_MODEL = "pick key steps and revise insights"
 LIMITS = {"read_chars": 5_000}
 LINK_DISTANCE = 0.9
 REVISE_EVERY = 3
-REVISE = """Below are insights with their scores, and the latest tasks. Say which insights these tasks support, which they
-contradict, and what general insight is missing. Reply with JSON:
+REVISE = """Below are insights with their scores, and the latest tasks. Say which insights these
+tasks support, which they contradict, and what general insight is missing. Reply with JSON:
 {{"changes": [{{"op": "support", "id": 0}}, {{"op": "contradict", "id": 1}}, {{"op": "add", "text": "..."}}]}}
 
 Insights:

@@ -10,7 +10,10 @@ After Maharana, Lee, Tulyakov, Bansal, Barbieri and Fang (ACL 2024). This is our
 from dataclasses import dataclass, field
 from typing import Any
 
-INSTRUCTION_KNOWLEDGE_ITEM = "List what the text shows about each speaker's life, plans and opinions. Each observation is one sentence that names its speaker and stands alone."
+INSTRUCTION_KNOWLEDGE_ITEM = (
+    "List what the text shows about each speaker's life, plans and opinions. "
+    "Each observation is one sentence that names its speaker and stands alone."
+)
 INSTRUCTION_QUERY = "Write a search query that would find the answer."
 INSTRUCTION_RESPONSE = "Give a short answer to the question."
 ALWAYS_ON_KNOWLEDGE = ""

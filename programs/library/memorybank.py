@@ -24,8 +24,9 @@ LIMITS = {"read_chars": 4_000}
 STRENGTH_DAYS = 30
 FORGOTTEN_BELOW = 0.001
 TOP_K = 10
-DIGEST = """Update the summary of this day with the episode, and the portrait of the people in it (their circumstances, tastes
-and character), each in under 700 characters. Reply with JSON: {{"digest": {{"summary": "...", "portrait": "..."}}}}
+DIGEST = """Update the summary of this day with the episode, and the portrait of the people in it (their
+circumstances, tastes and character), each in under 700 characters. Reply with JSON: {{"digest": {{"summary":
+"...", "portrait": "..."}}}}
 
 The day so far: {summary}
 Portrait: {portrait}

@@ -23,14 +23,16 @@ INSTRUCTION_QUERY = (
 )
 INSTRUCTION_RESPONSE = "Answer the question directly, and as briefly as it allows."
 ALWAYS_ON_KNOWLEDGE = (
-    "You have a workspace of notes and excerpts of the transcript. Where they disagree, the excerpts are right. Where a "
+    "You have a workspace of notes and excerpts of the transcript. "
+    "Where they disagree, the excerpts are right. Where a "
     "value changed, the latest confirmed one holds. If neither supports an answer, say that it is not mentioned."
 )
 
-STRATEGY_NOTE = """Survey the transcript first, then sample it across its whole span with SQL. Spend the workspace on what a
-keyword search would miss: who the people are, their standing preferences and instructions, the order of events, and
-values that changed, each with its date and turn number. Review a doubtful draft before you store it. Late in the pass,
-probe the workspace with a question or two, and compact it rather than let it fill."""
+STRATEGY_NOTE = """Survey the transcript first, then sample it across its whole span with SQL. Spend
+the workspace on what a keyword search would miss: who the people are, their standing preferences and
+instructions, the order of events, and values that changed, each with its date and turn number. Review a
+doubtful draft before you store it. Late in the pass, probe the workspace with a question or two, and compact
+it rather than let it fill."""
 
 NEEDS_CHAT_MODEL = "choose and use tools"
 LIMITS = {"read_chars": 16_000, "consolidate_calls": 40}
@@ -44,14 +46,16 @@ SQL_FUNCTIONS = {
 }
 READ_ONLY_TOOLS = ("conversation_manifest", "conversation_sql_query", "rag_search", "memory_read")
 
-STEP_PROMPT = """You are building the memory that an assistant will use to answer later questions about a long conversation.
+STEP_PROMPT = """You are building the memory that an assistant will use to answer later questions about
+a long conversation.
 You will never see those questions. Choose one tool now. Reply with JSON only: {{"tool": "...", "arguments": {{...}}}}
 
 conversation_manifest(): the transcript's size, roles and dates.
 conversation_sql_query(sql): one SELECT on turns(turn_index, turn_id, role, time_anchor, content, rendered, char_count).
 rag_search(query): the turns that best match these words.
 memory_read(): the workspace.
-memory_change(operation, text, ids, reason): add an entry; replace or refine one; merge several; compact all; archive some.
+memory_change(operation, text, ids, reason): add an entry; replace or refine one; merge several;
+  compact all; archive some.
 memory_review(draft): checks a draft for support, stale facts, contradictions and retrievability. Changes nothing.
 memory_probe_create(question, expected) and memory_probe_run(): invent a self-test, and run all of them.
 memory_tool_create(name, steps): define a procedure. Each step is {{"tool", "arguments"}}, from the first four tools,
@@ -95,8 +99,10 @@ class Transcript:
         self.db = db
         self.count = 0
         db.executescript(
-            "CREATE TABLE turns (turn_index INTEGER PRIMARY KEY, turn_id, role, time_anchor, content, rendered, char_count);"
-            "CREATE VIRTUAL TABLE turn_words USING fts5(content, content='turns', content_rowid='turn_index', tokenize='porter');"
+            "CREATE TABLE turns (turn_index INTEGER PRIMARY KEY, turn_id, role, time_anchor, content, "
+            "rendered, char_count);"
+            "CREATE VIRTUAL TABLE turn_words USING fts5(content, content='turns', "
+            "content_rowid='turn_index', tokenize='porter');"
         )
 
     def append(self, episode: Any, text: str) -> None:
@@ -227,7 +233,9 @@ class KnowledgeBase:
             tool, arguments, feedback = self.take_step(step, steps, history[-5:])
             row = (tool, json.dumps(arguments), feedback, self.workspace.text())
             self.toolkit.db.execute("INSERT INTO steps (tool, arguments, feedback, workspace) VALUES (?, ?, ?, ?)", row)
-            self.toolkit.logger.debug(f"{tool}{' failed' * feedback.startswith('Error')}: {feedback[:200]}")
+            self.toolkit.logger.debug(
+                f"{tool}{' failed' * feedback.startswith('Error')}: {json.dumps(arguments)[:200]}"
+            )
             history.append(f"> {tool} {json.dumps(arguments)[:600]}\n{feedback}")
             if tool == "finish":
                 break
@@ -298,7 +306,8 @@ class KnowledgeBase:
             if share_in(draft, entry) >= 0.5 and set(re.findall(r"\d+", entry)) != numbers
         ]
         return (
-            f"Support: turn {best} has {share_in(draft, source):.0%} of its words. Numbers not found there: {sorted(numbers - words_of(source))}.\n"
+            f"Support: turn {best} has {share_in(draft, source):.0%} of its words. "
+            f"Numbers not found there: {sorted(numbers - words_of(source))}.\n"
             f"Staleness: later turns on the same subject: {later}.\n"
             f"Contradictions: entries on the same subject with other numbers: {clashes}.\n"
             f"Retrievability: it names {len(re.findall(r'[A-Z][a-z]+|[0-9]+', draft))} people, things or numbers."
@@ -315,7 +324,8 @@ class KnowledgeBase:
                 share_in(expected, text) >= 0.8 for text in (self.workspace.text(), self.excerpts(question))
             )
             lines.append(
-                f"{question}: {'in' if noted else 'not in'} the workspace, and {'found' if found else 'missed'} by search."
+                f"{question}: {'in' if noted else 'not in'} the workspace, and "
+                f"{'found' if found else 'missed'} by search."
             )
         return "\n".join(lines) or "There are no probes yet."
 
@@ -338,7 +348,10 @@ class KnowledgeBase:
     def spent(self) -> str:
         usage = self.toolkit.usage
         cost = "unknown" if usage.cost is None else f"${usage.cost:.4f}"
-        return f"{usage.calls} calls, {usage.input_tokens} tokens in ({usage.cached_tokens} cached), {usage.output_tokens} out, {usage.seconds:.0f} s, cost {cost}."
+        return (
+            f"{usage.calls} calls, {usage.input_tokens} tokens in ({usage.cached_tokens} cached), "
+            f"{usage.output_tokens} out, {usage.seconds:.0f} s, cost {cost}."
+        )
 
     def change_strategy(self, change: str) -> str:
         self.strategy_changes.append(str(change)[:600])

@@ -115,7 +115,8 @@ def _whole_program(text: str) -> str:
         return str(programs[-1])
     if not _PROGRAM.search(text):
         raise PatchError(
-            "No patch was found. Give search/replace blocks, a unified diff, a *** Begin Patch block, or the whole program."
+            "No patch was found. "
+            "Give search/replace blocks, a unified diff, a *** Begin Patch block, or the whole program."
         )
     if len(re.findall(r"^```", text, re.MULTILINE)) % 2:
         raise PatchError("The program's code fence is never closed: it may have been cut off.")

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -25,20 +26,46 @@ def games(samples):
     return read(samples / "alfworld")
 
 
-def solution(case):
-    """From the engine's own planner, with the names that a player sees."""
-    import textworld
-    from alfworld.agents.environment.alfred_tw_env import AlfredDemangler
-    from textworld.envs.pddl import PddlEnv
+TOOLS = {"clean": "sinkbasin", "heat": "microwave", "cool": "fridge"}
 
-    engine = AlfredDemangler(PddlEnv(textworld.EnvInfos(policy_commands=False)))
-    engine.load(dict(case.extra))
-    return engine.unwrapped._pddl_state.replan(engine.unwrapped._entity_infos)
+
+def whereabouts(case):
+    """What the expert knows and a player does not: each thing's receptacle, by the names that the game shows."""
+    from alfworld.agents.utils.misc import Demangler
+
+    problem = case.extra["pddl_problem"].lower().partition("(:init")[2].partition("(:goal")[0]
+    names = Demangler(game_infos={key: SimpleNamespace(id=key) for key in re.findall(r"\w+_bar_\w+", problem)})
+    return [
+        tuple(map(names.demangle_alfred_name, pair)) for pair in re.findall(r"\(inreceptacle (\w+) (\w+)\)", problem)
+    ]
+
+
+def wishes(case):
+    """Patterns for the commands to give, in order. One that is not admissible is passed over."""
+    kind, thing, _, goal = case.id.split("/")[1].lower().split("-")[:4]
+    places = whereabouts(case)
+    found = {name: place for name, place in places if name.split()[0] == thing}
+    for name in sorted(found, key=lambda name: found[name].startswith(goal))[: 2 if "two" in kind else 1]:
+        for place in (place for each, place in places if each == name):
+            yield from (f"go to {place}", f"open {place}", f"take {name} from .*")
+        for verb, tool in ((verb, tool) for verb, tool in TOOLS.items() if verb in kind):
+            yield from (f"go to {tool} 1", f"{verb} {name} with .*")
+        if kind.startswith("look"):
+            yield from (
+                step for lamp, place in places if lamp.startswith(goal) for step in (f"go to {place}", f"use {lamp}")
+            )
+        yield from (f"go to {goal} 1", f"open {goal} 1", f"(put|move) {name} (in/on|to) {goal} 1")
 
 
 def played_by_the_expert(case):
-    moves = iter(solution(case))
-    return play(ENVIRONMENTS["alfworld"], case, lambda messages: Reply(f"I think that I should {next(moves, 'look')}."))
+    plan = wishes(case)
+
+    def choose(messages):
+        admissible = messages[-1].content.partition("You can:\n")[2].split("\n")
+        commands = (command for wish in plan for command in admissible if re.fullmatch(wish, command))
+        return Reply(f"I think that I should {next(commands, 'look')}.")
+
+    return play(ENVIRONMENTS["alfworld"], case, choose)
 
 
 @pytest.mark.timeout(1_800)

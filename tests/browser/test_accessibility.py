@@ -4,8 +4,10 @@ from axe_playwright_python.sync_playwright import Axe
 from tests.browser.test_journeys import waiting_run
 
 PAGES = (
-    "/ /runs/new/ /runs/1/ /runs/1/?tab=source /runs/1/steer/ /runs/1/spend/ /inbox/ /patches/1/ /patches/1/edit/ /evaluations/1/ "
-    "/results/1/ /datasets/ /datasets/1/ /library/ /programs/1/ /comparisons/new/ /connections/1/ /spend/ /team/ /account/"
+    "/ /runs/new/ /runs/1/ /runs/1/?tab=source /runs/1/steer/ /runs/1/spend/ /inbox/ /patches/1/ "
+    "/patches/1/edit/ /evaluations/1/ "
+    "/results/1/ /datasets/ /datasets/1/ /library/ /programs/1/ /comparisons/new/ /connections/1/ "
+    "/spend/ /team/ /account/"
 )
 
 

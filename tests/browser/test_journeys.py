@@ -24,10 +24,9 @@ def waiting_run(site, *options):
 
 
 def test_from_a_messy_csv_to_a_program_that_arrives_without_a_reload(site, visit):
-    lines = [
-        f"{r['scope']};{r.get('id', '')};{'03/04/2026' * ('text' in r)};{r.get('text', '')};{r.get('question', '')};{r.get('answer', '')}"
-        for r in rows(2, 6)
-    ]
+    columns = ("scope", "id", "time", "text", "question", "answer")
+    dated = [row | {"time": "03/04/2026"} if "text" in row else row for row in rows(2, 6)]
+    lines = [";".join(row.get(column, "") for column in columns) for row in dated]
     (site.folder / "export.csv").write_bytes(
         "\r\n".join(["Café export", "", "Customer;Ticket ID;Created At;Blurb;QUESTION;Expected Answer", *lines]).encode(
             "cp1252"

@@ -27,7 +27,8 @@ episodes, questions = json.load(sys.stdin)
 with Memory("memory.db", model="agent") as memory:
     for key, text, time in episodes:
         memory.write(text, scope="one", time=time, id=key)
-    print(json.dumps([bool(find_spec("django")), [[memory.read(q, scope="one"), memory.answer(q, scope="one")] for q in questions]]))
+    replies = [[memory.read(each, scope="one"), memory.answer(each, scope="one")] for each in questions]
+print(json.dumps([bool(find_spec("django")), replies]))
 """
 
 
@@ -130,7 +131,10 @@ def test_stateful_reads_are_replayed_and_a_second_handle_stays_in_step(world, ex
 def test_the_journal_survives_a_kill(world, exported, tmp_path):
     opener = exported(world.program())
     [package] = [path.name for path in (tmp_path / "package").iterdir() if path.is_dir()]
-    script = f"from {package} import Memory\nm = Memory('../memory.db', model='agent', base_url='{world.server.url}')\nfor n in range(9999): m.write(f'n{{n}}'); print(n, flush=True)"
+    script = (
+        f"from {package} import Memory\nm = Memory('../memory.db', model='agent', "
+        f"base_url='{world.server.url}')\nfor n in range(9999): m.write(f'n{{n}}'); print(n, flush=True)"
+    )
     with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path / "package", stdout=subprocess.PIPE) as process:
         for _ in range(20):
             process.stdout.readline()

@@ -50,7 +50,8 @@ def test_a_wheel_works_outside_the_checkout(site, tmp_path):
     site.notes.write_text(
         site.notes.read_text().replace(
             "KEEP = 3",
-            f"import typing\nKEEP = typing.sys.modules['io'].open({json.dumps(str(next(tmp_path.glob('lib/benchmarks/sample/*'))))})",
+            "import typing\nKEEP = "
+            f"typing.sys.modules['io'].open({json.dumps(str(next(tmp_path.glob('lib/benchmarks/sample/*'))))})",
         )
     )
     assert "PermissionError" in site.run("lint", site.notes, status=1)["error"]

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver
 
+from benchmarks.models import Evaluation
 from evolution.consumers import socket_patterns
 from providers.models import StoredReply
 from teams import membership, tokens
@@ -20,16 +21,16 @@ from workers import push
 PUBLIC, OWN, VIEWER, MEMBER, ADMIN = 0, 5, Role.VIEWER, Role.MEMBER, Role.ADMIN
 ROUTES = {  # the least role that may GET, and that may send anything else; None where the method is not offered
     (PUBLIC, None): "healthz sign-in-link shared openapi-json openapi-view",
-    (PUBLIC, PUBLIC): "sign-in invitation unknown",
+    (PUBLIC, PUBLIC): "sign-in invitation unknown api-root",
     (None, OWN): "sign-out new-team new-token switch-team revoke-token",
     (OWN, OWN): "account",
     (
         VIEWER,
         None,
     ): """chrome status home overlay run verdict timeline run-spend brief inbox evaluation results-file against replay
-        result call library program pair package bundle comparisons comparison-table datasets dataset dataset-template connections team
-        list_cases list_models list_events get_brief list_patches get_patch get_program export_program bundle_program list_library
-        get_comparison get_evaluation list_results""",
+        result call library program pair package bundle comparisons comparison-table datasets dataset
+        dataset-template connections team list_cases list_models list_events get_brief list_patches get_patch
+        get_program export_program bundle_program list_library get_comparison get_evaluation list_results""",
     (
         VIEWER,
         MEMBER,
@@ -39,13 +40,14 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
     (
         MEMBER,
         MEMBER,
-    ): """new-run fork steer edit-patch write-child playground share-program share-run new-comparison add-case change-case
-        upload draft-cases drafting""",
+    ): """new-run fork steer edit-patch write-child playground share-program share-run new-comparison
+    add-case change-case upload draft-cases drafting""",
     (
         None,
         MEMBER,
-    ): """act propose delete-run comment-on-patch import-bundle promote publish comment-on-program revoke-share new-upload
-        estimate_run steer_run fork_run decide_patch propose_patch publish_program estimate_comparison""",
+    ): """act propose delete-run comment-on-patch import-bundle promote publish comment-on-program
+    revoke-share new-upload estimate_run steer_run fork_run decide_patch propose_patch publish_program
+    estimate_comparison""",
     (ADMIN, None): "audit connection-models",
     (ADMIN, ADMIN): "new-connection connection edit-connection",
     (
@@ -144,9 +146,8 @@ def test_on_every_page_markup_stays_text_and_no_key_or_none_shows(world):
                 response.text.partition('class="code"')[0],
             ), path
             seen += "&lt;img src=x" in response.text
-        if path.endswith("results.csv"):
-            assert ("\"'=1+" in response.text, '"=' in response.text) == (True, False)
-    assert seen > 25
+    table = client.get(f"{Evaluation.objects.earliest('pk').get_absolute_url()}results.csv").text
+    assert (seen > 25, "\"'=1+" in table, '"=' in table) == (True, True, False)
 
 
 def test_stored_replies_never_cross_teams(world):

@@ -38,8 +38,14 @@ def test_the_wall_clock_and_an_ungranted_limit_only_warn():
 
 
 def test_the_papers_contract_runs_unchanged():
-    fields = "fact: str = field(metadata={'description': 'It'})\n    tags: Optional[List[str]] = None\n    extra: Dict[str, Any] = field(default_factory=dict)"
-    imports = "from __future__ import annotations\nfrom typing import Any, Dict, List, Optional\nfrom dataclasses import dataclass, field"
+    fields = (
+        "fact: str = field(metadata={'description': 'It'})\n    tags: Optional[List[str]] = None\n    extra: "
+        "Dict[str, Any] = field(default_factory=dict)"
+    )
+    imports = (
+        "from __future__ import annotations\nfrom typing import Any, Dict, List, Optional\n"
+        "from dataclasses import dataclass, field"
+    )
     report = vet(
         NOTES.replace("fact: str", fields)
         .replace("from dataclasses import dataclass", imports)

@@ -39,7 +39,10 @@ def test_a_block_with_too_little_indentation_is_shifted():
 
 
 def test_an_anchor_chooses_between_equal_lines():
-    patch = "*** Begin Patch\n*** Update File: p.py\n@@ class KnowledgeItem:\n-@dataclass\n+@dataclass(frozen=True)\n*** End Patch"
+    patch = (
+        "*** Begin Patch\n*** Update File: p.py\n@@ class KnowledgeItem:\n-@dataclass\n"
+        "+@dataclass(frozen=True)\n*** End Patch"
+    )
     assert "(frozen=True)\nclass Query" in apply_patch(NOTES, patch)
 
 

@@ -130,7 +130,8 @@ def test_exiting_is_an_error_and_dying_is_invalid():
 
 def test_two_programs_never_see_each_others_memory():
     source = reading(
-        "c = self.toolkit.chroma.get_or_create_collection('same')\nc.add(ids=[query.text], documents=['x'])\nreturn str(c.get()['ids'])"
+        "c = self.toolkit.chroma.get_or_create_collection('same')\n"
+        "c.add(ids=[query.text], documents=['x'])\nreturn str(c.get()['ids'])"
     )
     with sandbox(source) as one, sandbox(source) as other:
         assert [one.read([{"text": "a"}])[0].text, other.read([{"text": "b"}])[0].text] == ["['a']", "['b']"]
@@ -161,7 +162,10 @@ def test_reads_overlap_unless_they_change_the_memory():
         together.wait()
         return echo(request)
 
-    body = "self.notes.append('ask')\nself.toolkit.llm_completion('a')\nself.notes.append('got')\nreturn ' '.join(self.notes)"
+    body = (
+        "self.notes.append('ask')\nself.toolkit.llm_completion('a')\nself.notes.append('got')\n"
+        "return ' '.join(self.notes)"
+    )
     with sandbox(reading(body), meet) as box:
         assert box.read([{"text": ""}] * 4)[1].text == "ask ask ask ask got got"
     with sandbox(reading(body, "STATEFUL_READ = True")) as box:
@@ -197,7 +201,10 @@ def test_the_toolkit_offers_the_episode_the_clock_and_the_usage():
 
 def test_sqlite_is_real():
     script = "CREATE VIRTUAL TABLE t USING fts5(a); INSERT INTO t VALUES ('red fox'); PRAGMA foreign_keys=ON"
-    body = f"import sqlite3\ndb = self.toolkit.db\ndb.row_factory = sqlite3.Row\ndb.executescript({script!r})\nreturn db.execute(\"SELECT a FROM t('fox')\").fetchone()['a']"
+    body = (
+        f"import sqlite3\ndb = self.toolkit.db\ndb.row_factory = sqlite3.Row\ndb.executescript({script!r})\n"
+        "return db.execute(\"SELECT a FROM t('fox')\").fetchone()['a']"
+    )
     assert read(body).text == "red fox"
 
 
@@ -207,7 +214,8 @@ c.add(ids='a', documents='red fox', metadatas={'n': 1})
 c.add(ids=['b'], documents=['blue whale'])
 c.add(ids=['c', 'a'], documents=['red wine', 'ignored'], metadatas=[{'n': 2}, {'n': 9}])
 def top(text, **options): return c.query(query_texts=[text], n_results=1, **options)
-seen = [top('red fox')['documents'], top('red fox', where={'n': 2})['ids'], round(top('red fox')['distances'][0][0], 3) + 0]
+seen = [top('red fox')['documents'], top('red fox', where={'n': 2})['ids'], round(top('red
+fox')['distances'][0][0], 3) + 0]
 c.update(ids=['b'], documents=['green frog'])
 c.upsert(ids=['d'], documents=['red fox cub'])
 c.delete(where={'n': 1})
@@ -216,7 +224,10 @@ return str([*seen, top('green frog')['ids'], top('red fox')['ids'], c.count()])"
 
 
 def test_a_snapshot_shows_tables_collections_and_attributes():
-    body = "self.toolkit.db.executescript('CREATE TABLE t (a, b); INSERT INTO t VALUES (1, null)')\nself.toolkit.chroma.create_collection('docs').add(ids='1', documents='x')\nreturn ''"
+    body = (
+        "self.toolkit.db.executescript('CREATE TABLE t (a, b); INSERT INTO t VALUES (1, null)')\n"
+        "self.toolkit.chroma.create_collection('docs').add(ids='1', documents='x')\nreturn ''"
+    )
     with sandbox(reading(body)) as box:
         box.write({"fact": "a\0b"}, Episode("1", ""))
         box.read([{}])

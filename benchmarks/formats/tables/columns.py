@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 # The first name that a table has wins.
 NAMES = {
-    "scope": "scope, scope id, customer, customer id, client, client id, account, account id, user id, conversation id, "
-    "thread id, chat id, tenant, patient id, project, session id",
+    "scope": "scope, scope id, customer, customer id, client, client id, account, account id, user id, "
+    "conversation id, thread id, chat id, tenant, patient id, project, session id",
     "id": "id, episode id, message id, ticket id, doc id, document id, case id, question id, ticket, key, uuid",
     "time": "time, timestamp, date time, date, created at, created, sent at, sent, opened, when, ts, day",
     "speaker": "speaker, role, author, sender, from",

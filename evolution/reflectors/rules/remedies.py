@@ -44,7 +44,10 @@ def index_the_text(source: str, found: Symptoms) -> Idea | None:
     if "chroma" in source or not found.unfound:
         return None
     blind = " It returns the same text whatever is asked." * found.same_context
-    diagnosis = f"In {found.of(found.unfound)} the evidence never reached the agent, and this memory has no semantic index.{blind}"
+    diagnosis = (
+        f"In {found.of(found.unfound)} the evidence never reached the agent, and this memory has no semantic "
+        f"index.{blind}"
+    )
     indexed = apply_patch(builtin_sources()["vector-search"], _patch("lines"))
     return Idea("Index the episodes' own lines", diagnosis, indexed, len(found.unfound))
 
@@ -53,7 +56,8 @@ def split_at_lines(source: str, found: Symptoms) -> Idea | None:
     if not found.has_lines or "splitlines" in source or not found.failures:
         return None
     diagnosis = (
-        f"In {found.of(found.unfound)} the evidence was not retrieved, and in {len(found.misread)} it was shown but misread. "
+        f"In {found.of(found.unfound)} the evidence was not retrieved, and in {len(found.misread)} it was "
+        "shown but misread. "
         "Chunks of fixed length cut through lines and mix topics, which blurs both the search and the reading."
     )
     return Idea(
@@ -87,7 +91,10 @@ def resolve_dates(source: str, found: Symptoms) -> Idea | None:
 def add_keywords(source: str, found: Symptoms) -> Idea | None:
     if not found.shares_words or "fts5" in source:
         return None
-    diagnosis = f"In {found.of(found.shares_words)} the search missed evidence that shares a word with the question. Embeddings blur names and rare terms."
+    diagnosis = (
+        f"In {found.of(found.shares_words)} the search missed evidence that shares a word with the question. "
+        "Embeddings blur names and rare terms."
+    )
     return Idea("Fuse keyword search with the embeddings", diagnosis, _patch("keywords"), len(found.shares_words))
 
 
@@ -96,7 +103,10 @@ def retrieve_more(source: str, found: Symptoms) -> Idea | None:
     more = min(2 * count, int(0.95 * count * found.room / max(found.context_chars, 1)))
     if not found.unfound or more < count + 2:
         return None
-    diagnosis = f"In {found.of(found.unfound)} the evidence was not retrieved, while a context averages {found.context_chars:,} of {found.room:,} characters."
+    diagnosis = (
+        f"In {found.of(found.unfound)} the evidence was not retrieved, while a context averages "
+        f"{found.context_chars:,} of {found.room:,} characters."
+    )
     return Idea(
         f"Retrieve {more} passages, not {count}", diagnosis, _setting(source, "TOP_K", more), 0.6 * len(found.unfound)
     )
@@ -106,7 +116,10 @@ def retrieve_fewer(source: str, found: Symptoms) -> Idea | None:
     count = _number(source, "TOP_K")
     if count < 4 or len(found.misread) + len(found.cut) <= len(found.unfound):
         return None
-    diagnosis = f"In {found.of(found.misread)} the evidence was shown, among {count} passages, and the answer was still wrong. Fewer may distract less."
+    diagnosis = (
+        f"In {found.of(found.misread)} the evidence was shown, among {count} passages, and the answer was "
+        "still wrong. Fewer may distract less."
+    )
     fewer = count * 3 // 5
     return Idea(
         f"Retrieve {fewer} passages, not {count}", diagnosis, _setting(source, "TOP_K", fewer), 0.4 * len(found.misread)
@@ -123,7 +136,10 @@ def pack_whole_passages(source: str, found: Symptoms) -> Idea | None:
 def follow_with_reply(source: str, found: Symptoms) -> Idea | None:
     if not found.unfound or "splitlines" not in source or "with_next" in source:
         return None
-    diagnosis = f"In {found.of(found.unfound)} the evidence was not retrieved. A line that matches a question is often answered by the next."
+    diagnosis = (
+        f"In {found.of(found.unfound)} the evidence was not retrieved. "
+        "A line that matches a question is often answered by the next."
+    )
     return Idea("Follow each top match with its next line", diagnosis, _patch("neighbours"), 0.45 * len(found.unfound))
 
 
@@ -140,7 +156,10 @@ def smaller_chunks(source: str, found: Symptoms) -> Idea | None:
     size, count = _number(source, "CHUNK_CHARS"), _number(source, "TOP_K")
     if size < 300 or not found.unfound or "splitlines" in source:
         return None
-    diagnosis = f"In {found.of(found.unfound)} the evidence was not retrieved. A chunk of {size} characters can hold several topics."
+    diagnosis = (
+        f"In {found.of(found.unfound)} the evidence was not retrieved. "
+        f"A chunk of {size} characters can hold several topics."
+    )
     patch = _setting(source, "CHUNK_CHARS", size // 2) + _setting(source, "TOP_K", 2 * count)
     return Idea("Halve the chunks and retrieve twice as many", diagnosis, patch, 0.3 * len(found.unfound))
 

@@ -57,14 +57,20 @@ def _line(evaluation: Evaluation) -> str:
     if not evaluation.scored:
         return f"{evaluation}: {evaluation.get_status_display()}. {evaluation.error}"
     interval = f"95% interval {evaluation.low:.3f} to {evaluation.high:.3f}"
-    return f"{evaluation}: {evaluation.score:.3f} ({interval}), {evaluation.measured} of {evaluation.cases} cases, with {evaluation.bench.agent}."
+    return (
+        f"{evaluation}: {evaluation.score:.3f} ({interval}), {evaluation.measured} of {evaluation.cases} "
+        f"cases, with {evaluation.bench.agent}."
+    )
 
 
 def _against(result: Result, own: Evaluation, other: Evaluation) -> Result:
     found = gain(other.marks, own.marks, random.Random(0)) if other.scored else None
     if found is None:
         return Result(f"{result.text}\n{_line(other)}", result.data | {"error": _line(other)}, UNFINISHED)
-    text = f"{result.text}\nAgainst {other.program}: {found.mean:+.3f} (95% interval {found.low:+.3f} to {found.high:+.3f})."
+    text = (
+        f"{result.text}\nAgainst {other.program}: "
+        f"{found.mean:+.3f} (95% interval {found.low:+.3f} to {found.high:+.3f})."
+    )
     against = {"program": str(other.program), "score": other.score, **(reports.interval_report(found) or {})}
     result = Result(text, result.data | {"against": against})
     return _failed(result, f"It is worse than {other.program}, beyond noise.") if found.sign < 0 else result

@@ -168,7 +168,8 @@ def _summary(run: Run) -> str:
         lines += filter(None, [verdicts.sentence(test), verdicts.reuse_warning(test)])
     elif run.generations.filter(state=Generation.State.AWAITING).exists():
         lines.append(
-            f"Read `mstar brief {run.pk}`, answer with `mstar propose {run.pk} FILE`, then `mstar evolve --resume {run.pk}`."
+            f"Read `mstar brief {run.pk}`, answer with `mstar propose {run.pk} FILE`, then `mstar evolve "
+            f"--resume {run.pk}`."
         )
     else:
         lines.append(f"Continue with `mstar evolve --resume {run.pk}`, or on its page.")

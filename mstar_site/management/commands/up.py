@@ -64,7 +64,8 @@ async def _serve(listener: socket.socket, link: str, page: str) -> None:
     push.send_from(asyncio.get_running_loop())
     config = uvicorn.Config(application, lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=1)
     print(
-        f"Mstar is up. Sign in with this link, which works once:\n\n    {link}\n\nCtrl-C stops it; runs go on at the next start.",
+        f"Mstar is up. Sign in with this link, which works once:\n\n    {link}\n\nCtrl-C stops it; "
+        "runs go on at the next start.",
         flush=True,
     )
     if page:
@@ -80,7 +81,10 @@ def _listen(host: str, port: int | None) -> socket.socket:
                 (host, candidate), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
             )
         except (OSError, OverflowError) as error:
-            problem = f"Cannot listen on {host}:{candidate}: {getattr(error, 'strerror', error)}. Choose another --port or --host."
+            problem = (
+                f"Cannot listen on {host}:{candidate}: {getattr(error, 'strerror', error)}. "
+                "Choose another --port or --host."
+            )
         else:
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return listener
