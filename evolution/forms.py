@@ -53,7 +53,7 @@ class RunForm(CastForm, CapsForm, SteeringForm):
     dataset = forms.ChoiceField()
     preset = forms.ChoiceField(
         initial="quick",
-        choices=[(n, f"{n}: {p.generations} generations, {p.static} cases") for n, p in PRESETS.items()],
+        choices=[(n, f"{n} ({p.generations} generations)") for n, p in PRESETS.items()],
     )
     reflector = forms.ChoiceField(required=False)
     name = forms.CharField(required=False, max_length=200)
@@ -66,6 +66,7 @@ class RunForm(CastForm, CapsForm, SteeringForm):
     width = _count("width", "Candidates in flight", "Faster, but each sees less. 1 under review.")
     selection = _choice("selection", "Draw parents", ("", "as the preset does"))
     racing = forms.NullBooleanField(
+        required=False,
         widget=forms.Select(choices=[("", "as the preset does"), ("true", "yes"), ("false", "no")]),
         label="Stop clearly worse children",
     )

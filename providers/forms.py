@@ -106,7 +106,7 @@ class CastForm(forms.Form):
         super().__init__(*args, **kwargs)
         self.team = team
         self.models = {str(choice.pk): choice for choice in offered(team)}
-        self.offer("agent", [("", "Built-in reader (free, small)")])
+        self.offer("agent", [("", "Built-in reader (free)")])
         self.offer("judge", [("", "The agent's model")])
         self.offer("embedder", [("", "Built in (free)")], embedding=True)
 
