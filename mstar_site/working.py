@@ -16,7 +16,7 @@ from workers import jobs
 from workers.models import Job, Lane
 from workers.runner import Runner
 
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)

@@ -159,6 +159,11 @@ class _Builder:
         )
 
     def warnings(self) -> Iterator[str]:
+        spellings = defaultdict[str, list[str]](list)
+        for scope in sorted({*self._texts, *(case.scope for case in self.cases)}):
+            spellings[loose(scope)].append(scope)
+        if alike := next((names for names in spellings.values() if len(names) > 1), None):
+            yield f"The scopes {alike[0]!r} and {alike[1]!r} are spelt almost alike, but have separate memories."
         if self._blank:
             yield (
                 f"{len(self._blank)} rows have neither text nor a question, and were passed over. The first: "

@@ -157,3 +157,12 @@ def test_the_example_plugin_is_found_through_its_entry_points(world, tmp_path, m
         .value
         == 1
     )
+
+
+@pytest.mark.parametrize(("chat", "steps"), [("100K/1", 22), ("500K/1", 31), ("1M/9", 34)])
+def test_selfmems_calls_stay_bounded_on_beam_with_no_embedding(world, samples, chat, steps):
+    world.script.toolkit = lambda prompt: '{"tool": "rag_search", "arguments": {"query": "project deadline"}}'
+    dataset = datasets.store(world.team, "beam", read(samples / "beam" / "chats" / chat))
+    assert world.evaluate(catalogue.builtin(world.team, "selfmem"), dataset, cases=1).scored
+    assert sum("Choose one tool now" in call.text for call in world.server.calls) == steps
+    assert all(call.route != "embeddings" for call in world.server.calls)

@@ -223,3 +223,7 @@ def test_a_third_is_sealed_by_scope_or_by_case_unless_the_data_says():
         case.question
         for case in sealed([*rows(6), {"scope": "house0", "question": "Q", "answer": "A", "split": "Test"}])
     ] == ["Q"]
+
+
+def test_scopes_that_differ_only_in_spelling_are_warned_of():
+    assert "'ACME.' and 'acme'" in contents_of([{"scope": name, "text": "a"} for name in ("acme", "ACME.")]).warnings[0]

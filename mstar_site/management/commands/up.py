@@ -44,7 +44,7 @@ class Command(MstarCommand):
             settings.ALLOWED_HOSTS.append("*" if options.host in EVERYWHERE else options.host)
         team = self.team if options.team else Team.objects.earliest("pk")
         cast_from_environment(team)  # so that the forms offer them
-        Team.objects.filter(address="").update(address=address)
+        Team.objects.filter(address__regex=r"^(http://127\.0\.0\.1:\d+)?$").update(address=address)
         landing = "" if options.no_sample else _start_sample(team)
         worker = None if options.no_worker else start_worker()
         threading.Thread(target=warm_up, daemon=True).start()
