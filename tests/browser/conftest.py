@@ -14,7 +14,7 @@ def visit():
 
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         lacking("Chromium is not on PATH")
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=45_000)
     errors = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)

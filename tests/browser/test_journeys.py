@@ -56,6 +56,7 @@ def test_from_a_messy_csv_to_a_program_that_arrives_without_a_reload(site, visit
     expect(page.locator("#state")).to_contain_text("writing a patch")
     page.evaluate("window.sameLoad = true")
     link(page.locator("#tree"), "experience-learner").click()
+    expect(page.locator("#inspector h2")).to_contain_text("experience-learner")
     link(page.locator("#inspector"), "Source").click()
     expect(page.locator("#inspector")).to_contain_text("NOTE_CHARS")
     page.locator("#inspector .tall").evaluate("box => { box.scrollTop = 120; box.focus() }")

@@ -24,7 +24,7 @@ def furnish(world):
     world.script.reflect = lambda brief: (
         keep_more(brief).replace("Title: ", f"Title: {MARKUP}").replace("Diagnosis: ", f"Diagnosis: {MARKUP}")
     )
-    world.script.answer = lambda call: f"{read_off(call)} {MARKUP}".replace("unknown ", "=1+")
+    world.script.answer = lambda call: f"=1+ {read_off(call)} {MARKUP}"
     dataset, owner = world.dataset(records), world.owner
     run = world.evolve(dataset, generations=1)
     steering.rename(run, MARKUP, steering.Hand(owner, MARKUP))

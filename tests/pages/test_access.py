@@ -20,8 +20,8 @@ from workers import push
 
 PUBLIC, OWN, VIEWER, MEMBER, ADMIN = 0, 5, Role.VIEWER, Role.MEMBER, Role.ADMIN
 ROUTES = {  # the least role that may GET, and that may send anything else; None where the method is not offered
-    (PUBLIC, None): "healthz sign-in-link shared openapi-json openapi-view",
-    (PUBLIC, PUBLIC): "sign-in invitation unknown api-root",
+    (PUBLIC, None): "healthz sign-in-link shared",
+    (PUBLIC, PUBLIC): "sign-in invitation unknown api-root openapi-json openapi-view",
     (None, OWN): "sign-out new-team new-token switch-team revoke-token",
     (OWN, OWN): "account",
     (
@@ -121,7 +121,7 @@ def test_every_route_as_an_outsider_another_team_a_viewer_and_a_member(world):
                     else (200, 201, 204, 302, 400, 405, 409, 422)
                 )
                 wrong += [] if status in allowed else [(role.label, method, path, status)]
-    assert wrong == []
+    assert not wrong, "\n".join(map(str, wrong))
 
 
 def test_on_every_page_markup_stays_text_and_no_key_or_none_shows(world):
