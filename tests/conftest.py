@@ -12,6 +12,7 @@ collect_ignore = [] if os.environ.get("MSTAR_TEST_OLLAMA") else ["commands/test_
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "models: needs the built-in models, which CI downloads")
+    config.addinivalue_line("markers", "servers: starts servers or browsers, so a bare machine skips it")
     config.addinivalue_line(
         "markers", "database: is run again on PostgreSQL and Redis; set for each test that has a team"
     )
@@ -20,12 +21,16 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if "visit" in item.fixturenames:
+            item.add_marker("servers")
         slow = item.get_closest_marker("models") or {"games", "samples"} & set(item.fixturenames) or "axe" in item.name
         if {"world", "site"} & set(item.fixturenames) and not slow:
             item.add_marker("database")
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("servers") and not (os.environ.get("CI") or os.environ.get("MSTAR_TEST_SERVERS")):
+        pytest.skip("it starts and kills servers and browsers; set MSTAR_TEST_SERVERS=1")
     if item.get_closest_marker("models") and not os.environ.get("CI"):
         from mstar_runtime.local.downloads import model_states
 

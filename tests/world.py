@@ -74,7 +74,12 @@ class World:
     def plan(self, dataset=None, *, seeds=None, cast=None, caps=None, external=False, preset="quick", **settings):
         settings = Settings.of(preset, **{"generations": 2, "static": 16, "rotating": 3, "confirm": 0, **settings})
         return runs.Plan(
-            dataset or self.dataset(), settings, cast or self.cast, external, caps or Caps(), seeds or [self.program()]
+            dataset or self.dataset(rows(1, 10)),
+            settings,
+            cast or self.cast,
+            external,
+            caps or Caps(),
+            seeds or [self.program()],
         )
 
     def start(self, *arguments, **options):

@@ -4,6 +4,8 @@ import socket
 import threading
 import urllib.request
 
+import pytest
+
 from tests.installation import SMALL, Installation, scores, until
 from tests.scripted import server as faults
 from tests.scripted.models import NOTES, jsonl, replacing, rows
@@ -60,6 +62,7 @@ def test_a_dead_endpoint_is_never_a_zero_and_a_corrected_address_is_followed(sit
     assert site.run("evolve", "--resume", "last")["status"] == "finished"
 
 
+@pytest.mark.servers
 def test_after_kill_9_and_ctrl_c_a_run_ends_the_same_and_repeats_only_calls_in_flight(site, tmp_path):
     site.env["MSTAR_CONCURRENCY"] = "4"
     with Installation(tmp_path / "undisturbed", site.server) as other:
@@ -117,6 +120,7 @@ def test_a_key_that_the_provider_echoes_appears_nowhere(site):
     assert [path for path in site.folder.rglob("*") if path.is_file() and key.encode() in path.read_bytes()] == []
 
 
+@pytest.mark.servers
 def test_a_waiting_run_survives_a_restart_and_a_live_backup_resumes_elsewhere(site, tmp_path):
     site.data.write_text(jsonl(rows(2, 6)))
     site.evolve("--generations", "1", "--review", "every", status=3)

@@ -77,3 +77,17 @@ def test_a_full_disk_pauses_the_run_and_it_resumes_whole(world, monkeypatch):
 def test_the_deployment_checks_are_clean(site):
     process = site.spawn("check", "--deploy", "--fail-level", "WARNING", MSTAR_URL="https://mstar.example")
     assert "no issues" in process.communicate()[0]
+
+
+def test_a_new_database_has_the_schema_that_the_migrations_make(tmp_path, server):
+    def schema(name, *command):
+        with Installation(tmp_path / name, server, team_server=False) as site:
+            assert site.spawn(*command).wait() == 0
+        with closing(sqlite3.connect(tmp_path / name / "home" / "mstar.sqlite3")) as db:
+            columns = "SELECT t.name, c.name, c.type, c.[notnull] FROM sqlite_master t, pragma_table_info(t.name) c"
+            indexes = (
+                "SELECT name FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL AND tbl_name NOT LIKE 'a%'"
+            )
+            return set(db.execute(columns)), {name for (name,) in db.execute(indexes) if not name.startswith("django")}
+
+    assert schema("made", "token") == schema("migrated", "migrate")

@@ -27,7 +27,7 @@ def keeping(*values):
 
 def test_a_run_goes_from_its_seed_to_a_verdict(world):
     world.script.reflect = keeping(10, 1)
-    run = world.evolve()
+    run = world.evolve(world.dataset())
     test = run.verdict
     assert (run.status, str(run.leader)) == ("finished", f"r{run.pk}-g1")
     assert (test.floor.score, test.baseline.score, test.best.score, test.gain.mean, test.gain.cases) == pytest.approx(
@@ -84,7 +84,7 @@ def test_a_second_delivery_does_nothing(world):
 )
 def test_a_child_pays_only_for_the_stages_that_it_touches(world, old, new, extractions, queries):
     world.script.reflect = lambda brief: replacing(old, new)
-    run = world.evolve(generations=1, review="every")
+    run = world.evolve(world.dataset(), generations=1, review="every")
     before = [len(world.requests(kind)) for kind in ("extract", "query", "answer")]
     steering.adjust(run, Hand(), review="auto")
     while not run.candidates.filter(number=1, evaluation__status="scored").exists():
@@ -96,7 +96,7 @@ def test_a_child_pays_only_for_the_stages_that_it_touches(world, old, new, extra
 
 
 def test_fresh_cases_never_repeat_until_they_run_out(world):
-    run = world.evolve(generations=4, rotating=8)
+    run = world.evolve(world.dataset(), generations=4, rotating=8)
     drawn = [set(each.rotating.marks) for each in run.generations.order_by("number")]
     assert len(drawn[0] | drawn[1] | drawn[2]) == 24
     assert not set(Cases.from_json(run.cases).static) & set().union(*drawn)
@@ -106,7 +106,7 @@ def test_fresh_cases_never_repeat_until_they_run_out(world):
 
 def test_the_brief_has_the_source_failures_memory_and_history(world):
     world.script.reflect = keeping(6, 1, 7)
-    world.evolve(generations=3, selection="best", rotating=8, guidance="Mind the <dates>.")
+    world.evolve(world.dataset(), generations=3, selection="best", rotating=8, guidance="Mind the <dates>.")
     brief = world.requests("reflect")[-1]
     wanted = (
         "KEEP = 6",
@@ -125,7 +125,7 @@ def test_a_brief_gives_way_to_a_small_context_but_keeps_the_source(world):
     world.server.fault = lambda call: (
         faults.TOO_LONG if "# Your reply" in call.text and call.text.count("## Case") > 2 else None
     )
-    run = world.evolve(generations=1, rotating=12)
+    run = world.evolve(world.dataset(), generations=1, rotating=12)
     assert NOTES.strip() in world.requests("reflect")[-1]
     assert run.generations.get().outcome == "scored"
 
@@ -149,7 +149,7 @@ def test_a_failed_patch_goes_back_with_its_error(world):
 )
 def test_three_failed_generations_pause_the_run_with_the_cause(world, reply, words):
     world.script.reflect = lambda brief: reply
-    run = world.evolve(generations=8)
+    run = world.evolve(generations=4)
     assert (run.status, run.generations.count(), run.candidates.count(), len(world.requests("reflect"))) == (
         "paused",
         3,
@@ -257,6 +257,6 @@ def test_the_rule_based_reflector_patches_from_real_failures_until_it_has_nothin
 
 @pytest.mark.models
 def test_the_paper_preset_searches_on_few_episodes_and_tests_on_all(world):
-    run = world.evolve(preset="paper", static=5, generations=1)
+    run = world.evolve(world.dataset(), preset="paper", static=5, generations=1)
     assert (len(run.bench.episodes), run.test_bench.episodes, run.status) == (10, None, "finished")
     assert "Why its cases fail" not in world.requests("reflect")[0]
