@@ -12,7 +12,9 @@ RESAMPLES = 2_000
 SCOPES_TO_RESAMPLE = 10
 SMALLEST_STRATUM = 5
 FEWEST_DIFFERENCES = 6  # five cases can all fall one way by chance more often than 1 time in 40
-TYPICAL_SPREAD = 0.40  # of paired differences between two programs' token F1; perf/verdict.py measures it
+TYPICAL_SPREAD = (
+    0.40  # of paired differences: a little above what perf/verdict.py measures, to allow for 0-or-1 scorers
+)
 
 
 class Mark(NamedTuple):

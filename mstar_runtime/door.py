@@ -23,6 +23,10 @@ TEMPLATE_TOKENS = 256  # what a server's chat template may add, a default system
 MESSAGE_TOKENS = 16
 
 
+class Superseded(Exception):
+    """From `CallStore.reserve`: another process has stored the reply since it was looked for."""
+
+
 class CallStore(Protocol):
     """Keeps replies and accounts. `request` is always the caller's own, also when a correction is being sent."""
 
@@ -97,11 +101,14 @@ class Door:
         backoff = Backoff(self.throttle, self.patience)
         key = self._key(request)
         with _alone(key):
-            while (stored := self.store.find(key, request)) is not None:
+            while True:
+                if (stored := self.store.find(key, request)) is None:
+                    with suppress(Superseded):
+                        return _Call(self.backend, self.store, backoff, key, request, parse).obtain()
+                    continue
                 with suppress(ValueError):
                     return parse(stored.text), replace(stored, key=key, replayed=True)
                 key = _digest(key)  # kept for a laxer parser; ours needs a place of its own to be replayed from
-            return _Call(self.backend, self.store, backoff, key, request, parse).obtain()
 
     def _key(self, request: Request) -> str:
         messages = [(message.role, message.content) for message in request.messages]

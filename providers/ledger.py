@@ -12,8 +12,9 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from mstar_runtime.chat import Usage
+from mstar_runtime.door import Superseded
 from mstar_runtime.errors import Unavailable
-from providers.models import Account, Call, ModelChoice, Month, Pace, Tally
+from providers.models import Account, Call, ModelChoice, Month, Pace, StoredReply, Tally
 from teams.models import Team
 from workers.lease import Lease
 from workers.models import Lane, Worker
@@ -26,6 +27,11 @@ _ADD = (
 _SETTLE = """
     UPDATE providers_call SET status = %s, cost = %s, seconds = %s, input_tokens = %s, output_tokens = %s
     WHERE id = %s RETURNING id
+"""
+_TWIN = """
+    SELECT EXISTS (SELECT 1 FROM providers_storedreply WHERE "key" = %s), EXISTS (
+        SELECT 1 FROM providers_call WHERE status = 'reserved' AND team_id = %s AND "key" = %s AND worker_id != %s
+    )
 """
 _STATE = """
     SELECT lane.paused, EXISTS (SELECT 1 FROM workers_job WHERE id = %s AND worker_id = %s),
@@ -100,6 +106,7 @@ def reserve(call: Call, charge: Charge, choice: ModelChoice) -> int:
     """
     call.month_id = None if choice.builtin else _month_id(call.team_id)
     _add(call, charge, calls=1, cost=call.cost or 0, unpriced_calls=call.cost is None)
+    _yield_to_twin(call)
     for cap in _caps(call, charge):
         try:
             _check(cap, call)
@@ -111,6 +118,17 @@ def reserve(call: Call, charge: Charge, choice: ModelChoice) -> int:
     call.status = Call.Status.RESERVED
     call.save()
     return call.pk
+
+
+def _yield_to_twin(call: Call) -> None:
+    """The same request may be in flight in another process. One statement sees it either there or stored."""
+    [(stored, flying)] = _rows(_TWIN, call.key, call.team_id, call.key, call.worker_id or 0)
+    if stored:
+        raise Superseded
+    if flying and in_flight().filter(team=call.team_id, key=call.key).exists():
+        raise NotYet(0.2)
+    if flying and StoredReply.objects.filter(key=call.key).exists():
+        raise Superseded
 
 
 def _month_id(team_id: int) -> int:

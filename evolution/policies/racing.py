@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 from benchmarks.statistics import Marks, differences
 
 WORTH_HAVING = 0.03
-STRICTNESS = 2.1  # standard errors: more than a single look would need, since there is one after every block
+STRICTNESS = 2.5  # standard errors: more than a single look would need, since there is one after every block
 FEWEST_CASES = 15
 
 
