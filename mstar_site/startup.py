@@ -63,7 +63,7 @@ def alone() -> Iterator[None]:
 def _create_schema(executor: MigrationExecutor) -> None:
     """Straight from the models, which takes a tenth of the time of replaying the migrations."""
     with connection.schema_editor() as editor:
-        editor.create_model(executor.recorder.Migration)  # type: ignore[arg-type]
+        editor.create_model(executor.recorder.Migration)
         for model in apps.get_models():
             editor.create_model(model)
         rows = (executor.recorder.Migration(app=app, name=name) for app, name in executor.loader.disk_migrations)
