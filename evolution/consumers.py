@@ -1,5 +1,6 @@
 """The socket that tells a page which lanes have changed. It carries their numbers, and nothing else."""
 
+import random
 import time
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,7 +15,12 @@ from django.urls import re_path
 from teams.models import Membership
 from workers import push
 
-RECHECK_SECONDS = 20  # in case the message that revokes access was lost
+RECHECK_SECONDS = (30, 120)
+
+
+def _next_check() -> float:
+    """In case the message that revokes access was lost. At random, so that sockets do not all ask at once."""
+    return time.monotonic() + random.uniform(*RECHECK_SECONDS)
 
 
 class Hints(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
@@ -33,19 +39,19 @@ class Hints(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         self.groups = [push.group_of(team) for team in self.teams]
         for group in self.groups:
             await self.channel_layer.group_add(group, self.channel_name)
-        self.checked_at = time.monotonic()
+        self.check_at = _next_check()
         await self.accept()
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None, **details: Any) -> None:
         """A page has nothing to say."""
 
     async def changed(self, event: dict[str, Any]) -> None:
-        if push.ACCESS in event["lanes"] or time.monotonic() - self.checked_at > RECHECK_SECONDS:
-            self.checked_at = time.monotonic()
+        if push.ACCESS not in event["lanes"]:
+            await self.send_json({"lanes": event["lanes"]})
+        if push.ACCESS in event["lanes"] or time.monotonic() > self.check_at:
+            self.check_at = _next_check()
             if await self._teams() != self.teams:
                 await self.close()
-                return
-        await self.send_json({"lanes": event["lanes"]})
 
     def _same_origin(self) -> bool:
         headers = {name.decode(): value.decode("latin-1") for name, value in self.scope["headers"]}

@@ -118,8 +118,9 @@ DATABASES = {"default": env.db_url_config(DATABASE_URL) if DATABASE_URL else _sq
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # redis-py and channels-redis both give up after 5 s by default, which would drop idle sockets.
+# With publish and subscribe, a hint crosses Redis once for each process, and not once for each socket.
 _redis_layer = {
-    "BACKEND": "channels_redis.core.RedisChannelLayer",
+    "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
     "CONFIG": {"hosts": [{"address": REDIS_URL, "socket_timeout": 30}]},
 }
 CHANNEL_LAYERS = {"default": _redis_layer if REDIS_URL else {"BACKEND": "channels.layers.InMemoryChannelLayer"}}

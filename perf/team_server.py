@@ -172,11 +172,13 @@ async def listen(site: Installation, cookie: str) -> None:
             pass
         return time.monotonic() - started
 
+    async def drain(page) -> None:
+        with suppress(TimeoutError):
+            while await asyncio.wait_for(page.recv(), 0.03):
+                pass
+
     async def change() -> list[float]:
-        for page in pages:
-            with suppress(TimeoutError):
-                while await asyncio.wait_for(page.recv(), 0.001):
-                    pass
+        await asyncio.gather(*map(drain, pages))
         started = time.monotonic()
         action = asyncio.to_thread(site.api, f"/runs/{quiet}/actions", {"action": "extend"})
         delays = (await asyncio.wait_for(asyncio.gather(action, *(hear(page, started) for page in pages)), 30))[1:]

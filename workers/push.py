@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import time
 from collections import defaultdict
 
 from channels.layers import get_channel_layer
@@ -14,12 +15,14 @@ from teams.membership import access_changed
 from workers.models import Lane
 
 logger = logging.getLogger(__name__)
-COALESCE_SECONDS = 0.04
+COALESCE_SECONDS = 0.02
+SPACING_SECONDS = 0.15  # between two batches, however busy the runs are
 ACCESS = 0  # in place of a lane: someone has lost access, so every socket must check its own
 
 _loop: asyncio.AbstractEventLoop | None = None
 _pending: defaultdict[int, set[int]] = defaultdict(set)
 _lock = threading.Lock()
+_flushed_at = 0.0
 
 
 def group_of(team_id: int) -> str:
@@ -63,7 +66,9 @@ def _note(team_id: int, lane_id: int) -> None:
 
 
 async def _flush() -> None:
-    await asyncio.sleep(COALESCE_SECONDS)
+    global _flushed_at
+    await asyncio.sleep(max(COALESCE_SECONDS, _flushed_at + SPACING_SECONDS - time.monotonic()))
+    _flushed_at = time.monotonic()
     with _lock:
         batch = dict(_pending)
         _pending.clear()
