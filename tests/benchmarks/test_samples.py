@@ -38,7 +38,7 @@ def test_locomo(samples):
     assert [
         categories.count(name) for name in ("multi-hop", "temporal", "open-domain", "single-hop", "adversarial")
     ] == [189, 238, 74, 606, 324]
-    assert sum(e.text.count("[shares a photo") for e in whole.episodes) == 814
+    assert sum(e.text.count("[shares a photo: ") for e in whole.episodes) == 814
     assert ([e.id for e in whole.episodes[8:11]], whole.episodes[0].time) == (
         ["D9", "D10", "D11"],
         datetime(2023, 5, 8, 13, 56),

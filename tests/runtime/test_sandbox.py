@@ -214,8 +214,8 @@ c.add(ids='a', documents='red fox', metadatas={'n': 1})
 c.add(ids=['b'], documents=['blue whale'])
 c.add(ids=['c', 'a'], documents=['red wine', 'ignored'], metadatas=[{'n': 2}, {'n': 9}])
 def top(text, **options): return c.query(query_texts=[text], n_results=1, **options)
-seen = [top('red fox')['documents'], top('red fox', where={'n': 2})['ids'], round(top('red
-fox')['distances'][0][0], 3) + 0]
+seen = [top('red fox')['documents'], top('red fox', where={'n': 2})['ids']]
+seen.append(round(top('red fox')['distances'][0][0], 3) + 0)
 c.update(ids=['b'], documents=['green frog'])
 c.upsert(ids=['d'], documents=['red fox cub'])
 c.delete(where={'n': 1})
