@@ -42,6 +42,10 @@ class Hints(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         self.check_at = _next_check()
         await self.accept()
 
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        """Channels would visit the one database thread before every message, and all sockets would queue there."""
+        await (self.changed(message) if message["type"] == "changed" else super().dispatch(message))
+
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None, **details: Any) -> None:
         """A page has nothing to say."""
 

@@ -2,6 +2,7 @@
 
 import ast
 from dataclasses import dataclass
+from functools import lru_cache
 
 from mstar_runtime.analysis import methods_that_call_a_model, uses_item, uses_query
 from mstar_runtime.contract import ASKABLE_LIMITS, Limits
@@ -16,6 +17,7 @@ class Facts:
     lines: list[tuple[str, str]]
 
 
+@lru_cache(maxsize=128)
 def facts_of(source: str) -> Facts:
     tree = parse(source) or ast.Module([], [])
     limits = vars(Limits()) | asked_limits(source)
