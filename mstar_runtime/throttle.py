@@ -202,10 +202,3 @@ def shared_throttle(name: str, concurrency: int, per_minute: int = 0) -> Throttl
         throttle = _shared.setdefault(name, Throttle(concurrency, per_minute))
     throttle.set_limits(concurrency, per_minute)
     return throttle
-
-
-def give_up_everywhere(reason: str) -> None:
-    """Wake every call that waits on a shared throttle, so that the process can stop."""
-    with _sharing:
-        for throttle in _shared.values():
-            throttle.give_up(reason)
