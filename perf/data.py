@@ -5,8 +5,8 @@ import sys
 import time
 from pathlib import Path
 
-from perf.evaluation import descendants, measured, megabytes, models
-from perf.harness import mstar, new_home, percentile, samples
+from perf.harness import models, mstar, new_home, percentile, samples
+from perf.processes import descendants, measured, megabytes
 from tests.scripted.models import PLACES, THINGS, ScriptedModels, jsonl
 from tests.scripted.server import ScriptedServer
 

@@ -18,8 +18,8 @@ import redis
 from celery import Celery
 from websockets.asyncio.client import connect
 
-from perf.evaluation import descendants, megabytes
 from perf.harness import percentile
+from perf.processes import descendants, megabytes
 from tests.installation import Installation, scores, until
 from tests.scripted.models import NOTES, ScriptedModels, jsonl, rows
 from tests.scripted.server import ScriptedServer
