@@ -60,7 +60,7 @@ class RunForm(CastForm, CapsForm, SteeringForm):
     kind = _choice("kind", "Kind of run")
     generations = _count("generations", "Generations", "Empty counts follow the preset.")
     static = _count("static", "Static cases")
-    rotating = _count("rotating", "Fresh cases a generation")
+    rotating = _count("rotating", "Rotating cases", "Fresh ones each generation, for the reflector to read.")
     test = _count("test", "Test cases")
     seed = _count("seed", "Random seed")
     width = _count("width", "Candidates in flight", "Faster, but each sees less. 1 under review.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from django.db import transaction
 
+from benchmarks import health
 from benchmarks.benches import bench_for
 from benchmarks.models import Bench, Dataset
 from evolution import cases, estimates, timeline
@@ -60,6 +61,13 @@ class Plan:
         return estimates.for_run(
             self.bench(), chosen, self.settings, seeds, None if self.external else self.cast.reflector
         )
+
+    @property
+    def sealed_cases(self) -> int:
+        return min(self.settings.test, self.dataset.sealed_count)
+
+    def smallest_gain(self) -> float:
+        return health.smallest_gain(self.dataset, self.sealed_cases)
 
     def check(self) -> None:
         cases.draw(self.dataset, self.settings)

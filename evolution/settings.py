@@ -6,6 +6,7 @@ from typing import Any, Self
 from teams.errors import Refused
 
 SEEDS = ("vector-search", "llm-summarizer", "experience-learner")
+FEWEST_TO_CONFIRM = 20
 CHOICES: dict[str, dict[str, str]] = {
     "selection": {
         "specialists": "by the cases on which each is best",
@@ -65,7 +66,11 @@ class Settings:
     def of(cls, preset: str, **changes: Any) -> "Settings":
         if preset not in PRESETS:
             raise Refused(f"There is no preset {preset!r}. Choose one of: {', '.join(PRESETS)}.")
-        return PRESETS[preset].changed(**changes)
+        settings = PRESETS[preset].changed(**changes)
+        if changes.get("confirm") is not None:
+            return settings
+        # A confirmation pays for two programs, so it shrinks with the static cases.
+        return replace(settings, confirm=min(settings.confirm, max(FEWEST_TO_CONFIRM, settings.static // 3)))
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:

@@ -21,6 +21,7 @@ register.filter(highlighting.code)
 register.filter(highlighting.diff)
 register.filter(wording.spend)
 register.filter(wording.estimate_lines)
+register.filter(wording.power)
 register.filter(wording.rounded)
 
 

@@ -1,6 +1,7 @@
 """Figures in words, the same on pages and in commands."""
 
 from evolution.estimates import Estimate
+from evolution.runs import Plan
 from providers.ledger import dollars
 from providers.models import Account
 
@@ -39,6 +40,13 @@ def estimate_lines(estimate: Estimate) -> list[tuple[str, str]]:
         ("Cost", cost),
         ("Time", f"{duration(low.seconds)} to {duration(high.seconds)}"),
     ]
+
+
+def power(plan: Plan) -> str:
+    return (
+        f"With {plan.sealed_cases} sealed cases, this run can prove a gain of about {plan.smallest_gain():.2f} or "
+        "more, four times in five."
+    )
 
 
 def estimate_text(estimate: Estimate) -> str:

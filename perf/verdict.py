@@ -35,12 +35,12 @@ def marks(count: int, shift: float, scopes: int) -> dict[int, Mark]:
     return {case: Mark(case % scopes, rng.choice(NOISE) + shift) for case in range(count)}
 
 
-def stopped_at(shift: float) -> int | None:
-    child, seen = marks(120, shift, 6), {}
+def stopped_at(shift: float, cases: int) -> int | None:
+    child, seen = marks(cases, shift, 6), {}
     steps = blocks.plan([(case, mark.scope) for case, mark in child.items()], raced=True)
     for block in range(steps[-1].block):
         seen |= {case: child[case] for step in steps if step.block == block for case in step.cases}
-        if racing.clearly_worse(ZERO, seen):
+        if racing.clearly_worse(ZERO, seen, looks=steps[-1].block):
             return len(seen)
     return None
 
@@ -57,8 +57,10 @@ def claims_a_gain(scopes: int) -> bool:
 if __name__ == "__main__":
     NOISE, ZERO = real_noise(), {case: Mark(0, 0.0) for case in range(400)}
     print(f"noise: {len(NOISE)} paired differences, standard deviation {pstdev(NOISE):.3f}")
-    print(f"0.10 worse, stopped by case 60: {fmean((stopped_at(-0.10) or 120) <= 60 for _ in range(RUNS)):.1%}")
-    print(f"0.03 better, ever stopped: {fmean(stopped_at(0.03) is not None for _ in range(RUNS)):.1%}")
+    for cases in (120, 60):
+        worse = fmean((stopped_at(-0.10, cases) or cases + 1) <= 60 for _ in range(RUNS))
+        better = fmean(stopped_at(0.03, cases) is not None for _ in range(RUNS))
+        print(f"of {cases} cases: 0.10 worse, stopped by case 60: {worse:.1%}; 0.03 better, ever stopped: {better:.1%}")
     for scopes in (2, 10):
         size = detectable_gain(400, scopes)
         found = fmean(gain(ZERO, marks(400, size, scopes), rng).sign > 0 for _ in range(RUNS // 2))

@@ -1,21 +1,22 @@
 """When to stop scoring a child, and when to believe that it leads."""
 
 import math
-from statistics import fmean, stdev
+from statistics import NormalDist, fmean, stdev
 
 from benchmarks.statistics import Marks, differences
 
 WORTH_HAVING = 0.03
-STRICTNESS = 2.5  # standard errors: more than a single look would need, since there is one after every block
+RISK = 0.03  # of stopping such a child, over all looks; skewed scores make the true risk a little higher
 FEWEST_CASES = 15
 
 
-def clearly_worse(leader: Marks, child: Marks) -> bool:
-    """The child is behind, and a gain worth having is ruled out."""
+def clearly_worse(leader: Marks, child: Marks, looks: int) -> bool:
+    """The child is behind, and a gain worth having is ruled out. `looks` is how often its race asks this."""
     gaps = [mark.value for mark in differences(leader, child)]
     if len(gaps) < FEWEST_CASES or (mean := fmean(gaps)) >= 0:
         return False
-    return mean + STRICTNESS * stdev(gaps) / math.sqrt(len(gaps)) < WORTH_HAVING
+    strictness = NormalDist().inv_cdf(1 - RISK / looks)
+    return mean + strictness * stdev(gaps) / math.sqrt(len(gaps)) < WORTH_HAVING
 
 
 def lead(leader: Marks, child: Marks) -> float | None:

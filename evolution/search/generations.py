@@ -121,7 +121,8 @@ def _scoring(generation: Generation) -> None:
     evaluation = _evaluation(child)
     if evaluation.status == Evaluation.Status.HELD:
         rival = leader_at(generation.run, generation.horizon)
-        if racing.clearly_worse(_evaluation(rival).marks, evaluation.marks):
+        looks = evaluation.steps.latest("block").block  # one after each block but the last
+        if racing.clearly_worse(_evaluation(rival).marks, evaluation.marks, looks):
             evaluations.stop(
                 evaluation, f"Clearly worse than {rival} after {evaluation.done} of {evaluation.cases} cases."
             )

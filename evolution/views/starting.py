@@ -6,7 +6,6 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods
 
-from benchmarks.health import smallest_gain
 from evolution import forks, runs
 from evolution.forms import RunForm
 from evolution.models import Run
@@ -71,12 +70,7 @@ def _estimate(request: HttpRequest, form: RunForm, seeds: list[Program]) -> Http
         if form.is_valid():
             plan = replace(form.plan(), seeds=seeds) if seeds else form.plan()
             plan.check()
-            sealed = min(plan.settings.test, plan.dataset.sealed_count)
-            context = {
-                "estimate": plan.estimate(),
-                "sealed": sealed,
-                "smallest_gain": smallest_gain(plan.dataset, sealed),
-            }
+            context = {"estimate": plan.estimate(), "plan": plan}
     except Refused as error:
         context = {"problem": str(error)}
     return render(request, "parts/estimate.html", context)

@@ -105,8 +105,9 @@ def start_run(request: HttpRequest, given: NewRun) -> Status[Json]:
 
 @router.post("/estimates")
 def estimate_run(request: HttpRequest, given: NewRun) -> Json:
-    """Each figure is a range, or null where a price is unknown."""
-    return _plan(request, given).estimate().to_json()
+    """Each cost is a range, or null where a price is unknown. `smallest_gain` is the least that the run can prove."""
+    plan = _plan(request, given)
+    return {**plan.estimate().to_json(), "smallest_gain": plan.smallest_gain()}
 
 
 @router.get("/runs/{pk}")

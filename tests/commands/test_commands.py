@@ -91,7 +91,9 @@ def test_ctrl_c_does_not_wait_for_a_model(site):
 
 def test_an_external_reflector_and_a_cap(site):
     site.data.write_text(jsonl(rows(2, 6)))
-    assert site.evolve("--estimate")["estimate"]["calls"][0] > 0
+    estimated = site.evolve("--estimate")
+    assert estimated["estimate"]["calls"][0] > 0
+    assert estimated["smallest_gain"] > 0.5  # with four sealed cases
     assert (
         site.evolve("--generations", "1", "--reflector", "external", "--max-calls", "5", status=3)["calls"]["sent"] == 5
     )

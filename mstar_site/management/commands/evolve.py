@@ -79,8 +79,7 @@ class Command(MstarCommand):
             self._check_resumable(options)
         plan = None if options.resume else self._plan(options)
         if plan and options.estimate:
-            estimate = plan.estimate()
-            return Result(wording.estimate_text(estimate), {"status": "estimated", "estimate": estimate.to_json()})
+            return _estimate(plan)
         with own_worker() as worker:
             with transaction.atomic():
                 run = runs.start(plan) if plan else self._resume(options)
@@ -156,6 +155,12 @@ class _Watcher:
         done = run.generations.filter(state=Generation.State.DONE).count()
         fraction = (done + bool(run.baseline_id)) / (run.settings.generations + 2)
         return Sight(over, state_of(run).text[:60] if os.isatty(2) else "", fraction, [event.text for event in events])
+
+
+def _estimate(plan: runs.Plan) -> Result:
+    estimate = plan.estimate()
+    data = {"status": "estimated", "estimate": estimate.to_json(), "smallest_gain": plan.smallest_gain()}
+    return Result(f"{wording.estimate_text(estimate)}\n{wording.power(plan)}", data)
 
 
 def _summary(run: Run) -> str:
