@@ -57,10 +57,6 @@ def bench_for(
     return Bench.objects.get_or_create(digest=digest, defaults={"team_id": dataset.team_id, **fields})[0]
 
 
-def cast_of(bench: Bench) -> Cast:
-    return Cast(bench.agent, judge=bench.judge, embedder=bench.embedder)
-
-
 def needs_judge(dataset: Dataset, scorer: str) -> bool:
     case = dataset.cases.select_related("scope").first()
     return bool(case and not dataset.environment and SCORERS[scorer].judge_calls(case.record))

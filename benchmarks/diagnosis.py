@@ -22,12 +22,12 @@ def focus(evidence: str, answer: str) -> str:
 
 def phrases(text: str) -> set[Phrase]:
     words = split_words(text)
-    return set(_runs(words, min(PHRASE_WORDS, len(words)))) if words else set()
+    return set(word_runs(words, min(PHRASE_WORDS, len(words)))) if words else set()
 
 
 def phrases_among(texts: Iterable[str], wanted: Set[Phrase]) -> set[Phrase]:
     lengths = {len(phrase) for phrase in wanted}
-    runs = (run for words in map(split_words, texts) for length in lengths for run in _runs(words, length))
+    runs = (run for words in map(split_words, texts) for length in lengths for run in word_runs(words, length))
     return {run for run in runs if run in wanted} if wanted else set()
 
 
@@ -49,5 +49,5 @@ def cause_of(evidence: Sequence[EvidenceTrace], *, error: str, rewrites: bool, r
     return Cause.CUT if any(each.cut for each in evidence) else Cause.WRONG_ANSWER
 
 
-def _runs(words: list[str], length: int) -> Iterator[Phrase]:
+def word_runs(words: list[str], length: int) -> Iterator[Phrase]:
     return zip(*(words[offset:] for offset in range(length)), strict=False)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from string import Template
 from typing import Any
 
 from django.db import transaction
@@ -13,11 +12,12 @@ from benchmarks import curation
 from benchmarks.formats.ids import fingerprint
 from benchmarks.models import Dataset, Drafting, Episode
 from benchmarks.records import CaseRecord, Span
-from mstar_runtime.chat import Message, Request, Usage
+from mstar_runtime.chat import CHARS_A_TOKEN, Message, Request, Usage
 from mstar_runtime.contract import Field
 from mstar_runtime.door import Door
 from mstar_runtime.errors import RequestFault
 from mstar_runtime.structured import parse_fields, schema_of
+from mstar_runtime.templates import template_in
 from providers.caps import Caps, check_caps
 from providers.doors import concurrency_of, open_door
 from providers.ledger import Charge, open_account
@@ -37,7 +37,7 @@ def price(dataset: Dataset, model: ModelChoice, count: int) -> tuple[int, float 
     """The calls, and their likely cost."""
     calls = min(count, dataset.episode_count)
     chars = sum(dataset.scopes.values_list("chars", flat=True)) / max(dataset.episode_count, 1)
-    each = price_of(model)(Usage(int(min(chars, EPISODE_CHARS) / 4) + 300, 150))
+    each = price_of(model)(Usage(int(min(chars, EPISODE_CHARS) / CHARS_A_TOKEN) + 300, 150))
     return calls, None if each is None else each * calls
 
 
@@ -97,7 +97,7 @@ def accept(drafting: Drafting, chosen: Sequence[int], by: User) -> Dataset:
 
 def _draft(door: Door, episode: Episode) -> dict[str, Any] | None:
     """One whose quote is not in its episode is dropped: its answer may be invented too."""
-    template = Template((Path(__file__).parent / "prompts" / "draft.txt").read_text(encoding="utf-8"))
+    template = template_in(Path(__file__).parent / "prompts", "draft")
     prompt = template.substitute(
         text=episode.text[:EPISODE_CHARS], attributes=f' date="{episode.time:%Y-%m-%d}"' if episode.time else ""
     )

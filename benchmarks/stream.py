@@ -23,7 +23,6 @@ class Stream:
     def __init__(self, memory: Memory, task: Task, episodes: Sequence[Episode]) -> None:
         self.memory = memory
         self.written: list[Written] = []
-        self.practice_calls: list[str] = []
         self._task = task
         self._unwritten = list(episodes)
 
@@ -70,7 +69,6 @@ class Stream:
                 return
             won = tried.score.value >= PASS_MARK
             text = tried.answer if tried.moves else f"Task: {case.question}\nAttempt: {tried.answer}"
-            self.practice_calls += tried.calls
             self.written += self.memory.write(
                 [Episode(f"{case.id}/{number}", text, case.time, "success" if won else "failure")]
             )

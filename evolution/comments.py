@@ -14,5 +14,5 @@ def add(subject: Program | Patch, text: str, by: User) -> Comment:
     if isinstance(subject, Program):
         return Comment.objects.create(team=subject.team, author=by, text=text, program=subject)
     comment = Comment.objects.create(team=subject.team, author=by, text=text, patch=subject)
-    push.hint(subject.generation.run.account.lane)
+    push.hint(subject.generation.run.lane)
     return comment

@@ -1,15 +1,14 @@
 """Several programs on the same cases of one dataset or more."""
 
-import random
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from django.db import transaction
 
 from benchmarks import evaluations, sampling
 from benchmarks.benches import bench_for
 from benchmarks.models import Bench, Dataset, Evaluation
-from benchmarks.statistics import Interval, gain
+from benchmarks.statistics import Interval
 from evolution import estimates
 from evolution.models import Comparison
 from mstar_runtime.text import clean
@@ -42,14 +41,12 @@ class Plan:
     def benches(self) -> list[tuple[Bench, list[int]]]:
         if not self.programs or not self.datasets:
             raise Refused("Choose at least one program and one dataset.")
-        if (
-            self.split not in sampling.SPLITS
-            or (self.cases is not None and self.cases < 1)
-            or not 0 <= self.attempts <= 10
-        ):
-            raise Refused(
-                f"The split must be one of {', '.join(sampling.SPLITS)}, the cases 1 or more, and the attempts 0 to 10."
-            )
+        if self.split not in sampling.SPLITS:
+            raise Refused(f"The split must be one of {', '.join(sampling.SPLITS)}, not {self.split!r}.")
+        if self.cases is not None and self.cases < 1:
+            raise Refused(f"The cases must be 1 or more, not {self.cases}.")
+        if not 0 <= self.attempts <= 10:
+            raise Refused(f"The attempts must lie between 0 and 10, not {self.attempts}.")
         datasets = dict.fromkeys(self.datasets)
         return [
             (bench_for(d, self.cast, attempts=self.attempts), sampling.take(d, self.split, self.cases))
@@ -66,7 +63,7 @@ class Plan:
 def start(plan: Plan, by: User | None = None) -> Comparison:
     """Each dataset has a lane of its own, under the one cap, so that deleting it deletes only its own text."""
     benches, team = plan.benches(), plan.datasets[0].team
-    check_caps(plan.caps, Cast(plan.cast.agent, None, plan.cast.judge, plan.cast.embedder).paid)
+    check_caps(plan.caps, replace(plan.cast, reflector=None).paid)
     programs = list(dict.fromkeys(catalogue.keep(program) for program in plan.programs))
     what = str(programs[0]) if len(programs) == 1 else f"{len(programs)} programs"
     name = clean(plan.name).strip() or f"{what} on {', '.join(str(bench.dataset) for bench, _ in benches)}"
@@ -97,28 +94,23 @@ def resume(comparison: Comparison, caps: Caps) -> None:
 @transaction.atomic
 def give_up(comparison: Comparison, reason: str) -> None:
     for lane in lanes_of(comparison):
-        jobs.lock(lane.pk)
+        Lane.lock(lane.pk)
         for evaluation in comparison.evaluations.filter(account__lane=lane):
             evaluations.give_up(evaluation, lane.reason or reason)
 
 
 @dataclass(frozen=True)
-class Standing:
+class Place:
     evaluation: Evaluation
     behind: Interval | None  # against the best, on the same cases; None for the best itself
 
 
-def leaderboards(comparison: Comparison) -> dict[Dataset, list[Standing]]:
-    rows = list(
-        comparison.evaluations.select_related("program", "bench__dataset", "bench__agent", "bench__judge").order_by(
-            "pk"
-        )
-    )
+def leaderboards(comparison: Comparison) -> dict[Dataset, list[Place]]:
+    related = ("program", "bench__dataset", "bench__agent", "bench__judge")
+    rows = list(comparison.evaluations.select_related(*related).order_by("pk"))
     boards = {}
     for dataset in dict.fromkeys(row.bench.dataset for row in rows):
         ranked = sorted((r for r in rows if r.bench.dataset == dataset), key=lambda r: (not r.scored, -(r.score or 0)))
         best = ranked[0]
-        boards[dataset] = [
-            Standing(r, gain(best.marks, r.marks, random.Random(0)) if r.scored and r != best else None) for r in ranked
-        ]
+        boards[dataset] = [Place(r, r.gain_over(best) if r.scored and r != best else None) for r in ranked]
     return boards

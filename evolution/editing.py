@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 
 from django.db import transaction
-from django.db.models import Max
 from django.utils import timezone
 
 from benchmarks import evaluations
 from benchmarks.models import Evaluation
 from evolution import steering
 from evolution.models import Candidate, Draft, Generation, Patch, Run
-from evolution.search.vetting import Rules
-from mstar_runtime.text import clean
+from evolution.search.vetting import Constraints
+from mstar_runtime.text import clean, clean_lines, one_line
 from programs.catalogue import numbered
 from programs.models import Program
 from programs.patching import unified_diff
@@ -25,7 +24,7 @@ MAX_TRIED_CASES = 30
 
 
 def save_draft(user: User, program: Program, patch: Patch | None, source: str, title: str = "") -> Draft:
-    text = {"source": clean(source).replace("\r\n", "\n"), "title": clean(title)[:200]}
+    text = {"source": clean_lines(source), "title": clean(title)[:200]}
     drafts = Draft.objects.filter(user=user, program=program, patch=patch)
     with transaction.atomic():
         if not drafts.update(**text):
@@ -33,15 +32,15 @@ def save_draft(user: User, program: Program, patch: Patch | None, source: str, t
     return drafts.latest("pk")
 
 
-def rules_for(program: Program, run: Run | None, patch: Patch | None) -> Rules:
+def constraints_for(program: Program, run: Run | None, patch: Patch | None) -> Constraints:
     if patch:
-        return Rules.of(patch.generation)
+        return Constraints.of(patch.generation)
     others = (
         {str(candidate): candidate.program.source for candidate in run.candidates.select_related("program")}
         if run
         else {}
     )
-    return Rules(program.source, run, others)
+    return Constraints(program.source, run, others)
 
 
 def try_draft(draft: Draft, run: Run, cases: Sequence[int]) -> Evaluation:
@@ -49,7 +48,7 @@ def try_draft(draft: Draft, run: Run, cases: Sequence[int]) -> Evaluation:
     allowed = set(run.bench.dataset.open_cases.filter(pk__in=cases[: MAX_TRIED_CASES + 1]).values_list("pk", flat=True))
     if not cases or len(cases) > MAX_TRIED_CASES or allowed != set(cases):
         raise Refused(f"Choose 1 to {MAX_TRIED_CASES} of the run's open cases to try.")
-    if error := Rules(draft.program.source, run).check(draft.source).error:
+    if error := Constraints(draft.program.source, run).check(draft.source).error:
         raise Refused(error)
     with transaction.atomic():
         program = Program.objects.create(
@@ -65,10 +64,10 @@ def try_draft(draft: Draft, run: Run, cases: Sequence[int]) -> Evaluation:
 
 def write_child(parent: Program, run: Run | None, source: str, title: str, by: User) -> Program | Generation:
     """In a run it becomes a generation, and is scored. Elsewhere it is only stored."""
-    source, title = clean(source).replace("\r\n", "\n"), " ".join(clean(title).split())[:200]
+    source, title = clean_lines(source), one_line(title)[:200]
     if not title:
         raise Refused("Give the change a title, so that others can tell what it is.")
-    if error := rules_for(parent, run, None).check(source).error:
+    if error := constraints_for(parent, run, None).check(source).error:
         raise Refused(error)
     with transaction.atomic():
         Draft.objects.filter(user=by, program=parent, patch=None).delete()
@@ -87,7 +86,7 @@ def _as_generation(parent: Candidate, source: str, title: str, by: User) -> Gene
         if ending := run.ending:  # the search stays ended, but the final test must wait for this child
             steering.reopen(run)
             run.ending = ending
-        last = run.generations.aggregate(last=Max("number"))["last"] or 0
+        last = run.last_generation
         generation = Generation.objects.create(
             run=run, number=last + 1, horizon=last, manual=True, parent=parent, state=Generation.State.REVIEW
         )

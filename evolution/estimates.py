@@ -7,20 +7,19 @@ from typing import Self
 from django.db.models import Sum
 from django.db.models.functions import Length
 
+from benchmarks.benches import MAX_PRACTICE_CASES
 from benchmarks.models import Bench, Scope
 from benchmarks.scorers import SCORERS
 from evolution.cases import Cases
 from evolution.models import Run
 from evolution.settings import Settings
 from mstar_runtime.analysis import methods_that_call_a_model, uses_item, uses_query
-from mstar_runtime.chat import Usage
-from mstar_runtime.contract import Limits
+from mstar_runtime.chat import CHARS_A_TOKEN, Usage
 from programs.stages import asked_limits
 from providers.doors import concurrency_of
 from providers.models import Account, ModelChoice
 from providers.prices import price_of
 
-CHARS_A_TOKEN = 4
 GAME_STEPS = 30
 SPREAD = 3  # the top of a range of calls is at most this many times its bottom
 BRIEF = Usage(7_000, 2_500, seconds=60)
@@ -45,7 +44,9 @@ class Work:
         return Work(self.calls + other.calls, self.tokens + other.tokens, cost, self.seconds + other.seconds)
 
     def __mul__(self, times: float) -> "Work":
-        cost = 0 if not times else None if self.cost is None else self.cost * times
+        if not times:
+            return Work()  # free, even at an unknown price
+        cost = None if self.cost is None else self.cost * times
         return Work(self.calls * times, self.tokens * times, cost, self.seconds * times)
 
     @classmethod
@@ -87,7 +88,7 @@ class Load:
         sample = [case.record for case in rows.select_related("scope")[:50]] if bench.judge else []
         self._judge_calls = sum(map(SCORERS[bench.scorer].judge_calls, sample)) / max(len(sample), 1)
         practice = bench.dataset.cases.filter(practice=True, scope__in=rows.values("scope")).count()
-        self._attempts = min(practice, 50) * (1 + bench.attempts) / 2 if bench.attempts else 0
+        self._attempts = min(practice, MAX_PRACTICE_CASES) * (1 + bench.attempts) / 2 if bench.attempts else 0
 
     @property
     def extract(self) -> Work:
@@ -104,7 +105,7 @@ class Load:
 
     def program(self, source: str, stages: Sequence[str] = ("extract", "query", "logic")) -> Work:
         """At most, where only these stages differ from a program that was already evaluated here."""
-        limits = vars(Limits()) | asked_limits(source)
+        limits = asked_limits(source)
         total = self.answer(min(limits["read_chars"], self._bench.ceiling.read_chars))
         total += self.extract * (uses_item(source) and "extract" in stages)
         total += self.query * (uses_query(source) and "query" in stages)

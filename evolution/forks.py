@@ -1,4 +1,4 @@
-"""Starting a run from another's programs, and deleting a run without harm to what came of it."""
+"""Starting a run from another's programs."""
 
 from dataclasses import replace
 
@@ -8,14 +8,9 @@ from benchmarks.models import CaseResult, Evaluation, Step
 from evolution import cases, runs, timeline
 from evolution.cases import Cases
 from evolution.models import Candidate, Run
-from programs.models import Program
-from providers.ledger import open_account
 from providers.models import Account
-from teams import audit
 from teams.errors import Refused
 from teams.models import User
-from workers import jobs
-from workers.models import Lane
 
 
 def pool_as_of(source: Run, generation: int) -> list[Candidate]:
@@ -45,26 +40,6 @@ def fork(
     scores = "Its scores carry over." if carried else "The data, cases or models differ, so it is scored afresh."
     timeline.note(run, f"Forked from {run.origin}. {scores}", kind="steering", by=by)
     return run
-
-
-@transaction.atomic
-def delete(run: Run, by: User | None) -> None:
-    """Its programs go too, but for those that were forked, published or built upon, and their ancestors."""
-    jobs.lock(run.account.lane_id)
-    own = list(Program.objects.filter(candidates__run=run, candidates__number__gt=0).order_by("-pk"))
-    published = run.account.evaluations.filter(
-        program__versions__isnull=False, purpose__in=["static", "test"], status=Evaluation.Status.SCORED
-    )
-    if kept := list(published.values_list("pk", flat=True)):
-        shelf = open_account(run.team, "Scores of published programs", dataset_id=run.bench.dataset_id)
-        Evaluation.objects.filter(pk__in=kept).update(account=shelf)
-    audit.record(run.team, by, f"deleted {run}: {run.name}")
-    Lane.objects.filter(account__parent=run.account).delete()
-    run.account.lane.delete()
-    for program in own:
-        uses = (program.children, program.candidates, program.versions, program.evaluations, program.shares)
-        if not any(rows.exists() for rows in uses):
-            program.delete()
 
 
 def _adopt_cases(run: Run, source: Run) -> bool:

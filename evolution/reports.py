@@ -27,7 +27,7 @@ def run_report(run: Run) -> Json:
         "calls": calls_of(run.account),
         "cost": cost_of(run.account),
         "ending": run.ending or None,
-        "error": run.account.lane.reason if run.status == Run.Status.PAUSED else None,
+        "error": run.lane.reason if run.status == Run.Status.PAUSED else None,
     }
 
 

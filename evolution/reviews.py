@@ -11,15 +11,17 @@ from evolution.reflectors.model import read_proposal
 from evolution.reflectors.rendering import render
 from evolution.search import progress
 from evolution.search.briefing import brief_for
-from evolution.search.vetting import Rules, examine
-from mstar_runtime.text import clean
+from evolution.search.vetting import Constraints, examine
+from mstar_runtime.text import clean, clean_lines
 from programs.stages import touched_stages
 from teams import audit
 from teams.errors import Conflict, Refused
 from teams.models import Team, User
 from workers import jobs
+from workers.models import Lane
 
 DECISIONS = {"approve": Patch.Status.APPROVED, "reject": Patch.Status.REJECTED, "revise": Patch.Status.REVISE}
+_VERBS = {"approve": "Approved", "reject": "Rejected", "revise": "Asked for a revision of"}
 
 
 def waiting(team: Team) -> QuerySet[Patch]:
@@ -31,27 +33,20 @@ def decide(patch: Patch, decision: str, by: User, reason: str = "", source: str 
     if decision not in DECISIONS:
         raise Refused(f"The decision must be one of: {', '.join(DECISIONS)}.")
     _still_waiting(patch)
-    reason, source = clean(reason).strip(), clean(source).replace("\r\n", "\n")
+    reason, source = clean(reason).strip(), clean_lines(source)
     if decision != "approve" and not reason:
         raise Refused("Give a reason. The reflector reads it, and will otherwise try the same again.")
-    edit = (
-        _checked_edit(patch, source)
-        if decision == "approve" and source.strip() not in ("", patch.source.strip())
-        else {}
-    )
+    edited = decision == "approve" and source.strip() not in ("", patch.source.strip())
+    edit = _checked_edit(patch, source) if edited else {}
     run = patch.generation.run
     with transaction.atomic():
-        jobs.lock(run.account.lane_id)
+        Lane.lock(run.account.lane_id)
         _still_waiting(patch)
         Patch.objects.filter(pk=patch.pk).update(
             status=DECISIONS[decision], decided_by=by, decided_at=timezone.now(), reason=reason, **edit
         )
         patch.refresh_from_db()
-        verb = (
-            "Edited and approved"
-            if edit
-            else {"revise": "Asked for a revision of"}.get(decision, patch.status.capitalize())
-        )
+        verb = "Edited and approved" if edited else _VERBS[decision]
         timeline.note(
             run,
             f"{verb} the patch: {patch.title}",
@@ -61,9 +56,9 @@ def decide(patch: Patch, decision: str, by: User, reason: str = "", source: str 
             link=patch.get_absolute_url(),
         )
         audit.record(run.team, by, f"{verb.lower()} patch {patch.pk} of {run}")
-        if edit:
+        if edited:
             Draft.objects.filter(patch=patch, user=by).delete()
-        jobs.wake(run.account.lane)
+        jobs.wake(run.lane)
     return patch
 
 
@@ -103,7 +98,7 @@ def propose(run: Run, text: str, title: str = "", by: User | None = None) -> Pat
         generation, brief_for(generation), titled, f"external reflector ({by})" if by else "external reflector"
     )
     with transaction.atomic():
-        jobs.lock(run.account.lane_id)
+        Lane.lock(run.account.lane_id)
         if awaiting(run) != generation:
             raise Conflict("Another patch arrived first. Read the new brief.")
         patch.save()
@@ -111,7 +106,7 @@ def propose(run: Run, text: str, title: str = "", by: User | None = None) -> Pat
             timeline.note(
                 run, f"Proposed the patch: {patch.title}", kind="decision", by=by, link=patch.get_absolute_url()
             )
-            jobs.wake(run.account.lane)
+            jobs.wake(run.lane)
     return patch
 
 
@@ -128,7 +123,7 @@ def _still_waiting(patch: Patch) -> None:
 
 
 def _checked_edit(patch: Patch, source: str) -> dict[str, object]:
-    rules = Rules.of(patch.generation)
-    if error := rules.check(source).error:
+    constraints = Constraints.of(patch.generation)
+    if error := constraints.check(source).error:
         raise Refused(error)
-    return {"edited_source": source, "stages": touched_stages(rules.parent, source)}
+    return {"edited_source": source, "stages": touched_stages(constraints.parent, source)}

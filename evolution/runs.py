@@ -73,11 +73,10 @@ class Plan:
         cases.draw(self.dataset, self.settings)
         self.bench()
         check_caps(self.caps, self.cast.paid)
-        if self.settings.kind == "strategy" and not all(
-            constant(seed.source, STRATEGY) for seed in self.usable_seeds()
-        ):
+        kind = self.settings.kind
+        if kind == "strategy" and not all(constant(seed.source, STRATEGY) for seed in self.usable_seeds()):
             raise Refused(f"Strategy refinement needs seeds that have a {STRATEGY}, such as selfmem.")
-        if self.reflector == Run.Reflector.RULES and self.settings.kind != "evolution":
+        if self.reflector == Run.Reflector.RULES and kind != "evolution":
             raise Refused(
                 "The rule-based reflector cannot write prose. Choose a reflector model, or the external reflector."
             )
@@ -115,7 +114,8 @@ def start(plan: Plan, by: User | None = None) -> Run:
 def find(team: Team, reference: str) -> Run:
     runs = Run.objects.filter(team=team).order_by("pk")
     number = reference.removeprefix("r")
-    found = runs.last() if reference == "last" else runs.filter(pk=number[:18]).first() if number.isdecimal() else None
+    numbered = runs.filter(pk=number[:18]) if number.isdecimal() else runs.none()
+    found = (runs if reference == "last" else numbered).last()
     if found is None:
         known = ", ".join(str(pk) for pk in runs.reverse().values_list("pk", flat=True)[:10])
         raise Refused(

@@ -4,6 +4,7 @@ import re
 import secrets
 from collections.abc import Iterable, Mapping
 
+from benchmarks.diagnosis import word_runs
 from benchmarks.models import Case, Dataset, Episode
 from benchmarks.scorers.matching import split_words
 from evolution.models import Run, Share
@@ -51,5 +52,4 @@ def quotes(texts: Mapping[str, str], datasets: list[Dataset]) -> dict[str, list[
 
 
 def _runs(text: str) -> set[tuple[str, ...]]:
-    words = split_words(text)
-    return set(zip(*(words[offset:] for offset in range(QUOTE_WORDS)), strict=False))
+    return set(word_runs(split_words(text), QUOTE_WORDS))

@@ -15,8 +15,8 @@ class Standing:
     link: str = ""
 
 
-def state_of(run: Run) -> Standing:
-    lane = run.account.lane
+def standing_of(run: Run) -> Standing:
+    lane = run.lane
     if run.ended:
         return Standing(run.status, f"Finished. {run.ending}" if run.status == Run.Status.FINISHED else run.ending)
     if lane.paused:
@@ -45,11 +45,6 @@ def _activity(run: Run) -> Standing:
             f"{active[0]} of {max(run.settings.generations, active[-1].number)}: "
             f"{active[0].get_state_display()}{others}",
         )
-    return Standing(
-        Run.Status.RUNNING,
-        "Scoring the seeds"
-        if run.baseline_id is None
-        else "Running the final test"
-        if run.ending
-        else "Choosing a parent",
-    )
+    if run.baseline_id is None:
+        return Standing(Run.Status.RUNNING, "Scoring the seeds")
+    return Standing(Run.Status.RUNNING, "Running the final test" if run.ending else "Choosing a parent")

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Max
 
 from benchmarks import evaluations
 from benchmarks.benches import bench_for
@@ -16,7 +15,7 @@ from evolution.models import Candidate, Generation, Run
 from evolution.search import progress, testing
 from evolution.search.reflecting import reflect
 from evolution.settings import CHOICES
-from mstar_runtime.text import clean
+from mstar_runtime.text import clean, one_line
 from providers import webhooks
 from providers.caps import Caps, check_caps
 from providers.choices import Cast
@@ -25,6 +24,7 @@ from teams import audit
 from teams.errors import Conflict, Refused
 from teams.models import User
 from workers import jobs
+from workers.models import Lane
 
 LIVE_SETTINGS = ("review", "review_minutes", "review_default", "frozen", "guidance", "patience")
 MAX_PINS = 10
@@ -42,7 +42,7 @@ class Hand:
 def steering(run: Run, hand: Hand) -> Iterator[list[str]]:
     """Yields a list for what was done, in words. The run is fresh inside, and saved and woken afterwards."""
     with transaction.atomic():
-        jobs.lock(run.account.lane_id)
+        Lane.lock(run.account.lane_id)
         run.refresh_from_db()
         done: list[str] = []
         yield done
@@ -50,14 +50,14 @@ def steering(run: Run, hand: Hand) -> Iterator[list[str]]:
         for text in done:
             timeline.note(run, text, kind="steering", by=hand.by, reason=hand.reason)
             audit.record(run.team, hand.by, f"steered {run}: {text.partition(':')[0]}")
-        jobs.wake(run.account.lane)
+        jobs.wake(run.lane)
 
 
 def pause(run: Run, hand: Hand) -> None:
     with steering(run, hand) as done:
         _require_live(run)
-        if not run.account.lane.paused:
-            jobs.pause(run.account.lane, f"Paused by {hand.by or 'the command line'}.")
+        if not run.lane.paused:
+            jobs.pause(run.lane, f"Paused by {hand.by or 'the command line'}.")
             run.status = Run.Status.PAUSED
             webhooks.announce(run.team, f"{run} has paused.", run.get_absolute_url(), run.status)
             done.append("Paused the run.")
@@ -68,7 +68,7 @@ def resume(run: Run, hand: Hand) -> None:
         if run.status == Run.Status.STOPPED:
             reopen(run)
             done.append("Resumed the run.")
-        elif run.account.lane.paused:
+        elif run.lane.paused:
             _unpause(run)
             done.append("Resumed the run.")
 
@@ -78,9 +78,8 @@ def stop(run: Run, hand: Hand) -> None:
         _require_live(run)
         _abandon_generations(run)
         testing.abandon(run)
-        for evaluation in run.account.evaluations.filter(
-            status__in=[Evaluation.Status.RUNNING, Evaluation.Status.HELD]
-        ):
+        under_way = [Evaluation.Status.RUNNING, Evaluation.Status.HELD]
+        for evaluation in run.account.evaluations.filter(status__in=under_way):
             evaluations.stop(evaluation, "The run was stopped.")
         run.status, run.ending = Run.Status.STOPPED, f"Stopped by {hand.by or 'the command line'}."
         done.append("Stopped the run, with no final test.")
@@ -93,7 +92,7 @@ def finish_now(run: Run, hand: Hand) -> None:
         _abandon_generations(run)
         _unpause(run)
         run.ending = f"Ended early by {hand.by or 'the command line'}."
-        run.excused = _last_number(run)
+        run.excused = run.last_generation
         done.append("Ended the search, and asked for the final test.")
 
 
@@ -110,14 +109,13 @@ def add_generations(run: Run, count: int, hand: Hand) -> None:
 
 def set_caps(run: Run, caps: Caps, hand: Hand) -> None:
     """A run that a cap paused goes on."""
-    bench = run.bench
-    check_caps(caps, Cast(bench.agent, run.reflector_model, bench.judge, bench.embedder).paid)
+    check_caps(caps, run.cast.paid)
     with steering(run, hand) as done:
         Account.objects.filter(pk=run.account_id).update(max_cost=caps.cost, max_calls=caps.calls)
         run.account.refresh_from_db()
         if run.cases and not (run.ending and run.tests.exists()):
             estimates.hold_back(run)
-        if run.account.lane.paused and " cap " in run.account.lane.reason and not run.ended:
+        if run.lane.paused and " cap " in run.lane.reason and not run.ended:
             _unpause(run)
         done.append("Removed the cap." if caps == Caps() else f"Set the cap to {caps}.")
 
@@ -155,7 +153,7 @@ def recast(run: Run, cast: Cast, hand: Hand) -> None:
 
 
 def rename(run: Run, name: str, hand: Hand) -> None:
-    if not (name := " ".join(clean(name).split())) or len(name) > 200:
+    if not (name := one_line(name)) or len(name) > 200:
         raise Refused("A run's name needs 1 to 200 characters.")
     with steering(run, hand) as done:
         run.name = name
@@ -206,7 +204,7 @@ def score_the_rest(candidate: Candidate, hand: Hand) -> None:
         if evaluation is None:
             raise Conflict(f"{candidate} was not stopped early, or is being scored already.")
         if candidate.run.ended:
-            jobs.resume(candidate.run.account.lane)
+            jobs.resume(candidate.run.lane)
         evaluations.release(evaluation, everything=True)
         done.append(f"Asked for the rest of {candidate}'s cases.")
 
@@ -214,7 +212,7 @@ def score_the_rest(candidate: Candidate, hand: Hand) -> None:
 def reopen(run: Run) -> None:
     testing.abandon(run)
     _unpause(run)
-    run.ending, run.excused, run.finished_at, run.archived = "", _last_number(run), None, False
+    run.ending, run.excused, run.archived = "", run.last_generation, False
     if run.cases:
         estimates.hold_back(run)
 
@@ -223,7 +221,7 @@ def _unpause(run: Run) -> None:
     if run.baseline is None:  # the seeds get another chance
         unscored = [Evaluation.Status.NOT_MEASURED, Evaluation.Status.STOPPED, Evaluation.Status.INVALID]
         run.candidates.filter(evaluation__status__in=unscored).update(evaluation=None)
-    jobs.resume(run.account.lane)
+    jobs.resume(run.lane)
     run.status = run.status if run.status == Run.Status.WAITING else Run.Status.RUNNING
 
 
@@ -232,10 +230,6 @@ def _abandon_generations(run: Run) -> None:
     jobs.cancel(reflect, unfinished.values("pk"))
     for generation in unfinished:
         progress.abandon(generation)
-
-
-def _last_number(run: Run) -> int:
-    return run.generations.aggregate(last=Max("number"))["last"] or 0
 
 
 def _require_live(run: Run) -> None:

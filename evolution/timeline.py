@@ -10,4 +10,4 @@ def note(
     run: Run, text: str, *, kind: str = "progress", by: User | None = None, reason: str = "", link: str = ""
 ) -> None:
     Event.objects.create(run=run, kind=kind, text=clean(text), by=by, reason=clean(reason), link=link)
-    push.hint(run.account.lane)
+    push.hint(run.lane)

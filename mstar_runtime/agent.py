@@ -5,17 +5,18 @@ Each stage's prompt holds only that stage's part of the program, so an untouched
 
 import sys
 from collections.abc import Sequence
-from functools import cache
+from functools import partial
 from pathlib import Path
-from string import Template
 from typing import Any, Protocol
 
 from .chat import Message, Reply, Request
 from .contract import Declaration, Episode, Field
 from .door import Door
 from .structured import parse_fields, schema_of
+from .templates import template_in
 
 Filled = tuple[dict[str, Any], tuple[str, ...]]  # a dataclass's values, and the keys of the replies behind them
+_prompt = partial(template_in, Path(__file__).parent / "prompts")
 
 
 class Agent(Protocol):
@@ -65,11 +66,6 @@ class ChatAgent:
         request = Request((Message("user", prompt),), stage=stage, schema=schema_of(title, fields))
         values, reply = self._door.ask_for(request, lambda text: parse_fields(text, fields))
         return values, (reply.key,)
-
-
-@cache
-def _prompt(name: str) -> Template:
-    return Template((Path(__file__).parent / "prompts" / f"{name}.txt").read_text(encoding="utf-8"))
 
 
 def _describe(fields: Sequence[Field]) -> str:

@@ -18,7 +18,7 @@ def uses_query(source: str) -> bool:
 def methods_that_call_a_model(source: str) -> list[str]:
     """Of `write`, `read` and `consolidate`, as far as following names can tell."""
     mentions: dict[str, set[str]] = {}
-    for function in (node for node in ast.walk(_tree(source)) if isinstance(node, ast.FunctionDef)):
+    for function in (node for node in ast.walk(tree_of(source)) if isinstance(node, ast.FunctionDef)):
         named = (getattr(node, "attr", None) or getattr(node, "id", "") for node in ast.walk(function))
         mentions.setdefault(function.name, set()).update(named)
     callers = {"llm_completion"}
@@ -27,18 +27,27 @@ def methods_that_call_a_model(source: str) -> list[str]:
     return [method for method in ("write", "read", "consolidate") if method in callers]
 
 
-def _tree(source: str) -> ast.Module:
+def parse(source: str) -> ast.Module | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
+        return parse_quietly(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return ast.Module([], [])
+        return None
+
+
+def parse_quietly(source: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):  # such as an unknown escape in a regular expression
+        return ast.parse(source)
+
+
+def tree_of(source: str) -> ast.Module:
+    """Empty where the source does not parse."""
+    return parse(source) or ast.Module([], [])
 
 
 @lru_cache(maxsize=256)
 def _uses_first_argument(source: str, method: str) -> bool:
     """True wherever there is doubt."""
-    function = _plain_method(_tree(source), method)
+    function = _plain_method(tree_of(source), method)
     if function is None or len(parameters := [*function.args.posonlyargs, *function.args.args]) < 2:
         return True
     names = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}

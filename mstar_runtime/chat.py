@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+CHARS_A_TOKEN = 4  # of prose, where nothing has counted them
+
 
 @dataclass(frozen=True)
 class Message:

@@ -38,6 +38,15 @@ class Field:
     required: bool = True  # False when the dataclass gives a default
 
 
+def kinds_of(schema: dict[str, Any]) -> list[str]:
+    kinds = schema.get("type", "string")
+    return [kinds] if isinstance(kinds, str) else list(kinds)
+
+
+def kind_of(schema: dict[str, Any]) -> str:
+    return next((kind for kind in kinds_of(schema) if kind != "null"), "string")
+
+
 @dataclass(frozen=True)
 class Declaration:
     """What a loaded program says of itself, as read inside the sandbox."""

@@ -2,18 +2,19 @@
 
 import hashlib
 import json
-import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
+from .backoff import Backoff
+from .call_store import CallStore, Superseded
 from .chat import Backend, Message, Reply, Request, Usage
 from .errors import ModelError, RequestFault, Transient, Unreadable, Withheld
 from .structured import schema_instruction
 from .text import shorten
-from .throttle import Backoff, Throttle
+from .throttle import Throttle
 
 T = TypeVar("T")
 
@@ -21,69 +22,6 @@ EMPTY_ATTEMPTS = 4
 ROUNDS = 2  # each is the request, then a correction
 TEMPLATE_TOKENS = 256  # what a server's chat template may add, a default system prompt included
 MESSAGE_TOKENS = 16
-
-
-class Superseded(Exception):
-    """From `CallStore.reserve`: another process has stored the reply since it was looked for."""
-
-
-class CallStore(Protocol):
-    """Keeps replies and accounts. `request` is always the caller's own, also when a correction is being sent."""
-
-    @property
-    def namespace(self) -> str:
-        """The team. Part of every key."""
-
-    def find(self, key: str, request: Request) -> Reply | None: ...
-
-    def reserve(self, key: str, request: Request, worst: Usage) -> int:
-        """Before every attempt: return a ticket, or raise Unavailable. `worst` bounds the attempt's tokens."""
-
-    def settle(
-        self,
-        ticket: int,
-        key: str,
-        request: Request,
-        reply: Reply | None,
-        *,
-        keep: bool,
-        error: str = "",
-        maybe_billed: bool = False,
-    ) -> Reply | None:
-        """After every attempt. Return the reply priced, or the one that another process stored first."""
-
-
-class MemoryStore:
-    def __init__(self, namespace: str = "") -> None:
-        self.namespace = namespace
-        self.replies: dict[str, Reply] = {}
-        self.spent: list[Usage] = []
-        self.attempts = 0
-        self._lock = threading.Lock()
-
-    def find(self, key: str, request: Request) -> Reply | None:
-        return self.replies.get(key)
-
-    def reserve(self, key: str, request: Request, worst: Usage) -> int:
-        with self._lock:
-            self.attempts += 1
-            return self.attempts
-
-    def settle(
-        self,
-        ticket: int,
-        key: str,
-        request: Request,
-        reply: Reply | None,
-        *,
-        keep: bool,
-        error: str = "",
-        maybe_billed: bool = False,
-    ) -> Reply | None:
-        if reply is None:
-            return None
-        self.spent.append(reply.usage)
-        return self.replies.setdefault(key, reply) if keep else reply
 
 
 class Door:

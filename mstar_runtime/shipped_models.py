@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
+from .call_store import NoStore
 from .chat import Backend, Embedder, Reply, Request
-from .door import Door, MemoryStore
-from .endpoint import Endpoint, EndpointSettings
+from .door import Door
+from .endpoint import OPENAI, SHAPING, Endpoint, EndpointSettings
 from .endpoint.embedder import DoorEmbedder, EmbeddingBackend
 from .errors import Unavailable
 from .throttle import Throttle
 
 BUILTIN = "builtin"
-OPENAI = "https://api.openai.com/v1"
-_SHAPING = ("temperature", "reasoning_effort", "extra_body", "dialect", "max_tokens")
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Choice:
     def endpoint(self, model: str, options: dict[str, Any]) -> EndpointSettings:
         address = self.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI
         key = os.environ.get("OPENAI_API_KEY", "") if self.api_key is None else self.api_key
-        shaping = {name: options[name] for name in _SHAPING if name in options}
+        shaping = {name: options[name] for name in (*SHAPING, "max_tokens") if name in options}
         return EndpointSettings(address, model, key, azure_api_version=self.azure_api_version, **shaping)
 
 
@@ -60,13 +59,8 @@ class Agent:
 
 def embedder_for(choice: Choice, scored: dict[str, Any]) -> Embedder:
     if (name := choice.embedder_name(scored)) != BUILTIN:
-        return DoorEmbedder(Door(EmbeddingBackend(choice.endpoint(name, {})), _Forgetful(), Throttle(8)))
+        return DoorEmbedder(Door(EmbeddingBackend(choice.endpoint(name, {})), NoStore(), Throttle(8)))
     return _Local()
-
-
-class _Forgetful(MemoryStore):
-    def settle(self, ticket: int, key: str, request: Request, reply: Reply | None, **details: Any) -> Reply | None:
-        return reply
 
 
 class _Local:

@@ -10,6 +10,15 @@ def clean(text: str) -> str:
     return _UNSTORABLE.sub("", text)
 
 
+def clean_lines(text: str) -> str:
+    """Browsers and Windows end lines with CR LF."""
+    return clean(text).replace("\r\n", "\n")
+
+
+def one_line(text: str) -> str:
+    return " ".join(clean(text).split())
+
+
 def shorten(text: str, limit: int) -> str:
     """Keep the start of a long text, and say how much is left out."""
     if len(text) <= limit:

@@ -1,23 +1,16 @@
-"""Paces the calls to one endpoint: how many at once, how often, and how long to go on after failures."""
+"""Paces the calls to one endpoint: how many at once, and how often."""
 
-import random
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
-from .errors import Adapted, RateLimited, Transient, Unavailable, Unreachable
-
-T = TypeVar("T")
+from .errors import Transient, Unavailable
 
 # A failure costs one slot and this many successes earn one, so a failure rate under a fifth costs little speed.
 SUCCESSES_PER_SLOT = 4
 MOST_SUCCESSES_PER_SLOT = 128
-FIRST_DELAY = 0.1
-LONGEST_DELAY = 8.0
-WRONG_ADDRESS_PATIENCE = 2.0
 
 
 class _Window:
@@ -142,54 +135,6 @@ class Throttle:
             # Beside other calls, a refusal may only mean "not so many at once": then only the refused call waits.
             if self._in_flight == 1 and self.outages == since:
                 self._paused_until = max(self._paused_until, time.monotonic() + retry_after)
-
-
-class Backoff:
-    """The one retry layer: one call's attempts, until it succeeds or has lost `patience` seconds to failures."""
-
-    def __init__(self, throttle: Throttle, patience: float) -> None:
-        self._throttle = throttle
-        self._patience = patience
-        self._since = throttle.outages
-        self._successes = throttle.successes
-        self._delay = FIRST_DELAY
-        self._lost = 0.0
-        self._started = 0.0
-
-    @contextmanager
-    def slot(self) -> Iterator[None]:
-        with self._throttle.slot(self._since):
-            self._started = time.monotonic()
-            yield
-
-    def retry(self, attempt: Callable[[], T]) -> T:
-        """`attempt` must do its sending inside `slot()`."""
-        while True:
-            try:
-                return attempt()
-            except Adapted:
-                continue
-            except Transient as failure:
-                self._wait_after(failure)
-
-    def _wait_after(self, failure: Transient) -> None:
-        self._count(failure)
-        never_reached = isinstance(failure, Unreachable) and not self._throttle.successes
-        patience = min(self._patience, WRONG_ADDRESS_PATIENCE) if never_reached else self._patience
-        if self._lost >= patience or failure.retry_after > 2 * patience:
-            self._throttle.give_up(str(failure))
-            raise Unavailable(str(failure)) from None
-        delay = max(failure.retry_after, min(self._delay * random.uniform(0.5, 1), patience - self._lost))
-        self._throttle.sleep(delay, self._since)
-        self._lost += delay
-        self._delay = min(2 * self._delay, LONGEST_DELAY)
-
-    def _count(self, failure: Transient) -> None:
-        if isinstance(failure, RateLimited) and self._throttle.successes > self._successes:
-            self._lost = 0.0  # other calls get through, so this is a queue and not an outage
-        self._successes = self._throttle.successes
-        # A single time-out may outlast all our patience, and still deserves a few more attempts.
-        self._lost += min(time.monotonic() - self._started, self._patience / 4)
 
 
 _shared: dict[str, Throttle] = {}

@@ -24,14 +24,8 @@ from teams.models import Team
 from workers.models import Worker
 
 FORMAT = 1
-APPS = (
-    "teams",
-    "workers",
-    "providers",
-    "programs",
-    "benchmarks",
-    "evolution",
-)  # not sessions: a backup signs no one in
+# Not sessions: a backup signs no one in.
+APPS = ("teams", "workers", "providers", "programs", "benchmarks", "evolution")
 MANIFEST = "manifest.json"
 _DAMAGE = (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error, IntegrityError)
 
@@ -46,7 +40,7 @@ def write(path: Path) -> dict[str, int]:
             migrations = sorted(
                 key for key in MigrationExecutor(connection).loader.applied_migrations if key[0] in APPS
             )
-            manifest = {"format": FORMAT, "migrations": migrations, "rows": counts, "key_check": keys.seal("mstar")}
+            manifest = {"format": FORMAT, "migrations": migrations, "rows": counts, "key_check": keys.encrypt("mstar")}
             archive.writestr(MANIFEST, json.dumps(manifest))
         partial.replace(path)
     except OSError as error:
@@ -59,7 +53,7 @@ def write(path: Path) -> dict[str, int]:
 
 def key_fits(path: Path, secret_key: str) -> bool:
     with _opened(path) as (_, manifest):
-        return keys.resealed(manifest["key_check"], secret_key) != ""
+        return keys.reencrypted(manifest["key_check"], secret_key) != ""
 
 
 def restore(path: Path, secret_key: str) -> dict[str, int]:
@@ -151,7 +145,7 @@ def _has_people() -> bool:
 def _settle_in(secret_key: str) -> None:
     """Work that was under way is handed back, and secrets move under this installation's key, or are dropped."""
     Worker.objects.all().delete()
-    for each in Connection.objects.exclude(sealed_key=""):
-        Connection.objects.filter(pk=each.pk).update(sealed_key=keys.resealed(each.sealed_key, secret_key))
-    for team in Team.objects.exclude(sealed_webhook=""):
-        Team.objects.filter(pk=team.pk).update(sealed_webhook=keys.resealed(team.sealed_webhook, secret_key))
+    for each in Connection.objects.exclude(encrypted_key=""):
+        Connection.objects.filter(pk=each.pk).update(encrypted_key=keys.reencrypted(each.encrypted_key, secret_key))
+    for team in Team.objects.exclude(encrypted_webhook=""):
+        Team.objects.filter(pk=team.pk).update(encrypted_webhook=keys.reencrypted(team.encrypted_webhook, secret_key))

@@ -7,22 +7,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, load_command_class
 
 COMMANDS = (
-    "up",
-    "load",
-    "lint",
-    "evaluate",
-    "evolve",
-    "brief",
-    "propose",
-    "compare",
-    "export",
-    "token",
-    "link",
-    "worker",
-    "doctor",
-    "backup",
-    "restore",
-    "prune",
+    *("up", "load", "lint", "evaluate", "evolve", "brief", "propose", "compare", "export"),
+    *("token", "link", "worker", "doctor", "backup", "restore", "prune"),
 )
 
 

@@ -17,7 +17,7 @@ from teams.accounts import find_team
 from teams.errors import Refused
 from teams.models import Team
 
-DONE, REFUSED, WRONG_USAGE, UNFINISHED, GATE_FAILED = 0, 1, 2, 3, 4
+DONE, REFUSED, UNFINISHED, GATE_FAILED = 0, 1, 3, 4  # argparse exits with 2
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from mstar_site.command import Result, add_caps, positive
 from mstar_site.working import Sight, own_worker, work
 from programs.models import Program
 from providers.caps import Caps
-from providers.choices import cast_from_environment
+from providers.environment import cast_from_environment
 from workers import jobs
 
 
@@ -56,11 +56,6 @@ def perform(plan: comparisons.Plan) -> Comparison:
             work(worker, lanes, lambda: _look(comparison))
         comparisons.give_up(comparison, "It was interrupted.")
     return Comparison.objects.get(pk=comparison.pk)
-
-
-def spent(comparison: Comparison) -> str:
-    account = comparison.account
-    return f"{account.calls:,} calls sent, {account.replays:,} replayed. Cost: {wording.spend(account)}."
 
 
 def _look(comparison: Comparison) -> Sight:

@@ -9,7 +9,8 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from benchmarks.scorers import SCORERS
+from benchmarks.models import Evaluation
+from benchmarks.scorers import scorer_label
 from benchmarks.statistics import Interval
 from mstar_site import highlighting, wording
 from providers import ledger
@@ -17,6 +18,7 @@ from providers import ledger
 register = template.Library()
 DASH = "\N{EN DASH}"
 
+register.filter(scorer_label)
 register.filter(highlighting.code)
 register.filter(highlighting.diff)
 register.filter(wording.spend)
@@ -79,11 +81,6 @@ def unit_cost(cost: Mapping[str, float | None] | None) -> str:
 
 
 @register.filter
-def scorer_label(name: str) -> str:
-    return SCORERS[name].label if name in SCORERS.names() else name
-
-
-@register.filter
 def when(moment: datetime | None) -> SafeString | str:
     if not moment:
         return ""
@@ -104,7 +101,7 @@ def day(moment: datetime | str | None) -> str:
 
 @register.filter
 def badge(state: str, label: str = "") -> SafeString:
-    words = {"stopped": "stopped early", "invalid": "failed", "held": "running"}.get(state, state.replace("_", " "))
+    words = dict(Evaluation.Status.choices).get(state, state.replace("_", " "))
     return format_html('<span class="badge {}">{}</span>', state, label or words)
 
 

@@ -4,16 +4,8 @@ from mstar_site import api, views
 
 APPS = {
     "evolution": (
-        "runs",
-        "starting",
-        "steering",
-        "reviews",
-        "editor",
-        "cases",
-        "library",
-        "playground",
-        "sharing",
-        "comparisons",
+        *("runs", "starting", "steering", "reviews", "editor", "cases", "memories"),
+        *("library", "playground", "sharing", "comparisons"),
     ),
     "benchmarks": ("datasets", "uploads", "drafts"),
     "providers": ("connections", "spend"),
@@ -23,7 +15,7 @@ APPS = {
 urlpatterns = [
     path("healthz", views.healthz, name="healthz"),
     path("api/v1/", api.urls),
-    path("chrome/", views.chrome, name="chrome"),
+    path("frame/", views.frame, name="frame"),
     path("status/", views.status, name="status"),
     *(path("", include(f"{app}.views.{module}")) for app, modules in APPS.items() for module in modules),
 ]

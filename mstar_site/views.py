@@ -22,7 +22,7 @@ def healthz(request: HttpRequest) -> HttpResponse:
 
 
 @require_GET
-def chrome(request: HttpRequest) -> HttpResponse:
+def frame(request: HttpRequest) -> HttpResponse:
     """The live parts of a page that has none of its own."""
     if (team := number(request.GET.get("team"))) in access.memberships(request):
         access.require(request, team, Role.VIEWER)

@@ -25,21 +25,24 @@ def spend(account: Account) -> str:
     return f"{dollars(account.cost)} and an unknown amount" if account.cost > 1e-9 else "unknown"
 
 
+def calls_and_cost(account: Account) -> str:
+    return f"{account.calls:,} calls sent, {account.replays:,} replayed. Cost: {spend(account)}."
+
+
 def estimate_lines(estimate: Estimate) -> list[tuple[str, str]]:
     low, high = estimate.low, estimate.high
-    cost = (
-        "unknown"
-        if low.cost is None or high.cost is None
-        else f"{dollars(low.cost)} to {dollars(high.cost)}"
-        if high.cost
-        else "free"
-    )
     return [
         ("Calls", f"{low.calls:,.0f} to {high.calls:,.0f}"),
         ("Tokens", f"{rounded(low.tokens)} to {rounded(high.tokens)}"),
-        ("Cost", cost),
+        ("Cost", _cost_range(low.cost, high.cost)),
         ("Time", f"{duration(low.seconds)} to {duration(high.seconds)}"),
     ]
+
+
+def _cost_range(low: float | None, high: float | None) -> str:
+    if low is None or high is None:
+        return "unknown"
+    return f"{dollars(low)} to {dollars(high)}" if high else "free"
 
 
 def power(plan: Plan) -> str:

@@ -3,8 +3,9 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from mstar_runtime.call_store import NoStore
 from mstar_runtime.chat import Message, Request
-from mstar_runtime.door import Door, MemoryStore
+from mstar_runtime.door import Door
 from mstar_runtime.endpoint import Endpoint, EndpointSettings
 from mstar_runtime.throttle import Throttle
 from tests.scripted.server import ScriptedServer, random_faults, rate_limit
@@ -14,7 +15,7 @@ LATENCY = 0.2
 
 
 def ask_many(server: ScriptedServer, calls: int) -> tuple[list[str], float]:
-    door = Door(Endpoint(EndpointSettings(server.url, "agent")), MemoryStore(), Throttle(CONCURRENCY))
+    door = Door(Endpoint(EndpointSettings(server.url, "agent")), NoStore(), Throttle(CONCURRENCY))
     requests = [Request((Message("user", f"Question {number}"),), "answer") for number in range(calls)]
     door.ask(Request((Message("user", "Import the SDK before the clock starts"),), "answer"))
     started = time.monotonic()

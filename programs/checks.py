@@ -1,10 +1,10 @@
 """Static checks. They give early, clear errors; the sandbox gives safety."""
 
 import ast
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from mstar_runtime.analysis import parse_quietly
 from mstar_runtime.contract import ALLOWED_IMPORTS, INSTRUCTIONS, MAX_SOURCE_BYTES
 
 _FORBIDDEN = {"open", "eval", "exec", "compile", "__import__", "input", "breakpoint", "globals", "exit", "quit"}
@@ -22,13 +22,6 @@ class Finding:
         return f"line {self.line}: {self.message}" if self.line else self.message
 
 
-def parse(source: str) -> ast.Module | None:
-    try:
-        return _parsed(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-
-
 def check(source: str) -> list[Finding]:
     if (size := len(source.encode(errors="replace"))) > MAX_SOURCE_BYTES:
         return [Finding(f"The source has {size // 1000:,} KB, and may have {MAX_SOURCE_BYTES // 1000} KB.")]
@@ -37,19 +30,13 @@ def check(source: str) -> list[Finding]:
     if "\0" in source:
         return [Finding("The source holds a NUL character.", source[: source.index("\0")].count("\n") + 1)]
     try:
-        tree = _parsed(source)
+        tree = parse_quietly(source)
     except SyntaxError as error:
         return [Finding(f"{type(error).__name__}: {error.msg}", error.lineno)]
     except (ValueError, RecursionError, MemoryError) as error:
         return [Finding(f"Python cannot parse the source ({type(error).__name__}): it may be nested too deeply.")]
     findings = [*_missing_parts(tree), *_imports(tree), *_forbidden_names(tree), *_wall_clock(tree)]
     return sorted(set(findings), key=lambda finding: (finding.line or 0, finding.message))
-
-
-def _parsed(source: str) -> ast.Module:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # such as a regular expression's "\d" outside a raw string
-        return ast.parse(source)
 
 
 def _bound_names(tree: ast.AST) -> set[str]:

@@ -8,11 +8,12 @@ import sys
 import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from string import Template
 from typing import Any
 
 import mstar_runtime
+from mstar_runtime.templates import template_in
 from programs.models import Program
 from teams.errors import Refused
 
@@ -20,6 +21,7 @@ DEFAULT_NAME = "evolved_memory"
 _BASE = ["openai>=3,<4", "json-repair"]
 _LOCAL = ["filelock", "huggingface-hub", "numpy", "tokenizers<1"]
 _READER = [*_LOCAL, "ctranslate2>=4.6", "safetensors"]
+_template = partial(template_in, Path(__file__).parent / "package")
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,3 @@ def _checked(name: str) -> str:
             f"{name!r} cannot name a package. Use letters, digits and underscores, and no name that Python has."
         )
     return name
-
-
-def _template(name: str) -> Template:
-    return Template((Path(__file__).parent / "package" / f"{name}.txt").read_text(encoding="utf-8"))

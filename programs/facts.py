@@ -4,9 +4,8 @@ import ast
 from dataclasses import dataclass
 from functools import lru_cache
 
-from mstar_runtime.analysis import methods_that_call_a_model, uses_item, uses_query
+from mstar_runtime.analysis import methods_that_call_a_model, tree_of, uses_item, uses_query
 from mstar_runtime.contract import ASKABLE_LIMITS, Limits
-from programs.checks import parse
 from programs.needs import NEEDS_CHAT_MODEL
 from programs.stages import asked_limits, constant
 
@@ -19,8 +18,8 @@ class Facts:
 
 @lru_cache(maxsize=128)
 def facts_of(source: str) -> Facts:
-    tree = parse(source) or ast.Module([], [])
-    limits = vars(Limits()) | asked_limits(source)
+    tree = tree_of(source)
+    limits = asked_limits(source)
     raised = [f"{name} = {limits[name]:,}" for name in ASKABLE_LIMITS if limits[name] > getattr(Limits(), name)]
     lines = [
         ("Extracts", _fields(tree, "KnowledgeItem") if uses_item(source) else "nothing: it works from the raw text"),

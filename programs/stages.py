@@ -3,8 +3,8 @@
 import ast
 from collections import defaultdict
 
-from mstar_runtime.contract import ASKABLE_LIMITS, INSTRUCTIONS
-from programs.checks import parse
+from mstar_runtime.analysis import tree_of
+from mstar_runtime.contract import ASKABLE_LIMITS, INSTRUCTIONS, Limits
 
 STAGES = ("extract", "logic", "query", "answer")
 STRATEGY = "STRATEGY_NOTE"
@@ -60,8 +60,10 @@ def constant(source: str, name: str) -> object:
 
 
 def asked_limits(source: str) -> dict[str, int]:
+    """With the default for each that it does not ask for."""
     asked = constant(source, "LIMITS")
-    return {k: v for k, v in asked.items() if k in ASKABLE_LIMITS and type(v) is int} if isinstance(asked, dict) else {}
+    given = asked if isinstance(asked, dict) else {}
+    return {name: given[name] if type(given.get(name)) is int else getattr(Limits(), name) for name in ASKABLE_LIMITS}
 
 
 def _complaint(rule: str, names: set[str]) -> str:
@@ -71,7 +73,7 @@ def _complaint(rule: str, names: set[str]) -> str:
 
 class _Module:
     def __init__(self, source: str) -> None:
-        self.tree = _without_docstrings(parse(source) or ast.Module([], []))
+        self.tree = _without_docstrings(tree_of(source))
         self.definitions: defaultdict[str, list[ast.stmt]] = defaultdict(list)
         for statement in self.tree.body:
             for name in _defined_by(statement):

@@ -8,10 +8,12 @@ from typing import Any
 
 from mstar_runtime.analysis import uses_item, uses_query
 from mstar_runtime.chat import Reply, Request
-from mstar_runtime.contract import CEILING, Declaration, Episode, Field, Limits, Outcome
+from mstar_runtime.contract import ASKABLE_LIMITS, CEILING, Declaration, Episode, Field, Limits, Outcome, kind_of
 from mstar_runtime.errors import ProgramError
 from mstar_runtime.sandbox import Sandbox
 from programs.checks import Finding, check
+from programs.models import Program
+from teams.errors import Refused
 
 _EPISODES = (
     Episode("1", "Ana: We moved the workshop to Mill Road.\nBen: It's 40% larger, isn't it?", datetime(2025, 3, 2, 9)),
@@ -47,6 +49,11 @@ def vet(source: str, ceiling: Limits = CEILING) -> Report:
         return Report((*static.findings, Finding(error.message, error.line, "error")))
 
 
+def require_valid(program: Program) -> None:
+    if error := vet(program.source).error:
+        raise Refused(f"{program} is invalid: {error}")
+
+
 def _exercise(source: str, sandbox: Sandbox) -> list[Finding]:
     declaration = sandbox.declaration
     for episode in _EPISODES:
@@ -75,7 +82,7 @@ def _refused_limits(declaration: Declaration) -> list[Finding]:
     asked, granted = vars(declaration.asked), vars(declaration.granted)
     return [
         Finding(f"LIMITS asks for {name} = {asked[name]:,}, and is granted {granted[name]:,}.", None, "warning")
-        for name in ("read_chars", "write_calls", "read_calls", "consolidate_calls")
+        for name in ASKABLE_LIMITS
         if asked[name] > granted[name]
     ]
 
@@ -85,8 +92,7 @@ def _values(fields: Sequence[Field], text: str) -> dict[str, Any]:
 
 
 def _value(schema: dict[str, Any], text: str) -> Any:
-    kinds = schema.get("type", "string")
-    kind = kinds if isinstance(kinds, str) else next((kind for kind in kinds if kind != "null"), "string")
+    kind = kind_of(schema)
     if "enum" in schema:
         return schema["enum"][0]
     if kind == "array":

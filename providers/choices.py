@@ -1,19 +1,12 @@
-"""Choosing models: the built-in reader, or what the environment names."""
+"""Choosing a model for each role."""
 
 import hashlib
 import json
-import os
-import re
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
 
-from providers import keys
-from providers.models import BUILTIN_READER, Connection, ModelChoice, Price
-from teams.errors import Refused
+from providers.models import BUILTIN_READER, Connection, ModelChoice
 from teams.models import Team
-
-OPENAI = "https://api.openai.com/v1"
 
 
 @dataclass(frozen=True)
@@ -38,83 +31,3 @@ def choose(team: Team, connection: Connection | None, name: str, options: dict[s
 
 def builtin_reader(team: Team) -> ModelChoice:
     return choose(team, None, BUILTIN_READER)
-
-
-def cast_from_environment(team: Team) -> Cast:
-    """A key alone chooses nothing, so it is neither saved nor spent until a model is named."""
-    names = [os.environ.get(f"MSTAR_{role}_MODEL", "").strip() for role in ("AGENT", "REFLECTOR", "JUDGE", "EMBEDDING")]
-    connection = _environment_connection(team, os.environ.get("OPENAI_BASE_URL") or OPENAI) if any(names) else None
-    limit = os.environ.get("MSTAR_OUTPUT_TOKENS", "").strip()
-    if limit and not (limit.isdecimal() and int(limit) > 0):
-        raise Refused(f"MSTAR_OUTPUT_TOKENS must be a whole number of 1 or more, not {limit!r}.")
-    options = {"max_tokens": int(limit)} if limit else {}
-    agent, reflector, judge = (choose(team, connection, name, options) if name else None for name in names[:3])
-    embedder = choose(team, connection, names[3], {"embedding": True}) if names[3] else None
-    if connection:
-        _save_prices(connection, os.environ.get("MSTAR_PRICES", ""))
-    return Cast(agent or builtin_reader(team), reflector, judge, embedder)
-
-
-def followed(cast: Cast, *, rename: bool) -> Cast:
-    """The same cast at the environment's present address and key, where it came from the environment.
-
-    The reflector also follows a new name, as do the others with `rename`.
-    """
-    if not any(each.connection and each.connection.from_environment for each in cast.paid):
-        return cast
-    team = cast.agent.team
-    named = cast_from_environment(team)
-
-    def follow(old: ModelChoice | None, new: ModelChoice | None, take_name: bool) -> ModelChoice | None:
-        if not (old and old.connection and old.connection.from_environment):
-            return old
-        address = os.environ.get("OPENAI_BASE_URL") or (OPENAI if old.connection.base_url == OPENAI else "")
-        if not address:  # a key that lies in the environment is for OpenAI, and must not go to this run's endpoint
-            return old
-        name = new.name if take_name and new and not new.builtin else old.name
-        return choose(team, _environment_connection(team, address), name, old.options)
-
-    agent = follow(cast.agent, named.agent, rename) or cast.agent
-    judge = follow(cast.judge, named.judge or named.agent, rename)
-    return Cast(
-        agent, follow(cast.reflector, named.reflector, True), judge, follow(cast.embedder, named.embedder, rename)
-    )
-
-
-def checked_address(url: str) -> str:
-    try:
-        parts = urlsplit(url.strip())
-        host, _ = parts.hostname, parts.port
-    except ValueError as error:
-        raise Refused(f"The endpoint's address cannot be read: {error}.") from None
-    if parts.username or parts.password or parts.query:
-        raise Refused("The endpoint's address must hold no name, password or query. Give the key as the API key.")
-    if parts.scheme not in ("http", "https") or not host:
-        raise Refused(f"The endpoint's address must be like {OPENAI}, not {url!r}.")
-    return url.strip().rstrip("/")
-
-
-def checked_key(key: str) -> str:
-    if not (key.strip().isascii() and key.strip().isprintable()):
-        raise Refused("The API key holds a character that no key has. Copy it again from the provider.")
-    return key.strip()
-
-
-def _environment_connection(team: Team, address: str) -> Connection:
-    address = checked_address(address)
-    key = checked_key(os.environ.get("OPENAI_API_KEY", ""))
-    same = {"team": team, "base_url": address, "from_environment": True}
-    connection = Connection.objects.filter(**same).first() or Connection(name=urlsplit(address).netloc, **same)
-    if key:
-        connection.sealed_key = keys.seal(key)
-    connection.save()
-    return connection
-
-
-def _save_prices(connection: Connection, setting: str) -> None:
-    for entry in filter(None, map(str.strip, setting.split(","))):
-        found = re.fullmatch(r"(.{1,200})=(\d*\.?\d+)/(\d*\.?\d+)", entry)
-        if not found:
-            raise Refused(f"MSTAR_PRICES takes model=input/output, in dollars a million tokens, not {entry!r}.")
-        prices = {"team": connection.team, "input": float(found[2]), "output": float(found[3])}
-        Price.objects.update_or_create(connection=connection, model=found[1], defaults=prices)

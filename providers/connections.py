@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.db import transaction
 from django.db.models import QuerySet, RestrictedError
 
+from mstar_runtime.endpoint import OPENAI
 from mstar_runtime.endpoint.quirks import IGNORES_JSON_SCHEMA
 from providers import keys
-from providers.choices import checked_address, checked_key, choose
+from providers.choices import choose
 from providers.models import Connection, ModelChoice, Price
 from teams import audit
 from teams.errors import Refused
@@ -20,11 +22,11 @@ def save(connection: Connection, key: str, by: User, *, keyless: bool = False) -
     connection.base_url = checked_address(connection.base_url)
     before = Connection.objects.filter(pk=connection.pk).first()
     if before and before.base_url != connection.base_url:
-        if before.sealed_key and not (key.strip() or keyless):
+        if before.encrypted_key and not (key.strip() or keyless):
             raise Refused("The address has changed, so enter the key again, or say that the new endpoint needs none.")
         connection.quirks, connection.from_environment = {}, False
     if key.strip() or keyless:
-        connection.sealed_key = keys.seal(checked_key(key))
+        connection.encrypted_key = keys.encrypt(checked_key(key))
     connection.save()
     audit.record(connection.team, by, f"{'changed' if before else 'added'} the connection {connection}")
 
@@ -39,7 +41,7 @@ def delete(connection: Connection, by: User) -> str:
             connection.delete()
     except RestrictedError:
         connection.choices.update(offered=False)
-        Connection.objects.filter(pk=connection.pk).update(sealed_key="")
+        Connection.objects.filter(pk=connection.pk).update(encrypted_key="")
         return "Runs name this connection, so it stays. Its key is erased, and its models are no longer offered."
     return "The connection is removed."
 
@@ -68,3 +70,22 @@ def offered(team: Team) -> QuerySet[ModelChoice]:
         .select_related("connection")
         .order_by("pk")
     )
+
+
+def checked_address(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        host, _ = parts.hostname, parts.port
+    except ValueError as error:
+        raise Refused(f"The endpoint's address cannot be read: {error}.") from None
+    if parts.username or parts.password or parts.query:
+        raise Refused("The endpoint's address must hold no name, password or query. Give the key as the API key.")
+    if parts.scheme not in ("http", "https") or not host:
+        raise Refused(f"The endpoint's address must be like {OPENAI}, not {url!r}.")
+    return url.strip().rstrip("/")
+
+
+def checked_key(key: str) -> str:
+    if not (key.strip().isascii() and key.strip().isprintable()):
+        raise Refused("The API key holds a character that no key has. Copy it again from the provider.")
+    return key.strip()

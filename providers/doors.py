@@ -1,6 +1,5 @@
 """From a chosen model to the door that its calls go through."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 
@@ -9,10 +8,10 @@ from django.db import transaction
 
 from mstar_runtime.chat import Backend, Embedder, Reply
 from mstar_runtime.door import Door
-from mstar_runtime.endpoint import Endpoint, EndpointSettings
+from mstar_runtime.endpoint import SHAPING, Endpoint, EndpointSettings
 from mstar_runtime.endpoint.embedder import DoorEmbedder, EmbeddingBackend
 from mstar_runtime.local.embedder import local_embedder
-from mstar_runtime.local.reader import builtin_reader
+from mstar_runtime.local.reader import builtin_reader, parallel_calls
 from mstar_runtime.memory import Models
 from mstar_runtime.throttle import shared_throttle
 from providers.clerk import through_clerk
@@ -49,14 +48,12 @@ def open_models(
 
 def concurrency_of(choice: ModelChoice) -> int:
     if choice.builtin:
-        return min(os.cpu_count() or 1, 4)
+        return parallel_calls()
     return int(choice.options.get("concurrency") or settings.MSTAR_CONCURRENCY)
 
 
 def endpoint_settings(connection: Connection, model: str, options: Mapping[str, object], role: str) -> EndpointSettings:
-    shaping = {
-        name: options[name] for name in ("temperature", "reasoning_effort", "extra_body", "dialect") if name in options
-    }
+    shaping = {name: options[name] for name in SHAPING if name in options}
     return EndpointSettings(
         base_url=connection.base_url,
         model=model,

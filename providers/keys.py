@@ -10,25 +10,25 @@ from mstar_runtime.errors import Unavailable
 from providers.models import Connection
 
 
-def seal(key: str) -> str:
+def encrypt(key: str) -> str:
     return _fernet().encrypt(key.encode()).decode() if key else ""
 
 
-def unseal(sealed: str, what: str) -> str:
+def decrypt(encrypted: str, what: str) -> str:
     try:
-        return _fernet().decrypt(sealed).decode() if sealed else ""
+        return _fernet().decrypt(encrypted).decode() if encrypted else ""
     except InvalidToken:
         raise Unavailable(f"{what} was saved under another MSTAR_SECRET_KEY. Enter it again.") from None
 
 
 def key_of(connection: Connection) -> str:
-    return unseal(connection.sealed_key, f"The key of the connection {connection}")
+    return decrypt(connection.encrypted_key, f"The key of the connection {connection}")
 
 
-def resealed(sealed: str, old_secret_key: str) -> str:
+def reencrypted(encrypted: str, old_secret_key: str) -> str:
     """Under this installation's key. Empty if the old one does not fit."""
     try:
-        return seal(_fernet(old_secret_key).decrypt(sealed).decode())
+        return encrypt(_fernet(old_secret_key).decrypt(encrypted).decode())
     except InvalidToken:
         return ""
 

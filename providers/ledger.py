@@ -11,8 +11,8 @@ from django.db import connection, transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
+from mstar_runtime.call_store import Superseded
 from mstar_runtime.chat import Usage
-from mstar_runtime.door import Superseded
 from mstar_runtime.errors import Unavailable
 from providers.models import Account, Call, ModelChoice, Month, Pace, StoredReply, Tally
 from teams.models import Team
@@ -233,4 +233,6 @@ def _check(cap: _Cap, call: Call) -> None:
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount == 0 or amount >= 0.095 else f"${amount:.4f}" if amount >= 0.0001 else "<$0.0001"
+    if amount == 0 or amount >= 0.095:
+        return f"${amount:,.2f}"
+    return f"${amount:.4f}" if amount >= 0.0001 else "<$0.0001"

@@ -11,7 +11,7 @@ class Connection(Owned):
 
     name = models.CharField(max_length=200)
     base_url = models.CharField(max_length=500)
-    sealed_key = models.TextField(default="")
+    encrypted_key = models.TextField(default="")
     azure_api_version = models.CharField(max_length=40, default="")
     quirks = models.JSONField(default=dict)  # for each model, what the endpoint has been found to refuse
     provider = models.CharField(max_length=40, default="other")

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from mstar_runtime.endpoint import OPENAI
+
 
 @dataclass(frozen=True)
 class Preset:
@@ -12,7 +14,7 @@ class Preset:
 
 
 PRESETS = {
-    "openai": Preset("OpenAI", "https://api.openai.com/v1"),
+    "openai": Preset("OpenAI", OPENAI),
     "azure": Preset(
         "Azure OpenAI", "https://RESOURCE.openai.azure.com", "Name a model by its deployment.", "2025-04-01-preview"
     ),

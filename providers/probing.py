@@ -19,7 +19,7 @@ _FIELDS = (Field("city", {"type": "string"}), Field("year", {"type": "integer"})
 
 
 @dataclass(frozen=True)
-class Finding:
+class Probe:
     name: str
     ok: bool
     text: str
@@ -29,7 +29,7 @@ def models_of(connection: Connection) -> list[str]:
     return list_models(replace(endpoint_settings(connection, "", {}, "agent"), timeout=LIST_SECONDS))
 
 
-def test(choice: ModelChoice) -> list[Finding]:
+def test(choice: ModelChoice) -> list[Probe]:
     """Two small calls, which are in the ledger like any other."""
     account, embeds = open_account(choice.team, "Connection test", urgent=True), choice.options.get("embedding")
     with open_door(choice, "embedder" if embeds else "agent", Charge(account)) as door:
@@ -40,15 +40,15 @@ def test(choice: ModelChoice) -> list[Finding]:
     account.lane.delete()
     quirks = Connection.objects.get(pk=choice.connection_id or 0).quirks.get(choice.name)
     return findings + (
-        [Finding("Adapted", True, f"The endpoint {', '.join(quirks)}. Mstar works around that.")] if quirks else []
+        [Probe("Adapted", True, f"The endpoint {', '.join(quirks)}. Mstar works around that.")] if quirks else []
     )
 
 
-def _try(name: str, door: Door, attempt: Callable[[Door], float]) -> Finding:
+def _try(name: str, door: Door, attempt: Callable[[Door], float]) -> Probe:
     try:
-        return Finding(name, True, f"It answered in {attempt(door):.1f} s.")
+        return Probe(name, True, f"It answered in {attempt(door):.1f} s.")
     except ModelError as error:
-        return Finding(name, False, str(error))
+        return Probe(name, False, str(error))
 
 
 def _chat(door: Door) -> float:

@@ -6,7 +6,6 @@ import urllib.request
 from http.client import HTTPException
 from urllib.parse import urlsplit
 
-from django.conf import settings
 from django.db import transaction
 
 from mstar_runtime.errors import Unavailable
@@ -37,16 +36,16 @@ def set_address(team: Team, url: str, by: User | None) -> None:
         valid = False
     if url and not valid:
         raise Refused("A webhook's address must start with https:// or http://.")
-    team.sealed_webhook = keys.seal(url)
-    team.save(update_fields=["sealed_webhook", "address"])
+    team.encrypted_webhook = keys.encrypt(url)
+    team.save(update_fields=["encrypted_webhook", "address"])
     audit.record(team, by, "set the webhook" if url else "removed the webhook")
 
 
 @transaction.atomic
 def announce(team: Team, text: str, path: str, event: str) -> None:
     """In a lane of its own, so that it is sent while the run is paused, and its failure harms no run."""
-    if team.sealed_webhook:
-        link = (settings.MSTAR_URL or team.address or "http://127.0.0.1:8000") + path
+    if team.encrypted_webhook:
+        link = team.link_to(path)
         notice = Notice.objects.create(team=team, body={"text": f"{text} {link}", "event": event, "url": link})
         lane = Lane.objects.filter(team=team, label=LANE).first() or Lane.objects.create(
             team=team, label=LANE, urgent=True
@@ -63,7 +62,7 @@ def send(notice: Notice) -> None:
     if not Notice.objects.filter(pk=notice.pk, result="").update(result="sending"):
         return
     try:
-        address = keys.unseal(notice.team.sealed_webhook, "The webhook's address")
+        address = keys.decrypt(notice.team.encrypted_webhook, "The webhook's address")
         request = urllib.request.Request(
             address, json.dumps(notice.body).encode(), {"Content-Type": "application/json"}
         )

@@ -22,7 +22,7 @@
     busy = true;
     while (wanted !== null) {
       const page = location.href;
-      const address = wanted ? page : document.body.dataset.chrome;
+      const address = wanted ? page : document.body.dataset.frame;
       wanted = null;
       try {
         const response = await fetch(address, { headers: { "X-Live": "1" } });
@@ -67,7 +67,7 @@
     };
   }
 
-  if (document.body.dataset.chrome) {
+  if (document.body.dataset.frame) {
     listen(250);
     setInterval(() => document.hidden || catchUp(), POLL_MS);
     setInterval(() => document.querySelector("[data-soon]") && catchUp(), 1000);

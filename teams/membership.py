@@ -8,7 +8,7 @@ from django.dispatch import Signal
 from django.urls import reverse
 from django.utils import timezone
 
-from mstar_runtime.text import clean
+from mstar_runtime.text import clean, one_line
 from teams import accounts, audit
 from teams.errors import Refused
 from teams.models import Invitation, Membership, Role, SignInLink, Team, Token, User
@@ -19,7 +19,7 @@ access_changed = Signal()  # with `team_id`, so that open sockets can check them
 
 @transaction.atomic
 def create_team(name: str, by: User) -> Team:
-    name = " ".join(clean(name).split())
+    name = one_line(name)
     if not name or len(name) > 100 or Team.objects.filter(name=name).exists():
         raise Refused("A team needs a name of 1 to 100 characters that no other team has.")
     team = Team.objects.create(name=name)

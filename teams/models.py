@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.contrib.auth.models import AbstractUser
 from django.db import models
 
@@ -11,12 +12,16 @@ class Team(models.Model):
     name = models.CharField(max_length=100, unique=True)
     monthly_cost = models.FloatField(null=True, blank=True)  # caps
     monthly_calls = models.IntegerField(null=True, blank=True)
-    sealed_webhook = models.TextField(default="")  # its address is a secret
+    encrypted_webhook = models.TextField(default="")  # its address is a secret
     address = models.CharField(max_length=300, default="")  # where its admins reach Mstar, for links in notices
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
         return self.name
+
+    def link_to(self, path: str) -> str:
+        """For use outside a request."""
+        return (settings.MSTAR_URL or self.address or "http://127.0.0.1:8000") + path
 
 
 class Role(models.IntegerChoices):

@@ -35,7 +35,7 @@ class World:
         self.team = Team.objects.create(name=name)
         self.owner = self.person(f"{name}-admin", Role.ADMIN)
         self.connection = Connection.objects.create(
-            team=self.team, name="scripted", base_url=server.url, sealed_key=keys.seal(KEY)
+            team=self.team, name="scripted", base_url=server.url, encrypted_key=keys.encrypt(KEY)
         )
         self.agent, self.reflector = (choose(self.team, self.connection, name) for name in ("agent", "reflector"))
         self.embedder = choose(self.team, self.connection, "embedder", {"embedding": True})

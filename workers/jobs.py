@@ -39,11 +39,6 @@ def pending(lane: Lane) -> bool:
     return due.filter(Q(conductor=True) | Q(lane__paused=False) | Q(worker__isnull=False)).exists()
 
 
-def lock(lane_id: int) -> None:
-    """Every transaction that changes a lane's rows takes this lock first, so that none can deadlock another."""
-    Lane.objects.filter(pk=lane_id).update(paused=F("paused"))
-
-
 def cancel(handler: Handler, subjects: Iterable[Any]) -> None:
     """A call that is under way can make no further model call, and cannot save."""
     Job.objects.filter(handler=_name(handler), subject__in=subjects).delete()

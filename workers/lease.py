@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import F
 
 from workers.models import Job, Lane
 
@@ -24,7 +23,7 @@ class Lease:
     def saving(self) -> Iterator[None]:
         """A transaction that commits only while the claim holds, so a worker taken for dead cannot save twice."""
         with transaction.atomic():
-            Lane.objects.filter(pk=self.lane_id).update(paused=F("paused"))  # as `jobs.lock` does
+            Lane.lock(self.lane_id)
             if not Job.objects.filter(pk=self.job_id, worker=self.worker_id).update(worker=self.worker_id):
                 raise LeaseLost
             yield

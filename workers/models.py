@@ -28,6 +28,11 @@ class Lane(Owned):
     def __str__(self) -> str:
         return self.label
 
+    @classmethod
+    def lock(cls, pk: int) -> None:
+        """Every transaction that changes a lane's rows takes this lock first, so that none can deadlock another."""
+        cls.objects.filter(pk=pk).update(paused=models.F("paused"))
+
 
 class Job(models.Model):
     """A call of `handler(subject, lease)`. It is due while it has been asked for more often than it was served."""

@@ -12,7 +12,7 @@ RULES = "You are playing a text game. Each turn, reply with one command and noth
 
 
 @dataclass(frozen=True)
-class Play:
+class Game:
     moves: tuple[Move, ...]  # the first has no command, and holds the opening
     won: bool
     calls: tuple[str, ...]
@@ -24,7 +24,7 @@ class Play:
         )
 
 
-def play(environment: Environment, case: CaseRecord, ask: Callable[[tuple[Message, ...]], Reply]) -> Play:
+def play(environment: Environment, case: CaseRecord, ask: Callable[[tuple[Message, ...]], Reply]) -> Game:
     with environment.open(case) as game:
         state = game.start()
         moves, calls = [Move("", state.observation)], list[str]()
@@ -34,7 +34,7 @@ def play(environment: Environment, case: CaseRecord, ask: Callable[[tuple[Messag
             state = game.step(command)
             moves.append(Move(command, state.observation))
             calls.append(reply.key)
-    return Play(tuple(moves), state.won, tuple(calls))
+    return Game(tuple(moves), state.won, tuple(calls))
 
 
 def command_in(reply: str, admissible: tuple[str, ...]) -> str:

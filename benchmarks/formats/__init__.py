@@ -44,9 +44,8 @@ def scorable(contents: Contents) -> Contents:
     scorer = SCORERS[contents.scorer]
     if bool(contents.environment) != (contents.scorer == "games-won"):
         raise DataError("The scorer games-won is for games, and games take no other.")
-    if lacking := next(
-        (case for case in contents.cases if case.rubric and not (case.answer or scorer.judge_calls(case))), None
-    ):
+    rubric_only = (case for case in contents.cases if case.rubric and not (case.answer or scorer.judge_calls(case)))
+    if lacking := next(rubric_only, None):
         raise DataError(
             f"The case {lacking.id} of {lacking.scope} has only a rubric, which {scorer.label} cannot "
             "use. Choose the scorer rubric."

@@ -58,9 +58,8 @@ def _from_folders(files: Sequence[File]) -> Iterator[_Chat]:
     by_path = {file.path: file for file in files}
     for questions in (file for file in files if file.path.name == "probing_questions.json"):
         folder = questions.path.parent.parent
-        chat = by_path.get(folder / "chat_trunecated.json") or by_path.get(
-            folder / "chat.json"
-        )  # the authors' spelling
+        shortened = folder / "chat_trunecated.json"  # the authors' spelling
+        chat = by_path.get(shortened) or by_path.get(folder / "chat.json")
         if chat is None:
             raise DataError(f"{folder} has questions, but no chat.json.")
         with reading(chat.name):

@@ -16,3 +16,8 @@ SCORERS = Registry[Scorer](
         "locomo": "benchmarks.scorers.locomo:LocomoF1",
     },
 )
+
+
+def scorer_label(name: str) -> str:
+    """A score outlives the plugin that gave it."""
+    return SCORERS[name].label if name in SCORERS.names() else name

@@ -1,9 +1,8 @@
 """Scorers that ask a judge: against a reference answer, and against a weighted rubric."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import partial
 from pathlib import Path
-from string import Template
 from typing import Any
 
 from benchmarks.records import CaseRecord, Criterion
@@ -12,8 +11,10 @@ from mstar_runtime.chat import Message, Request
 from mstar_runtime.contract import Field
 from mstar_runtime.door import Door
 from mstar_runtime.structured import parse_fields, parse_object, schema_of
+from mstar_runtime.templates import template_in
 
 _REASON = Field("reason", {"type": "string"})
+_template = partial(template_in, Path(__file__).parents[1] / "prompts")
 
 
 def consult(
@@ -43,11 +44,6 @@ def consult(
         Request((Message("user", text),), "judge", schema_of("Verdict", (_REASON, field))), verdict
     )
     return values[field.name], values.get("reason", ""), reply.key
-
-
-@cache
-def _template(name: str) -> Template:
-    return Template((Path(__file__).parents[1] / "prompts" / f"{name}.txt").read_text(encoding="utf-8"))
 
 
 class Judge:

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from mstar_runtime.contract import Limits
-from programs.checks import parse
+from mstar_runtime.analysis import parse
 from programs.stages import asked_limits, normalized
 
 NEAR_TOKENS = 4
@@ -72,7 +71,7 @@ def _copied(source: str, parent: str, questions: Iterable[str], answers: Iterabl
 
 
 def _raised(source: str, parent: str) -> Iterator[str]:
-    before = vars(Limits()) | asked_limits(parent)
+    before = asked_limits(parent)
     for name, value in asked_limits(source).items():
         if value > before[name]:
             yield f"Raises the limit {name} from {before[name]:,} to {value:,}"

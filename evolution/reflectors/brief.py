@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Protocol
+from typing import Any
 
 from benchmarks.causes import Cause
 from mstar_runtime.contract import Limits
@@ -70,7 +70,7 @@ class Shift:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class ReturnedPatch:
     """An earlier answer to this same brief, and why it came back."""
 
     text: str
@@ -93,7 +93,7 @@ class Brief:
     log_words: Mapping[str, int] = field(default_factory=dict)  # how often each "word:" began a log line
     shift: Shift | None = None
     history: tuple[Change, ...] = ()
-    attempts: tuple[Attempt, ...] = ()
+    returned: tuple[ReturnedPatch, ...] = ()
     known_sources: frozenset[str] = frozenset()  # of every program in the pool
     context_chars: int = 3_000  # the most that the agent can be shown, whatever the program asks for
     ceiling: Limits = field(default_factory=Limits)
@@ -112,8 +112,3 @@ class Proposal:
     title: str
     diagnosis: str
     patch: str  # in any form that programs.patching accepts
-
-
-class Reflector(Protocol):
-    def propose(self, brief: Brief) -> Proposal | None:
-        """None means that there is nothing left to try on this parent."""

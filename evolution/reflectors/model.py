@@ -11,7 +11,7 @@ from mstar_runtime.errors import TooLong
 from mstar_runtime.structured import parse_object
 
 CONTEXT_TOKENS = 128_000
-CHARS_A_TOKEN = 3  # code is denser than prose
+CODE_CHARS_A_TOKEN = 3  # code is denser than prose
 _PATCH_START = re.compile(
     r"^(?:```|~~~|\s*<{5,9} ?(?:SEARCH|ORIGINAL)|\*\*\* Begin Patch|--- |diff --git|@@)", re.MULTILINE
 )
@@ -24,7 +24,7 @@ _TITLE = re.compile(r"^[#*\s]*title[*\s]*(?::[*\s]*|\n\s*)(.+)$", re.IGNORECASE 
 class ModelReflector:
     def __init__(self, door: Door, context_tokens: int | None = None) -> None:
         self._door = door
-        self._chars = CHARS_A_TOKEN * ((context_tokens or CONTEXT_TOKENS) - door.backend.max_tokens)
+        self._chars = CODE_CHARS_A_TOKEN * ((context_tokens or CONTEXT_TOKENS) - door.backend.max_tokens)
 
     def propose(self, brief: Brief) -> Proposal:
         *roomier, tightest = (render(brief, room) for room in ROOMS)

@@ -5,14 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
 from statistics import fmean
-from string import Template
 
-from evolution.reflectors.brief import Brief, Change, Example
+from evolution.reflectors.brief import Brief, Change, Evidence, Example
 from mstar_runtime.contract import ALLOWED_IMPORTS
+from mstar_runtime.templates import template_in
 from mstar_runtime.text import shorten
 from programs.stages import FREEZES
 
@@ -20,6 +20,7 @@ SMALL_AGENT = (
     " It is a very small model that follows little instruction. It copies the question into every text field of a "
     "Query, fills a KnowledgeItem poorly, and is never shown more than 3,000 characters."
 )
+_template = partial(template_in, Path(__file__).parent / "prompts")
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def render(brief: Brief, room: Room = ROOMS[0]) -> str:
         *_history(brief.history, room),
         f"# Guidance from the people who run this search\n\n{brief.guidance}" if brief.guidance else "",
         _template("strategy").template if aggregate else _task(brief),
-        *_attempts(brief, room),
+        *_returned(brief, room),
         _template("reply").template,
     ]
     return "\n\n".join(section.strip() for section in sections if section)
@@ -59,11 +60,6 @@ def chosen_examples(brief: Brief, count: int) -> list[Example]:
     failures = [example for example in chain.from_iterable(zip_longest(*groups)) if example]
     successes = [example for example in brief.examples if not example.cause and not example.pinned]
     return [*(example for example in brief.examples if example.pinned), *failures[:count], *successes[:1]]
-
-
-@cache
-def _template(name: str) -> Template:
-    return Template((Path(__file__).parent / "prompts" / f"{name}.txt").read_text(encoding="utf-8"))
 
 
 def _fenced(text: str, language: str = "") -> str:
@@ -138,6 +134,14 @@ def _json(value: object, room: Room) -> str:
     return shorten(json.dumps(value, ensure_ascii=False, sort_keys=True), room.text)
 
 
+def _fate(evidence: Evidence) -> str:
+    if evidence.cut:
+        return "retrieved but cut"
+    if evidence.retrieved:
+        return "shown"
+    return "stored, not retrieved" if evidence.stored else "not stored in these words"
+
+
 def _example(number: int, example: Example, room: Room, *, causes: bool) -> Iterator[str]:
     verdict = (f"failure: {example.cause.label}" if causes else "failure") if example.cause else "success"
     yield f"## Case {number} ({verdict}, score {example.score:.2f}){' - pinned by a person' * example.pinned}"
@@ -150,16 +154,7 @@ def _example(number: int, example: Example, room: Room, *, causes: bool) -> Iter
     }
     yield from (f"{label}: {shorten(text, room.text)}" for label, text in facts.items() if text)
     for each in example.evidence[:3] if causes else ():
-        fate = (
-            "retrieved but cut"
-            if each.cut
-            else "shown"
-            if each.retrieved
-            else "stored, not retrieved"
-            if each.stored
-            else "not stored in these words"
-        )
-        yield f"Evidence ({fate}; episode dated {each.time or 'never'}): {shorten(each.text, room.text // 3)}"
+        yield f"Evidence ({_fate(each)}; episode dated {each.time or 'never'}): {shorten(each.text, room.text // 3)}"
     if example.query is not None:
         yield f"Query: {_json(example.query, room)}"
     cut = f", and {example.cut_chars:,} more characters were cut" if example.cut_chars else ""
@@ -189,12 +184,12 @@ def _change(change: Change) -> str:
     return f'- "{change.title}" on {change.parent}{f" gave {change.child}" * bool(change.child)}: {result}'
 
 
-def _attempts(brief: Brief, room: Room) -> Iterator[str]:
-    for number, attempt in enumerate(brief.attempts, 1):
+def _returned(brief: Brief, room: Room) -> Iterator[str]:
+    for number, attempt in enumerate(brief.returned, 1):
         why = "A reviewer asked for a revision" if attempt.from_person else "It failed its checks"
-        text = _fenced(shorten(attempt.text, 8 * room.text)) + "\n" if number == len(brief.attempts) else ""
+        text = _fenced(shorten(attempt.text, 8 * room.text)) + "\n" if number == len(brief.returned) else ""
         yield f'# Your attempt {number}, "{attempt.title}"\n\n{text}{why}: {attempt.feedback}'
-    if brief.attempts:
+    if brief.returned:
         yield (
             "No attempt was applied. Patch the program as it is shown above; "
             "line numbers in errors are the patched program's."

@@ -9,7 +9,7 @@ from benchmarks.models import CaseResult, Evaluation
 from benchmarks.scorers import SCORERS
 from benchmarks.traces import Trace
 from evolution.models import Candidate, Generation, Patch
-from evolution.reflectors.brief import Attempt, Brief, Change, Evidence, Example, SampleWrite, Shift
+from evolution.reflectors.brief import Brief, Change, Evidence, Example, ReturnedPatch, SampleWrite, Shift
 from evolution.search.pool import seen_by
 from mstar_runtime.local.agent import ReaderAgent
 from programs.patching import unified_diff
@@ -37,7 +37,7 @@ def brief_for(generation: Generation) -> Brief:
         log_words=summary.get("log_words", {}),
         shift=_shift(parent),
         history=tuple(_history(generation)),
-        attempts=tuple(_attempts(generation)),
+        returned=tuple(_returned(generation)),
         known_sources=frozenset(known_sources(generation).values()),
         context_chars=ReaderAgent.context_chars if bench.agent.builtin else bench.ceiling.read_chars,
         ceiling=bench.ceiling,
@@ -132,8 +132,8 @@ def _reviews(patch: Patch) -> Iterator[str]:
         yield f'A reviewer edited "{patch.title}":\n{unified_diff(patch.source, patch.edited_source)}'
 
 
-def _attempts(generation: Generation) -> Iterator[Attempt]:
+def _returned(generation: Generation) -> Iterator[ReturnedPatch]:
     for patch in generation.patches.filter(status__in=[Patch.Status.FAILED, Patch.Status.REVISE]).order_by("pk"):
-        yield Attempt(
+        yield ReturnedPatch(
             patch.text, patch.error or patch.reason, patch.title, from_person=patch.status == Patch.Status.REVISE
         )

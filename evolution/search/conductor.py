@@ -1,8 +1,5 @@
 """Looks at a run's rows, and asks for whatever comes next. It is woken after every other job of the run."""
 
-from django.db.models import Max
-from django.utils import timezone
-
 from benchmarks import evaluations
 from evolution import estimates, timeline
 from evolution.cases import Cases
@@ -22,15 +19,15 @@ def conduct(run_id: int, lease: Lease) -> None:
     with lease.saving():
         run = Run.objects.select_related("account__lane", "bench__dataset").filter(pk=run_id).first()
         if run and not run.ended:
-            finished = not run.account.lane.paused and _advance(run)
+            finished = not run.lane.paused and _advance(run)
             _set_status(run, Status.FINISHED if finished else _status(run))
             run.save()
-            push.hint(run.account.lane)
+            push.hint(run.lane)
 
 
 def _advance(run: Run) -> bool:
     if run.cases is None:
-        jobs.ensure(run.account.lane, choose_cases, run.pk)
+        jobs.ensure(run.lane, choose_cases, run.pk)
         return False
     if run.baseline is None and not _score_seeds(run):
         return False
@@ -40,7 +37,7 @@ def _advance(run: Run) -> bool:
         if _pause_on_failures(run) or run.ending or not _open_generation(run):
             break
     idle = not run.generations.exclude(state=State.DONE).exists()
-    return bool(run.ending) and idle and not run.account.lane.paused and testing.advance(run)
+    return bool(run.ending) and idle and not run.lane.paused and testing.advance(run)
 
 
 def _score_seeds(run: Run) -> bool:
@@ -56,7 +53,7 @@ def _score_seeds(run: Run) -> bool:
         return False
     if not (scored := [seed for seed in seeds if seed.scored]):
         causes = (seed.evaluation.error for seed in seeds if seed.evaluation)
-        jobs.pause(run.account.lane, f"No seed could be scored. {next(causes, '')}")
+        jobs.pause(run.lane, f"No seed could be scored. {next(causes, '')}")
         return False
     run.baseline = run.leader = max(scored, key=lambda seed: seed.score or 0)
     timeline.note(
@@ -69,16 +66,13 @@ def _score_seeds(run: Run) -> bool:
 def _open_generation(run: Run) -> bool:
     """Generation g waits for all up to g - width, and sees no others, so timing never changes a run."""
     settings = run.settings
-    number = (run.generations.aggregate(last=Max("number"))["last"] or 0) + 1
-    attended = (
-        settings.review != "auto" or run.reflector == Run.Reflector.EXTERNAL
-    )  # then nothing is spent while it waits
-    horizon = max(0, number - (1 if attended else settings.width))
+    number = run.last_generation + 1
+    attended = settings.review != "auto" or run.reflector == Run.Reflector.EXTERNAL
+    horizon = max(0, number - (1 if attended else settings.width))  # nothing is spent while a person is awaited
     if run.generations.filter(number__lte=horizon).exclude(state=State.DONE).exists():
         return False
-    parent = (
-        None if (ending := _reason_to_end(run, horizon)) else run.next_parent or draw_parent(run, number, horizon, [])
-    )
+    ending = _reason_to_end(run, horizon)
+    parent = None if ending else run.next_parent or draw_parent(run, number, horizon, [])
     if parent is None:
         run.ending = ending or "No program is left to breed from."
         timeline.note(run, f"The search ends. {run.ending}")
@@ -113,12 +107,12 @@ def _pause_on_failures(run: Run) -> bool:
     if not (latest and all(each.failed for each in latest) and (len(latest) == FAILURES_IN_A_ROW or whole_run)):
         return False
     run.excused = latest[0].number
-    jobs.pause(run.account.lane, f"{len(latest)} generations in a row failed. The last: {latest[0].note}")
+    jobs.pause(run.lane, f"{len(latest)} generations in a row failed. The last: {latest[0].note}")
     return True
 
 
 def _status(run: Run) -> Run.Status:
-    if run.account.lane.paused:
+    if run.lane.paused:
         return Status.PAUSED
     waiting = run.generations.filter(state__in=[State.REVIEW, State.AWAITING]).exists()
     return Status.WAITING if waiting else Status.RUNNING
@@ -128,10 +122,8 @@ def _set_status(run: Run, status: Run.Status) -> None:
     if status == run.status:
         return
     run.status = status
-    if status == Status.FINISHED:
-        run.finished_at = timezone.now()
     if status == Status.PAUSED:
-        timeline.note(run, f"Paused. {run.account.lane.reason}", kind="state")
+        timeline.note(run, f"Paused. {run.lane.reason}", kind="state")
     if status != Status.RUNNING:
         words = {Status.WAITING: "is waiting for you", Status.PAUSED: "has paused", Status.FINISHED: "has finished"}
         webhooks.announce(run.team, f"{run} {words[status]}.", run.get_absolute_url(), status)

@@ -32,7 +32,7 @@ def advance(generation: Generation) -> None:
 
 def _rotating(generation: Generation) -> None:
     if generation.rotating is None:
-        jobs.ensure(generation.run.account.lane, choose_rotating, generation.pk)
+        jobs.ensure(generation.run.lane, choose_rotating, generation.pk)
     elif not generation.rotating.under_way:
         _ask_for_patch(generation)
 
@@ -50,7 +50,7 @@ def _reflecting(generation: Generation) -> None:
         error = generation.patches.latest("pk").error
         progress.conclude(generation, Outcome.DISCARDED, f"After {progress.REPAIRS} repairs: {error}")
     else:
-        jobs.ensure(generation.run.account.lane, reflect, generation.pk)
+        jobs.ensure(generation.run.lane, reflect, generation.pk)
 
 
 def _review(generation: Generation) -> None:
@@ -74,7 +74,7 @@ def _hold_for_review(patch: Patch) -> None:
     patch.status = Patch.Status.WAITING
     if minutes := run.settings.review_minutes:
         patch.deadline = timezone.now() + timedelta(minutes=minutes)
-        jobs.request(run.account.lane, expire, patch.pk, at=patch.deadline)
+        jobs.request(run.lane, expire, patch.pk, at=patch.deadline)
     patch.save()
     timeline.note(run, f"{patch.generation} has a patch for review: {patch.title}", link=patch.get_absolute_url())
 

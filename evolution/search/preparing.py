@@ -1,7 +1,7 @@
 """Jobs that choose a run's cases. The paper's way needs embeddings, so it cannot happen in the conductor."""
 
 from benchmarks import evaluations
-from benchmarks.benches import bench_for, cast_of
+from benchmarks.benches import bench_for
 from evolution import cases, timeline
 from evolution.cases import Cases
 from evolution.models import Generation, Run
@@ -18,7 +18,7 @@ def choose_cases(run_id: int, lease: Lease) -> None:
         scorer = "token-f1" if bench.scorer == "locomo" else bench.scorer
         bench = bench_for(
             bench.dataset,
-            cast_of(bench),
+            bench.cast,
             scorer=scorer,
             limits=bench.limits,
             attempts=bench.attempts,

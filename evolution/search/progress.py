@@ -42,9 +42,8 @@ def conclude(generation: Generation, outcome: Generation.Outcome, note: str = ""
 
 def abandon(generation: Generation) -> None:
     child = generation.child.evaluation if generation.child else None
-    for evaluation in filter(
-        None, (generation.rotating, generation.screening, child, generation.challenge, generation.defence)
-    ):
+    begun = (generation.rotating, generation.screening, child, generation.challenge, generation.defence)
+    for evaluation in filter(None, begun):
         evaluations.stop(evaluation, "The run was ended first.")
     generation.patches.filter(status__in=[Patch.Status.WAITING, Patch.Status.CHECKED]).update(
         status=Patch.Status.WITHDRAWN

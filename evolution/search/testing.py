@@ -1,11 +1,9 @@
 """The final test: the one time that a run opens the sealed cases."""
 
-import random
 from dataclasses import asdict
 
 from benchmarks import evaluations, sampling
 from benchmarks.models import Evaluation
-from benchmarks.statistics import gain
 from evolution import timeline
 from evolution.cases import Cases
 from evolution.models import FinalTest, Run
@@ -26,14 +24,10 @@ def advance(run: Run) -> bool:
     if test.concluded or any(each.under_way for each in test.evaluations):
         return test.concluded
     if unmeasured := [e for e in (test.baseline, test.best) if e.status == Evaluation.Status.NOT_MEASURED]:
-        jobs.pause(run.account.lane, f"The final test could not be measured. {unmeasured[0].error}")
+        jobs.pause(run.lane, f"The final test could not be measured. {unmeasured[0].error}")
         test.delete()
         return False
-    found = (
-        gain(test.baseline.marks, test.best.marks, random.Random(0))
-        if test.best.scored and test.baseline.scored
-        else None
-    )
+    found = test.best.gain_over(test.baseline) if test.best.scored and test.baseline.scored else None
     test.stored_gain, test.concluded = found and asdict(found), True
     test.save()
     timeline.note(run, sentence(test), link=f"{run.get_absolute_url()}verdict/")

@@ -6,7 +6,7 @@ from evolution.models import Generation, Patch, Run
 from evolution.policies import likeness
 from evolution.reflectors.brief import Brief, Proposal
 from evolution.search.briefing import known_sources
-from mstar_runtime.text import clean
+from mstar_runtime.text import clean, one_line
 from programs.checks import Finding
 from programs.patching import PatchError, apply_patch
 from programs.stages import frozen_violation, touched_stages
@@ -14,7 +14,7 @@ from programs.trial import Report, vet
 
 
 @dataclass(frozen=True)
-class Rules:
+class Constraints:
     """What a child of one parent must keep to."""
 
     parent: str
@@ -22,7 +22,7 @@ class Rules:
     others: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, generation: Generation) -> "Rules":
+    def of(cls, generation: Generation) -> "Constraints":
         others = {} if generation.run.settings.paper else known_sources(generation)
         return cls(generation.parent.program.source, generation.run, others)
 
@@ -45,7 +45,7 @@ def examine(generation: Generation, brief: Brief, proposal: Proposal, writer: st
         generation=generation,
         status=Patch.Status.FAILED,
         writer=writer[:200],
-        title=" ".join(clean(proposal.title).split())[:200] or "Untitled patch",
+        title=one_line(proposal.title)[:200] or "Untitled patch",
         diagnosis=clean(proposal.diagnosis).strip(),
         text=clean(proposal.patch),
     )
@@ -54,11 +54,13 @@ def examine(generation: Generation, brief: Brief, proposal: Proposal, writer: st
     except PatchError as error:
         patch.error = str(error)
         return patch
-    rules = Rules.of(generation)
-    report = rules.check(patch.source)
+    constraints = Constraints.of(generation)
+    report = constraints.check(patch.source)
     patch.error, patch.warnings = report.error, report.warnings
     if not patch.error:
         shown = [(example.question, example.expected) for example in brief.examples]
-        patch.flags = likeness.flags(patch.source, parent, rules.others, (q for q, _ in shown), (a for _, a in shown))
+        patch.flags = likeness.flags(
+            patch.source, parent, constraints.others, (q for q, _ in shown), (a for _, a in shown)
+        )
         patch.status, patch.stages = Patch.Status.CHECKED, touched_stages(parent, patch.source)
     return patch

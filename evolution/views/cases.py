@@ -3,23 +3,22 @@ from typing import Any
 
 from django.db.models import Avg, Count, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
 from django.urls import path
-from django.views.decorators.http import require_GET, require_http_methods
+from django.views.decorators.http import require_GET
 
 from benchmarks import inspections
 from benchmarks.causes import PASS_MARK
-from benchmarks.models import CaseResult, Evaluation, StoredRow
+from benchmarks.models import CaseResult, Evaluation
 from benchmarks.traces import Trace
 from evolution.models import Run
 from evolution.reports import result_report
 from evolution.views import shifts
 from providers.models import StoredReply
 from teams import access
-from teams.pages import csv_download, download, number, page_of
+from teams.pages import csv_download, download, page_of
 
 EVALUATIONS = Evaluation.objects.select_related("program", "bench__dataset", "bench__agent", "bench__judge", "account")
-STEP_COLUMNS = ("step", "tool", "arguments", "feedback", "workspace")
 SCORES = {
     "failed": Q(score__lt=PASS_MARK),
     "passed": Q(score__gte=PASS_MARK),
@@ -141,72 +140,10 @@ def side_by_side(before: Evaluation, after: Evaluation) -> dict[str, Any]:
     }
 
 
-@require_http_methods(["GET", "POST"])
-def memory(request: HttpRequest, pk: int, scope_pk: int) -> HttpResponse:
-    row = access.find(request, EVALUATIONS, access.role_for(request), pk=pk)
-    scopes = inspections.scopes_of(row)
-    scope = get_object_or_404(scopes, pk=scope_pk)
-    if request.method == "POST":
-        inspections.begin(row, scope, request.POST.get("question", ""))
-        return redirect(request.get_full_path())
-    earlier = inspections.earlier(row, scope)
-    look, store = earlier.filter(question="").first(), min(number(request.GET.get("store")), 10**6)
-    stores = (look and look.result and look.result.get("stores")) or []
-    rows = StoredRow.objects.filter(
-        inspection=look.pk if look else 0, store=store, text__icontains=request.GET.get("q", "")
-    )
-    context = {
-        "evaluation": row,
-        "scope": scope,
-        "scopes": scopes[:40],
-        "look": look,
-        "stores": stores,
-        "replay": _steps_store(stores) is not None,
-        "store": stores[store] if store < len(stores) else None,
-        "page": page_of(request, rows.order_by("pk")),
-        "questions": earlier.exclude(question="")[:5],
-    }
-    return render(request, "evolution/memory.html", context)
-
-
-@require_GET
-def replay(request: HttpRequest, pk: int, scope_pk: int) -> HttpResponse:
-    row = access.find(request, EVALUATIONS, pk=pk)
-    scope = get_object_or_404(inspections.scopes_of(row), pk=scope_pk)
-    look = inspections.earlier(row, scope).filter(question="", result__isnull=False).first()
-    if look is None or (store := _steps_store((look.result or {}).get("stores", []))) is None:
-        raise Http404
-    steps = [
-        dict(zip(STEP_COLUMNS, cells, strict=True))
-        for cells in look.rows.filter(store=store).order_by("pk").values_list("cells", flat=True)
-    ]
-    for before, step in zip([{"workspace": ""}, *steps], steps, strict=False):
-        step["before"], step["arguments"] = before["workspace"], _readable(step["arguments"])
-    return render(
-        request,
-        "evolution/replay.html",
-        {"evaluation": row, "scope": scope, "page": page_of(request, steps), "last": steps[-1:]},
-    )
-
-
-def _steps_store(stores: list[dict[str, Any]]) -> int | None:
-    """Any program that keeps a table like SelfMem's can be replayed."""
-    return next((index for index, store in enumerate(stores) if tuple(store["columns"]) == STEP_COLUMNS), None)
-
-
-def _readable(text: str) -> object:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-
-
 urlpatterns = [
-    path("evaluations/<int:pk>/memory/<int:scope_pk>/steps/", replay, name="replay"),
     path("evaluations/<int:pk>/", evaluation, name="evaluation"),
     path("evaluations/<int:pk>/results.<slug:kind>", results_file, name="results-file"),
     path("evaluations/<int:pk>/against/<int:other>/", against, name="against"),
-    path("evaluations/<int:pk>/memory/<int:scope_pk>/", memory, name="memory"),
     path("results/<int:pk>/", result, name="result"),
     path("results/<int:pk>/calls/<slug:key>/", call, name="call"),
 ]

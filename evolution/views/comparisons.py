@@ -19,7 +19,7 @@ from teams.errors import Refused
 from teams.models import Role
 from teams.pages import csv_download, numbers, page_of, refusals_on
 
-Board = list[comparisons.Standing]
+Board = list[comparisons.Place]
 
 
 @require_GET

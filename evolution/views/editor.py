@@ -93,7 +93,7 @@ def _checks(desk: Desk, draft: Draft, *, run_them: bool = True) -> dict[str, Any
     try:
         untouched = draft.source.strip() == desk.parent.source.strip()
         return context | {
-            "report": editing.rules_for(desk.parent, desk.run, desk.patch).check(draft.source)
+            "report": editing.constraints_for(desk.parent, desk.run, desk.patch).check(draft.source)
             if run_them and not untouched
             else None
         }

@@ -6,7 +6,8 @@ from django.urls import path
 from django.views.decorators.http import require_GET, require_POST
 
 from benchmarks.models import Evaluation
-from evolution import comments, shipping
+from evolution import bundles, comments, shipping
+from evolution.scores import measured
 from evolution.views.cases import EVALUATIONS, side_by_side
 from programs import catalogue, export, publishing
 from programs.facts import facts_of
@@ -33,18 +34,14 @@ def index(request: HttpRequest) -> HttpResponse:
     others = Program.objects.filter(
         Q(name__icontains=words) | Q(title__icontains=words), team=team, builtin=False, scratch=False
     )
-    others = (
-        others.filter(name__regex=r"^r\d+-g")
-        if kind == "evolved"
-        else others.exclude(name__regex=r"^r\d+-g")
-        if kind or not words
-        else others
-    )
+    if kind == "evolved":
+        others = others.filter(name__regex=r"^r\d+-g")
+    elif kind or not words:
+        others = others.exclude(name__regex=r"^r\d+-g")
+    entries = entries.distinct().select_related("production").prefetch_related("versions").order_by("name")
     context = {
         "kinds": KINDS,
-        "entries": entries.distinct().select_related("production").prefetch_related("versions").order_by("name")
-        if kind in ("", *KINDS[:2])
-        else None,
+        "entries": entries if kind in ("", *KINDS[:2]) else None,
         "builtin": [(p, facts_of(p.source)) for p in builtin] if kind in ("", "built-in") else [],
         "page": page_of(request, others.defer("source").order_by("-pk")) if kind in ("", *KINDS[3:]) else None,
     }
@@ -57,7 +54,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "program": program,
         "facts": facts_of(program.source),
-        "scores": shipping.measured(program),
+        "scores": measured(program),
         "lineage": publishing.lineage(program),
         "versions": Version.objects.filter(entry__versions__program=program)
         .select_related("entry", "program", "by")
@@ -127,7 +124,7 @@ def package(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_GET
 def bundle(request: HttpRequest, pk: int) -> HttpResponse:
-    return download(shipping.bundle(_program(request, pk)), f"program-{pk}.mstar.json", "application/json")
+    return download(bundles.bundle(_program(request, pk)), f"program-{pk}.mstar.json", "application/json")
 
 
 @require_POST
@@ -135,7 +132,7 @@ def unbundle(request: HttpRequest) -> HttpResponse:
     team, files = access.current_team(request, Role.MEMBER), request.FILES.getlist("bundle")
     if not files:
         raise Refused("Choose a bundle file.")
-    return redirect(shipping.unbundle(team, files[0].read(shipping.MAX_BUNDLE_BYTES + 1), access.person(request)))
+    return redirect(bundles.unbundle(team, files[0].read(bundles.MAX_BUNDLE_BYTES + 1), access.person(request)))
 
 
 def _program(request: HttpRequest, pk: int, role: Role = Role.VIEWER) -> Program:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
+from benchmarks.models import Evaluation
 from evolution.models import Generation, Run
 from evolution.views.charts import Point, Series
 
-_WORDS = {"stopped": "stopped early", "invalid": "failed", "not_measured": "not measured", "held": "running"}
 _BARREN = (Generation.Outcome.REJECTED, Generation.Outcome.DISCARDED, Generation.Outcome.SCREENED_OUT)
 
 
@@ -87,8 +87,8 @@ class Lineage:
         )
         best = '<span class="badge">★ best</span>' * (node.key == self._run.leader_id)
         return (
-            f'<a href="{link}" class="{classes}"{extra}><b>{escape(node.name)}</b><span '
-            f'class="title">{escape(node.title)}</span>{best}{figure}</a>'
+            f'<a href="{link}" class="{classes}"{extra}><b>{escape(node.name)}</b>'
+            f'<span class="title">{escape(node.title)}</span>{best}{figure}</a>'
         )
 
 
@@ -96,17 +96,15 @@ def _candidates(run: Run) -> Iterator[Node]:
     columns = ("pk", "parent", "number", "program__name", "program__title", "retired")
     figures = ("evaluation__status", "evaluation__score", "evaluation__done", "evaluation__cases")
     address = run.get_absolute_url()
-    for pk, parent, number, name, title, retired, status, score, done, cases in run.candidates.values_list(
-        *columns, *figures
-    ):
+    rows = run.candidates.values_list(*columns, *figures)
+    for pk, parent, number, name, title, retired, status, score, done, cases in rows:
         status = status or "running"
-        words = (
-            f"{score:.3f}"
-            if status == "scored"
-            else f"{done} of {cases}"
-            if status in ("running", "held") and cases
-            else _WORDS.get(status, status)
-        )
+        if status == "scored":
+            words = f"{score:.3f}"
+        elif status in ("running", "held") and cases:
+            words = f"{done} of {cases}"
+        else:
+            words = Evaluation.Status(status).label
         yield Node(pk, parent, number, name, title, status, words, f"{address}?program={pk}", score, retired)
 
 

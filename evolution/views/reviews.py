@@ -28,11 +28,8 @@ def inbox(request: HttpRequest) -> HttpResponse:
 
 @require_http_methods(["GET", "POST"])
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
-    patch, status, reason = (
-        access.find(request, PATCHES, access.role_for(request), pk=pk),
-        200,
-        request.POST.get("reason", ""),
-    )
+    patch = access.find(request, PATCHES, access.role_for(request), pk=pk)
+    status, reason = 200, request.POST.get("reason", "")
     if request.method == "POST":
         try:
             return after_decision(

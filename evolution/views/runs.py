@@ -9,7 +9,7 @@ from django.views.decorators.http import require_GET
 from benchmarks import inspections
 from evolution import reviews, verdicts
 from evolution.models import Candidate, Run
-from evolution.standing import state_of
+from evolution.standing import standing_of
 from evolution.views import charts, shifts
 from evolution.views.lineage import Lineage
 from programs.facts import facts_of
@@ -58,7 +58,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     )
     context = {
         **headline(run),
-        "state": state_of(run),
+        "state": standing_of(run),
         "chart": charts.chart([lineage.series()], "generation", run.settings.generations),
         "tree": lineage.tree(selected.pk if selected else 0, tab),
         "events": run.events.select_related("by").order_by("-pk")[:30],
@@ -168,11 +168,8 @@ def brief(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_GET
 def overlay(request: HttpRequest) -> HttpResponse:
-    runs = list(
-        RUNS.filter(team=access.current_team(request), pk__in=numbers(request.GET.getlist("run"))).order_by("pk")[
-            :MAX_OVERLAID
-        ]
-    )
+    chosen = RUNS.filter(team=access.current_team(request), pk__in=numbers(request.GET.getlist("run")))
+    runs = list(chosen.order_by("pk")[:MAX_OVERLAID])
     series = [Lineage(run).series() for run in runs]
     lines = [
         charts.Series(

@@ -22,16 +22,16 @@ class Category:
 def gain_between(before: Evaluation | None, after: Evaluation | None) -> Interval | None:
     if before is None or after is None or before.score is None or after.score is None:
         return None
-    return gain(before.marks, after.marks, random.Random(0))
+    return after.gain_over(before)
 
 
 def moved(before: Evaluation, after: Evaluation) -> tuple[list[int], list[int]]:
     """The cases that were fixed, and those that were broken."""
     old, new = before.marks, after.marks
     passes = [(case, old[case].value >= PASS_MARK, new[case].value >= PASS_MARK) for case in sorted(old.keys() & new)]
-    return [case for case, was, now in passes if now and not was], [
-        case for case, was, now in passes if was and not now
-    ]
+    fixed = [case for case, was, now in passes if now and not was]
+    broke = [case for case, was, now in passes if was and not now]
+    return fixed, broke
 
 
 def by_category(before: Evaluation, after: Evaluation) -> list[Category]:

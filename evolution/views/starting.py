@@ -34,7 +34,7 @@ def new(request: HttpRequest) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def fork(request: HttpRequest, pk: int) -> HttpResponse:
     source = access.find(request, Run.objects.all(), Role.MEMBER, pk=pk)
-    as_of = None if "program" in request.GET else number(request.GET.get("generation", str(source.generations.count())))
+    as_of = None if "program" in request.GET else number(request.GET.get("generation", str(source.last_generation)))
     chosen = (
         [get_object_or_404(source.candidates, pk=number(request.GET["program"]))]
         if as_of is None

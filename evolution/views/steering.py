@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from dataclasses import replace
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
@@ -7,11 +8,10 @@ from django.urls import path
 from django.views.decorators.http import require_http_methods, require_POST
 
 from benchmarks.models import Case
-from evolution import forks, reviews, steering
+from evolution import deletion, reviews, steering
 from evolution.forms import SteeringForm
 from evolution.models import Candidate, Run
 from evolution.steering import Hand
-from providers.choices import Cast
 from providers.connections import offered
 from providers.forms import CapsForm
 from teams import access
@@ -61,7 +61,7 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
 
     def recast() -> None:
         model = get_object_or_404(offered(run.team), pk=number(given.get("model")))
-        steering.recast(run, Cast(run.bench.agent, model, run.bench.judge, run.bench.embedder), hand)
+        steering.recast(run, replace(run.cast, reflector=model), hand)
 
     actions: dict[str, Callable[[], None]] = {
         "pause": lambda: steering.pause(run, hand),
@@ -90,16 +90,15 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
 @require_POST
 def propose(request: HttpRequest, pk: int) -> HttpResponse:
     run = access.find(request, Run.objects.all(), Role.MEMBER, pk=pk)
-    if error := reviews.propose(
-        run, request.POST.get("patch", ""), request.POST.get("title", ""), access.person(request)
-    ).error:
-        raise Refused(error)
+    patch = reviews.propose(run, request.POST.get("patch", ""), request.POST.get("title", ""), access.person(request))
+    if patch.error:
+        raise Refused(patch.error)
     return redirect(run)
 
 
 @require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    forks.delete(access.find(request, Run.objects.all(), Role.MEMBER, pk=pk), access.person(request))
+    deletion.delete_run(access.find(request, Run.objects.all(), Role.MEMBER, pk=pk), access.person(request))
     messages.success(request, f"Run {pk} is deleted. Its forks and published programs remain.")
     return redirect("home")
 

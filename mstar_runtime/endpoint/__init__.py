@@ -1,6 +1,6 @@
 """Speaks to anything that offers OpenAI's API."""
 
 from .backend import Endpoint, list_models
-from .settings import EndpointSettings
+from .settings import OPENAI, SHAPING, EndpointSettings
 
-__all__ = ["Endpoint", "EndpointSettings", "list_models"]
+__all__ = ["OPENAI", "SHAPING", "Endpoint", "EndpointSettings", "list_models"]

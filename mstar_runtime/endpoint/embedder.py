@@ -5,13 +5,12 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from ..chat import Message, Reply, Request, Usage
+from ..chat import CHARS_A_TOKEN, Message, Reply, Request, Usage
 from ..door import Door
 from ..errors import RequestFault, TooLong, Transient, Unavailable
 from ..text import clean
 from ..vectors import pack_vectors, unpack_vectors
 from .failures import Complaint, failure_of
-from .replies import CHARACTERS_PER_TOKEN
 from .settings import EndpointSettings
 from .transport import exchange
 
@@ -36,7 +35,7 @@ class EmbeddingBackend:
         if len(vectors) != len(texts) or not all(vectors):
             raise Transient(f"{self.settings.host} did not return a vector for each text.", maybe_billed=True)
         reported = answer["usage"].get("prompt_tokens") if isinstance(answer.get("usage"), dict) else None
-        tokens = reported if isinstance(reported, int) else sum(map(len, texts)) // CHARACTERS_PER_TOKEN + 1
+        tokens = reported if isinstance(reported, int) else sum(map(len, texts)) // CHARS_A_TOKEN + 1
         usage = Usage(tokens, seconds=time.monotonic() - started, estimated=tokens != reported)
         return Reply(json.dumps(pack_vectors(vectors)), usage)
 

@@ -4,12 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from ..chat import Reply, Usage
+from ..chat import CHARS_A_TOKEN, Reply, Usage
 from ..errors import Transient, Withheld
 from ..structured import strip_thinking
 from ..text import clean, shorten
-
-CHARACTERS_PER_TOKEN = 4
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ def _usage(given: dict[str, Any], seconds: float) -> Usage | None:
 
 
 def _estimate(prompt: str, text: str, seconds: float) -> Usage:
-    sent, received = (-(-len(each) // CHARACTERS_PER_TOKEN) for each in (prompt, text))
+    sent, received = (-(-len(each) // CHARS_A_TOKEN) for each in (prompt, text))
     return Usage(sent, received, seconds=seconds, estimated=True)
 
 

@@ -4,6 +4,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+OPENAI = "https://api.openai.com/v1"
+SHAPING = ("temperature", "reasoning_effort", "extra_body", "dialect")  # a model's options that pass straight through
+
 
 @dataclass(frozen=True)
 class EndpointSettings:

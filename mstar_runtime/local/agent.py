@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..chat import Message, Reply, Request
-from ..contract import Declaration, Episode, Field
+from ..contract import Declaration, Episode, Field, kind_of, kinds_of
 
 EXTRACT_CHARS = 1_200  # of an episode: the reader's time grows with its prompt, and each field is one call
 EXTRACT_TOKENS = 32
@@ -38,9 +38,9 @@ class ReaderAgent:
         """The question is a better query than any that the reader could write."""
         values: dict[str, Any] = {}
         for field in declaration.query_fields:
-            if _kind(field.type) == "string":
+            if kind_of(field.type) == "string":
                 values[field.name] = question
-            elif _kind(field.type) == "array" and _kind(_items(field.type)) == "string":
+            elif kind_of(field.type) == "array" and kind_of(_items(field.type)) == "string":
                 values[field.name] = [question]
         return values, ()
 
@@ -63,18 +63,9 @@ def _paragraphs(*parts: str) -> str:
 
 def _extraction(declaration: Declaration, field: Field, episode: Episode) -> Request:
     wanted = field.description or field.name.replace("_", " ")
-    form = {"boolean": " (yes or no)", "integer": " (a number)", "number": " (a number)"}.get(_kind(field.type), "")
+    form = {"boolean": " (yes or no)", "integer": " (a number)", "number": " (a number)"}.get(kind_of(field.type), "")
     prompt = _paragraphs(episode.text[:EXTRACT_CHARS], declaration.item_instruction, f"{wanted}{form}:")
     return Request((Message("user", prompt),), stage="extract", max_tokens=EXTRACT_TOKENS)
-
-
-def _kinds(schema: dict[str, Any]) -> list[str]:
-    kinds = schema.get("type", "string")
-    return [kinds] if isinstance(kinds, str) else list(kinds)
-
-
-def _kind(schema: dict[str, Any]) -> str:
-    return next((kind for kind in _kinds(schema) if kind != "null"), "string")
 
 
 def _items(schema: dict[str, Any]) -> dict[str, Any]:
@@ -82,16 +73,16 @@ def _items(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _can_fill(schema: dict[str, Any]) -> bool:
-    kind = _kind(_items(schema)) if _kind(schema) == "array" else _kind(schema)
+    kind = kind_of(_items(schema)) if kind_of(schema) == "array" else kind_of(schema)
     return kind not in ("object", "array")
 
 
 def _empty(schema: dict[str, Any]) -> Any:
-    return None if "null" in _kinds(schema) else _EMPTY[_kind(schema)]()
+    return None if "null" in kinds_of(schema) else _EMPTY[kind_of(schema)]()
 
 
 def _coerce(text: str, schema: dict[str, Any]) -> Any:
-    match _kind(schema):
+    match kind_of(schema):
         case "array":
             return [_coerce(part.strip(), _items(schema)) for part in re.split(r"[,;]\s|\n", text) if part.strip()]
         case "boolean":
@@ -107,4 +98,4 @@ def _number(text: str, schema: dict[str, Any]) -> Any:
     value = float(found[0].replace(",", "")) if found else math.nan
     if not math.isfinite(value):
         return _empty(schema)
-    return round(value) if _kind(schema) == "integer" else value
+    return round(value) if kind_of(schema) == "integer" else value

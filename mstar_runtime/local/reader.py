@@ -20,7 +20,7 @@ class Reader:
     max_tokens = 48
 
     def __init__(self) -> None:
-        parallel = min(_cores(), MAX_PARALLEL)
+        parallel = parallel_calls()
         self._model = Lazy(lambda: _load(parallel))
         self._slots = threading.BoundedSemaphore(parallel)  # so that time spent in the queue is not counted as usage
 
@@ -49,8 +49,9 @@ def drop_middle(tokens: list[str], limit: int) -> tuple[list[str], tuple[str, ..
     return tokens[: limit - tail] + tokens[-tail:], (warning,)
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def parallel_calls() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, MAX_PARALLEL)
 
 
 def _convert(folder: Path) -> None:

@@ -60,10 +60,8 @@ def list_results(request: HttpRequest, pk: Id, paging: Query[Paging]) -> Page:
 
 def _plan(request: HttpRequest, given: NewComparison) -> comparisons.Plan:
     team = caller(request).team
-    programs, chosen = (
-        [catalogue.find_stored(team, name) for name in given.programs],
-        [datasets.find_stored(team, name) for name in given.datasets],
-    )
+    programs = [catalogue.find_stored(team, name) for name in given.programs]
+    chosen = [datasets.find_stored(team, name) for name in given.datasets]
     return comparisons.Plan(
         programs, chosen, given.cast(request), given.split, given.cases, given.caps(), given.attempts, given.name
     )

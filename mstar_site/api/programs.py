@@ -3,7 +3,8 @@ from dataclasses import asdict
 from django.http import HttpRequest, HttpResponse
 from ninja import Query, Router, Status
 
-from evolution import shipping
+from evolution import bundles, shipping
+from evolution.scores import scores_of
 from mstar_site.api.access import Body, Id, Json, Text, caller, own
 from mstar_site.api.paging import Page, Paging
 from programs import catalogue, export, publishing
@@ -43,7 +44,7 @@ def add_program(request: HttpRequest, given: NewProgram) -> Status[Json]:
 @router.get("/programs/{pk}")
 def get_program(request: HttpRequest, pk: Id) -> Json:
     program = own(request, Program.objects.all(), pk)
-    scores = [asdict(score) for score in shipping.scores_of(program)]
+    scores = [asdict(score) for score in scores_of(program)]
     return _report(program) | {"source": program.source, "scores": scores, "reported_scores": program.reported}
 
 
@@ -57,7 +58,7 @@ def export_program(request: HttpRequest, pk: Id, name: Text = export.DEFAULT_NAM
 
 @router.get("/programs/{pk}/bundle", response={200: Json})
 def bundle_program(request: HttpRequest, pk: Id) -> HttpResponse:
-    return HttpResponse(shipping.bundle(own(request, Program.objects.all(), pk)), "application/json")
+    return HttpResponse(bundles.bundle(own(request, Program.objects.all(), pk)), "application/json")
 
 
 @router.post("/programs/{pk}/publication", response={201: Json})

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Literal
 
 from django.http import HttpRequest
@@ -5,7 +6,7 @@ from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
 
 from benchmarks import datasets
-from evolution import forks, reports, reviews, runs, steering
+from evolution import deletion, forks, reports, reviews, runs, steering
 from evolution.models import Event, Run
 from evolution.settings import Settings
 from mstar_site.api.access import Body, Id, Json, Models, Text, caller, own
@@ -16,6 +17,7 @@ from providers.choices import Cast
 from providers.connections import offered
 
 router = Router()
+ACTIONS = {"pause": steering.pause, "resume": steering.resume, "stop": steering.stop, "finish": steering.finish_now}
 
 
 class LiveSettings(Body):
@@ -134,7 +136,7 @@ def change_run(request: HttpRequest, pk: Id, given: Change) -> Json:
 
 @router.delete("/runs/{pk}", response={204: None})
 def delete_run(request: HttpRequest, pk: Id) -> Status[None]:
-    forks.delete(_run(request, pk), caller(request).user)
+    deletion.delete_run(_run(request, pk), caller(request).user)
     return Status(204, None)
 
 
@@ -144,9 +146,7 @@ def steer_run(request: HttpRequest, pk: Id, given: Action) -> Json:
     if given.action == "extend":
         steering.add_generations(run, given.generations, hand)
     else:
-        {"pause": steering.pause, "resume": steering.resume, "stop": steering.stop, "finish": steering.finish_now}[
-            given.action
-        ](run, hand)
+        ACTIONS[given.action](run, hand)
     return get_run(request, pk)
 
 
@@ -163,27 +163,14 @@ def get_brief(request: HttpRequest, pk: Id) -> Json:
 
 @router.post("/runs/{pk}/forks", response={201: Json})
 def fork_run(request: HttpRequest, pk: Id, given: Fork) -> Status[Json]:
-    source, new = _run(request, pk), given.players(request)
-    bench, as_of = (
-        source.test_bench,
-        None if given.program else source.generations.count() if given.generation is None else given.generation,
-    )
-    chosen = (
-        forks.pool_as_of(source, as_of)
-        if as_of is not None
-        else [get_object_or_404(source.candidates.filter(program__name=given.program).order_by("pk")[:1])]
-    )
-    old = Cast(bench.agent, source.reflector_model, bench.judge, bench.embedder)
-    cast = Cast(**{role: getattr(new if role in given.model_fields_set else old, role) for role in vars(old)})
-    external = given.reflector == "external" if given.reflector else source.reflector == Run.Reflector.EXTERNAL
-    dataset = datasets.find_stored(source.team, given.dataset) if given.dataset else bench.dataset
-    caps = (
-        given.caps()
-        if {"max_cost", "max_calls"} & given.model_fields_set
-        else Caps(source.account.max_cost, source.account.max_calls)
-    )
-    plan = runs.Plan(dataset, source.settings.changed(**given.changes()), cast, external, caps, name=given.name)
-    return Status(201, reports.run_report(forks.fork(source, chosen, plan, caller(request).user, as_of)))
+    source, as_of = _run(request, pk), None
+    if given.program:
+        chosen = [get_object_or_404(source.candidates.filter(program__name=given.program).order_by("pk")[:1])]
+    else:
+        as_of = source.last_generation if given.generation is None else given.generation
+        chosen = forks.pool_as_of(source, as_of)
+    run = forks.fork(source, chosen, _fork_plan(request, source, given), caller(request).user, as_of)
+    return Status(201, reports.run_report(run))
 
 
 def _run(request: HttpRequest, pk: int) -> Run:
@@ -197,6 +184,19 @@ def _plan(request: HttpRequest, given: NewRun) -> runs.Plan:
     return runs.Plan(
         dataset, settings, given.players(request), given.reflector == "external", given.caps(), seeds, given.name
     )
+
+
+def _fork_plan(request: HttpRequest, source: Run, given: Fork) -> runs.Plan:
+    named = given.model_fields_set
+    cast = replace(
+        source.cast, **{role: model for role, model in vars(given.players(request)).items() if role in named}
+    )
+    external = given.reflector == "external" if given.reflector else source.reflector == Run.Reflector.EXTERNAL
+    dataset = datasets.find_stored(source.team, given.dataset) if given.dataset else source.bench.dataset
+    caps = (
+        given.caps() if {"max_cost", "max_calls"} & named else Caps(source.account.max_cost, source.account.max_calls)
+    )
+    return runs.Plan(dataset, source.settings.changed(**given.changes()), cast, external, caps, name=given.name)
 
 
 def _event(event: Event) -> Json:

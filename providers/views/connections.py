@@ -77,7 +77,7 @@ def test(request: HttpRequest, pk: int) -> HttpResponse:
     try:
         findings = probing.test(choice)
     except Unavailable as error:
-        findings = [probing.Finding("Key", False, str(error))]
+        findings = [probing.Probe("Key", False, str(error))]
     return render(request, "providers/_findings.html", {"findings": findings})
 
 

@@ -9,8 +9,9 @@ from benchmarks.records import CaseRecord, Criterion
 from benchmarks.scorers import SCORERS
 from benchmarks.scorers.beam import rescaled_tau
 from benchmarks.statistics import Mark, gain, score_of
+from mstar_runtime.call_store import NoStore
 from mstar_runtime.chat import Message, Reply
-from mstar_runtime.door import Door, MemoryStore
+from mstar_runtime.door import Door
 from mstar_runtime.errors import Unreadable
 from mstar_runtime.throttle import Throttle
 
@@ -26,7 +27,7 @@ def score(scorer, expected, answer, *verdicts, category="", rubric=()):
     case = CaseRecord(
         "s", "c", (Message("user", "Q"),), expected, tuple(Criterion(*each) for each in rubric), category=category
     )
-    return SCORERS[scorer].score(case, answer, Door(Judge(), MemoryStore(), Throttle(1)))
+    return SCORERS[scorer].score(case, answer, Door(Judge(), NoStore(), Throttle(1)))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from django.db import connection
 from django.utils import timezone
 
 from benchmarks.models import CaseResult
-from evolution import editing, forks, reviews, steering
+from evolution import deletion, editing, forks, reviews, steering
 from evolution.models import Draft, Patch, Run
 from evolution.steering import Hand
 from programs import publishing
@@ -201,7 +201,7 @@ def test_a_fork_carries_scores_only_to_the_same_bench_and_outlives_its_source(wo
         {same, other},
     )
     version = publishing.publish(source.leader.program, "winner", world.owner)
-    forks.delete(source, world.owner)
+    deletion.delete_run(source, world.owner)
     assert (world.drain(same).status, world.drain(other).source, same.candidates.last().evaluation.results.count()) == (
         "finished",
         None,

@@ -156,7 +156,7 @@ def test_three_failed_generations_pause_the_run_with_the_cause(world, reply, wor
         1,
         12,
     )
-    assert words in run.account.lane.reason
+    assert words in run.lane.reason
     world.script.reflect = keep_more
     steering.resume(run, Hand())
     assert world.drain(run).status == "finished"
@@ -169,7 +169,7 @@ def test_a_short_run_in_which_all_fails_is_no_success(world):
 
 def test_a_frozen_part_cannot_be_patched(world):
     run = world.evolve(generations=1, frozen="code")
-    assert "The code is frozen" in run.account.lane.reason
+    assert "The code is frozen" in run.lane.reason
 
 
 def test_racing_stops_a_clearly_worse_child_and_a_person_can_ask_for_the_rest(world):

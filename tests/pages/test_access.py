@@ -27,7 +27,7 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
     (
         VIEWER,
         None,
-    ): """chrome status home overlay run verdict timeline run-spend brief inbox evaluation results-file against replay
+    ): """frame status home overlay run verdict timeline run-spend brief inbox evaluation results-file against replay
         result call library program pair package bundle comparisons comparison-table datasets dataset
         dataset-template connections team list_cases list_models list_events get_brief list_patches get_patch
         get_program export_program bundle_program list_library get_comparison get_evaluation list_results""",
@@ -218,7 +218,7 @@ def test_a_socket_needs_sign_in_and_its_own_origin_hears_only_its_team_and_close
         ]
         assert [accepted for _, accepted in refused] == [False] * 4
         (own, _), (other, _) = await socket(viewer), await socket(stranger)
-        await sync_to_async(push.hint)(run.account.lane)
+        await sync_to_async(push.hint)(run.lane)
         assert (await own.receive_output(10))["text"] == f'{{"lanes": [{run.account.lane_id}]}}'
         await sync_to_async(lambda: membership.set_role(viewer.memberships.get(), None, world.owner))()
         assert (await own.receive_output(10))["type"] == "websocket.close"

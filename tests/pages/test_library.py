@@ -6,7 +6,7 @@ import pytest
 from django.test import Client
 
 from benchmarks.models import Dataset, Drafting
-from evolution import sharing, shipping
+from evolution import bundles, sharing
 from programs import catalogue, publishing
 from teams import tokens
 from teams.errors import Refused
@@ -49,7 +49,7 @@ def test_a_share_shows_no_dataset_text_unless_asked_and_warns_of_quotes(world):
 
 def test_a_bundle_moves_a_lineage_with_its_scores_marked_as_reported(world):
     run, other = world.evolve(world.dataset(SMALL), generations=1), World(world.server, "other")
-    bundle = shipping.bundle(run.candidates.get(number=1).program).encode()
+    bundle = bundles.bundle(run.candidates.get(number=1).program).encode()
     page = other.client().post("/library/import/", {"bundle": io.BytesIO(bundle)}, follow=True)
     assert (
         "reported, not measured here" in page.text,
@@ -62,11 +62,11 @@ def test_a_bundle_moves_a_lineage_with_its_scores_marked_as_reported(world):
         (b'{"version": 2}', "Upgrade Mstar"),
     ):
         with pytest.raises(Refused, match=words):
-            shipping.unbundle(other.team, data, other.owner)
+            bundles.unbundle(other.team, data, other.owner)
 
 
 def test_a_bundle_of_format_1_opens(world):
-    program = shipping.unbundle(
+    program = bundles.unbundle(
         world.team, (Path(__file__).parents[1] / "fixtures" / "bundle-1.json").read_bytes(), world.owner
     )
     assert (program.title, program.parent.title, program.reported[0]["split"]) == ("Keep 4", "Notes", "open")

@@ -64,7 +64,7 @@ def test_spend_never_passes_the_cap_with_calls_at_once_and_kills(world, seed):
 
 def test_a_cap_pauses_with_enough_left_for_the_final_test(world):
     run = world.evolve(world.dataset(SMALL), generations=20, caps=Caps(calls=150))
-    assert (run.status, "held back for the final test" in run.account.lane.reason) == ("paused", True)
+    assert (run.status, "held back for the final test" in run.lane.reason) == ("paused", True)
     steering.finish_now(run, Hand())
     assert (world.drain(run).status, len(world.server.calls) <= 150) == ("finished", True)
 
@@ -163,7 +163,7 @@ def test_a_connection_is_made_tested_and_asks_for_its_key_when_it_moves(world):
     world.server.fault = faults.bad_key(KEY)
     assert "check the API key" in client.post(f"/connections/models/{model.pk}/test/").text
     moved = client.post(f"{page}edit/", form | {"base_url": world.server.url + "/elsewhere"}).text
-    assert ("enter the key again" in moved, KEY in moved + mine.sealed_key, keys.key_of(mine)) == (True, False, KEY)
+    assert ("enter the key again" in moved, KEY in moved + mine.encrypted_key, keys.key_of(mine)) == (True, False, KEY)
 
 
 def test_the_webhook_carries_a_link_and_its_failure_harms_nothing(world):

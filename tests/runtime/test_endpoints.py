@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from mstar_runtime.call_store import NoStore
 from mstar_runtime.chat import Message, Request
 from mstar_runtime.contract import Field
-from mstar_runtime.door import Door, MemoryStore
+from mstar_runtime.door import Door
 from mstar_runtime.endpoint import Endpoint, EndpointSettings, list_models
 from mstar_runtime.errors import Filtered, TooLong, Unavailable, Unreadable
 from mstar_runtime.structured import parse_fields, schema_of
@@ -28,6 +29,19 @@ def server():
 
     with ScriptedServer(respond) as server:
         yield server
+
+
+class MemoryStore(NoStore):
+    def __init__(self):
+        self.replies, self.spent = {}, []
+
+    def find(self, key, request):
+        return self.replies.get(key)
+
+    def settle(self, ticket, key, request, reply, *, keep, **details):
+        if reply:
+            self.spent.append(reply.usage)
+        return self.replies.setdefault(key, reply) if keep else reply
 
 
 def door_to(server, patience=5, **settings):

@@ -12,7 +12,7 @@ from typing import Any
 
 from benchmarks.records import Criterion
 from mstar_runtime.chat import Message
-from mstar_runtime.text import clean
+from mstar_runtime.text import clean_lines
 
 _WEIGHTED = re.compile(r"[\[(]\s*([+-]?\d+(?:\.\d+)?)\s*[\])]\s*(.+)", re.DOTALL)
 _ROLES = {"human": "user", "gpt": "assistant", "ai": "assistant", "model": "assistant", "developer": "system"}
@@ -20,7 +20,7 @@ _ROLES = {"human": "user", "gpt": "assistant", "ai": "assistant", "model": "assi
 
 def text_of(value: Any) -> str:
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", clean(value).replace("\r\n", "\n").replace("\r", "\n")).strip()
+        return unicodedata.normalize("NFC", clean_lines(value).replace("\r", "\n")).strip()
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, float) and value.is_integer():

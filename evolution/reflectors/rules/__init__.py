@@ -13,7 +13,7 @@ class RuleReflector:
         symptoms = Symptoms(brief)
         known = {str(number): source for number, source in enumerate(sorted(brief.known_sources), 1)}
         refused = {change.title for change in brief.history if change.outcome == "rejected"}
-        refused |= {attempt.title for attempt in brief.attempts}
+        refused |= {patch.title for patch in brief.returned}
         failed = {
             c.title for c in brief.history if c.score is not None and c.score < (c.parent_score or 0) and not c.ancestor
         }

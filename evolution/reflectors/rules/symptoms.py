@@ -18,7 +18,6 @@ class Symptoms:
         failures = [example for example in cases if example.cause]
         self.failures = len(failures)
         self.unfound = [e for e in failures if e.cause in (Cause.NOT_RETRIEVED, Cause.NOT_STORED) or _absent(e)]
-        self.unstored = [e for e in failures if any(not evidence.stored for evidence in e.evidence)]
         self.cut = [e for e in failures if e.cause == Cause.CUT or (e.cut_chars and not e.evidence)]
         self.misread = [e for e in failures if e.cause == Cause.WRONG_ANSWER or not e.evidence]
         self.shares_words = [e for e in self.unfound if any(_words(e.question) & _words(x.text) for x in e.evidence)]

@@ -2,11 +2,10 @@ import argparse
 
 from benchmarks import datasets
 from evolution import comparisons, reports
-from mstar_site import comparing
+from mstar_site import comparing, wording
 from mstar_site.command import DONE, UNFINISHED, MstarCommand, Result
 from programs import catalogue
-from programs.trial import vet
-from teams.errors import Refused
+from programs.trial import require_valid
 
 
 class Command(MstarCommand):
@@ -23,8 +22,7 @@ class Command(MstarCommand):
         team = self.team
         programs = [catalogue.find(team, name) for name in options.programs or catalogue.builtin_sources()]
         for program in (program for program in programs if not program.pk):
-            if error := vet(program.source).error:
-                raise Refused(f"{program} is invalid: {error}")
+            require_valid(program)
         plan = comparing.plan_from(options, programs, [datasets.find(team, name) for name in options.dataset])
         if options.estimate:
             return comparing.estimate(plan)
@@ -33,11 +31,13 @@ class Command(MstarCommand):
         for dataset, board in comparisons.leaderboards(comparison).items():
             lines += [f"{dataset}, with {plan.cast.agent}", *map(_line, board), ""]
         measured = not report["error"] and any(each["status"] == "scored" for each in report["results"])
-        return Result("\n".join([*lines, comparing.spent(comparison)]), report, DONE if measured else UNFINISHED)
+        return Result(
+            "\n".join([*lines, wording.calls_and_cost(comparison.account)]), report, DONE if measured else UNFINISHED
+        )
 
 
-def _line(standing: comparisons.Standing) -> str:
-    row = standing.evaluation
+def _line(place: comparisons.Place) -> str:
+    row = place.evaluation
     if not row.scored:
         return f"  {row.program!s:<24}{row.get_status_display()}: {row.error}"
     recall = "" if row.evidence_recall is None else f"  evidence shown {row.evidence_recall:.0%}"

@@ -6,7 +6,7 @@ from django.db import Error
 
 from mstar_site import diagnostics, startup
 from mstar_site.command import DONE, REFUSED, MstarCommand, Result
-from providers.choices import cast_from_environment
+from providers.environment import cast_from_environment
 
 SIGNS = {"ok": "ok    ", "note": "note  ", "failed": "FAILED"}
 

@@ -1,12 +1,10 @@
 import argparse
-import random
 from dataclasses import replace
 
 from benchmarks import datasets
 from benchmarks.models import Evaluation
-from benchmarks.statistics import gain
 from evolution import reports
-from mstar_site import comparing
+from mstar_site import comparing, wording
 from mstar_site.command import DONE, GATE_FAILED, REFUSED, UNFINISHED, MstarCommand, Result
 from programs import catalogue
 from programs.trial import vet
@@ -45,7 +43,9 @@ class Command(MstarCommand):
             "calls": reports.calls_of(comparison.account),
             "cost": reports.cost_of(comparison.account),
         }
-        result = Result(f"{_line(own)}\n{comparing.spent(comparison)}", data, EXITS.get(own.status, UNFINISHED))
+        result = Result(
+            f"{_line(own)}\n{wording.calls_and_cost(comparison.account)}", data, EXITS.get(own.status, UNFINISHED)
+        )
         if result.status == DONE and other:
             result = _against(result, own, other[0])
         if result.status == DONE and options.fail_under is not None and (own.score or 0) < options.fail_under:
@@ -64,7 +64,7 @@ def _line(evaluation: Evaluation) -> str:
 
 
 def _against(result: Result, own: Evaluation, other: Evaluation) -> Result:
-    found = gain(other.marks, own.marks, random.Random(0)) if other.scored else None
+    found = own.gain_over(other) if other.scored else None
     if found is None:
         return Result(f"{result.text}\n{_line(other)}", result.data | {"error": _line(other)}, UNFINISHED)
     text = (

@@ -1,5 +1,6 @@
 import argparse
 import os
+from dataclasses import replace
 
 from django.db import transaction
 
@@ -7,33 +8,20 @@ from benchmarks import datasets
 from evolution import reports, runs, steering, verdicts
 from evolution.models import Generation, Run
 from evolution.settings import CHOICES, PRESETS, Settings
-from evolution.standing import state_of
+from evolution.standing import standing_of
 from mstar_site import wording
 from mstar_site.command import DONE, UNFINISHED, MstarCommand, Result, add_caps
 from mstar_site.working import Sight, own_worker, work
 from programs import catalogue
-from programs.trial import vet
+from programs.trial import require_valid
 from providers import webhooks
 from providers.caps import Caps
-from providers.choices import Cast, cast_from_environment, followed
-from teams.errors import Refused
+from providers.environment import cast_from_environment, followed
 from workers import jobs
 
 SETTINGS = (
-    "generations",
-    "seed",
-    "static",
-    "rotating",
-    "test",
-    "width",
-    "patience",
-    "attempts",
-    "kind",
-    "selection",
-    "frozen",
-    "review",
-    "guidance",
-    "racing",
+    *("generations", "seed", "static", "rotating", "test", "width", "patience", "attempts"),
+    *("kind", "selection", "frozen", "review", "guidance", "racing"),
 )
 HAND = steering.Hand()
 
@@ -83,9 +71,9 @@ class Command(MstarCommand):
         with own_worker() as worker:
             with transaction.atomic():
                 run = runs.start(plan) if plan else self._resume(options)
-                jobs.hold(run.account.lane, worker.row)
+                jobs.hold(run.lane, worker.row)
             try:
-                work(worker, [run.account.lane], _Watcher(run, from_start=bool(plan)).look)
+                work(worker, [run.lane], _Watcher(run, from_start=bool(plan)).look)
             except KeyboardInterrupt:
                 if not Run.objects.get(pk=run.pk).ended:
                     steering.pause(run, steering.Hand(reason="Interrupted."))
@@ -95,10 +83,8 @@ class Command(MstarCommand):
 
     def _check_resumable(self, options: argparse.Namespace) -> None:
         fixed = [*({*SETTINGS} - {*steering.LIVE_SETTINGS, "generations"}), "preset"]
-        if (
-            given := [name for name in sorted(fixed) if getattr(options, name) is not None]
-            + ["estimate"] * options.estimate
-        ):
+        given = [name for name in sorted(fixed) if getattr(options, name) is not None] + ["estimate"] * options.estimate
+        if given:
             self.parser.error(f"--{given[0]} does not go with --resume")
 
     def _plan(self, options: argparse.Namespace) -> runs.Plan:
@@ -106,10 +92,9 @@ class Command(MstarCommand):
         settings = Settings.of(options.preset or "default", **{name: getattr(options, name) for name in SETTINGS})
         seeds = [catalogue.find(team, name) for name in options.seeds]
         for seed in seeds:
-            if error := vet(seed.source).error:
-                raise Refused(f"{seed} is invalid: {error}")
+            require_valid(seed)
         cast, caps = cast_from_environment(team), Caps(options.max_cost, options.max_calls)
-        cast = Cast(cast.agent, None, cast.judge, cast.embedder) if options.reflector else cast
+        cast = replace(cast, reflector=None) if options.reflector else cast
         return runs.Plan(
             datasets.find(team, options.dataset),
             settings,
@@ -122,10 +107,9 @@ class Command(MstarCommand):
 
     def _resume(self, options: argparse.Namespace) -> Run:
         run = runs.find(self.team, options.resume)
-        account, bench = run.account, run.bench
+        account = run.account
         if not run.ended:
-            cast = Cast(bench.agent, run.reflector_model, bench.judge, bench.embedder)
-            steering.recast(run, followed(cast, rename=run.baseline is None), HAND)
+            steering.recast(run, followed(run.cast, rename=run.baseline is None), HAND)
         if options.max_cost is not None or options.max_calls is not None:
             cost = account.max_cost if options.max_cost is None else options.max_cost
             steering.set_caps(
@@ -147,14 +131,16 @@ class _Watcher:
         self._last_event = 0 if from_start else run.events.latest("pk").pk
 
     def look(self) -> Sight:
-        lane_busy = jobs.pending(Run.objects.get(pk=self._id).account.lane)
+        lane_busy = jobs.pending(Run.objects.get(pk=self._id).lane)
         run = Run.objects.select_related("account__lane").get(pk=self._id)
         events = list(run.events.filter(pk__gt=self._last_event).order_by("pk"))
         self._last_event = events[-1].pk if events else self._last_event
-        over = (run.status != Run.Status.RUNNING or run.account.lane.paused) and not lane_busy
+        over = (run.status != Run.Status.RUNNING or run.lane.paused) and not lane_busy
         done = run.generations.filter(state=Generation.State.DONE).count()
         fraction = (done + bool(run.baseline_id)) / (run.settings.generations + 2)
-        return Sight(over, state_of(run).text[:60] if os.isatty(2) else "", fraction, [event.text for event in events])
+        return Sight(
+            over, standing_of(run).text[:60] if os.isatty(2) else "", fraction, [event.text for event in events]
+        )
 
 
 def _estimate(plan: runs.Plan) -> Result:
@@ -164,7 +150,7 @@ def _estimate(plan: runs.Plan) -> Result:
 
 
 def _summary(run: Run) -> str:
-    lines = [f"{run}: {state_of(run).text}", ""]
+    lines = [f"{run}: {standing_of(run).text}", ""]
     for candidate in run.candidates.select_related("program", "evaluation").order_by("number", "pk"):
         score = f"{candidate.score:.3f}" if candidate.scored else candidate.status.replace("_", " ")
         lines.append(f"{'*' if candidate == run.leader else ' '} {candidate!s:<22}{score:<14}{candidate.program.title}")
@@ -178,9 +164,4 @@ def _summary(run: Run) -> str:
         )
     else:
         lines.append(f"Continue with `mstar evolve --resume {run.pk}`, or on its page.")
-    return "\n".join(
-        [
-            *lines,
-            f"{run.account.calls:,} calls sent, {run.account.replays:,} replayed. Cost: {wording.spend(run.account)}.",
-        ]
-    )
+    return "\n".join([*lines, wording.calls_and_cost(run.account)])

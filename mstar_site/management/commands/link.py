@@ -1,7 +1,5 @@
 import argparse
 
-from django.conf import settings
-
 from mstar_site.command import MstarCommand, Result
 from teams import accounts
 from teams.errors import Refused
@@ -18,7 +16,5 @@ class Command(MstarCommand):
         user = User.objects.filter(username=options.user).first() if options.user else accounts.ensure_owner()
         if user is None:
             raise Refused(f"There is no user {options.user!r}.")
-        link = (
-            settings.MSTAR_URL or Team.objects.earliest("pk").address or "http://127.0.0.1:8000"
-        ) + accounts.sign_in_path(user)
+        link = Team.objects.earliest("pk").link_to(accounts.sign_in_path(user))
         return Result(link, {"link": link})

@@ -17,7 +17,8 @@ from evolution.settings import PRESETS
 from mstar_runtime.sandbox import warm_up
 from mstar_site.celery import start_worker
 from mstar_site.command import MstarCommand, Result
-from providers.choices import Cast, builtin_reader, cast_from_environment
+from providers.choices import Cast, builtin_reader
+from providers.environment import cast_from_environment
 from teams import accounts
 from teams.errors import Refused
 from teams.models import AuditEntry, Team

@@ -20,7 +20,7 @@ SECTIONS = (
 )
 
 
-def chrome(request: HttpRequest) -> dict[str, Any]:
+def frame(request: HttpRequest) -> dict[str, Any]:
     user = getattr(request, "user", None)
     membership = access.current_membership(request) if user and user.is_authenticated else None
     section = request.path.split("/")[1] or "runs"

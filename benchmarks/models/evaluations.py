@@ -1,148 +1,19 @@
-from datetime import UTC, datetime
+"""What programs scored, and what their memories held."""
+
+import random
 from functools import cached_property
 
 from django.db import models
 from django.urls import reverse
 
 from benchmarks.causes import PASS_MARK, Cause
-from benchmarks.records import CaseRecord, Criterion, Span
-from benchmarks.statistics import Interval, Mark, Marks
+from benchmarks.models.datasets import Case, Dataset, Scope
+from benchmarks.statistics import Interval, Mark, Marks, gain
 from mstar_runtime import contract
-from mstar_runtime.chat import Message
 from programs.models import Program
+from providers.choices import Cast
 from providers.models import Account, ModelChoice
-from teams.models import Owned, User
-from workers.models import Lane
-
-
-def to_stored(time: datetime | None) -> datetime | None:
-    """The data's clock has no zone. It is stored as if it were UTC."""
-    return time and time.replace(tzinfo=UTC)
-
-
-def from_stored(time: datetime | None) -> datetime | None:
-    return time and time.astimezone(UTC).replace(tzinfo=None)
-
-
-class Scope(Owned):
-    """The episodes of one memory. Versions of a dataset share the scopes that did not change."""
-
-    name = models.CharField(max_length=200)
-    digest = models.CharField(max_length=64)
-    episode_count = models.IntegerField()
-    chars = models.BigIntegerField()
-
-    def __str__(self) -> str:
-        return self.name
-
-
-class Episode(models.Model):
-    scope = models.ForeignKey(Scope, models.CASCADE, related_name="episodes", db_index=False)
-    position = models.IntegerField()
-    key = models.CharField(max_length=200)
-    text = models.TextField()
-    time = models.DateTimeField(null=True)
-    outcome = models.TextField(default="")
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["scope", "position"], name="one_episode_a_position")]
-
-    def __str__(self) -> str:
-        return self.key
-
-    @property
-    def record(self) -> contract.Episode:
-        return contract.Episode(self.key, self.text, from_stored(self.time), self.outcome or None)
-
-
-class Dataset(Owned):
-    """One version of a dataset. It never changes: new data makes the next version."""
-
-    name = models.CharField(max_length=100)
-    version = models.IntegerField()
-    format = models.CharField(max_length=100)
-    digest = models.CharField(max_length=64)
-    scorer = models.CharField(max_length=100)
-    environment = models.CharField(max_length=100, default="")
-    credit = models.TextField(default="")
-    warnings = models.JSONField(default=list)
-    note = models.TextField(default="")  # what made this version
-    author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
-    scopes = models.ManyToManyField(Scope, related_name="datasets")
-    scope_count = models.IntegerField()
-    episode_count = models.IntegerField()
-    case_count = models.IntegerField()
-    sealed_count = models.IntegerField()
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["team", "name", "version"], name="one_dataset_a_version")]
-
-    def __str__(self) -> str:
-        return self.name if self.version == 1 else f"{self.name}@{self.version}"
-
-    def get_absolute_url(self) -> str:
-        return reverse("dataset", args=[self.pk])
-
-    @property
-    def versions(self) -> models.QuerySet["Dataset"]:
-        return Dataset.objects.filter(team=self.team_id, name=self.name).order_by("version")
-
-    @property
-    def open_cases(self) -> models.QuerySet["Case"]:
-        """Those that a search may use and a page may show."""
-        return self.cases.filter(sealed=False, practice=False)
-
-
-class Case(models.Model):
-    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="cases")
-    scope = models.ForeignKey(Scope, models.CASCADE, related_name="cases")
-    key = models.CharField(max_length=200)
-    question = models.TextField()
-    earlier = models.JSONField(default=list)  # the messages before the question, as [role, content]
-    answer = models.TextField(default="")
-    rubric = models.JSONField(default=list)
-    evidence = models.JSONField(default=list)
-    category = models.CharField(max_length=200, default="")
-    time = models.DateTimeField(null=True)
-    sealed = models.BooleanField()
-    practice = models.BooleanField(default=False)
-    origin = models.CharField(max_length=300, default="")
-    extra = models.JSONField(default=dict)
-
-    def __str__(self) -> str:
-        return self.key
-
-    @property
-    def record(self) -> CaseRecord:
-        return CaseRecord(
-            scope=self.scope.name,
-            id=self.key,
-            messages=(*(Message(*message) for message in self.earlier), Message("user", self.question)),
-            answer=self.answer,
-            rubric=tuple(Criterion(*criterion) for criterion in self.rubric),
-            evidence=tuple(Span(*span) for span in self.evidence),
-            category=self.category,
-            time=from_stored(self.time),
-            sealed=self.sealed,
-            extra=self.extra,
-            practice=self.practice,
-            origin=self.origin,
-        )
-
-    @property
-    def expected(self) -> str:
-        return self.answer or "\n".join(f"[{weight:+g}] {text}" for text, weight in self.rubric)
-
-
-class Opening(Owned):
-    """One use of a dataset's sealed cases."""
-
-    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="openings")
-    by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
-    purpose = models.CharField(max_length=300)
-
-    def __str__(self) -> str:
-        return self.purpose
+from teams.models import Owned
 
 
 class Bench(Owned):
@@ -162,6 +33,10 @@ class Bench(Owned):
         return f"{self.agent} on {self.dataset}"
 
     @property
+    def cast(self) -> Cast:
+        return Cast(self.agent, judge=self.judge, embedder=self.embedder)
+
+    @property
     def ceiling(self) -> contract.Limits:
         return contract.Limits(**vars(contract.CEILING) | self.limits)
 
@@ -171,10 +46,10 @@ class Evaluation(Owned):
 
     class Status(models.TextChoices):
         RUNNING = "running", "running"
-        HELD = "held", "held"  # between two blocks of a race
+        HELD = "held", "running"  # between two blocks of a race
         SCORED = "scored", "scored"
         STOPPED = "stopped", "stopped early"
-        INVALID = "invalid", "invalid"
+        INVALID = "invalid", "failed"
         NOT_MEASURED = "not_measured", "not measured"
 
     program = models.ForeignKey(Program, models.CASCADE, related_name="evaluations")
@@ -204,6 +79,10 @@ class Evaluation(Owned):
     @property
     def marks(self) -> Marks:
         return {case: Mark(scope, value) for case, scope, value in self.values}
+
+    def gain_over(self, other: "Evaluation") -> Interval | None:
+        """On the cases that both completed. The same two always give the same interval."""
+        return gain(other.marks, self.marks, random.Random(0))
 
     @property
     def under_way(self) -> bool:
@@ -316,46 +195,3 @@ class StoredRow(models.Model):
 
     def __str__(self) -> str:
         return f"Row {self.pk}"
-
-
-class Upload(Owned):
-    """Files, or a benchmark to fetch, on their way to becoming a dataset."""
-
-    author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
-    lane = models.OneToOneField(Lane, models.CASCADE, related_name="+")
-    name = models.CharField(max_length=100)
-    benchmark = models.CharField(max_length=40, default="")
-    options = models.JSONField(default=dict)
-    progress = models.FloatField(null=True)  # None unless it is being imported
-    error = models.TextField(default="")
-    dataset = models.ForeignKey(Dataset, models.CASCADE, null=True, related_name="+")
-
-    def __str__(self) -> str:
-        return self.name
-
-
-class UploadedFile(models.Model):
-    upload = models.ForeignKey(Upload, models.CASCADE, related_name="files")
-    name = models.CharField(max_length=200)
-    data = models.BinaryField()
-
-    def __str__(self) -> str:
-        return self.name
-
-
-class Drafting(Owned):
-    """Cases that a model is drafting, until a person accepts some."""
-
-    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="+")
-    model = models.ForeignKey(ModelChoice, models.CASCADE, related_name="+")
-    account = models.ForeignKey(Account, models.CASCADE, related_name="+")
-    episodes = models.JSONField()
-    done = models.IntegerField(default=0)
-    drafts = models.JSONField(default=list)
-
-    def __str__(self) -> str:
-        return f"Drafts for {self.dataset}"
-
-    @property
-    def finished(self) -> bool:
-        return self.done >= len(self.episodes)

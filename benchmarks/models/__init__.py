@@ -1,0 +1,22 @@
+from benchmarks.models.datasets import Case, Dataset, Episode, Opening, Scope, from_stored, to_stored
+from benchmarks.models.evaluations import Bench, CaseResult, Evaluation, Inspection, Step, StoredRow
+from benchmarks.models.intake import Drafting, Upload, UploadedFile
+
+__all__ = [
+    "Bench",
+    "Case",
+    "CaseResult",
+    "Dataset",
+    "Drafting",
+    "Episode",
+    "Evaluation",
+    "Inspection",
+    "Opening",
+    "Scope",
+    "Step",
+    "StoredRow",
+    "Upload",
+    "UploadedFile",
+    "from_stored",
+    "to_stored",
+]

@@ -1,0 +1,141 @@
+"""A dataset's versions, with their scopes, episodes and cases."""
+
+from datetime import UTC, datetime
+
+from django.db import models
+from django.urls import reverse
+
+from benchmarks.records import CaseRecord, Criterion, Span
+from mstar_runtime import contract
+from mstar_runtime.chat import Message
+from teams.models import Owned, User
+
+
+def to_stored(time: datetime | None) -> datetime | None:
+    """The data's clock has no zone. It is stored as if it were UTC."""
+    return time and time.replace(tzinfo=UTC)
+
+
+def from_stored(time: datetime | None) -> datetime | None:
+    return time and time.astimezone(UTC).replace(tzinfo=None)
+
+
+class Scope(Owned):
+    """The episodes of one memory. Versions of a dataset share the scopes that did not change."""
+
+    name = models.CharField(max_length=200)
+    digest = models.CharField(max_length=64)
+    episode_count = models.IntegerField()
+    chars = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Episode(models.Model):
+    scope = models.ForeignKey(Scope, models.CASCADE, related_name="episodes", db_index=False)
+    position = models.IntegerField()
+    key = models.CharField(max_length=200)
+    text = models.TextField()
+    time = models.DateTimeField(null=True)
+    outcome = models.TextField(default="")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["scope", "position"], name="one_episode_a_position")]
+
+    def __str__(self) -> str:
+        return self.key
+
+    @property
+    def record(self) -> contract.Episode:
+        return contract.Episode(self.key, self.text, from_stored(self.time), self.outcome or None)
+
+
+class Dataset(Owned):
+    """One version of a dataset. It never changes: new data makes the next version."""
+
+    name = models.CharField(max_length=100)
+    version = models.IntegerField()
+    format = models.CharField(max_length=100)
+    digest = models.CharField(max_length=64)
+    scorer = models.CharField(max_length=100)
+    environment = models.CharField(max_length=100, default="")
+    credit = models.TextField(default="")
+    warnings = models.JSONField(default=list)
+    note = models.TextField(default="")  # what made this version
+    author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    scopes = models.ManyToManyField(Scope, related_name="datasets")
+    scope_count = models.IntegerField()
+    episode_count = models.IntegerField()
+    case_count = models.IntegerField()
+    sealed_count = models.IntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "name", "version"], name="one_dataset_a_version")]
+
+    def __str__(self) -> str:
+        return self.name if self.version == 1 else f"{self.name}@{self.version}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("dataset", args=[self.pk])
+
+    @property
+    def versions(self) -> models.QuerySet["Dataset"]:
+        return Dataset.objects.filter(team=self.team_id, name=self.name).order_by("version")
+
+    @property
+    def open_cases(self) -> models.QuerySet["Case"]:
+        """Those that a search may use and a page may show."""
+        return self.cases.filter(sealed=False, practice=False)
+
+
+class Case(models.Model):
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="cases")
+    scope = models.ForeignKey(Scope, models.CASCADE, related_name="cases")
+    key = models.CharField(max_length=200)
+    question = models.TextField()
+    earlier = models.JSONField(default=list)  # the messages before the question, as [role, content]
+    answer = models.TextField(default="")
+    rubric = models.JSONField(default=list)
+    evidence = models.JSONField(default=list)
+    category = models.CharField(max_length=200, default="")
+    time = models.DateTimeField(null=True)
+    sealed = models.BooleanField()
+    practice = models.BooleanField(default=False)
+    origin = models.CharField(max_length=300, default="")
+    extra = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return self.key
+
+    @property
+    def record(self) -> CaseRecord:
+        return CaseRecord(
+            scope=self.scope.name,
+            id=self.key,
+            messages=(*(Message(*message) for message in self.earlier), Message("user", self.question)),
+            answer=self.answer,
+            rubric=tuple(Criterion(*criterion) for criterion in self.rubric),
+            evidence=tuple(Span(*span) for span in self.evidence),
+            category=self.category,
+            time=from_stored(self.time),
+            sealed=self.sealed,
+            extra=self.extra,
+            practice=self.practice,
+            origin=self.origin,
+        )
+
+    @property
+    def expected(self) -> str:
+        return self.answer or "\n".join(f"[{weight:+g}] {text}" for text, weight in self.rubric)
+
+
+class Opening(Owned):
+    """One use of a dataset's sealed cases."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="openings")
+    by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    purpose = models.CharField(max_length=300)
+
+    def __str__(self) -> str:
+        return self.purpose

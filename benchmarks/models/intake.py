@@ -1,0 +1,51 @@
+"""Data on its way into a dataset."""
+
+from django.db import models
+
+from benchmarks.models.datasets import Dataset
+from providers.models import Account, ModelChoice
+from teams.models import Owned, User
+from workers.models import Lane
+
+
+class Upload(Owned):
+    """Files, or a benchmark to fetch, on their way to becoming a dataset."""
+
+    author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    lane = models.OneToOneField(Lane, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=100)
+    benchmark = models.CharField(max_length=40, default="")
+    options = models.JSONField(default=dict)
+    progress = models.FloatField(null=True)  # None unless it is being imported
+    error = models.TextField(default="")
+    dataset = models.ForeignKey(Dataset, models.CASCADE, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class UploadedFile(models.Model):
+    upload = models.ForeignKey(Upload, models.CASCADE, related_name="files")
+    name = models.CharField(max_length=200)
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Drafting(Owned):
+    """Cases that a model is drafting, until a person accepts some."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="+")
+    model = models.ForeignKey(ModelChoice, models.CASCADE, related_name="+")
+    account = models.ForeignKey(Account, models.CASCADE, related_name="+")
+    episodes = models.JSONField()
+    done = models.IntegerField(default=0)
+    drafts = models.JSONField(default=list)
+
+    def __str__(self) -> str:
+        return f"Drafts for {self.dataset}"
+
+    @property
+    def finished(self) -> bool:
+        return self.done >= len(self.episodes)

@@ -1,0 +1,16 @@
+from evolution.models.runs import Candidate, Event, FinalTest, Generation, Patch, Run
+from evolution.models.workbench import Comment, Comparison, Draft, Play, Share
+
+__all__ = [
+    "Candidate",
+    "Comment",
+    "Comparison",
+    "Draft",
+    "Event",
+    "FinalTest",
+    "Generation",
+    "Patch",
+    "Play",
+    "Run",
+    "Share",
+]
