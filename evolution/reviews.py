@@ -66,7 +66,7 @@ def awaiting(run: Run) -> Generation:
     generation = run.generations.filter(state=Generation.State.AWAITING).order_by("number").first()
     if generation is None or not progress.needs_patch(generation):
         hint = (
-            f"Continue it with `evolve --resume {run.pk}`."
+            f"Continue it with `mstar evolve --resume {run.pk}`."
             if run.reflector == Run.Reflector.EXTERNAL and not run.ended
             else ""
         )

@@ -1,5 +1,6 @@
 """Starting a run."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -122,3 +123,14 @@ def find(team: Team, reference: str) -> Run:
             f"There is no run {reference!r}. " + (f"The newest are: {known}." if known else "None was started yet.")
         )
     return found
+
+
+def find_program(team: Team, reference: str) -> Program:
+    """As `catalogue.find`, but `r3-best` is the best program of run 3, and `best` that of the newest run."""
+    named = re.fullmatch(r"(?:(r\d+)-)?best", reference)
+    if not named:
+        return catalogue.find(team, reference)
+    run = find(team, named[1] or "last")
+    if run.leader is None:
+        raise Refused(f"{run} has no best program until its seeds are scored.")
+    return run.leader.program

@@ -52,10 +52,10 @@ class MstarCommand(BaseCommand):
         return find_team(self._team)
 
     def print_help(self, prog_name: str, subcommand: str) -> None:
-        self._parser(subcommand).print_help()
+        self.new_parser(subcommand).print_help()
 
     def run_from_argv(self, argv: list[str]) -> None:
-        self.parser = self._parser(argv[1])
+        self.parser = self.new_parser(argv[1])
         options = self.parser.parse_args(argv[2:])
         self._team = options.team
         result = self._result(options)
@@ -70,7 +70,7 @@ class MstarCommand(BaseCommand):
         logging.shutdown()
         os._exit(result.status)  # Python would wait for every model call in flight, though none can be saved now
 
-    def _parser(self, name: str) -> argparse.ArgumentParser:
+    def new_parser(self, name: str) -> argparse.ArgumentParser:
         parser = _Parser(prog=f"mstar {name}", description=self.help)
         self.arguments(parser)
         parser.add_argument("--team", help="the team to act for, where there are several")

@@ -61,7 +61,12 @@ def find_stored(team: Team, reference: str) -> Program:
         return version.program
     if stored := Program.objects.filter(team=team, name=reference, scratch=False).exclude(name__endswith=".py").last():
         return stored
-    raise Refused(f"{reference!r} is neither a file nor a stored program. Built in: {', '.join(builtin_sources())}.")
+    newest = Program.objects.filter(team=team, builtin=False, scratch=False).order_by("-pk")[:5]
+    names = [*Entry.objects.filter(team=team).values_list("name", flat=True)[:20], *map(str, newest)]
+    own = f" Yours include: {', '.join(names)}." if names else ""
+    raise Refused(
+        f"{reference!r} is neither a file nor a stored program.{own} Built in: {', '.join(builtin_sources())}."
+    )
 
 
 def keep(program: Program) -> Program:

@@ -25,7 +25,7 @@ def add(team: Team, source: str, title: str, by: User) -> Program:
 def publish(program: Program, name: str, by: User, description: str = "", *, production: bool = False) -> Version:
     if (
         not re.fullmatch(r"[a-z][a-z0-9_-]{0,59}", name)
-        or re.fullmatch(r"r\d+-g\d+|p\d+", name)
+        or re.fullmatch(r"r\d+-g\d+|(r\d+-)?best|p\d+", name)
         or name in builtin_sources()
     ):
         raise Refused(

@@ -5,7 +5,13 @@
   ace.config.set("useStrictCSP", true);
   area.hidden = true;
   holder.hidden = false;
-  const editor = ace.edit(holder, { value: area.value, mode: "ace/mode/python", wrap: true, useWorker: false, showPrintMargin: false });
+  const editor = ace.edit(holder, {
+    value: area.value,
+    mode: "ace/mode/python",
+    wrap: true,
+    useWorker: false,
+    showPrintMargin: false,
+  });
   editor.setOptions({ enableKeyboardAccessibility: true, textInputAriaLabel: "Program source" });
   editor.session.on("change", () => {
     area.value = editor.getValue();
@@ -14,7 +20,8 @@
 
   function annotate() {
     const findings = [...document.querySelectorAll("#checks [data-line]")];
-    editor.session.setAnnotations(findings.map(({ dataset, textContent }) => ({ row: dataset.line - 1, type: dataset.severity, text: textContent })));
+    const annotation = ({ dataset, textContent: text }) => ({ row: dataset.line - 1, type: dataset.severity, text });
+    editor.session.setAnnotations(findings.map(annotation));
   }
   annotate();
   document.body.addEventListener("htmx:afterSettle", annotate);

@@ -6,10 +6,12 @@
   const touched = new WeakSet();
   document.addEventListener("input", (event) => touched.add(event.target));
 
-  const isTyped = (node) => touched.has(node) || (node === document.activeElement && node.matches("input, textarea, select"));
+  const isTyped = (node) =>
+    touched.has(node) || (node === document.activeElement && node.matches("input, textarea, select"));
   const keepingWhatThePersonDid = {
     callbacks: {
-      beforeNodeMorphed: (old, fresh) => !(old.nodeType === Node.ELEMENT_NODE && (isTyped(old) || old.isEqualNode(fresh))),
+      beforeNodeMorphed: (old, fresh) =>
+        !(old.nodeType === Node.ELEMENT_NODE && (isTyped(old) || old.isEqualNode(fresh))),
       beforeAttributeUpdated: (name, node) => !(name === "open" && node.matches("details")),
     },
   };
@@ -27,7 +29,8 @@
       try {
         const response = await fetch(address, { headers: { "X-Live": "1" } });
         const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-        if (response.redirected && address === page && !fresh.querySelector("input[type=password]")) location.assign(response.url);
+        const signedOut = fresh.querySelector("input[type=password]");
+        if (response.redirected && address === page && !signedOut) location.assign(response.url);
         else if (response.redirected || [403, 404].includes(response.status)) location.reload();
         else if (response.ok && page === location.href) morph(fresh);
       } catch {
@@ -77,7 +80,8 @@
 
   htmx.defineExtension("morph", {
     isInlineSwap: (style) => style === "morph",
-    handleSwap: (style, target, fragment) => style === "morph" && Idiomorph.morph(target, fragment.firstElementChild, keepingWhatThePersonDid),
+    handleSwap: (style, target, fragment) =>
+      style === "morph" && Idiomorph.morph(target, fragment.firstElementChild, keepingWhatThePersonDid),
   });
 
   document.addEventListener("keydown", (event) => {

@@ -89,6 +89,23 @@ def test_ctrl_c_does_not_wait_for_a_model(site):
     assert (process.returncode, "Traceback" in site.log) == (0, False)
 
 
+@pytest.mark.servers
+def test_sigterm_during_an_outage_hands_the_step_back(site):
+    site.env["MSTAR_PATIENCE"] = "3600"
+    site.data.write_text(jsonl(rows(2, 3)))
+    site.evolve("--generations", "0", "--max-calls", "0", status=3)
+    site.up("--no-sample", "--no-worker")
+    site.server.fault = faults.error(503, "down")
+    worker = site.spawn("worker")
+    site.api("/runs", {"dataset": "houses", "agent": "agent", "seeds": ["no-memory"], "generations": 0})
+    until(lambda: site.server.calls)
+    site.interrupt(worker, signal.SIGTERM)
+    assert (worker.returncode, "Traceback" in site.log) == (0, False)
+    site.server.fault = lambda call: None
+    site.spawn("worker")
+    assert until(lambda: site.api("/runs/2")["test"])["cases"] == 2
+
+
 def test_an_external_reflector_and_a_cap(site):
     site.data.write_text(jsonl(rows(2, 6)))
     estimated = site.evolve("--estimate")

@@ -1,7 +1,7 @@
 import argparse
 
 from benchmarks import datasets
-from evolution import comparisons, reports
+from evolution import comparisons, reports, runs
 from mstar_site import comparing, wording
 from mstar_site.command import DONE, UNFINISHED, MstarCommand, Result
 from programs import catalogue
@@ -20,7 +20,7 @@ class Command(MstarCommand):
 
     def run(self, options: argparse.Namespace) -> Result:
         team = self.team
-        programs = [catalogue.find(team, name) for name in options.programs or catalogue.builtin_sources()]
+        programs = [runs.find_program(team, name) for name in options.programs or catalogue.builtin_sources()]
         for program in (program for program in programs if not program.pk):
             require_valid(program)
         plan = comparing.plan_from(options, programs, [datasets.find(team, name) for name in options.dataset])

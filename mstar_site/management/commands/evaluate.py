@@ -3,7 +3,7 @@ from dataclasses import replace
 
 from benchmarks import datasets
 from benchmarks.models import Evaluation
-from evolution import reports
+from evolution import reports, runs
 from mstar_site import comparing, wording
 from mstar_site.command import DONE, GATE_FAILED, REFUSED, UNFINISHED, MstarCommand, Result
 from programs import catalogue
@@ -29,7 +29,7 @@ class Command(MstarCommand):
         if options.fail_under is not None and not 0 <= options.fail_under <= 1:
             self.parser.error("--fail-under takes a score from 0 to 1")
         team = self.team
-        programs = [catalogue.find(team, name) for name in filter(None, [options.program, options.against])]
+        programs = [runs.find_program(team, name) for name in filter(None, [options.program, options.against])]
         for program in programs:
             if error := vet(program.source).error:
                 return Result(f"{program} is invalid: {error}", {"status": "invalid", "error": error}, REFUSED)

@@ -12,7 +12,6 @@ from evolution.standing import standing_of
 from mstar_site import wording
 from mstar_site.command import DONE, UNFINISHED, MstarCommand, Result, add_caps
 from mstar_site.working import Sight, own_worker, work
-from programs import catalogue
 from programs.trial import require_valid
 from providers import webhooks
 from providers.caps import Caps
@@ -90,7 +89,7 @@ class Command(MstarCommand):
     def _plan(self, options: argparse.Namespace) -> runs.Plan:
         team = self.team
         settings = Settings.of(options.preset or "default", **{name: getattr(options, name) for name in SETTINGS})
-        seeds = [catalogue.find(team, name) for name in options.seeds]
+        seeds = [runs.find_program(team, name) for name in options.seeds]
         for seed in seeds:
             require_valid(seed)
         cast, caps = cast_from_environment(team), Caps(options.max_cost, options.max_calls)
@@ -157,10 +156,12 @@ def _summary(run: Run) -> str:
     lines.append("")
     if test := run.verdict:
         lines += filter(None, [verdicts.sentence(test), verdicts.reuse_warning(test)])
+        if test.gain and test.gain.sign > 0:
+            lines.append(f"Ship it with `mstar export {run.leader} --to DIR`.")
     elif run.generations.filter(state=Generation.State.AWAITING).exists():
         lines.append(
-            f"Read `mstar brief {run.pk}`, answer with `mstar propose {run.pk} FILE`, then `mstar evolve "
-            f"--resume {run.pk}`."
+            f"Read `mstar brief {run.pk}`, answer with `mstar propose {run.pk} FILE`, "
+            f"then `mstar evolve --resume {run.pk}`."
         )
     else:
         lines.append(f"Continue with `mstar evolve --resume {run.pk}`, or on its page.")

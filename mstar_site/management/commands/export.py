@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from evolution import shipping
+from evolution import runs, shipping
 from mstar_site.command import MstarCommand, Result
 from programs import catalogue, export
 
@@ -15,7 +15,7 @@ class Command(MstarCommand):
         parser.add_argument("--name", default=export.DEFAULT_NAME, metavar="PACKAGE")
 
     def run(self, options: argparse.Namespace) -> Result:
-        program = catalogue.stored_twin(catalogue.find(self.team, options.program))
+        program = catalogue.stored_twin(runs.find_program(self.team, options.program))
         export.write_to(options.to, shipping.package(program, options.name))
         data = {"ok": True, "program": str(program), "package": options.name.replace("-", "_"), "path": str(options.to)}
         return Result(f"Wrote {program} to {options.to}. Install it with pip; its README shows how to use it.", data)

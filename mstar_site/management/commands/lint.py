@@ -1,7 +1,7 @@
 import argparse
 
+from evolution import runs
 from mstar_site.command import DONE, REFUSED, MstarCommand, Result
-from programs import catalogue
 from programs.trial import vet
 
 
@@ -12,7 +12,7 @@ class Command(MstarCommand):
         parser.add_argument("program", metavar="PROGRAM", help="a file or a stored name")
 
     def run(self, options: argparse.Namespace) -> Result:
-        program = catalogue.find(self.team, options.program)
+        program = runs.find_program(self.team, options.program)
         report = vet(program.source)
         lines = [f"{program}: {finding.severity}: {finding}" for finding in report.findings]
         data = {"ok": not report.error, "error": report.error or None, "warnings": report.warnings}

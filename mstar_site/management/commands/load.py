@@ -6,7 +6,7 @@ from benchmarks import catalogue, datasets
 from benchmarks.formats import SAMPLE, read_files, read_sample
 from benchmarks.formats.base import Options
 from benchmarks.formats.source import files_at
-from benchmarks.health import dataset_report
+from benchmarks.health import dataset_report, findings
 from benchmarks.records import Contents
 from mstar_site.command import MstarCommand, Result
 from teams import audit
@@ -39,15 +39,13 @@ class Command(MstarCommand):
         name, contents = _read(options.paths, reading)
         dataset = datasets.store(team, options.name or "-".join(filter(None, [name, options.subset.lower()])), contents)
         audit.record(team, None, f"loaded {dataset}")
-        report = dataset_report(dataset)
         counts = f"{dataset.scope_count:,} scopes, {dataset.episode_count:,} episodes, {dataset.case_count:,} cases"
         lines = [
             f"Loaded {dataset} ({dataset.format}): {counts}, {dataset.sealed_count:,} of them sealed.",
             dataset.credit,
         ]
-        return Result(
-            "\n".join([*filter(None, lines), *(f"Note: {warning}" for warning in report["warnings"])]), report
-        )
+        notes = (f"Note: {finding}" for finding in findings(dataset))
+        return Result("\n".join([*filter(None, lines), *notes]), dataset_report(dataset))
 
 
 def _read(paths: list[str], options: Options) -> tuple[str, Contents]:
