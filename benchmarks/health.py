@@ -31,7 +31,7 @@ def findings(dataset: Dataset) -> list[str]:
     return [*dataset.warnings, *_scopes(dataset), *_duplicates(dataset), *_power(dataset)]
 
 
-def smallest_gain(dataset: Dataset, test_cases: int) -> float:
+def smallest_gain(dataset: Dataset, test_cases: int) -> float | None:
     cases = min(test_cases, dataset.sealed_count)
     return detectable_gain(cases, min(cases, dataset.cases.filter(sealed=True).values("scope").distinct().count()))
 
@@ -61,8 +61,9 @@ def _duplicates(dataset: Dataset) -> Iterator[str]:
 def _power(dataset: Dataset) -> Iterator[str]:
     if not dataset.case_count:
         yield "There are no cases, so nothing can be scored yet. Add some, or have a model draft them."
-    elif (gain := smallest_gain(dataset, dataset.sealed_count)) > USEFUL_GAIN:
+    elif (gain := smallest_gain(dataset, dataset.sealed_count)) is None or gain > USEFUL_GAIN:
+        shown = "no gain" if gain is None else f"only a gain of about {gain:.2f} or more"
         yield (
-            f"Too few cases: with {dataset.sealed_count} sealed, only a gain of about {gain:.2f} or more can "
-            "be shown. Some 400 cases in all would show 0.10."
+            f"Too few cases: with {dataset.sealed_count} sealed, {shown} can be shown. "
+            "Some 400 cases in all would show a gain of 0.10."
         )

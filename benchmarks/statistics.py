@@ -12,9 +12,8 @@ RESAMPLES = 2_000
 SCOPES_TO_RESAMPLE = 10
 SMALLEST_STRATUM = 5
 FEWEST_DIFFERENCES = 6  # five cases can all fall one way by chance more often than 1 time in 40
-TYPICAL_SPREAD = (
-    0.40  # of paired differences: a little above what perf/verdict.py measures, to allow for 0-or-1 scorers
-)
+# Of paired differences: a little above what perf/verdict.py measures, to allow for 0-or-1 scorers.
+TYPICAL_SPREAD = 0.40
 
 
 class Mark(NamedTuple):
@@ -63,10 +62,10 @@ def gain(before: Marks, after: Marks, rng: random.Random) -> Interval | None:
     return found
 
 
-def detectable_gain(cases: int, scopes: int) -> float:
-    """The true gain that a final test on so many cases proves four times in five."""
-    if cases < 2:
-        return 1.0
+def detectable_gain(cases: int, scopes: int) -> float | None:
+    """The true gain that a final test on so many cases proves four times in five. None where it can prove none."""
+    if cases < FEWEST_DIFFERENCES:
+        return None
     freedom = scopes - 1 if scopes >= SCOPES_TO_RESAMPLE else cases - 1
     return min(1.0, (t_quantile(0.975, freedom) + t_quantile(0.8, freedom)) * TYPICAL_SPREAD / math.sqrt(cases))
 

@@ -67,7 +67,7 @@ class Plan:
     def sealed_cases(self) -> int:
         return min(self.settings.test, self.dataset.sealed_count)
 
-    def smallest_gain(self) -> float:
+    def smallest_gain(self) -> float | None:
         return health.smallest_gain(self.dataset, self.sealed_cases)
 
     def check(self) -> None:

@@ -11,3 +11,5 @@ def note(
 ) -> None:
     Event.objects.create(run=run, kind=kind, text=clean(text), by=by, reason=clean(reason), link=link)
     push.hint(run.lane)
+    if kind == "decision":
+        push.hint_inbox(run.team_id)

@@ -1,9 +1,11 @@
 """The web application: pages, static files and the socket that carries live hints."""
 
 import os
+from typing import Any
 
 from channels.auth import AuthMiddlewareStack
 from channels.routing import ProtocolTypeRouter, URLRouter
+from django.apps import apps
 from django.conf import settings
 from django.core.asgi import get_asgi_application
 from servestatic import ServeStaticASGI
@@ -12,9 +14,10 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "mstar_site.settings")
 
 
 def _pages() -> ServeStaticASGI:
-    pages = ServeStaticASGI(get_asgi_application(), max_age=0)  # revalidated, so an upgrade never meets an old script
-    from django.apps import apps
+    django: Any = get_asgi_application()
+    from mstar_site.reloads import QueuedReloads
 
+    pages = ServeStaticASGI(QueuedReloads(django), max_age=0)  # revalidated, so an upgrade never meets an old script
     folders = [os.path.join(apps.get_app_config(app).path, "static") for app in ("django_htmx", "django_ace", "ninja")]  # noqa: PTH118
     for folder in [*folders, *settings.STATICFILES_DIRS]:
         pages.add_files(folder, prefix=settings.STATIC_URL)

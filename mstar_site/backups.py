@@ -72,7 +72,7 @@ def restore(path: Path, secret_key: str) -> dict[str, int]:
                 raise ValueError("it holds other rows than its manifest lists")
             for sql in connection.ops.sequence_reset_sql(no_style(), then):
                 connection.cursor().execute(sql)
-        startup.migrate()
+        startup.migrate(copy_first=False)  # the backup is the copy
         _settle_in(secret_key)
     return counts
 

@@ -25,14 +25,14 @@ def prepare() -> None:
         ensure_owner()
 
 
-def migrate() -> None:
+def migrate(*, copy_first: bool = True) -> None:
     executor = MigrationExecutor(connection)
     loader = executor.loader
     refuse_newer(set(loader.applied_migrations), "This database")
     if not connection.introspection.table_names():
         _create_schema(executor)
     elif executor.migration_plan(loader.graph.leaf_nodes()):
-        if loader.applied_migrations and connection.vendor == "sqlite":
+        if copy_first and loader.applied_migrations and connection.vendor == "sqlite":
             _copy_before_migrating()
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 

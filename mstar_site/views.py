@@ -6,6 +6,7 @@ from django.views.decorators.http import require_GET, require_safe
 
 from mstar_site import diagnostics
 from teams import access
+from teams.audiences import render_for_audience
 from teams.models import Role
 from teams.pages import number
 from workers.models import Job, Worker
@@ -26,6 +27,7 @@ def frame(request: HttpRequest) -> HttpResponse:
     """The live parts of a page that has none of its own."""
     if (team := number(request.GET.get("team"))) in access.memberships(request):
         access.require(request, team, Role.VIEWER)
+        return render_for_audience(request, "base.html", {})
     return render(request, "base.html")
 
 

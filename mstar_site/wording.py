@@ -46,10 +46,11 @@ def _cost_range(low: float | None, high: float | None) -> str:
 
 
 def power(plan: Plan) -> str:
-    return (
-        f"With {plan.sealed_cases} sealed cases, this run can prove a gain of about {plan.smallest_gain():.2f} or "
-        "more, four times in five."
-    )
+    gain = plan.smallest_gain()
+    if gain is None:
+        return f"With {plan.sealed_cases} sealed, there are too few cases for this run to prove any gain."
+    size = f"about {gain:.2f} or more"
+    return f"With {plan.sealed_cases} sealed cases, this run can prove a gain of {size}, four times in five."
 
 
 def estimate_text(estimate: Estimate) -> str:

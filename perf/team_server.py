@@ -1,14 +1,11 @@
-"""The team server under faults and under load. Run: python -m perf.team_server [faults|workers|sockets|soak]"""
+"""The team server under faults and under load. Run: python -m perf.team_server [faults|workers|soak]"""
 
-import asyncio
-import http.cookiejar
 import json
 import os
 import random
 import sys
 import tempfile
 import time
-import urllib.request
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -16,9 +13,7 @@ from pathlib import Path
 import psycopg
 import redis
 from celery import Celery
-from websockets.asyncio.client import connect
 
-from perf.harness import percentile
 from perf.processes import descendants, megabytes
 from tests.installation import Installation, scores, until
 from tests.scripted.models import NOTES, ScriptedModels, jsonl, rows
@@ -149,50 +144,6 @@ def workers(servers: Servers) -> None:
     )
 
 
-def sockets(servers: Servers) -> None:
-    with ScriptedServer(ScriptedModels(), latency=2.0) as server, installation(server) as site:
-        site.run("load", site.data)
-        site.up(*WEB)
-        site.spawn("worker")
-        jar = http.cookiejar.CookieJar()
-        urllib.request.build_opener(urllib.request.HTTPCookieProcessor(jar)).open(site.link)
-        asyncio.run(listen(site, "; ".join(f"{cookie.name}={cookie.value}" for cookie in jar)))
-
-
-async def listen(site: Installation, cookie: str) -> None:
-    """From just before a change is asked for, to each socket's hint of it. The changed run is otherwise at rest."""
-    quiet = start_run(site, generations=0, max_calls=0)
-    pages = [
-        await connect(site.url.replace("http", "ws") + "/ws/", origin=site.url, additional_headers={"Cookie": cookie})
-        for _ in range(200)
-    ]
-
-    async def hear(page, started: float) -> float:
-        while 1 not in json.loads(await page.recv())["lanes"]:
-            pass
-        return time.monotonic() - started
-
-    async def drain(page) -> None:
-        with suppress(TimeoutError):
-            while await asyncio.wait_for(page.recv(), 0.03):
-                pass
-
-    async def change() -> list[float]:
-        await asyncio.gather(*map(drain, pages))
-        started = time.monotonic()
-        action = asyncio.to_thread(site.api, f"/runs/{quiet}/actions", {"action": "extend"})
-        delays = (await asyncio.wait_for(asyncio.gather(action, *(hear(page, started) for page in pages)), 30))[1:]
-        await asyncio.sleep(1.5)
-        return delays
-
-    await asyncio.sleep(125)
-    print(f"after two idle minutes, {len(await change())} of 200 sockets got the next update", flush=True)
-    for seed in range(10):
-        await asyncio.to_thread(start_run, site, seed=seed, generations=50)
-    delays = [delay for _ in range(10) for delay in await change()]
-    print(f"200 sockets, 10 live runs: {1000 * percentile(delays, 0.95):.0f} ms (95th percentile)")
-
-
 def soak(servers: Servers) -> None:
     with ScriptedServer(ScriptedModels()) as server, installation(server, team_server=False) as site:
         site.data.write_text(jsonl(rows(1, 12)))
@@ -212,5 +163,5 @@ def soak(servers: Servers) -> None:
 if __name__ == "__main__":
     with Servers() as own:
         os.environ |= own.env
-        for name in sys.argv[1:] or ("faults", "workers", "sockets", "soak"):
-            {"faults": faults, "workers": workers, "sockets": sockets, "soak": soak}[name](own)
+        for name in sys.argv[1:] or ("faults", "workers", "soak"):
+            {"faults": faults, "workers": workers, "soak": soak}[name](own)

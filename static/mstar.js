@@ -2,6 +2,7 @@
 (() => {
   const POLL_MS = 15000;
   const REST_MS = 100;
+  const INBOX = "-1"; // as in workers/push.py
   const lanes = () => document.querySelector("main").dataset.lanes.split(" ").filter(Boolean);
   const touched = new WeakSet();
   document.addEventListener("input", (event) => touched.add(event.target));
@@ -27,7 +28,7 @@
       const address = wanted ? page : document.body.dataset.frame;
       wanted = null;
       try {
-        const response = await fetch(address, { headers: { "X-Live": "1" } });
+        const response = await fetch(address, { headers: { "X-Live": "1" }, cache: "no-store" });
         const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
         const signedOut = fresh.querySelector("input[type=password]");
         if (response.redirected && address === page && !signedOut) location.assign(response.url);
@@ -41,7 +42,14 @@
     busy = false;
   }
 
+  // A rendering that teammates share has no one's CSRF token.
+  function addTokens(fresh) {
+    const token = document.cookie.match(/(?:^|; )mstar_csrf=(\w+)/)?.[1] ?? "";
+    for (const input of fresh.querySelectorAll("[name=csrfmiddlewaretoken][value=unset]")) input.value = token;
+  }
+
   function morph(fresh) {
+    addTokens(fresh);
     for (const region of document.querySelectorAll("[data-live]")) {
       const replacement = fresh.getElementById(region.id);
       if (!replacement) continue;
@@ -61,7 +69,8 @@
     };
     socket.onmessage = (message) => {
       const changed = JSON.parse(message.data).lanes.map(String);
-      if (!document.hidden) refresh(lanes().some((lane) => lane === "*" || changed.includes(lane)));
+      const whole = lanes().some((lane) => lane === "*" || changed.includes(lane));
+      if (!document.hidden && (whole || changed.includes(INBOX))) refresh(whole);
     };
     socket.onclose = () => {
       document.body.dataset.socket = "closed";

@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 COALESCE_SECONDS = 0.02
 SPACING_SECONDS = 0.15  # between two batches, however busy the runs are
 ACCESS = 0  # in place of a lane: someone has lost access, so every socket must check its own
+INBOX = -1  # likewise: the count of waiting patches, which every page shows, may have changed
 
 _loop: asyncio.AbstractEventLoop | None = None
 _pending: defaultdict[int, set[int]] = defaultdict(set)
@@ -40,6 +41,10 @@ def hint(lane: Lane) -> None:
     transaction.on_commit(lambda: _note(team_id, lane_id))
 
 
+def hint_inbox(team_id: int) -> None:
+    transaction.on_commit(lambda: _note(team_id, INBOX))
+
+
 @receiver(access_changed)
 def _recheck_access(team_id: int, **details: object) -> None:
     transaction.on_commit(lambda: _note(team_id, ACCESS))
@@ -50,6 +55,7 @@ def relay_commands() -> None:
     if _loop and not settings.REDIS_URL:
         for lane in Lane.objects.exclude(held_by=None):
             hint(lane)
+            hint_inbox(lane.team_id)
 
 
 def _note(team_id: int, lane_id: int) -> None:

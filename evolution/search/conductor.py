@@ -122,6 +122,7 @@ def _set_status(run: Run, status: Run.Status) -> None:
     if status == run.status:
         return
     run.status = status
+    push.hint_inbox(run.team_id)
     if status == Status.PAUSED:
         timeline.note(run, f"Paused. {run.lane.reason}", kind="state")
     if status != Status.RUNNING:

@@ -4,6 +4,7 @@ from benchmarks import evaluations
 from evolution import timeline
 from evolution.models import Generation, Patch
 from evolution.search.pool import draw_parent
+from workers import push
 
 State, Outcome = Generation.State, Generation.Outcome
 REPAIRS = 3
@@ -48,4 +49,5 @@ def abandon(generation: Generation) -> None:
     generation.patches.filter(status__in=[Patch.Status.WAITING, Patch.Status.CHECKED]).update(
         status=Patch.Status.WITHDRAWN
     )
+    push.hint_inbox(generation.run.team_id)
     conclude(generation, Outcome.SCORED if child and child.scored else Outcome.ABANDONED)

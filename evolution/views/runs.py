@@ -16,6 +16,7 @@ from programs.facts import facts_of
 from programs.models import Program
 from providers import spending
 from teams import access
+from teams.audiences import render_for_audience
 from teams.pages import download, number, numbers, page_of
 
 TABS = {"": "Summary", "diff": "Diff", "source": "Source", "cases": "Cases", "memory": "Memory"}
@@ -67,7 +68,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "tab": tab,
         **(_inspector(selected, tab) if selected else {}),
     }
-    return render(request, "evolution/run.html", context)
+    return render_for_audience(request, "evolution/run.html", context)
 
 
 def headline(run: Run) -> dict[str, Any]:

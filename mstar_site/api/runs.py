@@ -107,7 +107,7 @@ def start_run(request: HttpRequest, given: NewRun) -> Status[Json]:
 
 @router.post("/estimates")
 def estimate_run(request: HttpRequest, given: NewRun) -> Json:
-    """Each cost is a range, or null where a price is unknown. `smallest_gain` is the least that the run can prove."""
+    """Each cost is a range, or null where a price is unknown. `smallest_gain` is null where none can be proved."""
     plan = _plan(request, given)
     return {**plan.estimate().to_json(), "smallest_gain": plan.smallest_gain()}
 

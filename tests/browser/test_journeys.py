@@ -51,7 +51,7 @@ def test_from_a_messy_csv_to_a_program_that_arrives_without_a_reload(site, visit
         select = page.get_by_label(label, exact=True)
         select.select_option(label=select.get_by_text(re.compile(f"^{model}")).inner_text().strip())
     page.get_by_label("Generations", exact=True).fill("1")
-    expect(page.locator("#estimate")).to_contain_text("can prove a gain")
+    expect(page.locator("#estimate")).to_contain_text("too few cases for this run to prove any gain")
     button(page, "Start the run").click()
     expect(page.locator("#state")).to_contain_text("writing a patch")
     page.evaluate("window.sameLoad = true")
@@ -64,6 +64,21 @@ def test_from_a_messy_csv_to_a_program_that_arrives_without_a_reload(site, visit
     expect(page.locator("#tree")).to_contain_text(f"r1-g1{MARKUP}")
     expect(page.locator("#inspector h2")).to_contain_text("experience-learner")
     assert page.evaluate("[window.sameLoad, window.broken, document.activeElement.scrollTop]") == [True, None, 120]
+
+
+def test_forms_and_the_inbox_count_stay_current_through_live_reloads(site, visit):
+    waiting_run(site)
+    page = visit(f"{site.link}?next=/runs/1/")
+    site.api("/runs/1/actions", {"action": "extend", "reason": "One more"})
+    expect(page.locator("#feed")).to_contain_text("One more")
+    button(page, "Pause").click()
+    expect(page.locator("#state")).to_contain_text("Paused by")
+    page.add_init_script("setInterval = () => {}")  # no polling
+    page.goto(f"{site.url}/datasets/")
+    expect(page.locator("#inbox-count")).to_have_text("1")
+    expect(page.locator("body")).to_have_attribute("data-socket", "open")
+    site.api("/patches/1/decision", {"decision": "approve"})
+    expect(page.locator("#inbox-count")).to_have_text("")
 
 
 def test_a_reviewer_inspects_rejects_edits_and_forks(site, visit):

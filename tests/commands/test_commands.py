@@ -110,7 +110,8 @@ def test_an_external_reflector_and_a_cap(site):
     site.data.write_text(jsonl(rows(2, 6)))
     estimated = site.evolve("--estimate")
     assert estimated["estimate"]["calls"][0] > 0
-    assert estimated["smallest_gain"] > 0.5  # with four sealed cases
+    assert estimated["smallest_gain"] is None  # with four sealed cases
+    assert 0.3 > site.run("evolve", "--dataset", "sample", "--estimate")["smallest_gain"] > 0.1
     assert (
         site.evolve("--generations", "1", "--reflector", "external", "--max-calls", "5", status=3)["calls"]["sent"] == 5
     )

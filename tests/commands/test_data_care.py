@@ -20,6 +20,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 def test_a_backup_of_format_1_opens_without_its_secret_key(site):
     assert site.run("restore", FIXTURES / "backup-1.zip")["keys"] is False
+    assert "Upgrading" not in site.log
     assert site.run("evolve", "--resume", "1", OPENAI_BASE_URL="")["test"]["best"] == 0.375
     (site.folder / "torn.zip").write_bytes((FIXTURES / "backup-1.zip").read_bytes()[:2_000])
     assert "not a whole Mstar backup" in site.run("restore", "torn.zip", status=1)["error"]
