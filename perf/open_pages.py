@@ -36,12 +36,13 @@ class Page:
         self.site, self.cookie, self.run = site, f"mstar_session={session}", run
         self.shown: dict[str, float] = {}  # when each awaited text first showed
         self.awaited: set[str] = set()
-        self.stale = asyncio.Event()
+        self.opened, self.stale = asyncio.Event(), asyncio.Event()
 
     async def listen(self) -> None:
         address = self.site.url.replace("http", "ws") + "/ws/"
         headers = {"Cookie": self.cookie}
         async with connect(address, origin=self.site.url, additional_headers=headers, open_timeout=60) as socket:
+            self.opened.set()
             async for message in socket:
                 if self.run in json.loads(message)["lanes"]:  # here each run's lane has the run's number
                     self.stale.set()
@@ -78,6 +79,7 @@ async def watch(site: Installation, sessions: list[str]) -> None:
     pages = [Page(site, session, runs[number % RUNS]) for number, session in enumerate(sessions)]
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(job()) for page in pages for job in (page.listen, page.reload)]
+        await asyncio.gather(*(page.opened.wait() for page in pages))
         await asyncio.sleep(IDLE_SECONDS)
         woken = [delay for run in runs for delay in await change(site, pages, run, "After the rest.")]
         print(f"after two idle minutes, {len(woken)} of {len(pages)} pages showed the next change", flush=True)

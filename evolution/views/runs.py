@@ -20,9 +20,8 @@ from teams.audiences import render_for_audience
 from teams.pages import download, number, numbers, page_of
 
 TABS = {"": "Summary", "diff": "Diff", "source": "Source", "cases": "Cases", "memory": "Memory"}
-RUNS = Run.objects.select_related(
-    "account__lane", "bench__dataset", "bench__agent", "bench__judge", "reflector_model", "author", "source"
-)
+# PostgreSQL's planning time climbs steeply with the joins, so the rows that few runs have are fetched on demand.
+RUNS = Run.objects.select_related("account__lane", "bench__dataset", "bench__agent")
 MAX_OVERLAID = 6
 
 
@@ -45,11 +44,7 @@ def index(request: HttpRequest) -> HttpResponse:
 
 @require_GET
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
-    run = access.find(
-        request,
-        RUNS.select_related("baseline__evaluation", "baseline__program", "leader__evaluation", "leader__program"),
-        pk=pk,
-    )
+    run = access.find(request, RUNS, pk=pk)
     lineage, tab = Lineage(run), request.GET.get("tab", "") if request.GET.get("tab") in TABS else ""
     candidates = run.candidates.select_related(
         "program__author", "evaluation", "parent__program", "parent__evaluation"
@@ -72,6 +67,8 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def headline(run: Run) -> dict[str, Any]:
+    found = run.candidates.select_related("evaluation", "program").in_bulk([run.baseline_id or 0, run.leader_id or 0])
+    run.baseline, run.leader = found.get(run.baseline_id), found.get(run.leader_id)
     baseline, best = (each.evaluation if each else None for each in (run.baseline, run.leader))
     test = run.verdict
     return {

@@ -63,10 +63,17 @@ async def _serve(listener: socket.socket, link: str, page: str) -> None:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises the signal again once it has stopped
     push.send_from(asyncio.get_running_loop())
-    config = uvicorn.Config(application, lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=1)
+    config = uvicorn.Config(
+        application,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=1,
+        ws_per_message_deflate=False,  # a hint is a few bytes
+    )
     print(
-        f"Mstar is up. Sign in with this link, which works once:\n\n    {link}\n\nCtrl-C stops it; "
-        "runs go on at the next start.",
+        f"Mstar is up. Sign in with this link, which works once:\n\n    {link}\n\n"
+        "Ctrl-C stops it; runs go on at the next start.",
         flush=True,
     )
     if page:
