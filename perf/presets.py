@@ -15,19 +15,8 @@ if __name__ == "__main__":
     data = samples() / "locomo" / "locomo7.json"
     for seed in (1, 2, 3):
         for preset in ("default", "paper"):
-            run = mstar(
-                "evolve",
-                "--dataset",
-                data,
-                "--preset",
-                preset,
-                "--seed",
-                seed,
-                "--generations",
-                generations,
-                "--test",
-                test,
-            )
+            size = ("--generations", generations, "--test", test)
+            run = mstar("evolve", "--dataset", data, "--preset", preset, "--seed", seed, *size)
             found = run["test"]
             gain = f"{found['gain']:+.3f} ({found['low']:+.3f} to {found['high']:+.3f}) on {found['cases']} cases"
             print(

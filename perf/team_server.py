@@ -20,6 +20,7 @@ from tests.scripted.models import NOTES, ScriptedModels, jsonl, rows
 from tests.scripted.server import ScriptedServer
 from tests.servers import Servers, free_port
 
+BATCH = 8
 WEB = ("--no-sample", "--no-worker")
 
 
@@ -46,11 +47,8 @@ def faults(servers: Servers) -> None:
             run, decided = start_run(site, **settings), set()
             while not (report := chaos.ask(f"/runs/{run}")).get("test"):
                 for patch in chaos.ask("/patches?status=waiting").get("items", ()):
-                    decided |= (
-                        {patch["id"]}
-                        if chaos.ask(f"/patches/{patch['id']}/decision", {"decision": "approve"})
-                        else set()
-                    )
+                    if chaos.ask(f"/patches/{patch['id']}/decision", {"decision": "approve"}):
+                        decided.add(patch["id"])
                 assert report.get("status") != "paused", report["error"]
                 chaos.strike() if chaos.struck.total() < count else time.sleep(0.2)
             kept = {patch["id"] for patch in site.api("/patches?status=approved")["items"] if patch["decided_by"]}
@@ -118,28 +116,24 @@ class Chaos:
 def workers(servers: Servers) -> None:
     seconds = {}
     for count in (1, 4):
-        with ScriptedServer(ScriptedModels(), latency=1.0) as server, installation(server) as site:
+        with ScriptedServer(ScriptedModels(), latency=2.0) as server, installation(server) as site:
             site.env |= {"MSTAR_CONCURRENCY": "2", "MSTAR_STEPS": "1"}
             site.up(*WEB)
             for process in [site.spawn("worker") for _ in range(count)]:
                 process.stdout.readline()
-            for number in range(4):
-                site.data.write_text(
-                    jsonl(
-                        [
-                            row | {key: f"{row[key]} {number}" for key in ("text", "question") if key in row}
-                            for row in rows(4, 2)
-                        ]
-                    )
-                )
+            for number in range(BATCH):
+                own = [
+                    row | {key: f"{row[key]} {number}" for key in {"text", "question"} & {*row}} for row in rows(4, 2)
+                ]
+                site.data.write_text(jsonl(own))  # so that no run replays another's replies
                 site.run("load", site.data, "--name", f"set{number}")
             site.api("/runs")
             started = time.monotonic()
-            for run in [start_run(site, f"set{number}", generations=0) for number in range(4)]:
+            for run in [start_run(site, f"set{number}", generations=0) for number in range(BATCH)]:
                 until(lambda run=run, site=site: time.sleep(0.3) or site.api(f"/runs/{run}")["test"], 600)
             seconds[count] = time.monotonic() - started
     print(
-        f"4 runs: {seconds[1]:.0f} s on one worker, {seconds[4]:.0f} s on four: "
+        f"{BATCH} runs: {seconds[1]:.0f} s on one worker, {seconds[4]:.0f} s on four: "
         f"{seconds[1] / seconds[4]:.1f} times as fast"
     )
 
@@ -150,7 +144,7 @@ def soak(servers: Servers) -> None:
         site.run("load", site.data)
         pid = site.up().pid
         run = start_run(site, generations=200, static=4, rotating=2)
-        for generations in (20, 100, 200):
+        for generations in (20, 50, 100, 150, 200):
             until(lambda n=generations: time.sleep(1) or len(site.api(f"/runs/{run}")["programs"]) > n, 900)
             handles = len(list(Path(f"/proc/{pid}/fd").iterdir()))
             print(
