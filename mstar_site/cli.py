@@ -6,6 +6,8 @@ import sys
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, load_command_class
 
+from mstar_site.allocator import limit_arenas
+
 COMMANDS = (
     *("up", "load", "lint", "evaluate", "evolve", "brief", "propose", "compare", "export"),
     *("token", "link", "worker", "doctor", "backup", "restore", "prune"),
@@ -13,6 +15,7 @@ COMMANDS = (
 
 
 def main() -> None:
+    limit_arenas()
     os.environ["DJANGO_SETTINGS_MODULE"] = "mstar_site.settings"
     arguments = sys.argv[1:] or ["up"]
     try:
