@@ -14,7 +14,7 @@ from benchmarks.statistics import Mark, detectable_gain, differences, gain  # no
 from evolution.models import Candidate, FinalTest  # noqa: E402
 from evolution.policies import racing  # noqa: E402
 
-RUNS = 1_000
+RUNS, RACES = 1_000, 4_000
 rng = random.Random(0)
 
 
@@ -58,8 +58,8 @@ if __name__ == "__main__":
     NOISE, ZERO = real_noise(), {case: Mark(0, 0.0) for case in range(400)}
     print(f"noise: {len(NOISE)} paired differences, standard deviation {pstdev(NOISE):.3f}")
     for cases in (120, 60):
-        worse = fmean((stopped_at(-0.10, cases) or cases + 1) <= 60 for _ in range(RUNS))
-        better = fmean(stopped_at(0.03, cases) is not None for _ in range(RUNS))
+        worse = fmean((stopped_at(-0.10, cases) or cases + 1) <= 60 for _ in range(RACES))
+        better = fmean(stopped_at(0.03, cases) is not None for _ in range(RACES))
         print(f"of {cases} cases: 0.10 worse, stopped by case 60: {worse:.1%}; 0.03 better, ever stopped: {better:.1%}")
     for scopes in (2, 10):
         size = detectable_gain(400, scopes)

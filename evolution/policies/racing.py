@@ -6,7 +6,7 @@ from statistics import NormalDist, fmean, stdev
 from benchmarks.statistics import Marks, differences
 
 WORTH_HAVING = 0.03
-RISK = 0.03  # of stopping such a child, over all looks; skewed scores make the true risk a little higher
+RISK = 0.025  # of stopping such a child, over all looks; skewed scores make the true risk about twice that
 FEWEST_CASES = 15
 
 
