@@ -18,10 +18,9 @@ _MATCHES = Field("matches", {"type": "array", "items": {"type": "integer"}})
 class BeamScore:
     label = "BEAM score"
     description = (
-        "A judge model gives 0, 0.5 or 1 for each statement that the reply should contain, and these are "
-        "averaged. Where "
-        "events are to be ordered, each line of the reply counts as one event, and the order is compared "
-        "with the true one."
+        "A judge model gives 0, 0.5 or 1 for each statement that the reply should contain, and these are averaged. "
+        "Where events are to be ordered, each line of the reply counts as one event, and the order is compared with "
+        "the true one."
     )
 
     def judge_calls(self, case: CaseRecord) -> int:

@@ -69,9 +69,9 @@ class Rubric:
 
     label = "rubric score"
     description = (
-        "A judge model checks the reply against each criterion of the case's rubric, which the agent "
-        "never sees. The score "
-        "is the weight of the criteria met, over all positive weight. A criterion with a negative weight is a fault."
+        "A judge model checks the reply against each criterion of the case's rubric, which the agent never sees. "
+        "The score is the weight of the criteria met, over all positive weight. "
+        "A criterion with a negative weight is a fault."
     )
 
     def judge_calls(self, case: CaseRecord) -> int:

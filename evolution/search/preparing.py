@@ -50,4 +50,4 @@ def choose_rotating(generation_id: int, lease: Lease) -> None:
                 rotating=evaluations.begin(generation.parent.program, run.bench, ids, run.account, "rotating")
             )
             if reused and not generation.passed_over and not cases.in_turn(spare, settings.rotating, turn - 1)[1]:
-                timeline.note(run, "The fresh cases have run out. From here on, those used longest ago come again.")
+                timeline.note(run, "The rotating cases have run out. From here on, those used longest ago come again.")

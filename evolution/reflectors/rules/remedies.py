@@ -56,9 +56,8 @@ def split_at_lines(source: str, found: Symptoms) -> Idea | None:
     if not found.has_lines or "splitlines" in source or not found.failures:
         return None
     diagnosis = (
-        f"In {found.of(found.unfound)} the evidence was not retrieved, and in {len(found.misread)} it was "
-        "shown but misread. "
-        "Chunks of fixed length cut through lines and mix topics, which blurs both the search and the reading."
+        f"In {found.of(found.unfound)} the evidence was not retrieved, and in {len(found.misread)} it was shown but "
+        "misread. Chunks of fixed length cut through lines and mix topics, which blurs both the search and the reading."
     )
     return Idea(
         "Store one passage for each line", diagnosis, _patch("lines"), len(found.unfound) + len(found.misread) / 2
