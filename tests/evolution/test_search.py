@@ -101,7 +101,7 @@ def test_fresh_cases_never_repeat_until_they_run_out(world):
     assert len(drawn[0] | drawn[1] | drawn[2]) == 24
     assert not set(Cases.from_json(run.cases).static) & set().union(*drawn)
     assert drawn[3] == drawn[0]
-    assert run.events.filter(text__contains="fresh cases have run out").count() == 1
+    assert run.events.filter(text__contains="rotating cases have run out").count() == 1
 
 
 def test_the_brief_has_the_source_failures_memory_and_history(world):
