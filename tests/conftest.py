@@ -23,9 +23,18 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "visit" in item.fixturenames:
             item.add_marker("servers")
-        slow = item.get_closest_marker("models") or {"games", "samples"} & set(item.fixturenames) or "axe" in item.name
-        if {"world", "site"} & set(item.fixturenames) and not slow:
+        if {"world", "site"} & set(item.fixturenames) and not spends_its_time_elsewhere(item):
             item.add_marker("database")
+
+
+def spends_its_time_elsewhere(item):
+    """Of the journeys in a browser, those with live reloads go through Redis."""
+    return (
+        item.get_closest_marker("models")
+        or {"games", "samples"} & set(item.fixturenames)
+        or item.path.name in ("test_installing.py", "test_manual.py", "test_export.py")
+        or ("visit" in item.fixturenames and "reload" not in item.name)
+    )
 
 
 def pytest_runtest_setup(item):
