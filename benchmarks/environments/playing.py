@@ -12,7 +12,7 @@ RULES = "You are playing a text game. Each turn, reply with one command and noth
 
 
 @dataclass(frozen=True)
-class Game:
+class Playthrough:
     moves: tuple[Move, ...]  # the first has no command, and holds the opening
     won: bool
     calls: tuple[str, ...]
@@ -24,7 +24,7 @@ class Game:
         )
 
 
-def play(environment: Environment, case: CaseRecord, ask: Callable[[tuple[Message, ...]], Reply]) -> Game:
+def play(environment: Environment, case: CaseRecord, ask: Callable[[tuple[Message, ...]], Reply]) -> Playthrough:
     with environment.open(case) as game:
         state = game.start()
         moves, calls = [Move("", state.observation)], list[str]()
@@ -34,7 +34,7 @@ def play(environment: Environment, case: CaseRecord, ask: Callable[[tuple[Messag
             state = game.step(command)
             moves.append(Move(command, state.observation))
             calls.append(reply.key)
-    return Game(tuple(moves), state.won, tuple(calls))
+    return Playthrough(tuple(moves), state.won, tuple(calls))
 
 
 def command_in(reply: str, admissible: tuple[str, ...]) -> str:
