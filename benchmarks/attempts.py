@@ -1,14 +1,15 @@
-"""The agent's attempt at one case, and its score. Whose fault a failure is decides whether the score suffers."""
+"""The agent's attempt at one case, and its score."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from benchmarks import faults
 from benchmarks.environments.base import Environment
 from benchmarks.environments.playing import play
 from benchmarks.records import CaseRecord
 from benchmarks.scorers.base import Score, Scorer
 from benchmarks.traces import Move
 from mstar_runtime.door import Door
-from mstar_runtime.errors import RequestFault, TooLong
+from mstar_runtime.errors import RequestFault
 from mstar_runtime.memory import Memory, Recall
 
 
@@ -27,13 +28,16 @@ class Attempt:
     error: str = ""  # the program's own
     moves: tuple[Move, ...] = ()
     calls: tuple[str, ...] = ()
+    loss: faults.Loss = faults.Loss.UNKNOWN  # the kind of its problem
+
+    @property
+    def lost(self) -> faults.Lost | None:
+        return faults.Lost(self.loss, self.problem) if self.problem else None
 
 
 def attempt(task: Task, memory: Memory, case: CaseRecord, recall: Recall) -> Attempt:
-    if recall.outcome.fault:
-        return Attempt(problem=recall.outcome.fault)
-    if recall.outcome.error:
-        return Attempt(score=Score(0.0, "The program failed in `read`."), error=recall.outcome.error)
+    if blame := faults.in_read(recall.outcome):
+        return _blamed(blame)
     try:
         return (
             _played(task.environment, memory, case, recall)
@@ -41,9 +45,7 @@ def attempt(task: Task, memory: Memory, case: CaseRecord, recall: Recall) -> Att
             else _answered(task, memory, case, recall)
         )
     except RequestFault as fault:
-        if isinstance(fault, TooLong) and _programs_share(memory, recall) > sum(len(m.content) for m in case.messages):
-            return Attempt(score=Score(0.0, "The program made the prompt too long."), error=str(fault))
-        return Attempt(problem=str(fault))
+        return _blamed(faults.in_answer(fault, memory, case, recall))
 
 
 def _answered(task: Task, memory: Memory, case: CaseRecord, recall: Recall) -> Attempt:
@@ -52,7 +54,7 @@ def _answered(task: Task, memory: Memory, case: CaseRecord, recall: Recall) -> A
     try:
         return Attempt(answer, task.scorer.score(case, answer, task.judge), calls=(reply.key,))
     except RequestFault as fault:
-        return Attempt(answer, problem=f"The judge gave no verdict. {fault}", calls=(reply.key,))
+        return replace(_blamed(faults.in_judging(fault)), answer=answer, calls=(reply.key,))
 
 
 def _played(environment: Environment, memory: Memory, case: CaseRecord, recall: Recall) -> Attempt:
@@ -61,5 +63,7 @@ def _played(environment: Environment, memory: Memory, case: CaseRecord, recall: 
     return Attempt(game.transcript, Score(float(game.won), ending), moves=game.moves, calls=game.calls)
 
 
-def _programs_share(memory: Memory, recall: Recall) -> int:
-    return len(recall.context) + len(memory.declaration.always_on) + len(memory.declaration.response_instruction)
+def _blamed(blame: faults.Lost | faults.Failed) -> Attempt:
+    if isinstance(blame, faults.Lost):
+        return Attempt(problem=blame.reason, loss=blame.kind)
+    return Attempt(score=Score(0.0, blame.reason), error=blame.error)

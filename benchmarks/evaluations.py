@@ -7,13 +7,12 @@ from dataclasses import replace
 from django.db import transaction
 from django.utils import timezone
 
-from benchmarks import blocks, summary
+from benchmarks import blocks, faults, summary
 from benchmarks.benches import open_scope
 from benchmarks.models import Bench, Case, CaseResult, Evaluation, Step
 from benchmarks.records import CaseRecord
 from benchmarks.statistics import score_of
 from benchmarks.tracing import Result, Tracer
-from mstar_runtime.errors import ProgramError
 from programs.models import Program
 from programs.needs import unmet_need
 from providers.ledger import Charge
@@ -83,7 +82,9 @@ def perform_step(step_id: int, lease: Lease) -> None:
         return
     try:
         results, step.summary = _run(step, lease)
-    except ProgramError as error:
+    except Exception as error:
+        if not faults.invalidates(error):
+            raise
         with lease.saving():
             if evaluation := _running(step):
                 _end(evaluation, Status.INVALID, str(error), spare=step_id)
@@ -106,10 +107,10 @@ def _run(step: Step, lease: Lease) -> tuple[list[Result], summary.Summary]:
     with open_scope(evaluation.program.source, bench, step.scope, charge) as scope:
         stream = scope.stream
         answers = stream.run(cases, earlier=earlier, practice=scope.practice, attempts=bench.attempts)
-        stores = stream.memory.snapshot()
+        stores = faults.snapshot_of(stream.memory)
     tracer = Tracer(scope.episodes, stream.written, stream.memory.consolidations, stores, scope.replies)
     results = tracer.results(answers)
-    return results, summary.summarise(stream, results, stores, scope.replies)
+    return results, summary.summarise(stream, results, stores or (), scope.replies)
 
 
 def _records(ids: Sequence[int]) -> list[CaseRecord]:
@@ -143,7 +144,7 @@ def _take_stock(evaluation: Evaluation) -> None:
     if remaining.exists():
         evaluation.status = Status.HELD
         evaluation.save()
-    elif evaluation.measured and 2 * evaluation.measured >= evaluation.cases:
+    elif faults.has_score(evaluation.measured, evaluation.cases):
         _end(evaluation, Status.SCORED)
     else:
         first = evaluation.results.filter(score=None).order_by("case").first()
@@ -158,6 +159,8 @@ def _take_stock(evaluation: Evaluation) -> None:
 def _tally(evaluation: Evaluation) -> None:
     rows = list(evaluation.results.order_by("case").values_list("case", "case__scope", "score"))
     evaluation.values = [list(row) for row in rows if row[2] is not None]
+    lost = evaluation.results.filter(score=None).order_by("case").values_list("case", "case__scope", "trace__loss")
+    evaluation.lost = [[case, scope, kind or faults.Loss.UNKNOWN] for case, scope, kind in lost]
     evaluation.done, evaluation.measured = len(rows), len(evaluation.values)
 
 

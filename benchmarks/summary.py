@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from benchmarks.faults import Gaps
 from benchmarks.stream import Stream
 from benchmarks.tracing import Result
 from mstar_runtime.chat import Reply
@@ -24,6 +25,7 @@ def summarise(
     return {
         "write": _spend(len(stream.written), (key for outcome in upkeep for key in outcome.calls), replies),
         "read": _spend(len(results), (key for result in results for key in result.trace.calls), replies),
+        "lost_episodes": len(Gaps(stream.written)),
         "evidence": {"count": len(found), "shown": sum(found)},
         "log_words": Counter(line.split(":")[0][:60] for outcome in upkeep for line in outcome.logs if ":" in line),
         "limits": {
@@ -45,7 +47,8 @@ def combine(summaries: Sequence[Summary]) -> Summary:
     if not summaries:
         return {}
     totals = {name: _total([each[name] for each in summaries]) for name in ("write", "read", "evidence")}
-    return {"limits": summaries[0]["limits"], **totals}
+    lost = sum(each.get("lost_episodes", 0) for each in summaries)
+    return {"limits": summaries[0]["limits"], "lost_episodes": lost, **totals}
 
 
 def _spend(count: int, keys: Iterable[str], replies: Mapping[str, Reply]) -> dict[str, float]:

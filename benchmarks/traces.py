@@ -39,6 +39,7 @@ class Trace:
     logs: tuple[str, ...] = ()
     calls: tuple[str, ...] = ()  # keys of stored replies
     warnings: tuple[str, ...] = ()
+    loss: str = ""  # why the case is not measured: a faults.Loss
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value or (name == "query" and value is not None)}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from benchmarks import diagnosis
+from benchmarks import diagnosis, faults
 from benchmarks.causes import PASS_MARK, Cause
 from benchmarks.records import CaseRecord
 from benchmarks.stream import Answered
@@ -32,9 +32,11 @@ class Tracer:
         episodes: Sequence[Episode],
         written: Sequence[Written],
         consolidations: Sequence[Outcome],
-        stores: Sequence[Store],
+        stores: Sequence[Store] | None,
         replies: Mapping[str, Reply],
     ) -> None:
+        """`stores` is None where the memory could not be copied."""
+        stores = stores or ()
         self._episodes = {episode.id: episode for episode in episodes}
         self._written = {each.episode.id: each for each in written}
         self._stores, self._replies = stores, replies
@@ -49,7 +51,7 @@ class Tracer:
             if unread
             else []
         )
-        self._unmeasured = _unmeasured(written, consolidations)
+        self._gaps = faults.Gaps(written, consolidations)
 
     def results(self, answers: Sequence[Answered]) -> list[Result]:
         wanted = {p for each in answers for _, text in self._evidence_of(each.case) for p in diagnosis.phrases(text)}
@@ -63,8 +65,9 @@ class Tracer:
         evidence = tuple(
             self._follow(episode, text, answered, stored) for episode, text in self._evidence_of(answered.case)
         )
-        problem = self._unmeasured or tried.problem or self._lost_evidence(evidence)
-        score = None if problem else tried.score
+        missed = {each.episode for each in evidence if not each.retrieved}
+        lost = self._gaps.loss_of(answered.case, recall, lambda episode: episode not in missed) or tried.lost
+        score = None if lost else tried.score
         calls = (*recall.outcome.calls, *tried.calls, *(score.calls if score else ()))
         cut = recall.outcome.text[len(recall.context) :]
         trace = Trace(
@@ -74,7 +77,8 @@ class Tracer:
             cut_chars=len(cut),
             evidence=evidence,
             moves=tried.moves,
-            reason=score.reason if score else problem,
+            reason=lost.reason if lost else score.reason if score else "",
+            loss=lost.kind if lost else "",
             grades=score.grades if score else (),
             error=tried.error or self._broken,
             logs=recall.outcome.logs,
@@ -100,12 +104,6 @@ class Tracer:
         texts = (self._replies[key].text.strip()[:60] for key in read.calls if key in self._replies)
         return any(text in read.text for text in texts if not text.startswith("{"))
 
-    def _lost_evidence(self, evidence: Sequence[EvidenceTrace]) -> str:
-        faults = (
-            self._written[e.episode].outcome.fault for e in evidence if not e.retrieved and e.episode in self._written
-        )
-        return next((f"A model call failed while its evidence was written. {fault}" for fault in faults if fault), "")
-
     def _evidence_of(self, case: CaseRecord) -> list[tuple[Episode, str]]:
         spans = [(self._episodes[s.episode], s) for s in case.evidence[:MAX_EVIDENCE] if s.episode in self._episodes]
         return [(episode, diagnosis.focus(episode.text[span.start : span.end], case.answer)) for episode, span in spans]
@@ -126,10 +124,3 @@ class Tracer:
             error=written.outcome.error,
             calls=written.outcome.calls,
         )
-
-
-def _unmeasured(written: Sequence[Written], consolidations: Sequence[Outcome]) -> str:
-    faults = [each.outcome.fault for each in written if each.outcome.fault]
-    if len(faults) > len(written) / 2:
-        return f"The model failed on {len(faults)} of {len(written)} episodes. {faults[0]}"
-    return next((f"A model call failed in `consolidate`. {each.fault}" for each in consolidations if each.fault), "")

@@ -74,6 +74,15 @@ class Episode:
 
 
 @dataclass(frozen=True)
+class Refusal:
+    """A model call that gave no usable reply."""
+
+    kind: str  # of its RequestFault
+    words: str
+    own_prompt: bool = False  # the program wrote the prompt, and not the agent
+
+
+@dataclass(frozen=True)
 class Outcome:
     """What came of one `write`, `consolidate` or `read`."""
 
@@ -82,6 +91,7 @@ class Outcome:
     fault: str = ""  # a model call that was filtered or unreadable, even if the program caught the exception
     logs: tuple[str, ...] = ()
     calls: tuple[str, ...] = ()  # keys of the model replies that it used
+    refusals: tuple[Refusal, ...] = ()  # every call that failed, whoever is to blame
 
 
 @dataclass(frozen=True)

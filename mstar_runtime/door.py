@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from .backoff import Backoff
 from .call_store import CallStore, Superseded
 from .chat import Backend, Message, Reply, Request, Usage
-from .errors import ModelError, RequestFault, Transient, Unreadable, Withheld
+from .errors import Cut, ModelError, RequestFault, Transient, Unreadable, Withheld
 from .structured import schema_instruction
 from .text import shorten
 from .throttle import Throttle
@@ -152,7 +152,7 @@ class _Call(Generic[T]):
         thinking = reply.usage.reasoning_tokens
         spent = f", with {thinking:,} tokens spent on reasoning" if thinking else ""
         if reply.cut:
-            raise Unreadable(f"The reply was cut at {self._limit:,} tokens{spent}. Raise the output limit.")
+            raise Cut(f"The reply was cut at {self._limit:,} tokens{spent}. Raise the output limit.")
         if not reply.text.strip():
             raise _Empty(f"The model's reply was empty{spent}.")
         try:

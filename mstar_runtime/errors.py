@@ -1,4 +1,4 @@
-"""What can go wrong, sorted by whose fault it is: that decides whether a score may suffer."""
+"""What can go wrong, sorted by where it arose and by what can still succeed."""
 
 from .chat import Reply
 
@@ -35,9 +35,13 @@ class Adapted(Unavailable):
 class RequestFault(ModelError):
     """This one request cannot be answered, though others can."""
 
+    kind = "rejected"
+
 
 class Filtered(RequestFault):
     """The provider's content filter refused the request or its reply."""
+
+    kind = "filtered"
 
 
 class Withheld(Filtered):
@@ -55,9 +59,19 @@ class Rejected(RequestFault):
 class TooLong(RequestFault):
     """The prompt does not fit the model's context."""
 
+    kind = "too_long"
+
 
 class Unreadable(RequestFault):
     """The model kept answering with something empty, cut off or of the wrong shape."""
+
+    kind = "unreadable"
+
+
+class Cut(Unreadable):
+    """The reply stopped at the output limit."""
+
+    kind = "cut"
 
 
 class SandboxUnavailable(Unavailable):

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 from .agent import Agent, ChatAgent
 from .analysis import uses_item, uses_query
 from .chat import Embedder, Message, Reply, Request
-from .contract import CEILING, Episode, Limits, Outcome, Store
+from .contract import CEILING, Episode, Limits, Outcome, Refusal, Store
 from .door import Door
 from .errors import RequestFault
 from .local.agent import ReaderAgent
@@ -53,10 +53,12 @@ class Recall:
 class _Filling:
     values: dict[str, Any] | None = None
     calls: tuple[str, ...] = ()
-    fault: str = ""
+    fault: Refusal | None = None
 
     def joined(self, outcome: Outcome) -> Outcome:
-        return replace(outcome, calls=self.calls + outcome.calls, fault=self.fault or outcome.fault)
+        if self.fault:
+            return replace(outcome, fault=self.fault.words, refusals=(self.fault, *outcome.refusals))
+        return replace(outcome, calls=self.calls + outcome.calls)
 
 
 class Memory:
@@ -122,10 +124,10 @@ class Memory:
         try:
             return _Filling(*self._agent.extract(self.declaration, episode))
         except RequestFault as fault:
-            return _Filling({}, fault=str(fault))
+            return _Filling({}, fault=Refusal(fault.kind, str(fault)))
 
     def _query(self, question: str) -> _Filling:
         try:
             return _Filling(*self._agent.query(self.declaration, question))
         except RequestFault as fault:
-            return _Filling({}, fault=str(fault))
+            return _Filling({}, fault=Refusal(fault.kind, str(fault)))

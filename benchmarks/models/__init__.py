@@ -1,5 +1,6 @@
 from benchmarks.models.datasets import Case, Dataset, Episode, Opening, Scope, from_stored, to_stored
 from benchmarks.models.evaluations import Bench, CaseResult, Evaluation, Inspection, Step, StoredRow
+from benchmarks.models.exposure import Exposure
 from benchmarks.models.intake import Drafting, Upload, UploadedFile
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "Drafting",
     "Episode",
     "Evaluation",
+    "Exposure",
     "Inspection",
     "Opening",
     "Scope",

@@ -1,14 +1,14 @@
 """What programs scored, and what their memories held."""
 
-import random
 from functools import cached_property
 
 from django.db import models
 from django.urls import reverse
 
+from benchmarks import claims
 from benchmarks.causes import PASS_MARK, Cause
 from benchmarks.models.datasets import Case, Dataset, Scope
-from benchmarks.statistics import Interval, Mark, Marks, gain
+from benchmarks.statistics import Interval, Mark, Marks
 from mstar_runtime import contract
 from programs.models import Program
 from providers.choices import Cast
@@ -24,6 +24,7 @@ class Bench(Owned):
     judge = models.ForeignKey(ModelChoice, models.RESTRICT, null=True, related_name="+")
     embedder = models.ForeignKey(ModelChoice, models.RESTRICT, null=True, related_name="+")  # None is the built-in one
     scorer = models.CharField(max_length=100)
+    scorer_version = models.IntegerField(default=1)  # a corrected scorer's scores are never paired with earlier ones
     limits = models.JSONField(default=dict)  # where the ceiling is not the usual one
     attempts = models.IntegerField(default=0)  # at each practice case
     episodes = models.JSONField(null=True)  # ids, where not all are written
@@ -66,6 +67,8 @@ class Evaluation(Owned):
     low = models.FloatField(null=True)
     high = models.FloatField(null=True)
     values = models.JSONField(default=list)  # [case, scope, score] for each measured case
+    lost = models.JSONField(default=list)  # [case, scope, faults.Loss] for each case that was tried and not measured
+    seen = models.IntegerField(default=0)  # of its sealed cases, those that had been open in the team when it began
     summary = models.JSONField(default=dict)  # see benchmarks.summary
     error = models.TextField(default="")
     finished_at = models.DateTimeField(null=True)
@@ -80,9 +83,17 @@ class Evaluation(Owned):
     def marks(self) -> Marks:
         return {case: Mark(scope, value) for case, scope, value in self.values}
 
+    @property
+    def scores(self) -> claims.Scores:
+        return claims.Scores(self.marks, {case: scope for case, scope, _ in self.lost})
+
+    @property
+    def assured(self) -> float:
+        """The score that counts in a claim."""
+        return self.scores.assured if self.lost and self.score is not None else self.score or 0.0
+
     def gain_over(self, other: "Evaluation") -> Interval | None:
-        """On the cases that both completed. The same two always give the same interval."""
-        return gain(other.marks, self.marks, random.Random(0))
+        return claims.gain(other.scores, self.scores)
 
     @property
     def under_way(self) -> bool:

@@ -12,7 +12,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from ..chat import Embedder, Message, Reply, Request
-from ..contract import ASKABLE_LIMITS, CEILING, Declaration, Episode, Field, Limits, Outcome, Store
+from ..contract import ASKABLE_LIMITS, CEILING, Declaration, Episode, Field, Limits, Outcome, Refusal, Store
 from ..errors import LimitExceeded, ProgramError, RequestFault, SandboxUnavailable, TooLong
 from ..text import clean
 from ..vectors import pack_vectors
@@ -31,7 +31,7 @@ class _Call:
     asked: int = 0
     pending: Future[Reply] | None = None
     keys: list[str] = field(default_factory=list)
-    fault: str = ""
+    refusals: list[Refusal] = field(default_factory=list)
     ending: dict[str, Any] | None = None
 
     @property
@@ -49,7 +49,8 @@ class _Call:
         ending = self.ending or {}
         logs = tuple(clean(str(line)) for line in ending.get("logs", ()))
         text = clean(str(ending.get("value") or ""))
-        return Outcome(text, str(self.failure or ""), self.fault, logs, tuple(self.keys))
+        fault = next((each.words for each in self.refusals if each.kind != TooLong.kind), "")
+        return Outcome(text, str(self.failure or ""), fault, logs, tuple(self.keys), tuple(self.refusals))
 
 
 class Sandbox:
@@ -151,8 +152,7 @@ class Sandbox:
         try:
             reply = call.pending.result()
         except RequestFault as fault:
-            if not isinstance(fault, TooLong):  # the program wrote this prompt, so its length is the program's fault
-                call.fault = call.fault or str(fault)
+            call.refusals.append(Refusal(fault.kind, str(fault), own_prompt=True))
             return {"do": "resume", "refusal": str(fault), "over_budget": False}
         call.keys.append(reply.key)
         return {"do": "resume", "text": reply.text, "usage": asdict(reply.usage)}

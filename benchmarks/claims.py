@@ -1,0 +1,56 @@
+"""A lost case helps no one.
+
+A score that is shown leaves out the cases that were lost. But a claim (the lead, a proven gain, a rank, a passed gate)
+must also hold when the cases that only the claimant lost count as zero for it.
+"""
+
+import random
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+
+from benchmarks import statistics
+from benchmarks.statistics import Interval, Mark, Marks
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One program's scores on some cases."""
+
+    marks: Marks
+    lost: Mapping[int, Hashable] = field(default_factory=dict)  # each lost case's scope
+
+    def __or__(self, other: "Scores") -> "Scores":
+        """A case that either measured is not lost."""
+        marks = {**self.marks, **other.marks}
+        return Scores(marks, {case: scope for case, scope in {**self.lost, **other.lost}.items() if case not in marks})
+
+    @property
+    def zeroed(self) -> Marks:
+        """With a zero for each lost case."""
+        return {**{case: Mark(scope, 0.0) for case, scope in self.lost.items()}, **self.marks}
+
+    @property
+    def assured(self) -> float:
+        """The score by which it is ranked and gated: the lower of the one shown and the one with zeros."""
+        means = [fmean(mark.value for mark in marks.values()) for marks in (self.marks, self.zeroed) if marks]
+        return min(1.0, max(0.0, min(means, default=0.0)))
+
+
+def holds(claim: Callable[[Marks, Marks], bool], rival: Scores, claimant: Scores) -> bool:
+    """`claim` takes the rival's marks and the claimant's."""
+    return claim(rival.marks, claimant.marks) and (not claimant.lost or claim(rival.marks, claimant.zeroed))
+
+
+def gain(before: Scores, after: Scores) -> Interval | None:
+    """The mean is over the cases that both completed. Each end of the interval also allows for zeros on its side."""
+    found = _gain(before.marks, after.marks)
+    if found is None:
+        return None
+    least = (after.lost and _gain(before.marks, after.zeroed)) or found
+    most = (before.lost and _gain(before.zeroed, after.marks)) or found
+    return replace(found, low=min(found.low, least.low), high=max(found.high, most.high))
+
+
+def _gain(before: Marks, after: Marks) -> Interval | None:
+    return statistics.gain(before, after, random.Random(0))  # so that the same two always give the same interval

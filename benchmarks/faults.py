@@ -1,0 +1,143 @@
+"""Whose fault a failure is. Every part of an evaluation asks here.
+
+A failure of the program's own scores 0. A case that a model's failure touched is *lost*: it is left out of the score
+that is shown, and `claims` sees to it that it helps no one. An outage, or an error in Mstar, is neither: it ends the
+step, which is tried again.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from benchmarks.records import CaseRecord
+from benchmarks.scorers.matching import split_words
+from mstar_runtime.contract import Episode, Outcome, Refusal, Store
+from mstar_runtime.errors import ProgramError, RequestFault, SandboxUnavailable, TooLong
+from mstar_runtime.memory import Memory, Recall, Written
+
+MOST_LOST_EPISODES = 0.5  # of a scope; with more, none of its cases is measured
+MOST_UNTRACEABLE_EPISODES = 0.1  # likewise, for the cases whose evidence is not known
+
+
+class Loss(StrEnum):
+    """The first five are the kinds of RequestFault."""
+
+    FILTERED = "filtered"
+    CUT = "cut"
+    UNREADABLE = "unreadable"
+    TOO_LONG = "too_long"
+    REJECTED = "rejected"
+    JUDGE = "judge"
+    EPISODES = "episodes"
+    UNKNOWN = "unknown"
+
+    @property
+    def label(self) -> str:
+        return _LABELS[self]
+
+
+_LABELS = {
+    Loss.FILTERED: "the provider's content filter refused",
+    Loss.CUT: "the model's reply ran past its output limit",
+    Loss.UNREADABLE: "the model's reply could not be read",
+    Loss.TOO_LONG: "the case was too long for the model",
+    Loss.REJECTED: "the provider rejected the request",
+    Loss.JUDGE: "the judge gave no verdict",
+    Loss.EPISODES: "a model call failed while the memory was written",
+    Loss.UNKNOWN: "a model call failed",
+}
+
+
+@dataclass(frozen=True)
+class Lost:
+    kind: Loss
+    reason: str  # it may quote the provider
+
+
+@dataclass(frozen=True)
+class Failed:
+    """By the program's own fault."""
+
+    reason: str
+    error: str
+
+
+def in_read(outcome: Outcome) -> Lost | Failed | None:
+    if refusal := _blameless(outcome):
+        return Lost(Loss(refusal.kind), refusal.words)
+    return Failed("The program failed in `read`.", outcome.error) if outcome.error else None
+
+
+def in_answer(fault: RequestFault, memory: Memory, case: CaseRecord, recall: Recall) -> Lost | Failed:
+    """A prompt that is too long is the fault of whoever wrote most of it."""
+    declared = memory.declaration
+    programs_share = len(recall.context) + len(declared.always_on) + len(declared.response_instruction)
+    if isinstance(fault, TooLong) and programs_share > sum(len(message.content) for message in case.messages):
+        return Failed("The program made the prompt too long.", str(fault))
+    return Lost(Loss(fault.kind), str(fault))
+
+
+def in_judging(fault: RequestFault) -> Lost:
+    return Lost(Loss.JUDGE, f"The judge gave no verdict. {fault}")
+
+
+def invalidates(error: Exception) -> bool:
+    """Whether an error that ended a step makes the program invalid."""
+    return isinstance(error, ProgramError)
+
+
+def snapshot_of(memory: Memory) -> list[Store] | None:
+    """None where it failed. The copy is Mstar's idea, so that never counts against the program."""
+    try:
+        return memory.snapshot()
+    except (ProgramError, SandboxUnavailable):
+        return None
+
+
+def has_score(measured: int, cases: int) -> bool:
+    return measured > 0 and 2 * measured >= cases
+
+
+class Gaps:
+    """The episodes of one memory on which a model failed, and the cases that are lost with them."""
+
+    def __init__(self, written: Sequence[Written], consolidations: Sequence[Outcome] = ()) -> None:
+        self._written = [each.episode for each in written]
+        self._refused = {each.episode.id: found for each in written if (found := _blameless(each.outcome))}
+        self._upkeep = next(filter(None, map(_blameless, consolidations)), None)
+
+    def __len__(self) -> int:
+        return len(self._refused)
+
+    def loss_of(self, case: CaseRecord, recall: Recall, retrieved: Callable[[str], bool]) -> Lost | None:
+        """`retrieved` says whether `read` returned the case's evidence in an episode all the same."""
+        if self._upkeep:
+            return Lost(Loss.EPISODES, f"A model call failed in `consolidate`. {self._upkeep.words}")
+        if not self._refused:
+            return None
+        seen = [e for e in self._written if not (case.time and e.time and e.time >= case.time)]
+        refused = [self._refused[episode.id] for episode in seen if episode.id in self._refused]
+        needed = [span.episode for span in case.evidence] or _holding(case.answer, seen)
+        if len(refused) > len(seen) * (MOST_LOST_EPISODES if needed else MOST_UNTRACEABLE_EPISODES):
+            words = f"The model failed on {len(refused)} of {len(seen)} episodes. {refused[0].words}"
+            return Lost(Loss.EPISODES, words)
+        for episode in needed:
+            found = retrieved(episode) if case.evidence else _holds(case.answer, recall.outcome.text)
+            if episode in self._refused and not found:
+                words = f"A model call failed while its evidence was written. {self._refused[episode].words}"
+                return Lost(Loss.EPISODES, words)
+        return None
+
+
+def _blameless(outcome: Outcome) -> Refusal | None:
+    """The length of a prompt that the program wrote is the program's fault."""
+    return next((each for each in outcome.refusals if not (each.own_prompt and each.kind == TooLong.kind)), None)
+
+
+def _holding(answer: str, episodes: Sequence[Episode]) -> list[str]:
+    return [episode.id for episode in episodes if _holds(answer, episode.text)]
+
+
+def _holds(answer: str, text: str) -> bool:
+    wanted = " ".join(split_words(answer))
+    return bool(wanted) and f" {wanted} " in f" {' '.join(split_words(text))} "
