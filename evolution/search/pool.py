@@ -1,12 +1,16 @@
-"""What a generation can see of its run, and the parent that it draws."""
+"""What a generation can see of its run, the parent that it draws, and the program that goes to the final test."""
 
 import random
 from collections import Counter
+from collections.abc import Iterable
 
 from django.db.models import QuerySet
 
+from benchmarks.claims import Scores
 from benchmarks.models import Evaluation
 from evolution.models import Candidate, Generation, Run
+from evolution.policies.evidence import Evidence
+from evolution.policies.final_pick import Entrant, pick
 from evolution.policies.selection import Member, choose_parent
 
 
@@ -15,7 +19,8 @@ def seen_by(run: Run, horizon: int) -> QuerySet[Generation]:
 
 
 def leader_at(run: Run, horizon: int) -> Candidate:
-    last = seen_by(run, horizon).exclude(leader=None).last()
+    """The last to lead that is not retired, or else the baseline."""
+    last = seen_by(run, horizon).filter(leader__retired=False).last()
     leader = last.leader if last else run.baseline
     assert leader is not None, "no generation begins before a seed is scored"
     return leader
@@ -27,10 +32,52 @@ def draw_parent(run: Run, number: int, horizon: int, passed_over: list[int]) -> 
     children = Counter(parent for parent, _ in earlier)
     eligible = run.candidates.filter(number__lte=horizon, retired=False, evaluation__status=Evaluation.Status.SCORED)
     candidates = {c.pk: c for c in eligible.select_related("evaluation").order_by("number", "pk") if c.pk not in spent}
-    pool = [
-        Member(c.pk, c.number, c.score or 0, c.evaluation.marks, children[c.pk])
-        for c in candidates.values()
-        if c.evaluation
-    ]
+    pool = [member(candidate, children[pk]) for pk, candidate in candidates.items()]
     rng = random.Random(f"{run.settings.seed} {number} {len(passed_over)}")
     return candidates[choose_parent(pool, run.settings.selection, rng).id] if pool else None
+
+
+def member(candidate: Candidate, children: int = 0) -> Member:
+    """A lost case counts as zero, both in its score and where it would be best."""
+    static = static_of(candidate)
+    return Member(candidate.pk, candidate.number, static.assured, static.scores.zeroed, children)
+
+
+def best_on_static(candidates: Iterable[Candidate]) -> Candidate:
+    """A tie goes to the first."""
+    return max(candidates, key=lambda candidate: round(static_of(candidate).assured, 12))
+
+
+def finalist(run: Run) -> Candidate:
+    """Chosen on all that the run has measured, so it need not be the leader. It makes no call."""
+    assert run.baseline is not None, "no program is tested before a seed is scored"
+    scored = run.candidates.filter(evaluation__status=Evaluation.Status.SCORED).select_related("evaluation", "program")
+    candidates = {candidate.pk: candidate for candidate in scored.order_by("number", "pk")}
+    if run.baseline.pk not in candidates:
+        return run.baseline
+    if run.settings.paper:
+        return best_on_static([candidates[run.baseline.pk], *(c for c in candidates.values() if not c.retired)])
+    tried = list(confirmations(run))
+    broken = {each.program_id for each in tried if each.status == Evaluation.Status.INVALID}
+    entrants = [
+        Entrant(pk, c.parent_id, evidence_of(c, tried), eligible=not c.retired and c.program_id not in broken)
+        for pk, c in candidates.items()
+    ]
+    return candidates[pick(entrants, run.baseline.pk)]
+
+
+def confirmations(run: Run) -> QuerySet[Evaluation]:
+    """Two for each draw of fresh cases. A generation's own row names only its last draw."""
+    return run.account.evaluations.filter(purpose="confirmation").order_by("pk")
+
+
+def evidence_of(candidate: Candidate, tried: Iterable[Evaluation]) -> Evidence:
+    fresh = Scores({})
+    for evaluation in (each for each in tried if each.program_id == candidate.program_id):
+        fresh |= evaluation.scores
+    return Evidence(static_of(candidate).scores, fresh)
+
+
+def static_of(candidate: Candidate) -> Evaluation:
+    assert candidate.evaluation is not None
+    return candidate.evaluation

@@ -1,0 +1,83 @@
+"""Which program goes to the final test. To be picked is a claim, so a lost case counts as zero throughout."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from benchmarks.statistics import Marks, differences
+from evolution.policies.evidence import Evidence, contradicted, variance
+
+UNRELATED = 0.1  # the variance that a program with no parent adds to a case's score
+
+
+@dataclass(frozen=True)
+class Entrant:
+    id: int
+    parent: int | None
+    evidence: Evidence
+    eligible: bool = True  # if not, its results still tell of its relatives
+
+
+def pick(entrants: Sequence[Entrant], baseline: int) -> int:
+    """Parents come before their children. A tie goes to the baseline, and then to the earliest."""
+    marks = {each.id: each.evidence.pooled.zeroed for each in entrants}
+    rated, overfitted = _ratings(entrants, marks), _overfitted(entrants, marks)
+    allowed = [each.id for each in entrants if each.eligible and each.id not in overfitted]
+    return max([baseline, *allowed], key=lambda each: rated[each])
+
+
+def _overfitted(entrants: Sequence[Entrant], marks: dict[int, Marks]) -> set[int]:
+    """A child that met no fresh case shares its parent's fate."""
+    tried = {each.id for each in entrants if each.evidence.fresh.zeroed}
+    found = set[int]()
+    for each in entrants:
+        if each.id in tried:
+            static = each.evidence.static.zeroed
+            if any(contradicted(marks[rival], marks[each.id], static) for rival in tried):
+                found.add(each.id)
+        elif each.parent in found:
+            found.add(each.id)
+    return found
+
+
+def _ratings(entrants: Sequence[Entrant], marks: dict[int, Marks]) -> dict[int, float]:
+    """Generalised least squares for each patch's effect, summed along each lineage.
+
+    Only programs on the same case are compared. So a confirmation also corrects the relatives that share the patches
+    it tried, and with no confirmation the order is that of the static scores.
+    """
+    import numpy as np
+
+    lineages, noise = _lineages(entrants, marks)
+    precision, pull = np.zeros_like(lineages), np.zeros(len(entrants))
+    for (first, *others), rows in _by_company([marks[each.id] for each in entrants]).items():
+        paths, means = lineages[others] - lineages[first], np.mean(rows, axis=0)
+        weighted = len(rows) * np.linalg.solve(paths * noise @ paths.T, paths).T
+        precision += weighted @ paths
+        pull += weighted @ (means[1:] - means[0])
+    ratings = lineages @ np.linalg.lstsq(precision, pull, rcond=1e-10)[0]
+    return {each.id: round(float(rating - ratings[0]), 9) for each, rating in zip(entrants, ratings, strict=True)}
+
+
+def _lineages(entrants: Sequence[Entrant], marks: dict[int, Marks]) -> tuple[Any, Any]:
+    """For each program, a row that marks itself and its ancestors, and the variance that its patch adds to a case."""
+    import numpy as np
+
+    rows = {each.id: row for row, each in enumerate(entrants)}
+    lineages, noise = np.eye(len(entrants)), np.full(len(entrants), UNRELATED)
+    for row, each in enumerate(entrants):
+        if each.parent in rows and (gaps := differences(marks[each.parent], marks[each.id])):
+            lineages[row] += lineages[rows[each.parent]]
+            noise[row] = variance(gaps)
+    return lineages, noise
+
+
+def _by_company(programs: Sequence[Marks]) -> dict[tuple[int, ...], list[list[float]]]:
+    """The scores of each case that several programs tried, grouped by which programs those were."""
+    groups = defaultdict[tuple[int, ...], list[list[float]]](list)
+    for case in sorted({case for marks in programs for case in marks}):
+        company = tuple(row for row, marks in enumerate(programs) if case in marks)
+        if len(company) > 1:
+            groups[company].append([programs[row][case].value for row in company])
+    return groups
