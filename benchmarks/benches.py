@@ -10,7 +10,7 @@ from benchmarks.attempts import Task
 from benchmarks.environments import ENVIRONMENTS
 from benchmarks.models import Bench, Dataset, Scope
 from benchmarks.records import CaseRecord
-from benchmarks.scorers import SCORERS
+from benchmarks.scorers import SCORERS, newest_version, scorer_for
 from benchmarks.stream import Stream
 from mstar_runtime.chat import Reply
 from mstar_runtime.contract import Episode
@@ -31,8 +31,11 @@ def bench_for(
     limits: Mapping[str, float] | None = None,
     attempts: int = 0,
     episodes: Sequence[int] | None = None,
+    scorer_version: int | None = None,
 ) -> Bench:
+    """The scorer is its newest version, unless one is named."""
     scorer = scorer or dataset.scorer
+    version = scorer_version or newest_version(scorer)
     judge = (cast.judge or cast.agent) if needs_judge(dataset, scorer) else None
     if judge and judge.builtin:
         raise Refused(
@@ -53,6 +56,8 @@ def bench_for(
         "attempts": attempts,
         "episodes": None if episodes is None else sorted(episodes),
     }
+    if version > 1:  # benches that were stored before scorers had versions keep their digests
+        fields["scorer_version"] = version
     digest = hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
     return Bench.objects.get_or_create(digest=digest, defaults={"team_id": dataset.team_id, **fields})[0]
 
@@ -82,5 +87,5 @@ def open_scope(source: str, bench: Bench, scope: Scope, charge: Charge) -> Itera
         models, replies = stack.enter_context(open_models(bench.agent, bench.embedder, charge))
         judge = stack.enter_context(open_door(bench.judge, "judge", charge)) if bench.judge else None
         memory = stack.enter_context(Memory(source, models, bench.ceiling))
-        stream = Stream(memory, Task(SCORERS[bench.scorer], judge, environment), episodes)
+        stream = Stream(memory, Task(scorer_for(bench.scorer, bench.scorer_version), judge, environment), episodes)
         yield OpenScope(stream, episodes, records, replies)

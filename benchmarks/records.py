@@ -1,7 +1,7 @@
 """A dataset's content, as formats produce it and scorers see it. Times are naive, on the data's own clock."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -9,6 +9,7 @@ from mstar_runtime.chat import Message
 from teams.errors import Refused
 
 DEFAULT_SCOPE = "default"
+ALSO_ACCEPTED = "also_accepted"  # the key in a case's `extra`, set only where there are other right answers
 
 
 class DataError(Refused):
@@ -57,6 +58,17 @@ class CaseRecord:
     @property
     def question(self) -> str:
         return self.messages[-1].content
+
+    @property
+    def answers(self) -> tuple[str, ...]:
+        """Every accepted answer, `answer` first. A case with only a rubric has none."""
+        return (self.answer, *self.extra.get(ALSO_ACCEPTED, ())) if self.answer else ()
+
+    def accepting(self, answers: Sequence[str]) -> "CaseRecord":
+        """The same case, with these accepted answers and no others."""
+        first, *others = list(dict.fromkeys(filter(None, answers))) or [""]
+        extra = {key: value for key, value in self.extra.items() if key != ALSO_ACCEPTED}
+        return replace(self, answer=first, extra=extra | ({ALSO_ACCEPTED: others} if others else {}))
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,19 @@ SCORERS = Registry[Scorer](
         "locomo": "benchmarks.scorers.locomo:LocomoF1",
     },
 )
+# A corrected scorer's earlier versions, oldest first. The benches that began with one go on using it.
+_EARLIER: dict[str, tuple[Scorer, ...]] = {}
 
 
-def scorer_label(name: str) -> str:
+def newest_version(name: str) -> int:
+    return len(_EARLIER.get(name, ())) + 1
+
+
+def scorer_for(name: str, version: int | None = None) -> Scorer:
+    """No version means the newest."""
+    return _EARLIER[name][version - 1] if version and version < newest_version(name) else SCORERS[name]
+
+
+def scorer_label(name: str, version: int | None = None) -> str:
     """A score outlives the plugin that gave it."""
-    return SCORERS[name].label if name in SCORERS.names() else name
+    return scorer_for(name, version).label if name in SCORERS.names() else name
