@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from django.db import transaction
 
-from benchmarks.models import CaseResult, Evaluation, Step
+from benchmarks.models import Bench, CaseResult, Evaluation, Step
+from benchmarks.scorers import newest_version, scorer_label
 from evolution import cases, runs, timeline
 from evolution.cases import Cases
 from evolution.models import Candidate, Run
@@ -22,7 +23,10 @@ def pool_as_of(source: Run, generation: int) -> list[Candidate]:
 def fork(
     source: Run, chosen: list[Candidate], plan: runs.Plan, by: User | None = None, as_of: int | None = None
 ) -> Run:
-    """Scores carry over only where the bench and the static cases are the same. The source run is not touched."""
+    """Scores carry over only where the bench and the static cases are the same. The source run is not touched.
+
+    A fork that carries scores over keeps the version of the scorer that gave them.
+    """
     if not chosen:
         raise Refused(f"{source} has no scored program to fork yet.")
     run = runs.start(replace(plan, seeds=[candidate.program for candidate in chosen]), by)
@@ -38,19 +42,31 @@ def fork(
         copy.save()
     run.save()
     scores = "Its scores carry over." if carried else "The data, cases or models differ, so it is scored afresh."
-    timeline.note(run, f"Forked from {run.origin}. {scores}", kind="steering", by=by)
+    timeline.note(run, f"Forked from {run.origin}. {scores}{_earlier_scorer(run.test_bench)}", kind="steering", by=by)
     return run
 
 
 def _adopt_cases(run: Run, source: Run) -> bool:
     ours, theirs = run.settings, source.settings
-    if source.cases is None or run.test_bench_id != source.test_bench_id or ours.paper != theirs.paper:
+    if source.cases is None or (ours.paper, ours.seed, ours.static) != (theirs.paper, theirs.seed, theirs.static):
         return False
-    if (ours.seed, ours.static) != (theirs.seed, theirs.static):
+    if not _same_but_for_version(run.test_bench, source.test_bench):
         return False
+    run.test_bench = source.test_bench
     test = cases.draw(run.bench.dataset, ours).test
     run.cases, run.bench = replace(Cases.from_json(source.cases), test=test).to_json(), source.bench
     return True
+
+
+def _same_but_for_version(ours: Bench, theirs: Bench) -> bool:
+    settings = ("dataset_id", "agent_id", "judge_id", "embedder_id", "scorer", "limits", "attempts", "episodes")
+    return all(getattr(ours, name) == getattr(theirs, name) for name in settings)
+
+
+def _earlier_scorer(bench: Bench) -> str:
+    if bench.scorer_version == newest_version(bench.scorer):
+        return ""
+    return f" So it keeps {scorer_label(bench.scorer, bench.scorer_version)}. A new run gets the corrected scorer."
 
 
 def _copy(evaluation: Evaluation, account: Account) -> Evaluation:

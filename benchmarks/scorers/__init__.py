@@ -1,14 +1,15 @@
 """Scores an answer, and says why."""
 
 from benchmarks.plugins import Registry
+from benchmarks.scorers import matching
 from benchmarks.scorers.base import Scorer
 
 SCORERS = Registry[Scorer](
     "scorer",
     {
-        "token-f1": "benchmarks.scorers.matching:TokenF1",
-        "exact-match": "benchmarks.scorers.matching:ExactMatch",
-        "contains": "benchmarks.scorers.matching:Contains",
+        "token-f1": "benchmarks.scorers.wording:TokenF1",
+        "exact-match": "benchmarks.scorers.wording:ExactMatch",
+        "contains": "benchmarks.scorers.wording:Contains",
         "judge": "benchmarks.scorers.judged:Judge",
         "rubric": "benchmarks.scorers.judged:Rubric",
         "beam": "benchmarks.scorers.beam:BeamScore",
@@ -17,7 +18,11 @@ SCORERS = Registry[Scorer](
     },
 )
 # A corrected scorer's earlier versions, oldest first. The benches that began with one go on using it.
-_EARLIER: dict[str, tuple[Scorer, ...]] = {}
+_EARLIER: dict[str, tuple[Scorer, ...]] = {
+    "token-f1": (matching.TokenF1(),),
+    "exact-match": (matching.ExactMatch(),),
+    "contains": (matching.Contains(),),
+}
 
 
 def newest_version(name: str) -> int:
@@ -31,4 +36,5 @@ def scorer_for(name: str, version: int | None = None) -> Scorer:
 
 def scorer_label(name: str, version: int | None = None) -> str:
     """A score outlives the plugin that gave it."""
-    return scorer_for(name, version).label if name in SCORERS.names() else name
+    label = SCORERS[name].label if name in SCORERS.names() else name
+    return f"{label} (version {version})" if version and version < newest_version(name) else label

@@ -14,6 +14,7 @@ from mstar_runtime.structured import parse_fields, parse_object, schema_of
 from mstar_runtime.templates import template_in
 
 _REASON = Field("reason", {"type": "string"})
+_CORRECT = Field("correct", {"type": "boolean"})
 _template = partial(template_in, Path(__file__).parents[1] / "prompts")
 
 
@@ -53,15 +54,19 @@ class Judge:
     )
 
     def judge_calls(self, case: CaseRecord) -> int:
-        return 1
+        return len(case.answers) or 1
 
     def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
         if not case.answer:
             return Rubric().score(case, answer, judge)
-        correct, reason, key = consult(
-            judge, "reference", Field("correct", {"type": "boolean"}), lambda _: True, case, answer, case.answer
-        )
-        return Score(float(correct), reason or f"The judge found it {'correct' if correct else 'wrong'}.", calls=(key,))
+        verdicts = []
+        for accepted in case.answers:
+            verdicts.append(consult(judge, "reference", _CORRECT, lambda _: True, case, answer, accepted))
+            if verdicts[-1][0]:
+                break
+        correct, reason, _ = max(verdicts, key=lambda verdict: verdict[0])
+        reason = reason or f"The judge found it {'correct' if correct else 'wrong'}."
+        return Score(float(correct), reason, calls=tuple(key for *_, key in verdicts))
 
 
 class Rubric:
@@ -75,7 +80,7 @@ class Rubric:
     )
 
     def judge_calls(self, case: CaseRecord) -> int:
-        return len(case.rubric) or 1
+        return len(case.rubric) or Judge().judge_calls(case)
 
     def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
         if not case.rubric:

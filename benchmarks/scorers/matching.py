@@ -1,9 +1,11 @@
-"""Scorers that compare words, with no model."""
+"""Version 1 of the scorers that compare words. Stored scores and the paper's preset need it to stay as it is."""
 
 import re
 import unicodedata
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from benchmarks.records import CaseRecord
 from benchmarks.scorers.base import Score
@@ -17,24 +19,29 @@ _ASCII_SYMBOLS = "$+<=>^`|~"
 _ARTICLES = {"a", "an", "the"}
 
 
+def spaced(text: str) -> str:
+    return _UNSPACED.sub(r" \1 ", text)
+
+
 def tokens(text: str) -> list[str]:
     """Lower case, with no punctuation, and no articles unless there is nothing else."""
     folded = unicodedata.normalize("NFKC", text).casefold()
     kept = "".join(c for c in folded if c not in _ASCII_SYMBOLS and not unicodedata.category(c).startswith("P"))
-    words = _UNSPACED.sub(r" \1 ", kept).split()
+    words = spaced(kept).split()
     return [word for word in words if word not in _ARTICLES] or words or folded.split()
 
 
 def split_words(text: str) -> list[str]:
-    return re.findall(r"\w+", _UNSPACED.sub(r" \1 ", text.casefold()))
+    return re.findall(r"\w+", spaced(text.casefold()))
 
 
 def overlap(answer: Sequence[str], expected: Sequence[str]) -> Score:
-    shared = (Counter(answer) & Counter(expected)).total()
-    value = 2 * shared / (len(answer) + len(expected)) if shared else 0.0
-    return Score(
-        value, f"The answer has {shared} of the {len(expected)} expected words, and {len(answer) - shared} others."
-    )
+    return f1_of((Counter(answer) & Counter(expected)).total(), len(answer), len(expected))
+
+
+def f1_of(shared: int, given: int, expected: int) -> Score:
+    value = 2 * shared / (given + expected) if shared else 0.0
+    return Score(value, f"The answer has {shared} of the {expected} expected words, and {given - shared} others.")
 
 
 class Unjudged:
@@ -42,32 +49,46 @@ class Unjudged:
         return 0
 
 
-class TokenF1(Unjudged):
+class BestMatch(Unjudged, ABC):
+    """Of a case's accepted answers, the one that scores best counts."""
+
+    @abstractmethod
+    def compare(self, answer: str, expected: str) -> Score: ...
+
+    def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
+        scores = {expected: self.compare(answer, expected) for expected in case.answers or ("",)}
+        closest, best = max(scores.items(), key=lambda pair: pair[1].value)
+        if len(scores) == 1 or not best.value:
+            return best
+        return replace(best, reason=f'{best.reason} The closest accepted answer is "{closest}".')
+
+
+class TokenF1(BestMatch):
     label = "token F1"
     description = (
         "The F1 of the answer's words against the expected answer's, ignoring case, punctuation and articles. "
         "Every extra word costs, so the shortest complete answer scores best."
     )
 
-    def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
-        return overlap(tokens(answer), tokens(case.answer))
+    def compare(self, answer: str, expected: str) -> Score:
+        return overlap(tokens(answer), tokens(expected))
 
 
-class ExactMatch(Unjudged):
+class ExactMatch(BestMatch):
     label = "exact match"
     description = "1 if the answer is the expected one, ignoring case, punctuation and articles, and otherwise 0."
 
-    def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
-        same = tokens(answer) == tokens(case.answer)
+    def compare(self, answer: str, expected: str) -> Score:
+        same = tokens(answer) == tokens(expected)
         return Score(float(same), f"The answer {'matches' if same else 'differs from'} the expected one.")
 
 
-class Contains(Unjudged):
+class Contains(BestMatch):
     label = "contains"
     description = "1 if the expected answer's words appear together in the answer, and otherwise 0."
 
-    def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
-        found = f" {' '.join(tokens(case.answer))} " in f" {' '.join(tokens(answer))} " and bool(case.answer)
+    def compare(self, answer: str, expected: str) -> Score:
+        found = f" {' '.join(tokens(expected))} " in f" {' '.join(tokens(answer))} " and bool(expected)
         return Score(float(found), f"The answer {'contains' if found else 'does not contain'} the expected one.")
 
 

@@ -7,6 +7,8 @@ from evolution.cases import Cases
 from evolution.models import Generation, Run
 from workers.lease import Lease
 
+PLAIN_F1_VERSION = 1  # the paper's token F1 knows nothing of numbers
+
 
 def choose_cases(run_id: int, lease: Lease) -> None:
     run = Run.objects.filter(pk=run_id, cases__isnull=True).first()
@@ -23,6 +25,7 @@ def choose_cases(run_id: int, lease: Lease) -> None:
             limits=bench.limits,
             attempts=bench.attempts,
             episodes=episodes,
+            scorer_version=PLAIN_F1_VERSION if scorer == "token-f1" else bench.scorer_version,
         )
     else:
         chosen = cases.draw(bench.dataset, settings)
