@@ -18,8 +18,17 @@ from teams.models import Team, User
 
 
 def written_case(
-    dataset: Dataset, scope: str, question: str, answer: str, rubric: str, evidence: str, category: str, origin: str
+    dataset: Dataset,
+    scope: str,
+    question: str,
+    answer: str,
+    rubric: str,
+    evidence: str,
+    category: str,
+    origin: str,
+    also_accepted: str = "",
 ) -> CaseRecord:
+    """`evidence` and `also_accepted` have one item a line."""
     if dataset.environment:
         raise Refused(f"The cases of {dataset} are games, which cannot be written here.")
     if not dataset.scopes.filter(name=scope).exists():
@@ -28,7 +37,8 @@ def written_case(
         criteria = cells.rubric_of(rubric)
     except (ValueError, KeyError, TypeError) as error:
         raise Refused(f"The rubric cannot be read: {error}.") from None
-    if not (cells.text_of(question) and (cells.text_of(answer) or criteria)):
+    answers = [cells.text_of(answer), *map(cells.text_of, also_accepted.split("\n"))]
+    if not (cells.text_of(question) and (any(answers) or criteria)):
         raise Refused("A case needs a question, and an answer or a rubric.")
     keys = [key.strip() for key in evidence.split("\n") if key.strip()]
     texts = dict(
@@ -41,12 +51,12 @@ def written_case(
         scope,
         "",
         (Message("user", cells.text_of(question)),),
-        cells.text_of(answer),
+        "",
         criteria,
         spans,
         cells.text_of(category),
         origin=origin,
-    )
+    ).accepting(answers)
 
 
 @transaction.atomic
@@ -70,11 +80,10 @@ def change(case: Case, corrected: CaseRecord | None, by: User) -> Dataset:
     old = cases.pop(index)
     if corrected:
         same_evidence = {span.episode for span in corrected.evidence} == {span.episode for span in old.evidence}
-        changes = {name: getattr(corrected, name) for name in ("answer", "rubric", "category", "origin")}
+        changes = {name: getattr(corrected, name) for name in ("rubric", "category", "origin")}
         evidence = old.evidence if same_evidence else corrected.evidence
-        cases.insert(
-            index, replace(old, messages=(*old.messages[:-1], *corrected.messages), evidence=evidence, **changes)
-        )
+        new = replace(old, messages=(*old.messages[:-1], *corrected.messages), evidence=evidence, **changes)
+        cases.insert(index, new.accepting(corrected.answers))
     return _next_version(case.dataset, cases, by, f"{'Corrected' if corrected else 'Excluded'} the case {case.key}")
 
 

@@ -11,6 +11,7 @@ from benchmarks.formats.documents import DOCUMENT_SUFFIXES, read_documents
 from benchmarks.formats.ids import CaseIds
 from benchmarks.formats.source import File
 from benchmarks.formats.tables import cells
+from benchmarks.formats.tables.answers import answers_of
 from benchmarks.formats.tables.columns import FIELDS, known_headers, loose, map_columns
 from benchmarks.formats.tables.readers import SUFFIXES, Table, read_tables
 from benchmarks.formats.tables.times import day_comes_first, parse_time
@@ -27,6 +28,7 @@ _SPLITS = {"": None, "test": True, "sealed": True, "holdout": True, "practice": 
 class _Row:
     place: str
     cells: dict[str, Any]
+    plural: bool = False  # whether the answer's header is plural
 
     def __getitem__(self, field: str) -> str:
         return cells.text_of(self.cells.get(field))
@@ -100,12 +102,16 @@ def _rows(tables: list[Table], options: Options, warnings: list[str], *, needed:
 
 
 def _mapped(table: Table, mapping: dict[str, str]) -> Iterator[_Row]:
-    """Records of one JSON file may each spell a key in their own way."""
+    """Records of one JSON file may each spell a key in their own way, and have `answer` or `answers`."""
     fields = {h: field for field, chosen in mapping.items() for h in table.headers if loose(h) == loose(chosen)}
+    plural = loose(mapping.get("answer", "")).endswith("s")
+    lists = next((h for h in table.headers if loose(h) == "answers" and h not in fields and "answer" in mapping), None)
     for number, row in table.rows:
         filled = {fields[h]: cell for h, cell in row.items() if h in fields and cell not in (None, "", [])}
-        if any(cell not in (None, "", []) for cell in row.values()):
-            yield _Row(table.place(number), filled)
+        if lists and "question" in filled and not filled.keys() & {"answer", "rubric"}:
+            yield _Row(table.place(number), filled | {"answer": row.get(lists)}, plural=True)
+        elif any(cell not in (None, "", []) for cell in row.values()):
+            yield _Row(table.place(number), filled, plural)
 
 
 def _listed(headers: Sequence[str]) -> str:
@@ -123,6 +129,7 @@ class _Builder:
         self._unnamed = Counter[str]()
         self._blank: list[str] = []
         self._lost: list[str] = []
+        self._listed: list[str] = []
         for document in documents:
             self._texts[document.scope][document.id] = document.text
 
@@ -146,7 +153,8 @@ class _Builder:
                 self._blank += [] if own else [row.place]
                 return
             rubric = cells.rubric_of(row.cells.get("rubric"))
-            if not (row["answer"] or rubric):
+            answers = answers_of(row.cells.get("answer"), plural=row.plural)
+            if not (answers or rubric):
                 raise ValueError("the question has neither an answer nor a rubric")
             if (split := row["split"].lower()) not in _SPLITS:
                 raise ValueError(f"the split must be test, train or practice, not {split[:40]!r}")
@@ -154,9 +162,9 @@ class _Builder:
             key = self._claim("case", scope, row["id"] or self._ids.of(scope, messages[-1].content), row)
             evidence = self._evidence(row, scope) or ((Span(own.id, 0, len(own.text)),) if own else ())
             about = (row["category"], None if own else self._time(row), _SPLITS[split])
-        self.cases.append(
-            CaseRecord(scope, key, messages, row["answer"], rubric, evidence, *about, practice=split == "practice")
-        )
+        case = CaseRecord(scope, key, messages, "", rubric, evidence, *about, practice=split == "practice")
+        self.cases.append(case.accepting(answers))
+        self._listed += [row.place] if len(set(answers)) > 1 and not row.plural else []
 
     def warnings(self) -> Iterator[str]:
         spellings = defaultdict[str, list[str]](list)
@@ -168,6 +176,11 @@ class _Builder:
             yield (
                 f"{len(self._blank)} rows have neither text nor a question, and were passed over. The first: "
                 f"{self._blank[0]}."
+            )
+        if self._listed:
+            yield (
+                f"Where an answer is a list, any one item counts as right. The first: {self._listed[0]}. "
+                "If all items are needed, write them as one text."
             )
         if self._lost:
             yield f"{len(self._lost)} pieces of evidence do not exist, and were dropped. The first: {self._lost[0]}."

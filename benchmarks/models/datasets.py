@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from django.db import models
 from django.urls import reverse
 
-from benchmarks.records import CaseRecord, Criterion, Span
+from benchmarks.records import ALSO_ACCEPTED, CaseRecord, Criterion, Span
 from mstar_runtime import contract
 from mstar_runtime.chat import Message
 from teams.models import Owned, User
@@ -126,7 +126,13 @@ class Case(models.Model):
         )
 
     @property
+    def also_accepted(self) -> list[str]:
+        return list(self.extra.get(ALSO_ACCEPTED, ())) if self.answer else []
+
+    @property
     def expected(self) -> str:
+        if others := self.also_accepted:
+            return f"{self.answer} (or: {'; '.join(others)})"
         return self.answer or "\n".join(f"[{weight:+g}] {text}" for text, weight in self.rubric)
 
 

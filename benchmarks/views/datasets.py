@@ -20,6 +20,9 @@ class CaseForm(forms.Form):
     category = forms.CharField(required=False, max_length=200)
     question = forms.CharField(widget=forms.Textarea({"rows": 2}))
     answer = forms.CharField(label="Expected answer", required=False, widget=forms.Textarea({"rows": 2}))
+    also_accepted = forms.CharField(
+        required=False, widget=forms.Textarea({"rows": 2}), help_text="Other right answers, one a line."
+    )
     rubric = forms.CharField(
         required=False,
         widget=forms.Textarea({"rows": 2}),
@@ -52,7 +55,8 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         context["page"] = page_of(request, episodes.select_related("scope").order_by("scope", "position"), 20)
     elif tab == "cases":
         cases = dataset.cases.filter(where, Q(question__icontains=words) | Q(answer__icontains=words), sealed=False)
-        context["page"] = page_of(request, cases.select_related("scope").defer("extra").order_by("pk"))
+        cases = cases.defer("extra") if dataset.environment else cases  # a game's is large
+        context["page"] = page_of(request, cases.select_related("scope").order_by("pk"))
     else:
         counts = dataset.cases.values("category").annotate(all=Count("pk"), closed=Count("pk", filter=Q(sealed=True)))
         openings = Opening.objects.filter(dataset__in=dataset.versions).select_related("by").order_by("-pk")
@@ -94,9 +98,9 @@ def change_case(request: HttpRequest, pk: int, case_pk: int) -> HttpResponse:
     case = get_object_or_404(Case, dataset=dataset, pk=case_pk, sealed=False)
     rubric = "\n".join(f"[{weight:g}] {' '.join(text.split())}" for text, weight in case.rubric)
     evidence = "\n".join(dict.fromkeys(span[0] for span in case.evidence))
-    form = CaseForm(
-        request.POST or None, initial={**vars(case), "scope": case.scope.name, "rubric": rubric, "evidence": evidence}
-    )
+    others = "\n".join(" ".join(answer.split()) for answer in case.also_accepted)
+    shown = {"scope": case.scope.name, "rubric": rubric, "evidence": evidence, "also_accepted": others}
+    form = CaseForm(request.POST or None, initial=vars(case) | shown)
     form.fields["scope"].disabled = True
     if "exclude" in request.POST:
         return _changed(request, curation.change(case, None, access.person(request)))

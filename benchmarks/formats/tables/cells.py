@@ -36,7 +36,7 @@ def text_of(value: Any) -> str:
 
 def evidence_of(value: Any, known: Container[str]) -> list[tuple[str, str]]:
     """Episode ids, each with a quote or with nothing. An id may itself hold a separator."""
-    entries = _structured(value)
+    entries = structured(value)
     if not isinstance(entries, list):
         whole = text_of(entries)
         parts = [whole] if whole in known else [part.strip() for part in re.split(r"[;,|\n]", whole)]
@@ -46,7 +46,7 @@ def evidence_of(value: Any, known: Container[str]) -> list[tuple[str, str]]:
 
 def rubric_of(value: Any) -> tuple[Criterion, ...]:
     """A list, or one criterion a line. `[-2] Gives a dose` carries a weight."""
-    entries = _structured(value)
+    entries = structured(value)
     criteria = tuple(map(_criterion, entries if isinstance(entries, list) else text_of(entries).split("\n")))
     criteria = tuple(criterion for criterion in criteria if criterion.text)
     if criteria and not any(criterion.weight > 0 for criterion in criteria):
@@ -55,7 +55,7 @@ def rubric_of(value: Any) -> tuple[Criterion, ...]:
 
 
 def messages_of(value: Any) -> tuple[Message, ...]:
-    entries = _structured(value)
+    entries = structured(value)
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise ValueError('messages must be a list like [{"role": "user", "content": "..."}]')
     messages = (Message(_role(entry), _content(entry.get("content", entry.get("value")))) for entry in entries)
@@ -85,7 +85,7 @@ def _criterion(entry: Any) -> Criterion:
     return Criterion(text_of(entry["text"] if "text" in entry else entry["criterion"]), weight)
 
 
-def _structured(value: Any) -> Any:
+def structured(value: Any) -> Any:
     """A list in a spreadsheet's cell is JSON, or Python's spelling as pandas writes it."""
     if isinstance(value, str) and value.strip()[:1] in ("[", "{"):
         for parse in (json.loads, ast.literal_eval):

@@ -17,7 +17,8 @@ NAMES = {
     "outcome": "outcome",
     "question": "question, questions, query, prompt, input, q",
     "answer": "answer, expected answer, gold answer, correct answer, reference answer, expected, expected output, "
-    "ground truth, gold, reference, ideal, target, answers, output, a",
+    "ground truth, gold, reference, ideal, target, answers, output, a, accepted answers, expected answers, "
+    "gold answers, correct answers, reference answers",
     "rubric": "rubric, rubrics, criteria",
     "evidence": "evidence, evidence ids, evidence id, source ids, source id, supporting ids",
     "category": "category, question type, type, topic, kind, tag",
