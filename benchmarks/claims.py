@@ -5,7 +5,7 @@ must also hold when the cases that only the claimant lost count as zero for it.
 """
 
 import random
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Container, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
@@ -24,6 +24,10 @@ class Scores:
         """A case that either measured is not lost."""
         marks = {**self.marks, **other.marks}
         return Scores(marks, {case: scope for case, scope in {**self.lost, **other.lost}.items() if case not in marks})
+
+    def on(self, cases: Container[int]) -> "Scores":
+        marks = {case: mark for case, mark in self.marks.items() if case in cases}
+        return Scores(marks, {case: scope for case, scope in self.lost.items() if case in cases})
 
     @property
     def zeroed(self) -> Marks:
@@ -50,6 +54,11 @@ def gain(before: Scores, after: Scores) -> Interval | None:
     least = (after.lost and _gain(before.marks, after.zeroed)) or found
     most = (before.lost and _gain(before.zeroed, after.marks)) or found
     return replace(found, low=min(found.low, least.low), high=max(found.high, most.high))
+
+
+def no_worse(rival: Scores, claimant: Scores) -> bool:
+    """Beyond noise."""
+    return holds(lambda before, after: not (found := _gain(before, after)) or found.sign >= 0, rival, claimant)
 
 
 def _gain(before: Marks, after: Marks) -> Interval | None:

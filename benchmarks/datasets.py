@@ -9,6 +9,7 @@ from pathlib import Path
 
 from django.db import transaction
 
+from benchmarks import exposure
 from benchmarks.digest import digest_of
 from benchmarks.formats import SAMPLE, read_files, read_sample
 from benchmarks.formats.base import Options
@@ -93,6 +94,7 @@ def store(team: Team, name: str, contents: Contents, author: User | None = None,
         )
         while batch := list(islice(rows, BATCH)):
             Case.objects.bulk_create(batch)
+        exposure.record_open(dataset)
     return dataset
 
 

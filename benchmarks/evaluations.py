@@ -7,7 +7,7 @@ from dataclasses import replace
 from django.db import transaction
 from django.utils import timezone
 
-from benchmarks import blocks, faults, summary
+from benchmarks import blocks, exposure, faults, summary
 from benchmarks.benches import open_scope
 from benchmarks.models import Bench, Case, CaseResult, Evaluation, Step
 from benchmarks.records import CaseRecord
@@ -21,6 +21,7 @@ from workers import jobs
 from workers.lease import Lease
 
 Status = Evaluation.Status
+_STEPS = Step.objects.select_related("evaluation__bench__dataset", "evaluation__account", "scope")
 
 
 @transaction.atomic
@@ -30,13 +31,15 @@ def begin(
     """A raced evaluation is held after each block, until it is told to go on."""
     known = {pk: (scope, sealed) for pk, scope, sealed in bench.dataset.cases.values_list("pk", "scope", "sealed")}
     planned = blocks.plan([(case, known[case][0]) for case in cases], raced=raced)
+    sealed = any(known[case][1] for case in cases)
     evaluation = Evaluation.objects.create(
         team_id=bench.team_id,
         program=program,
         bench=bench,
         account=account,
         purpose=purpose,
-        sealed=any(known[case][1] for case in cases),
+        sealed=sealed,
+        seen=len(exposure.seen(bench.dataset).intersection(cases)) if sealed else 0,
         cases=len(cases),
         released=0,
     )
@@ -73,11 +76,7 @@ def give_up(evaluation: Evaluation, reason: str) -> None:
 
 
 def perform_step(step_id: int, lease: Lease) -> None:
-    step = (
-        Step.objects.select_related("evaluation__bench__dataset", "evaluation__account", "scope")
-        .filter(pk=step_id)
-        .first()
-    )
+    step = _STEPS.filter(pk=step_id).first()
     if step is None or step.summary is not None or step.evaluation.status != Status.RUNNING:
         return
     try:
@@ -93,6 +92,41 @@ def perform_step(step_id: int, lease: Lease) -> None:
         if evaluation := _running(step):
             _save(step, results)
             _take_stock(evaluation)
+
+
+def retry(evaluation: Evaluation) -> None:
+    """Perform again each step that lost a case or an episode. The evaluation keeps its status meanwhile."""
+    lost = evaluation.scores.lost.keys()
+    for step in evaluation.steps.filter(summary__isnull=False).order_by("pk"):
+        if lost & set(step.cases) or (step.summary or {}).get("lost_episodes"):
+            jobs.ensure(evaluation.account.lane, retry_step, step.pk)
+
+
+def retrying(evaluation: Evaluation) -> bool:
+    return jobs.asked_for(retry_step, evaluation.steps.values("pk"))
+
+
+def retry_step(step_id: int, lease: Lease) -> None:
+    if (step := _STEPS.filter(pk=step_id).first()) is None:
+        return
+    gaps = (step.summary or {}).get("lost_episodes", 0)
+    try:
+        results, step.summary = _run(step, lease)
+    except Exception as error:
+        if not faults.invalidates(error):
+            raise
+        with lease.saving():
+            Evaluation.objects.filter(pk=step.evaluation_id).update(error=f"The program failed on the retry: {error}")
+        return
+    with lease.saving():
+        evaluation = Evaluation.objects.select_for_update().get(pk=step.evaluation_id)
+        lost, fuller = evaluation.scores.lost, step.summary["lost_episodes"] < gaps
+        # A measured case gets no second chance, unless the memory that answered it has changed.
+        _save(step, [each for each in results if int(each.case.id) in lost or (fuller and each.score is not None)])
+        if not evaluation.steps.filter(summary__isnull=True).exists():
+            _take_stock(evaluation)
+        elif not evaluation.under_way:
+            _end(evaluation, Status(evaluation.status), evaluation.error)
 
 
 def _running(step: Step) -> Evaluation | None:
@@ -121,7 +155,7 @@ def _records(ids: Sequence[int]) -> list[CaseRecord]:
 
 def _save(step: Step, results: Sequence[Result]) -> None:
     step.save(update_fields=["summary"])
-    CaseResult.objects.bulk_create(
+    rows = (
         CaseResult(
             evaluation_id=step.evaluation_id,
             case_id=int(result.case.id),
@@ -131,6 +165,12 @@ def _save(step: Step, results: Sequence[Result]) -> None:
             trace=result.trace.to_json(),
         )
         for result in results
+    )
+    CaseResult.objects.bulk_create(
+        rows,
+        update_conflicts=True,
+        unique_fields=["evaluation", "case"],
+        update_fields=["score", "cause", "answer", "trace"],
     )
 
 

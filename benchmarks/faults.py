@@ -11,7 +11,7 @@ from enum import StrEnum
 
 from benchmarks.records import CaseRecord
 from benchmarks.scorers.matching import split_words
-from mstar_runtime.contract import Episode, Outcome, Refusal, Store
+from mstar_runtime.contract import Outcome, Refusal, Store
 from mstar_runtime.errors import ProgramError, RequestFault, SandboxUnavailable, TooLong
 from mstar_runtime.memory import Memory, Recall, Written
 
@@ -117,12 +117,12 @@ class Gaps:
             return None
         seen = [e for e in self._written if not (case.time and e.time and e.time >= case.time)]
         refused = [self._refused[episode.id] for episode in seen if episode.id in self._refused]
-        needed = [span.episode for span in case.evidence] or _holding(case.answer, seen)
+        needed = [span.episode for span in case.evidence] or [e.id for e in seen if _has_answer(case, e.text)]
         if len(refused) > len(seen) * (MOST_LOST_EPISODES if needed else MOST_UNTRACEABLE_EPISODES):
             words = f"The model failed on {len(refused)} of {len(seen)} episodes. {refused[0].words}"
             return Lost(Loss.EPISODES, words)
         for episode in needed:
-            found = retrieved(episode) if case.evidence else _holds(case.answer, recall.outcome.text)
+            found = retrieved(episode) if case.evidence else _has_answer(case, recall.outcome.text)
             if episode in self._refused and not found:
                 words = f"A model call failed while its evidence was written. {self._refused[episode].words}"
                 return Lost(Loss.EPISODES, words)
@@ -134,10 +134,6 @@ def _blameless(outcome: Outcome) -> Refusal | None:
     return next((each for each in outcome.refusals if not (each.own_prompt and each.kind == TooLong.kind)), None)
 
 
-def _holding(answer: str, episodes: Sequence[Episode]) -> list[str]:
-    return [episode.id for episode in episodes if _holds(answer, episode.text)]
-
-
-def _holds(answer: str, text: str) -> bool:
-    wanted = " ".join(split_words(answer))
-    return bool(wanted) and f" {wanted} " in f" {' '.join(split_words(text))} "
+def _has_answer(case: CaseRecord, text: str) -> bool:
+    words = f" {' '.join(split_words(text))} "
+    return any(f" {' '.join(wanted)} " in words for answer in case.answers if (wanted := split_words(answer)))

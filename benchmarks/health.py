@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import Count
 
+from benchmarks import exposure
 from benchmarks.models import Dataset, Episode
 from benchmarks.statistics import detectable_gain
 
@@ -23,17 +24,30 @@ def dataset_report(dataset: Dataset) -> dict[str, Any]:
         "cases": dataset.case_count,
         "sealed": dataset.sealed_count,
         "digest": dataset.digest,
-        "warnings": dataset.warnings,
+        "warnings": [*dataset.warnings, *_exposure(dataset)],
     }
 
 
 def findings(dataset: Dataset) -> list[str]:
-    return [*dataset.warnings, *_scopes(dataset), *_duplicates(dataset), *_power(dataset)]
+    return [*dataset.warnings, *_exposure(dataset), *_scopes(dataset), *_duplicates(dataset), *_power(dataset)]
 
 
 def smallest_gain(dataset: Dataset, test_cases: int) -> float | None:
-    cases = min(test_cases, dataset.sealed_count)
-    return detectable_gain(cases, min(cases, dataset.cases.filter(sealed=True).values("scope").distinct().count()))
+    scopes = unseen_scopes(dataset)
+    cases = min(test_cases, len(scopes))
+    return detectable_gain(cases, min(cases, len(set(scopes))))
+
+
+def unseen_scopes(dataset: Dataset) -> list[int]:
+    """The scope of each sealed case that was never open."""
+    seen = exposure.seen(dataset)
+    return [scope for pk, scope in dataset.cases.filter(sealed=True).values_list("pk", "scope") if pk not in seen]
+
+
+def _exposure(dataset: Dataset) -> Iterator[str]:
+    if seen := len(exposure.seen(dataset)):
+        result = "so no test on them can prove a gain" if seen == dataset.sealed_count else "so tests leave them out"
+        yield f"{seen} of the {dataset.sealed_count} sealed cases have been open in this team, {result}."
 
 
 def _scopes(dataset: Dataset) -> Iterator[str]:
@@ -64,6 +78,6 @@ def _power(dataset: Dataset) -> Iterator[str]:
     elif (gain := smallest_gain(dataset, dataset.sealed_count)) is None or gain > USEFUL_GAIN:
         shown = "no gain" if gain is None else f"only a gain of about {gain:.2f} or more"
         yield (
-            f"Too few cases: with {dataset.sealed_count} sealed, {shown} can be shown. "
+            f"Too few cases: with {len(unseen_scopes(dataset))} sealed and unseen, {shown} can be shown. "
             "Some 400 cases in all would show a gain of 0.10."
         )

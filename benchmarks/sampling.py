@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
+from django.db import transaction
+
+from benchmarks import exposure
 from benchmarks.formats.ids import fingerprint
 from benchmarks.models import Dataset, Opening
 from teams.errors import Refused
-from teams.models import User
+from teams.models import Team, User
 
 SPLITS = ("static", "test", "all")
 
@@ -40,7 +43,8 @@ def dealt(groups: Sequence[Sequence[CaseRef]]) -> list[int]:
 
 def take(dataset: Dataset, split: str, count: int | None = None) -> list[int]:
     """The same cases whoever asks, so that any two programs can be compared."""
-    if not (cases := dealt(by_scope(shuffled(dataset, split)))[:count]):
+    cases = dealt(by_scope(shuffled(dataset, split)))
+    if not (cases := (exposure.unseen(dataset, cases) if split == "test" else cases)[:count]):
         raise Refused(
             f"{dataset} has no {'' if split == 'all' else split + ' '}cases to evaluate on. "
             "Add some, or draft them on its page."
@@ -48,7 +52,9 @@ def take(dataset: Dataset, split: str, count: int | None = None) -> list[int]:
     return cases
 
 
-def open_test(dataset: Dataset, purpose: str, by: User | None = None) -> int:
-    """Log the use, and return how many there have been, in all versions."""
+@transaction.atomic
+def open_test(dataset: Dataset, purpose: str, by: User | None = None, cases: Sequence[int] | None = None) -> int:
+    """Log the use, and return how many these cases have had in the team, under any name. None is all sealed cases."""
+    Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
     Opening.objects.create(team_id=dataset.team_id, dataset=dataset, by=by, purpose=purpose[:300])
-    return Opening.objects.filter(dataset__in=dataset.versions).count()
+    return exposure.record_use(dataset, cases)

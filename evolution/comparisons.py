@@ -74,7 +74,7 @@ def start(plan: Plan, by: User | None = None) -> Comparison:
         begun = [evaluations.begin(program, bench, cases, own, "standalone") for program in programs]
         comparison.evaluations.add(*begun)
         if begun[0].sealed:
-            sampling.open_test(bench.dataset, f"The evaluation of {what}", by)
+            sampling.open_test(bench.dataset, f"The evaluation of {what}", by, cases)
     audit.record(team, by, f"started the comparison {comparison}")
     return comparison
 
@@ -110,7 +110,7 @@ def leaderboards(comparison: Comparison) -> dict[Dataset, list[Place]]:
     rows = list(comparison.evaluations.select_related(*related).order_by("pk"))
     boards = {}
     for dataset in dict.fromkeys(row.bench.dataset for row in rows):
-        ranked = sorted((r for r in rows if r.bench.dataset == dataset), key=lambda r: (not r.scored, -(r.score or 0)))
+        ranked = sorted((r for r in rows if r.bench.dataset == dataset), key=lambda r: (not r.scored, -r.assured))
         best = ranked[0]
         boards[dataset] = [Place(r, r.gain_over(best) if r.scored and r != best else None) for r in ranked]
     return boards

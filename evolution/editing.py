@@ -83,9 +83,10 @@ def _as_generation(parent: Candidate, source: str, title: str, by: User) -> Gene
     with steering.steering(run, steering.Hand(by)) as done:
         if run.baseline is None:
             raise Refused("Wait until the seeds are scored. Your draft is kept.")
-        if ending := run.ending:  # the search stays ended, but the final test must wait for this child
+        if ending := run.ending:  # the search stays ended, but a final test must wait for this child
+            test_wanted = run.test_wanted and run.status != Run.Status.STOPPED
             steering.reopen(run)
-            run.ending = ending
+            run.ending, run.test_wanted = ending, test_wanted
         last = run.last_generation
         generation = Generation.objects.create(
             run=run, number=last + 1, horizon=last, manual=True, parent=parent, state=Generation.State.REVIEW

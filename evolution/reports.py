@@ -2,17 +2,20 @@
 
 from typing import Any
 
+from benchmarks import losses
 from benchmarks.models import CaseResult, Evaluation
 from benchmarks.statistics import Interval
 from evolution import comparisons, verdicts
-from evolution.models import Candidate, Comparison, Run
+from evolution.models import Candidate, Comparison, FinalTest, Run
 from providers.models import Account
 
 Json = dict[str, Any]
 
 
 def run_report(run: Run) -> Json:
-    candidates = run.candidates.select_related("program", "evaluation", "parent__program").order_by("number", "pk")
+    related = ("program", "evaluation", "parent__program", "parent__evaluation")
+    candidates = run.candidates.select_related(*related).order_by("number", "pk")
+    verdict = run.verdict
     return {
         "run": run.pk,
         "name": run.name,
@@ -23,7 +26,8 @@ def run_report(run: Run) -> Json:
         "best": str(run.leader) if run.leader else None,
         "baseline": str(run.baseline) if run.baseline else None,
         "programs": [_candidate(candidate) for candidate in candidates],
-        "test": _test(run),
+        "test": verdict and _test(verdict),
+        "earlier_tests": [_test(test) for test in run.tests.filter(concluded=True).order_by("pk") if test != verdict],
         "calls": calls_of(run.account),
         "cost": cost_of(run.account),
         "ending": run.ending or None,
@@ -39,12 +43,15 @@ def evaluation_report(evaluation: Evaluation) -> Json:
         "dataset": str(evaluation.bench.dataset),
         "agent": str(evaluation.bench.agent),
         "scorer": evaluation.bench.scorer,
+        "scorer_version": evaluation.bench.scorer_version,
         "status": evaluation.status,
         "score": interval and interval.mean,
         "low": interval and interval.low,
         "high": interval and interval.high,
         "cases": evaluation.cases,
         "measured": evaluation.measured,
+        **_losses(evaluation),
+        "seen": evaluation.seen,
         "limits": evaluation.summary.get("limits", {}),
         "evidence_recall": evaluation.evidence_recall,
         "write": evaluation.write_cost,
@@ -103,7 +110,19 @@ def cost_of(account: Account) -> float | None:
     return None if account.unpriced_calls else round(max(account.cost, 0), 6)
 
 
+def _losses(evaluation: Evaluation) -> Json:
+    return {
+        "lost": len(evaluation.lost),
+        "lost_causes": losses.causes(evaluation),
+        "lost_episodes": losses.lost_episodes(evaluation),
+        "assured": evaluation.assured if evaluation.scored else None,
+        "warnings": list(filter(None, [losses.describe(evaluation)])),
+    }
+
+
 def _candidate(candidate: Candidate) -> Json:
+    own, parents = candidate.evaluation, candidate.parent.evaluation if candidate.parent else None
+    partial = own and parents and own.status == Evaluation.Status.STOPPED
     return {
         "name": str(candidate),
         "title": candidate.program.title,
@@ -114,18 +133,25 @@ def _candidate(candidate: Candidate) -> Json:
         "status": candidate.status,
         "score": candidate.score,
         "cases": candidate.evaluation.measured if candidate.evaluation else 0,
+        **_losses(own or Evaluation()),
+        "against_parent": interval_report(own.gain_over(parents)) if own and parents and partial else None,
     }
 
 
-def _test(run: Run) -> Json | None:
-    if (test := run.verdict) is None:
-        return None
-    gain = interval_report(test.gain) or dict.fromkeys(["gain", "low", "high", "cases"])
-    scores = {"baseline": test.baseline.score, "best": test.best.score, "no_memory": test.floor.score}
+def _test(test: FinalTest) -> Json:
+    gain = test.gain
+    roles = {"baseline": test.baseline, "best": test.best, "no_memory": test.floor}
     return {
-        **scores,
-        **gain,
-        "proven": bool(test.gain and test.gain.sign > 0),
+        **{role: evaluation.score for role, evaluation in roles.items()},
+        **(interval_report(gain) or dict.fromkeys(["gain", "low", "high", "cases"])),
+        "program": str(test.best.program),
+        "asked": test.best.cases,
+        "lost": {role: len(evaluation.lost) for role, evaluation in roles.items()},
+        "seen": test.seen,
+        "left_out": test.left_out,
+        "proven": test.proven,
+        "generalises": bool(gain and gain.by_scope),
         "uses": test.uses,
         "verdict": verdicts.sentence(test),
+        "warnings": verdicts.warnings(test),
     }

@@ -65,7 +65,7 @@ class Plan:
 
     @property
     def sealed_cases(self) -> int:
-        return min(self.settings.test, self.dataset.sealed_count)
+        return min(self.settings.test, len(health.unseen_scopes(self.dataset)))
 
     def smallest_gain(self) -> float | None:
         return health.smallest_gain(self.dataset, self.sealed_cases)

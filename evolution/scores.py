@@ -5,9 +5,10 @@ from typing import Annotated
 
 import pydantic
 
+from benchmarks import losses
 from benchmarks.models import Evaluation
 from benchmarks.scorers import scorer_label
-from mstar_runtime.text import clean
+from mstar_runtime.text import clean, shorten
 from programs.models import Program
 
 Short = Annotated[str, pydantic.Field(max_length=200), pydantic.AfterValidator(clean)]
@@ -24,12 +25,14 @@ class Score:
     low: Fraction
     high: Fraction
     cases: int
+    lost: int = 0
+    why_lost: Short = ""
 
     def __str__(self) -> str:
         interval = f"95% interval {self.low:.3f} to {self.high:.3f}"
         return (
             f"{self.score:.3f} {self.scorer} ({interval}) on {self.cases} {self.split} cases of "
-            f"{self.dataset}, with {self.agent}"
+            f"{self.dataset}, with {self.agent}" + f"; {self.lost} more lost ({self.why_lost})" * bool(self.lost)
         )
 
 
@@ -44,13 +47,15 @@ def scores_of(program: Program) -> list[Score]:
     return [
         Score(
             str(e.bench.dataset),
-            "sealed" if e.sealed else "open",
+            "sealed" if e.sealed and not e.seen else "open",
             str(e.bench.agent),
-            scorer_label(e.bench.scorer),
+            scorer_label(e.bench.scorer, e.bench.scorer_version),
             e.score or 0,
             e.low or 0,
             e.high or 0,
             e.measured,
+            len(e.lost),
+            shorten(losses.why(e), 190),
         )
         for e in measured(program)
     ]

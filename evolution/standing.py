@@ -47,4 +47,7 @@ def _activity(run: Run) -> Standing:
         )
     if run.baseline_id is None:
         return Standing(Run.Status.RUNNING, "Scoring the seeds")
-    return Standing(Run.Status.RUNNING, "Running the final test" if run.ending else "Choosing a parent")
+    if not run.ending:
+        return Standing(Run.Status.RUNNING, "Choosing a parent")
+    testing = run.tests.filter(concluded=False).exists()
+    return Standing(Run.Status.RUNNING, "Running the final test" if testing else "Scoring the last cases")

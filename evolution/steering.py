@@ -88,11 +88,15 @@ def stop(run: Run, hand: Hand) -> None:
 def finish_now(run: Run, hand: Hand) -> None:
     with steering(run, hand) as done:
         if run.status == Run.Status.FINISHED:
-            raise Conflict(f"{run} has already finished.")
+            if (best := testing.untested(run)) is None:
+                raise Conflict(f"{run} has already finished.")
+            _unpause(run)
+            done.append(f"Asked for a final test of {best}.")
+            return
         _abandon_generations(run)
         _unpause(run)
         run.ending = f"Ended early by {hand.by or 'the command line'}."
-        run.excused = run.last_generation
+        run.excused, run.test_wanted = run.last_generation, True
         done.append("Ended the search, and asked for the final test.")
 
 
@@ -212,7 +216,7 @@ def score_the_rest(candidate: Candidate, hand: Hand) -> None:
 def reopen(run: Run) -> None:
     testing.abandon(run)
     _unpause(run)
-    run.ending, run.excused, run.archived = "", run.last_generation, False
+    run.ending, run.excused, run.archived, run.test_wanted = "", run.last_generation, False, True
     if run.cases:
         estimates.hold_back(run)
 
@@ -239,7 +243,13 @@ def _require_live(run: Run) -> None:
 
 def _recast(bench: Bench, cast: Cast) -> Bench:
     return bench_for(
-        bench.dataset, cast, scorer=bench.scorer, limits=bench.limits, attempts=bench.attempts, episodes=bench.episodes
+        bench.dataset,
+        cast,
+        scorer=bench.scorer,
+        scorer_version=bench.scorer_version,
+        limits=bench.limits,
+        attempts=bench.attempts,
+        episodes=bench.episodes,
     )
 
 

@@ -9,9 +9,11 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from benchmarks import losses
 from benchmarks.models import Evaluation
 from benchmarks.scorers import scorer_label
 from benchmarks.statistics import Interval
+from evolution.models import FinalTest
 from mstar_site import highlighting, wording
 from providers import ledger
 
@@ -48,14 +50,26 @@ def gain_span(interval: Interval | None) -> str:
 
 
 @register.filter
-def gain(interval: Interval | None) -> str:
+def gain(interval: Interval | None, tone: str = "") -> str:
     """A difference within noise is grey."""
     if not interval:
         return DASH
-    tone = ("quiet", "good", "bad")[interval.sign]
+    tone = tone or ("quiet", "good", "bad")[interval.sign]
     return format_html(
         '<span class="{}" title="95% interval {}">{}</span>', tone, gain_span(interval), signed(interval.mean)
     )
+
+
+@register.filter
+def sealed_gain(test: FinalTest | None) -> str:
+    """Green means proven."""
+    found = test.gain if test else None
+    return gain(found, "quiet" if test and test.seen else "")
+
+
+@register.filter("losses")
+def lost(evaluation: Evaluation | None) -> str:
+    return losses.describe(evaluation) if evaluation else ""
 
 
 @register.filter

@@ -1,9 +1,12 @@
 """Django's settings for the tests. No test may touch the user's own home, keys or servers."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
+
+gc.set_threshold(50_000)  # the usual 700 spends a tenth of the suite's time on walking imported modules
 
 for name in list(os.environ):
     ours = name.startswith(("MSTAR_", "OPENAI_")) or name in ("DATABASE_URL", "REDIS_URL")

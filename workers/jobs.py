@@ -33,6 +33,10 @@ def ensure(lane: Lane, handler: Handler, subject: int) -> None:
         request(lane, handler, subject)
 
 
+def asked_for(handler: Handler, subjects: Iterable[Any]) -> bool:
+    return Job.objects.filter(handler=_name(handler), subject__in=subjects).exists()
+
+
 def pending(lane: Lane) -> bool:
     """Whether anything is under way in it, or could be now."""
     due = lane.jobs.filter(due=True, not_before__lte=timezone.now())

@@ -40,6 +40,7 @@ class Run(Owned):
     status = models.CharField(max_length=20, choices=Status.choices, default=Status.RUNNING)
     ending = models.TextField(default="")  # why the search ended; empty while it goes on
     excused = models.IntegerField(default=0)  # failures and stagnation up to this generation no longer stop the run
+    test_wanted = models.BooleanField(default=True)  # False while a stopped run scores a child that a person wrote
     baseline = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")
     leader = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")
     next_parent = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")
@@ -81,7 +82,12 @@ class Run(Owned):
 
     @property
     def verdict(self) -> "FinalTest | None":
-        return self.tests.filter(concluded=True).last() if self.status == self.Status.FINISHED else None
+        return self.last_test if self.status == self.Status.FINISHED else None
+
+    @property
+    def last_test(self) -> "FinalTest | None":
+        """The latest verdict, even where the search has gone on since."""
+        return self.tests.filter(concluded=True).last()
 
 
 class Candidate(models.Model):
@@ -216,15 +222,27 @@ class FinalTest(models.Model):
     best = models.ForeignKey(Evaluation, models.CASCADE, related_name="+")
     floor = models.ForeignKey(Evaluation, models.CASCADE, related_name="+")
     uses = models.IntegerField()  # of the test set, this one included
+    left_out = models.IntegerField(default=0)  # sealed cases that had been open in the team
     concluded = models.BooleanField(default=False)
-    stored_gain = models.JSONField(null=True)
+    stored_gain = models.JSONField(null=True)  # None again once lost cases are retried
 
     def __str__(self) -> str:
         return f"Final test of {self.run}"
 
     @property
     def gain(self) -> Interval | None:
-        return Interval(**self.stored_gain) if self.stored_gain else None
+        if self.stored_gain:
+            return Interval(**self.stored_gain)
+        return self.best.gain_over(self.baseline) if self.best.scored and self.baseline.scored else None
+
+    @property
+    def seen(self) -> int:
+        """How many of its cases had been open."""
+        return self.best.seen
+
+    @property
+    def proven(self) -> bool:
+        return (gain := self.gain) is not None and gain.sign > 0 and not self.seen
 
     @property
     def evaluations(self) -> list[Evaluation]:

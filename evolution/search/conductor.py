@@ -19,8 +19,8 @@ def conduct(run_id: int, lease: Lease) -> None:
     with lease.saving():
         run = Run.objects.select_related("account__lane", "bench__dataset").filter(pk=run_id).first()
         if run and not run.ended:
-            finished = not run.lane.paused and _advance(run)
-            _set_status(run, Status.FINISHED if finished else _status(run))
+            over = not run.lane.paused and _advance(run)
+            _set_status(run, (Status.FINISHED if run.test_wanted else Status.STOPPED) if over else _status(run))
             run.save()
             push.hint(run.lane)
 
@@ -37,7 +37,7 @@ def _advance(run: Run) -> bool:
         if _pause_on_failures(run) or run.ending or not _open_generation(run):
             break
     idle = not run.generations.exclude(state=State.DONE).exists()
-    return bool(run.ending) and idle and not run.lane.paused and testing.advance(run)
+    return bool(run.ending) and idle and not run.lane.paused and (not run.test_wanted or testing.advance(run))
 
 
 def _score_seeds(run: Run) -> bool:
@@ -125,6 +125,6 @@ def _set_status(run: Run, status: Run.Status) -> None:
     push.hint_inbox(run.team_id)
     if status == Status.PAUSED:
         timeline.note(run, f"Paused. {run.lane.reason}", kind="state")
-    if status != Status.RUNNING:
-        words = {Status.WAITING: "is waiting for you", Status.PAUSED: "has paused", Status.FINISHED: "has finished"}
+    words = {Status.WAITING: "is waiting for you", Status.PAUSED: "has paused", Status.FINISHED: "has finished"}
+    if status in words:
         webhooks.announce(run.team, f"{run} {words[status]}.", run.get_absolute_url(), status)

@@ -2,12 +2,12 @@
 
 from dataclasses import asdict
 
-from benchmarks import evaluations, sampling
+from benchmarks import evaluations, exposure, sampling
 from benchmarks.models import Evaluation
-from evolution import timeline
+from evolution import timeline, verdicts
 from evolution.cases import Cases
-from evolution.models import FinalTest, Run
-from evolution.verdicts import sentence
+from evolution.models import Candidate, FinalTest, Run
+from evolution.search.pool import finalist
 from programs import catalogue
 from programs.models import Program
 from providers.models import Account
@@ -16,21 +16,26 @@ from workers import jobs
 
 def advance(run: Run) -> bool:
     """Whether the verdict is in."""
-    assert run.leader is not None
     assert run.baseline is not None
     test = run.tests.order_by("pk").last()
-    if test is None or test.best.program_id != run.leader.program_id:
-        test = _begin(run, run.baseline.program, run.leader.program)
+    if test is None or test.concluded:
+        if _evidence_is_coming(run):
+            return False
+        best = _choose(run)
+        if test is None or test.best.program_id != best.program_id:
+            test = _begin(run, run.baseline.program, best.program)
     if test.concluded or any(each.under_way for each in test.evaluations):
         return test.concluded
     if unmeasured := [e for e in (test.baseline, test.best) if e.status == Evaluation.Status.NOT_MEASURED]:
         jobs.pause(run.lane, f"The final test could not be measured. {unmeasured[0].error}")
         test.delete()
         return False
-    found = test.best.gain_over(test.baseline) if test.best.scored and test.baseline.scored else None
+    found = None if any(map(evaluations.retrying, test.evaluations)) else test.gain
     test.stored_gain, test.concluded = found and asdict(found), True
     test.save()
-    timeline.note(run, sentence(test), link=f"{run.get_absolute_url()}verdict/")
+    timeline.note(
+        run, " ".join([verdicts.sentence(test), *verdicts.warnings(test)]), link=f"{run.get_absolute_url()}verdict/"
+    )
     return True
 
 
@@ -41,13 +46,46 @@ def abandon(run: Run) -> None:
         test.delete()
 
 
+def untested(run: Run) -> Candidate | None:
+    """The best program of a finished run, where more evidence has made it another than the one that was tested."""
+    test = run.verdict
+    return best if test and (best := finalist(run)).program_id != test.best.program_id else None
+
+
+def _evidence_is_coming(run: Run) -> bool:
+    """A person asked for the rest of a child's cases, or for its lost ones."""
+    static = run.account.evaluations.filter(purpose="static")
+    return static.filter(status=Evaluation.Status.RUNNING).exists() or jobs.asked_for(
+        evaluations.retry_step, static.values("steps")
+    )
+
+
+def _choose(run: Run) -> Candidate:
+    best, leader = finalist(run), run.leader
+    if leader and best != leader:
+        why = f"{leader} is retired" if leader.retired else f"on all the run's evidence it is ahead of {leader}"
+        timeline.note(run, f"{best} is the best program: {why}.", link=best.get_absolute_url())
+    run.leader = best
+    return best
+
+
 def _begin(run: Run, baseline: Program, best: Program) -> FinalTest:
     Account.objects.filter(pk=run.account_id).update(held_cost=0, held_calls=0)
-    cases, floor = Cases.from_json(run.cases).test, catalogue.builtin(run.team, catalogue.NO_MEMORY)
+    dataset, floor = run.test_bench.dataset, catalogue.builtin(run.team, catalogue.NO_MEMORY)
+    planned = Cases.from_json(run.cases).test
+    spare = sampling.take(dataset, "test")  # in place of planned ones that have been open
+    cases = exposure.unseen(dataset, list(dict.fromkeys([*planned, *spare])))[: len(planned)]
     begun = {
         p: evaluations.begin(p, run.test_bench, cases, run.account, "test")
         for p in dict.fromkeys([baseline, best, floor])
     }
-    uses = sampling.open_test(run.bench.dataset, f"The final test of {run}", run.author)
+    uses = sampling.open_test(dataset, f"The final test of {run}", run.author, cases)
     timeline.note(run, f"The final test begins, on {len(cases)} sealed cases.")
-    return FinalTest.objects.create(run=run, baseline=begun[baseline], best=begun[best], floor=begun[floor], uses=uses)
+    return FinalTest.objects.create(
+        run=run,
+        baseline=begun[baseline],
+        best=begun[best],
+        floor=begun[floor],
+        uses=uses,
+        left_out=len({*planned} - {*cases}),
+    )

@@ -58,9 +58,9 @@ def examine(generation: Generation, brief: Brief, proposal: Proposal, writer: st
     report = constraints.check(patch.source)
     patch.error, patch.warnings = report.error, report.warnings
     if not patch.error:
-        shown = [(example.question, example.expected) for example in brief.examples]
-        patch.flags = likeness.flags(
-            patch.source, parent, constraints.others, (q for q, _ in shown), (a for _, a in shown)
-        )
+        questions = [example.question for example in brief.examples]
+        shown = generation.run.bench.dataset.open_cases.filter(question__in=questions).order_by("pk")
+        answers = [answer for case in shown for answer in (case.answer or case.expected, *case.also_accepted)]
+        patch.flags = likeness.flags(patch.source, parent, constraints.others, questions, answers)
         patch.status, patch.stages = Patch.Status.CHECKED, touched_stages(parent, patch.source)
     return patch

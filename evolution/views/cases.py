@@ -3,20 +3,22 @@ from typing import Any
 
 from django.db.models import Avg, Count, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
-from django.views.decorators.http import require_GET
+from django.views.decorators.http import require_GET, require_POST
 
-from benchmarks import inspections
+from benchmarks import evaluations, inspections
 from benchmarks.causes import PASS_MARK
 from benchmarks.models import CaseResult, Evaluation
 from benchmarks.traces import Trace
+from evolution import retrying
 from evolution.models import Run
 from evolution.reports import result_report
 from evolution.views import shifts
 from providers.models import StoredReply
 from teams import access
-from teams.pages import csv_download, download, page_of
+from teams.models import Role
+from teams.pages import csv_download, download, page_of, refusals_shown
 
 EVALUATIONS = Evaluation.objects.select_related("program", "bench__dataset", "bench__agent", "bench__judge", "account")
 SCORES = {
@@ -30,7 +32,7 @@ SCORES = {
 @require_GET
 def evaluation(request: HttpRequest, pk: int) -> HttpResponse:
     row = access.find(request, EVALUATIONS, pk=pk)
-    results = row.visible_results.select_related("case__scope").defer("trace", "case__extra")
+    results = row.visible_results.select_related("case__scope").defer("trace")
     categories = row.visible_results.values("case__category").annotate(cases=Count("score"), mean=Avg("score"))
     context = {
         "evaluation": row,
@@ -40,8 +42,18 @@ def evaluation(request: HttpRequest, pk: int) -> HttpResponse:
         "categories": categories.order_by("case__category")[:40],
         "scores": SCORES,
         "scopes": inspections.scopes_of(row)[:1],
+        "may_retry": retrying.may_retry(row),
+        "retrying": evaluations.retrying(row),
     }
     return render(request, "evolution/evaluation.html", context)
+
+
+@require_POST
+def retry(request: HttpRequest, pk: int) -> HttpResponse:
+    row = access.find(request, EVALUATIONS, Role.MEMBER, pk=pk)
+    with refusals_shown(request):
+        retrying.retry_lost(row, access.person(request))
+    return redirect(row)
 
 
 def _filtered(request: HttpRequest, results: QuerySet[CaseResult]) -> QuerySet[CaseResult]:
@@ -115,9 +127,9 @@ def against(request: HttpRequest, pk: int, other: int) -> HttpResponse:
     after, before = (access.find(request, EVALUATIONS, pk=each) for each in (pk, other))
     if not (after.shows_cases and before.shows_cases) or after.team_id != before.team_id:
         raise Http404
-    return render(
-        request, "evolution/pair.html", {"old": before.program, "new": after.program, **side_by_side(before, after)}
-    )
+    scorers = {(each.bench.scorer, each.bench.scorer_version) for each in (before, after)}
+    paired = side_by_side(before, after) if len(scorers) == 1 else {}
+    return render(request, "evolution/pair.html", {"old": before.program, "new": after.program, **paired})
 
 
 def side_by_side(before: Evaluation, after: Evaluation) -> dict[str, Any]:
@@ -142,6 +154,7 @@ def side_by_side(before: Evaluation, after: Evaluation) -> dict[str, Any]:
 
 urlpatterns = [
     path("evaluations/<int:pk>/", evaluation, name="evaluation"),
+    path("evaluations/<int:pk>/retry/", retry, name="retry"),
     path("evaluations/<int:pk>/results.<slug:kind>", results_file, name="results-file"),
     path("evaluations/<int:pk>/against/<int:other>/", against, name="against"),
     path("results/<int:pk>/", result, name="result"),

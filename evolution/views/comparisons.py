@@ -7,6 +7,7 @@ from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_GET, require_http_methods
 
+from benchmarks import losses
 from benchmarks.models import Dataset
 from evolution import comparisons
 from evolution.forms import ComparisonForm
@@ -82,7 +83,19 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
 def table(request: HttpRequest, pk: int) -> HttpResponse:
     boards = comparisons.leaderboards(access.find(request, Comparison.objects.all(), pk=pk))
     rows = (standing.evaluation for board in boards.values() for standing in board)
-    header = ("dataset", "program", "agent", "status", "score", "low", "high", "cases", "evidence recall")
+    header = (
+        "dataset",
+        "program",
+        "agent",
+        "status",
+        "score",
+        "low",
+        "high",
+        "cases",
+        "evidence recall",
+        "lost",
+        "why lost",
+    )
     lines = (
         (
             str(e.bench.dataset),
@@ -94,6 +107,8 @@ def table(request: HttpRequest, pk: int) -> HttpResponse:
             e.high,
             e.measured,
             e.evidence_recall,
+            len(e.lost),
+            losses.why(e),
         )
         for e in rows
     )

@@ -12,6 +12,7 @@ from evolution.models import Generation, Run
 from evolution.views.charts import Point, Series
 
 _BARREN = (Generation.Outcome.REJECTED, Generation.Outcome.DISCARDED, Generation.Outcome.SCREENED_OUT)
+_DRAWN = (Evaluation.Status.SCORED, Evaluation.Status.STOPPED)
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Lineage:
     def series(self, *, links: bool = True) -> Series:
         points = [
             Point(
-                n.number, n.score, n.status if n.score is not None else "failed", f"{n.name}: {n.words}", n.link * links
+                n.number, n.score, n.status if n.status in _DRAWN else "failed", f"{n.name}: {n.words}", n.link * links
             )
             for n in self.nodes.values()
             if n.status not in ("running", "held")
@@ -94,18 +95,25 @@ class Lineage:
 
 def _candidates(run: Run) -> Iterator[Node]:
     columns = ("pk", "parent", "number", "program__name", "program__title", "retired")
-    figures = ("evaluation__status", "evaluation__score", "evaluation__done", "evaluation__cases")
+    figures = (
+        "evaluation__status",
+        "evaluation__score",
+        "evaluation__done",
+        "evaluation__cases",
+        "evaluation__measured",
+    )
     address = run.get_absolute_url()
     rows = run.candidates.values_list(*columns, *figures)
-    for pk, parent, number, name, title, retired, status, score, done, cases in rows:
+    for pk, parent, number, name, title, retired, status, score, done, cases, measured in rows:
         status = status or "running"
         if status == "scored":
-            words = f"{score:.3f}"
+            words = f"{score:.3f}" + f" ({cases - measured} lost)" * (measured < cases)
         elif status in ("running", "held") and cases:
             words = f"{done} of {cases}"
         else:
             words = Evaluation.Status(status).label
-        yield Node(pk, parent, number, name, title, status, words, f"{address}?program={pk}", score, retired)
+        whole = score if status == "scored" else None  # a score on part of the cases says nothing beside the others
+        yield Node(pk, parent, number, name, title, status, words, f"{address}?program={pk}", whole, retired)
 
 
 def _barren(run: Run) -> Iterator[Node]:

@@ -1,14 +1,15 @@
 from typing import Any
 
-from django.db.models import Count, Q
+from django.db.models import Count, Prefetch, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_GET
 
-from benchmarks import inspections
+from benchmarks import exposure, inspections
 from evolution import reviews, verdicts
-from evolution.models import Candidate, Run
+from evolution.models import Candidate, FinalTest, Run
+from evolution.search import testing
 from evolution.standing import standing_of
 from evolution.views import charts, shifts
 from evolution.views.lineage import Lineage
@@ -34,11 +35,9 @@ def index(request: HttpRequest) -> HttpResponse:
         .defer("cases", "leader__evaluation__values")
     )
     done = Count("generations", filter=Q(generations__state="done"))
-    page = page_of(request, runs.annotate(done=done).prefetch_related("tests").order_by("-pk"), 30)
-    rows = [
-        (run, [test for test in run.tests.all() if test.concluded and run.status == Run.Status.FINISHED][-1:])
-        for run in page
-    ]
+    tests = FinalTest.objects.filter(concluded=True).select_related("best").defer("best__values").order_by("pk")
+    page = page_of(request, runs.annotate(done=done).prefetch_related(Prefetch("tests", tests)).order_by("-pk"), 30)
+    rows = [(run, list(run.tests.all())[-1:]) for run in page]
     return render(request, "evolution/runs.html", {"page": page, "rows": rows, "archived": archived})
 
 
@@ -70,7 +69,7 @@ def headline(run: Run) -> dict[str, Any]:
     found = run.candidates.select_related("evaluation", "program").in_bulk([run.baseline_id or 0, run.leader_id or 0])
     run.baseline, run.leader = found.get(run.baseline_id), found.get(run.leader_id)
     baseline, best = (each.evaluation if each else None for each in (run.baseline, run.leader))
-    test = run.verdict
+    test = run.last_test
     return {
         "run": run,
         "baseline": baseline,
@@ -78,7 +77,8 @@ def headline(run: Run) -> dict[str, Any]:
         "static_gain": shifts.gain_between(baseline, best),
         "test": test,
         "sentence": test and verdicts.sentence(test),
-        "reuse": test and verdicts.reuse_warning(test),
+        "warnings": verdicts.warnings(test) if test else [],
+        "earlier": test and run.status != Run.Status.FINISHED,
     }
 
 
@@ -102,9 +102,7 @@ def _inspector(candidate: Candidate, tab: str) -> dict[str, Any]:
             "causes": shifts.causes_of(evaluation) if evaluation else [],
         }
     elif tab == "cases" and evaluation:
-        context["results"] = (
-            evaluation.results.select_related("case").defer("trace", "case__extra").order_by("score", "case")[:12]
-        )
+        context["results"] = evaluation.results.select_related("case").defer("trace").order_by("score", "case")[:12]
         context["moved"] = shifts.moved(before, evaluation) if before else None
     elif tab == "memory" and evaluation:
         context["scopes"] = inspections.scopes_of(evaluation)[:40]
@@ -114,16 +112,26 @@ def _inspector(candidate: Candidate, tab: str) -> dict[str, Any]:
 @require_GET
 def verdict(request: HttpRequest, pk: int) -> HttpResponse:
     context = headline(access.find(request, RUNS, pk=pk))
-    return render(request, "evolution/verdict.html", context | verdict_details(context["run"]))
+    run, latest = context["run"], context["test"]
+    older = [test for test in run.tests.filter(concluded=True).order_by("-pk") if test != latest]
+    context |= {
+        "older": [(verdicts.sentence(test), verdicts.warnings(test)) for test in older],
+        "untested": testing.untested(run),
+        "under_way": run.tests.filter(concluded=False).exists(),
+        "uses": 0 if latest else exposure.uses(run.bench.dataset),
+    }
+    return render(request, "evolution/verdict.html", context | verdict_details(run))
 
 
 def verdict_details(run: Run) -> dict[str, Any]:
-    if (test := run.verdict) is None or not (run.baseline and run.leader):
+    if (test := run.last_test) is None:
         return {}
+    tested = run.candidates.filter(program__in=[test.baseline.program_id, test.best.program_id])
+    scores = dict(tested.values_list("program", "evaluation__score"))
     pairs = [
         ("No memory", test.floor, None),
-        ("Best seed", test.baseline, run.baseline.score),
-        ("Best", test.best, run.leader.score),
+        ("Best seed", test.baseline, scores[test.baseline.program_id]),
+        ("Best", test.best, scores[test.best.program_id]),
     ]
     rows = [
         (role, e, static, None if static is None or e.score is None else e.score - static) for role, e, static in pairs

@@ -1,13 +1,13 @@
 """Two evaluations, case by case and category by category."""
 
-import random
 from collections import defaultdict
 from dataclasses import dataclass
 from statistics import fmean
 
+from benchmarks import claims
 from benchmarks.causes import PASS_MARK, Cause
 from benchmarks.models import Evaluation
-from benchmarks.statistics import Interval, gain
+from benchmarks.statistics import Interval
 
 
 @dataclass(frozen=True)
@@ -35,20 +35,20 @@ def moved(before: Evaluation, after: Evaluation) -> tuple[list[int], list[int]]:
 
 
 def by_category(before: Evaluation, after: Evaluation) -> list[Category]:
-    old, new = before.marks, after.marks
-    groups = defaultdict[str, list[int]](list)
+    old, new = before.scores, after.scores
+    groups = defaultdict[str, set[int]](set)
     for case, category in after.results.values_list("case", "case__category"):
-        if case in old and case in new:
-            groups[category or "uncategorised"].append(case)
+        groups[category or "uncategorised"].add(case)
+    shared = {name: ids for name, cases in sorted(groups.items()) if (ids := cases & old.marks.keys() & set(new.marks))}
     return [
         Category(
             name,
             len(ids),
-            fmean(old[i].value for i in ids),
-            fmean(new[i].value for i in ids),
-            gain(old, {i: new[i] for i in ids}, random.Random(0)),
+            fmean(old.marks[i].value for i in ids),
+            fmean(new.marks[i].value for i in ids),
+            claims.gain(old.on(groups[name]), new.on(groups[name])),
         )
-        for name, ids in sorted(groups.items())[:40]
+        for name, ids in list(shared.items())[:40]
     ]
 
 

@@ -3,9 +3,9 @@ from typing import Literal
 from django.http import HttpRequest
 from ninja import Query, Router, Status
 
-from benchmarks import datasets
+from benchmarks import datasets, evaluations
 from benchmarks.models import Evaluation
-from evolution import comparisons, reports
+from evolution import comparisons, reports, retrying
 from evolution.models import Comparison
 from mstar_site.api.access import Id, Json, Models, Text, caller, own
 from mstar_site.api.paging import Page, Paging
@@ -49,7 +49,15 @@ def get_comparison(request: HttpRequest, pk: Id) -> Json:
 
 @router.get("/evaluations/{pk}")
 def get_evaluation(request: HttpRequest, pk: Id) -> Json:
-    return reports.evaluation_report(own(request, Evaluation.objects.all(), pk))
+    evaluation = own(request, Evaluation.objects.all(), pk)
+    return reports.evaluation_report(evaluation) | {"retrying": evaluations.retrying(evaluation)}
+
+
+@router.post("/evaluations/{pk}/retries", response={202: Json})
+def retry_evaluation(request: HttpRequest, pk: Id) -> Status[Json]:
+    """Tries its lost cases again. `retrying` is true until that is done."""
+    retrying.retry_lost(own(request, Evaluation.objects.all(), pk), caller(request).user)
+    return Status(202, get_evaluation(request, pk))
 
 
 @router.get("/evaluations/{pk}/results")

@@ -47,7 +47,7 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
         MEMBER,
     ): """act propose delete-run comment-on-patch import-bundle promote publish comment-on-program
     revoke-share new-upload estimate_run steer_run fork_run decide_patch propose_patch publish_program
-    estimate_comparison""",
+    estimate_comparison retry retry_evaluation""",
     (ADMIN, None): "audit connection-models",
     (ADMIN, ADMIN): "new-connection connection edit-connection",
     (

@@ -44,6 +44,9 @@ class KnowledgeBase:
         return "\\n".join(self.notes[-KEEP:])
 '''
 
+# It uses neither its item nor its query, so a case costs one call.
+LEAN = NOTES.replace("item.fact", "raw_text").replace("        self.toolkit.logger.debug(query.text)\n", "")
+
 
 def rows(scopes: int = 6, facts: int = 10) -> list[dict]:
     """Each fact has one question, so a memory that keeps the last k scores k in `facts`."""

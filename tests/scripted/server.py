@@ -176,6 +176,7 @@ class ScriptedServer:
         latency: float = 0.0,
         max_parallel: int | None = None,
         key: str | None = None,
+        address: tuple[str, int] = ("127.0.0.1", 0),
     ) -> None:
         self.respond = respond
         self.latency = latency
@@ -189,8 +190,8 @@ class ScriptedServer:
         self.peak = 0  # the most calls served at once
         self._serving = 0
         self._lock = threading.Lock()
-        self._http = _Listener(self)
-        self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
+        self._http = _Listener(self, address)
+        self.url = f"http://{address[0]}:{self._http.server_port}/v1"
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
@@ -299,8 +300,8 @@ def embedding(text: str) -> list[float]:
 class _Listener(ThreadingHTTPServer):
     request_queue_size = 1024
 
-    def __init__(self, script: ScriptedServer) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, script: ScriptedServer, address: tuple[str, int]) -> None:
+        super().__init__(address, _Handler)
         self.script = script
         self.connections: set[socket.socket] = set()
         self.crashes: list[Exception] = []

@@ -1,6 +1,6 @@
 import argparse
 
-from benchmarks import datasets
+from benchmarks import datasets, losses
 from evolution import comparisons, reports, runs
 from mstar_site import comparing, wording
 from mstar_site.command import DONE, UNFINISHED, MstarCommand, Result
@@ -44,5 +44,5 @@ def _line(place: comparisons.Place) -> str:
     limits = "".join(f"  {name}={value:,}" for name, value in row.summary["limits"].items())
     return (
         f"  {row.program!s:<24}{row.score:.3f} ({row.low:.3f} to {row.high:.3f}) on {row.measured} "
-        f"cases{recall}{limits}"
-    )
+        f"cases{recall}{limits}  {losses.describe(row)}"
+    ).rstrip()

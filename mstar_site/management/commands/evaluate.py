@@ -1,7 +1,7 @@
 import argparse
 from dataclasses import replace
 
-from benchmarks import datasets
+from benchmarks import claims, datasets, losses
 from benchmarks.models import Evaluation
 from evolution import reports, runs
 from mstar_site import comparing, wording
@@ -48,8 +48,8 @@ class Command(MstarCommand):
         )
         if result.status == DONE and other:
             result = _against(result, own, other[0])
-        if result.status == DONE and options.fail_under is not None and (own.score or 0) < options.fail_under:
-            return _failed(result, f"The score is under {options.fail_under:g}.")
+        if result.status == DONE and options.fail_under is not None and own.assured < options.fail_under:
+            return _failed(result, f"The score is under {options.fail_under:g}{_with_zeros(own)}.")
         return result
 
 
@@ -59,8 +59,12 @@ def _line(evaluation: Evaluation) -> str:
     interval = f"95% interval {evaluation.low:.3f} to {evaluation.high:.3f}"
     return (
         f"{evaluation}: {evaluation.score:.3f} ({interval}), {evaluation.measured} of {evaluation.cases} "
-        f"cases, with {evaluation.bench.agent}."
-    )
+        f"cases, with {evaluation.bench.agent}. {losses.describe(evaluation)}"
+    ).strip()
+
+
+def _with_zeros(evaluation: Evaluation) -> str:
+    return ", with zeros for the lost cases" if evaluation.lost else ""
 
 
 def _against(result: Result, own: Evaluation, other: Evaluation) -> Result:
@@ -69,11 +73,18 @@ def _against(result: Result, own: Evaluation, other: Evaluation) -> Result:
         return Result(f"{result.text}\n{_line(other)}", result.data | {"error": _line(other)}, UNFINISHED)
     text = (
         f"{result.text}\nAgainst {other.program}: "
-        f"{found.mean:+.3f} (95% interval {found.low:+.3f} to {found.high:+.3f})."
-    )
-    against = {"program": str(other.program), "score": other.score, **(reports.interval_report(found) or {})}
+        f"{found.mean:+.3f} (95% interval {found.low:+.3f} to {found.high:+.3f}). {losses.describe(other)}"
+    ).strip()
+    against = {
+        "program": str(other.program),
+        "score": other.score,
+        "lost": len(other.lost),
+        **(reports.interval_report(found) or {}),
+    }
     result = Result(text, result.data | {"against": against})
-    return _failed(result, f"It is worse than {other.program}, beyond noise.") if found.sign < 0 else result
+    if claims.no_worse(other.scores, own.scores):
+        return result
+    return _failed(result, f"It is worse than {other.program}, beyond noise{_with_zeros(own)}.")
 
 
 def _failed(result: Result, reason: str) -> Result:

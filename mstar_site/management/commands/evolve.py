@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from django.db import transaction
 
-from benchmarks import datasets
-from evolution import reports, runs, steering, verdicts
+from benchmarks import datasets, losses
+from evolution import reports, retrying, runs, steering, verdicts
 from evolution.models import Generation, Run
 from evolution.settings import CHOICES, PRESETS, Settings
 from evolution.standing import standing_of
@@ -48,6 +48,7 @@ class Command(MstarCommand):
             metavar="PROGRAM",
             help="a seed; give it again for more",
         )
+        parser.add_argument("--retry-lost", action="store_true", help="with --resume: try its lost cases again")
         parser.add_argument("--name", default="")
         parser.add_argument("--guidance", help="for the reflector")
         for name in ("review", "kind", "selection", "frozen"):
@@ -64,6 +65,8 @@ class Command(MstarCommand):
     def run(self, options: argparse.Namespace) -> Result:
         if options.resume:
             self._check_resumable(options)
+        elif options.retry_lost:
+            self.parser.error("--retry-lost goes with --resume")
         plan = None if options.resume else self._plan(options)
         if plan and options.estimate:
             return _estimate(plan)
@@ -120,7 +123,10 @@ class Command(MstarCommand):
         planned = run.generations.filter(manual=False).count() if run.ending else run.settings.generations
         if (options.generations or 0) > planned:
             steering.add_generations(run, options.generations - planned, HAND)
-        steering.resume(run, HAND)
+        if not (options.retry_lost and run.ended):  # a stopped run stays stopped
+            steering.resume(run, HAND)
+        if options.retry_lost:
+            retrying.retry_run(run)
         return run
 
 
@@ -153,11 +159,15 @@ def _summary(run: Run) -> str:
     for candidate in run.candidates.select_related("program", "evaluation").order_by("number", "pk"):
         score = f"{candidate.score:.3f}" if candidate.scored else candidate.status.replace("_", " ")
         lines.append(f"{'*' if candidate == run.leader else ' '} {candidate!s:<22}{score:<14}{candidate.program.title}")
+        if candidate.evaluation and (lost := losses.describe(candidate.evaluation)):
+            lines.append(f"    {lost}")
     lines.append("")
+    if not run.verdict and (earlier := run.last_test):
+        lines.append(f"Before the search went on: {verdicts.sentence(earlier)}")
     if test := run.verdict:
-        lines += filter(None, [verdicts.sentence(test), verdicts.reuse_warning(test)])
-        if test.gain and test.gain.sign > 0:
-            lines.append(f"Ship it with `mstar export {run.leader} --to DIR`.")
+        lines += [verdicts.sentence(test), *verdicts.warnings(test)]
+        if test.proven:
+            lines.append(f"Ship it with `mstar export {test.best.program} --to DIR`.")
     elif run.generations.filter(state=Generation.State.AWAITING).exists():
         lines.append(
             f"Read `mstar brief {run.pk}`, answer with `mstar propose {run.pk} FILE`, "

@@ -1,0 +1,50 @@
+"""How a case is known again in another dataset, or in another version of its own."""
+
+import hashlib
+import json
+import unicodedata
+from collections import defaultdict
+from typing import Any
+
+_COLUMNS = ("pk", "scope", "scope__name", "question", "earlier", "time", "extra", "answer", "rubric")
+
+
+def fingerprints(dataset: Any, cases: Any) -> dict[int, set[int]]:
+    """Cases are the same if they share a fingerprint. Each survives another kind of change.
+
+    `cases` is a query on the dataset's. A migration passes its own models, so only columns are read here.
+    """
+    askers = defaultdict[str, set[int]](set)
+    for scope, question in dataset.cases.values_list("scope", "question").iterator():
+        askers[_plain(question)].add(scope)
+    histories, found = _histories(dataset, cases), {}
+    for pk, scope, scope_name, question, earlier, time, extra, answer, rubric in cases.values_list(*_COLUMNS):
+        asked = [_plain(question), earlier, time, extra if dataset.environment else None]
+        expected = [_plain(answer), rubric]
+        keys = [
+            ["corrected", asked, dataset.name, scope_name],
+            ["renamed", asked, histories.get(scope) or [scope_name, expected]],
+            ["extended", asked, scope_name, expected],
+        ]
+        if len(askers[_plain(question)]) == 1:  # else it is a template, and only the scope tells its cases apart
+            keys.append(["moved", asked, expected])
+        found[pk] = set(map(_number, keys))
+    return found
+
+
+def _histories(dataset: Any, cases: Any) -> dict[int, str]:
+    """A hash of each scope's texts alone."""
+    scopes = dataset.scopes.filter(pk__in=cases.values("scope"), episode_count__gt=0)
+    hashes = defaultdict[int, int](int)
+    for scope, text in scopes.values_list("pk", "episodes__text").iterator():
+        hashes[scope] += _number(" ".join(text.split()))  # a sum, so that their order does not count
+    return {scope: str(total) for scope, total in hashes.items()}
+
+
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(" .?!")
+
+
+def _number(value: object) -> int:
+    digest = hashlib.blake2b(json.dumps(value, default=str, sort_keys=True).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
