@@ -1,70 +1,143 @@
-"""Simulates racing and the verdict, with the product's own policies. Run: python -m perf.verdict
+"""Simulates races, confirmations, whole searches and verdicts, with the product's policies and with the release's.
 
-The noise is real: MSTAR_HOME must hold a finished run on LoCoMo, whose parents' and children's scores are paired.
+Run: python -m perf.verdict [PART ...] [--times N] [--seed N]. The policies were tuned with seed 0.
+Both sets of policies meet the same programs. perf/simulation.py says how those are made.
 """
 
+import argparse
+import math
+import os
 import random
-from statistics import fmean, pstdev
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import product
+from statistics import fmean, stdev
 
-from perf.harness import start_django
+import django
 
-start_django()
-from benchmarks import blocks  # noqa: E402
-from benchmarks.statistics import Mark, detectable_gain, differences, gain  # noqa: E402
-from evolution.models import Candidate, FinalTest  # noqa: E402
-from evolution.policies import racing  # noqa: E402
+os.environ["DJANGO_SETTINGS_MODULE"] = "mstar_site.settings"
+django.setup()
+from benchmarks import claims  # noqa: E402
+from benchmarks.claims import Scores  # noqa: E402
+from benchmarks.statistics import detectable_gain  # noqa: E402
+from evolution.policies.racing import challenges  # noqa: E402
+from perf.simulation import MANY, Program, ReleasedSearch, Search, Setting, World  # noqa: E402
 
-RUNS, RACES = 1_000, 4_000
-rng = random.Random(0)
-
-
-def real_noise() -> list[float]:
-    children = Candidate.objects.filter(
-        run__bench__dataset__format="locomo", parent__isnull=False, evaluation__status="scored"
-    )
-    tests = FinalTest.objects.filter(run__bench__dataset__format="locomo", concluded=True)
-    pairs = [(c.parent.evaluation, c.evaluation) for c in children] + [
-        (t.baseline, t.best) for t in tests if t.baseline != t.best
-    ]
-    groups = [[mark.value for mark in differences(before.marks, after.marks)] for before, after in pairs]
-    return [value - fmean(group) for group in groups for value in group]
-
-
-def marks(count: int, shift: float, scopes: int) -> dict[int, Mark]:
-    """Against a rival that scores 0 everywhere."""
-    return {case: Mark(case % scopes, rng.choice(NOISE) + shift) for case in range(count)}
+LEVELS = {
+    "preset": ("quick", "default"),
+    "scopes": (1, 2, 3, 6),
+    "spread": (0.0, 0.05, 0.10),
+    "share": (0.03, 0.20, 0.60),
+}
+POLICIES = {"now": Search, "release": ReleasedSearch}
+CHILDREN = 20
+Figures = Iterator[tuple[str, float]]
 
 
-def stopped_at(shift: float, cases: int) -> int | None:
-    child, seen = marks(cases, shift, 6), {}
-    steps = blocks.plan([(case, mark.scope) for case, mark in child.items()], raced=True)
-    for block in range(steps[-1].block):
-        seen |= {case: child[case] for step in steps if step.block == block for case in step.cases}
-        if racing.clearly_worse(ZERO, seen, looks=steps[-1].block):
-            return len(seen)
-    return None
+def races(setting: Setting, seed: list[int]) -> Figures:
+    """How often a child that is 0.03 better over all scopes is stopped, of 20 in each trial."""
+    world = World(setting, seed)
+    leader = world.seed_program()
+    children = [world.patch(leader, 0.03) for _ in range(CHILDREN)]
+    for name, policy in POLICIES.items():
+        search = policy(world, leader)
+        yield f"stopped {name}", fmean(not search.race(child) for child in children)
 
 
-def claims_a_gain(scopes: int) -> bool:
-    """A whole run: 20 children that are no better, and the final test of whichever then leads."""
-    leader = None
-    for child in (marks(120, 0, 6) for _ in range(20)):
-        if racing.challenges(leader or ZERO, child) and racing.confirmed(ZERO, marks(40, 0, 6)):
-            leader = child
-    return leader is not None and gain(ZERO, marks(400, 0, scopes), rng).sign > 0
+def savings(setting: Setting, seed: list[int]) -> Figures:
+    """The share of the static cases that is paid for, for a child 0.10 or 0.30 worse."""
+    world = World(setting, seed)
+    leader = world.seed_program()
+    for effect in (-0.10, -0.30):
+        child = world.patch(leader, effect)
+        for name, policy in POLICIES.items():
+            search = policy(world, leader)
+            search.race(child)
+            yield f"{effect:.2f} {name}", search.calls / len(world.static) - 1
 
+
+def leads(setting: Setting, seed: list[int]) -> Figures:
+    """How often a child takes the lead that is equal, or 0.10 better, on the run's scopes."""
+    world = World(setting, seed)
+    leader = world.seed_program()
+    for words, effect in (("equal", 0.0), ("+0.10", 0.10)):
+        child = world.patch(leader, effect, exactly_here=True)
+        for name, policy in POLICIES.items():
+            search = policy(world, leader)
+            if search.race(child):
+                search.confirm()
+            yield f"{words} {name}", search.leader != 0
+
+
+def searches(setting: Setting, seed: list[int]) -> Figures:
+    """The final pick's true score on new scopes, the cases paid for, and gains that are proven and false."""
+    picks = {}
+    for name, policy in POLICIES.items():
+        world = World(setting, seed)
+        baseline = world.seed_program()
+        search = policy(world, baseline)
+        best = search.run(random.Random(str(seed)))
+        picks[name] = world.truth(best)
+        no_better_here = world.truth(best, here=True) <= world.truth(baseline, here=True)
+        no_better = world.truth(best) <= world.truth(baseline)
+        yield f"pick {name}", picks[name]
+        yield f"calls {name}", search.calls
+        yield f"false here {name}", no_better_here and proven(world, baseline, best, world.own_test)
+        yield f"false new {name}", no_better and proven(world, baseline, best, world.wide_test)
+    yield "pick, change", picks["now"] - picks["release"]
+
+
+def verdicts(setting: Setting, seed: list[int]) -> Figures:
+    """The worst case, a pick that is exactly no better: proven on these scopes, and proven to generalise."""
+    world = World(setting, seed)
+    baseline = world.seed_program()
+    yield "false here", proven(world, baseline, world.patch(baseline, 0, exactly_here=True), world.own_test)
+    yield "false new", proven(world, baseline, world.patch(baseline, 0), world.wide_test)
+
+
+def power(setting: Setting, seed: list[int]) -> Figures:
+    """How often a gain is proven that has the size which the form names."""
+    world = World(setting, seed)
+    baseline = world.seed_program()
+    here = world.patch(baseline, detectable_gain(len(world.own_test), setting.scopes), exactly_here=True)
+    anywhere = world.patch(baseline, detectable_gain(len(world.wide_test), MANY))
+    yield "found here", proven(world, baseline, here, world.own_test)
+    yield "found new", proven(world, baseline, anywhere, world.wide_test)
+
+
+def proven(world: World, baseline: Program, best: Program, cases: list[int]) -> bool:
+    before, after = world.marks(baseline, cases), world.marks(best, cases)
+    return challenges(before, after) and claims.gain(Scores(before), Scores(after)).sign > 0
+
+
+def report(part: Callable[[Setting, list[int]], Figures], trials: int, seed: int) -> None:
+    """A row for each setting, then for each level of each factor, and then for all."""
+    rows = defaultdict(lambda: defaultdict(list))
+    settings = [Setting(*levels) for levels in product(*LEVELS.values())]
+    names = [" ".join(map(str, vars(setting).values())) for setting in settings]
+    for (number, setting), trial in product(enumerate(settings), range(trials)):
+        groups = [names[number], "all", *(f"{factor} {level}" for factor, level in vars(setting).items())]
+        for (figure, value), group in product(part(setting, [seed, number, trial]), groups):
+            rows[group][figure].append(float(value))
+    means = {group: [fmean(values) for values in figures.values()] for group, figures in rows.items()}
+    means["highest setting"] = [max(column) for column in zip(*(means[name] for name in names), strict=True)]
+    means["standard error of all"] = [stdev(values) / math.sqrt(len(values)) for values in rows["all"].values()]
+    factors = [f"{factor} {level}" for factor, levels in LEVELS.items() for level in levels]
+    print(f"\n{part.__doc__} {trials} trials a setting.")
+    print(f"{' '.join(LEVELS):<27}", *(f"{figure:>10}" for figure in rows["all"]), sep="  ")
+    for group in [*names, *factors, "highest setting", "all", "standard error of all"]:
+        cells = (f"{mean:>{max(10, len(figure))}.3f}" for figure, mean in zip(rows["all"], means[group], strict=True))
+        print(f"{group:<27}", *cells, sep="  ")
+
+
+TRIALS = {races: 20, savings: 15, leads: 25, searches: 6, verdicts: 20, power: 3}
 
 if __name__ == "__main__":
-    NOISE, ZERO = real_noise(), {case: Mark(0, 0.0) for case in range(400)}
-    print(f"noise: {len(NOISE)} paired differences, standard deviation {pstdev(NOISE):.3f}")
-    for cases in (120, 60):
-        worse = fmean((stopped_at(-0.10, cases) or cases + 1) <= 60 for _ in range(RACES))
-        better = fmean(stopped_at(0.03, cases) is not None for _ in range(RACES))
-        print(f"of {cases} cases: 0.10 worse, stopped by case 60: {worse:.1%}; 0.03 better, ever stopped: {better:.1%}")
-    for scopes in (2, 10):
-        size = detectable_gain(400, scopes)
-        found = fmean(gain(ZERO, marks(400, size, scopes), rng).sign > 0 for _ in range(RUNS // 2))
-        print(
-            f"{scopes} test scopes: false gains {fmean(claims_a_gain(scopes) for _ in range(RUNS)):.1%}; "
-            f"a true {size:.3f} is found in {found:.0%}"
-        )
+    parts = {part.__name__: part for part in TRIALS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    parser.add_argument("--times", type=float, default=1, help="multiplies the trials")
+    parser.add_argument("--seed", type=int, default=1)
+    asked = parser.parse_args()
+    for chosen in map(parts.__getitem__, asked.parts or parts):
+        report(chosen, math.ceil(TRIALS[chosen] * asked.times), asked.seed)

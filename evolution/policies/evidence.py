@@ -23,7 +23,7 @@ class Evidence:
 
 
 def mean(gaps: Sequence[Mark]) -> float:
-    return round(fmean(gap.value for gap in gaps), 12)
+    return round(fmean([gap.value for gap in gaps]), 12)
 
 
 def variance(gaps: Sequence[Mark]) -> float:

@@ -1,34 +1,56 @@
-"""When to stop scoring a child, and when to believe that it leads."""
+"""When to stop scoring a child."""
 
 import math
-from statistics import NormalDist, fmean, stdev
+from statistics import NormalDist
 
+from benchmarks import claims
+from benchmarks.claims import Scores
 from benchmarks.statistics import Marks, differences
+from evolution.policies.evidence import mean, standard_error
 
 WORTH_HAVING = 0.03
-RISK = 0.025  # of stopping such a child, over all looks; skewed scores make the true risk about twice that
+RISK = 0.025  # of stopping such a child, in a race with one look
+SCOPE_SPREAD = 0.10  # how far a patch's effect may differ by scope. A race sees too few scopes to measure it.
 FEWEST_CASES = 15
 
 
 def clearly_worse(leader: Marks, child: Marks, looks: int) -> bool:
-    """The child is behind, and a gain worth having is ruled out. `looks` is how often its race asks this."""
-    gaps = [mark.value for mark in differences(leader, child)]
-    if len(gaps) < FEWEST_CASES or (mean := fmean(gaps)) >= 0:
+    """The child is behind by more than noise, and a gain worth having is ruled out.
+
+    `looks` is how often its race asks this. Each look shares its cases with the next, so the risk grows as their root.
+    """
+    gaps = differences(leader, child)
+    if len(gaps) < FEWEST_CASES or (gap := mean(gaps)) >= 0:
         return False
-    strictness = NormalDist().inv_cdf(1 - RISK / looks)
-    return mean + strictness * stdev(gaps) / math.sqrt(len(gaps)) < WORTH_HAVING
+    error = standard_error(gaps, SCOPE_SPREAD)
+    strictness = NormalDist().inv_cdf(1 - RISK / math.sqrt(looks))
+    return gap + error < 0 and gap + strictness * error < WORTH_HAVING
+
+
+def beaten(leader: Scores, child: Scores, looks: int) -> bool:
+    """That a child is clearly worse is the leader's claim."""
+    return claims.holds(lambda theirs, ours: clearly_worse(ours, theirs, looks), child, leader)
+
+
+def stops(leader: Scores, child: Scores, looks: int) -> bool:
+    """Nor can a child stay in a race by losing the cases on which it is behind."""
+    return beaten(leader, child, looks) or (bool(child.lost) and beaten(leader, Scores(child.zeroed), looks))
 
 
 def lead(leader: Marks, child: Marks) -> float | None:
-    gaps = [mark.value for mark in differences(leader, child)]
-    return round(fmean(gaps), 12) if gaps else None
+    gaps = differences(leader, child)
+    return mean(gaps) if gaps else None
 
 
 def challenges(leader: Marks, child: Marks) -> bool:
     return (lead(leader, child) or 0) > 0
 
 
+def ahead(rival: Scores, child: Scores) -> bool:
+    return claims.holds(challenges, rival, child)
+
+
 def confirmed(leader: Marks, child: Marks) -> bool:
-    """On fresh cases, the child must do no worse."""
+    """On fresh cases, the child must do no worse. It is one of the conditions in `confirmation`."""
     gap = lead(leader, child)
     return gap is not None and gap >= 0

@@ -2,13 +2,15 @@
 
 import math
 import random
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from benchmarks.statistics import Marks
+from benchmarks.statistics import Marks, differences
+from evolution.policies.evidence import mean, standard_error
 
 TEMPERATURE = 0.15
+OUTCLASSED = 1.0  # standard errors behind
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,18 @@ def choose_parent(pool: Sequence[Member], method: str, rng: random.Random) -> Me
         return max(pool, key=lambda member: member.score)
     if method == "line":
         return max(pool, key=lambda member: (member.number, member.score))
-    return rng.choices(pool, specialist_weights(pool) if method == "specialists" else softmax_weights(pool))[0]
+    if method == "specialists":
+        pool = [member for member in pool if not outclassed(member, pool)]
+        return rng.choices(pool, specialist_weights(pool))[0]
+    return rng.choices(pool, softmax_weights(pool))[0]
+
+
+def outclassed(member: Member, pool: Sequence[Member]) -> bool:
+    """Behind the best that came before it, by more than noise. A race lets many such children finish."""
+    best = max((each for each in pool if each.number < member.number), key=lambda each: each.score, default=member)
+    if best.score <= member.score or not (gaps := differences(best.marks, member.marks)):
+        return False
+    return mean(gaps) + OUTCLASSED * standard_error(gaps) < 0
 
 
 def softmax_weights(pool: Sequence[Member]) -> list[float]:
@@ -55,8 +68,8 @@ def _wins(pool: Sequence[Member]) -> dict[int, float]:
             cases[case][member.id] = mark.value
     wins = defaultdict[int, float](float)
     for values in cases.values():
-        counts = Counter(values.values())
-        best = max(counts)
-        for member_id in (key for key, value in values.items() if value == best and len(counts) > 1):
-            wins[member_id] += 1 / counts[best]
+        best = max(values.values())
+        winners = [member_id for member_id, value in values.items() if value == best]
+        for member_id in winners if len(winners) < len(values) else ():
+            wins[member_id] += 1 / len(winners)
     return wins

@@ -58,6 +58,8 @@ class Change:
     ancestor: bool = False  # it is part of the parent's own lineage
     note: str = ""  # why it failed
     reviews: tuple[str, ...] = ()  # reviewers' reasons, and the diffs of their edits
+    paired: int = 0  # where either score is partial, both are on just so many cases, which both programs completed
+    lost: int = 0  # cases that the child tried, and that were not measured
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,7 @@ class Brief:
     frozen: str = ""  # as programs.stages names it
     generation: int = 0
     paper: bool = False  # show only what the paper's reflector sees
+    lost: int = 0  # static cases that the parent tried, and that were not measured
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def render(brief: Brief, room: Room = ROOMS[0]) -> str:
     sections = [
         _contract(brief),
         f"# The program: {brief.parent}, for generation {brief.generation}\n\n{_fenced(brief.source, 'python')}",
-        f"It scores {brief.score:.3f} on {len(brief.static_examples)} static cases.",
+        f"It scores {brief.score:.3f} on {len(brief.static_examples)} static cases.{_lost(brief.lost)}",
         *evidence,
         *_history(brief.history, room),
         f"# Guidance from the people who run this search\n\n{brief.guidance}" if brief.guidance else "",
@@ -175,13 +175,25 @@ def _history(history: Sequence[Change], room: Room) -> Iterator[str]:
 def _change(change: Change) -> str:
     result = f"{change.outcome.replace('_', ' ')}. {shorten(change.note, 200)}".strip()
     if change.score is not None and change.parent_score is not None:
-        note = (
-            ", stopped early as clearly worse"
-            if change.outcome == "stopped"
-            else ", a regression" * (change.score < change.parent_score)
-        )
-        result = f"{change.parent_score:.3f} to {change.score:.3f}{note}"
-    return f'- "{change.title}" on {change.parent}{f" gave {change.child}" * bool(change.child)}: {result}'
+        result = _scores(change, change.parent_score, change.score)
+    line = f'- "{change.title}" on {change.parent}{f" gave {change.child}" * bool(change.child)}: {result}'
+    return f"{line.rstrip('.')}.{_lost(change.lost)}" if change.lost else line
+
+
+def _scores(change: Change, before: float, after: float) -> str:
+    stopped, regression = change.outcome == "stopped", ", a regression" * (after < before)
+    if change.paired:
+        note = ", stopped early" if stopped else regression
+        return f"{after - before:+.3f} on the {_cases(change.paired)} that both completed{note}"
+    return f"{before:.3f} to {after:.3f}{', stopped early as clearly worse' if stopped else regression}"
+
+
+def _lost(count: int) -> str:
+    return f" It lost {_cases(count)}. A lost case counts as zero when a program claims the lead." if count else ""
+
+
+def _cases(count: int) -> str:
+    return f"{count} case{'s' * (count != 1)}"
 
 
 def _returned(brief: Brief, room: Room) -> Iterator[str]:

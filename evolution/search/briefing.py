@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime
+from statistics import fmean
 
 from benchmarks.causes import PASS_MARK, Cause
 from benchmarks.models import CaseResult, Evaluation
@@ -49,6 +51,7 @@ def brief_for(generation: Generation) -> Brief:
         frozen=settings.freeze,
         generation=generation.number,
         paper=settings.paper,
+        lost=len(parent.evaluation.lost) if parent.evaluation else 0,
     )
 
 
@@ -112,7 +115,7 @@ def _history(generation: Generation) -> Iterator[Change]:
     for each in earlier.prefetch_related("patches"):
         patches = sorted(each.patches.all(), key=lambda patch: patch.pk)
         if patches and each.outcome not in (Generation.Outcome.NOT_MEASURED, Generation.Outcome.ABANDONED):
-            yield Change(
+            change = Change(
                 title=patches[-1].title,
                 parent=each.parent.label,
                 child=each.child.label if each.child else "",
@@ -123,6 +126,20 @@ def _history(generation: Generation) -> Iterator[Change]:
                 note=each.note if each.failed else "",
                 reviews=tuple(text for patch in patches for text in _reviews(patch)),
             )
+            yield _paired(change, each.parent.evaluation, each.child.evaluation if each.child else None)
+
+
+def _paired(change: Change, parent: Evaluation | None, child: Evaluation | None) -> Change:
+    """Two scores may stand side by side only if they are on the same cases."""
+    if parent is None or child is None:
+        return change
+    before, after, change = parent.marks, child.marks, replace(change, lost=len(child.lost))
+    if child.score is None or before.keys() == after.keys():
+        return change
+    if not (shared := sorted(before.keys() & after)):
+        return replace(change, score=None)
+    parent_score, score = (fmean(marks[case].value for case in shared) for marks in (before, after))
+    return replace(change, score=score, parent_score=parent_score, paired=len(shared))
 
 
 def _reviews(patch: Patch) -> Iterator[str]:

@@ -4,8 +4,8 @@ from benchmarks import evaluations
 from evolution import estimates, timeline
 from evolution.cases import Cases
 from evolution.models import Generation, Run
-from evolution.search import generations, testing
-from evolution.search.pool import draw_parent, seen_by
+from evolution.search import contest, generations, testing
+from evolution.search.pool import best_on_static, draw_parent, leader_at, seen_by, static_of
 from evolution.search.preparing import choose_cases
 from providers import webhooks
 from workers import jobs, push
@@ -36,6 +36,8 @@ def _advance(run: Run) -> bool:
             generations.advance(generation)
         if _pause_on_failures(run) or run.ending or not _open_generation(run):
             break
+    if run.leader and run.leader.retired and run.leader != run.baseline:
+        run.leader = leader_at(run, run.last_generation)
     idle = not run.generations.exclude(state=State.DONE).exists()
     return bool(run.ending) and idle and not run.lane.paused and (not run.test_wanted or testing.advance(run))
 
@@ -55,10 +57,9 @@ def _score_seeds(run: Run) -> bool:
         causes = (seed.evaluation.error for seed in seeds if seed.evaluation)
         jobs.pause(run.lane, f"No seed could be scored. {next(causes, '')}")
         return False
-    run.baseline = run.leader = max(scored, key=lambda seed: seed.score or 0)
-    timeline.note(
-        run, f"The best seed is {run.baseline}, with {run.baseline.score:.3f}.", link=run.baseline.get_absolute_url()
-    )
+    best = run.baseline = run.leader = best_on_static(scored)
+    words = f"The best seed is {best}, with {best.score:.3f}{contest.losses(static_of(best))}."
+    timeline.note(run, words, link=best.get_absolute_url())
     estimates.hold_back(run)
     return True
 

@@ -7,12 +7,12 @@ from django.utils import timezone
 from benchmarks import evaluations
 from benchmarks.models import Evaluation
 from evolution import timeline
-from evolution.cases import Cases, in_turn
+from evolution.cases import Cases
 from evolution.models import Candidate, Generation, Patch, Run
 from evolution.policies import racing
-from evolution.search import progress
+from evolution.search import contest, progress
 from evolution.search.deadlines import expire
-from evolution.search.pool import leader_at
+from evolution.search.pool import leader_at, static_of
 from evolution.search.preparing import choose_rotating
 from evolution.search.reflecting import reflect
 from programs.models import Program
@@ -104,7 +104,7 @@ def _screening(generation: Generation) -> None:
     run, child, screening = generation.run, _child(generation), generation.screening
     if screening and screening.under_way:
         return
-    if screening and generation.rotating and not racing.challenges(generation.rotating.marks, screening.marks):
+    if screening and generation.rotating and not racing.ahead(generation.rotating.scores, screening.scores):
         generation.child = None
         child.delete()
         progress.conclude(generation, Outcome.SCREENED_OUT)
@@ -118,19 +118,12 @@ def _screening(generation: Generation) -> None:
 
 def _scoring(generation: Generation) -> None:
     child = _child(generation)
-    evaluation = _evaluation(child)
+    evaluation, rival = static_of(child), leader_at(generation.run, generation.horizon)
     if evaluation.status == Evaluation.Status.HELD:
-        rival = leader_at(generation.run, generation.horizon)
-        looks = evaluation.steps.latest("block").block  # one after each block but the last
-        if racing.clearly_worse(_evaluation(rival).marks, evaluation.marks, looks):
-            evaluations.stop(
-                evaluation, f"Clearly worse than {rival} after {evaluation.done} of {evaluation.cases} cases."
-            )
-        else:
-            evaluations.release(evaluation)
+        contest.race(evaluation, rival)
     if evaluation.under_way:
         return
-    words = f"scored {evaluation.score:.3f}" if evaluation.scored else evaluation.get_status_display()
+    words = contest.result_in_words(evaluation, rival)
     timeline.note(
         generation.run,
         f"{child} ({child.program.title}): {words}. {evaluation.error}".strip(),
@@ -143,45 +136,13 @@ def _scoring(generation: Generation) -> None:
 
 
 def _confirming(generation: Generation) -> None:
-    run, child = generation.run, _child(generation)
-    if run.generations.filter(number__lt=generation.number).exclude(state=State.DONE).exists():
-        return
-    leader = leader_at(run, generation.number)
-    if not racing.challenges(_evaluation(leader).marks, _evaluation(child).marks):
-        progress.conclude(generation, Outcome.SCORED)
-    elif generation.challenge is None and (fresh := _fresh_cases(run)):
-        generation.challenge = evaluations.begin(child.program, run.bench, fresh, run.account, "confirmation")
-        generation.defence = evaluations.begin(leader.program, run.bench, fresh, run.account, "confirmation")
-        generation.save()
-    elif not any(each and each.under_way for each in (generation.challenge, generation.defence)):
-        _judge_challenge(generation, leader)
-
-
-def _fresh_cases(run: Run) -> list[int]:
-    turn = run.generations.exclude(challenge=None).count()
-    return in_turn(Cases.from_json(run.cases).confirm, run.settings.confirm, turn)[0]
-
-
-def _judge_challenge(generation: Generation, leader: Candidate) -> None:
-    child, challenge, defence = _child(generation), generation.challenge, generation.defence
-    holds, note = True, f"{child} takes the lead."
-    if challenge and defence:
-        holds = challenge.scored and racing.confirmed(defence.marks, challenge.marks)
-        gap = racing.lead(defence.marks, challenge.marks)
-        fresh = (
-            f"{gap:+.3f} against {leader} on {challenge.measured} fresh cases"
-            if gap is not None
-            else "not measured on fresh cases"
-        )
-        note = f"{child} takes the lead: {fresh}." if holds else f"{child} is not confirmed: {fresh}."
-    generation.leader = child if holds else None
-    timeline.note(generation.run, note, link=child.get_absolute_url())
-    progress.conclude(generation, Outcome.SCORED, note)
+    if _next_in_order(generation):
+        contest.confirm(generation, _child(generation))
 
 
 def _concluded(generation: Generation) -> None:
     run = generation.run
-    if not run.generations.filter(number__lt=generation.number).exclude(state=State.DONE).exists():
+    if _next_in_order(generation):
         run.leader = generation.leader = generation.leader or leader_at(run, generation.number)
         generation.state = State.DONE
 
@@ -191,9 +152,8 @@ def _child(generation: Generation) -> Candidate:
     return generation.child
 
 
-def _evaluation(candidate: Candidate) -> Evaluation:
-    assert candidate.evaluation is not None
-    return candidate.evaluation
+def _next_in_order(generation: Generation) -> bool:
+    return not generation.run.generations.filter(number__lt=generation.number).exclude(state=State.DONE).exists()
 
 
 _STEPS = {

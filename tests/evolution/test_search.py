@@ -6,6 +6,7 @@ from benchmarks.models import CaseResult, Opening
 from evolution import steering, verdicts
 from evolution.cases import Cases
 from evolution.models import Patch
+from evolution.search.pool import finalist
 from evolution.steering import Hand
 from programs import catalogue
 from providers.choices import Cast
@@ -199,6 +200,7 @@ def test_a_leader_that_only_fits_the_static_cases_is_not_believed(world):
     run = world.drain(run)
     assert run.candidates.get(number=1).score == 1
     assert str(run.leader) == "notes"
+    assert str(finalist(run)) == "notes"
     assert "is not confirmed" in run.generations.get().note
 
 
@@ -260,3 +262,50 @@ def test_the_paper_preset_searches_on_few_episodes_and_tests_on_all(world):
     run = world.evolve(world.dataset(), preset="paper", static=5, generations=1)
     assert (len(run.bench.episodes), run.test_bench.episodes, run.status) == (10, None, "finished")
     assert "Why its cases fail" not in world.requests("reflect")[0]
+
+
+def test_a_stopped_child_is_briefed_and_noted_by_its_paired_difference(world):
+    world.script.reflect = keeping(1, 2)
+    seed = world.program(NOTES.replace("KEEP = 3", "KEEP = 30"))
+    run = world.evolve(world.dataset(rows(facts=30)), seeds=[seed], static=80)
+    gap = f"{run.candidates.get(number=1).score - 1:+.3f}"
+    assert f"gave g1: {gap} on the 20 cases that both completed, stopped early\n" in world.requests("reflect")[1]
+    assert run.events.filter(text__contains=f"stopped early, {gap} against notes on the same 20 cases.").exists()
+
+
+def test_the_brief_and_the_timeline_count_a_childs_lost_cases(world):
+    dataset = world.dataset()
+    run = world.evolve(dataset, generations=0)
+    question = dataset.cases.get(pk=run.cases["static"][0]).question
+    world.server.fault = lambda call: faults.FILTERED if "<memory>" in call.text and question in call.text else None
+    world.script.reflect = keeping(10, 9)
+    steering.add_generations(run, 2, Hand())
+    world.drain()
+    assert "on the 15 cases that both completed. It lost 1 case." in world.requests("reflect")[1]
+    assert run.events.filter(text__contains="scored 1.000, and lost 1 case.").exists()
+
+
+def test_an_unlucky_draw_is_followed_by_a_second(world):
+    dataset = world.dataset(rows(facts=30))
+    run = world.evolve(dataset, generations=0, static=30, confirm=8)
+    unlucky = sorted(dataset.cases.filter(pk__in=run.cases["confirm"][:8]).values_list("question", flat=True))
+    world.script.reflect = lambda brief: replacing(
+        "self.notes[-KEEP:]", f"[] if query.text in {unlucky} else self.notes"
+    )
+    steering.add_generations(run, 1, Hand())
+    note = world.drain(run).generations.get().note
+    assert re.fullmatch(r".* takes the lead: \+0\.\d+ against notes on 16 fresh cases\.", note)
+
+
+def test_confirmations_never_depend_on_the_order_of_work(world):
+    def in_order(order):
+        run = world.start(dataset, generations=3, width=3, confirm=10)
+        while job := world.runner.claimable().order_by(order).first():
+            world.runner.perform(job.pk)
+        done = world.drain(run).generations.order_by("number")
+        return [(each.leader.number, each.challenge and each.challenge.values) for each in done]
+
+    dataset, world.script.reflect = world.dataset(rows(4, 20)), keeping(10, 20, 15)
+    forwards = in_order("pk")
+    assert forwards == in_order("-pk")
+    assert [leader for leader, _ in forwards] == [1, 2, 2]

@@ -1,0 +1,43 @@
+"""When to pay for fresh cases, and when to believe that a child leads."""
+
+from enum import Enum, auto
+from functools import partial
+
+from benchmarks import claims
+from benchmarks.statistics import Marks, differences
+from evolution.policies import racing
+from evolution.policies.evidence import Evidence, contradicted, mean, standard_error
+
+# In standard errors, over the static and the fresh cases together.
+PROMISING = 0.75
+CONVINCING = 1.25
+DRAWS = 2
+
+
+class Decision(Enum):
+    BEHIND = auto()
+    UNCONFIRMED = auto()  # it may still breed, and be picked for the final test
+    DRAW = auto()  # try both on fresh cases
+    LEADS = auto()
+
+
+def decide(leader: Evidence, child: Evidence, *, draws: int, cases_left: bool) -> Decision:
+    """After the child's `draws` so far. In a run with no confirmation cases, the static score is believed."""
+    if not racing.ahead(leader.static, child.static):
+        return Decision.BEHIND
+    if not draws and not cases_left:
+        return Decision.LEADS
+    if _stands_out(CONVINCING, leader, child) and claims.holds(racing.confirmed, leader.fresh, child.fresh):
+        return Decision.LEADS
+    if cases_left and draws < DRAWS and _stands_out(PROMISING, leader, child):
+        return Decision.DRAW
+    return Decision.UNCONFIRMED
+
+
+def _stands_out(errors: float, leader: Evidence, child: Evidence) -> bool:
+    return claims.holds(partial(_ahead_by, errors, child.static.zeroed), leader.pooled, child.pooled)
+
+
+def _ahead_by(errors: float, static_cases: Marks, leader: Marks, child: Marks) -> bool:
+    gaps = differences(leader, child)
+    return mean(gaps) >= errors * standard_error(gaps) and not contradicted(leader, child, static_cases)

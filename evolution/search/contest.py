@@ -1,0 +1,96 @@
+"""A child against the leader: its race on the static cases, and its confirmation on fresh ones."""
+
+from benchmarks import evaluations, faults
+from benchmarks.models import Evaluation
+from benchmarks.statistics import differences
+from evolution import timeline
+from evolution.cases import Cases, in_turn
+from evolution.models import Candidate, Generation, Run
+from evolution.policies import confirmation, racing
+from evolution.policies.confirmation import Decision
+from evolution.policies.evidence import Evidence, mean
+from evolution.search import progress
+from evolution.search.pool import confirmations, evidence_of, leader_at, static_of
+
+
+def race(evaluation: Evaluation, rival: Candidate) -> None:
+    """Stops an evaluation that is held between two blocks, or lets the next one run."""
+    looks = evaluation.steps.latest("block").block  # one after each block but the last
+    theirs, ours = static_of(rival).scores, evaluation.scores
+    so_far = f"after {evaluation.done} of {evaluation.cases} cases"
+    if not racing.stops(theirs, ours, looks):
+        evaluations.release(evaluation)
+    elif not faults.has_score(evaluation.measured, evaluation.done):
+        first = evaluation.results.filter(score=None).earliest("case")
+        cause = first.trace.get("reason", "")
+        evaluations.give_up(evaluation, f"Only {evaluation.measured} were measured {so_far}. {cause}".strip())
+    elif racing.beaten(theirs, ours, looks):
+        evaluations.stop(evaluation, f"Clearly worse than {rival} {so_far}.")
+    else:
+        evaluations.stop(evaluation, f"Clearly behind {rival} {so_far}, once its lost cases count as zero.")
+
+
+def result_in_words(evaluation: Evaluation, rival: Candidate) -> str:
+    """A score on some of the cases says nothing beside a full one, so it is given only as a paired difference."""
+    if evaluation.scored:
+        return f"scored {evaluation.score:.3f}{losses(evaluation)}"
+    if evaluation.status != Evaluation.Status.STOPPED:
+        return evaluation.get_status_display()
+    gaps = differences(static_of(rival).marks, evaluation.marks)
+    paired = f", {mean(gaps):+.3f} against {rival} on the same {_cases(len(gaps))}" if gaps else ""
+    return f"{evaluation.get_status_display()}{paired}{losses(evaluation)}"
+
+
+def losses(evaluation: Evaluation) -> str:
+    return f", and lost {_cases(len(evaluation.lost))}" if evaluation.lost else ""
+
+
+def confirm(generation: Generation, child: Candidate) -> None:
+    """Generations do this one at a time and in order, so the evidence that each finds never depends on timing."""
+    while not any(each and each.under_way for each in (generation.challenge, generation.defence)):
+        run = generation.run
+        leader, tried = leader_at(run, generation.number), list(confirmations(run))
+        theirs, ours = evidence_of(leader, tried), evidence_of(child, tried)
+        own = [each for each in tried if each.program_id == child.program_id]
+        fresh = _fresh_cases(run, len(tried) // 2, ours)
+        decision = confirmation.decide(theirs, ours, draws=len(own), cases_left=bool(fresh))
+        if child.retired or any(each.status == Evaluation.Status.INVALID for each in own):
+            decision = Decision.UNCONFIRMED if own else Decision.BEHIND
+        if decision != Decision.DRAW:
+            _conclude(generation, child, decision, _figures(leader, theirs, ours, drawn=bool(own)))
+            return
+        generation.challenge = evaluations.begin(child.program, run.bench, fresh, run.account, "confirmation")
+        generation.defence = evaluations.begin(leader.program, run.bench, fresh, run.account, "confirmation")
+        generation.save()
+
+
+def _fresh_cases(run: Run, turn: int, child: Evidence) -> list[int]:
+    tried = child.fresh.zeroed
+    return [
+        case for case in in_turn(Cases.from_json(run.cases).confirm, run.settings.confirm, turn)[0] if case not in tried
+    ]
+
+
+def _figures(leader: Candidate, theirs: Evidence, ours: Evidence, *, drawn: bool) -> str:
+    kind, before, after = ("fresh", theirs.fresh, ours.fresh) if drawn else ("static", theirs.static, ours.static)
+    if not (gaps := differences(before.marks, after.marks)):
+        return f"not measured on {kind} cases"
+    lost = f", and it lost {len(after.lost)} more" if after.lost else ""
+    return f"{mean(gaps):+.3f} against {leader} on {_cases(len(gaps), f'{kind} case')}{lost}"
+
+
+def _conclude(generation: Generation, child: Candidate, decision: Decision, figures: str) -> None:
+    note = ""
+    if decision == Decision.LEADS:
+        generation.leader, note = child, f"{child} takes the lead: {figures}."
+    elif generation.challenge:
+        note = f"{child} is not confirmed: {figures}."
+    elif decision == Decision.UNCONFIRMED:
+        note = f"{child} is ahead by too little to confirm: {figures}."
+    if note:
+        timeline.note(generation.run, note, link=child.get_absolute_url())
+    progress.conclude(generation, Generation.Outcome.SCORED, note)
+
+
+def _cases(count: int, noun: str = "case") -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
