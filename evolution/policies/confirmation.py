@@ -1,7 +1,6 @@
 """When to pay for fresh cases, and when to believe that a child leads."""
 
 from enum import Enum, auto
-from functools import partial
 
 from benchmarks import claims
 from benchmarks.statistics import Marks, differences
@@ -27,7 +26,7 @@ def decide(leader: Evidence, child: Evidence, *, draws: int, cases_left: bool) -
         return Decision.BEHIND
     if not draws and not cases_left:
         return Decision.LEADS
-    if _stands_out(CONVINCING, leader, child) and claims.holds(racing.confirmed, leader.fresh, child.fresh):
+    if _stands_out(CONVINCING, leader, child) and _holds_up(leader, child):
         return Decision.LEADS
     if cases_left and draws < DRAWS and _stands_out(PROMISING, leader, child):
         return Decision.DRAW
@@ -35,9 +34,16 @@ def decide(leader: Evidence, child: Evidence, *, draws: int, cases_left: bool) -
 
 
 def _stands_out(errors: float, leader: Evidence, child: Evidence) -> bool:
-    return claims.holds(partial(_ahead_by, errors, child.static.zeroed), leader.pooled, child.pooled)
+    def claim(theirs: Marks, ours: Marks) -> bool:
+        gaps = differences(theirs, ours)
+        return mean(gaps) >= errors * standard_error(gaps)
+
+    return claims.holds(claim, leader.pooled, child.pooled)
 
 
-def _ahead_by(errors: float, static_cases: Marks, leader: Marks, child: Marks) -> bool:
-    gaps = differences(leader, child)
-    return mean(gaps) >= errors * standard_error(gaps) and not contradicted(leader, child, static_cases)
+def _holds_up(leader: Evidence, child: Evidence) -> bool:
+    def consistent(theirs: Marks, ours: Marks) -> bool:
+        return not contradicted(theirs, ours, child.static.zeroed)
+
+    no_worse = claims.holds(racing.confirmed, leader.fresh, child.fresh)
+    return no_worse and claims.holds(consistent, leader.pooled, child.pooled)

@@ -20,7 +20,7 @@ LEADER = evidence(moved(120), moved(60))
         (moved(120, 20, 5), moved(60, 6, 3), 2, Decision.LEADS),
         (moved(120, 20, 5), moved(60, 2, 3), 2, Decision.UNCONFIRMED),
         (moved(120, 15, 10), moved(40, 5, 5), 1, Decision.DRAW),
-        (moved(120, 100), moved(40), 1, Decision.UNCONFIRMED),
+        (moved(120, 100), moved(60), 2, Decision.UNCONFIRMED),
     ],
 )
 def test_the_decision(static, fresh, draws, decision):
