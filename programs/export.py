@@ -18,6 +18,7 @@ from programs.models import Program
 from teams.errors import Refused
 
 DEFAULT_NAME = "evolved_memory"
+CHROMA = "chromadb>=1.5.9,<1.6"  # as in the project's own dependencies
 _BASE = ["openai>=3,<4", "json-repair"]
 _LOCAL = ["filelock", "huggingface-hub", "numpy", "tokenizers<1"]
 _READER = [*_LOCAL, "ctranslate2>=4.6", "safetensors"]
@@ -62,9 +63,7 @@ def package(program: Program, scoring: Scoring, name: str = "") -> dict[str, byt
 
 
 def dependencies(source: str, scoring: Scoring) -> list[str]:
-    chroma = (
-        ["chromadb>=1.5,<1.6", *([] if scoring.embedder else [*_LOCAL, "onnxruntime"])] if "chroma" in source else []
-    )
+    chroma = [CHROMA, *([] if scoring.embedder else [*_LOCAL, "onnxruntime"])] if "chroma" in source else []
     return sorted({*_BASE, *chroma, *([] if scoring.agent else _READER)})
 
 

@@ -1,21 +1,27 @@
-"""Real Chroma, with three changes: the host embeds, adds are batched, and searches are exact."""
+"""Real Chroma, with three changes: the host embeds, adds are batched, and searches are exact. Two faults are mended."""
 
 import importlib
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import chromadb
 import numpy as np
 from chromadb.api.models.CollectionCommon import CollectionCommon
+from chromadb.api.rust import RustBindingsAPI
 from chromadb.api.types import DefaultEmbeddingFunction
 from chromadb.config import Settings
+from chromadb.errors import ChromaError
 
+from ..text import clean
 from .exact_search import ExactSearch
 
-for _name in ("chromadb.api.rust", "chromadb.telemetry.product.posthog", "chromadb.telemetry.opentelemetry"):
+for _name in ("chromadb.telemetry.product.posthog", "chromadb.telemetry.opentelemetry"):
     importlib.import_module(_name)  # Chroma would import them on first use, once for each guest
 
 BATCH = 2_000
+INDEXES = 65_536
 
 
 def open_client(embed: Callable[[list[str]], list[list[float]]]) -> Any:
@@ -24,9 +30,11 @@ def open_client(embed: Callable[[list[str]], list[list[float]]]) -> Any:
 
     DefaultEmbeddingFunction.__call__ = through_host  # type: ignore[method-assign]
     CollectionCommon._embed = _direct(CollectionCommon._embed)  # type: ignore[method-assign]
+    RustBindingsAPI.start = _roomy(RustBindingsAPI.start)  # type: ignore[method-assign]
     client: Any = chromadb.EphemeralClient(Settings(anonymized_telemetry=False, allow_reset=True))
     server = client._server
     server.bindings = _Batching(server.bindings)
+    server.delete_collection = _emptying(server, server.delete_collection)
     ExactSearch(server).install()
     return client
 
@@ -42,6 +50,29 @@ def _direct(embed: Callable[..., Any]) -> Callable[..., Any]:
     return direct
 
 
+def _roomy(start: Callable[[Any], None]) -> Callable[..., None]:
+    """Chroma sizes its cache of indexes by the limit on open files, and an index that falls out loses its vectors."""
+
+    def start_roomy(self: Any) -> None:
+        self.hnsw_cache_size = INDEXES
+        start(self)
+
+    return start_roomy
+
+
+def _emptying(server: Any, delete: Callable[..., None]) -> Callable[..., None]:
+    """Chroma keeps the lists in a deleted collection's metadata, and later records would inherit them."""
+
+    def delete_collection(name: str, **place: str) -> None:
+        with suppress(ChromaError):  # `delete` says what is wrong
+            collection = server.get_collection(name, **place).id
+            while ids := server._get(collection_id=collection, limit=BATCH, include=[], **place)["ids"]:
+                server._delete(collection_id=collection, ids=ids, **place)
+        delete(name, **place)
+
+    return delete_collection
+
+
 class _Batching:
     """A thousand single adds take thirty times as long as one batch. Any other use of Chroma sends them first."""
 
@@ -53,14 +84,14 @@ class _Batching:
     def add(self, ids: list[str], collection: str, vectors: list[Any], *rest: Any) -> Any:
         *columns, tenant, database = rest
         place = (collection, tenant, database)
-        if any(len(vector) != self._widths.get(place) for vector in vectors):  # Chroma may have to refuse it
+        if not _ordinary(ids, vectors, self._widths.get(place), *columns):  # if Chroma refuses it, it must do so now
             self._flush()
             result = self._bindings.add(ids, collection, vectors, *rest)
             self._widths[place] = len(vectors[0])
             return result
         records = self._waiting.setdefault(place, {})
         for index, key in enumerate(ids):  # an id that exists is passed over, as Chroma does
-            records.setdefault(key, (vectors[index], *(_copy(column and column[index]) for column in columns)))
+            records.setdefault(key, (vectors[index].copy(), *(_copy(column and column[index]) for column in columns)))
         if len(records) >= BATCH:
             self._flush()
         return True
@@ -68,7 +99,7 @@ class _Batching:
     def __getattr__(self, name: str) -> Any:
         if name != "get_max_batch_size":
             self._flush()
-        if name in ("delete_collection", "reset"):
+        if name in ("delete_collection", "delete_database", "reset"):
             self._widths.clear()
         return getattr(self._bindings, name)
 
@@ -82,5 +113,34 @@ class _Batching:
                 self._bindings.add(list(ids), collection, vectors, *columns, tenant, database)
 
 
+def _ordinary(ids: list[str], vectors: list[Any], width: int | None, metadatas: Any, documents: Any, uris: Any) -> bool:
+    """Whether Chroma is sure to accept these records. Its Python side has checked them, but its core refuses more."""
+    return (
+        len(ids) <= BATCH
+        and all(key and _text(key) for key in ids)
+        and all(v.shape == (width,) and v.dtype == np.float32 and np.isfinite(v).all() for v in vectors)
+        and all(text is None or _text(text) for column in (documents, uris) for text in column or ())
+        and all(_key(key) and _value(value) for each in metadatas or () for key, value in (each or {}).items())
+    )
+
+
+def _text(value: Any) -> bool:
+    return type(value) is str and clean(value) == value
+
+
+def _key(key: Any) -> bool:
+    return _text(key) and key != "" and not key.startswith(("#", "$", "chroma:"))
+
+
+def _value(value: Any) -> bool:
+    if type(value) is list:
+        return all(map(_value, value))
+    if type(value) is int:
+        return abs(value) < 2**63
+    return math.isfinite(value) if isinstance(value, float) else type(value) is bool or _text(value)
+
+
 def _copy(value: Any) -> Any:
-    return dict(value) if isinstance(value, dict) else value
+    if isinstance(value, dict):
+        return {key: _copy(each) for key, each in value.items()}
+    return list(value) if isinstance(value, list) else value

@@ -10,8 +10,10 @@ from typing import Any
 from uuid import UUID
 
 import numpy as np
+from chromadb.errors import NotFoundError
 
 _COLUMNS = ("embeddings", "documents", "uris", "metadatas")
+_FILTERS = ("ids", "where", "where_document")
 _PAGE = 5_000
 
 
@@ -29,13 +31,21 @@ class _Vectors:
         matrix = np.array(list(self.by_id.values()), dtype=np.float32)
         return list(self.by_id), matrix, np.einsum("ij,ij->i", matrix, matrix)
 
+    def can_answer(self, vectors: Any, count: int, ids: Any) -> bool:
+        """Whether Chroma is sure to accept this query, but for its `where` and `where_document`."""
+        stored = next(iter(self.by_id.values()), None)
+        return (
+            stored is not None
+            and count < 2**32
+            and all(v.shape == stored.shape and v.dtype == np.float32 and np.isfinite(v).all() for v in vectors)
+            and (ids is None or (type(ids) is list and all(type(key) is str and key in self.by_id for key in ids)))
+        )
+
     def nearest(self, vector: Any, count: int, allowed: set[str] | None) -> list[tuple[str, float]]:
         """Of records that are equally near, the one added first comes first."""
         if not self.by_id:
             return []
         ids, matrix, squares = self.table
-        if len(vector) != matrix.shape[1]:
-            raise ValueError(f"the collection's embeddings have {matrix.shape[1]} dimensions, not {len(vector)}")
         products, square = np.einsum("ij,j->i", matrix, vector), float(vector @ vector)
         if self.space == "l2":
             distances = np.maximum(squares + square - 2 * products, 0)
@@ -49,6 +59,7 @@ class _Vectors:
 class ExactSearch:
     def __init__(self, server: Any) -> None:
         self._server = server
+        self._plain_query = server._query
         self._collections: dict[UUID, _Vectors] = {}
 
     def install(self) -> None:
@@ -58,7 +69,10 @@ class ExactSearch:
         server._update = self._writing(server._update, lambda key, known: key in known)
         server._upsert = self._writing(server._upsert, lambda key, known: True)
         server._delete = self._deleting(server._delete)
+        server._get = _in_order(server._get)
         server._query = self._query
+        for name in ("delete_collection", "delete_database", "reset"):
+            setattr(server, name, self._dropping(getattr(server, name)))
 
     def _creating(self, create: Callable[..., Any]) -> Callable[..., Any]:
         def create_collection(*arguments: Any, **options: Any) -> Any:
@@ -68,6 +82,18 @@ class ExactSearch:
             return collection
 
         return create_collection
+
+    def _dropping(self, drop: Callable[..., Any]) -> Callable[..., Any]:
+        def drop_collections(*arguments: Any, **options: Any) -> Any:
+            result = drop(*arguments, **options)
+            for collection_id in list(self._collections):
+                try:
+                    self._server._count(collection_id)
+                except NotFoundError:
+                    del self._collections[collection_id]
+            return result
+
+        return drop_collections
 
     def _writing(self, write: Callable[..., Any], applies: Callable[[str, dict[str, Any]], bool]) -> Callable[..., Any]:
         def write_records(*, collection_id: UUID, ids: list[str], embeddings: Any, **options: Any) -> Any:
@@ -81,8 +107,12 @@ class ExactSearch:
 
     def _deleting(self, delete: Callable[..., Any]) -> Callable[..., Any]:
         def delete_records(*, collection_id: UUID, **options: Any) -> Any:
-            filters = {name: options.get(name) for name in ("ids", "where", "where_document")}
-            doomed = self._matching(collection_id, filters)
+            filters = {name: options.get(name) for name in _FILTERS}
+            try:
+                doomed = self._matching(collection_id, filters)
+            except Exception:
+                delete(collection_id=collection_id, **options)  # it words its refusal differently
+                raise
             result = delete(collection_id=collection_id, **options)
             known = self._collections[collection_id].change()
             for key in doomed - self._matching(collection_id, filters):
@@ -97,11 +127,15 @@ class ExactSearch:
     def _query(
         self, *, collection_id: UUID, query_embeddings: Any, n_results: int, include: Any, **options: Any
     ) -> Any:
-        filters = {name: options[name] for name in ("ids", "where", "where_document") if options.get(name)}
+        filters = {name: options[name] for name in _FILTERS if options.get(name) is not None}
+        vectors = self._collections.get(collection_id)
+        if not (vectors and vectors.can_answer(query_embeddings, n_results, filters.get("ids"))):
+            self._plain_query(collection_id, query_embeddings, n_results=n_results, include=include, **options)
+        vectors = self._collections[collection_id]  # Chroma has refused what it would
         allowed = self._matching(collection_id, filters) if filters else None
-        vectors = self._collections[collection_id]
         rows = [vectors.nearest(np.asarray(vector, np.float32), n_results, allowed) for vector in query_embeddings]
-        columns = [column for column in _COLUMNS if column in include]
+        wanted = {"metadatas" if name == "data" else name for name in include}  # as Chroma reads it
+        columns = [column for column in _COLUMNS if column in wanted]
         records = self._records(collection_id, sorted({key for row in rows for key, _ in row}), columns)
         return {
             **dict.fromkeys([*_COLUMNS, "data"]),
@@ -117,3 +151,15 @@ class ExactSearch:
             found = self._server._get(collection_id=collection_id, ids=ids[start : start + _PAGE], include=columns)
             records |= {key: {name: found[name][row] for name in columns} for row, key in enumerate(found["ids"])}
         return records
+
+
+def _in_order(get: Callable[..., Any]) -> Callable[..., Any]:
+    """Chroma gives a metadata's keys in an order of chance, so a program that prints one would not repeat."""
+
+    def get_records(*arguments: Any, **options: Any) -> Any:
+        found = get(*arguments, **options)
+        if found["metadatas"]:
+            found["metadatas"] = [each and dict(sorted(each.items())) for each in found["metadatas"]]
+        return found
+
+    return get_records
