@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from ..contract import Limits
 from ..vectors import unpack_vectors
+from .logger import Logger
 
 
 class Host(Protocol):
@@ -49,16 +50,6 @@ class Spent:
         for name in ("input_tokens", "output_tokens", "cached_tokens", "seconds"):
             setattr(self, name, getattr(self, name) + usage[name])
         self.cost = None if self.cost is None or usage["cost"] is None else self.cost + usage["cost"]
-
-
-class Logger:
-    def __init__(self, host: Host) -> None:
-        self._host = host
-
-    def debug(self, text: object, *values: object) -> None:
-        self._host.log(str(text) % values if values else str(text))
-
-    log = info = warning = error = debug
 
 
 class Toolkit:
