@@ -21,7 +21,7 @@ class Limits:
     write_calls: int = 1
     read_calls: int = 1
     consolidate_calls: int = 1
-    seconds: float = 60.0  # of the program's own time, for each call
+    seconds: float = 60.0  # of the program's own processor time, for each call
     memory_bytes: int = 2 * 1024**3  # of address space
 
 
@@ -102,4 +102,4 @@ class Store:
     name: str
     columns: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
-    total: int  # more than len(rows) when the store was too large to copy whole
+    total: int  # more than len(rows) when the store was too large to copy whole, or could not be read

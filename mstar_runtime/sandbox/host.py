@@ -1,10 +1,10 @@
 """The trusted side of a sandbox. It keeps the budgets and the clock, and believes nothing that the guest says."""
 
+import hashlib
 import itertools
 import signal
-import time
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import ChainMap, deque
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -17,6 +17,8 @@ from ..errors import LimitExceeded, ProgramError, RequestFault, SandboxUnavailab
 from ..text import clean
 from ..vectors import pack_vectors
 from .launcher import Guest, launch
+from .stopwatch import Stopwatch
+from .wire import Garbled
 
 OVERLAP = 32  # fixed, since it shapes the order in which reads take their turns
 _ROLES = ("system", "user", "assistant")
@@ -27,7 +29,8 @@ class _Call:
     number: int
     order: dict[str, Any]
     budget: int
-    seconds: float = 0.0
+    watch: Stopwatch
+    samples: MutableMapping[bytes, int]
     asked: int = 0
     pending: Future[Reply] | None = None
     keys: list[str] = field(default_factory=list)
@@ -37,12 +40,11 @@ class _Call:
     @property
     def failure(self) -> ProgramError | None:
         ending = self.ending or {}
-        line = ending.get("line")
-        return (
-            ProgramError(clean(str(ending["error"])), line if type(line) is int else None)
-            if "error" in ending
-            else None
-        )
+        return ProgramError(clean(str(ending["error"])), _line(ending)) if "error" in ending else None
+
+    @property
+    def value(self) -> Any:
+        return (self.ending or {})["value"]
 
     @property
     def outcome(self) -> Outcome:
@@ -62,12 +64,15 @@ class Sandbox:
         self._complete, self._embedder, self._ceiling = complete, embedder, ceiling
         self._numbers = itertools.count()
         self._latest: datetime | None = None
+        self._samples: dict[bytes, int] = {}  # how often each request with a temperature has been made
         self._pool = ThreadPoolExecutor(OVERLAP, thread_name_prefix="toolkit")
         self._guest: Guest | None = launch(chroma="chroma" in source, memory_bytes=ceiling.memory_bytes)
         with self._guarded():
-            self.declaration = _declaration(
-                self._value({"do": "load", "source": source, "ceiling": asdict(ceiling)}), ceiling
-            )
+            call = self._perform([{"do": "load", "source": source, "ceiling": asdict(ceiling)}], budget=0)[0]
+            if call.failure:
+                raise call.failure
+            with _from_guest():
+                self.declaration = _declaration(call.value, ceiling)
 
     def __enter__(self) -> Self:
         return self
@@ -96,9 +101,13 @@ class Sandbox:
             return self._outcomes(orders, self.declaration.granted.read_calls)
 
     def snapshot(self) -> list[Store]:
+        """Raises ProgramError where there is no copy at all. That says nothing of the program's validity."""
         with self._guarded():
             call = self._perform([{"do": "snapshot"}], budget=0)[0]
-            return [_store(each) for each in (call.ending or {}).get("value", ())]
+            if not call.failure:
+                with _from_guest():
+                    return [_store(each) for each in call.value]
+        raise ProgramError(f"The memory could not be copied ({call.failure}).")
 
     @contextmanager
     def _clock_at(self, now: datetime | None) -> Iterator[None]:
@@ -108,20 +117,16 @@ class Sandbox:
         if now:
             self._outcomes([{"do": "clock", "now": self._latest and self._latest.isoformat()}], 0)
 
-    def _value(self, order: dict[str, Any]) -> Any:
-        call = self._perform([order], budget=0)[0]
-        if call.failure:
-            raise call.failure
-        return (call.ending or {})["value"]
-
     def _outcomes(self, orders: list[dict[str, Any]], budget: int) -> list[Outcome]:
         with self._guarded():
             width = 1 if self.declaration.stateful_read else OVERLAP
-            return [call.outcome for call in self._perform(orders, budget, width)]
+            calls = self._perform(orders, budget, width)
+            with _from_guest():
+                return [call.outcome for call in calls]
 
     def _perform(self, orders: list[dict[str, Any]], budget: int, width: int = 1) -> list[_Call]:
         """Calls take turns, first in first out. One that asks for a model goes to the back of the queue."""
-        calls = [_Call(next(self._numbers), order, budget) for order in orders]
+        calls = [self._call(order, budget) for order in orders]
         unstarted, waiting = deque(calls), deque[_Call]()
         while unstarted or waiting:
             call = unstarted.popleft() if unstarted and len(waiting) < width else waiting.popleft()
@@ -130,20 +135,31 @@ class Sandbox:
                 waiting.append(call)
         return calls
 
+    def _call(self, order: dict[str, Any], budget: int) -> _Call:
+        """A read that changes nothing counts its samples apart, so its replies do not depend on the reads beside it."""
+        apart = order["do"] == "read" and not self.declaration.stateful_read
+        watch = Stopwatch(self._open_guest.pid, order["do"], self._ceiling.seconds)
+        return _Call(next(self._numbers), order, budget, watch, ChainMap({}, self._samples) if apart else self._samples)
+
     def _take_turn(self, call: _Call, order: dict[str, Any]) -> None:
         message = self._exchange(call, {**order, "call": call.number})
         while "embed" in message:
-            vectors = self._embedder.embed([clean(str(text)) for text in message["embed"]])
-            message = self._exchange(call, {"vectors": pack_vectors(vectors)})
+            with _from_guest():
+                texts = [clean(str(text)) for text in message["embed"]]
+            message = self._exchange(call, {"vectors": pack_vectors(self._embedder.embed(texts) if texts else [])})
         if "ask" in message:
-            call.asked += 1
-            call.pending = (
-                self._pool.submit(self._complete, _request(message["ask"])) if call.asked <= call.budget else None
-            )
+            self._ask(call, message["ask"])
         elif message.get("out_of_memory"):
-            raise LimitExceeded(f"MemoryError: the program passed its limit of {self._memory}", message["line"])
+            raise LimitExceeded(f"MemoryError: the program passed its limit of {self._memory}", _line(message))
         else:
             call.ending = message
+
+    def _ask(self, call: _Call, asked: Any) -> None:
+        with _from_guest():
+            request = _request(asked)
+        call.asked += 1
+        allowed = call.asked <= call.budget
+        call.pending = self._pool.submit(self._complete, _numbered(request, call.samples)) if allowed else None
 
     def _answer(self, call: _Call) -> dict[str, Any]:
         """An outage is raised here, in the host, where the program cannot catch it."""
@@ -158,21 +174,23 @@ class Sandbox:
         return {"do": "resume", "text": reply.text, "usage": asdict(reply.usage)}
 
     def _exchange(self, call: _Call, message: dict[str, Any]) -> dict[str, Any]:
+        wire = self._open_guest.wire
+        try:
+            with call.watch.running():
+                wire.send(message, call.watch)
+                return wire.receive(watch=call.watch)
+        except Garbled as error:
+            raise _breach(str(error)) from None
+        except (EOFError, ConnectionError):
+            raise self._death(call) from None
+        except OSError as error:
+            raise SandboxUnavailable(f"The sandbox could not be reached: {error}.") from error
+
+    @property
+    def _open_guest(self) -> Guest:
         if self._guest is None:
             raise SandboxUnavailable("This memory is closed.")
-        started, left = time.monotonic(), self._ceiling.seconds - call.seconds
-        try:
-            if left <= 0:
-                raise TimeoutError
-            self._guest.wire.socket.settimeout(left)
-            self._guest.wire.send(message)
-            return self._guest.wire.receive(left)
-        except TimeoutError:
-            raise LimitExceeded(f"`{call.order['do']}` ran past its limit of {self._ceiling.seconds:g} s") from None
-        except (EOFError, OSError):
-            raise self._death(call) from None
-        finally:
-            call.seconds += time.monotonic() - started
+        return self._guest
 
     def _death(self, call: _Call) -> Exception:
         code = self._end()
@@ -194,11 +212,27 @@ class Sandbox:
         """After any failure, calls may be left half done, so the memory cannot be used again."""
         try:
             yield
-        except BaseException as error:
+        except BaseException:
             self.close()
-            if isinstance(error, AttributeError | LookupError | RecursionError | TypeError | ValueError):
-                raise LimitExceeded(f"the program broke the sandbox's protocol ({type(error).__name__})") from error
             raise
+
+
+@contextmanager
+def _from_guest() -> Iterator[None]:
+    """Around the reading of a guest's message, and nothing else: any other error in the host is Mstar's own."""
+    try:
+        yield
+    except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
+        raise _breach(type(error).__name__) from error
+
+
+def _breach(reason: str) -> LimitExceeded:
+    return LimitExceeded(f"the program broke the sandbox's protocol ({reason})")
+
+
+def _line(ending: dict[str, Any]) -> int | None:
+    line = ending.get("line")
+    return line if type(line) is int else None
 
 
 def _over_budget(call: _Call) -> str:
@@ -212,6 +246,16 @@ def _request(asked: dict[str, Any]) -> Request:
     messages = tuple(Message(role if role in _ROLES else "user", clean(text)) for role, text in asked["messages"])
     temperature = None if asked["temperature"] is None else min(2.0, max(0.0, float(asked["temperature"])))
     return Request(messages, stage="toolkit", temperature=temperature)
+
+
+def _numbered(request: Request, samples: MutableMapping[bytes, int]) -> Request:
+    """Each further sample of one request has a stored reply of its own."""
+    if not request.temperature:
+        return request
+    digest = hashlib.sha256(ascii(request).encode()).digest()
+    earlier = samples.get(digest, 0)
+    samples[digest] = earlier + 1
+    return replace(request, repeat=earlier)
 
 
 def _declaration(declared: dict[str, Any], ceiling: Limits) -> Declaration:

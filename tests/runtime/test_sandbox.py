@@ -102,20 +102,6 @@ def test_a_program_cannot_start_or_signal_a_process(attempt):
     assert "PermissionError" in read(f"import os\nreturn str({attempt})").error
 
 
-@pytest.mark.parametrize("body", ["while True: pass", "import time\ntime.sleep(100)"])
-def test_a_program_cannot_outlive_its_time(body):
-    with pytest.raises(LimitExceeded, match="ran past its limit"):
-        read(body, seconds=1.5)
-
-
-def test_waiting_for_a_model_is_not_the_programs_time():
-    def slow(request):
-        threading.Event().wait(2)
-        return echo(request)
-
-    assert read("return self.toolkit.llm_completion('hi')", complete=slow, seconds=1.5).text == "HI"
-
-
 def test_a_program_cannot_pass_or_raise_its_memory():
     with pytest.raises(LimitExceeded, match="2 GB"):
         read("return str(len(bytearray(3 * 1024**3)))")

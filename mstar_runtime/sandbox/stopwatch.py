@@ -1,0 +1,64 @@
+"""A call's own time, as the kernel tells the host. A wait for the host, or for a free processor, is not in it."""
+
+import socket
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from ..errors import LimitExceeded
+
+T = TypeVar("T")
+
+WALL_FACTOR = 5  # with sleep counted, a call may take this many times its limit
+TICK = 0.05  # seconds of waiting between two looks at the guest
+
+
+class Stopwatch:
+    """Processor time is read exactly. Sleep is sampled: a tick counts if it ends with no thread that wants to run."""
+
+    def __init__(self, pid: int, method: str, limit: float) -> None:
+        self._pid, self._method, self._limit = pid, method, limit
+        self._worked = self._slept = self._reading = 0.0
+        self._until_tick = TICK  # carried from wait to wait, so that many short sleeps count too
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self._reading = _processor_seconds(self._pid)
+        yield
+        self._check()
+
+    def wait(self, connection: socket.socket, transfer: Callable[[], T]) -> T:
+        while True:
+            started = time.monotonic()
+            connection.settimeout(max(self._until_tick, 1e-3))
+            with suppress(TimeoutError):
+                result = transfer()
+                self._until_tick -= time.monotonic() - started
+                return result
+            self._until_tick = TICK
+            self._slept += TICK if _asleep(self._pid) else 0
+            self._check()
+
+    def _check(self) -> None:
+        earlier, self._reading = self._reading, _processor_seconds(self._pid)
+        self._worked += self._reading - earlier
+        if self._worked > self._limit:
+            raise LimitExceeded(f"`{self._method}` ran past its limit of {self._limit:g} s of processor time")
+        if self._worked + self._slept > (wall := self._limit * WALL_FACTOR):
+            raise LimitExceeded(f"`{self._method}` ran past its limit of {wall:g} s, mostly asleep or blocked")
+
+
+def _processor_seconds(pid: int) -> float:
+    """Of all its threads, ended ones included. Only Linux tells; elsewhere programs run unconfined, on wall time."""
+    return time.clock_gettime(~pid << 3 | 2) if sys.platform == "linux" else time.monotonic()  # clock_getcpuclockid(3)
+
+
+def _asleep(pid: int) -> bool:
+    for status in Path(f"/proc/{pid}/task").glob("*/stat"):
+        with suppress(FileNotFoundError, ProcessLookupError):  # the thread has just ended
+            if status.read_bytes().rpartition(b")")[2].startswith(b" R"):
+                return False
+    return True
