@@ -8,7 +8,7 @@ from statistics import fmean
 
 from benchmarks.causes import PASS_MARK, Cause
 from benchmarks.models import CaseResult, Evaluation
-from benchmarks.scorers import SCORERS
+from benchmarks.scorers import scorer_for
 from benchmarks.traces import Trace
 from evolution.models import Candidate, Generation, Patch
 from evolution.reflectors.brief import Brief, Change, Evidence, Example, ReturnedPatch, SampleWrite, Shift
@@ -45,7 +45,7 @@ def brief_for(generation: Generation) -> Brief:
         ceiling=bench.ceiling,
         agent=str(bench.agent),
         small_agent=bench.agent.builtin,
-        scorer=SCORERS[bench.scorer].description,
+        scorer=scorer_for(bench.scorer, bench.scorer_version).description,
         episodes=int(parent.evaluation.summary.get("write", {}).get("count", 0)) if parent.evaluation else 0,
         guidance=settings.guidance,
         frozen=settings.freeze,
