@@ -1,4 +1,7 @@
-"""Where a case's evidence was lost, worked out from words alone."""
+"""Where a case's evidence was lost, worked out from words alone.
+
+`benchmarks.evidence` finds the evidence. The phrase functions here know nothing of a scope, and stay for plugins.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence, Set
 
@@ -42,8 +45,10 @@ def cause_of(evidence: Sequence[EvidenceTrace], *, error: str, rewrites: bool, r
         return Cause.PROGRAM_ERROR
     if not evidence:
         return Cause.UNKNOWN
-    if any(not each.stored for each in missing):
+    if any(each.stored is False for each in missing):
         return Cause.UNKNOWN if rewrites else Cause.NOT_STORED
+    if any(each.stored is None for each in missing):
+        return Cause.UNKNOWN
     if missing:
         return Cause.UNKNOWN if rewrites_on_read else Cause.NOT_RETRIEVED
     return Cause.CUT if any(each.cut for each in evidence) else Cause.WRONG_ANSWER

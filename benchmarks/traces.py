@@ -11,7 +11,8 @@ class EvidenceTrace:
     episode: str
     text: str
     time: str | None
-    stored: bool  # these three are about its own words: a paraphrase is not found
+    # These three are about its own words: a paraphrase is not found.
+    stored: bool | Any  # None where the memory could not be copied whole, and the copy lacks it
     retrieved: bool
     cut: bool  # `read` returned it, but beyond what the agent is shown
     item: dict[str, Any] | None = None

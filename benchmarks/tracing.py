@@ -1,20 +1,24 @@
 """Turns what a stream did into a result for each case, with the fate of its evidence."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from benchmarks import diagnosis, faults
 from benchmarks.causes import PASS_MARK, Cause
+from benchmarks.evidence import MAX_EVIDENCE as MAX_EVIDENCE
+from benchmarks.evidence import Evidence, EvidenceFinder
 from benchmarks.records import CaseRecord
 from benchmarks.stream import Answered
 from benchmarks.traces import EvidenceTrace, Trace
+from benchmarks.wording import Wording, words_of
 from mstar_runtime.chat import Reply
 from mstar_runtime.contract import Episode, Outcome, Store
 from mstar_runtime.memory import Written
 from mstar_runtime.text import shorten
 
 EXCERPT_CHARS = 4_000
-MAX_EVIDENCE = 30
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,9 @@ class Tracer:
         replies: Mapping[str, Reply],
     ) -> None:
         """`stores` is None where the memory could not be copied."""
+        self._copied_whole = stores is not None and all(store.total <= len(store.rows) for store in stores)
         stores = stores or ()
-        self._episodes = {episode.id: episode for episode in episodes}
+        self._episodes = episodes
         self._written = {each.episode.id: each for each in written}
         self._stores, self._replies = stores, replies
         upkeep = [*(each.outcome for each in written), *consolidations]
@@ -54,17 +59,20 @@ class Tracer:
         self._gaps = faults.Gaps(written, consolidations)
 
     def results(self, answers: Sequence[Answered]) -> list[Result]:
-        wanted = {p for each in answers for _, text in self._evidence_of(each.case) for p in diagnosis.phrases(text)}
-        cells = [column for store in self._stores for column in zip(*store.rows, strict=False)]
-        columns = (joint.join(column) for column in cells for joint in ("\n", ""))  # a chunk may end inside a word
-        stored = diagnosis.phrases_among((text.replace("\\n", " ") for text in columns), wanted)
-        return [self._result(each, stored) for each in answers]
+        return [self._result(each) for each in answers]
 
-    def _result(self, answered: Answered, stored: set[diagnosis.Phrase]) -> Result:
+    @cached_property
+    def _finder(self) -> EvidenceFinder:
+        return EvidenceFinder(self._episodes)
+
+    @cached_property
+    def _held(self) -> Wording:
+        columns = (column for store in self._stores for column in zip(*store.rows, strict=False))
+        return Wording([sys.intern(word) for column in columns for cell in column for word in words_of(cell)])
+
+    def _result(self, answered: Answered) -> Result:
         recall, tried = answered.recall, answered.attempt
-        evidence = tuple(
-            self._follow(episode, text, answered, stored) for episode, text in self._evidence_of(answered.case)
-        )
+        evidence = self._evidence_of(answered) if answered.case.evidence else ()
         missed = {each.episode for each in evidence if not each.retrieved}
         lost = self._gaps.loss_of(answered.case, recall, lambda episode: episode not in missed) or tried.lost
         score = None if lost else tried.score
@@ -104,20 +112,28 @@ class Tracer:
         texts = (self._replies[key].text.strip()[:60] for key in read.calls if key in self._replies)
         return any(text in read.text for text in texts if not text.startswith("{"))
 
-    def _evidence_of(self, case: CaseRecord) -> list[tuple[Episode, str]]:
-        spans = [(self._episodes[s.episode], s) for s in case.evidence[:MAX_EVIDENCE] if s.episode in self._episodes]
-        return [(episode, diagnosis.focus(episode.text[span.start : span.end], case.answer)) for episode, span in spans]
+    def _evidence_of(self, answered: Answered) -> tuple[EvidenceTrace, ...]:
+        recall = answered.recall
+        context = Wording.of(recall.context)
+        returned = context if recall.outcome.text == recall.context else Wording.of(recall.outcome.text)
+        return tuple(self._follow(each, context, returned) for each in self._finder.evidence_of(answered.case))
 
-    def _follow(self, episode: Episode, text: str, answered: Answered, stored: set[diagnosis.Phrase]) -> EvidenceTrace:
-        phrases, recall = diagnosis.phrases(text), answered.recall
-        shown = diagnosis.covered(phrases, diagnosis.phrases_among([recall.context], phrases))
-        retrieved = shown or diagnosis.covered(phrases, diagnosis.phrases_among([recall.outcome.text], phrases))
+    def _stored(self, evidence: Evidence) -> bool | None:
+        """What is missing from a partial copy may be in the rest."""
+        if self._finder.shows(self._held, evidence):
+            return True
+        return False if self._copied_whole else None
+
+    def _follow(self, evidence: Evidence, context: Wording, returned: Wording) -> EvidenceTrace:
+        episode = evidence.episode
+        shown = self._finder.shows(context, evidence)
+        retrieved = shown or (returned is not context and self._finder.shows(returned, evidence))
         written = self._written.get(episode.id, Written(episode, None, Outcome()))
         return EvidenceTrace(
             episode=episode.id,
-            text=shorten(text, EXCERPT_CHARS),
+            text=shorten(evidence.text, EXCERPT_CHARS),
             time=episode.time.isoformat() if episode.time else None,
-            stored=retrieved or diagnosis.covered(phrases, stored),
+            stored=retrieved or self._stored(evidence),
             retrieved=retrieved,
             cut=retrieved and not shown,
             item=written.item,
