@@ -12,7 +12,7 @@ class EvidenceTrace:
     text: str
     time: str | None
     # These three are about its own words: a paraphrase is not found.
-    stored: bool | Any  # None where the memory could not be copied whole, and the copy lacks it
+    stored: bool | None  # None where the memory could not be copied whole, and the copy lacks it
     retrieved: bool
     cut: bool  # `read` returned it, but beyond what the agent is shown
     item: dict[str, Any] | None = None

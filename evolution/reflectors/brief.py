@@ -13,7 +13,7 @@ from mstar_runtime.contract import Limits
 class Evidence:
     text: str
     time: datetime | None  # of its episode
-    stored: bool
+    stored: bool | None  # None where that is not known
     retrieved: bool
     cut: bool  # `read` returned it, but beyond the limit
 

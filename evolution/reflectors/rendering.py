@@ -139,6 +139,8 @@ def _fate(evidence: Evidence) -> str:
         return "retrieved but cut"
     if evidence.retrieved:
         return "shown"
+    if evidence.stored is None:
+        return "not retrieved; whether it was stored is not known"
     return "stored, not retrieved" if evidence.stored else "not stored in these words"
 
 
