@@ -164,7 +164,7 @@ def _case(dataset: Dataset, scope: Scope, case: CaseRecord, sealed: bool) -> Cas
         scope=scope,
         key=case.id,
         question=case.question,
-        earlier=[astuple(message) for message in case.messages[:-1]],
+        earlier=[message.to_json() for message in case.messages[:-1]],
         answer=case.answer,
         rubric=[astuple(criterion) for criterion in case.rubric],
         evidence=[astuple(span) for span in case.evidence],

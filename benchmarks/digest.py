@@ -13,7 +13,8 @@ def digest_of(contents: Contents) -> str:
     for episode in sorted(contents.episodes, key=lambda episode: episode.scope):
         digest.update(_line([episode.scope, episode.id, episode.text, episode.time, episode.outcome]))
     for case in sorted(contents.cases, key=lambda case: (case.scope, case.id)):
-        digest.update(_line(astuple(case)))
+        scope, key, _, *rest = astuple(case)
+        digest.update(_line([scope, key, [message.to_json() for message in case.messages], *rest]))
     return digest.hexdigest()
 
 

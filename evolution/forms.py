@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from django import forms
@@ -6,20 +6,27 @@ from django import forms
 from benchmarks import datasets
 from benchmarks.formats import SAMPLE
 from evolution import comparisons, runs
-from evolution.settings import CHOICES, PRESETS, RANGES, Settings
+from evolution.settings import LIVE, MAX_TEXT, OPTIONS, PRESETS, TYPES, Settings
 from programs import catalogue
 from programs.models import Program
 from providers.forms import CapsForm, CastForm
 from teams.models import Team
 
 
-def _count(name: str, label: str, help_text: str = "") -> forms.IntegerField:
-    low, high = RANGES[name]
-    return forms.IntegerField(label=label, required=False, min_value=low, max_value=high, help_text=help_text)
-
-
-def _choice(name: str, label: str, *first: tuple[str, str]) -> forms.ChoiceField:
-    return forms.ChoiceField(label=label, required=False, choices=[*first, *CHOICES[name].items()])
+def field_for(name: str) -> forms.Field:
+    """One that is left empty follows the preset."""
+    option = OPTIONS[name]
+    about: dict[str, Any] = {"label": option.label, "help_text": option.help, "required": False}
+    varies = len({getattr(preset, name) for preset in PRESETS.values()}) > 1
+    first = [("", "as the preset does")] * varies
+    if option.choices:
+        return forms.ChoiceField(choices=[*first, *option.choices.items()], **about)
+    if option.range:
+        hint = forms.NumberInput({"placeholder": "as the preset does" if varies else getattr(Settings, name)})
+        return forms.IntegerField(min_value=option.range[0], max_value=option.range[1], widget=hint, **about)
+    if TYPES[name] is bool:
+        return forms.NullBooleanField(widget=forms.Select(choices=[*first, ("true", "yes"), ("false", "no")]), **about)
+    return forms.CharField(max_length=MAX_TEXT, widget=forms.Textarea({"rows": 3}), **about)
 
 
 def dataset_choices(team: Team, *also: str) -> list[tuple[str, str]]:
@@ -37,17 +44,15 @@ def program_choices(team: Team, also: Sequence[Program] = ()) -> list[tuple[str,
 class SteeringForm(forms.Form):
     """What can also change during a run."""
 
-    review = _choice("review", "Review")
-    review_minutes = _count("review_minutes", "Review time-out, in minutes", "0 waits for ever.")
-    review_default = _choice("review_default", "When the time is out")
-    frozen = _choice("frozen", "Freeze")
-    patience = _count("patience", "Stop after generations with no gain", "0 never does.")
-    guidance = forms.CharField(
-        label="Guidance for the reflector", required=False, max_length=20_000, widget=forms.Textarea({"rows": 3})
-    )
+    OFFERED: Collection[str] = LIVE
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields |= {name: field_for(name) for name in self.OFFERED}
 
 
 class RunForm(CastForm, CapsForm, SteeringForm):
+    OFFERED = OPTIONS
     SHORT = ("dataset", "preset", "agent", "reflector", "review", "max_cost")
 
     dataset = forms.ChoiceField()
@@ -57,22 +62,6 @@ class RunForm(CastForm, CapsForm, SteeringForm):
     )
     reflector = forms.ChoiceField(required=False)
     name = forms.CharField(required=False, max_length=200)
-    kind = _choice("kind", "Kind of run")
-    generations = _count("generations", "Generations", "Empty counts follow the preset.")
-    static = _count("static", "Static cases")
-    rotating = _count("rotating", "Rotating cases", "Fresh ones each generation, for the reflector to read.")
-    test = _count("test", "Test cases")
-    seed = _count("seed", "Random seed")
-    width = _count("width", "Candidates in flight", "Faster, but each sees less. 1 under review.")
-    selection = _choice("selection", "Draw parents", ("", "as the preset does"))
-    racing = forms.NullBooleanField(
-        required=False,
-        widget=forms.Select(choices=[("", "as the preset does"), ("true", "yes"), ("false", "no")]),
-        label="Stop clearly worse children",
-    )
-    attempts = _count("attempts", "Attempts at each practice case", "Each is written back with its outcome.")
-    read_chars = _count("read_chars", "Most characters that a program may ask for")
-    model_calls = _count("model_calls", "Most calls that a write or read may ask for")
     seeds = forms.MultipleChoiceField(
         required=False, widget=forms.CheckboxSelectMultiple, help_text="None means the usual ones."
     )
@@ -96,9 +85,7 @@ class RunForm(CastForm, CapsForm, SteeringForm):
 
     def plan(self) -> runs.Plan:
         data = self.cleaned_data
-        settings = Settings.of(
-            data["preset"], **{k: v for k, v in data.items() if k in vars(Settings()) and k != "preset" and v != ""}
-        )
+        settings = Settings.of(data["preset"], **{name: data[name] for name in OPTIONS if data[name] != ""})
         seeds = list(Program.objects.filter(team=self.team, pk__in=data.get("seeds", ())).order_by("pk"))
         dataset = datasets.find_stored(self.team, data["dataset"])
         return runs.Plan(
@@ -114,7 +101,7 @@ class ComparisonForm(CastForm, CapsForm):
     cases = forms.IntegerField(
         label="Cases of each dataset", initial=comparisons.DEFAULT_CASES, min_value=1, max_value=10**6
     )
-    attempts = _count("attempts", "Attempts at each practice case")
+    attempts = field_for("attempts")
     sealed = forms.BooleanField(
         label="Open the sealed test cases", required=False, help_text="It is logged, and later verdicts say so."
     )

@@ -32,6 +32,7 @@ def run_report(run: Run) -> Json:
         "cost": cost_of(run.account),
         "ending": run.ending or None,
         "error": run.lane.reason if run.status == Run.Status.PAUSED else None,
+        "pause": run.lane.pause_kind or None,
     }
 
 

@@ -6,8 +6,7 @@ from django.utils import timezone
 
 from evolution import timeline
 from evolution.models import Draft, Generation, Patch, Run
-from evolution.reflectors.brief import Proposal
-from evolution.reflectors.model import read_proposal
+from evolution.reflectors.external import ExternalReflector
 from evolution.reflectors.rendering import render
 from evolution.search import progress
 from evolution.search.briefing import brief_for
@@ -89,14 +88,8 @@ def propose(run: Run, text: str, title: str = "", by: User | None = None) -> Pat
     One that fails its checks is kept for the next brief, and the run goes on waiting.
     """
     generation = awaiting(run)
-    try:
-        proposal = read_proposal(text)
-    except ValueError:
-        proposal = Proposal("", "", text)
-    titled = Proposal(title or proposal.title or "External patch", proposal.diagnosis, proposal.patch)
-    patch = examine(
-        generation, brief_for(generation), titled, f"external reflector ({by})" if by else "external reflector"
-    )
+    brief, writer = brief_for(generation), f"external reflector ({by})" if by else "external reflector"
+    patch = examine(generation, brief, ExternalReflector(text, title).propose(brief), writer)
     with transaction.atomic():
         Lane.lock(run.account.lane_id)
         if awaiting(run) != generation:

@@ -1,66 +1,69 @@
 """What a run is told to do. With its stored replies and people's decisions, this determines the run."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
 from teams.errors import Refused
 
 SEEDS = ("vector-search", "llm-summarizer", "experience-learner")
 FEWEST_TO_CONFIRM = 20
-CHOICES: dict[str, dict[str, str]] = {
-    "selection": {
-        "specialists": "by the cases on which each is best",
-        "softmax": "by score, as in the paper",
-        "best": "always the best parent",
-        "line": "a single line of descent",
-    },
-    "review": {"auto": "No review", "every": "Review every patch", "flagged": "Review flagged patches"},
-    "review_default": {"approve": "approve it", "reject": "reject it"},
-    "frozen": {"": "nothing", "code": "the code", "instructions": "the instructions"},
-    "kind": {
-        "evolution": "Evolve the whole program",
-        "strategy": "Refine SelfMem's strategy note only",
-        "gepa": "Evolve the always-on knowledge only (GEPA-style)",
-    },
+MAX_TEXT = 20_000
+
+
+@dataclass(frozen=True)
+class Option:
+    """How a setting is offered. The form, the API and the command are all made from these."""
+
+    label: str
+    help: str = ""
+    range: tuple[int, int] | None = None
+    choices: Mapping[str, str] | None = None
+    live: bool = False  # it can change during a run
+
+
+def _option(default: Any, *about: str, **details: Any) -> Any:
+    return field(default=default, metadata={"option": Option(*about, **details)})
+
+
+_KINDS = {
+    "evolution": "Evolve the whole program",
+    "strategy": "Refine SelfMem's strategy note only",
+    "gepa": "Evolve the always-on knowledge only (GEPA-style)",
 }
-RANGES = {
-    "static": (1, 100_000),
-    "rotating": (1, 1_000),
-    "generations": (0, 10_000),
-    "test": (1, 100_000),
-    "confirm": (0, 100_000),
-    "seed": (0, 2**31),
-    "width": (1, 16),
-    "patience": (0, 10_000),
-    "review_minutes": (0, 60 * 24 * 365),
-    "attempts": (0, 10),
-    "read_chars": (100, 10_000_000),
-    "model_calls": (1, 1_000),
+_SELECTIONS = {
+    "specialists": "by the cases on which each is best",
+    "softmax": "by score, as in the paper",
+    "best": "always the best parent",
+    "line": "a single line of descent",
 }
+_REVIEWS = {"auto": "No review", "every": "Review every patch", "flagged": "Review flagged patches"}
+_TIME_OUTS = {"approve": "approve it", "reject": "reject it"}
+_FREEZES = {"": "nothing", "code": "the code", "instructions": "the instructions"}
 
 
 @dataclass(frozen=True)
 class Settings:
     preset: str = "default"
-    kind: str = "evolution"
-    static: int = 120  # the counts of cases are ceilings
-    rotating: int = 8
-    test: int = 400
-    confirm: int = 40  # fresh cases on which a new leader must hold up
-    generations: int = 20
-    patience: int = 0  # stop after so many generations with no confirmed gain; 0 never does
-    seed: int = 0
-    selection: str = "specialists"
-    racing: bool = True
-    width: int = 1
-    review: str = "auto"
-    review_minutes: int = 0  # after which `review_default` applies; 0 waits for ever
-    review_default: str = "reject"
-    frozen: str = ""
-    guidance: str = ""
-    attempts: int = 0  # at each practice case
-    read_chars: int = 100_000  # the ceiling on what a program may ask for
-    model_calls: int = 8  # likewise, for a write and for a read
+    kind: str = _option("evolution", "Kind of run", choices=_KINDS)
+    static: int = _option(120, "Static cases", "At most. Every program is scored on them.", range=(1, 100_000))
+    rotating: int = _option(8, "Rotating cases", "Fresh each generation, for the reflector to read.", range=(1, 1_000))
+    test: int = _option(400, "Test cases", "At most.", range=(1, 100_000))
+    confirm: int = _option(40, "Confirmation cases", "Fresh ones, on which a new leader must hold.", range=(0, 100_000))
+    generations: int = _option(20, "Generations", "In all.", range=(0, 10_000))
+    patience: int = _option(0, "Stop after generations with no gain", "0 never does.", range=(0, 10_000), live=True)
+    seed: int = _option(0, "Random seed", range=(0, 2**31))
+    selection: str = _option("specialists", "Draw parents", choices=_SELECTIONS)
+    racing: bool = _option(True, "Stop clearly worse children")
+    width: int = _option(1, "Candidates in flight", "Faster, but each sees less. 1 under review.", range=(1, 16))
+    review: str = _option("auto", "Review", choices=_REVIEWS, live=True)
+    review_minutes: int = _option(0, "Review time-out, in minutes", "0 waits for ever.", range=(0, 525_600), live=True)
+    review_default: str = _option("reject", "When the time is out", choices=_TIME_OUTS, live=True)
+    frozen: str = _option("", "Freeze", choices=_FREEZES, live=True)
+    guidance: str = _option("", "Guidance for the reflector", live=True)
+    attempts: int = _option(0, "Attempts at each practice case", "Each is written to the memory.", range=(0, 10))
+    read_chars: int = _option(100_000, "Most characters that a program may ask for", range=(100, 10_000_000))
+    model_calls: int = _option(8, "Most calls that a write or read may ask for", range=(1, 1_000))
 
     @classmethod
     def of(cls, preset: str, **changes: Any) -> "Settings":
@@ -74,7 +77,7 @@ class Settings:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(**{field.name: stored[field.name] for field in fields(cls) if field.name in stored})
+        return cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -87,6 +90,8 @@ class Settings:
                 raise Refused(f"{name} must be one of {', '.join(map(repr, CHOICES[name]))}, not {value!r}.")
             if name in RANGES and not RANGES[name][0] <= value <= RANGES[name][1]:
                 raise Refused(f"{name} must lie between {RANGES[name][0]:,} and {RANGES[name][1]:,}, not {value}.")
+            if isinstance(value, str) and len(value) > MAX_TEXT:
+                raise Refused(f"{name} may have {MAX_TEXT:,} characters, and has {len(value):,}.")
         return replace(self, **changes)
 
     @property
@@ -104,6 +109,11 @@ class Settings:
         return {} if (self.read_chars, self.model_calls) == (Settings.read_chars, Settings.model_calls) else asked
 
 
+OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings) if each.metadata}
+TYPES = {name: type(getattr(Settings, name)) for name in OPTIONS}
+LIVE = tuple(name for name, option in OPTIONS.items() if option.live)
+CHOICES = {name: dict(option.choices) for name, option in OPTIONS.items() if option.choices}
+RANGES = {name: option.range for name, option in OPTIONS.items() if option.range}
 PRESETS = {
     "quick": Settings("quick", static=40, rotating=5, generations=8, test=150, confirm=20),
     "default": Settings(),

@@ -11,8 +11,7 @@ def package(program: Program, name: str = "") -> dict[str, bytes]:
     scoring = export.Scoring()
     if program.pk and (evaluations := measured(program)):
         bench = evaluations[0].bench
-        options = {key: value for key, value in bench.agent.options.items() if key not in ("concurrency", "per_minute")}
         agent = None if bench.agent.builtin else bench.agent.name
         embedder = bench.embedder.name if bench.embedder else None
-        scoring = export.Scoring(agent, options, embedder, bench.limits, [str(score) for score in scores_of(program)])
+        scoring = export.Scoring(agent, bench.agent.options, embedder, bench.limits, list(map(str, scores_of(program))))
     return export.package(program, scoring, name)

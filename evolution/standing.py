@@ -21,7 +21,7 @@ def standing_of(run: Run) -> Standing:
         return Standing(run.status, f"Finished. {run.ending}" if run.status == Run.Status.FINISHED else run.ending)
     if lane.paused:
         return Standing(
-            Run.Status.PAUSED, lane.reason if lane.reason.startswith("Paused") else f"Paused. {lane.reason}"
+            Run.Status.PAUSED, lane.reason if lane.pause_kind == lane.Pause.PERSON else f"Paused. {lane.reason}"
         )
     if (since := presence.unattended_since(lane)) and (seconds := (timezone.now() - since).total_seconds()) > 5:
         waited = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"

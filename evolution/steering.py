@@ -14,7 +14,7 @@ from evolution import estimates, timeline
 from evolution.models import Candidate, Generation, Run
 from evolution.search import progress, testing
 from evolution.search.reflecting import reflect
-from evolution.settings import CHOICES
+from evolution.settings import CHOICES, LIVE, OPTIONS
 from mstar_runtime.text import clean, one_line
 from providers import webhooks
 from providers.caps import Caps, check_caps
@@ -26,7 +26,7 @@ from teams.models import User
 from workers import jobs
 from workers.models import Lane
 
-LIVE_SETTINGS = ("review", "review_minutes", "review_default", "frozen", "guidance", "patience")
+LIVE_SETTINGS = LIVE
 MAX_PINS = 10
 
 
@@ -57,7 +57,7 @@ def pause(run: Run, hand: Hand) -> None:
     with steering(run, hand) as done:
         _require_live(run)
         if not run.lane.paused:
-            jobs.pause(run.lane, f"Paused by {hand.by or 'the command line'}.")
+            jobs.pause(run.lane, f"Paused by {hand.by or 'the command line'}.", Lane.Pause.PERSON)
             run.status = Run.Status.PAUSED
             webhooks.announce(run.team, f"{run} has paused.", run.get_absolute_url(), run.status)
             done.append("Paused the run.")
@@ -119,7 +119,7 @@ def set_caps(run: Run, caps: Caps, hand: Hand) -> None:
         run.account.refresh_from_db()
         if run.cases and not (run.ending and run.tests.exists()):
             estimates.hold_back(run)
-        if run.lane.paused and " cap " in run.lane.reason and not run.ended:
+        if run.lane.pause_kind == Lane.Pause.CAP and not run.ended:
             _unpause(run)
         done.append("Removed the cap." if caps == Caps() else f"Set the cap to {caps}.")
 
@@ -260,10 +260,4 @@ def _models(bench: Bench) -> list[object]:
 def _described(name: str, value: Any) -> str:
     if name == "guidance":
         return f"Gave the reflector guidance: {value}" if value else "Removed the reflector's guidance."
-    labels = {
-        "review": "review",
-        "review_minutes": "the review time-out, in minutes,",
-        "review_default": "what a time-out does",
-        "frozen": "what is frozen",
-    }
-    return f"Set {labels.get(name, name)} to: {CHOICES.get(name, {}).get(value, value)}"
+    return f'Set "{OPTIONS[name].label}" to: {CHOICES.get(name, {}).get(value, value)}'

@@ -1,16 +1,45 @@
 """The vocabulary of a model call, shared by every back end."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import astuple, dataclass
+from typing import Any, Protocol, Self
 
 CHARS_A_TOKEN = 4  # of prose, where nothing has counted them
 
 
 @dataclass(frozen=True)
+class Tool:
+    """A function that the model may call."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]  # a JSON Schema
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # as the model wrote them, which is not always valid JSON
+    signature: str = ""  # Gemini's record of its reasoning, which it wants back with the call
+
+
+@dataclass(frozen=True)
 class Message:
-    role: str
+    role: str  # system, user, assistant or tool
     content: str
+    tool_calls: tuple[ToolCall, ...] = ()  # an assistant's
+    tool_call_id: str = ""  # the call that a tool's message answers
+
+    def to_json(self) -> list[Any]:
+        """A message without tools is its role and content alone, in keys, digests and rows alike."""
+        tools = [[astuple(call) for call in self.tool_calls], self.tool_call_id]
+        return [self.role, self.content, *(tools if any(tools) else ())]
+
+    @classmethod
+    def from_json(cls, stored: Sequence[Any]) -> Self:
+        role, content, calls, answered = stored if len(stored) > 2 else (*stored, (), "")
+        return cls(role, content, tuple(ToolCall(*call) for call in calls), answered)
 
 
 @dataclass(frozen=True)
@@ -21,6 +50,7 @@ class Request:
     temperature: float | None = None
     max_tokens: int | None = None  # None means the back end's own output limit
     repeat: int = 0  # another number asks again in place of replaying a stored reply
+    tools: tuple[Tool, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -44,6 +74,7 @@ class Reply:
     warnings: tuple[str, ...] = ()
     key: str = ""  # under which the reply is stored; set by the door
     replayed: bool = False
+    tool_calls: tuple[ToolCall, ...] = ()
 
 
 class Backend(Protocol):

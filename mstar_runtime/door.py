@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Generic, TypeVar
 
 from .backoff import Backoff
@@ -49,10 +49,11 @@ class Door:
                 key = _digest(key)  # kept for a laxer parser; ours needs a place of its own to be replayed from
 
     def _key(self, request: Request) -> str:
-        messages = [(message.role, message.content) for message in request.messages]
+        messages = [message.to_json() for message in request.messages]
         temperature = None if request.temperature is None else float(request.temperature)
         asked = [request.repeat, messages, request.schema, temperature, request.max_tokens]
-        return _digest(json.dumps([self.store.namespace, self.backend.identity, *asked]))
+        tools = map(astuple, request.tools)
+        return _digest(json.dumps([self.store.namespace, self.backend.identity, *asked, *tools]))
 
 
 def _digest(text: str) -> str:
@@ -153,7 +154,7 @@ class _Call(Generic[T]):
         spent = f", with {thinking:,} tokens spent on reasoning" if thinking else ""
         if reply.cut:
             raise Cut(f"The reply was cut at {self._limit:,} tokens{spent}. Raise the output limit.")
-        if not reply.text.strip():
+        if not (reply.text.strip() or reply.tool_calls):
             raise _Empty(f"The model's reply was empty{spent}.")
         try:
             return self.parse(reply.text)
@@ -179,6 +180,7 @@ def _corrected(request: Request, error: _Misshapen) -> Request:
 def _worst(request: Request, limit: int) -> Usage:
     """No token is shorter than a byte. The schema may be sent twice: as the format, and in the prompt."""
     texts = [message.content for message in request.messages]
+    texts += map(repr, [*request.tools, *(call for message in request.messages for call in message.tool_calls)])
     texts += [schema_instruction(request.schema)] * 2 if request.schema else []
     tokens = sum(len(text.encode(errors="replace")) + MESSAGE_TOKENS for text in texts)
     return Usage(input_tokens=tokens + TEMPLATE_TOKENS, output_tokens=limit)

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
 from .agent import Agent, ChatAgent
 from .analysis import uses_item, uses_query
 from .chat import Embedder, Message, Reply, Request
-from .contract import CEILING, Episode, Limits, Outcome, Refusal, Store
+from .contract import CEILING, Declaration, Episode, Limits, Outcome, Refusal, Store
 from .door import Door
-from .errors import RequestFault
+from .errors import ProgramError, RequestFault
 from .local.agent import ReaderAgent
 from .sandbox import Sandbox
 
@@ -45,7 +45,7 @@ class Written:
 class Recall:
     query: dict[str, Any] | None  # None where the program ignores it
     outcome: Outcome
-    context: str = ""  # as much of `outcome.text` as the agent is shown
+    context: str = ""  # as much of `outcome.text` as the agent is shown; `Memory` sets it
     now: datetime | None = None
 
 
@@ -61,17 +61,35 @@ class _Filling:
         return replace(outcome, calls=self.calls + outcome.calls)
 
 
+@runtime_checkable
+class MemorySystem(Protocol):
+    """Whatever can be evaluated as one scope's memory.
+
+    It reports a failure on one episode or question in that `Outcome`, and raises `Unavailable` for an outage.
+    """
+
+    def write(self, episodes: Sequence[Episode]) -> list[Written]:
+        """In the order given, with one result for each."""
+
+    def recall(self, questions: Sequence[str], now: datetime | None = None) -> list[Recall]:
+        """One result for each, whose `outcome.text` is what the memory returns."""
+
+    def close(self) -> None:
+        """It may be called twice."""
+
+
 class Memory:
-    def __init__(self, source: str, models: Models, ceiling: Limits = CEILING) -> None:
+    """`source` is a program's, or any other memory system. Each gets the same agent and the same limit on context."""
+
+    def __init__(self, source: str | MemorySystem, models: Models, ceiling: Limits = CEILING) -> None:
         self._agent = models.agent
-        self._uses_item, self._uses_query = uses_item(source), uses_query(source)
         ceiling = replace(ceiling, read_chars=min(ceiling.read_chars, self._agent.context_chars))
-        self._sandbox = Sandbox(source, complete=models.complete, embedder=models.embedder, ceiling=ceiling)
+        self._system = ProgramMemory(source, models, ceiling) if isinstance(source, str) else source
+        self._program = self._system if isinstance(self._system, ProgramMemory) else None
         self._pool = ThreadPoolExecutor(models.concurrency, thread_name_prefix="agent")
-        self._unconsolidated = False
-        self.declaration = self._sandbox.declaration
+        self.declaration = self._program.declaration if self._program else _plain_declaration(ceiling)
         self.context_chars = self.declaration.granted.read_chars
-        self.consolidations: list[Outcome] = []
+        self.consolidations = self._program.consolidations if self._program else []
 
     def __enter__(self) -> Self:
         return self
@@ -80,16 +98,61 @@ class Memory:
         self.close()
 
     def close(self) -> None:
-        self._sandbox.close()
-        self._pool.shutdown(cancel_futures=True)
+        try:
+            self._system.close()
+        finally:
+            self._pool.shutdown(cancel_futures=True)
 
     def overlapped(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Results in order, with the model calls behind them in flight together."""
         return self._pool.map(function, items)
 
     def write(self, episodes: Sequence[Episode]) -> list[Written]:
+        return self._system.write(episodes)
+
+    def recall(self, questions: Sequence[str], now: datetime | None = None) -> list[Recall]:
+        recalls = self._system.recall(questions, now)
+        return [replace(each, context=each.outcome.text[: self.context_chars], now=now) for each in recalls]
+
+    def answer(self, messages: tuple[Message, ...], recall: Recall) -> Reply:
+        if recall.now:
+            messages = (Message("system", f"Today is {recall.now.day} {recall.now:%B %Y}."), *messages)
+        return self._agent.answer(self.declaration, messages, recall.context)
+
+    def consolidate(self) -> None:
+        if self._program:
+            self._program.consolidate()
+
+    def snapshot(self) -> list[Store]:
+        if self._program is None:
+            raise ProgramError("This memory does not show what it holds.")
+        return self._program.snapshot()
+
+
+def _plain_declaration(ceiling: Limits) -> Declaration:
+    granted = Limits(read_chars=min(Limits.read_chars, ceiling.read_chars))
+    return Declaration((), (), "", "", "Give a short answer to the question.", "", granted, granted, False, False)
+
+
+class ProgramMemory:
+    """A program in the sandbox, with the agent that fills its items and queries."""
+
+    def __init__(self, source: str, models: Models, ceiling: Limits = CEILING) -> None:
+        self._agent = models.agent
+        self._uses_item, self._uses_query = uses_item(source), uses_query(source)
+        self._sandbox = Sandbox(source, complete=models.complete, embedder=models.embedder, ceiling=ceiling)
+        self._pool = ThreadPoolExecutor(models.concurrency, thread_name_prefix="agent")
+        self._unconsolidated = False
+        self.declaration = self._sandbox.declaration
+        self.consolidations: list[Outcome] = []
+
+    def close(self) -> None:
+        self._sandbox.close()
+        self._pool.shutdown(cancel_futures=True)
+
+    def write(self, episodes: Sequence[Episode]) -> list[Written]:
         """An episode whose extraction is refused or unreadable is still written, with a blank item."""
-        fillings = self.overlapped(self._extract, episodes) if self._uses_item else (_Filling() for _ in episodes)
+        fillings = self._pool.map(self._extract, episodes) if self._uses_item else (_Filling() for _ in episodes)
         self._unconsolidated |= bool(episodes)
         return [
             Written(episode, filling.values, filling.joined(self._sandbox.write(filling.values, episode)))
@@ -97,20 +160,11 @@ class Memory:
         ]
 
     def recall(self, questions: Sequence[str], now: datetime | None = None) -> list[Recall]:
-        pending = self.overlapped(self._query, questions) if self._uses_query else (_Filling() for _ in questions)
+        pending = self._pool.map(self._query, questions) if self._uses_query else (_Filling() for _ in questions)
         self.consolidate()
         fillings = list(pending)
         reads = iter(self._sandbox.read([filling.values for filling in fillings if not filling.fault], now))
-        outcomes = [filling.joined(Outcome() if filling.fault else next(reads)) for filling in fillings]
-        return [
-            Recall(filling.values, outcome, outcome.text[: self.context_chars], now)
-            for filling, outcome in zip(fillings, outcomes, strict=True)
-        ]
-
-    def answer(self, messages: tuple[Message, ...], recall: Recall) -> Reply:
-        if recall.now:
-            messages = (Message("system", f"Today is {recall.now.day} {recall.now:%B %Y}."), *messages)
-        return self._agent.answer(self.declaration, messages, recall.context)
+        return [Recall(each.values, each.joined(Outcome() if each.fault else next(reads))) for each in fillings]
 
     def consolidate(self) -> None:
         if self._unconsolidated and self.declaration.consolidates:

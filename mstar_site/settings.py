@@ -125,6 +125,22 @@ _redis_layer = {
 }
 CHANNEL_LAYERS = {"default": _redis_layer if REDIS_URL else {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 
+# A job's row holds its name. A handler may move, but a name that was released never changes.
+MSTAR_JOBS = {
+    "conduct-run": "evolution.search.conductor.conduct",
+    "choose-cases": "evolution.search.preparing.choose_cases",
+    "choose-rotating-cases": "evolution.search.preparing.choose_rotating",
+    "reflect": "evolution.search.reflecting.reflect",
+    "expire-review": "evolution.search.deadlines.expire",
+    "play": "evolution.playground.perform",
+    "evaluate-step": "benchmarks.evaluations.perform_step",
+    "retry-step": "benchmarks.evaluations.retry_step",
+    "inspect-memory": "benchmarks.inspections.perform",
+    "draft-cases": "benchmarks.drafting.perform",
+    "import-upload": "benchmarks.uploads.perform",
+    "deliver-notice": "providers.webhooks.deliver",
+}
+
 AUTH_USER_MODEL = "teams.User"
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
 AUTH_PASSWORD_VALIDATORS = [

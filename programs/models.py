@@ -11,6 +11,7 @@ class Program(Owned):
     title = models.CharField(max_length=200)
     source = models.TextField()
     builtin = models.BooleanField(default=False)
+    evolved = models.BooleanField(default=False)  # it is a generation's child
     scratch = models.BooleanField(default=False)  # a draft that was tried, which no list shows
     reported = models.JSONField(default=list)  # scores that came with a bundle, and were not measured here
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")

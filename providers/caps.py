@@ -47,5 +47,5 @@ def set_monthly_caps(team: Team, caps: Caps, by: User) -> None:
     check_caps(caps, offered(team))
     Team.objects.filter(pk=team.pk).update(monthly_cost=caps.cost, monthly_calls=caps.calls)
     audit.record(team, by, f"set the monthly cap to {caps}")
-    for lane in Lane.objects.filter(team=team, paused=True, reason__contains="team's monthly cap").order_by("pk"):
+    for lane in Lane.objects.filter(team=team, pause_kind=Lane.Pause.MONTHLY_CAP).order_by("pk"):
         jobs.resume(lane)

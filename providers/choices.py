@@ -5,8 +5,10 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from providers.models import BUILTIN_READER, Connection, ModelChoice
+from providers.models import BUILTIN_READER, Connection, ModelChoice, Pace
 from teams.models import Team
+
+PACING = ("concurrency", "per_minute")
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,12 @@ class Cast:
 
 
 def choose(team: Team, connection: Connection | None, name: str, options: dict[str, Any] | None = None) -> ModelChoice:
-    identity = json.dumps([team.pk, connection and connection.pk, name, options or {}], sort_keys=True)
-    defaults = {"team": team, "connection": connection, "name": name, "options": options or {}}
+    """Options that pace the calls are no part of a model's identity, and are kept beside it."""
+    shaping = {key: value for key, value in (options or {}).items() if key not in PACING}
+    if connection and (pacing := {key: value for key, value in (options or {}).items() if key in PACING}):
+        Pace.objects.update_or_create(connection=connection, model=name, defaults=pacing)
+    identity = json.dumps([team.pk, connection and connection.pk, name, shaping], sort_keys=True)
+    defaults = {"team": team, "connection": connection, "name": name, "options": shaping}
     return ModelChoice.objects.get_or_create(digest=hashlib.sha256(identity.encode()).hexdigest(), defaults=defaults)[0]
 
 

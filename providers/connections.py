@@ -11,7 +11,7 @@ from mstar_runtime.endpoint import OPENAI
 from mstar_runtime.endpoint.quirks import IGNORES_JSON_SCHEMA
 from providers import keys
 from providers.choices import choose
-from providers.models import Connection, ModelChoice, Price
+from providers.models import Connection, ModelChoice, Pace, Price
 from teams import audit
 from teams.errors import Refused
 from teams.models import Team, User
@@ -61,6 +61,13 @@ def offer(
         connection.save(update_fields=["quirks"])
     audit.record(connection.team, by, f"offered the model {choice.label}")
     return choice
+
+
+def set_pace(choice: ModelChoice, concurrency: int | None, per_minute: int | None, by: User) -> None:
+    """Work under way follows it from its next call."""
+    limits = {"concurrency": concurrency, "per_minute": per_minute}
+    Pace.objects.update_or_create(connection=choice.connection, model=choice.name, defaults=limits)
+    audit.record(choice.team, by, f"changed how fast {choice} is called")
 
 
 def offered(team: Team) -> QuerySet[ModelChoice]:

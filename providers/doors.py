@@ -25,9 +25,8 @@ OUTPUT_LIMITS = {"agent": 4_096, "judge": 4_096, "reflector": 16_384, "embedder"
 
 @contextmanager
 def open_door(choice: ModelChoice, role: str, charge: Charge) -> Iterator[Door]:
-    throttle = shared_throttle(
-        f"{choice.connection_id} {choice.name}", concurrency_of(choice), choice.options.get("per_minute", 0)
-    )
+    rate = (pace.per_minute or 0) if (pace := choice.pace) else 0
+    throttle = shared_throttle(f"{choice.connection_id} {choice.name}", concurrency_of(choice), rate)
     with closing(DatabaseStore(choice, role, charge)) as store:
         yield Door(_backend(choice, role), store, throttle, settings.MSTAR_PATIENCE)
 
@@ -49,7 +48,7 @@ def open_models(
 def concurrency_of(choice: ModelChoice) -> int:
     if choice.builtin:
         return parallel_calls()
-    return int(choice.options.get("concurrency") or settings.MSTAR_CONCURRENCY)
+    return int(((pace := choice.pace) and pace.concurrency) or settings.MSTAR_CONCURRENCY)
 
 
 def endpoint_settings(connection: Connection, model: str, options: Mapping[str, object], role: str) -> EndpointSettings:

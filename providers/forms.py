@@ -39,7 +39,13 @@ class ConnectionForm(forms.ModelForm[Connection]):
         labels = {"base_url": "Address"}
 
 
-class ModelForm(forms.Form):
+class PaceForm(forms.Form):
+    concurrency = forms.IntegerField(label="Calls at once", required=False, min_value=1, max_value=512)
+    per_minute = forms.IntegerField(label="Calls a minute", required=False, min_value=1, max_value=10**6)
+
+
+class ModelForm(PaceForm):
+    field_order = ["name", "reasoning_effort", "temperature", "max_tokens", "context_tokens"]
     name = forms.CharField(
         label="Model", max_length=200, widget=forms.TextInput({"list": "models", "autocomplete": "off"})
     )
@@ -62,8 +68,6 @@ class ModelForm(forms.Form):
         max_value=10**8,
         help_text="A brief is fitted to it. 128,000.",
     )
-    concurrency = forms.IntegerField(label="Calls at once", required=False, min_value=1, max_value=512)
-    per_minute = forms.IntegerField(label="Calls a minute", required=False, min_value=1, max_value=10**6)
     dialect = forms.ChoiceField(
         label="API", required=False, choices=[("", "Chat Completions, unless refused"), ("responses", "Responses")]
     )

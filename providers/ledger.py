@@ -13,12 +13,11 @@ from django.utils import timezone
 
 from mstar_runtime.call_store import Superseded
 from mstar_runtime.chat import Usage
-from mstar_runtime.errors import Unavailable
-from providers.models import Account, Call, ModelChoice, Month, Pace, StoredReply, Tally
+from providers.models import Account, Call, ModelChoice, Month, StoredReply, Tally
 from teams.models import Team
 from workers.lease import Lease
 from workers.models import Lane, Worker
-from workers.runner import Interrupted
+from workers.runner import Interrupted, Paused
 
 _ADD = (
     "UPDATE {} SET calls = calls + %s, cost = cost + %s, unpriced_calls = unpriced_calls + %s WHERE id = %s "
@@ -33,6 +32,7 @@ _TWIN = """
         SELECT 1 FROM providers_call WHERE status = 'reserved' AND team_id = %s AND "key" = %s AND worker_id != %s
     )
 """
+_PACE = "SELECT concurrency, per_minute FROM providers_pace WHERE connection_id = %s AND model = %s"
 _STATE = """
     SELECT lane.paused, EXISTS (SELECT 1 FROM workers_job WHERE id = %s AND worker_id = %s),
         team.monthly_cost, team.monthly_calls, account.max_cost IS NOT NULL OR account.max_calls IS NOT NULL
@@ -42,7 +42,7 @@ _STATE = """
 """
 
 
-class CapReached(Unavailable):
+class CapReached(Paused):
     pass
 
 
@@ -73,6 +73,7 @@ class _Cap:
     calls: int | None
     held_cost: float = 0
     held_calls: int = 0
+    kind: Lane.Pause = Lane.Pause.CAP
 
 
 def open_account(
@@ -149,7 +150,9 @@ def _caps(call: Call, charge: Charge) -> Iterator[_Cap]:
         )
     if call.month_id and (monthly_cost, monthly_calls) != (None, None):
         month = Month.objects.get(pk=call.month_id)
-        yield _Cap("The team's monthly cap", month, Q(month=month), monthly_cost, monthly_calls)
+        yield _Cap(
+            "The team's monthly cap", month, Q(month=month), monthly_cost, monthly_calls, kind=Lane.Pause.MONTHLY_CAP
+        )
 
 
 @transaction.atomic
@@ -189,14 +192,14 @@ def _pace(choice: ModelChoice) -> None:
     The month's lock is held, so they take turns.
     """
     same_model = {"team": choice.team_id, "connection_id": choice.connection_id, "model": choice.name}
-    if (width := choice.options.get("concurrency")) and in_flight().filter(**same_model).count() >= width:
+    [(width, rate)] = _rows(_PACE, choice.connection_id, choice.name) or [(None, None)]
+    if width and in_flight().filter(**same_model).count() >= width:
         raise NotYet(0.05)
-    if rate := choice.options.get("per_minute"):
-        pace = Pace.objects.get_or_create(connection_id=choice.connection_id or 0, model=choice.name)[0]
+    if rate and (pace := choice.pace):
         if (early := pace.next_at - time.time()) > 0:
             raise NotYet(min(early, 1))
         pace.next_at = time.time() + 60 / rate
-        pace.save()
+        pace.save(update_fields=["next_at"])
 
 
 def _add(call: Call, charge: Charge, *, calls: int, cost: float, unpriced_calls: int) -> None:
@@ -220,16 +223,16 @@ def _check(cap: _Cap, call: Call) -> None:
     held = "held back for the final test. Raise the cap to go on, or finish now."
     if cap.calls is not None and cap.tally.calls + cap.held_calls > cap.calls:
         rest = f", but for {cap.held_calls:,} {held}" if cap.held_calls else ". Raise it to go on."
-        raise CapReached(f"{cap.name} of {cap.calls:,} calls is reached{rest}")
+        raise CapReached(f"{cap.name} of {cap.calls:,} calls is reached{rest}", cap.kind)
     if cap.cost is None:
         return
     if call.cost is None and cap.calls is None:
         raise CapReached(
-            f"{cap.name} is in money, but {call.model} has no known price. Give it one, or cap the calls too."
+            f"{cap.name} is in money, but {call.model} has no known price. Give it one, or cap the calls too.", cap.kind
         )
     if call.cost and cap.tally.cost + cap.held_cost > cap.cost:
         rest = f", of which {dollars(cap.held_cost)} is {held}" if cap.held_cost else ". Raise it to go on."
-        raise CapReached(f"The next call could pass {cap.name.lower()} of {dollars(cap.cost)}{rest}")
+        raise CapReached(f"The next call could pass {cap.name.lower()} of {dollars(cap.cost)}{rest}", cap.kind)
 
 
 def dollars(amount: float) -> str:

@@ -46,6 +46,10 @@ class ModelChoice(Owned):
     def builtin(self) -> bool:
         return self.connection_id is None
 
+    @property
+    def pace(self) -> "Pace | None":
+        return Pace.objects.filter(connection=self.connection_id, model=self.name).first()
+
 
 class Price(Owned):
     """A team's own price for a model, in US dollars for a million tokens. It overrides the price library."""
@@ -109,6 +113,7 @@ class StoredReply(Owned):
     stage = models.CharField(max_length=20)
     messages = models.JSONField()
     text = models.TextField()
+    tool_calls = models.JSONField(default=list)
     usage = models.JSONField()
     warnings = models.JSONField(default=list)
 
@@ -150,10 +155,12 @@ class Call(Owned):
 
 
 class Pace(models.Model):
-    """When a model may next be called, for a rate that all workers share."""
+    """How fast all workers together may call a model. It shapes no reply, so it can change at any time."""
 
     connection = models.ForeignKey(Connection, models.CASCADE, related_name="+")
     model = models.CharField(max_length=200)
+    concurrency = models.IntegerField(null=True)
+    per_minute = models.IntegerField(null=True)
     next_at = models.FloatField(default=0)  # seconds since 1970
 
     class Meta:

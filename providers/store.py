@@ -2,11 +2,11 @@
 
 import json
 import threading
-from dataclasses import replace
+from dataclasses import asdict, astuple, replace
 
 from django.db import IntegrityError, connection, transaction
 
-from mstar_runtime.chat import Reply, Request, Usage
+from mstar_runtime.chat import Message, Reply, Request, ToolCall, Usage
 from providers import ledger
 from providers.clerk import through_clerk
 from providers.ledger import Charge
@@ -98,8 +98,9 @@ class DatabaseStore:
             dataset_id=self._charge.account.dataset_id,
             model=call.model,
             stage=call.stage,
-            messages=[vars(message) for message in request.messages],
+            messages=[_readable(message) for message in request.messages],
             text=reply.text,
+            tool_calls=[astuple(each) for each in reply.tool_calls],
             usage=vars(reply.usage),
             warnings=list(reply.warnings),
         )
@@ -128,8 +129,15 @@ class DatabaseStore:
         )
 
 
+def _readable(message: Message) -> dict[str, object]:
+    return {name: value for name, value in asdict(message).items() if value or name == "content"}
+
+
 def _stored(key: str) -> Reply | None:
     with connection.cursor() as cursor:
-        cursor.execute('SELECT text, usage, warnings FROM providers_storedreply WHERE "key" = %s', [key])
+        cursor.execute('SELECT text, usage, warnings, tool_calls FROM providers_storedreply WHERE "key" = %s', [key])
         row = cursor.fetchone()
-    return Reply(row[0], Usage(**json.loads(row[1])), warnings=tuple(json.loads(row[2]))) if row else None
+    if row is None:
+        return None
+    usage, warnings, calls = map(json.loads, row[1:])
+    return Reply(row[0], Usage(**usage), warnings=tuple(warnings), tool_calls=tuple(ToolCall(*each) for each in calls))

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import F, Q
 from django.utils import timezone
+from django.utils.module_loading import import_string
 
 from workers import push, tasks
 from workers.lease import Lease
@@ -56,16 +58,16 @@ def wake(lane: Lane) -> None:
     push.hint(lane)
 
 
-def pause(lane: Lane, reason: str) -> None:
+def pause(lane: Lane, reason: str, kind: Lane.Pause = Lane.Pause.FAILURE) -> None:
     """The first reason stands: the steps that fail after it only echo it."""
-    Lane.objects.filter(pk=lane.pk, paused=False).update(paused=True, reason=reason)
-    lane.paused, lane.reason = True, reason
+    Lane.objects.filter(pk=lane.pk, paused=False).update(paused=True, reason=reason, pause_kind=kind)
+    lane.paused, lane.reason, lane.pause_kind = True, reason, kind
     wake(lane)
 
 
 def resume(lane: Lane) -> None:
-    Lane.objects.filter(pk=lane.pk).update(paused=False, reason="")
-    lane.paused, lane.reason = False, ""
+    Lane.objects.filter(pk=lane.pk).update(paused=False, reason="", pause_kind="")
+    lane.paused, lane.reason, lane.pause_kind = False, "", ""
     lane.jobs.update(failures=0)
     wake(lane)
 
@@ -75,5 +77,12 @@ def hold(lane: Lane, worker: Worker) -> None:
     Lane.objects.filter(pk=lane.pk).update(held_by=worker)
 
 
+def handler_of(job: Job) -> Handler:
+    handler: Handler = import_string(settings.MSTAR_JOBS.get(job.handler, job.handler))
+    return handler
+
+
 def _name(handler: Handler) -> str:
-    return f"{handler.__module__}.{handler.__name__}"
+    """A handler that is not Mstar's own goes by its path."""
+    path = f"{handler.__module__}.{handler.__name__}"
+    return next((name for name, known in settings.MSTAR_JOBS.items() if known == path), path)

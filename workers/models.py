@@ -19,10 +19,19 @@ class Worker(models.Model):
 class Lane(Owned):
     """The jobs of one run or one evaluation, which pause together and take turns with other lanes."""
 
+    class Pause(models.TextChoices):
+        PERSON = "person"
+        CAP = "cap"
+        MONTHLY_CAP = "monthly_cap"
+        OUTAGE = "outage"  # of a provider, a model or the sandbox
+        DISK = "disk"
+        FAILURE = "failure"  # of the work itself, or of Mstar
+
     label = models.CharField(max_length=100, default="")  # for logs
     urgent = models.BooleanField(default=False)  # a person is waiting, so it does not queue behind long work
     paused = models.BooleanField(default=False)
-    reason = models.TextField(default="")
+    pause_kind = models.CharField(max_length=20, choices=Pause.choices, default="")
+    reason = models.TextField(default="")  # for people
     held_by = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="lanes")
 
     def __str__(self) -> str:
@@ -38,7 +47,7 @@ class Job(models.Model):
     """A call of `handler(subject, lease)`. It is due while it has been asked for more often than it was served."""
 
     lane = models.ForeignKey(Lane, models.CASCADE, related_name="jobs")
-    handler = models.CharField(max_length=100)
+    handler = models.CharField(max_length=100)  # a name in settings.MSTAR_JOBS
     subject = models.BigIntegerField()
     conductor = models.BooleanField(default=False)  # brief, runs even in a paused lane, and follows every other job
     asked = models.IntegerField(default=1)

@@ -11,7 +11,6 @@ from django.db import Error as DatabaseError
 from django.db import InterfaceError, OperationalError, close_old_connections, connection, transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
-from django.utils.module_loading import import_string
 
 from mstar_runtime.errors import Unavailable
 from workers import disk, jobs, presence, push, tasks
@@ -28,6 +27,14 @@ class Interrupted(Unavailable):
     """The lane was paused while a step was under way. The step starts again on resume, from stored replies."""
 
 
+class Paused(Unavailable):
+    """Raised by a step to pause its lane for another cause than an outage."""
+
+    def __init__(self, reason: str, kind: Lane.Pause = Lane.Pause.CAP) -> None:
+        super().__init__(reason)
+        self.kind = kind
+
+
 class Runner:
     def __init__(self, slots: int, *, private: bool = False) -> None:
         self.row = presence.enrol(private=private)
@@ -36,6 +43,7 @@ class Runner:
         self._slots = slots
         self._active: dict[int, bool] = {}  # job id: whether it takes one of the slots for long work
         self._announced: dict[int, float] = {}
+        self._last_beat = timezone.now() - timedelta(seconds=1)
         self._lock = threading.Lock()
         self._nudge = threading.Event()
         self._stopped = threading.Event()
@@ -107,16 +115,17 @@ class Runner:
 
     def _run(self, job: Job, lease: Lease) -> None:
         try:
-            import_string(job.handler)(job.subject, lease)
+            jobs.handler_of(job)(job.subject, lease)
             _finish(job, lease)
         except LeaseLost:
             raise
         except Unavailable as error:
-            _hand_back(job, lease, "" if isinstance(error, Interrupted) else str(error))
+            kind = error.kind if isinstance(error, Paused) else Lane.Pause.OUTAGE
+            _hand_back(job, lease, "" if isinstance(error, Interrupted) else str(error), kind)
         except Exception as error:
             if disk.is_full(error):
                 disk.give_up_reserve()
-                _hand_back(job, lease, disk.FULL)
+                _hand_back(job, lease, disk.FULL, Lane.Pause.DISK)
             elif isinstance(error, OperationalError | InterfaceError):
                 raise  # no fault of the step's: it is taken up again once the database is back
             else:
@@ -124,18 +133,23 @@ class Runner:
                 _fail(job, lease, error)
 
     def _sweep_until_stopped(self) -> None:
-        beat = timezone.now() - timedelta(seconds=1)
         while not self._stopped.is_set():
             self._nudge.clear()
             try:
-                if timezone.now() - beat >= timedelta(seconds=1):
-                    beat = timezone.now()
-                    self._beat()
-                self.sweep()
-            except DatabaseError as error:
-                logger.warning("The sweeper cannot use the database: %s", error)
-                self._note(error)
+                self._tick()
+            except BaseException:  # with no sweeper, this worker's lease would run out while it works
+                logger.exception("The sweeper failed, and goes on")
             self._nudge.wait(1)
+
+    def _tick(self) -> None:
+        try:
+            if timezone.now() - self._last_beat >= timedelta(seconds=1):
+                self._last_beat = timezone.now()
+                self._beat()
+            self.sweep()
+        except DatabaseError as error:
+            logger.warning("The sweeper cannot use the database: %s", error)
+            self._note(error)
 
     def _note(self, error: Exception) -> None:
         connection.close()
@@ -143,7 +157,7 @@ class Runner:
             disk.give_up_reserve()
             with suppress(DatabaseError), transaction.atomic():
                 for lane in Lane.objects.filter(paused=False, jobs__due=True).distinct():
-                    jobs.pause(lane, disk.FULL)
+                    jobs.pause(lane, disk.FULL, Lane.Pause.DISK)
 
     def _beat(self) -> None:
         if not presence.renew(self.row) and not self._stopped.is_set():
@@ -193,11 +207,11 @@ def _finish(job: Job, lease: Lease) -> None:
             jobs.wake(job.lane)
 
 
-def _hand_back(job: Job, lease: Lease, reason: str) -> None:
+def _hand_back(job: Job, lease: Lease, reason: str, kind: Lane.Pause) -> None:
     with lease.saving():
         Job.objects.filter(pk=job.pk).update(worker=None)
         if reason:
-            jobs.pause(job.lane, reason)
+            jobs.pause(job.lane, reason, kind)
 
 
 def _fail(job: Job, lease: Lease, error: Exception) -> None:

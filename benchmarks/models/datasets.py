@@ -94,7 +94,7 @@ class Case(models.Model):
     scope = models.ForeignKey(Scope, models.CASCADE, related_name="cases")
     key = models.CharField(max_length=200)
     question = models.TextField()
-    earlier = models.JSONField(default=list)  # the messages before the question, as [role, content]
+    earlier = models.JSONField(default=list)  # the messages before the question, as Message.to_json gives them
     answer = models.TextField(default="")
     rubric = models.JSONField(default=list)
     evidence = models.JSONField(default=list)
@@ -113,7 +113,7 @@ class Case(models.Model):
         return CaseRecord(
             scope=self.scope.name,
             id=self.key,
-            messages=(*(Message(*message) for message in self.earlier), Message("user", self.question)),
+            messages=(*map(Message.from_json, self.earlier), Message("user", self.question)),
             answer=self.answer,
             rubric=tuple(Criterion(*criterion) for criterion in self.rubric),
             evidence=tuple(Span(*span) for span in self.evidence),

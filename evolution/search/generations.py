@@ -85,6 +85,7 @@ def _breed(generation: Generation, patch: Patch) -> None:
         team_id=run.team_id,
         name=f"r{run.pk}-g{generation.number}",
         title=patch.title,
+        evolved=True,
         source=patch.final_source,
         parent=generation.parent.program,
         author=patch.decided_by if patch.edited_source or generation.manual else None,

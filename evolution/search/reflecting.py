@@ -1,7 +1,10 @@
 """The job that asks the reflector for one patch."""
 
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
 from evolution.models import Generation, Run
-from evolution.reflectors.brief import Brief, Proposal
+from evolution.reflectors.base import Reflector
 from evolution.reflectors.model import ModelReflector
 from evolution.reflectors.rules import RuleReflector
 from evolution.search import progress
@@ -20,7 +23,9 @@ def reflect(generation_id: int, lease: Lease) -> None:
         return
     brief, patch, problem = brief_for(generation), None, ""
     try:
-        if proposal := _propose(generation, brief, lease):
+        with REFLECTORS[generation.run.reflector](generation, lease) as reflector:
+            proposal = reflector.propose(brief)
+        if proposal:
             patch = examine(generation, brief, proposal, generation.run.reflector_name)
     except RequestFault as fault:
         problem = f"The reflector gave no patch. {fault}"
@@ -35,9 +40,16 @@ def reflect(generation_id: int, lease: Lease) -> None:
             progress.pass_over(generation)
 
 
-def _propose(generation: Generation, brief: Brief, lease: Lease) -> Proposal | None:
-    run: Run = generation.run
-    if run.reflector_model is None:
-        return RuleReflector().propose(brief)
-    with open_door(run.reflector_model, "reflector", Charge(run.account, lease, generation.parent.program_id)) as door:
-        return ModelReflector(door, run.reflector_model.options.get("context_tokens")).propose(brief)
+@contextmanager
+def _model(generation: Generation, lease: Lease) -> Iterator[Reflector]:
+    run, model = generation.run, generation.run.reflector_model
+    assert model is not None
+    with open_door(model, "reflector", Charge(run.account, lease, generation.parent.program_id)) as door:
+        yield ModelReflector(door, model.options.get("context_tokens"))
+
+
+# How each kind is opened. The external one needs no job: its answer arrives through `reviews.propose`.
+REFLECTORS: dict[str, Callable[[Generation, Lease], AbstractContextManager[Reflector]]] = {
+    Run.Reflector.MODEL: _model,
+    Run.Reflector.RULES: lambda generation, lease: nullcontext(RuleReflector()),
+}

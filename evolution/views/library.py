@@ -34,10 +34,8 @@ def index(request: HttpRequest) -> HttpResponse:
     others = Program.objects.filter(
         Q(name__icontains=words) | Q(title__icontains=words), team=team, builtin=False, scratch=False
     )
-    if kind == "evolved":
-        others = others.filter(name__regex=r"^r\d+-g")
-    elif kind or not words:
-        others = others.exclude(name__regex=r"^r\d+-g")
+    if kind or not words:
+        others = others.filter(evolved=kind == "evolved")
     entries = entries.distinct().select_related("production").prefetch_related("versions").order_by("name")
     context = {
         "kinds": KINDS,

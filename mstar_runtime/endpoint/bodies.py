@@ -1,10 +1,11 @@
 """Writes a request in the endpoint's dialect, sending as little as will do."""
 
 import re
-from collections.abc import Set
+from collections.abc import Iterator, Set
+from dataclasses import asdict, replace
 from typing import Any
 
-from ..chat import Request
+from ..chat import Message, Request, ToolCall
 from ..structured import schema_instruction
 from ..text import clean
 from . import quirks
@@ -27,7 +28,9 @@ def write_body(settings: EndpointSettings, request: Request, known: Set[str]) ->
 
 
 def _chat_body(settings: EndpointSettings, request: Request, known: Set[str]) -> dict[str, Any]:
-    body: dict[str, Any] = {"messages": _messages(request, known)}
+    body: dict[str, Any] = {"messages": [_chat_message(each) for each in _messages(request, known)]}
+    if request.tools:
+        body["tools"] = [{"type": "function", "function": asdict(tool)} for tool in request.tools]
     body[_limit_name(settings, known)] = request.max_tokens or settings.max_tokens
     if settings.reasoning_effort and quirks.NO_REASONING_EFFORT not in known:
         body["reasoning_effort"] = settings.reasoning_effort
@@ -37,13 +40,36 @@ def _chat_body(settings: EndpointSettings, request: Request, known: Set[str]) ->
 
 
 def _responses_body(settings: EndpointSettings, request: Request, known: Set[str]) -> dict[str, Any]:
-    body: dict[str, Any] = {"input": _messages(request, known), "store": False}
+    items = [item for message in _messages(request, known) for item in _responses_items(message)]
+    body: dict[str, Any] = {"input": items, "store": False}
+    if request.tools:
+        body["tools"] = [{"type": "function", **asdict(tool), "strict": False} for tool in request.tools]
     body["max_output_tokens"] = request.max_tokens or settings.max_tokens
     if settings.reasoning_effort and quirks.NO_REASONING_EFFORT not in known:
         body["reasoning"] = {"effort": settings.reasoning_effort}
     if form := _format(request, known):
         body["text"] = {"format": {"type": "json_schema", **form}}
     return body
+
+
+def _chat_message(message: Message) -> dict[str, Any]:
+    tools = {"tool_calls": [_chat_call(call) for call in message.tool_calls], "tool_call_id": message.tool_call_id}
+    content = message.content or (None if message.tool_calls else "")
+    return {"role": message.role, "content": content} | {name: value for name, value in tools.items() if value}
+
+
+def _chat_call(call: ToolCall) -> dict[str, Any]:
+    signed = {"extra_content": {"google": {"thought_signature": call.signature}}} if call.signature else {}
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}, **signed}
+
+
+def _responses_items(message: Message) -> Iterator[dict[str, Any]]:
+    if message.tool_call_id:
+        yield {"type": "function_call_output", "call_id": message.tool_call_id, "output": message.content}
+    elif message.content or not message.tool_calls:
+        yield {"role": message.role, "content": message.content}
+    for call in message.tool_calls:
+        yield {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
 
 
 def _limit_name(settings: EndpointSettings, known: Set[str]) -> str:
@@ -54,13 +80,13 @@ def _limit_name(settings: EndpointSettings, known: Set[str]) -> str:
     return "max_tokens"
 
 
-def _messages(request: Request, known: Set[str]) -> list[dict[str, str]]:
-    messages = [{"role": message.role, "content": clean(message.content)} for message in request.messages]
+def _messages(request: Request, known: Set[str]) -> list[Message]:
+    messages = [replace(message, content=clean(message.content)) for message in request.messages]
     unheeded = quirks.IGNORES_JSON_SCHEMA in known or not _format(request, known)
     if request.schema and unheeded and not spells_out_schema(request):
-        messages = _joined([*messages, {"role": "user", "content": schema_instruction(request.schema)}])
+        messages = _joined([*messages, Message("user", schema_instruction(request.schema))])
     if quirks.NO_SYSTEM_ROLE in known:
-        messages = _joined([each | {"role": "user"} if each["role"] == "system" else each for each in messages])
+        messages = _joined([replace(each, role="user") if each.role == "system" else each for each in messages])
     return messages
 
 
@@ -69,12 +95,12 @@ def spells_out_schema(request: Request) -> bool:
     return any(instruction in message.content for message in request.messages)
 
 
-def _joined(messages: list[dict[str, str]]) -> list[dict[str, str]]:
+def _joined(messages: list[Message]) -> list[Message]:
     """Some chat templates insist that roles alternate."""
-    joined: list[dict[str, str]] = []
+    joined: list[Message] = []
     for message in messages:
-        if joined and joined[-1]["role"] == message["role"]:
-            message = message | {"content": f"{joined.pop()['content']}\n\n{message['content']}"}
+        if joined and joined[-1].role == message.role != "tool" and not joined[-1].tool_calls:
+            message = replace(message, content=f"{joined.pop().content}\n\n{message.content}")
         joined.append(message)
     return joined
 

@@ -1,10 +1,11 @@
 """Reads a reply and its usage, in either dialect."""
 
+import json
 import re
 from dataclasses import dataclass
 from typing import Any
 
-from ..chat import CHARS_A_TOKEN, Reply, Usage
+from ..chat import CHARS_A_TOKEN, Reply, ToolCall, Usage
 from ..errors import Transient, Withheld
 from ..structured import strip_thinking
 from ..text import clean, shorten
@@ -15,14 +16,18 @@ class _Output:
     text: str
     ending: str
     refusal: str
+    tool_calls: tuple[ToolCall, ...]
 
 
 def read_reply(data: dict[str, Any], body: dict[str, Any], seconds: float) -> Reply:
     output = _chat_output(data) if "messages" in body else _responses_output(data)
-    prompt = "\n".join(message["content"] for message in body.get("messages") or body.get("input") or ())
+    sent = body.get("messages") or body.get("input") or ()
+    prompt = "\n".join(message.get("content") or message.get("output") or "" for message in sent)
     usage = _usage(_part(data, "usage"), seconds) or _estimate(prompt, output.text, seconds)
     cut = output.ending in ("length", "max_tokens", "max_output_tokens", "model_length")
-    reply = Reply(strip_thinking(clean(output.text)), usage, cut, _warnings(prompt, usage))
+    reply = Reply(
+        strip_thinking(clean(output.text)), usage, cut, _warnings(prompt, usage), tool_calls=output.tool_calls
+    )
     if output.refusal:
         raise Withheld(f"The model refused to answer: {shorten(clean(output.refusal), 300)}", reply)
     if output.ending.startswith(("content_filter", "refusal", "safety")):
@@ -38,7 +43,11 @@ def _chat_output(data: dict[str, Any]) -> _Output:
     message = _part(choice, "message")
     content = message.get("content")
     text = content if isinstance(content, str) else _gathered(_parts(message, "content"), "text", "text")
-    return _Output(text, str(choice.get("finish_reason")).lower(), str(message.get("refusal") or ""))
+    calls = tuple(
+        _call(number, each.get("id"), _part(each, "function"), _part(_part(each, "extra_content"), "google"))
+        for number, each in enumerate(_parts(message, "tool_calls"))
+    )
+    return _Output(text, str(choice.get("finish_reason")).lower(), str(message.get("refusal") or ""), calls)
 
 
 def _responses_output(data: dict[str, Any]) -> _Output:
@@ -48,7 +57,17 @@ def _responses_output(data: dict[str, Any]) -> _Output:
     parts = [part for item in items if item.get("phase") != "commentary" for part in _parts(item, "content")]
     incomplete = data.get("status") == "incomplete"
     ending = str(_part(data, "incomplete_details").get("reason") or "length") if incomplete else "stop"
-    return _Output(_gathered(parts, "output_text", "text"), ending, _gathered(parts, "refusal", "refusal"))
+    asked = (item for item in _parts(data, "output") if item.get("type") == "function_call")
+    calls = tuple(_call(number, item.get("call_id"), item, {}) for number, item in enumerate(asked))
+    return _Output(_gathered(parts, "output_text", "text"), ending, _gathered(parts, "refusal", "refusal"), calls)
+
+
+def _call(number: int, call_id: object, function: dict[str, Any], google: dict[str, Any]) -> ToolCall:
+    """Some servers give no id, or the arguments as an object."""
+    arguments = function.get("arguments") or "{}"
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    parts = (call_id or f"call_{number}", function.get("name", ""), text, google.get("thought_signature", ""))
+    return ToolCall(*(clean(str(part)) for part in parts))
 
 
 def _usage(given: dict[str, Any], seconds: float) -> Usage | None:

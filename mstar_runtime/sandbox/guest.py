@@ -45,16 +45,11 @@ class _Turns(Host):
         self._inboxes[number].put(answer)
         self._over.acquire()
 
-    def complete(self, request: dict[str, Any]) -> dict[str, Any]:
+    def ask(self, service: str, asked: dict[str, Any]) -> dict[str, Any]:
         inbox = self._inboxes[self._current]
-        self._wire.send({"ask": request})
+        self._wire.send({"service": service, "asked": asked})
         self._over.release()
         return inbox.get()
-
-    def embed(self, texts: list[str]) -> list[str]:
-        self._wire.send({"embed": texts})
-        vectors: list[str] = self._wire.receive()["vectors"]
-        return vectors
 
     def log(self, text: str) -> None:
         lines = self._logs.get(self._current, [])

@@ -1,27 +1,25 @@
 """The trusted side of a sandbox. It keeps the budgets and the clock, and believes nothing that the guest says."""
 
-import hashlib
 import itertools
 import signal
 from collections import ChainMap, deque
-from collections.abc import Callable, Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from typing import Any, Self
 
-from ..chat import Embedder, Message, Reply, Request
+from ..chat import Embedder, Reply, Request
 from ..contract import ASKABLE_LIMITS, CEILING, Declaration, Episode, Field, Limits, Outcome, Refusal, Store
 from ..errors import LimitExceeded, ProgramError, RequestFault, SandboxUnavailable, TooLong
 from ..text import clean
-from ..vectors import pack_vectors
 from .launcher import Guest, launch
+from .services import Chat, Embed, Samples, Served, Service
 from .stopwatch import Stopwatch
 from .wire import Garbled
 
 OVERLAP = 32  # fixed, since it shapes the order in which reads take their turns
-_ROLES = ("system", "user", "assistant")
 
 
 @dataclass
@@ -30,9 +28,9 @@ class _Call:
     order: dict[str, Any]
     budget: int
     watch: Stopwatch
-    samples: MutableMapping[bytes, int]
+    samples: Samples
     asked: int = 0
-    pending: Future[Reply] | None = None
+    pending: Future[Served] | None = None
     keys: list[str] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
     ending: dict[str, Any] | None = None
@@ -59,12 +57,19 @@ class Sandbox:
     """One memory. Raises ProgramError if the program cannot load, and LimitExceeded if it ever overruns."""
 
     def __init__(
-        self, source: str, *, complete: Callable[[Request], Reply], embedder: Embedder, ceiling: Limits = CEILING
+        self,
+        source: str,
+        *,
+        complete: Callable[[Request], Reply],
+        embedder: Embedder,
+        ceiling: Limits = CEILING,
+        services: Mapping[str, Service] | None = None,
     ) -> None:
-        self._complete, self._embedder, self._ceiling = complete, embedder, ceiling
+        self._services: dict[str, Service] = {"chat": Chat(complete), "embed": Embed(embedder), **(services or {})}
+        self._ceiling = ceiling
         self._numbers = itertools.count()
         self._latest: datetime | None = None
-        self._samples: dict[bytes, int] = {}  # how often each request with a temperature has been made
+        self._samples: Samples = {}
         self._pool = ThreadPoolExecutor(OVERLAP, thread_name_prefix="toolkit")
         self._guest: Guest | None = launch(chroma="chroma" in source, memory_bytes=ceiling.memory_bytes)
         with self._guarded():
@@ -143,35 +148,30 @@ class Sandbox:
 
     def _take_turn(self, call: _Call, order: dict[str, Any]) -> None:
         message = self._exchange(call, {**order, "call": call.number})
-        while "embed" in message:
+        while "service" in message:
             with _from_guest():
-                texts = [clean(str(text)) for text in message["embed"]]
-            message = self._exchange(call, {"vectors": pack_vectors(self._embedder.embed(texts) if texts else [])})
-        if "ask" in message:
-            self._ask(call, message["ask"])
-        elif message.get("out_of_memory"):
+                service = self._services[message["service"]]
+                work = service.accept(message["asked"], call.samples)
+            if service.budgeted:
+                call.asked += 1
+                call.pending = self._pool.submit(work) if call.asked <= call.budget else None
+                return
+            message = self._exchange(call, {"do": "resume", "value": work().value, "call": call.number})
+        if message.get("out_of_memory"):
             raise LimitExceeded(f"MemoryError: the program passed its limit of {self._memory}", _line(message))
-        else:
-            call.ending = message
-
-    def _ask(self, call: _Call, asked: Any) -> None:
-        with _from_guest():
-            request = _request(asked)
-        call.asked += 1
-        allowed = call.asked <= call.budget
-        call.pending = self._pool.submit(self._complete, _numbered(request, call.samples)) if allowed else None
+        call.ending = message
 
     def _answer(self, call: _Call) -> dict[str, Any]:
         """An outage is raised here, in the host, where the program cannot catch it."""
         if call.pending is None:
             return {"do": "resume", "refusal": _over_budget(call), "over_budget": True}
         try:
-            reply = call.pending.result()
+            served = call.pending.result()
         except RequestFault as fault:
             call.refusals.append(Refusal(fault.kind, str(fault), own_prompt=True))
             return {"do": "resume", "refusal": str(fault), "over_budget": False}
-        call.keys.append(reply.key)
-        return {"do": "resume", "text": reply.text, "usage": asdict(reply.usage)}
+        call.keys.append(served.key)
+        return {"do": "resume", "value": served.value}
 
     def _exchange(self, call: _Call, message: dict[str, Any]) -> dict[str, Any]:
         wire = self._open_guest.wire
@@ -240,22 +240,6 @@ def _over_budget(call: _Call) -> str:
     if method == "load":
         return "a program may call a model only in `write`, `read` and `consolidate`"
     return f"each `{method}` may make {call.budget} model call(s). Ask for more with LIMITS = {{'{method}_calls': N}}"
-
-
-def _request(asked: dict[str, Any]) -> Request:
-    messages = tuple(Message(role if role in _ROLES else "user", clean(text)) for role, text in asked["messages"])
-    temperature = None if asked["temperature"] is None else min(2.0, max(0.0, float(asked["temperature"])))
-    return Request(messages, stage="toolkit", temperature=temperature)
-
-
-def _numbered(request: Request, samples: MutableMapping[bytes, int]) -> Request:
-    """Each further sample of one request has a stored reply of its own."""
-    if not request.temperature:
-        return request
-    digest = hashlib.sha256(ascii(request).encode()).digest()
-    earlier = samples.get(digest, 0)
-    samples[digest] = earlier + 1
-    return replace(request, repeat=earlier)
 
 
 def _declaration(declared: dict[str, Any], ceiling: Limits) -> Declaration:

@@ -12,9 +12,7 @@ from .logger import Logger
 
 
 class Host(Protocol):
-    def complete(self, request: dict[str, Any]) -> dict[str, Any]: ...
-
-    def embed(self, texts: list[str]) -> list[str]: ...
+    def ask(self, service: str, asked: dict[str, Any]) -> dict[str, Any]: ...
 
     def log(self, text: str) -> None: ...
 
@@ -69,20 +67,27 @@ class Toolkit:
     def chroma(self) -> Any:
         from .chroma import open_client
 
-        return open_client(lambda texts: unpack_vectors(self._host.embed(texts)))
+        return open_client(lambda texts: unpack_vectors(self._ask("embed", texts=texts)))
 
     def llm_completion(self, messages: Any, **options: Any) -> str:
         """Of the options, only `temperature` counts: a program cannot choose its model or lift the output limit."""
         turns = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
         if not turns or not all(isinstance(turn, dict) and isinstance(turn.get("content"), str) for turn in turns):
             raise TypeError('llm_completion takes a list of {"role": ..., "content": text}')
-        request = {"messages": [[str(turn.get("role", "user")), turn["content"]] for turn in turns]}
         temperature = options.get("temperature")
-        answer = self._host.complete({**request, "temperature": None if temperature is None else float(temperature)})
+        reply = self._ask(
+            "chat",
+            messages=[[str(turn.get("role", "user")), turn["content"]] for turn in turns],
+            temperature=None if temperature is None else float(temperature),
+        )
+        self.usage.add(reply["usage"])
+        return str(reply["text"])
+
+    def _ask(self, service: str, **asked: Any) -> Any:
+        answer = self._host.ask(service, asked)
         if "refusal" in answer:
             raise (BudgetExceeded if answer["over_budget"] else ModelCallFailed)(answer["refusal"])
-        self.usage.add(answer["usage"])
-        return str(answer["text"])
+        return answer["value"]
 
 
 def share_sqlite_between_threads() -> None:

@@ -1,14 +1,16 @@
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
+from pydantic import Field, create_model
 
 from benchmarks import datasets
 from evolution import deletion, forks, reports, reviews, runs, steering
 from evolution.models import Event, Run
-from evolution.settings import Settings
+from evolution.settings import LIVE, OPTIONS, TYPES, Settings
 from mstar_site.api.access import Body, Id, Json, Models, Text, caller, own
 from mstar_site.api.paging import Page, Paging
 from programs import catalogue
@@ -20,31 +22,25 @@ router = Router()
 ACTIONS = {"pause": steering.pause, "resume": steering.resume, "stop": steering.stop, "finish": steering.finish_now}
 
 
-class LiveSettings(Body):
-    review: Literal["auto", "every", "flagged"] | None = None
-    review_minutes: int | None = None
-    review_default: Literal["approve", "reject"] | None = None
-    frozen: Literal["", "code", "instructions"] | None = None
-    guidance: Text | None = None
-    patience: int | None = None
+def _model_of(title: str, names: Iterable[str]) -> Any:
+    """A setting that is left out, or null, stays as it is."""
+    fields: dict[str, Any] = {}
+    for name in names:
+        option = OPTIONS[name]
+        kind: Any = Literal[tuple(option.choices)] if option.choices else {str: Text}.get(TYPES[name], TYPES[name])
+        fields[name] = (kind | None, Field(None, title=option.label, description=option.help or None))
+    return create_model(title, __base__=Body, **fields)
 
 
-class RunSettings(LiveSettings, Models):
+LiveSettings, _AllSettings = _model_of("LiveSettings", LIVE), _model_of("AllSettings", OPTIONS)
+
+
+class RunSettings(_AllSettings, Models):  # type: ignore[misc, valid-type]
     name: Text = ""
     reflector: Text | None = None  # a model, "external" or "rules"
-    kind: Literal["evolution", "strategy", "gepa"] | None = None
-    selection: Literal["specialists", "softmax", "best", "line"] | None = None
-    generations: int | None = None
-    static: int | None = None
-    rotating: int | None = None
-    test: int | None = None
-    seed: int | None = None
-    width: int | None = None
-    racing: bool | None = None
-    attempts: int | None = None
 
     def changes(self) -> Json:
-        return self.model_dump(include=set(vars(Settings())) - {"preset"})
+        return self.model_dump(include=set(OPTIONS))
 
     def players(self, request: HttpRequest) -> Cast:
         return self.cast(request, None if self.reflector in ("external", "rules") else self.reflector)
@@ -64,7 +60,7 @@ class Fork(RunSettings):
     dataset: Text | None = None
 
 
-class Change(LiveSettings):
+class Change(LiveSettings):  # type: ignore[misc, valid-type]
     name: Text | None = None
     archived: bool | None = None
     max_cost: float | None = None
@@ -122,7 +118,7 @@ def get_run(request: HttpRequest, pk: Id) -> Json:
 def change_run(request: HttpRequest, pk: Id, given: Change) -> Json:
     """A cap that is given as null is removed."""
     run, hand = _run(request, pk), steering.Hand(caller(request).user, given.reason)
-    steering.adjust(run, hand, **given.model_dump(include=set(steering.LIVE_SETTINGS)))
+    steering.adjust(run, hand, **given.model_dump(include=set(LIVE)))
     if caps := given.model_dump(include={"max_cost", "max_calls"}, exclude_unset=True):
         steering.set_caps(
             run, Caps(caps.get("max_cost", run.account.max_cost), caps.get("max_calls", run.account.max_calls)), hand

@@ -7,7 +7,7 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 from mstar_runtime.chat import Usage
 from mstar_runtime.errors import Unavailable
 from providers import connections, probing
-from providers.forms import ConnectionForm, ModelForm
+from providers.forms import ConnectionForm, ModelForm, PaceForm
 from providers.models import Connection, ModelChoice
 from providers.presets import PRESETS
 from providers.prices import price_of
@@ -73,23 +73,37 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def test(request: HttpRequest, pk: int) -> HttpResponse:
-    choice = access.find(request, ModelChoice.objects.exclude(connection=None), Role.ADMIN, pk=pk)
     try:
-        findings = probing.test(choice)
+        findings = probing.test(_choice(request, pk))
     except Unavailable as error:
         findings = [probing.Probe("Key", False, str(error))]
     return render(request, "providers/_findings.html", {"findings": findings})
 
 
 @require_POST
+def pace(request: HttpRequest, pk: int) -> HttpResponse:
+    choice, form = _choice(request, pk), PaceForm(request.POST)
+    if form.is_valid():
+        connections.set_pace(choice, **form.cleaned_data, by=access.person(request))
+        messages.success(request, f"The pace of {choice} is saved. Runs follow it from their next call.")
+    for name, errors in form.errors.items():
+        messages.error(request, f"{form[name].label}: {errors[0]}")
+    return redirect("connection", choice.connection_id)
+
+
+@require_POST
 def withdraw(request: HttpRequest, pk: int) -> HttpResponse:
-    choice = access.find(request, ModelChoice.objects.exclude(connection=None), Role.ADMIN, pk=pk)
+    choice = _choice(request, pk)
     ModelChoice.objects.filter(pk=pk).update(offered=False)
     return redirect("connection", choice.connection_id)
 
 
 def _connection(request: HttpRequest, pk: int) -> Connection:
     return access.find(request, Connection.objects.all(), Role.ADMIN, pk=pk)
+
+
+def _choice(request: HttpRequest, pk: int) -> ModelChoice:
+    return access.find(request, ModelChoice.objects.exclude(connection=None), Role.ADMIN, pk=pk)
 
 
 def _edit(request: HttpRequest, connection: Connection) -> HttpResponse:
@@ -115,5 +129,6 @@ urlpatterns = [
     path("connections/<int:pk>/models/", listing, name="connection-models"),
     path("connections/<int:pk>/delete/", delete, name="delete-connection"),
     path("connections/models/<int:pk>/test/", test, name="test-model"),
+    path("connections/models/<int:pk>/pace/", pace, name="pace-model"),
     path("connections/models/<int:pk>/withdraw/", withdraw, name="withdraw-model"),
 ]

@@ -53,7 +53,8 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
     (
         None,
         ADMIN,
-    ): "delete-dataset delete-connection test-model withdraw-model webhook invite withdraw-invitation member",
+    ): "delete-dataset delete-connection test-model pace-model withdraw-model "
+    "webhook invite withdraw-invitation member",
 }
 NEEDS = {name: roles for roles, names in ROUTES.items() for name in names.split()}
 

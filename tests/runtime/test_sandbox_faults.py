@@ -47,7 +47,14 @@ def test_an_item_that_cannot_be_sent_is_not_the_programs_fault():
 
 @pytest.mark.parametrize(
     "message",
-    [b"{", b"[]", b'{"embed": 3}', b'{"ask": {}}', b'{"ask": {"messages": [[1, 2]]}}', b'{"logs": 3}'],
+    [
+        b"{",
+        b"[]",
+        b'{"service": 3}',
+        b'{"service": "embed", "asked": {"texts": 3}}',
+        b'{"service": "chat", "asked": {"messages": [[1, 2]]}}',
+        b'{"logs": 3}',
+    ],
 )
 def test_a_malformed_message_breaks_the_protocol(message):
     with pytest.raises(LimitExceeded, match="broke the sandbox's protocol"):

@@ -12,7 +12,7 @@ from mstar_runtime.sandbox import Sandbox, stopwatch
 from tests.runtime.test_sandbox import echo, read, reading, sandbox
 
 SPIN = "def spin():\n    while True: pass"
-EMBED = "self.toolkit._host.embed(['a'])"
+EMBED = "self.toolkit._ask('embed', texts=['a'])"
 
 
 def test_a_program_cannot_work_past_its_limit():

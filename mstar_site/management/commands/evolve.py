@@ -1,13 +1,14 @@
 import argparse
 import os
 from dataclasses import replace
+from typing import Any
 
 from django.db import transaction
 
 from benchmarks import datasets, losses
 from evolution import reports, retrying, runs, steering, verdicts
 from evolution.models import Generation, Run
-from evolution.settings import CHOICES, PRESETS, Settings
+from evolution.settings import LIVE, OPTIONS, PRESETS, TYPES, Settings
 from evolution.standing import standing_of
 from mstar_site import wording
 from mstar_site.command import DONE, UNFINISHED, MstarCommand, Result, add_caps
@@ -18,10 +19,7 @@ from providers.caps import Caps
 from providers.environment import cast_from_environment, followed
 from workers import jobs
 
-SETTINGS = (
-    *("generations", "seed", "static", "rotating", "test", "width", "patience", "attempts"),
-    *("kind", "selection", "frozen", "review", "guidance", "racing"),
-)
+SETTINGS = tuple(OPTIONS)
 HAND = steering.Hand()
 
 
@@ -33,8 +31,6 @@ class Command(MstarCommand):
         what.add_argument("--dataset", metavar="D", help="a stored name, a path, or sample")
         what.add_argument("--resume", metavar="RUN", help="a run's number, or last")
         parser.add_argument("--preset", choices=list(PRESETS), help="default: default")
-        parser.add_argument("--generations", type=int, metavar="N", help="in all")
-        parser.add_argument("--seed", type=int, metavar="N")
         add_caps(parser)
         parser.add_argument("--estimate", action="store_true", help="print what it would cost, and stop")
         parser.add_argument(
@@ -50,17 +46,8 @@ class Command(MstarCommand):
         )
         parser.add_argument("--retry-lost", action="store_true", help="with --resume: try its lost cases again")
         parser.add_argument("--name", default="")
-        parser.add_argument("--guidance", help="for the reflector")
-        for name in ("review", "kind", "selection", "frozen"):
-            parser.add_argument(f"--{name}", choices=[choice for choice in CHOICES[name] if choice])
-        for name in ("static", "rotating", "test"):
-            parser.add_argument(f"--{name}", type=int, metavar="N", help=f"at most so many {name} cases")
-        parser.add_argument("--width", type=int, metavar="N", help="candidates in flight")
-        parser.add_argument("--patience", type=int, metavar="N", help="stop after N generations with no confirmed gain")
-        parser.add_argument("--attempts", type=int, metavar="N", help="tries at each practice case")
-        parser.add_argument(
-            "--racing", action=argparse.BooleanOptionalAction, help="stop scoring a child that is clearly worse"
-        )
+        for name in OPTIONS:
+            parser.add_argument(f"--{name.replace('_', '-')}", **_flag(name))
 
     def run(self, options: argparse.Namespace) -> Result:
         if options.resume:
@@ -84,10 +71,10 @@ class Command(MstarCommand):
         return Result(_summary(run), reports.run_report(run), DONE if run.status == Run.Status.FINISHED else UNFINISHED)
 
     def _check_resumable(self, options: argparse.Namespace) -> None:
-        fixed = [*({*SETTINGS} - {*steering.LIVE_SETTINGS, "generations"}), "preset"]
+        fixed = [*({*SETTINGS} - {*LIVE, "generations"}), "preset"]
         given = [name for name in sorted(fixed) if getattr(options, name) is not None] + ["estimate"] * options.estimate
         if given:
-            self.parser.error(f"--{given[0]} does not go with --resume")
+            self.parser.error(f"--{given[0].replace('_', '-')} does not go with --resume")
 
     def _plan(self, options: argparse.Namespace) -> runs.Plan:
         team = self.team
@@ -117,9 +104,7 @@ class Command(MstarCommand):
             steering.set_caps(
                 run, Caps(cost, account.max_calls if options.max_calls is None else options.max_calls), HAND
             )
-        steering.adjust(
-            run, HAND, **{name: getattr(options, name) for name in steering.LIVE_SETTINGS if name in SETTINGS}
-        )
+        steering.adjust(run, HAND, **{name: getattr(options, name) for name in LIVE})
         planned = run.generations.filter(manual=False).count() if run.ending else run.settings.generations
         if (options.generations or 0) > planned:
             steering.add_generations(run, options.generations - planned, HAND)
@@ -128,6 +113,16 @@ class Command(MstarCommand):
         if options.retry_lost:
             retrying.retry_run(run)
         return run
+
+
+def _flag(name: str) -> dict[str, Any]:
+    option = OPTIONS[name]
+    about = {"help": f"{option.label}. {option.help}".strip()}
+    if TYPES[name] is bool:
+        return about | {"action": argparse.BooleanOptionalAction}
+    if option.choices:
+        return about | {"choices": list(option.choices), "metavar": "|".join(filter(None, option.choices))}
+    return about | {"type": TYPES[name], "metavar": "N" if option.range else "TEXT"}
 
 
 class _Watcher:
