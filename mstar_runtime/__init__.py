@@ -1,1 +1,8 @@
 """Runs a memory program with its task agent. Free of Django, so an exported package can carry a copy."""
+
+import sys
+
+if __name__ == "mstar_runtime":  # an exported package's copy has another name, and no released ones to keep
+    from .moved import Finder
+
+    sys.meta_path.append(Finder())

@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
+from .calls.structured import parse_fields, schema_of
 from .chat import Message, Reply, Request
 from .contract import Declaration, Episode, Field
 from .door import Door
-from .structured import parse_fields, schema_of
 from .templates import template_in
 
 Filled = tuple[dict[str, Any], tuple[str, ...]]  # a dataclass's values, and the keys of the replies behind them

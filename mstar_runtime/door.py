@@ -8,13 +8,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass, replace
 from typing import Generic, TypeVar
 
-from .backoff import Backoff
-from .call_store import CallStore, Superseded
+from .calls.backoff import Backoff
+from .calls.call_store import CallStore, Superseded
+from .calls.structured import schema_instruction
+from .calls.throttle import Throttle
 from .chat import Backend, Message, Reply, Request, Usage
 from .errors import Cut, ModelError, RequestFault, Transient, Unreadable, Withheld
-from .structured import schema_instruction
 from .text import shorten
-from .throttle import Throttle
 
 T = TypeVar("T")
 

@@ -15,7 +15,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "mstar_site.settings")
 
 def _pages() -> ServeStaticASGI:
     django: Any = get_asgi_application()
-    from mstar_site.reloads import QueuedReloads
+    from mstar_site.web.reloads import QueuedReloads
 
     pages = ServeStaticASGI(QueuedReloads(django), max_age=0)  # revalidated, so an upgrade never meets an old script
     folders = [os.path.join(apps.get_app_config(app).path, "static") for app in ("django_htmx", "django_ace", "ninja")]  # noqa: PTH118
@@ -25,7 +25,7 @@ def _pages() -> ServeStaticASGI:
 
 
 def _sockets() -> URLRouter:
-    from evolution.consumers import socket_patterns
+    from evolution.views.consumers import socket_patterns
 
     return AuthMiddlewareStack(URLRouter(socket_patterns))
 

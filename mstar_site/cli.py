@@ -6,7 +6,7 @@ import sys
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, load_command_class
 
-from mstar_site.allocator import limit_arenas
+from mstar_site.operations.allocator import limit_arenas
 
 COMMANDS = (
     *("up", "load", "lint", "evaluate", "evolve", "brief", "propose", "compare", "export"),

@@ -78,7 +78,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "mstar_site.middleware.Refusals",
+    "mstar_site.web.middleware.Refusals",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "mstar_site.urls"
@@ -88,12 +88,12 @@ TEMPLATES = [
         "DIRS": [_assets / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["django.contrib.humanize.templatetags.humanize", "mstar_site.display"],
+            "builtins": ["django.contrib.humanize.templatetags.humanize", "mstar_site.web.display"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "mstar_site.frame.frame",
+                "mstar_site.web.frame.frame",
             ],
         },
     }
@@ -132,12 +132,12 @@ MSTAR_JOBS = {
     "choose-rotating-cases": "evolution.search.preparing.choose_rotating",
     "reflect": "evolution.search.reflecting.reflect",
     "expire-review": "evolution.search.deadlines.expire",
-    "play": "evolution.playground.perform",
-    "evaluate-step": "benchmarks.evaluations.perform_step",
-    "retry-step": "benchmarks.evaluations.retry_step",
-    "inspect-memory": "benchmarks.inspections.perform",
-    "draft-cases": "benchmarks.drafting.perform",
-    "import-upload": "benchmarks.uploads.perform",
+    "play": "evolution.library.playground.perform",
+    "evaluate-step": "benchmarks.evaluation.evaluations.perform_step",
+    "retry-step": "benchmarks.evaluation.evaluations.retry_step",
+    "inspect-memory": "benchmarks.evaluation.inspections.perform",
+    "draft-cases": "benchmarks.data.drafting.perform",
+    "import-upload": "benchmarks.data.uploads.perform",
     "deliver-notice": "providers.webhooks.deliver",
 }
 

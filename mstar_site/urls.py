@@ -1,6 +1,7 @@
 from django.urls import include, path
 
-from mstar_site import api, views
+from mstar_site import api
+from mstar_site.web import views
 
 APPS = {
     "evolution": (

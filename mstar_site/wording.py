@@ -1,8 +1,8 @@
 """Figures in words, the same on pages and in commands."""
 
-from evolution.estimates import Estimate
-from evolution.runs import Plan
-from providers.ledger import dollars
+from evolution.control.runs import RunPlan
+from evolution.search.estimates import Estimate
+from providers.billing.ledger import dollars
 from providers.models import Account
 
 
@@ -45,7 +45,7 @@ def _cost_range(low: float | None, high: float | None) -> str:
     return f"{dollars(low)} to {dollars(high)}" if high else "free"
 
 
-def power(plan: Plan) -> str:
+def power(plan: RunPlan) -> str:
     gain = plan.smallest_gain()
     if gain is None:
         return f"With {plan.sealed_cases} sealed, there are too few cases for this run to prove any gain."

@@ -14,18 +14,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from benchmarks import diagnosis
-from benchmarks.attempts import Attempt
 from benchmarks.causes import Cause
+from benchmarks.data.splits import seal
+from benchmarks.evaluation import diagnosis
+from benchmarks.evaluation.attempts import Attempt
+from benchmarks.evaluation.results import Tracer
+from benchmarks.evaluation.stream import Answered
 from benchmarks.formats import read_files, read_sample
 from benchmarks.formats.base import Options
 from benchmarks.formats.source import files_at
 from benchmarks.records import CaseRecord, Contents, Span
 from benchmarks.scorers.base import Score
-from benchmarks.splits import seal
-from benchmarks.stream import Answered
 from benchmarks.traces import EvidenceTrace
-from benchmarks.tracing import Tracer
 from mstar_runtime.chat import Message
 from mstar_runtime.contract import Episode, Outcome, Store
 from mstar_runtime.memory import Memory, Models, Recall

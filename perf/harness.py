@@ -27,7 +27,7 @@ def start_django() -> None:
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "mstar_site.settings"
     django.setup()
-    from mstar_site.startup import prepare
+    from mstar_site.operations.startup import prepare
 
     prepare()
 

@@ -11,7 +11,7 @@ from django.conf import settings  # noqa: E402
 from django.db import connection, transaction  # noqa: E402
 from django.test.utils import CaptureQueriesContext  # noqa: E402
 
-from evolution import forks  # noqa: E402
+from evolution.control import forks  # noqa: E402
 from evolution.models import Candidate, Event, Patch  # noqa: E402
 from tests.scripted.models import ScriptedModels, rows  # noqa: E402
 from tests.scripted.server import ScriptedServer  # noqa: E402

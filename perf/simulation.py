@@ -12,14 +12,14 @@ from statistics import NormalDist, fmean
 
 import numpy as np
 
-from benchmarks import blocks
 from benchmarks.claims import Scores
+from benchmarks.evaluation import blocks
 from benchmarks.statistics import Mark, Marks, differences
-from evolution.cases import in_turn
 from evolution.policies import confirmation, final_pick, racing
 from evolution.policies.confirmation import Decision
 from evolution.policies.evidence import Evidence
 from evolution.policies.selection import Member, choose_parent
+from evolution.search.cases import in_turn
 from evolution.settings import PRESETS
 
 WORTH = 0.775  # of the mean case

@@ -3,11 +3,11 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from mstar_runtime.call_store import NoStore
+from mstar_runtime.calls.call_store import NoStore
+from mstar_runtime.calls.throttle import Throttle
 from mstar_runtime.chat import Message, Request
 from mstar_runtime.door import Door
 from mstar_runtime.endpoint import Endpoint, EndpointSettings
-from mstar_runtime.throttle import Throttle
 from tests.scripted.server import ScriptedServer, random_faults, rate_limit
 
 CONCURRENCY = 16

@@ -1,0 +1,1 @@
+"""Memory programs: checking, patching, publishing and exporting them."""

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from django.conf import settings
 from django.db import transaction
 
+from mstar_runtime.calls.throttle import shared_throttle
 from mstar_runtime.chat import Backend, Embedder, Reply
 from mstar_runtime.door import Door
 from mstar_runtime.endpoint import SHAPING, Endpoint, EndpointSettings
@@ -13,12 +14,11 @@ from mstar_runtime.endpoint.embedder import DoorEmbedder, EmbeddingBackend
 from mstar_runtime.local.embedder import local_embedder
 from mstar_runtime.local.reader import builtin_reader, parallel_calls
 from mstar_runtime.memory import Models
-from mstar_runtime.throttle import shared_throttle
-from providers.clerk import through_clerk
+from providers.billing.db_thread import on_db_thread
+from providers.billing.ledger import Charge
+from providers.billing.store import DatabaseStore
 from providers.keys import key_of
-from providers.ledger import Charge
 from providers.models import Connection, ModelChoice
-from providers.store import DatabaseStore
 
 OUTPUT_LIMITS = {"agent": 4_096, "judge": 4_096, "reflector": 16_384, "embedder": 0}
 
@@ -72,7 +72,7 @@ def _backend(choice: ModelChoice, role: str) -> Backend:
     if role == "embedder":
         return EmbeddingBackend(endpoint)
     quirks = connection.quirks.get(choice.name, [])
-    return Endpoint(endpoint, quirks, lambda quirk: through_clerk(_remember, connection.pk, choice.name, quirk))
+    return Endpoint(endpoint, quirks, lambda quirk: on_db_thread(_remember, connection.pk, choice.name, quirk))
 
 
 @transaction.atomic

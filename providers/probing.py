@@ -4,14 +4,14 @@ import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from mstar_runtime.calls.structured import parse_fields, schema_of
 from mstar_runtime.chat import Message, Request
 from mstar_runtime.contract import Field
 from mstar_runtime.door import Door
 from mstar_runtime.endpoint import list_models
 from mstar_runtime.errors import ModelError
-from mstar_runtime.structured import parse_fields, schema_of
+from providers.billing.ledger import Charge, open_account
 from providers.doors import endpoint_settings, open_door
-from providers.ledger import Charge, open_account
 from providers.models import Connection, ModelChoice
 
 LIST_SECONDS = 10

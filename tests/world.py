@@ -3,19 +3,19 @@
 from django.db import connection
 from django.test import Client
 
-from benchmarks import datasets
+from benchmarks.data import datasets
 from benchmarks.formats import read_files
 from benchmarks.formats.base import Options
 from benchmarks.formats.source import files_in
-from evolution import comparisons, runs
+from evolution.control import comparisons, runs
 from evolution.models import Run
 from evolution.settings import Settings
 from programs import catalogue
 from programs.models import Program
 from providers import keys
-from providers.caps import Caps
+from providers.billing.caps import Caps
+from providers.billing.db_thread import on_db_thread
 from providers.choices import Cast, choose
-from providers.clerk import through_clerk
 from providers.models import Connection, Price
 from teams.models import Membership, Role, Team, User
 from tests.scripted.models import NOTES, jsonl, rows
@@ -43,7 +43,7 @@ class World:
         self.runner = Runner(slots=4)
 
     def close(self):
-        through_clerk(lambda: connection.close())
+        on_db_thread(lambda: connection.close())
 
     def person(self, name, role=Role.MEMBER):
         user = User.objects.create_user(name)
@@ -73,7 +73,7 @@ class World:
 
     def plan(self, dataset=None, *, seeds=None, cast=None, caps=None, external=False, preset="quick", **settings):
         settings = Settings.of(preset, **{"generations": 2, "static": 16, "rotating": 3, "confirm": 0, **settings})
-        return runs.Plan(
+        return runs.RunPlan(
             dataset or self.dataset(rows(1, 10)),
             settings,
             cast or self.cast,
@@ -90,7 +90,7 @@ class World:
 
     def evaluate(self, source=NOTES, dataset=None, *, split="all", cast=None, **options):
         program = source if isinstance(source, Program) else self.program(source)
-        plan = comparisons.Plan(
+        plan = comparisons.ComparisonPlan(
             [program], [dataset or self.dataset()], cast or self.cast, split, **{"cases": None, **options}
         )
         comparison = comparisons.start(plan, self.owner)

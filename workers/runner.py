@@ -59,7 +59,7 @@ class Runner:
             time.sleep(0.05)
 
     def stop(self) -> None:
-        """Hand back every job. Steps still under way can no longer save, and their replies are already stored."""
+        """Actor back every job. Steps still under way can no longer save, and their replies are already stored."""
         self._stopped.set()
         with suppress(DatabaseError):  # its lease then runs out by itself
             presence.remove(Worker.objects.filter(pk=self.row.pk))

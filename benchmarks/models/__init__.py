@@ -1,3 +1,5 @@
+"""The rows of datasets and evaluations."""
+
 from benchmarks.models.datasets import Case, Dataset, Episode, Opening, Scope, from_stored, to_stored
 from benchmarks.models.evaluations import Bench, CaseResult, Evaluation, Inspection, Step, StoredRow
 from benchmarks.models.exposure import Exposure

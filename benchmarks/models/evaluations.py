@@ -69,7 +69,7 @@ class Evaluation(Owned):
     values = models.JSONField(default=list)  # [case, scope, score] for each measured case
     lost = models.JSONField(default=list)  # [case, scope, faults.Loss] for each case that was tried and not measured
     seen = models.IntegerField(default=0)  # of its sealed cases, those that had been open in the team when it began
-    summary = models.JSONField(default=dict)  # see benchmarks.summary
+    summary = models.JSONField(default=dict)  # see benchmarks.evaluation.summary
     error = models.TextField(default="")
     finished_at = models.DateTimeField(null=True)
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from benchmarks.records import CaseRecord, Criterion
 from benchmarks.scorers.base import Grade, Score
+from mstar_runtime.calls.structured import parse_fields, parse_object, schema_of
 from mstar_runtime.chat import Message, Request
 from mstar_runtime.contract import Field
 from mstar_runtime.door import Door
-from mstar_runtime.structured import parse_fields, parse_object, schema_of
 from mstar_runtime.templates import template_in
 
 _REASON = Field("reason", {"type": "string"})

@@ -6,7 +6,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
-from benchmarks import curation, datasets, exposure, health
+from benchmarks.data import curation, datasets, exposure, health
 from benchmarks.models import Case, Dataset, Episode, Opening, Upload
 from benchmarks.records import CaseRecord
 from teams import access, audit

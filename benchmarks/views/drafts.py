@@ -7,9 +7,9 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods
 
-from benchmarks import drafting
+from benchmarks.data import drafting
 from benchmarks.models import Dataset, Drafting
-from providers.forms import CapsForm, CastForm
+from providers.views.forms import CapsForm, CastForm
 from teams import access
 from teams.models import Role, Team
 from teams.pages import numbers, refusals_on, refusals_shown

@@ -6,7 +6,7 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
-from benchmarks import catalogue, datasets, uploads
+from benchmarks.data import catalogue, datasets, uploads
 from benchmarks.formats import FORMATS, SAMPLE
 from benchmarks.formats.base import Options
 from benchmarks.formats.tables.columns import FIELDS

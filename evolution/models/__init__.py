@@ -1,3 +1,5 @@
+"""The rows of runs, and of what people make beside them."""
+
 from evolution.models.runs import Candidate, Event, FinalTest, Generation, Patch, Run
 from evolution.models.workbench import Comment, Comparison, Draft, Play, Share
 

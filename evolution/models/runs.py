@@ -1,6 +1,7 @@
 """A run's state machine."""
 
 from dataclasses import replace
+from operator import attrgetter
 
 from django.db import models
 from django.urls import reverse
@@ -36,10 +37,10 @@ class Run(Owned):
     reflector = models.CharField(max_length=20, choices=Reflector.choices)
     reflector_model = models.ForeignKey(ModelChoice, models.RESTRICT, null=True, related_name="+")
     stored_settings = models.JSONField()
-    cases = models.JSONField(null=True)  # see evolution.cases; None until they are chosen
+    cases = models.JSONField(null=True)  # see evolution.search.cases; None until they are chosen
     status = models.CharField(max_length=20, choices=Status.choices, default=Status.RUNNING)
     ending = models.TextField(default="")  # why the search ended; empty while it goes on
-    excused = models.IntegerField(default=0)  # failures and stagnation up to this generation no longer stop the run
+    streak_start = models.IntegerField(default=0)  # only later generations count towards a streak that stops the run
     test_wanted = models.BooleanField(default=True)  # False while a stopped run scores a child that a person wrote
     baseline = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")
     leader = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")
@@ -54,6 +55,10 @@ class Run(Owned):
 
     def get_absolute_url(self) -> str:
         return reverse("run", args=[self.pk])
+
+    excused = property(
+        attrgetter("streak_start"), lambda self, number: setattr(self, "streak_start", number)
+    )  # as released
 
     @property
     def settings(self) -> Settings:

@@ -1,1 +1,1 @@
-"""The choices that a search makes, as pure functions that are handed their randomness."""
+"""The search's decisions, as pure functions: when a child is stopped, which leads, breeds and is tested."""

@@ -1,0 +1,1 @@
+"""What proposes a patch, and the brief that it is given."""

@@ -90,7 +90,7 @@ class Brief:
     static_examples: tuple[Example, ...] = ()  # for counting only: quoting them to a model would teach to the test
     causes: Mapping[Cause, int] = field(default_factory=dict)  # of the failures among both
     write: SampleWrite | None = None
-    stores: tuple[Mapping[str, Any], ...] = ()  # a few rows of each, as benchmarks.summary keeps them
+    stores: tuple[Mapping[str, Any], ...] = ()  # a few rows of each, as benchmarks.evaluation.summary keeps them
     write_notes: tuple[str, ...] = ()  # errors and log lines from writing
     log_words: Mapping[str, int] = field(default_factory=dict)  # how often each "word:" began a log line
     shift: Shift | None = None

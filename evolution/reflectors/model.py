@@ -4,11 +4,11 @@ import re
 from contextlib import suppress
 
 from evolution.reflectors.brief import Brief, Proposal
-from evolution.reflectors.rendering import ROOMS, render
+from evolution.reflectors.brief_text import SIZES, render
+from mstar_runtime.calls.structured import parse_object
 from mstar_runtime.chat import Message, Request
 from mstar_runtime.door import Door
 from mstar_runtime.errors import TooLong
-from mstar_runtime.structured import parse_object
 
 CONTEXT_TOKENS = 128_000
 CODE_CHARS_A_TOKEN = 3  # code is denser than prose
@@ -27,11 +27,11 @@ class ModelReflector:
         self._chars = CODE_CHARS_A_TOKEN * ((context_tokens or CONTEXT_TOKENS) - door.backend.max_tokens)
 
     def propose(self, brief: Brief) -> Proposal:
-        *roomier, tightest = (render(brief, room) for room in ROOMS)
-        for text in (text for text in roomier if len(text) <= self._chars):
+        *larger, smallest = (render(brief, size) for size in SIZES)
+        for text in (text for text in larger if len(text) <= self._chars):
             with suppress(TooLong):
                 return self._ask(text)
-        return self._ask(tightest)
+        return self._ask(smallest)
 
     def _ask(self, text: str) -> Proposal:
         return self._door.ask_for(Request((Message("user", text),), stage="reflect"), read_proposal)[0]

@@ -1,1 +1,1 @@
-"""A run as a state machine in rows, and the jobs that move it on."""
+"""The state machine that takes a run from its seeds to its verdict."""

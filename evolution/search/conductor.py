@@ -1,10 +1,9 @@
 """Looks at a run's rows, and asks for whatever comes next. It is woken after every other job of the run."""
 
-from benchmarks import evaluations
-from evolution import estimates, timeline
-from evolution.cases import Cases
+from benchmarks.evaluation import evaluations
 from evolution.models import Generation, Run
-from evolution.search import contest, generations, testing
+from evolution.search import contest, estimates, generations, testing, timeline
+from evolution.search.cases import Cases
 from evolution.search.pool import best_on_static, draw_parent, leader_at, seen_by, static_of
 from evolution.search.preparing import choose_cases
 from providers import webhooks
@@ -84,7 +83,7 @@ def _open_generation(run: Run) -> bool:
 
 
 def _reason_to_end(run: Run, horizon: int) -> str:
-    settings, seen = run.settings, seen_by(run, horizon).filter(number__gt=run.excused)
+    settings, seen = run.settings, seen_by(run, horizon).filter(number__gt=run.streak_start)
     if seen.filter(outcome=Outcome.EXHAUSTED).exists():
         return "The reflector has nothing left to try."
     if run.generations.filter(manual=False).count() >= settings.generations:
@@ -102,12 +101,12 @@ def _reason_to_end(run: Run, horizon: int) -> str:
 def _pause_on_failures(run: Run) -> bool:
     """A run in which everything failed must not end as if it had searched."""
     latest = list(
-        run.generations.filter(state=State.DONE, number__gt=run.excused).order_by("-number")[:FAILURES_IN_A_ROW]
+        run.generations.filter(state=State.DONE, number__gt=run.streak_start).order_by("-number")[:FAILURES_IN_A_ROW]
     )
     whole_run = len(latest) == run.settings.generations
     if not (latest and all(each.failed for each in latest) and (len(latest) == FAILURES_IN_A_ROW or whole_run)):
         return False
-    run.excused = latest[0].number
+    run.streak_start = latest[0].number
     jobs.pause(run.lane, f"{len(latest)} generations in a row failed. The last: {latest[0].note}")
     return True
 

@@ -1,15 +1,14 @@
 """A child against the leader: its race on the static cases, and its confirmation on fresh ones."""
 
-from benchmarks import evaluations, faults
+from benchmarks.evaluation import evaluations, faults
 from benchmarks.models import Evaluation
 from benchmarks.statistics import differences
-from evolution import timeline
-from evolution.cases import Cases, in_turn
 from evolution.models import Candidate, Generation, Run
 from evolution.policies import confirmation, racing
 from evolution.policies.confirmation import Decision
 from evolution.policies.evidence import Evidence, mean
-from evolution.search import progress
+from evolution.search import progress, timeline
+from evolution.search.cases import Cases, in_turn
 from evolution.search.pool import confirmations, evidence_of, leader_at, static_of
 
 

@@ -2,8 +2,8 @@
 
 from django.utils import timezone
 
-from evolution import timeline
 from evolution.models import Patch
+from evolution.search import timeline
 from workers.lease import Lease
 
 

@@ -4,13 +4,12 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from benchmarks import evaluations
+from benchmarks.evaluation import evaluations
 from benchmarks.models import Evaluation
-from evolution import timeline
-from evolution.cases import Cases
 from evolution.models import Candidate, Generation, Patch, Run
 from evolution.policies import racing
-from evolution.search import contest, progress
+from evolution.search import contest, progress, timeline
+from evolution.search.cases import Cases
 from evolution.search.deadlines import expire
 from evolution.search.pool import leader_at, static_of
 from evolution.search.preparing import choose_rotating

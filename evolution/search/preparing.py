@@ -1,10 +1,10 @@
 """Jobs that choose a run's cases. The paper's way needs embeddings, so it cannot happen in the conductor."""
 
-from benchmarks import evaluations
-from benchmarks.benches import bench_for
-from evolution import cases, timeline
-from evolution.cases import Cases
+from benchmarks.evaluation import evaluations
+from benchmarks.evaluation.benches import bench_for
 from evolution.models import Generation, Run
+from evolution.search import cases, timeline
+from evolution.search.cases import Cases
 from workers.lease import Lease
 
 PLAIN_F1_VERSION = 1  # the paper's token F1 knows nothing of numbers

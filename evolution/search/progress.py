@@ -1,8 +1,8 @@
 """The changes of state that more than one job makes to a generation."""
 
-from benchmarks import evaluations
-from evolution import timeline
+from benchmarks.evaluation import evaluations
 from evolution.models import Generation, Patch
+from evolution.search import timeline
 from evolution.search.pool import draw_parent
 from workers import push
 

@@ -11,8 +11,8 @@ from evolution.search import progress
 from evolution.search.briefing import brief_for
 from evolution.search.vetting import examine
 from mstar_runtime.errors import RequestFault
+from providers.billing.ledger import Charge
 from providers.doors import open_door
-from providers.ledger import Charge
 from workers.lease import Lease
 
 

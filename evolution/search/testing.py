@@ -2,11 +2,12 @@
 
 from dataclasses import asdict
 
-from benchmarks import evaluations, exposure, sampling
+from benchmarks.data import exposure, sampling
+from benchmarks.evaluation import evaluations
 from benchmarks.models import Evaluation
-from evolution import timeline, verdicts
-from evolution.cases import Cases
 from evolution.models import Candidate, FinalTest, Run
+from evolution.search import timeline, verdicts
+from evolution.search.cases import Cases
 from evolution.search.pool import finalist
 from programs import catalogue
 from programs.models import Program

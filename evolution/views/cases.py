@@ -7,13 +7,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_GET, require_POST
 
-from benchmarks import evaluations, inspections
 from benchmarks.causes import PASS_MARK
+from benchmarks.evaluation import evaluations, inspections
 from benchmarks.models import CaseResult, Evaluation
 from benchmarks.traces import Trace
-from evolution import retrying
+from evolution.control import retrying
 from evolution.models import Run
-from evolution.reports import result_report
+from evolution.reporting.reports import result_report
 from evolution.views import shifts
 from providers.models import StoredReply
 from teams import access

@@ -7,14 +7,14 @@ from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_GET, require_http_methods
 
-from benchmarks import losses
+from benchmarks.evaluation import losses
 from benchmarks.models import Dataset
-from evolution import comparisons
-from evolution.forms import ComparisonForm
+from evolution.control import comparisons
 from evolution.models import Comparison, Run
 from evolution.views import charts
+from evolution.views.forms import ComparisonForm
 from programs.models import Program
-from providers.forms import CapsForm
+from providers.views.forms import CapsForm
 from teams import access
 from teams.errors import Refused
 from teams.models import Role

@@ -8,7 +8,7 @@ from django.urls import path
 from django.views.decorators.http import require_http_methods
 
 from benchmarks.models import CaseResult
-from evolution import editing, reviews
+from evolution.control import editing, reviews
 from evolution.models import Draft, Generation, Patch, Run
 from evolution.views.reviews import PATCHES, after_decision
 from mstar_runtime.errors import Unavailable

@@ -6,8 +6,9 @@ from django.urls import path
 from django.views.decorators.http import require_GET, require_POST
 
 from benchmarks.models import Evaluation
-from evolution import bundles, comments, shipping
-from evolution.scores import measured
+from evolution.control import comments
+from evolution.library import bundles, packages
+from evolution.library.scores import measured
 from evolution.views.cases import EVALUATIONS, side_by_side
 from programs import catalogue, export, publishing
 from programs.facts import facts_of
@@ -117,7 +118,7 @@ def comment(request: HttpRequest, pk: int) -> HttpResponse:
 @require_GET
 def package(request: HttpRequest, pk: int) -> HttpResponse:
     name = request.GET.get("name") or export.DEFAULT_NAME
-    return download(export.zipped(shipping.package(_program(request, pk), name)), f"{name}.zip", "application/zip")
+    return download(export.zipped(packages.package(_program(request, pk), name)), f"{name}.zip", "application/zip")
 
 
 @require_GET

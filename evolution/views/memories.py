@@ -6,7 +6,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_GET, require_http_methods
 
-from benchmarks import inspections
+from benchmarks.evaluation import inspections
 from benchmarks.models import StoredRow
 from evolution.views.cases import EVALUATIONS
 from teams import access

@@ -3,9 +3,9 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods
 
-from evolution import playground
-from evolution.forms import PlayForm
+from evolution.library import playground
 from evolution.models import Play
+from evolution.views.forms import PlayForm
 from programs.models import Program
 from teams import access
 from teams.models import Role

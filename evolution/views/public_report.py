@@ -3,9 +3,9 @@
 from typing import Any
 
 from benchmarks.models import CaseResult
-from evolution import sharing
+from evolution.library import sharing
+from evolution.library.scores import scores_of
 from evolution.models import Patch, Run
-from evolution.scores import scores_of
 from evolution.views import charts
 from evolution.views.lineage import Lineage
 from evolution.views.runs import headline, verdict_details

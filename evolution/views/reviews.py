@@ -5,9 +5,10 @@ from django.urls import path
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from benchmarks.models import CaseResult
-from evolution import comments, estimates, reviews
-from evolution.cases import Cases
+from evolution.control import comments, reviews
 from evolution.models import Patch
+from evolution.search import estimates
+from evolution.search.cases import Cases
 from evolution.views import shifts
 from mstar_runtime.errors import Unavailable
 from teams import access

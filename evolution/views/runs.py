@@ -6,16 +6,17 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_GET
 
-from benchmarks import exposure, inspections
-from evolution import reviews, verdicts
+from benchmarks.data import exposure
+from benchmarks.evaluation import inspections
+from evolution.control import reviews
 from evolution.models import Candidate, FinalTest, Run
-from evolution.search import testing
-from evolution.standing import standing_of
+from evolution.reporting.status import standing_of
+from evolution.search import testing, verdicts
 from evolution.views import charts, shifts
 from evolution.views.lineage import Lineage
 from programs.facts import facts_of
 from programs.models import Program
-from providers import spending
+from providers.billing import spending
 from teams import access
 from teams.audiences import render_for_audience
 from teams.pages import download, number, numbers, page_of

@@ -9,7 +9,7 @@ from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
-from evolution import sharing
+from evolution.library import sharing
 from evolution.models import Run, Share
 from evolution.views.public_report import public_report
 from programs.models import Program

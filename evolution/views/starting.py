@@ -6,10 +6,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods
 
-from evolution import forks, runs
-from evolution.forms import RunForm
+from evolution.control import forks, runs
 from evolution.models import Run
 from evolution.settings import PRESETS
+from evolution.views.forms import RunForm
 from programs.models import Program
 from teams import access
 from teams.errors import Refused

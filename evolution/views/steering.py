@@ -8,12 +8,12 @@ from django.urls import path
 from django.views.decorators.http import require_http_methods, require_POST
 
 from benchmarks.models import Case
-from evolution import deletion, reviews, steering
-from evolution.forms import SteeringForm
+from evolution.control import deletion, reviews, steering
+from evolution.control.steering import Actor
 from evolution.models import Candidate, Run
-from evolution.steering import Hand
+from evolution.views.forms import SteeringForm
 from providers.connections import offered
-from providers.forms import CapsForm
+from providers.views.forms import CapsForm
 from teams import access
 from teams.errors import Refused
 from teams.models import Role
@@ -33,11 +33,11 @@ def settings(request: HttpRequest, pk: int) -> HttpResponse:
                 for name, value in form.cleaned_data.items()
                 if value != "" or name in ("frozen", "guidance")
             }
-            steering.adjust(run, _hand(request), **given)
+            steering.adjust(run, _actor(request), **given)
             return redirect(run)
     if caps.is_valid():
         with refusals_on(caps):
-            steering.set_caps(run, caps.caps(), _hand(request))
+            steering.set_caps(run, caps.caps(), _actor(request))
             return redirect(run)
     context = {
         "run": run,
@@ -51,7 +51,7 @@ def settings(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
-    run, hand, given = access.find(request, Run.objects.all(), Role.MEMBER, pk=pk), _hand(request), request.POST
+    run, actor, given = access.find(request, Run.objects.all(), Role.MEMBER, pk=pk), _actor(request), request.POST
 
     def candidate() -> Candidate:
         return get_object_or_404(run.candidates, pk=number(given.get("candidate")))
@@ -61,23 +61,23 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
 
     def recast() -> None:
         model = get_object_or_404(offered(run.team), pk=number(given.get("model")))
-        steering.recast(run, replace(run.cast, reflector=model), hand)
+        steering.recast(run, replace(run.cast, reflector=model), actor)
 
     actions: dict[str, Callable[[], None]] = {
-        "pause": lambda: steering.pause(run, hand),
-        "resume": lambda: steering.resume(run, hand),
-        "stop": lambda: steering.stop(run, hand),
-        "finish": lambda: steering.finish_now(run, hand),
-        "extend": lambda: steering.add_generations(run, number(given.get("count")), hand),
-        "rename": lambda: steering.rename(run, given.get("name", ""), hand),
-        "archive": lambda: steering.archive(run, True, hand),
-        "unarchive": lambda: steering.archive(run, False, hand),
-        "pin": lambda: steering.pin(run, case(), True, hand),
-        "unpin": lambda: steering.pin(run, case(), False, hand),
-        "breed": lambda: steering.choose_parent(candidate(), hand),
-        "retire": lambda: steering.retire(candidate(), True, hand),
-        "restore": lambda: steering.retire(candidate(), False, hand),
-        "score": lambda: steering.score_the_rest(candidate(), hand),
+        "pause": lambda: steering.pause(run, actor),
+        "resume": lambda: steering.resume(run, actor),
+        "stop": lambda: steering.stop(run, actor),
+        "finish": lambda: steering.finish_now(run, actor),
+        "extend": lambda: steering.add_generations(run, number(given.get("count")), actor),
+        "rename": lambda: steering.rename(run, given.get("name", ""), actor),
+        "archive": lambda: steering.archive(run, True, actor),
+        "unarchive": lambda: steering.archive(run, False, actor),
+        "pin": lambda: steering.pin(run, case(), True, actor),
+        "unpin": lambda: steering.pin(run, case(), False, actor),
+        "breed": lambda: steering.choose_parent(candidate(), actor),
+        "retire": lambda: steering.retire(candidate(), True, actor),
+        "restore": lambda: steering.retire(candidate(), False, actor),
+        "score": lambda: steering.score_the_rest(candidate(), actor),
         "reflector": recast,
     }
     if action not in actions:
@@ -103,8 +103,8 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("home")
 
 
-def _hand(request: HttpRequest) -> Hand:
-    return Hand(access.person(request), request.POST.get("reason", "").strip()[:2_000])
+def _actor(request: HttpRequest) -> Actor:
+    return Actor(access.person(request), request.POST.get("reason", "").strip()[:2_000])
 
 
 urlpatterns = [

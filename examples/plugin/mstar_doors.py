@@ -4,13 +4,19 @@ import re
 from collections.abc import Sequence
 from contextlib import nullcontext
 
-from benchmarks.environments.base import Game, State
-from benchmarks.formats.base import Options, reading
-from benchmarks.formats.source import File
-from benchmarks.records import CaseRecord, Contents, EpisodeRecord
-from benchmarks.scorers.base import Score
-from mstar_runtime.chat import Message
-from mstar_runtime.door import Door
+from mstar_site.plugin import (
+    CaseRecord,
+    Contents,
+    Door,
+    EpisodeRecord,
+    File,
+    Game,
+    Message,
+    Options,
+    Score,
+    State,
+    reading,
+)
 
 
 class DoorsFormat:

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ..calls.structured import parse_object
 from ..chat import Reply, Request
 from ..errors import Adapted, ModelError, Unavailable
-from ..structured import parse_object
 from .bodies import spells_out_schema, write_body
 from .failures import Complaint, failure_of
 from .quirks import IGNORES_JSON_SCHEMA, NO_MAX_COMPLETION_TOKENS, NO_MAX_TOKENS, ONE_SCHEMA, quirk_in

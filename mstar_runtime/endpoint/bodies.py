@@ -5,8 +5,8 @@ from collections.abc import Iterator, Set
 from dataclasses import asdict, replace
 from typing import Any
 
+from ..calls.structured import schema_instruction
 from ..chat import Message, Request, ToolCall
-from ..structured import schema_instruction
 from ..text import clean
 from . import quirks
 from .settings import EndpointSettings

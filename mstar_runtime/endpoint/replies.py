@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from ..calls.structured import strip_thinking
 from ..chat import CHARS_A_TOKEN, Reply, ToolCall, Usage
 from ..errors import Transient, Withheld
-from ..structured import strip_thinking
 from ..text import clean, shorten
 
 

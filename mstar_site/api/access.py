@@ -11,7 +11,7 @@ from ninja.security import HttpBearer
 from pydantic import AfterValidator, ConfigDict, Field
 
 from mstar_runtime.text import clean
-from providers.caps import Caps
+from providers.billing.caps import Caps
 from providers.choices import Cast, builtin_reader
 from providers.connections import offered
 from providers.models import ModelChoice

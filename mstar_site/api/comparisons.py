@@ -3,10 +3,12 @@ from typing import Literal
 from django.http import HttpRequest
 from ninja import Query, Router, Status
 
-from benchmarks import datasets, evaluations
+from benchmarks.data import datasets
+from benchmarks.evaluation import evaluations
 from benchmarks.models import Evaluation
-from evolution import comparisons, reports, retrying
+from evolution.control import comparisons, retrying
 from evolution.models import Comparison
+from evolution.reporting import reports
 from mstar_site.api.access import Id, Json, Models, Text, caller, own
 from mstar_site.api.paging import Page, Paging
 from programs import catalogue
@@ -66,10 +68,10 @@ def list_results(request: HttpRequest, pk: Id, paging: Query[Paging]) -> Page:
     return paging.of(results, reports.result_report)
 
 
-def _plan(request: HttpRequest, given: NewComparison) -> comparisons.Plan:
+def _plan(request: HttpRequest, given: NewComparison) -> comparisons.ComparisonPlan:
     team = caller(request).team
     programs = [catalogue.find_stored(team, name) for name in given.programs]
     chosen = [datasets.find_stored(team, name) for name in given.datasets]
-    return comparisons.Plan(
+    return comparisons.ComparisonPlan(
         programs, chosen, given.cast(request), given.split, given.cases, given.caps(), given.attempts, given.name
     )

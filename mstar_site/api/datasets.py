@@ -2,7 +2,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from ninja import File, Form, Query, Router, Status, UploadedFile
 
-from benchmarks import datasets, health, uploads
+from benchmarks.data import datasets, health, uploads
 from benchmarks.formats import read_files
 from benchmarks.formats.base import Options
 from benchmarks.formats.source import files_in

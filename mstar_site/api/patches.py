@@ -3,7 +3,7 @@ from typing import Literal
 from django.http import HttpRequest
 from ninja import Query, Router, Status
 
-from evolution import reviews
+from evolution.control import reviews
 from evolution.models import Patch, Run
 from mstar_site.api.access import Body, Id, Json, Text, caller, own
 from mstar_site.api.paging import Page, Paging

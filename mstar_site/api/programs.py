@@ -3,8 +3,8 @@ from dataclasses import asdict
 from django.http import HttpRequest, HttpResponse
 from ninja import Query, Router, Status
 
-from evolution import bundles, shipping
-from evolution.scores import scores_of
+from evolution.library import bundles, packages
+from evolution.library.scores import scores_of
 from mstar_site.api.access import Body, Id, Json, Text, caller, own
 from mstar_site.api.paging import Page, Paging
 from programs import catalogue, export, publishing
@@ -52,7 +52,7 @@ def get_program(request: HttpRequest, pk: Id) -> Json:
 def export_program(request: HttpRequest, pk: Id, name: Text = export.DEFAULT_NAME) -> HttpResponse:
     """A zip file that pip can install."""
     return download(
-        export.zipped(shipping.package(own(request, Program.objects.all(), pk), name)), "package.zip", "application/zip"
+        export.zipped(packages.package(own(request, Program.objects.all(), pk), name)), "package.zip", "application/zip"
     )
 
 

@@ -7,14 +7,15 @@ from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
 from pydantic import Field, create_model
 
-from benchmarks import datasets
-from evolution import deletion, forks, reports, reviews, runs, steering
+from benchmarks.data import datasets
+from evolution.control import deletion, forks, reviews, runs, steering
 from evolution.models import Event, Run
+from evolution.reporting import reports
 from evolution.settings import LIVE, OPTIONS, TYPES, Settings
 from mstar_site.api.access import Body, Id, Json, Models, Text, caller, own
 from mstar_site.api.paging import Page, Paging
 from programs import catalogue
-from providers.caps import Caps
+from providers.billing.caps import Caps
 from providers.choices import Cast
 from providers.connections import offered
 
@@ -117,16 +118,16 @@ def get_run(request: HttpRequest, pk: Id) -> Json:
 @router.patch("/runs/{pk}")
 def change_run(request: HttpRequest, pk: Id, given: Change) -> Json:
     """A cap that is given as null is removed."""
-    run, hand = _run(request, pk), steering.Hand(caller(request).user, given.reason)
-    steering.adjust(run, hand, **given.model_dump(include=set(LIVE)))
+    run, actor = _run(request, pk), steering.Actor(caller(request).user, given.reason)
+    steering.adjust(run, actor, **given.model_dump(include=set(LIVE)))
     if caps := given.model_dump(include={"max_cost", "max_calls"}, exclude_unset=True):
         steering.set_caps(
-            run, Caps(caps.get("max_cost", run.account.max_cost), caps.get("max_calls", run.account.max_calls)), hand
+            run, Caps(caps.get("max_cost", run.account.max_cost), caps.get("max_calls", run.account.max_calls)), actor
         )
     if given.name is not None:
-        steering.rename(run, given.name, hand)
+        steering.rename(run, given.name, actor)
     if given.archived is not None:
-        steering.archive(run, given.archived, hand)
+        steering.archive(run, given.archived, actor)
     return get_run(request, pk)
 
 
@@ -138,11 +139,11 @@ def delete_run(request: HttpRequest, pk: Id) -> Status[None]:
 
 @router.post("/runs/{pk}/actions")
 def steer_run(request: HttpRequest, pk: Id, given: Action) -> Json:
-    run, hand = _run(request, pk), steering.Hand(caller(request).user, given.reason)
+    run, actor = _run(request, pk), steering.Actor(caller(request).user, given.reason)
     if given.action == "extend":
-        steering.add_generations(run, given.generations, hand)
+        steering.add_generations(run, given.generations, actor)
     else:
-        ACTIONS[given.action](run, hand)
+        ACTIONS[given.action](run, actor)
     return get_run(request, pk)
 
 
@@ -173,16 +174,16 @@ def _run(request: HttpRequest, pk: int) -> Run:
     return own(request, Run.objects.all(), pk)
 
 
-def _plan(request: HttpRequest, given: NewRun) -> runs.Plan:
+def _plan(request: HttpRequest, given: NewRun) -> runs.RunPlan:
     team = caller(request).team
     seeds = [catalogue.find_stored(team, name) for name in given.seeds]
     settings, dataset = Settings.of(given.preset, **given.changes()), datasets.find_stored(team, given.dataset)
-    return runs.Plan(
+    return runs.RunPlan(
         dataset, settings, given.players(request), given.reflector == "external", given.caps(), seeds, given.name
     )
 
 
-def _fork_plan(request: HttpRequest, source: Run, given: Fork) -> runs.Plan:
+def _fork_plan(request: HttpRequest, source: Run, given: Fork) -> runs.RunPlan:
     named = given.model_fields_set
     cast = replace(
         source.cast, **{role: model for role, model in vars(given.players(request)).items() if role in named}
@@ -192,7 +193,7 @@ def _fork_plan(request: HttpRequest, source: Run, given: Fork) -> runs.Plan:
     caps = (
         given.caps() if {"max_cost", "max_calls"} & named else Caps(source.account.max_cost, source.account.max_calls)
     )
-    return runs.Plan(dataset, source.settings.changed(**given.changes()), cast, external, caps, name=given.name)
+    return runs.RunPlan(dataset, source.settings.changed(**given.changes()), cast, external, caps, name=given.name)
 
 
 def _event(event: Event) -> Json:

@@ -7,10 +7,10 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 from mstar_runtime.chat import Usage
 from mstar_runtime.errors import Unavailable
 from providers import connections, probing
-from providers.forms import ConnectionForm, ModelForm, PaceForm
+from providers.billing.prices import price_of
 from providers.models import Connection, ModelChoice
 from providers.presets import PRESETS
-from providers.prices import price_of
+from providers.views.forms import ConnectionForm, ModelForm, PaceForm
 from teams import access
 from teams.models import Role
 from teams.pages import refusals_on

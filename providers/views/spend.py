@@ -4,11 +4,12 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods, require_POST
 
-from providers import spending, webhooks
-from providers.caps import set_monthly_caps
-from providers.forms import CapsForm
-from providers.ledger import this_month
+from providers import webhooks
+from providers.billing import spending
+from providers.billing.caps import set_monthly_caps
+from providers.billing.ledger import this_month
 from providers.models import Call, Month, Notice
+from providers.views.forms import CapsForm
 from teams import access
 from teams.models import Role
 from teams.pages import refusals_on, refusals_shown

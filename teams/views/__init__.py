@@ -1,0 +1,1 @@
+"""The pages for signing in, accounts and members."""

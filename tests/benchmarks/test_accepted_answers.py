@@ -2,13 +2,13 @@
 
 import pytest
 
-from benchmarks.digest import digest_of
+from benchmarks.data.digest import digest_of
 from benchmarks.records import DataError
 from benchmarks.scorers import SCORERS
-from mstar_runtime.call_store import NoStore
+from mstar_runtime.calls.call_store import NoStore
+from mstar_runtime.calls.throttle import Throttle
 from mstar_runtime.chat import Reply
 from mstar_runtime.door import Door
-from mstar_runtime.throttle import Throttle
 from tests.world import contents_of
 
 EPISODE = {"text": "The fair is held in Mumbai."}

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks import datasets
+from benchmarks.data import datasets
 from benchmarks.environments import ENVIRONMENTS
 from benchmarks.environments.playing import play
 from mstar_runtime.chat import Reply

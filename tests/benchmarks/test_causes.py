@@ -2,13 +2,13 @@
 
 import pytest
 
-from benchmarks.attempts import Attempt
 from benchmarks.causes import Cause
+from benchmarks.evaluation.attempts import Attempt
+from benchmarks.evaluation.results import Tracer
+from benchmarks.evaluation.stream import Answered
 from benchmarks.records import CaseRecord, Span
 from benchmarks.scorers.base import Score
-from benchmarks.stream import Answered
 from benchmarks.traces import Trace
-from benchmarks.tracing import Tracer
 from mstar_runtime.chat import Message
 from mstar_runtime.contract import Episode, Outcome, Store
 from mstar_runtime.memory import Recall

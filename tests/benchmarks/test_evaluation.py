@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks import curation, datasets, health
+from benchmarks.data import curation, datasets, health
 from benchmarks.models import Episode
 from programs import catalogue
 from providers.choices import Cast, builtin_reader

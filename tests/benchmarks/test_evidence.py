@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from benchmarks.evidence import EvidenceFinder
+from benchmarks.evaluation.evidence import EvidenceFinder
 from benchmarks.records import CaseRecord, Span
 from mstar_runtime.chat import Message
 from mstar_runtime.contract import Episode

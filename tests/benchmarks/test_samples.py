@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import datasets
+from benchmarks.data import datasets
 from benchmarks.formats import FORMATS, read_files
 from benchmarks.formats.base import Options
 from benchmarks.formats.source import files_at

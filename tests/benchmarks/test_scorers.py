@@ -9,11 +9,11 @@ from benchmarks.records import CaseRecord, Criterion
 from benchmarks.scorers import SCORERS
 from benchmarks.scorers.beam import rescaled_tau
 from benchmarks.statistics import Mark, gain, score_of
-from mstar_runtime.call_store import NoStore
+from mstar_runtime.calls.call_store import NoStore
+from mstar_runtime.calls.throttle import Throttle
 from mstar_runtime.chat import Message, Reply
 from mstar_runtime.door import Door
 from mstar_runtime.errors import Unreadable
-from mstar_runtime.throttle import Throttle
 
 
 def score(scorer, expected, answer, *verdicts, category="", rubric=()):

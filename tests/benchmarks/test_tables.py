@@ -12,12 +12,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.digest import digest_of
+from benchmarks.data.digest import digest_of
+from benchmarks.data.splits import seal
 from benchmarks.formats import read_files, read_sample, source
 from benchmarks.formats.base import Options
 from benchmarks.formats.source import files_in
 from benchmarks.records import DataError
-from benchmarks.splits import seal
 from tests.scripted.models import jsonl, rows
 from tests.world import contents_of
 

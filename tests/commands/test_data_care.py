@@ -8,8 +8,8 @@ from pathlib import Path
 from django.db import connection
 
 from benchmarks.models import CaseResult
-from evolution import steering
-from mstar_site.pruning import prune
+from evolution.control import steering
+from mstar_site.operations.pruning import prune
 from providers.models import StoredReply
 from tests.installation import Installation
 from tests.scripted.models import rows
@@ -57,7 +57,7 @@ def test_pruning_spares_unfinished_runs(world):
 def test_a_full_disk_pauses_the_run_and_it_resumes_whole(world, monkeypatch):
     from django.db import OperationalError
 
-    from providers import store
+    from providers.billing import store
 
     disk.keep_reserve()
     run = world.start(world.dataset(rows(2, 6)), generations=1)
@@ -71,7 +71,7 @@ def test_a_full_disk_pauses_the_run_and_it_resumes_whole(world, monkeypatch):
     with monkeypatch.context() as patched:
         patched.setattr(store.ledger, "reserve", full)
         assert (world.drain(run).status, world.drain(run).account.lane.reason) == ("paused", disk.FULL)
-    steering.resume(run, steering.Hand())
+    steering.resume(run, steering.Actor())
     assert all(each.evaluation.measured == each.evaluation.cases for each in world.drain(run).candidates.all())
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import datasets
-from evolution import shipping
+from benchmarks.data import datasets
+from evolution.library import packages
 from programs import catalogue, export
 from tests.benchmarks.test_samples import read
 from tests.needs import lacking
@@ -36,7 +36,7 @@ print(json.dumps([bool(find_spec("django")), replies]))
 def exported(world, tmp_path, monkeypatch, request):
     def install(program):
         name = f"memory_{request.node.name[5:40].strip('_')}"
-        export.write_to(tmp_path / "package", shipping.package(program, name))
+        export.write_to(tmp_path / "package", packages.package(program, name))
         monkeypatch.syspath_prepend(tmp_path / "package")
         kind = importlib.import_module(name).Memory
         return lambda **options: kind(
@@ -56,7 +56,7 @@ def test_installed_without_django_it_answers_as_it_was_scored_and_reopens_free(w
     dataset = datasets.store(world.team, "one", replace(whole, episodes=tuple(episodes), cases=whole.cases[:15]))
     program = catalogue.builtin(world.team, "locomo-observations")
     results = list(world.evaluate(program, dataset).results.order_by("case"))
-    export.write_to(tmp_path / "package", shipping.package(program))
+    export.write_to(tmp_path / "package", packages.package(program))
     python = tmp_path / "venv" / "bin" / "python"
     subprocess.run([uv, "venv", "-q", "--python", sys.executable, tmp_path / "venv"], check=True)
     subprocess.run([uv, "pip", "install", "-q", "--python", python, tmp_path / "package"], check=True)

@@ -3,9 +3,11 @@
 import pytest
 
 from benchmarks.models import Opening
-from evolution import editing, reports, steering, verdicts
+from evolution.control import editing, steering
+from evolution.control.steering import Actor
 from evolution.models import Generation
-from evolution.steering import Hand
+from evolution.reporting import reports
+from evolution.search import verdicts
 from teams.errors import Conflict
 from tests.scripted.models import LEAN, replacing, rows
 
@@ -31,13 +33,13 @@ def test_finish_now_tests_a_child_that_is_being_confirmed(world, dataset):
     run = world.start(world.dataset(rows(3, 24), "large"), seeds=[world.program(LEAN)], confirm=20)
     while not run.generations.filter(state=Generation.State.CONFIRMING).exists():
         world.drain(jobs=1)
-    steering.finish_now(run, Hand())
+    steering.finish_now(run, Actor())
     assert world.drain(run).verdict.best.program.source == BETTER
 
 
 def test_finish_now_tests_a_child_that_waits_behind_another_patch(world, dataset):
     run = write_better_child(world, evolve(world, dataset, review="every"))
-    steering.finish_now(run, Hand())
+    steering.finish_now(run, Actor())
     run = world.drain(run)
     assert run.verdict.best.program.title == "Keep all"
     assert run.leader.program == run.verdict.best.program
@@ -46,7 +48,7 @@ def test_finish_now_tests_a_child_that_waits_behind_another_patch(world, dataset
 @pytest.fixture
 def stopped(world, dataset):
     run = evolve(world, dataset, review="every")
-    steering.stop(run, Hand())
+    steering.stop(run, Actor())
     return write_better_child(world, run)
 
 
@@ -57,14 +59,14 @@ def test_a_child_written_in_a_stopped_run_is_scored_and_opens_no_test(stopped):
 
 
 def test_that_run_can_still_be_finished(world, stopped):
-    steering.finish_now(stopped, Hand())
+    steering.finish_now(stopped, Actor())
     assert world.drain(stopped).verdict.proven
 
 
 def test_adding_generations_keeps_the_earlier_verdict_in_view(world, dataset):
     run = evolve(world, dataset, generations=1)
     sentence = verdicts.sentence(run.verdict)
-    steering.add_generations(run, 1, Hand())
+    steering.add_generations(run, 1, Actor())
     page = world.client().get(f"/runs/{run.pk}/verdict/").text
     assert sentence in page
     assert "stay sealed" not in page
@@ -73,8 +75,8 @@ def test_adding_generations_keeps_the_earlier_verdict_in_view(world, dataset):
 
 def test_a_retired_program_is_not_tested_and_the_verdict_says_why(world, dataset):
     run = write_better_child(world, evolve(world, dataset, review="every"))
-    steering.retire(run.candidates.get(program__title="Keep all"), True, Hand())
-    steering.finish_now(run, Hand())
+    steering.retire(run.candidates.get(program__title="Keep all"), True, Actor())
+    steering.finish_now(run, Actor())
     verdict = world.drain(run).verdict
     assert verdict.best == verdict.baseline
     assert "Retired programs were left aside" in verdicts.sentence(verdict)
@@ -82,7 +84,7 @@ def test_a_retired_program_is_not_tested_and_the_verdict_says_why(world, dataset
 
 def test_retiring_the_winner_later_is_noted_and_opens_no_test(world, dataset):
     run = evolve(world, dataset, generations=1)
-    steering.retire(run.leader, True, Hand())
+    steering.retire(run.leader, True, Actor())
     assert verdicts.warnings(world.drain(run).verdict) == [f"{run.leader} is retired."]
     assert Opening.objects.count() == 1
 
@@ -90,7 +92,7 @@ def test_retiring_the_winner_later_is_noted_and_opens_no_test(world, dataset):
 def test_a_finished_run_is_tested_again_only_for_another_program(world, dataset):
     run = evolve(world, dataset, generations=1)
     with pytest.raises(Conflict, match="already finished"):
-        steering.finish_now(run, Hand())
-    steering.retire(run.leader, True, Hand())
-    steering.finish_now(run, Hand())
+        steering.finish_now(run, Actor())
+    steering.retire(run.leader, True, Actor())
+    steering.finish_now(run, Actor())
     assert world.drain(run).verdict.uses == 2

@@ -1,10 +1,10 @@
 import pytest
 
-from evolution import steering
+from evolution.control import steering
+from evolution.control.steering import Actor
 from evolution.models import Generation
 from evolution.policies.final_pick import Entrant, pick
 from evolution.search.pool import finalist
-from evolution.steering import Hand
 from tests.evolution.marks import evidence, moved
 from tests.evolution.test_search import keeping
 from tests.scripted.models import rows
@@ -42,14 +42,14 @@ def test_a_child_that_was_confirming_when_the_search_ended_is_picked(world):
     run = world.start(world.dataset(rows(facts=20)), generations=1, confirm=20)
     while not run.generations.filter(state=Generation.State.CONFIRMING).exists():
         world.drain(jobs=1)
-    steering.finish_now(run, Hand())
+    steering.finish_now(run, Actor())
     assert finalist(run).number == 1
 
 
 def test_a_retired_leader_is_neither_picked_nor_the_one_to_beat(world):
     world.script.reflect = keeping(10, 8)
     run = world.evolve(world.dataset(), generations=1)
-    steering.retire(run.candidates.get(number=1), True, Hand())
+    steering.retire(run.candidates.get(number=1), True, Actor())
     assert finalist(run) == run.baseline
-    steering.add_generations(run, 1, Hand())
+    steering.add_generations(run, 1, Actor())
     assert world.drain(run).generations.get(number=2).leader.number == 2

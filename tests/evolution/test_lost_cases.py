@@ -4,9 +4,11 @@ import re
 
 import pytest
 
-from benchmarks import losses
-from evolution import comparisons, editing, reports, retrying, sharing
+from benchmarks.evaluation import losses
+from evolution.control import comparisons, editing, retrying
+from evolution.library import sharing
 from evolution.models import FinalTest
+from evolution.reporting import reports
 from teams.errors import Conflict
 from tests.scripted import server as faults
 from tests.scripted.models import LEAN, NOTES, between, rows
@@ -31,7 +33,7 @@ def ranked(world):
     """One program is right on 0.8 of all cases, and the other on all of the half that it does not lose."""
     world.server.fault = overruns_when_it_does_not_know
     programs = [world.program(keeping(5, WORDY), "wordy"), world.program(keeping(8), "steady")]
-    comparison = comparisons.start(comparisons.Plan(programs, [world.dataset(rows(2))], world.cast, "all"))
+    comparison = comparisons.start(comparisons.ComparisonPlan(programs, [world.dataset(rows(2))], world.cast, "all"))
     world.drain()
     return comparison
 

@@ -9,9 +9,9 @@ from django.db import connection
 from django.utils import timezone
 
 from benchmarks.models import CaseResult
-from evolution import deletion, editing, forks, reviews, steering
+from evolution.control import deletion, editing, forks, reviews, steering
+from evolution.control.steering import Actor
 from evolution.models import Draft, Patch, Run
-from evolution.steering import Hand
 from programs import publishing
 from providers.choices import Cast, choose
 from teams.errors import Conflict, Refused
@@ -53,8 +53,8 @@ def test_reasons_edits_guidance_and_pins_reach_the_reflector(world, run):
     world.drain()
     original = waiting()
     pinned = run.baseline.evaluation.results.filter(score=0).first().case
-    steering.pin(run, pinned, True, Hand(world.owner))
-    steering.adjust(run, Hand(world.owner, "To focus."), guidance="Think of order.")
+    steering.pin(run, pinned, True, Actor(world.owner))
+    steering.adjust(run, Actor(world.owner, "To focus."), guidance="Think of order.")
     reviews.decide(original, "approve", world.owner, "", NOTES.replace("KEEP = 3", "KEEP = 77"))
     world.drain()
     brief, child = world.requests("reflect")[-1], run.candidates.get(number=2).program
@@ -132,7 +132,7 @@ def test_only_flagged_patches_wait_and_the_mode_can_change(world, small):
     )
     run = world.evolve(small, review="flagged")
     assert (waiting().generation.number, waiting().flags) == (2, ["Raises the limit read_calls from 1 to 2"])
-    steering.adjust(run, Hand(), review="auto")
+    steering.adjust(run, Actor(), review="auto")
     assert world.drain(run).status == "finished"
 
 
@@ -145,28 +145,28 @@ def test_a_time_out_applies_its_default(world, small, default, outcome):
 
 
 def test_pause_resume_stop_extend_and_finish(world, small):
-    run, hand = world.start(small, generations=5), Hand(world.owner)
-    steering.pause(run, hand)
+    run, actor = world.start(small, generations=5), Actor(world.owner)
+    steering.pause(run, actor)
     assert (world.drain(run).status, world.server.calls) == ("paused", [])
-    steering.resume(run, hand)
+    steering.resume(run, actor)
     world.drain(jobs=14)
-    steering.stop(run, hand)
+    steering.stop(run, actor)
     calls = len(world.server.calls)
     assert (world.drain(run).status, len(world.server.calls), run.tests.count()) == ("stopped", calls, 0)
-    steering.finish_now(run, hand)
+    steering.finish_now(run, actor)
     begun = world.drain(run).generations.count()
     assert (Run.objects.get().verdict.uses, begun < 5) == (1, True)
-    steering.add_generations(run, 1, hand)
+    steering.add_generations(run, 1, actor)
     assert (world.drain(run).status, run.generations.count()) == ("finished", begun + 1)
 
 
 def test_a_person_chooses_the_parent_and_retires_a_branch(world, run):
     reviews.decide(waiting(), "approve", world.owner)
     world.drain()
-    steering.retire(run.baseline, True, Hand())
+    steering.retire(run.baseline, True, Actor())
     assert run.candidates.filter(retired=False).count() == 0
-    steering.retire(run.candidates.get(number=1), False, Hand())
-    steering.choose_parent(run.candidates.get(number=1), Hand())
+    steering.retire(run.candidates.get(number=1), False, Actor())
+    steering.choose_parent(run.candidates.get(number=1), Actor())
     reviews.decide(waiting(), "reject", world.owner, "No.")
     assert world.drain(run).generations.get(number=3).parent.number == 1
 
@@ -176,7 +176,7 @@ def test_a_sealed_case_cannot_be_pinned_or_shown(world, run, small):
     assert client.post(f"/runs/{run.pk}/steer/pin/", {"case": sealed.pk}).status_code == 404
     assert client.get(f"/datasets/{small.pk}/cases/{sealed.pk}/").status_code == 404
     assert sealed.question not in client.get(f"/datasets/{small.pk}/?tab=cases").text
-    steering.finish_now(run, Hand())
+    steering.finish_now(run, Actor())
     while not (result := CaseResult.objects.filter(case__sealed=True).first()):
         world.drain(jobs=1)
     assert client.get(result.get_absolute_url()).status_code == 404

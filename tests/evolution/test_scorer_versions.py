@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from benchmarks.benches import bench_for
+from benchmarks.evaluation.benches import bench_for
 from benchmarks.scorers import scorer_label
-from evolution import forks
+from evolution.control import forks
 from evolution.models import Run
 from tests.scripted.models import rows
 

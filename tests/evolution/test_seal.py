@@ -2,8 +2,8 @@
 
 import pytest
 
-from benchmarks import datasets, exposure, health
-from evolution import reports
+from benchmarks.data import datasets, exposure, health
+from evolution.reporting import reports
 from tests.scripted.models import LEAN, replacing, rows
 from tests.world import World
 

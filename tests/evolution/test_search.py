@@ -3,11 +3,12 @@ import re
 import pytest
 
 from benchmarks.models import CaseResult, Opening
-from evolution import steering, verdicts
-from evolution.cases import Cases
+from evolution.control import steering
+from evolution.control.steering import Actor
 from evolution.models import Patch
+from evolution.search import verdicts
+from evolution.search.cases import Cases
 from evolution.search.pool import finalist
-from evolution.steering import Hand
 from programs import catalogue
 from providers.choices import Cast
 from tests.scripted import server as faults
@@ -87,7 +88,7 @@ def test_a_child_pays_only_for_the_stages_that_it_touches(world, old, new, extra
     world.script.reflect = lambda brief: replacing(old, new)
     run = world.evolve(world.dataset(), generations=1, review="every")
     before = [len(world.requests(kind)) for kind in ("extract", "query", "answer")]
-    steering.adjust(run, Hand(), review="auto")
+    steering.adjust(run, Actor(), review="auto")
     while not run.candidates.filter(number=1, evaluation__status="scored").exists():
         world.drain(jobs=1)
     sent = [
@@ -159,7 +160,7 @@ def test_three_failed_generations_pause_the_run_with_the_cause(world, reply, wor
     )
     assert words in run.lane.reason
     world.script.reflect = keep_more
-    steering.resume(run, Hand())
+    steering.resume(run, Actor())
     assert world.drain(run).status == "finished"
 
 
@@ -186,7 +187,7 @@ def test_racing_stops_a_clearly_worse_child_and_a_person_can_ask_for_the_rest(wo
     child = run.candidates.get(number=1)
     assert (child.status, child.evaluation.done, child.score < 0.2) == ("stopped", 20, True)
     assert sum("\nNote.\n" in text for text in world.requests("extract")) == 30
-    steering.score_the_rest(child, Hand())
+    steering.score_the_rest(child, Actor())
     world.drain()
     assert run.candidates.get(number=1).evaluation.measured == 80
 
@@ -196,7 +197,7 @@ def test_a_leader_that_only_fits_the_static_cases_is_not_believed(world):
     run = world.evolve(dataset, generations=0, confirm=20)
     known = sorted(dataset.cases.filter(pk__in=run.cases["static"]).values_list("question", flat=True))
     world.script.reflect = lambda brief: replacing("self.notes[-KEEP:]", f"self.notes if query.text in {known} else []")
-    steering.add_generations(run, 1, Hand())
+    steering.add_generations(run, 1, Actor())
     run = world.drain(run)
     assert run.candidates.get(number=1).score == 1
     assert str(run.leader) == "notes"
@@ -279,7 +280,7 @@ def test_the_brief_and_the_timeline_count_a_childs_lost_cases(world):
     question = dataset.cases.get(pk=run.cases["static"][0]).question
     world.server.fault = lambda call: faults.FILTERED if "<memory>" in call.text and question in call.text else None
     world.script.reflect = keeping(10, 9)
-    steering.add_generations(run, 2, Hand())
+    steering.add_generations(run, 2, Actor())
     world.drain()
     assert "on the 15 cases that both completed. It lost 1 case." in world.requests("reflect")[1]
     assert run.events.filter(text__contains="scored 1.000, and lost 1 case.").exists()
@@ -292,7 +293,7 @@ def test_an_unlucky_draw_is_followed_by_a_second(world):
     world.script.reflect = lambda brief: replacing(
         "self.notes[-KEEP:]", f"[] if query.text in {unlucky} else self.notes"
     )
-    steering.add_generations(run, 1, Hand())
+    steering.add_generations(run, 1, Actor())
     note = world.drain(run).generations.get().note
     assert re.fullmatch(r".* takes the lead: \+0\.\d+ against notes on 16 fresh cases\.", note)
 

@@ -1,10 +1,12 @@
 """A team that has one of everything, with markup in all text that people and models wrote."""
 
-from benchmarks import drafting, inspections, uploads
-from evolution import comments, playground, reviews, sharing, steering
+from benchmarks.data import drafting, uploads
+from benchmarks.evaluation import inspections
+from evolution.control import comments, reviews, steering
+from evolution.library import playground, sharing
 from evolution.models import Comparison, Patch
 from programs import catalogue, publishing
-from providers.caps import Caps
+from providers.billing.caps import Caps
 from teams import membership, tokens
 from teams.models import Invitation, Role, Token
 from tests.scripted.models import keep_more, read_off, rows
@@ -27,7 +29,7 @@ def furnish(world):
     world.script.answer = lambda call: f"=1+ {read_off(call)} {MARKUP}"
     dataset, owner = world.dataset(records), world.owner
     run = world.evolve(dataset, generations=1)
-    steering.rename(run, MARKUP, steering.Hand(owner, MARKUP))
+    steering.rename(run, MARKUP, steering.Actor(owner, MARKUP))
     world.evolve(dataset, generations=2, review="every")
     reviews.decide(Patch.objects.get(team=world.team, status="waiting"), "reject", owner, MARKUP)
     selfmem = world.evaluate(catalogue.builtin(world.team, "selfmem"), dataset, split="static", cases=2)

@@ -10,7 +10,7 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 
 from benchmarks.models import Evaluation
-from evolution.consumers import socket_patterns
+from evolution.views.consumers import socket_patterns
 from providers.models import StoredReply
 from teams import membership, tokens
 from teams.models import Role

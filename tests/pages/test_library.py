@@ -6,7 +6,7 @@ import pytest
 from django.test import Client
 
 from benchmarks.models import Dataset, Drafting
-from evolution import bundles, sharing
+from evolution.library import bundles, sharing
 from programs import catalogue, publishing
 from teams import tokens
 from teams.errors import Refused

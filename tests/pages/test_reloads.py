@@ -8,7 +8,7 @@ from django.core.asgi import get_asgi_application
 from django.test import Client
 from django.utils import timezone
 
-from mstar_site.reloads import AT_ONCE, QueuedReloads
+from mstar_site.web.reloads import AT_ONCE, QueuedReloads
 from teams.models import Role
 from tests.scripted.models import rows
 from tests.world import World

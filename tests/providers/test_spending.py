@@ -8,18 +8,19 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from django.db.models import Sum
 
-from benchmarks import datasets
-from evolution import steering
-from evolution.steering import Hand
+from benchmarks.data import datasets
+from evolution.control import steering
+from evolution.control.steering import Actor
 from mstar_runtime.chat import Message, Request, Usage
 from mstar_runtime.errors import Unavailable
-from providers import connections, keys, probing, spending, webhooks
-from providers.caps import Caps, set_monthly_caps
+from providers import connections, keys, probing, webhooks
+from providers.billing import spending
+from providers.billing.caps import Caps, set_monthly_caps
+from providers.billing.ledger import Charge, open_account, this_month
+from providers.billing.prices import price_of
 from providers.choices import Cast, choose
 from providers.doors import open_door
-from providers.ledger import Charge, open_account, this_month
 from providers.models import Call, Connection, Notice
-from providers.prices import price_of
 from teams.errors import Refused
 from tests.scripted import server as faults
 from tests.scripted.models import rows
@@ -65,14 +66,14 @@ def test_spend_never_passes_the_cap_with_calls_at_once_and_kills(world, seed):
 def test_a_cap_pauses_with_enough_left_for_the_final_test(world):
     run = world.evolve(world.dataset(SMALL), generations=20, caps=Caps(calls=150))
     assert (run.status, "held back for the final test" in run.lane.reason) == ("paused", True)
-    steering.finish_now(run, Hand())
+    steering.finish_now(run, Actor())
     assert (world.drain(run).status, len(world.server.calls) <= 150) == ("finished", True)
 
 
 def test_raising_a_cap_resumes_and_nothing_is_paid_twice(world):
     run = world.evolve(world.dataset(SMALL), caps=Caps(calls=10))
     assert (run.status, len(world.server.calls)) == ("paused", 10)
-    steering.set_caps(run, Caps(), Hand())
+    steering.set_caps(run, Caps(), Actor())
     assert world.drain(run).status == "finished"
     assert (
         len({json.dumps(call.body) for call in world.server.calls})
@@ -122,7 +123,7 @@ def test_a_refusal_pauses_with_the_providers_words_and_resumes_whole(world, faul
     run = world.evolve(world.dataset(SMALL))
     assert words in world.client().get(run.get_absolute_url()).text
     world.server.fault = lambda call: None
-    steering.resume(run, Hand())
+    steering.resume(run, Actor())
     assert all(each.evaluation.measured == 9 for each in world.drain(run).candidates.all())
 
 
@@ -179,7 +180,7 @@ def test_the_webhook_carries_a_link_and_its_failure_harms_nothing(world):
         webhooks.set_address(world.team, f"http://127.0.0.1:{listener.server_port}/secret", world.owner)
         run = world.evolve(world.dataset(SMALL), review="every", generations=1)
         for action in (steering.pause, steering.finish_now):
-            action(run, Hand())
+            action(run, Actor())
             world.drain()
         listener.shutdown()
     assert [each["event"] for each in received] == ["waiting", "paused", "finished"]

@@ -5,14 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mstar_runtime.call_store import NoStore
+from mstar_runtime.calls.call_store import NoStore
+from mstar_runtime.calls.structured import parse_fields, schema_of
+from mstar_runtime.calls.throttle import Throttle
 from mstar_runtime.chat import Message, Request
 from mstar_runtime.contract import Field
 from mstar_runtime.door import Door
 from mstar_runtime.endpoint import Endpoint, EndpointSettings, list_models
 from mstar_runtime.errors import Filtered, TooLong, Unavailable, Unreadable
-from mstar_runtime.structured import parse_fields, schema_of
-from mstar_runtime.throttle import Throttle
 from tests.scripted import server as faults
 from tests.scripted.server import ScriptedServer, first
 

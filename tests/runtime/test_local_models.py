@@ -28,7 +28,7 @@ def test_the_reader_reads():
 
 @pytest.mark.models
 def test_vector_search_beats_no_memory_on_the_sample_with_no_key(world):
-    from benchmarks import datasets
+    from benchmarks.data import datasets
 
     sample, cast = datasets.find_stored(world.team, "sample"), Cast(reader_choice(world.team))
     indexed, blind = (

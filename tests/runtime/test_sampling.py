@@ -4,11 +4,11 @@ import itertools
 
 import pytest
 
+from mstar_runtime.calls.throttle import Throttle
 from mstar_runtime.chat import Message, Reply, Request
 from mstar_runtime.contract import Episode
 from mstar_runtime.door import Door
-from mstar_runtime.journal import Journal, ScopeStore
-from mstar_runtime.throttle import Throttle
+from mstar_runtime.serving.journal import Journal, ScopeStore
 from tests.runtime.test_sandbox import Words, reading, sandbox
 
 

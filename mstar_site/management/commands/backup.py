@@ -1,8 +1,8 @@
 import argparse
 from pathlib import Path
 
-from mstar_site import backups
-from mstar_site.command import MstarCommand, Result
+from mstar_site.management.command import MstarCommand, Result
+from mstar_site.operations import backups
 
 
 class Command(MstarCommand):

@@ -1,7 +1,7 @@
 import argparse
 
-from evolution import reviews, runs
-from mstar_site.command import MstarCommand, Result
+from evolution.control import reviews, runs
+from mstar_site.management.command import MstarCommand, Result
 
 
 class Command(MstarCommand):

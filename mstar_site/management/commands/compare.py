@@ -1,9 +1,12 @@
 import argparse
 
-from benchmarks import datasets, losses
-from evolution import comparisons, reports, runs
-from mstar_site import comparing, wording
-from mstar_site.command import DONE, UNFINISHED, MstarCommand, Result
+from benchmarks.data import datasets
+from benchmarks.evaluation import losses
+from evolution.control import comparisons, runs
+from evolution.reporting import reports
+from mstar_site import wording
+from mstar_site.management import scoring
+from mstar_site.management.command import DONE, UNFINISHED, MstarCommand, Result
 from programs import catalogue
 from programs.trial import require_valid
 
@@ -16,17 +19,17 @@ class Command(MstarCommand):
             "programs", nargs="*", metavar="PROGRAM", help="files or stored names; all built-in ones if none"
         )
         parser.add_argument("--dataset", required=True, action="append", metavar="D", help="give it again for more")
-        comparing.add_arguments(parser, cases=comparisons.DEFAULT_CASES)
+        scoring.add_arguments(parser, cases=comparisons.DEFAULT_CASES)
 
     def run(self, options: argparse.Namespace) -> Result:
         team = self.team
         programs = [runs.find_program(team, name) for name in options.programs or catalogue.builtin_sources()]
         for program in (program for program in programs if not program.pk):
             require_valid(program)
-        plan = comparing.plan_from(options, programs, [datasets.find(team, name) for name in options.dataset])
+        plan = scoring.plan_from(options, programs, [datasets.find(team, name) for name in options.dataset])
         if options.estimate:
-            return comparing.estimate(plan)
-        comparison = comparing.perform(plan)
+            return scoring.estimate(plan)
+        comparison = scoring.perform(plan)
         report, lines = reports.comparison_report(comparison), []
         for dataset, board in comparisons.leaderboards(comparison).items():
             lines += [f"{dataset}, with {plan.cast.agent}", *map(_line, board), ""]

@@ -4,8 +4,8 @@ from dataclasses import asdict
 
 from django.db import Error
 
-from mstar_site import diagnostics, startup
-from mstar_site.command import DONE, REFUSED, MstarCommand, Result
+from mstar_site.management.command import DONE, REFUSED, MstarCommand, Result
+from mstar_site.operations import diagnostics, startup
 from providers.environment import cast_from_environment
 
 SIGNS = {"ok": "ok    ", "note": "note  ", "failed": "FAILED"}

@@ -1,11 +1,15 @@
 import argparse
 from dataclasses import replace
 
-from benchmarks import claims, datasets, losses
+from benchmarks import claims
+from benchmarks.data import datasets
+from benchmarks.evaluation import losses
 from benchmarks.models import Evaluation
-from evolution import reports, runs
-from mstar_site import comparing, wording
-from mstar_site.command import DONE, GATE_FAILED, REFUSED, UNFINISHED, MstarCommand, Result
+from evolution.control import runs
+from evolution.reporting import reports
+from mstar_site import wording
+from mstar_site.management import scoring
+from mstar_site.management.command import DONE, GATE_FAILED, REFUSED, UNFINISHED, MstarCommand, Result
 from programs import catalogue
 from programs.trial import vet
 
@@ -19,7 +23,7 @@ class Command(MstarCommand):
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("program", metavar="PROGRAM", help="a file or a stored name")
         parser.add_argument("--dataset", required=True, metavar="D", help="a stored name, a path, or sample")
-        comparing.add_arguments(parser, cases=None)
+        scoring.add_arguments(parser, cases=None)
         parser.add_argument("--fail-under", type=float, metavar="X", help="exit with 4 if the score is under X")
         parser.add_argument(
             "--against", metavar="PROGRAM", help="exit with 4 if it is worse than this one, beyond noise"
@@ -34,10 +38,10 @@ class Command(MstarCommand):
             if error := vet(program.source).error:
                 return Result(f"{program} is invalid: {error}", {"status": "invalid", "error": error}, REFUSED)
         programs = [catalogue.keep(program) for program in programs]
-        plan = comparing.plan_from(options, programs, [datasets.find(team, options.dataset)])
+        plan = scoring.plan_from(options, programs, [datasets.find(team, options.dataset)])
         if options.estimate:
-            return comparing.estimate(plan)
-        comparison = comparing.perform(plan)
+            return scoring.estimate(plan)
+        comparison = scoring.perform(plan)
         own, *other = (comparison.evaluations.get(program=program) for program in programs)
         data = reports.evaluation_report(own) | {
             "calls": reports.calls_of(comparison.account),

@@ -5,22 +5,25 @@ from typing import Any
 
 from django.db import transaction
 
-from benchmarks import datasets, losses
-from evolution import reports, retrying, runs, steering, verdicts
+from benchmarks.data import datasets
+from benchmarks.evaluation import losses
+from evolution.control import retrying, runs, steering
 from evolution.models import Generation, Run
+from evolution.reporting import reports
+from evolution.reporting.status import standing_of
+from evolution.search import verdicts
 from evolution.settings import LIVE, OPTIONS, PRESETS, TYPES, Settings
-from evolution.standing import standing_of
 from mstar_site import wording
-from mstar_site.command import DONE, UNFINISHED, MstarCommand, Result, add_caps
-from mstar_site.working import Sight, own_worker, work
+from mstar_site.management.command import DONE, UNFINISHED, MstarCommand, Result, add_caps
+from mstar_site.management.progress import WorkStatus, own_worker, work
 from programs.trial import require_valid
 from providers import webhooks
-from providers.caps import Caps
+from providers.billing.caps import Caps
 from providers.environment import cast_from_environment, followed
 from workers import jobs
 
 SETTINGS = tuple(OPTIONS)
-HAND = steering.Hand()
+ACTOR = HAND = steering.Actor()  # the second is its released name
 
 
 class Command(MstarCommand):
@@ -65,7 +68,7 @@ class Command(MstarCommand):
                 work(worker, [run.lane], _Watcher(run, from_start=bool(plan)).look)
             except KeyboardInterrupt:
                 if not Run.objects.get(pk=run.pk).ended:
-                    steering.pause(run, steering.Hand(reason="Interrupted."))
+                    steering.pause(run, steering.Actor(reason="Interrupted."))
         webhooks.flush(run.team)
         run = Run.objects.get(pk=run.pk)
         return Result(_summary(run), reports.run_report(run), DONE if run.status == Run.Status.FINISHED else UNFINISHED)
@@ -76,7 +79,7 @@ class Command(MstarCommand):
         if given:
             self.parser.error(f"--{given[0].replace('_', '-')} does not go with --resume")
 
-    def _plan(self, options: argparse.Namespace) -> runs.Plan:
+    def _plan(self, options: argparse.Namespace) -> runs.RunPlan:
         team = self.team
         settings = Settings.of(options.preset or "default", **{name: getattr(options, name) for name in SETTINGS})
         seeds = [runs.find_program(team, name) for name in options.seeds]
@@ -84,7 +87,7 @@ class Command(MstarCommand):
             require_valid(seed)
         cast, caps = cast_from_environment(team), Caps(options.max_cost, options.max_calls)
         cast = replace(cast, reflector=None) if options.reflector else cast
-        return runs.Plan(
+        return runs.RunPlan(
             datasets.find(team, options.dataset),
             settings,
             cast,
@@ -98,18 +101,18 @@ class Command(MstarCommand):
         run = runs.find(self.team, options.resume)
         account = run.account
         if not run.ended:
-            steering.recast(run, followed(run.cast, rename=run.baseline is None), HAND)
+            steering.recast(run, followed(run.cast, rename=run.baseline is None), ACTOR)
         if options.max_cost is not None or options.max_calls is not None:
             cost = account.max_cost if options.max_cost is None else options.max_cost
             steering.set_caps(
-                run, Caps(cost, account.max_calls if options.max_calls is None else options.max_calls), HAND
+                run, Caps(cost, account.max_calls if options.max_calls is None else options.max_calls), ACTOR
             )
-        steering.adjust(run, HAND, **{name: getattr(options, name) for name in LIVE})
+        steering.adjust(run, ACTOR, **{name: getattr(options, name) for name in LIVE})
         planned = run.generations.filter(manual=False).count() if run.ending else run.settings.generations
         if (options.generations or 0) > planned:
-            steering.add_generations(run, options.generations - planned, HAND)
+            steering.add_generations(run, options.generations - planned, ACTOR)
         if not (options.retry_lost and run.ended):  # a stopped run stays stopped
-            steering.resume(run, HAND)
+            steering.resume(run, ACTOR)
         if options.retry_lost:
             retrying.retry_run(run)
         return run
@@ -130,7 +133,7 @@ class _Watcher:
         self._id = run.pk
         self._last_event = 0 if from_start else run.events.latest("pk").pk
 
-    def look(self) -> Sight:
+    def look(self) -> WorkStatus:
         lane_busy = jobs.pending(Run.objects.get(pk=self._id).lane)
         run = Run.objects.select_related("account__lane").get(pk=self._id)
         events = list(run.events.filter(pk__gt=self._last_event).order_by("pk"))
@@ -138,12 +141,12 @@ class _Watcher:
         over = (run.status != Run.Status.RUNNING or run.lane.paused) and not lane_busy
         done = run.generations.filter(state=Generation.State.DONE).count()
         fraction = (done + bool(run.baseline_id)) / (run.settings.generations + 2)
-        return Sight(
+        return WorkStatus(
             over, standing_of(run).text[:60] if os.isatty(2) else "", fraction, [event.text for event in events]
         )
 
 
-def _estimate(plan: runs.Plan) -> Result:
+def _estimate(plan: runs.RunPlan) -> Result:
     estimate = plan.estimate()
     data = {"status": "estimated", "estimate": estimate.to_json(), "smallest_gain": plan.smallest_gain()}
     return Result(f"{wording.estimate_text(estimate)}\n{wording.power(plan)}", data)

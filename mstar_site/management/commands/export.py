@@ -1,8 +1,9 @@
 import argparse
 from pathlib import Path
 
-from evolution import runs, shipping
-from mstar_site.command import MstarCommand, Result
+from evolution.control import runs
+from evolution.library import packages
+from mstar_site.management.command import MstarCommand, Result
 from programs import catalogue, export
 
 
@@ -16,6 +17,6 @@ class Command(MstarCommand):
 
     def run(self, options: argparse.Namespace) -> Result:
         program = catalogue.stored_twin(runs.find_program(self.team, options.program))
-        export.write_to(options.to, shipping.package(program, options.name))
+        export.write_to(options.to, packages.package(program, options.name))
         data = {"ok": True, "program": str(program), "package": options.name.replace("-", "_"), "path": str(options.to)}
         return Result(f"Wrote {program} to {options.to}. Install it with pip; its README shows how to use it.", data)

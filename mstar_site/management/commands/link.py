@@ -1,6 +1,6 @@
 import argparse
 
-from mstar_site.command import MstarCommand, Result
+from mstar_site.management.command import MstarCommand, Result
 from teams import accounts
 from teams.errors import Refused
 from teams.models import Team, User

@@ -1,7 +1,7 @@
 import argparse
 
-from evolution import runs
-from mstar_site.command import DONE, REFUSED, MstarCommand, Result
+from evolution.control import runs
+from mstar_site.management.command import DONE, REFUSED, MstarCommand, Result
 from programs.trial import vet
 
 

@@ -2,13 +2,13 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks import catalogue, datasets
+from benchmarks.data import catalogue, datasets
+from benchmarks.data.health import dataset_report, findings
 from benchmarks.formats import SAMPLE, read_files, read_sample
 from benchmarks.formats.base import Options
 from benchmarks.formats.source import files_at
-from benchmarks.health import dataset_report, findings
 from benchmarks.records import Contents
-from mstar_site.command import MstarCommand, Result
+from mstar_site.management.command import MstarCommand, Result
 from teams import audit
 
 

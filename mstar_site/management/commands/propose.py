@@ -2,8 +2,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from evolution import reviews, runs
-from mstar_site.command import MstarCommand, Result
+from evolution.control import reviews, runs
+from mstar_site.management.command import MstarCommand, Result
 from programs.catalogue import read_text
 from teams.errors import Refused
 

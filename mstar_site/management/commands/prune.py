@@ -1,7 +1,7 @@
 import argparse
 
-from mstar_site.command import MstarCommand, Result
-from mstar_site.pruning import prune
+from mstar_site.management.command import MstarCommand, Result
+from mstar_site.operations.pruning import prune
 
 
 class Command(MstarCommand):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from django.conf import settings
 
-from mstar_site import backups
-from mstar_site.command import MstarCommand, Result
+from mstar_site.management.command import MstarCommand, Result
+from mstar_site.operations import backups
 from teams.errors import Refused
 
 WITHOUT_KEY = (

@@ -1,6 +1,6 @@
 import argparse
 
-from mstar_site.command import MstarCommand, Result
+from mstar_site.management.command import MstarCommand, Result
 from teams import tokens
 from teams.errors import Refused
 

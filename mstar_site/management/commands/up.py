@@ -10,13 +10,13 @@ import uvicorn
 from django.conf import settings
 from django.db import connection
 
-from benchmarks import datasets
+from benchmarks.data import datasets
 from benchmarks.formats import SAMPLE
-from evolution import runs
+from evolution.control import runs
 from evolution.settings import PRESETS
 from mstar_runtime.sandbox import warm_up
 from mstar_site.celery import start_worker
-from mstar_site.command import MstarCommand, Result
+from mstar_site.management.command import MstarCommand, Result
 from providers.choices import Cast, builtin_reader
 from providers.environment import cast_from_environment
 from teams import accounts
@@ -108,5 +108,5 @@ def _start_sample(team: Team) -> str:
     """Only where no run was ever started, and always on the built-in reader, so that it costs nothing."""
     if AuditEntry.objects.filter(action__startswith="started Run").exists():
         return ""
-    plan = runs.Plan(datasets.find(team, SAMPLE), PRESETS["quick"], Cast(builtin_reader(team)), name="Sample run")
+    plan = runs.RunPlan(datasets.find(team, SAMPLE), PRESETS["quick"], Cast(builtin_reader(team)), name="Sample run")
     return f"?next={runs.start(plan).get_absolute_url()}"

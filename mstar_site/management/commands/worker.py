@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from mstar_runtime.sandbox import warm_up
 from mstar_site.celery import start_worker
-from mstar_site.command import MstarCommand, Result
+from mstar_site.management.command import MstarCommand, Result
 
 GRACE_SECONDS = 5
 

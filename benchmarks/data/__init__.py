@@ -1,0 +1,1 @@
+"""Datasets and their versions, and which cases are sealed."""

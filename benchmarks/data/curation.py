@@ -1,0 +1,99 @@
+"""Adding, correcting and excluding cases. Each change makes a new version, so that old runs keep theirs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from django.db import transaction
+
+from benchmarks.data import datasets
+from benchmarks.formats import scorable
+from benchmarks.formats.ids import CaseIds
+from benchmarks.formats.tables import cells
+from benchmarks.models import Case, Dataset, Episode
+from benchmarks.records import CaseRecord, Span
+from mstar_runtime.chat import Message
+from teams import audit
+from teams.errors import Conflict, Refused
+from teams.models import Team, User
+
+
+def written_case(
+    dataset: Dataset,
+    scope: str,
+    question: str,
+    answer: str,
+    rubric: str,
+    evidence: str,
+    category: str,
+    origin: str,
+    also_accepted: str = "",
+) -> CaseRecord:
+    """`evidence` and `also_accepted` have one item a line."""
+    if dataset.environment:
+        raise Refused(f"The cases of {dataset} are games, which cannot be written here.")
+    if not dataset.scopes.filter(name=scope).exists():
+        raise Refused(f"{dataset} has no scope {scope!r}.")
+    try:
+        criteria = cells.rubric_of(rubric)
+    except (ValueError, KeyError, TypeError) as error:
+        raise Refused(f"The rubric cannot be read: {error}.") from None
+    answers = [cells.text_of(answer), *map(cells.text_of, also_accepted.split("\n"))]
+    if not (cells.text_of(question) and (any(answers) or criteria)):
+        raise Refused("A case needs a question, and an answer or a rubric.")
+    keys = [key.strip() for key in evidence.split("\n") if key.strip()]
+    texts = dict(
+        Episode.objects.filter(scope__datasets=dataset, scope__name=scope, key__in=keys).values_list("key", "text")
+    )
+    if missing := [key for key in keys if key not in texts]:
+        raise Refused(f"The scope {scope} has no episode {missing[0]!r}.")
+    spans = tuple(Span(key, 0, len(texts[key])) for key in keys)
+    return CaseRecord(
+        scope,
+        "",
+        (Message("user", cells.text_of(question)),),
+        "",
+        criteria,
+        spans,
+        cells.text_of(category),
+        origin=origin,
+    ).accepting(answers)
+
+
+@transaction.atomic
+def add(dataset: Dataset, new: Sequence[CaseRecord], by: User) -> Dataset:
+    contents, ids = datasets.contents_of(_newest(dataset)), CaseIds()
+    asked = {(case.scope, case.question) for case in contents.cases}
+    fresh = {(case.scope, case.question): case for case in new if (case.scope, case.question) not in asked}
+    if not fresh:
+        raise Refused("The scope already has a case with that question.")
+    named = (replace(case, id=f"{ids.of(case.scope, case.question)}.{len(contents.cases)}") for case in fresh.values())
+    return _next_version(dataset, (*contents.cases, *named), by, f"Added {len(fresh)} case{'s' * (len(fresh) > 1)}")
+
+
+@transaction.atomic
+def change(case: Case, corrected: CaseRecord | None, by: User) -> Dataset:
+    """No correction excludes the case."""
+    cases = list(datasets.contents_of(_newest(case.dataset)).cases)
+    index = next((i for i, each in enumerate(cases) if (each.scope, each.id) == (case.scope.name, case.key)), None)
+    if index is None:
+        raise Conflict("The newest version of the dataset no longer has this case.")
+    old = cases.pop(index)
+    if corrected:
+        same_evidence = {span.episode for span in corrected.evidence} == {span.episode for span in old.evidence}
+        changes = {name: getattr(corrected, name) for name in ("rubric", "category", "origin")}
+        evidence = old.evidence if same_evidence else corrected.evidence
+        new = replace(old, messages=(*old.messages[:-1], *corrected.messages), evidence=evidence, **changes)
+        cases.insert(index, new.accepting(corrected.answers))
+    return _next_version(case.dataset, cases, by, f"{'Corrected' if corrected else 'Excluded'} the case {case.key}")
+
+
+def _newest(dataset: Dataset) -> Dataset:
+    Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
+    return dataset.versions.latest("version")
+
+
+def _next_version(dataset: Dataset, cases: Sequence[CaseRecord], by: User, note: str) -> Dataset:
+    contents = scorable(replace(datasets.contents_of(_newest(dataset)), cases=tuple(cases)))
+    stored = datasets.store(dataset.team, dataset.name, contents, by, note)
+    audit.record(dataset.team, by, f"made {stored}: {note}")
+    return stored

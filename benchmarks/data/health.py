@@ -1,0 +1,83 @@
+"""What is wrong with a dataset, before anything is spent on it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import Count
+
+from benchmarks.data import exposure
+from benchmarks.models import Dataset, Episode
+from benchmarks.statistics import detectable_gain
+
+USEFUL_GAIN = 0.15
+
+
+def dataset_report(dataset: Dataset) -> dict[str, Any]:
+    return {
+        "id": dataset.pk,
+        "name": dataset.name,
+        "version": dataset.version,
+        "format": dataset.format,
+        "scorer": dataset.scorer,
+        "scopes": dataset.scope_count,
+        "episodes": dataset.episode_count,
+        "cases": dataset.case_count,
+        "sealed": dataset.sealed_count,
+        "digest": dataset.digest,
+        "warnings": [*dataset.warnings, *_exposure(dataset)],
+    }
+
+
+def findings(dataset: Dataset) -> list[str]:
+    return [*dataset.warnings, *_exposure(dataset), *_scopes(dataset), *_duplicates(dataset), *_power(dataset)]
+
+
+def smallest_gain(dataset: Dataset, test_cases: int) -> float | None:
+    scopes = unseen_scopes(dataset)
+    cases = min(test_cases, len(scopes))
+    return detectable_gain(cases, min(cases, len(set(scopes))))
+
+
+def unseen_scopes(dataset: Dataset) -> list[int]:
+    """The scope of each sealed case that was never open."""
+    seen = exposure.seen(dataset)
+    return [scope for pk, scope in dataset.cases.filter(sealed=True).values_list("pk", "scope") if pk not in seen]
+
+
+def _exposure(dataset: Dataset) -> Iterator[str]:
+    if seen := len(exposure.seen(dataset)):
+        result = "so no test on them can prove a gain" if seen == dataset.sealed_count else "so tests leave them out"
+        yield f"{seen} of the {dataset.sealed_count} sealed cases have been open in this team, {result}."
+
+
+def _scopes(dataset: Dataset) -> Iterator[str]:
+    empty = list(dataset.scopes.filter(episode_count=0).values_list("name", flat=True))
+    if empty:
+        yield f"{len(empty)} scopes have cases but no episodes, so no memory can help them: {', '.join(empty[:5])}."
+    if dataset.case_count and (unasked := dataset.scope_count - dataset.cases.values("scope").distinct().count()):
+        yield f"{unasked} scopes have no cases, so their episodes are never used."
+
+
+def _duplicates(dataset: Dataset) -> Iterator[str]:
+    cases = dataset.cases.values("scope", "question", "earlier", "time").annotate(n=Count("pk")).filter(n__gt=1)
+    if not dataset.environment and (count := sum(row["n"] - 1 for row in cases)):
+        yield f"{count} cases repeat another's question in the same scope, and so count twice."
+    episodes = (
+        Episode.objects.filter(scope__datasets=dataset)
+        .values("scope", "text", "time")
+        .annotate(n=Count("pk"))
+        .filter(n__gt=1)
+    )
+    if count := sum(episodes.values_list("n", flat=True)) - episodes.count():
+        yield f"{count} episodes repeat another's text and time in the same scope."
+
+
+def _power(dataset: Dataset) -> Iterator[str]:
+    if not dataset.case_count:
+        yield "There are no cases, so nothing can be scored yet. Add some, or have a model draft them."
+    elif (gain := smallest_gain(dataset, dataset.sealed_count)) is None or gain > USEFUL_GAIN:
+        shown = "no gain" if gain is None else f"only a gain of about {gain:.2f} or more"
+        yield (
+            f"Too few cases: with {len(unseen_scopes(dataset))} sealed and unseen, {shown} can be shown. "
+            "Some 400 cases in all would show a gain of 0.10."
+        )

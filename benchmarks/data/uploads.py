@@ -1,0 +1,133 @@
+"""Datasets that arrive through a page: kept in the database, previewed, and imported by a worker."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+
+from django.db import transaction
+
+from benchmarks.data import catalogue, datasets
+from benchmarks.formats import detect, read_files
+from benchmarks.formats.base import Options
+from benchmarks.formats.native import sort_files
+from benchmarks.formats.source import File, files_in
+from benchmarks.formats.tables.cells import text_of
+from benchmarks.formats.tables.columns import map_columns
+from benchmarks.models import Upload, UploadedFile
+from benchmarks.records import Contents
+from mstar_runtime.text import clean, shorten
+from teams import audit
+from teams.errors import Refused
+from teams.models import Team, User
+from workers import jobs, push
+from workers.lease import Lease
+from workers.models import Lane
+
+MAX_UPLOAD_BYTES = 400 * 1024**2
+
+
+@dataclass(frozen=True)
+class TablePreview:
+    name: str
+    headers: tuple[str, ...]
+    rows: list[list[str]]
+    mapping: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Preview:
+    format: str = ""
+    tables: tuple[TablePreview, ...] = ()
+    contents: Contents | None = None
+    problem: str = ""
+
+
+def check_total(size: int) -> None:
+    if size > MAX_UPLOAD_BYTES:
+        raise Refused(
+            f"An upload may have {MAX_UPLOAD_BYTES // 1024**2} MB. Compress it, or use `mstar load` on the server."
+        )
+
+
+@transaction.atomic
+def receive(team: Team, by: User, files: Iterable[tuple[str, bytes]], name: str = "") -> Upload:
+    upload = Upload.objects.create(
+        team=team, author=by, lane=Lane.objects.create(team=team, label="Import", urgent=True)
+    )
+    stored = UploadedFile.objects.bulk_create(
+        UploadedFile(upload=upload, name=clean(each)[-200:], data=data) for each, data in files
+    )
+    upload.name = name or datasets.name_for(stored[0].name if stored else "")
+    upload.save()
+    return upload
+
+
+def preview(upload: Upload, options: Options) -> Preview:
+    form, tables = "", tuple[TablePreview, ...]()
+    try:
+        files = files_of(upload, options)
+        form = options.format or detect(files)
+        if form == "native":
+            tables = tuple(
+                TablePreview(
+                    t.name,
+                    t.headers,
+                    [[shorten(text_of(row.get(h)), 120) for h in t.headers] for _, row in t.rows[:5]],
+                    map_columns(t.name, t.headers, options.columns),
+                )
+                for t in sort_files(files, options)[0][:8]
+            )
+        return Preview(form, tables, read_files(files, options))
+    except Refused as error:
+        return Preview(form, tables, problem=str(error))
+
+
+def files_of(upload: Upload, options: Options) -> list[File]:
+    return files_in(((file.name, bytes(file.data)) for file in upload.files.order_by("pk")), options.encoding)
+
+
+@transaction.atomic
+def submit(upload: Upload, name: str, options: Options) -> None:
+    upload.name, upload.options, upload.error, upload.progress = datasets.checked_name(name), asdict(options), "", 0
+    upload.save()
+    jobs.request(upload.lane, perform, upload.pk)
+
+
+@transaction.atomic
+def fetch(team: Team, by: User, key: str, options: Options) -> Upload:
+    if key not in catalogue.BENCHMARKS:
+        raise Refused(f"There is no benchmark {key!r}. Choose one of: {', '.join(catalogue.BENCHMARKS)}.")
+    upload = receive(team, by, [], key)
+    upload.benchmark = key
+    submit(upload, "-".join(filter(None, [key, options.subset.lower()])), options)
+    return upload
+
+
+def perform(upload_id: int, lease: Lease) -> None:
+    upload = Upload.objects.filter(pk=upload_id, dataset=None).first()
+    if upload is None:
+        return
+    options = Options(**upload.options)
+    try:
+        benchmark = catalogue.BENCHMARKS.get(upload.benchmark)
+        files = catalogue.fetch(benchmark, _Reporter(upload)) if benchmark else files_of(upload, options)
+        contents = read_files(files, replace(options, format=benchmark.format) if benchmark else options)
+    except Refused as error:
+        Upload.objects.filter(pk=upload_id).update(error=clean(str(error)), progress=None)
+        return
+    with lease.saving():
+        upload.dataset, upload.progress = datasets.store(upload.team, upload.name, contents, upload.author), None
+        upload.save()
+        upload.files.all().delete()
+        audit.record(upload.team, upload.author, f"loaded {upload.dataset}")
+
+
+class _Reporter:
+    def __init__(self, upload: Upload) -> None:
+        self._upload, self._last = upload, 0.0
+
+    def __call__(self, name: str, share: float) -> None:
+        if time.monotonic() - self._last > 0.3:
+            self._last = time.monotonic()
+            Upload.objects.filter(pk=self._upload.pk).update(progress=share)
+            push.hint(self._upload.lane)

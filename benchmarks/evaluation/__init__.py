@@ -1,0 +1,1 @@
+"""Measuring a memory, and deciding whose fault each failure is."""

@@ -1,0 +1,91 @@
+"""Choosing what a program is measured with, and opening a memory on it."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from benchmarks.environments import ENVIRONMENTS
+from benchmarks.evaluation.attempts import Task
+from benchmarks.evaluation.stream import Stream
+from benchmarks.models import Bench, Dataset, Scope
+from benchmarks.records import CaseRecord
+from benchmarks.scorers import SCORERS, newest_version, scorer_for
+from mstar_runtime.chat import Reply
+from mstar_runtime.contract import Episode
+from mstar_runtime.memory import Memory
+from providers.billing.ledger import Charge
+from providers.choices import Cast
+from providers.doors import open_door, open_models
+from teams.errors import Refused
+
+MAX_PRACTICE_CASES = 50  # in a scope
+
+
+def bench_for(
+    dataset: Dataset,
+    cast: Cast,
+    *,
+    scorer: str = "",
+    limits: Mapping[str, float] | None = None,
+    attempts: int = 0,
+    episodes: Sequence[int] | None = None,
+    scorer_version: int | None = None,
+) -> Bench:
+    """The scorer is its newest version, unless one is named."""
+    scorer = scorer or dataset.scorer
+    version = scorer_version or newest_version(scorer)
+    judge = (cast.judge or cast.agent) if needs_judge(dataset, scorer) else None
+    if judge and judge.builtin:
+        raise Refused(
+            f"{dataset} is scored by a judge ({SCORERS[scorer].label}), which the built-in reader cannot be. "
+            "Choose a judge model, or set MSTAR_JUDGE_MODEL for a command."
+        )
+    if attempts and not dataset.cases.filter(practice=True).exists():
+        raise Refused(
+            f"{dataset} has no practice cases for the agent to attempt. Give some cases the split `practice`."
+        )
+    fields = {
+        "dataset_id": dataset.pk,
+        "agent_id": cast.agent.pk,
+        "judge_id": judge and judge.pk,
+        "embedder_id": cast.embedder and cast.embedder.pk,
+        "scorer": scorer,
+        "limits": dict(limits or {}),
+        "attempts": attempts,
+        "episodes": None if episodes is None else sorted(episodes),
+    }
+    if version > 1:  # benches that were stored before scorers had versions keep their digests
+        fields["scorer_version"] = version
+    digest = hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
+    return Bench.objects.get_or_create(digest=digest, defaults={"team_id": dataset.team_id, **fields})[0]
+
+
+def needs_judge(dataset: Dataset, scorer: str) -> bool:
+    case = dataset.cases.select_related("scope").first()
+    return bool(case and not dataset.environment and SCORERS[scorer].judge_calls(case.record))
+
+
+@dataclass(frozen=True)
+class OpenScope:
+    stream: Stream
+    episodes: list[Episode]
+    practice: list[CaseRecord]
+    replies: Mapping[str, Reply]  # all that the agent has been given so far, by key
+
+
+@contextmanager
+def open_scope(source: str, bench: Bench, scope: Scope, charge: Charge) -> Iterator[OpenScope]:
+    """An empty memory, with all that belongs in it."""
+    chosen = None if bench.episodes is None else set(bench.episodes)
+    episodes = [row.record for row in scope.episodes.order_by("position") if chosen is None or row.pk in chosen]
+    practice = bench.dataset.cases.filter(scope=scope, practice=True).select_related("scope").order_by("pk")
+    records = [case.record for case in practice[:MAX_PRACTICE_CASES]] if bench.attempts else []
+    environment = ENVIRONMENTS[bench.dataset.environment] if bench.dataset.environment else None
+    with ExitStack() as stack:
+        models, replies = stack.enter_context(open_models(bench.agent, bench.embedder, charge))
+        judge = stack.enter_context(open_door(bench.judge, "judge", charge)) if bench.judge else None
+        memory = stack.enter_context(Memory(source, models, bench.ceiling))
+        stream = Stream(memory, Task(scorer_for(bench.scorer, bench.scorer_version), judge, environment), episodes)
+        yield OpenScope(stream, episodes, records, replies)

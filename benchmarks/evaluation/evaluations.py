@@ -1,0 +1,221 @@
+"""An evaluation's life: begun, performed step by step, and concluded."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+
+from django.db import transaction
+from django.utils import timezone
+
+from benchmarks.data import exposure
+from benchmarks.evaluation import blocks, faults, summary
+from benchmarks.evaluation.benches import open_scope
+from benchmarks.evaluation.results import Result, Tracer
+from benchmarks.models import Bench, Case, CaseResult, Evaluation, Step
+from benchmarks.records import CaseRecord
+from benchmarks.statistics import score_of
+from programs.models import Program
+from programs.needs import unmet_need
+from providers.billing.ledger import Charge
+from providers.models import Account
+from workers import jobs
+from workers.lease import Lease
+
+Status = Evaluation.Status
+_STEPS = Step.objects.select_related("evaluation__bench__dataset", "evaluation__account", "scope")
+
+
+@transaction.atomic
+def begin(
+    program: Program, bench: Bench, cases: Sequence[int], account: Account, purpose: str, *, raced: bool = False
+) -> Evaluation:
+    """A raced evaluation is held after each block, until it is told to go on."""
+    known = {pk: (scope, sealed) for pk, scope, sealed in bench.dataset.cases.values_list("pk", "scope", "sealed")}
+    planned = blocks.plan([(case, known[case][0]) for case in cases], raced=raced)
+    sealed = any(known[case][1] for case in cases)
+    evaluation = Evaluation.objects.create(
+        team_id=bench.team_id,
+        program=program,
+        bench=bench,
+        account=account,
+        purpose=purpose,
+        sealed=sealed,
+        seen=len(exposure.seen(bench.dataset).intersection(cases)) if sealed else 0,
+        cases=len(cases),
+        released=0,
+    )
+    if need := unmet_need(program.source, builtin_reader=bench.agent.builtin):
+        _end(evaluation, Status.NOT_MEASURED, need)
+        return evaluation
+    Step.objects.bulk_create(
+        Step(evaluation=evaluation, scope_id=p.scope, block=p.block, cases=p.cases) for p in planned
+    )
+    release(evaluation)
+    return evaluation
+
+
+def release(evaluation: Evaluation, *, everything: bool = False) -> None:
+    """Let the next block run, or all that remain."""
+    evaluation.released = evaluation.cases if everything else evaluation.released + 1
+    evaluation.status = Status.RUNNING
+    evaluation.save(update_fields=["released", "status"])
+    steps = evaluation.steps.filter(summary__isnull=True, block__lt=evaluation.released).order_by("pk")
+    for step_id in steps.values_list("pk", flat=True):
+        jobs.request(evaluation.account.lane, perform_step, step_id)
+    _take_stock(evaluation)
+
+
+def stop(evaluation: Evaluation, reason: str = "") -> None:
+    if evaluation.under_way:
+        _end(evaluation, Status.STOPPED, reason)
+
+
+def give_up(evaluation: Evaluation, reason: str) -> None:
+    """For an outage that no one will wait out."""
+    if evaluation.under_way:
+        _end(evaluation, Status.NOT_MEASURED, reason)
+
+
+def perform_step(step_id: int, lease: Lease) -> None:
+    step = _STEPS.filter(pk=step_id).first()
+    if step is None or step.summary is not None or step.evaluation.status != Status.RUNNING:
+        return
+    try:
+        results, step.summary = _run(step, lease)
+    except Exception as error:
+        if not faults.invalidates(error):
+            raise
+        with lease.saving():
+            if evaluation := _running(step):
+                _end(evaluation, Status.INVALID, str(error), spare=step_id)
+        return
+    with lease.saving():
+        if evaluation := _running(step):
+            _save(step, results)
+            _take_stock(evaluation)
+
+
+def retry(evaluation: Evaluation) -> None:
+    """Perform again each step that lost a case or an episode. The evaluation keeps its status meanwhile."""
+    lost = evaluation.scores.lost.keys()
+    for step in evaluation.steps.filter(summary__isnull=False).order_by("pk"):
+        if lost & set(step.cases) or (step.summary or {}).get("lost_episodes"):
+            jobs.ensure(evaluation.account.lane, retry_step, step.pk)
+
+
+def retrying(evaluation: Evaluation) -> bool:
+    return jobs.asked_for(retry_step, evaluation.steps.values("pk"))
+
+
+def retry_step(step_id: int, lease: Lease) -> None:
+    if (step := _STEPS.filter(pk=step_id).first()) is None:
+        return
+    gaps = (step.summary or {}).get("lost_episodes", 0)
+    try:
+        results, step.summary = _run(step, lease)
+    except Exception as error:
+        if not faults.invalidates(error):
+            raise
+        with lease.saving():
+            Evaluation.objects.filter(pk=step.evaluation_id).update(error=f"The program failed on the retry: {error}")
+        return
+    with lease.saving():
+        evaluation = Evaluation.objects.select_for_update().get(pk=step.evaluation_id)
+        lost, fuller = evaluation.scores.lost, step.summary["lost_episodes"] < gaps
+        # A measured case gets no second chance, unless the memory that answered it has changed.
+        _save(step, [each for each in results if int(each.case.id) in lost or (fuller and each.score is not None)])
+        if not evaluation.steps.filter(summary__isnull=True).exists():
+            _take_stock(evaluation)
+        elif not evaluation.under_way:
+            _end(evaluation, Status(evaluation.status), evaluation.error)
+
+
+def _running(step: Step) -> Evaluation | None:
+    return Evaluation.objects.select_for_update().filter(pk=step.evaluation_id, status=Status.RUNNING).first()
+
+
+def _run(step: Step, lease: Lease) -> tuple[list[Result], summary.Summary]:
+    evaluation, bench = step.evaluation, step.evaluation.bench
+    before = evaluation.steps.filter(scope=step.scope, pk__lt=step.pk).order_by("pk").values_list("cases", flat=True)
+    cases, earlier = _records(step.cases), _records([case for ids in before for case in ids])
+    charge = Charge(evaluation.account, lease, evaluation.program_id)
+    with open_scope(evaluation.program.source, bench, step.scope, charge) as scope:
+        stream = scope.stream
+        answers = stream.run(cases, earlier=earlier, practice=scope.practice, attempts=bench.attempts)
+        stores = faults.snapshot_of(stream.memory)
+    tracer = Tracer(scope.episodes, stream.written, stream.memory.consolidations, stores, scope.replies)
+    results = tracer.results(answers)
+    return results, summary.summarise(stream, results, stores or (), scope.replies)
+
+
+def _records(ids: Sequence[int]) -> list[CaseRecord]:
+    """Under the row's id, so that a result finds its way back."""
+    rows = Case.objects.select_related("scope").in_bulk(ids)
+    return [replace(rows[pk].record, id=str(pk)) for pk in ids]
+
+
+def _save(step: Step, results: Sequence[Result]) -> None:
+    step.save(update_fields=["summary"])
+    rows = (
+        CaseResult(
+            evaluation_id=step.evaluation_id,
+            case_id=int(result.case.id),
+            score=result.score,
+            cause=result.cause or "",
+            answer=result.answer,
+            trace=result.trace.to_json(),
+        )
+        for result in results
+    )
+    CaseResult.objects.bulk_create(
+        rows,
+        update_conflicts=True,
+        unique_fields=["evaluation", "case"],
+        update_fields=["score", "cause", "answer", "trace"],
+    )
+
+
+def _take_stock(evaluation: Evaluation) -> None:
+    remaining = evaluation.steps.filter(summary__isnull=True)
+    if remaining.filter(block__lt=evaluation.released).exists():
+        evaluation.done = evaluation.results.count()
+        evaluation.save(update_fields=["done"])
+        return
+    _tally(evaluation)
+    if remaining.exists():
+        evaluation.status = Status.HELD
+        evaluation.save()
+    elif faults.has_score(evaluation.measured, evaluation.cases):
+        _end(evaluation, Status.SCORED)
+    else:
+        first = evaluation.results.filter(score=None).order_by("case").first()
+        cause = first.trace.get("reason", "") if first else ""
+        _end(
+            evaluation,
+            Status.NOT_MEASURED,
+            f"Only {evaluation.measured} of {evaluation.cases} cases were measured. {cause}",
+        )
+
+
+def _tally(evaluation: Evaluation) -> None:
+    rows = list(evaluation.results.order_by("case").values_list("case", "case__scope", "score"))
+    evaluation.values = [list(row) for row in rows if row[2] is not None]
+    lost = evaluation.results.filter(score=None).order_by("case").values_list("case", "case__scope", "trace__loss")
+    evaluation.lost = [[case, scope, kind or faults.Loss.UNKNOWN] for case, scope, kind in lost]
+    evaluation.done, evaluation.measured = len(rows), len(evaluation.values)
+
+
+def _end(evaluation: Evaluation, status: Status, error: str = "", spare: int = 0) -> None:
+    """`spare` is the step that is ending it, whose job must live to wake the run."""
+    unfinished = evaluation.steps.filter(summary__isnull=True).exclude(pk=spare)
+    jobs.cancel(perform_step, unfinished.values("pk"))
+    _tally(evaluation)
+    shown = evaluation.values and status in (Status.SCORED, Status.STOPPED)
+    interval = score_of(evaluation.marks, random.Random(0)) if shown else None
+    evaluation.score, evaluation.low, evaluation.high = (
+        (interval.mean, interval.low, interval.high) if interval else (None,) * 3
+    )
+    done = evaluation.steps.filter(summary__isnull=False).order_by("pk")
+    evaluation.summary = summary.combine(list(filter(None, done.values_list("summary", flat=True))))
+    evaluation.status, evaluation.error, evaluation.finished_at = status, error, timezone.now()
+    evaluation.save()

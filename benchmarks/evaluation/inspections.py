@@ -1,0 +1,106 @@
+"""Looking inside a memory. It is rebuilt from stored replies, so looking is free; only a new question is paid for."""
+
+from dataclasses import asdict
+from itertools import islice
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from benchmarks.evaluation.benches import OpenScope, open_scope
+from benchmarks.models import Evaluation, Inspection, Scope, StoredRow
+from mstar_runtime.chat import Message
+from mstar_runtime.contract import Store
+from mstar_runtime.errors import ProgramError, RequestFault
+from mstar_runtime.memory import Memory
+from mstar_runtime.text import clean, shorten
+from providers.billing.ledger import Charge, open_account
+from teams.errors import Refused
+from workers import jobs
+from workers.lease import Lease
+
+QUESTION_CHARS = 20_000
+
+
+def scopes_of(evaluation: Evaluation) -> QuerySet[Scope]:
+    """Not the sealed ones: what a memory makes of them would leak into people's patches."""
+    open_scopes = evaluation.bench.dataset.open_cases.values("scope")
+    return Scope.objects.filter(pk__in=evaluation.steps.values("scope")).filter(pk__in=open_scopes).order_by("name")
+
+
+def earlier(evaluation: Evaluation, scope: Scope) -> QuerySet[Inspection]:
+    same = Inspection.objects.filter(program=evaluation.program_id, bench=evaluation.bench_id, scope=scope)
+    return same.select_related("account__lane").order_by("-pk")
+
+
+@transaction.atomic
+def begin(evaluation: Evaluation, scope: Scope, question: str = "") -> Inspection:
+    if len(question := clean(question).strip()) > QUESTION_CHARS:
+        raise Refused(f"A question may have {QUESTION_CHARS:,} characters.")
+    if not question and (known := earlier(evaluation, scope).filter(question="").first()):
+        jobs.resume(known.account.lane)
+        return known
+    payer = evaluation.account.parent or evaluation.account
+    account = open_account(
+        evaluation.team, "Inspection", dataset_id=evaluation.bench.dataset_id, urgent=True, parent=payer
+    )
+    about = {"program": evaluation.program, "bench": evaluation.bench, "scope": scope, "question": question}
+    inspection = Inspection.objects.create(team=evaluation.team, account=account, **about)
+    jobs.request(account.lane, perform, inspection.pk)
+    return inspection
+
+
+def perform(inspection_id: int, lease: Lease) -> None:
+    inspection = Inspection.objects.filter(pk=inspection_id, result__isnull=True).first()
+    if inspection is None:
+        return
+    stores: list[Store] = []
+    try:
+        with open_scope(
+            inspection.program.source,
+            inspection.bench,
+            inspection.scope,
+            Charge(inspection.account, lease, inspection.program_id),
+        ) as scope:
+            memory = _filled(scope, inspection.bench.attempts)
+            stores = [] if inspection.question else memory.snapshot()
+            result = (
+                ask(memory, inspection.question)
+                if inspection.question
+                else {"stores": [asdict(s) | {"rows": len(s.rows)} for s in stores]}
+            )
+    except ProgramError as error:
+        result = {"error": str(error)}
+    rows = (
+        StoredRow(inspection=inspection, store=i, cells=row, text=" ".join(row))
+        for i, store in enumerate(stores)
+        for row in store.rows
+    )
+    with lease.saving():
+        Inspection.objects.filter(pk=inspection_id).update(result=result)
+        while batch := list(islice(rows, 2_000)):
+            StoredRow.objects.bulk_create(batch)
+
+
+def ask(memory: Memory, question: str) -> dict[str, Any]:
+    [recall] = memory.recall([question])
+    outcome = recall.outcome
+    result = {
+        "query": recall.query,
+        "context": recall.context,
+        "cut": shorten(outcome.text[len(recall.context) :], 4_000),
+        "logs": outcome.logs,
+    }
+    if problem := outcome.fault or outcome.error:
+        return result | {"error": problem}
+    try:
+        return result | {"answer": memory.answer((Message("user", question),), recall).text.strip()}
+    except RequestFault as fault:
+        return result | {"error": str(fault)}
+
+
+def _filled(scope: OpenScope, attempts: int) -> Memory:
+    scope.stream.run([], practice=scope.practice, attempts=attempts)
+    scope.stream.write_until(None)
+    scope.stream.memory.consolidate()
+    return scope.stream.memory

@@ -1,0 +1,76 @@
+"""One scope's evaluation: episodes, practice and cases, in time order, through one memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+
+from benchmarks.causes import PASS_MARK
+from benchmarks.evaluation.attempts import Attempt, Task, attempt
+from benchmarks.records import CaseRecord
+from mstar_runtime.contract import Episode
+from mstar_runtime.memory import Memory, Recall, Written
+
+
+@dataclass(frozen=True)
+class Answered:
+    case: CaseRecord
+    recall: Recall
+    attempt: Attempt
+
+
+class Stream:
+    def __init__(self, memory: Memory, task: Task, episodes: Sequence[Episode]) -> None:
+        self.memory = memory
+        self.written: list[Written] = []
+        self._task = task
+        self._unwritten = list(episodes)
+
+    def run(
+        self,
+        cases: Sequence[CaseRecord],
+        *,
+        earlier: Sequence[CaseRecord] = (),
+        practice: Sequence[CaseRecord] = (),
+        attempts: int = 0,
+    ) -> list[Answered]:
+        """`earlier` are this scope's cases in earlier steps: where reading changes the memory, they are read again."""
+        replayed = list(earlier) if self.memory.declaration.stateful_read else []
+        events = sorted([*replayed, *practice, *cases], key=lambda case: case.time or datetime.max)
+        wanted = {case.id for case in cases}
+        batches = []
+        for time, group in groupby(events, key=lambda case: case.time):
+            due = list(group)
+            self.write_until(time)
+            for case in (case for case in due if case.practice):
+                self._practise(case, attempts)
+            asked = [case for case in due if not case.practice]
+            recalls = self.memory.recall([case.question for case in asked], time)
+            pairs = [(case, recall) for case, recall in zip(asked, recalls, strict=True) if case.id in wanted]
+            batches.append(self.memory.overlapped(self._answer, pairs))  # under way while later episodes are written
+        return [answered for batch in batches for answered in batch]
+
+    def write_until(self, time: datetime | None) -> None:
+        """A case with a time sees only the episodes before it."""
+        later = (i for i, episode in enumerate(self._unwritten) if time and episode.time and episode.time >= time)
+        count = next(later, len(self._unwritten))
+        self.written += self.memory.write(self._unwritten[:count])
+        del self._unwritten[:count]
+
+    def _answer(self, pair: tuple[CaseRecord, Recall]) -> Answered:
+        return Answered(*pair, attempt(self._task, self.memory, *pair))
+
+    def _practise(self, case: CaseRecord, attempts: int) -> None:
+        """The attempt is written back with its outcome, and never with the expected answer."""
+        for number in range(1, attempts + 1):
+            [recall] = self.memory.recall([case.question], case.time)
+            tried = attempt(self._task, self.memory, case, recall)
+            if tried.score is None or tried.error:
+                return
+            won = tried.score.value >= PASS_MARK
+            text = tried.answer if tried.moves else f"Task: {case.question}\nAttempt: {tried.answer}"
+            self.written += self.memory.write(
+                [Episode(f"{case.id}/{number}", text, case.time, "success" if won else "failure")]
+            )
+            if won:
+                return

@@ -1,0 +1,72 @@
+"""What a step learnt besides its scores: the cost of a write and a read, and a glimpse of the memory."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from benchmarks.evaluation.faults import Gaps
+from benchmarks.evaluation.results import Result
+from benchmarks.evaluation.stream import Stream
+from mstar_runtime.chat import Reply
+from mstar_runtime.contract import ASKABLE_LIMITS, Limits, Store
+from mstar_runtime.text import shorten
+
+Summary = dict[str, Any]
+
+
+def summarise(
+    stream: Stream, results: Sequence[Result], stores: Sequence[Store], replies: Mapping[str, Reply]
+) -> Summary:
+    """`replies` are the agent's, so a judge's work is no part of what a read costs."""
+    upkeep = [*(each.outcome for each in stream.written), *stream.memory.consolidations]
+    first = stream.written[0] if stream.written else None
+    granted, usual = stream.memory.declaration.granted, Limits()
+    found = [each.retrieved and not each.cut for result in results for each in result.trace.evidence]
+    return {
+        "write": _spend(len(stream.written), (key for outcome in upkeep for key in outcome.calls), replies),
+        "read": _spend(len(results), (key for result in results for key in result.trace.calls), replies),
+        "lost_episodes": len(Gaps(stream.written)),
+        "evidence": {"count": len(found), "shown": sum(found)},
+        "log_words": Counter(line.split(":")[0][:60] for outcome in upkeep for line in outcome.logs if ":" in line),
+        "limits": {
+            name: getattr(granted, name) for name in ASKABLE_LIMITS if getattr(granted, name) > getattr(usual, name)
+        },
+        "write_errors": sorted({outcome.error for outcome in upkeep if outcome.error})[:3],
+        "write_logs": [shorten(line, 300) for outcome in upkeep for line in outcome.logs][:20],
+        "sample_write": first
+        and {
+            "text": shorten(first.episode.text, 3_000),
+            "time": first.episode.time and first.episode.time.isoformat(),
+            "item": first.item,
+        },
+        "stores": [_glimpse(store) for store in stores[:20]],
+    }
+
+
+def combine(summaries: Sequence[Summary]) -> Summary:
+    if not summaries:
+        return {}
+    totals = {name: _total([each[name] for each in summaries]) for name in ("write", "read", "evidence")}
+    lost = sum(each.get("lost_episodes", 0) for each in summaries)
+    return {"limits": summaries[0]["limits"], "lost_episodes": lost, **totals}
+
+
+def _spend(count: int, keys: Iterable[str], replies: Mapping[str, Reply]) -> dict[str, float]:
+    usages = [replies[key].usage for key in keys if key in replies]
+    return {
+        "count": count,
+        "calls": len(usages),
+        "tokens": sum(usage.input_tokens + usage.output_tokens for usage in usages),
+        "seconds": sum(usage.seconds for usage in usages),
+        "cost": sum(usage.cost or 0 for usage in usages),
+        "unpriced": sum(usage.cost is None for usage in usages),
+    }
+
+
+def _total(parts: list[dict[str, float]]) -> dict[str, float]:
+    return {name: sum(part[name] for part in parts) for name in parts[0]}
+
+
+def _glimpse(store: Store) -> dict[str, Any]:
+    rows = [[shorten(cell, 240) for cell in row[:12]] for row in store.rows[:: max(1, len(store.rows) // 3)][:3]]
+    return {"kind": store.kind, "name": store.name, "columns": store.columns[:12], "total": store.total, "rows": rows}

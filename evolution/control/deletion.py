@@ -1,0 +1,31 @@
+"""Deleting a run without harm to what came of it."""
+
+from django.db import transaction
+
+from benchmarks.models import Evaluation
+from evolution.models import Run
+from programs.models import Program
+from providers.billing.ledger import open_account
+from teams import audit
+from teams.models import User
+from workers.models import Lane
+
+
+@transaction.atomic
+def delete_run(run: Run, by: User | None) -> None:
+    """Its programs go too, but for those that were forked, published or built upon, and their ancestors."""
+    Lane.lock(run.account.lane_id)
+    own = list(Program.objects.filter(candidates__run=run, candidates__number__gt=0).order_by("-pk"))
+    published = run.account.evaluations.filter(
+        program__versions__isnull=False, purpose__in=["static", "test"], status=Evaluation.Status.SCORED
+    )
+    if kept := list(published.values_list("pk", flat=True)):
+        shelf = open_account(run.team, "Scores of published programs", dataset_id=run.bench.dataset_id)
+        Evaluation.objects.filter(pk__in=kept).update(account=shelf)
+    audit.record(run.team, by, f"deleted {run}: {run.name}")
+    Lane.objects.filter(account__parent=run.account).delete()
+    run.lane.delete()
+    for program in own:
+        uses = (program.children, program.candidates, program.versions, program.evaluations, program.shares)
+        if not any(rows.exists() for rows in uses):
+            program.delete()

@@ -1,0 +1,107 @@
+"""Programs that people write: drafts, trial evaluations, and children made by hand."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.utils import timezone
+
+from benchmarks.evaluation import evaluations
+from benchmarks.models import Evaluation
+from evolution.control import steering
+from evolution.models import Candidate, Draft, Generation, Patch, Run
+from evolution.search.vetting import Constraints
+from mstar_runtime.text import clean, clean_lines, one_line
+from programs.catalogue import numbered
+from programs.models import Program
+from programs.patching import unified_diff
+from programs.stages import touched_stages
+from providers.billing.ledger import open_account
+from teams import audit
+from teams.errors import Refused
+from teams.models import User
+
+MAX_TRIED_CASES = 30
+
+
+def save_draft(user: User, program: Program, patch: Patch | None, source: str, title: str = "") -> Draft:
+    text = {"source": clean_lines(source), "title": clean(title)[:200]}
+    drafts = Draft.objects.filter(user=user, program=program, patch=patch)
+    with transaction.atomic():
+        if not drafts.update(**text):
+            Draft.objects.create(user=user, program=program, patch=patch, **text)
+    return drafts.latest("pk")
+
+
+def constraints_for(program: Program, run: Run | None, patch: Patch | None) -> Constraints:
+    if patch:
+        return Constraints.of(patch.generation)
+    others = (
+        {str(candidate): candidate.program.source for candidate in run.candidates.select_related("program")}
+        if run
+        else {}
+    )
+    return Constraints(program.source, run, others)
+
+
+def try_draft(draft: Draft, run: Run, cases: Sequence[int]) -> Evaluation:
+    """It is paid for from the run's cap, even while the run waits or is paused."""
+    allowed = set(run.bench.dataset.open_cases.filter(pk__in=cases[: MAX_TRIED_CASES + 1]).values_list("pk", flat=True))
+    if not cases or len(cases) > MAX_TRIED_CASES or allowed != set(cases):
+        raise Refused(f"Choose 1 to {MAX_TRIED_CASES} of the run's open cases to try.")
+    if error := Constraints(draft.program.source, run).check(draft.source).error:
+        raise Refused(error)
+    with transaction.atomic():
+        program = Program.objects.create(
+            team=run.team, name="draft", title="Draft", source=draft.source, author=draft.user, scratch=True
+        )
+        account = open_account(
+            run.team, f"A try in {run}", dataset_id=run.bench.dataset_id, urgent=True, parent=run.account
+        )
+        draft.trial = evaluations.begin(program, run.bench, sorted(allowed), account, "try")
+        draft.save(update_fields=["trial"])
+    return draft.trial
+
+
+def write_child(parent: Program, run: Run | None, source: str, title: str, by: User) -> Program | Generation:
+    """In a run it becomes a generation, and is scored. Elsewhere it is only stored."""
+    source, title = clean_lines(source), one_line(title)[:200]
+    if not title:
+        raise Refused("Give the change a title, so that others can tell what it is.")
+    if error := constraints_for(parent, run, None).check(source).error:
+        raise Refused(error)
+    with transaction.atomic():
+        Draft.objects.filter(user=by, program=parent, patch=None).delete()
+        if run:
+            return _as_generation(run.candidates.filter(program=parent).earliest("pk"), source, title, by)
+        child = numbered(Program(team=parent.team, title=title, source=source, parent=parent, author=by))
+        audit.record(parent.team, by, f"wrote {child}, a child of {parent}")
+        return child
+
+
+def _as_generation(parent: Candidate, source: str, title: str, by: User) -> Generation:
+    run = parent.run
+    with steering.steering(run, steering.Actor(by)) as done:
+        if run.baseline is None:
+            raise Refused("Wait until the seeds are scored. Your draft is kept.")
+        if ending := run.ending:  # the search stays ended, but a final test must wait for this child
+            test_wanted = run.test_wanted and run.status != Run.Status.STOPPED
+            steering.reopen(run)
+            run.ending, run.test_wanted = ending, test_wanted
+        last = run.last_generation
+        generation = Generation.objects.create(
+            run=run, number=last + 1, horizon=last, manual=True, parent=parent, state=Generation.State.REVIEW
+        )
+        Patch.objects.create(
+            team=run.team,
+            generation=generation,
+            status=Patch.Status.APPROVED,
+            writer=str(by),
+            title=title,
+            text=unified_diff(parent.program.source, source),
+            source=source,
+            stages=touched_stages(parent.program.source, source),
+            decided_by=by,
+            decided_at=timezone.now(),
+        )
+        done.append(f"Wrote a child of {parent}: {title}")
+    return generation

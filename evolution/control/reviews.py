@@ -1,0 +1,121 @@
+"""People's decisions on patches. Each patch gets exactly one."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from evolution.models import Draft, Generation, Patch, Run
+from evolution.reflectors.brief_text import render
+from evolution.reflectors.external import ExternalReflector
+from evolution.search import progress, timeline
+from evolution.search.briefing import brief_for
+from evolution.search.vetting import Constraints, examine
+from mstar_runtime.text import clean, clean_lines
+from programs.stages import touched_stages
+from teams import audit
+from teams.errors import Conflict, Refused
+from teams.models import Team, User
+from workers import jobs
+from workers.models import Lane
+
+DECISIONS = {"approve": Patch.Status.APPROVED, "reject": Patch.Status.REJECTED, "revise": Patch.Status.REVISE}
+_VERBS = {"approve": "Approved", "reject": "Rejected", "revise": "Asked for a revision of"}
+
+
+def waiting(team: Team) -> QuerySet[Patch]:
+    return Patch.objects.filter(team=team, status=Patch.Status.WAITING).order_by("pk")
+
+
+def decide(patch: Patch, decision: str, by: User, reason: str = "", source: str = "") -> Patch:
+    """`source` is the reviewer's edit of the patched program, to approve in its place."""
+    if decision not in DECISIONS:
+        raise Refused(f"The decision must be one of: {', '.join(DECISIONS)}.")
+    _still_waiting(patch)
+    reason, source = clean(reason).strip(), clean_lines(source)
+    if decision != "approve" and not reason:
+        raise Refused("Give a reason. The reflector reads it, and will otherwise try the same again.")
+    edited = decision == "approve" and source.strip() not in ("", patch.source.strip())
+    edit = _checked_edit(patch, source) if edited else {}
+    run = patch.generation.run
+    with transaction.atomic():
+        Lane.lock(run.account.lane_id)
+        _still_waiting(patch)
+        Patch.objects.filter(pk=patch.pk).update(
+            status=DECISIONS[decision], decided_by=by, decided_at=timezone.now(), reason=reason, **edit
+        )
+        patch.refresh_from_db()
+        verb = "Edited and approved" if edited else _VERBS[decision]
+        timeline.note(
+            run,
+            f"{verb} the patch: {patch.title}",
+            kind="decision",
+            by=by,
+            reason=reason,
+            link=patch.get_absolute_url(),
+        )
+        audit.record(run.team, by, f"{verb.lower()} patch {patch.pk} of {run}")
+        if edited:
+            Draft.objects.filter(patch=patch, user=by).delete()
+        jobs.wake(run.lane)
+    return patch
+
+
+def awaiting(run: Run) -> Generation:
+    generation = run.generations.filter(state=Generation.State.AWAITING).order_by("number").first()
+    if generation is None or not progress.needs_patch(generation):
+        hint = (
+            f"Continue it with `mstar evolve --resume {run.pk}`."
+            if run.reflector == Run.Reflector.EXTERNAL and not run.ended
+            else ""
+        )
+        raise Conflict(f"{run} is not waiting for an external patch: it is {run.status}. {hint}".strip())
+    return generation
+
+
+def brief_text(run: Run) -> str:
+    """The brief that the reflector is waiting on, or else the latest one."""
+    ready = run.generations.filter(rotating__status__in=["scored", "not_measured", "invalid"]).order_by("number")
+    generation = ready.filter(state=Generation.State.AWAITING).first() or ready.last()
+    if generation is None:
+        raise Refused(f"{run} has no brief yet: its first generation has not tried its parent.")
+    return render(brief_for(generation))
+
+
+def propose(run: Run, text: str, title: str = "", by: User | None = None) -> Patch:
+    """An external reflector's answer.
+
+    One that fails its checks is kept for the next brief, and the run goes on waiting.
+    """
+    generation = awaiting(run)
+    brief, writer = brief_for(generation), f"external reflector ({by})" if by else "external reflector"
+    patch = examine(generation, brief, ExternalReflector(text, title).propose(brief), writer)
+    with transaction.atomic():
+        Lane.lock(run.account.lane_id)
+        if awaiting(run) != generation:
+            raise Conflict("Another patch arrived first. Read the new brief.")
+        patch.save()
+        if not patch.error:
+            timeline.note(
+                run, f"Proposed the patch: {patch.title}", kind="decision", by=by, link=patch.get_absolute_url()
+            )
+            jobs.wake(run.lane)
+    return patch
+
+
+def _still_waiting(patch: Patch) -> None:
+    current = Patch.objects.get(pk=patch.pk)
+    if current.status == Patch.Status.WAITING:
+        return
+    if current.decided_at is None:
+        raise Conflict(f"This patch is not waiting for review: it is {current.get_status_display()}.")
+    who = current.decided_by or "the time-out"
+    raise Conflict(
+        f"This patch was already {current.get_status_display()} by {who}, at {current.decided_at:%H:%M} UTC."
+    )
+
+
+def _checked_edit(patch: Patch, source: str) -> dict[str, object]:
+    constraints = Constraints.of(patch.generation)
+    if error := constraints.check(source).error:
+        raise Refused(error)
+    return {"edited_source": source, "stages": touched_stages(constraints.parent, source)}

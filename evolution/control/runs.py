@@ -1,0 +1,136 @@
+"""Starting a run."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from django.db import transaction
+
+from benchmarks.data import health
+from benchmarks.evaluation.benches import bench_for
+from benchmarks.models import Bench, Dataset
+from evolution.models import Candidate, Run
+from evolution.search import cases, estimates, timeline
+from evolution.search.conductor import conduct
+from evolution.settings import SEEDS, Settings
+from mstar_runtime.text import clean
+from programs import catalogue
+from programs.models import Program
+from programs.needs import unmet_need
+from programs.stages import STRATEGY, constant
+from providers.billing.caps import Caps, check_caps
+from providers.billing.ledger import open_account
+from providers.choices import Cast
+from teams import audit
+from teams.errors import Refused
+from teams.models import Team, User
+from workers import jobs
+
+DEFAULT_SEEDS = {"evolution": SEEDS, "strategy": ("selfmem",), "gepa": ("vector-search",)}
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    dataset: Dataset
+    settings: Settings
+    cast: Cast
+    external: bool = False
+    caps: Caps = field(default_factory=Caps)
+    seeds: Sequence[Program] = ()  # none means the usual ones
+    name: str = ""
+
+    @property
+    def reflector(self) -> Run.Reflector:
+        if self.external:
+            return Run.Reflector.EXTERNAL
+        return Run.Reflector.MODEL if self.cast.reflector else Run.Reflector.RULES
+
+    def bench(self) -> Bench:
+        return bench_for(self.dataset, self.cast, limits=self.settings.limits, attempts=self.settings.attempts)
+
+    def usable_seeds(self) -> list[Program]:
+        programs = list(self.seeds) or [
+            catalogue.builtin(self.dataset.team, n) for n in DEFAULT_SEEDS[self.settings.kind]
+        ]
+        needs = [unmet_need(program.source, builtin_reader=self.cast.agent.builtin) for program in programs]
+        if all(needs) or (self.seeds and any(needs)):
+            raise Refused(next(f"{program}: {need}" for program, need in zip(programs, needs, strict=True) if need))
+        return [program for program, need in zip(programs, needs, strict=True) if not need]
+
+    def estimate(self) -> estimates.Estimate:
+        chosen, seeds = cases.draw(self.dataset, self.settings), [seed.source for seed in self.usable_seeds()]
+        return estimates.for_run(
+            self.bench(), chosen, self.settings, seeds, None if self.external else self.cast.reflector
+        )
+
+    @property
+    def sealed_cases(self) -> int:
+        return min(self.settings.test, len(health.unseen_scopes(self.dataset)))
+
+    def smallest_gain(self) -> float | None:
+        return health.smallest_gain(self.dataset, self.sealed_cases)
+
+    def check(self) -> None:
+        cases.draw(self.dataset, self.settings)
+        self.bench()
+        check_caps(self.caps, self.cast.paid)
+        kind = self.settings.kind
+        if kind == "strategy" and not all(constant(seed.source, STRATEGY) for seed in self.usable_seeds()):
+            raise Refused(f"Strategy refinement needs seeds that have a {STRATEGY}, such as selfmem.")
+        if self.reflector == Run.Reflector.RULES and kind != "evolution":
+            raise Refused(
+                "The rule-based reflector cannot write prose. Choose a reflector model, or the external reflector."
+            )
+
+
+@transaction.atomic
+def start(plan: RunPlan, by: User | None = None) -> Run:
+    plan.check()
+    dataset, caps = plan.dataset, plan.caps
+    account = open_account(dataset.team, "", dataset_id=dataset.pk, max_cost=caps.cost, max_calls=caps.calls)
+    run = Run.objects.create(
+        team=dataset.team,
+        name=clean(plan.name).strip()[:200] or f"{dataset}, {plan.settings.preset}",
+        author=by,
+        account=account,
+        bench=plan.bench(),
+        test_bench=plan.bench(),
+        reflector=plan.reflector,
+        reflector_model=None if plan.external else plan.cast.reflector,
+        stored_settings=plan.settings.to_json(),
+    )
+    account.lane.label = str(run)
+    account.lane.save()
+    Candidate.objects.bulk_create(
+        Candidate(run=run, program=catalogue.keep(seed), number=0) for seed in plan.usable_seeds()
+    )
+    timeline.note(
+        run, f"Started on {dataset}. Agent: {plan.cast.agent}. Patches: {run.reflector_name}.", kind="steering", by=by
+    )
+    audit.record(run.team, by, f"started {run}: {run.name}")
+    jobs.request(account.lane, conduct, run.pk, conductor=True)
+    return run
+
+
+def find(team: Team, reference: str) -> Run:
+    runs = Run.objects.filter(team=team).order_by("pk")
+    number = reference.removeprefix("r")
+    numbered = runs.filter(pk=number[:18]) if number.isdecimal() else runs.none()
+    found = (runs if reference == "last" else numbered).last()
+    if found is None:
+        known = ", ".join(str(pk) for pk in runs.reverse().values_list("pk", flat=True)[:10])
+        raise Refused(
+            f"There is no run {reference!r}. " + (f"The newest are: {known}." if known else "None was started yet.")
+        )
+    return found
+
+
+def find_program(team: Team, reference: str) -> Program:
+    """As `catalogue.find`, but `r3-best` is the best program of run 3, and `best` that of the newest run."""
+    named = re.fullmatch(r"(?:(r\d+)-)?best", reference)
+    if not named:
+        return catalogue.find(team, reference)
+    run = find(team, named[1] or "last")
+    if run.leader is None:
+        raise Refused(f"{run} has no best program until its seeds are scored.")
+    return run.leader.program

@@ -1,0 +1,1 @@
+"""Programs outside their run: shared, bundled, exported and tried."""

@@ -1,0 +1,95 @@
+"""A program with its ancestors and their scores, as one file for another Mstar."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Annotated, Literal
+
+import pydantic
+from django.db import transaction
+
+from evolution.library.scores import ReportedScore, Short, scores_of
+from mstar_runtime.text import clean
+from programs.catalogue import numbered
+from programs.checks import check
+from programs.models import Program
+from programs.publishing import lineage
+from programs.trial import Report, vet
+from teams import audit
+from teams.errors import Refused
+from teams.models import Team, User
+
+BUNDLE_FORMAT = 1
+MAX_BUNDLE_BYTES = 50 * 1024**2
+
+
+@dataclass(frozen=True)
+class _Bundled:
+    name: Short
+    title: Short
+    source: Annotated[str, pydantic.AfterValidator(clean)]
+    writer: Short = ""
+    approver: Short = ""
+    scores: tuple[ReportedScore, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Bundle:
+    format: Literal["mstar-bundle"]
+    version: int
+    lineage: Annotated[list[_Bundled], pydantic.Field(min_length=1, max_length=2_000)]  # from the seed down
+
+
+def bundle(program: Program) -> str:
+    members = [
+        _Bundled(
+            p.name,
+            p.title,
+            p.source,
+            p.writer,
+            p.approver[:200],
+            (*scores_of(p), *(ReportedScore(**s) for s in p.reported)),
+        )
+        for p in lineage(program)
+    ]
+    return json.dumps(asdict(_Bundle("mstar-bundle", BUNDLE_FORMAT, members)), indent=1)
+
+
+def unbundle(team: Team, data: bytes, by: User) -> Program:
+    """Its scores and approvals are only reported: nothing vouches for them here."""
+    members = _read(data).lineage
+    for member in members:
+        # Ancestors are only read here, so only the last program gets a trial run.
+        report = vet(member.source) if member is members[-1] else Report(tuple(check(member.source)))
+        if report.error:
+            raise Refused(f"The bundle's program {member.name} fails its checks: {report.error.splitlines()[0]}")
+    parent = None
+    with transaction.atomic():
+        for member in members:
+            fields = {
+                "title": member.title,
+                "source": member.source,
+                "writer": member.writer,
+                "reported": [asdict(s) for s in member.scores],
+            }
+            approver = member.approver and f"{member.approver} (reported)"
+            parent = numbered(Program(team=team, parent=parent, approver=approver, **fields))
+        audit.record(team, by, f"imported the bundle of {members[-1].name} as {parent}")
+    assert parent is not None
+    return parent
+
+
+def _read(data: bytes) -> _Bundle:
+    if len(data) > MAX_BUNDLE_BYTES:
+        raise Refused(f"A bundle may have {MAX_BUNDLE_BYTES // 1024**2} MB.")
+    try:
+        whole = json.loads(data)
+        if isinstance(whole, dict) and isinstance(whole.get("version"), int) and whole["version"] > BUNDLE_FORMAT:
+            raise Refused(
+                f"This bundle has format {whole['version']}, and this Mstar reads up to {BUNDLE_FORMAT}. Upgrade Mstar."
+            )
+        return pydantic.TypeAdapter(_Bundle).validate_python(whole)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        raise Refused(f"This is not an Mstar bundle: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+    except (ValueError, RecursionError):
+        raise Refused("This is not an Mstar bundle: it is not JSON.") from None

@@ -1,0 +1,210 @@
+"""A brief as text, fitted to a model's context. The source is never cut: everything else gives way first."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, zip_longest
+from pathlib import Path
+from statistics import fmean
+
+from evolution.reflectors.brief import Brief, Change, Evidence, Example
+from mstar_runtime.contract import ALLOWED_IMPORTS
+from mstar_runtime.templates import template_in
+from mstar_runtime.text import shorten
+from programs.stages import FREEZES
+
+SMALL_AGENT = (
+    " It is a very small model that follows little instruction. It copies the question into every text field of a "
+    "Query, fills a KnowledgeItem poorly, and is never shown more than 3,000 characters."
+)
+_template = partial(template_in, Path(__file__).parent / "prompts")
+
+
+@dataclass(frozen=True)
+class BriefSize:
+    failures: int
+    text: int  # characters for each quoted text
+    changes: int
+
+
+SIZES = (BriefSize(6, 3_200, 40), BriefSize(4, 1_500, 20), BriefSize(3, 600, 10), BriefSize(1, 250, 4))
+
+
+def render(brief: Brief, size: BriefSize = SIZES[0]) -> str:
+    aggregate = brief.frozen == "all-but-strategy"
+    evidence = _aggregates(brief) if aggregate else _evidence(brief, size)
+    sections = [
+        _contract(brief),
+        f"# The program: {brief.parent}, for generation {brief.generation}\n\n{_fenced(brief.source, 'python')}",
+        f"It scores {brief.score:.3f} on {len(brief.static_examples)} static cases.{_lost(brief.lost)}",
+        *evidence,
+        *_history(brief.history, size),
+        f"# Guidance from the people who run this search\n\n{brief.guidance}" if brief.guidance else "",
+        _template("strategy").template if aggregate else _task(brief),
+        *_returned(brief, size),
+        _template("reply").template,
+    ]
+    return "\n\n".join(section.strip() for section in sections if section)
+
+
+def chosen_examples(brief: Brief, count: int) -> list[Example]:
+    """Pinned cases, then failures from each cause in turn, the commonest first, and then one success."""
+    by_cause = defaultdict[object, list[Example]](list)
+    for example in sorted(brief.examples, key=lambda example: example.score):
+        if example.cause and not example.pinned:
+            by_cause[None if brief.paper else example.cause].append(example)
+    groups = sorted(by_cause.values(), key=lambda group: -brief.causes.get(group[0].cause, 0))  # type: ignore[arg-type]
+    failures = [example for example in chain.from_iterable(zip_longest(*groups)) if example]
+    successes = [example for example in brief.examples if not example.cause and not example.pinned]
+    return [*(example for example in brief.examples if example.pinned), *failures[:count], *successes[:1]]
+
+
+def _fenced(text: str, language: str = "") -> str:
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`+", text + "`")))
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def _contract(brief: Brief) -> str:
+    limits = {name: f"{value:,.0f}" for name, value in vars(brief.ceiling).items()}
+    about = {"agent": brief.agent, "agent_note": SMALL_AGENT * brief.small_agent, "scorer": brief.scorer}
+    return _template("contract").substitute(limits | about, imports=", ".join(ALLOWED_IMPORTS))
+
+
+def _task(brief: Brief) -> str:
+    cases = len(brief.static_examples)
+    costs = (
+        f"A change to the logic or to the answer's instructions costs at most {cases} calls. Changing `Query` or its "
+        f"instruction adds {cases}. Changing `KnowledgeItem` or its instruction, or starting to use the "
+        f"item, adds {brief.episodes}."
+    )
+    rule = FREEZES[brief.frozen][0] if brief.frozen in FREEZES else "The four instruction strings are frozen"
+    frozen = f"- {rule}. A patch that breaks this is refused." if brief.frozen else ""
+    return _template("task").substitute(costs="" if brief.paper else costs, frozen=frozen)
+
+
+def _aggregates(brief: Brief) -> Iterator[str]:
+    scores = defaultdict[str, list[float]](list)
+    for example in brief.static_examples:
+        scores[example.category or "all"].append(example.score)
+    yield "# Scores by category\n\n" + "\n".join(
+        f"- {k}: {fmean(v):.3f} on {len(v)} cases" for k, v in sorted(scores.items())
+    )
+    tools = [f"- {word}: {count}" for word, count in sorted(brief.log_words.items())]
+    yield "# Tool use while building one memory\n\n" + ("\n".join(tools) or "No tool was used.")
+
+
+def _evidence(brief: Brief, size: BriefSize) -> Iterator[str]:
+    if brief.causes and not brief.paper:
+        counts = sorted(brief.causes.items(), key=lambda pair: (-pair[1], pair[0]))
+        yield "# Why its cases fail\n\nFound by matching the evidence's words, over the static and the fresh cases.\n"
+        yield "\n".join(f"- {cause.label}: {count}" for cause, count in counts)
+    yield from _memory(brief, size)
+    yield "# Fresh cases, as this program handled them"
+    for number, example in enumerate(chosen_examples(brief, size.failures), 1):
+        yield "\n".join(_example(number, example, size, causes=not brief.paper))
+    if brief.shift and not brief.paper:
+        yield f'# What the last patch, "{brief.shift.title}", did'
+        for verb, questions in (("fixed", brief.shift.fixed), ("broke", brief.shift.broke)):
+            yield "\n".join(
+                [f"It {verb} {len(questions)} static cases.", *(f"- {shorten(q, 200)}" for q in questions[:3])]
+            )
+
+
+def _memory(brief: Brief, size: BriefSize) -> Iterator[str]:
+    if write := brief.write:
+        item = (
+            "`write` ignores the item, so none was extracted."
+            if write.item is None
+            else f"Item: {_json(write.item, size)}"
+        )
+        yield f"# A sample write\n\nTime: {write.time or 'none'}\n{_fenced(shorten(write.text, size.text))}\n{item}"
+    if brief.write_notes:
+        yield "Errors and log lines from writing:\n" + _fenced(shorten("\n".join(brief.write_notes), size.text))
+    if brief.stores and not brief.paper:
+        yield "# What one scope's memory holds"
+        for store in brief.stores[: 2 * size.failures]:
+            rows = "\n".join(_json(dict(zip(store["columns"], row, strict=False)), size) for row in store["rows"])
+            yield f"The {store['kind']} `{store['name']}` has {store['total']:,} rows.\n{shorten(rows, size.text)}"
+
+
+def _json(value: object, size: BriefSize) -> str:
+    return shorten(json.dumps(value, ensure_ascii=False, sort_keys=True), size.text)
+
+
+def _fate(evidence: Evidence) -> str:
+    if evidence.cut:
+        return "retrieved but cut"
+    if evidence.retrieved:
+        return "shown"
+    if evidence.stored is None:
+        return "not retrieved; whether it was stored is not known"
+    return "stored, not retrieved" if evidence.stored else "not stored in these words"
+
+
+def _example(number: int, example: Example, size: BriefSize, *, causes: bool) -> Iterator[str]:
+    verdict = (f"failure: {example.cause.label}" if causes else "failure") if example.cause else "success"
+    yield f"## Case {number} ({verdict}, score {example.score:.2f}){' - pinned by a person' * example.pinned}"
+    facts = {
+        "Question": example.question,
+        "Expected": example.expected,
+        "Answer": example.answer,
+        "Why": example.reason,
+        "Error": example.error,
+    }
+    yield from (f"{label}: {shorten(text, size.text)}" for label, text in facts.items() if text)
+    for each in example.evidence[:3] if causes else ():
+        yield f"Evidence ({_fate(each)}; episode dated {each.time or 'never'}): {shorten(each.text, size.text // 3)}"
+    if example.query is not None:
+        yield f"Query: {_json(example.query, size)}"
+    cut = f", and {example.cut_chars:,} more characters were cut" if example.cut_chars else ""
+    yield f"The agent was shown this{cut}:\n{_fenced(shorten(example.context, size.text))}"
+    if example.logs:
+        yield "Log:\n" + _fenced(shorten("\n".join(example.logs), size.text // 3))
+
+
+def _history(history: Sequence[Change], size: BriefSize) -> Iterator[str]:
+    for title, ancestral in (("The patches that made this program", True), ("Other patches tried in this run", False)):
+        if changes := [change for change in history if change.ancestor == ancestral][-size.changes :]:
+            yield f"# {title}\n\n" + "\n".join(map(_change, changes))
+    if reviews := [review for change in history for review in change.reviews][-size.changes :]:
+        yield "# What reviewers said and changed\n\nHeed this over your own preferences.\n"
+        yield from (shorten(review, max(size.text, 1_000)) for review in reviews)
+
+
+def _change(change: Change) -> str:
+    result = f"{change.outcome.replace('_', ' ')}. {shorten(change.note, 200)}".strip()
+    if change.score is not None and change.parent_score is not None:
+        result = _scores(change, change.parent_score, change.score)
+    line = f'- "{change.title}" on {change.parent}{f" gave {change.child}" * bool(change.child)}: {result}'
+    return f"{line.rstrip('.')}.{_lost(change.lost)}" if change.lost else line
+
+
+def _scores(change: Change, before: float, after: float) -> str:
+    stopped, regression = change.outcome == "stopped", ", a regression" * (after < before)
+    if change.paired:
+        note = ", stopped early" if stopped else regression
+        return f"{after - before:+.3f} on the {_cases(change.paired)} that both completed{note}"
+    return f"{before:.3f} to {after:.3f}{', stopped early as clearly worse' if stopped else regression}"
+
+
+def _lost(count: int) -> str:
+    return f" It lost {_cases(count)}. A lost case counts as zero when a program claims the lead." if count else ""
+
+
+def _cases(count: int) -> str:
+    return f"{count} case{'s' * (count != 1)}"
+
+
+def _returned(brief: Brief, size: BriefSize) -> Iterator[str]:
+    for number, attempt in enumerate(brief.returned, 1):
+        why = "A reviewer asked for a revision" if attempt.from_person else "It failed its checks"
+        text = _fenced(shorten(attempt.text, 8 * size.text)) + "\n" if number == len(brief.returned) else ""
+        yield f'# Your attempt {number}, "{attempt.title}"\n\n{text}{why}: {attempt.feedback}'
+    if brief.returned:
+        yield (
+            "No attempt was applied. Patch the program as it is shown above; "
+            "line numbers in errors are the patched program's."
+        )

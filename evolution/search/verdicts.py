@@ -1,0 +1,55 @@
+"""A final test, in words."""
+
+from benchmarks.evaluation import losses
+from evolution.models import FinalTest
+
+
+def sentence(test: FinalTest) -> str:
+    best, baseline, gain = test.best.program, test.baseline.program, test.gain
+    if gain is None:
+        if test.best.scored and test.baseline.scored:
+            return f"No verdict: {best} and {baseline} were measured on no case in common."
+        failed = test.baseline if test.best.scored else test.best
+        return f"No verdict: {failed.program} failed on the sealed cases. {failed.error}"
+    cases = f"{gain.cases} {'test' if test.seen else 'sealed'} case{'s' * (gain.cases != 1)}"
+    if best == baseline:
+        aside = ". Retired programs were left aside" * _left_out_retired(test)
+        score = f"which scores {test.best.score:.3f} on {cases}"
+        return f"No proven gain: nothing beat the best seed, {baseline}, {score}{aside}."
+    reach = "" if gain.by_scope else ", on these scopes"
+    figures = f"{gain.mean:+.3f} (95% interval {gain.low:+.3f} to {gain.high:+.3f}) over {cases}{reach}"
+    if test.proven or gain.sign < 0:
+        return f"{best} is {'better' if test.proven else 'worse'} than {baseline}, by {figures}."
+    return f"No proven gain: {best} differs from {baseline} by {figures}."
+
+
+def reuse_warning(test: FinalTest) -> str:
+    return f"Test set used {test.uses} times. Each further use makes a chance gain likelier." if test.uses > 1 else ""
+
+
+def warnings(test: FinalTest) -> list[str]:
+    """All that qualifies the sentence. None of it quotes the data."""
+    lost = [f"{each.program}: {words}" for each in test.evaluations if (words := losses.describe(each))]
+    if test.best != test.baseline and (test.best.lost or test.baseline.lost):
+        lost.append("The difference is over the cases that both completed. Its interval allows for zeros on lost ones.")
+    return list(filter(None, [_exposure(test), *lost, _retirement(test), reuse_warning(test)]))
+
+
+def _exposure(test: FinalTest) -> str:
+    if test.seen:
+        return (
+            f"{test.seen} of the {test.best.cases} test cases had been open in this team, where a reflector or a "
+            "person may have seen them, so this test proves no gain. Add cases that were never open."
+        )
+    if test.left_out:
+        return f"{test.left_out} of the sealed cases had been open in this team, and the test left them out."
+    return ""
+
+
+def _retirement(test: FinalTest) -> str:
+    retired = test.run.candidates.filter(retired=True, program=test.best.program_id).exists()
+    return f"{test.best.program} is retired." if retired and test.best != test.baseline else ""
+
+
+def _left_out_retired(test: FinalTest) -> bool:
+    return test.run.candidates.filter(retired=True, number__gt=0).exists()

@@ -1,0 +1,144 @@
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from django import forms
+
+from benchmarks.data import datasets
+from benchmarks.formats import SAMPLE
+from evolution.control import comparisons, runs
+from evolution.settings import LIVE, MAX_TEXT, OPTIONS, PRESETS, TYPES, Settings
+from programs import catalogue
+from programs.models import Program
+from providers.views.forms import CapsForm, CastForm
+from teams.models import Team
+
+
+def field_for(name: str) -> forms.Field:
+    """One that is left empty follows the preset."""
+    option = OPTIONS[name]
+    about: dict[str, Any] = {"label": option.label, "help_text": option.help, "required": False}
+    varies = len({getattr(preset, name) for preset in PRESETS.values()}) > 1
+    first = [("", "as the preset does")] * varies
+    if option.choices:
+        return forms.ChoiceField(choices=[*first, *option.choices.items()], **about)
+    if option.range:
+        hint = forms.NumberInput({"placeholder": "as the preset does" if varies else getattr(Settings, name)})
+        return forms.IntegerField(min_value=option.range[0], max_value=option.range[1], widget=hint, **about)
+    if TYPES[name] is bool:
+        return forms.NullBooleanField(widget=forms.Select(choices=[*first, ("true", "yes"), ("false", "no")]), **about)
+    return forms.CharField(max_length=MAX_TEXT, widget=forms.Textarea({"rows": 3}), **about)
+
+
+def dataset_choices(team: Team, *also: str) -> list[tuple[str, str]]:
+    """A version is named outright, so that a form never slips to a newer one."""
+    stored = sorted(datasets.latest(team), key=lambda dataset: -dataset.pk)
+    choices = {f"{d.name}@{d.version}": f"{d} ({d.case_count:,} cases)" for d in stored}
+    choices |= {} if any(dataset.name == SAMPLE for dataset in stored) else {SAMPLE: "sample (model-written)"}
+    return list((choices | {name: name for name in also if name and name not in choices}).items())
+
+
+def program_choices(team: Team, also: Sequence[Program] = ()) -> list[tuple[str, str]]:
+    return [(str(program.pk), label) for program, label in catalogue.shelf(team, also).items()]
+
+
+class SteeringForm(forms.Form):
+    """What can also change during a run."""
+
+    OFFERED: Collection[str] = LIVE
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields |= {name: field_for(name) for name in self.OFFERED}
+
+
+class RunForm(CastForm, CapsForm, SteeringForm):
+    OFFERED = OPTIONS
+    SHORT = ("dataset", "preset", "agent", "reflector", "review", "max_cost")
+
+    dataset = forms.ChoiceField()
+    preset = forms.ChoiceField(
+        initial="quick",
+        choices=[(n, f"{n} ({p.generations} generations)") for n, p in PRESETS.items()],
+    )
+    reflector = forms.ChoiceField(required=False)
+    name = forms.CharField(required=False, max_length=200)
+    seeds = forms.MultipleChoiceField(
+        required=False, widget=forms.CheckboxSelectMultiple, help_text="None means the usual ones."
+    )
+
+    def __init__(self, team: Team, data: Any, initial: dict[str, Any], seeds: Sequence[Program] = ()) -> None:
+        super().__init__(
+            team, data, initial={"review_default": "reject", "seeds": [str(seed.pk) for seed in seeds], **initial}
+        )
+        self.set_choices("dataset", dataset_choices(team, initial.get("dataset", "")))
+        self.set_choices("seeds", program_choices(team, seeds))
+        self.offer("reflector", [("", "Rule-based (free)"), ("external", "External: you or your assistant")])
+
+    def short(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.SHORT]
+
+    def rest(self) -> list[forms.BoundField]:
+        return sorted(
+            (field for field in self if field.name not in self.SHORT),
+            key=lambda field: field.name in ("guidance", "seeds"),
+        )
+
+    def plan(self) -> runs.RunPlan:
+        data = self.cleaned_data
+        settings = Settings.of(data["preset"], **{name: data[name] for name in OPTIONS if data[name] != ""})
+        seeds = list(Program.objects.filter(team=self.team, pk__in=data.get("seeds", ())).order_by("pk"))
+        dataset = datasets.find_stored(self.team, data["dataset"])
+        return runs.RunPlan(
+            dataset, settings, self.cast(), data["reflector"] == "external", self.caps(), seeds, data["name"]
+        )
+
+
+class ComparisonForm(CastForm, CapsForm):
+    programs = forms.MultipleChoiceField(widget=forms.CheckboxSelectMultiple)
+    datasets = forms.MultipleChoiceField(
+        widget=forms.CheckboxSelectMultiple, help_text="Several give a transfer matrix."
+    )
+    cases = forms.IntegerField(
+        label="Cases of each dataset", initial=comparisons.DEFAULT_CASES, min_value=1, max_value=10**6
+    )
+    attempts = field_for("attempts")
+    sealed = forms.BooleanField(
+        label="Open the sealed test cases", required=False, help_text="It is logged, and later verdicts say so."
+    )
+    field_order = ["programs", "datasets", "agent", "judge", "embedder", "cases"]
+
+    def __init__(self, team: Team, data: Any, programs: Sequence[Program], dataset: str) -> None:
+        choices = dataset_choices(team)
+        super().__init__(
+            team, data, initial={"programs": [str(p.pk) for p in programs], "datasets": [dataset or choices[0][0]]}
+        )
+        self.set_choices("datasets", choices)
+        self.set_choices("programs", program_choices(team, programs))
+
+    def plan(self) -> comparisons.ComparisonPlan:
+        data = self.cleaned_data
+        programs = list(Program.objects.filter(team=self.team, pk__in=data["programs"]).order_by("pk"))
+        chosen = [datasets.find_stored(self.team, name) for name in data["datasets"]]
+        split = "test" if data["sealed"] else "static"
+        return comparisons.ComparisonPlan(
+            programs, chosen, self.cast(), split, data["cases"], self.caps(), data["attempts"] or 0
+        )
+
+
+class PlayForm(CastForm):
+    judge = None  # type: ignore[assignment]
+    first = forms.ChoiceField(label="Program")
+    second = forms.ChoiceField(label="Beside", required=False)
+    text = forms.CharField(
+        label="Episodes",
+        max_length=500_000,
+        widget=forms.Textarea({"rows": 7}),
+        help_text="An empty line parts them. Each may start with a date, as in 2026-03-02.",
+    )
+    question = forms.CharField(max_length=20_000, widget=forms.Textarea({"rows": 1}))
+    field_order = ["first", "second"]
+
+    def __init__(self, team: Team, data: Any, initial: dict[str, Any], programs: Sequence[Program]) -> None:
+        super().__init__(team, data, initial=initial)
+        self.set_choices("first", choices := program_choices(team, programs))
+        self.set_choices("second", [("", "nothing"), *choices])

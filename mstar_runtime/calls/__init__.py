@@ -1,0 +1,1 @@
+"""What stands behind the door: retries, pacing, stored replies and reading JSON."""

@@ -1,0 +1,82 @@
+"""The models of an exported memory: from its arguments, or else from the environment."""
+
+import os
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+
+from ..calls.call_store import NoStore
+from ..calls.throttle import Throttle
+from ..chat import Backend, Embedder, Reply, Request
+from ..door import Door
+from ..endpoint import OPENAI, SHAPING, Endpoint, EndpointSettings
+from ..endpoint.embedder import DoorEmbedder, EmbeddingBackend
+from ..errors import Unavailable
+
+BUILTIN = "builtin"
+
+
+@dataclass(frozen=True)
+class Choice:
+    model: str | None = None
+    base_url: str | None = None
+    api_key: str | None = None
+    embedding_model: str | None = None
+    azure_api_version: str = ""
+
+    def agent_name(self, scored: dict[str, Any]) -> str:
+        """Empty where no one has chosen, and the program was scored with a model that costs money."""
+        return self.model or os.environ.get("MSTAR_AGENT_MODEL") or ("" if scored.get("agent") else BUILTIN)
+
+    def embedder_name(self, scored: dict[str, Any]) -> str:
+        return self.embedding_model or os.environ.get("MSTAR_EMBEDDING_MODEL") or scored.get("embedder") or BUILTIN
+
+    def endpoint(self, model: str, options: dict[str, Any]) -> EndpointSettings:
+        address = self.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI
+        key = os.environ.get("OPENAI_API_KEY", "") if self.api_key is None else self.api_key
+        shaping = {name: options[name] for name in (*SHAPING, "max_tokens") if name in options}
+        return EndpointSettings(address, model, key, azure_api_version=self.azure_api_version, **shaping)
+
+
+class Agent:
+    """Its identity is fixed, so a journal's replies still rebuild the memory after the model or its address changes."""
+
+    identity = "agent"
+
+    def __init__(self, choice: Choice, scored: dict[str, Any]) -> None:
+        self.name, self._scored_with = choice.agent_name(scored), scored.get("agent")
+        options = scored.get("options", {}) if self.name == self._scored_with else {}
+        self._endpoint = Endpoint(choice.endpoint(self.name, options))
+        self.max_tokens = self._endpoint.max_tokens
+
+    def send(self, request: Request) -> Reply:
+        if not self.name:
+            raise Unavailable(
+                f"Choose a model, with model= or MSTAR_AGENT_MODEL. This memory was scored with {self._scored_with}."
+            )
+        return (_reader() if self.name == BUILTIN else self._endpoint).send(request)
+
+
+def embedder_for(choice: Choice, scored: dict[str, Any]) -> Embedder:
+    if (name := choice.embedder_name(scored)) != BUILTIN:
+        return DoorEmbedder(Door(EmbeddingBackend(choice.endpoint(name, {})), NoStore(), Throttle(8)))
+    return _Local()
+
+
+class _Local:
+    """Past the machine's shared cache, so that nothing of a forgotten text stays outside the journal."""
+
+    def embed(self, texts: Any) -> list[list[float]]:
+        from ..local.embedder import shared_model
+
+        return shared_model.embed(texts)
+
+
+def _reader() -> Backend:
+    if not find_spec("ctranslate2"):
+        raise Unavailable(
+            "The built-in reader is not installed. Install this package's `reader` extra, or choose a model."
+        )
+    from ..local.reader import builtin_reader
+
+    return builtin_reader()

@@ -1,0 +1,66 @@
+"""What `evaluate` and `compare` share."""
+
+import argparse
+from collections.abc import Sequence
+from contextlib import suppress
+
+from django.db import transaction
+
+from benchmarks.data import sampling
+from benchmarks.models import Dataset
+from evolution.control import comparisons
+from evolution.models import Comparison
+from mstar_site import wording
+from mstar_site.management.command import Result, add_caps, positive
+from mstar_site.management.progress import WorkStatus, own_worker, work
+from programs.models import Program
+from providers.billing.caps import Caps
+from providers.environment import cast_from_environment
+from workers import jobs
+
+
+def add_arguments(parser: argparse.ArgumentParser, cases: int | None) -> None:
+    parser.add_argument(
+        "--split", choices=sampling.SPLITS, default="static", help="test and all open the sealed cases, and are logged"
+    )
+    parser.add_argument(
+        "--cases", type=positive, default=cases, metavar="N", help=f"at most so many (default: {cases or 'all'})"
+    )
+    parser.add_argument(
+        "--attempts", type=int, default=0, metavar="N", help="tries at each practice case, written back to the memory"
+    )
+    parser.add_argument("--estimate", action="store_true", help="print what it would cost, and stop")
+    add_caps(parser)
+
+
+def plan_from(
+    options: argparse.Namespace, programs: Sequence[Program], datasets: Sequence[Dataset]
+) -> comparisons.ComparisonPlan:
+    cast, caps = cast_from_environment(datasets[0].team), Caps(options.max_cost, options.max_calls)
+    return comparisons.ComparisonPlan(programs, datasets, cast, options.split, options.cases, caps, options.attempts)
+
+
+def estimate(plan: comparisons.ComparisonPlan) -> Result:
+    found = plan.estimate()
+    return Result(wording.estimate_text(found), {"status": "estimated", "estimate": found.to_json()})
+
+
+def perform(plan: comparisons.ComparisonPlan) -> Comparison:
+    """What an outage, a cap or Ctrl-C leaves undone is not measured. Asking again replays what was paid for."""
+    with own_worker() as worker:
+        with transaction.atomic():
+            comparison = comparisons.start(plan)
+            for lane in (lanes := comparisons.lanes_of(comparison)):
+                jobs.hold(lane, worker.row)
+        with suppress(KeyboardInterrupt):
+            work(worker, lanes, lambda: _look(comparison))
+        comparisons.give_up(comparison, "It was interrupted.")
+    return Comparison.objects.get(pk=comparison.pk)
+
+
+def _look(comparison: Comparison) -> WorkStatus:
+    rows = list(comparison.evaluations.values_list("done", "cases", "finished_at", "account__lane__paused"))
+    done, total = sum(row[0] for row in rows), sum(row[1] for row in rows)
+    return WorkStatus(
+        all(finished or paused for _, _, finished, paused in rows), f"{done:,} of {total:,} cases", done / max(total, 1)
+    )

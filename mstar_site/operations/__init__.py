@@ -1,0 +1,1 @@
+"""Caring for an installation: starting, checking, backing up and pruning."""

@@ -1,0 +1,151 @@
+"""A backup is a zip file with every row as JSON, so that SQLite and PostgreSQL can each restore the other's."""
+
+import base64
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from django.apps import apps
+from django.core.management.color import no_style
+from django.db import IntegrityError, connection, models, transaction
+from django.db.migrations.executor import MigrationExecutor
+
+from mstar_site.operations import startup
+from providers import keys
+from providers.models import Connection
+from teams.errors import Refused
+from teams.models import Team
+from workers.models import Worker
+
+FORMAT = 1
+# Not sessions: a backup signs no one in.
+APPS = ("teams", "workers", "providers", "programs", "benchmarks", "evolution")
+MANIFEST = "manifest.json"
+_DAMAGE = (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error, IntegrityError)
+
+
+def write(path: Path) -> dict[str, int]:
+    """One consistent moment, while runs go on. Keys stay encrypted, and the secret key is left out."""
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        partial.touch(mode=0o600)
+        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive, _one_moment():
+            counts = {model._meta.label_lower: _dump(archive, model) for model in _models(apps)}
+            migrations = sorted(
+                key for key in MigrationExecutor(connection).loader.applied_migrations if key[0] in APPS
+            )
+            manifest = {"format": FORMAT, "migrations": migrations, "rows": counts, "key_check": keys.encrypt("mstar")}
+            archive.writestr(MANIFEST, json.dumps(manifest))
+        partial.replace(path)
+    except OSError as error:
+        raise Refused(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        if partial.parent.is_dir():
+            partial.unlink(missing_ok=True)
+    return counts
+
+
+def key_fits(path: Path, secret_key: str) -> bool:
+    with _opened(path) as (_, manifest):
+        return keys.reencrypted(manifest["key_check"], secret_key) != ""
+
+
+def restore(path: Path, secret_key: str) -> dict[str, int]:
+    """The schema is brought to the backup's version, filled, and then migrated like any other database."""
+    with _opened(path) as (archive, manifest), startup.alone():
+        applied = {(app, name) for app, name in manifest["migrations"]}
+        startup.refuse_newer(applied, "This backup")
+        executor = MigrationExecutor(connection)
+        if {key for key in executor.loader.applied_migrations if key[0] in APPS} - applied or _has_people():
+            raise Refused("This Mstar already holds data. Restore into a new MSTAR_HOME, or an empty database.")
+        executor.migrate(list(dict(sorted(applied)).items()))  # the last of each app
+        then = _models(MigrationExecutor(connection).loader.project_state(sorted(applied)).apps)
+        with transaction.atomic():
+            counts = {model._meta.label_lower: _load(archive, model) for model in then}
+            if counts != manifest["rows"]:
+                raise ValueError("it holds other rows than its manifest lists")
+            for sql in connection.ops.sequence_reset_sql(no_style(), then):
+                connection.cursor().execute(sql)
+        startup.migrate(copy_first=False)  # the backup is the copy
+        _settle_in(secret_key)
+    return counts
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            manifest = json.loads(archive.read(MANIFEST))
+            if manifest["format"] > FORMAT:
+                raise Refused(
+                    f"This backup has format {manifest['format']}, and this Mstar reads up to {FORMAT}. Upgrade Mstar."
+                )
+            yield archive, manifest
+    except _DAMAGE as error:
+        raise Refused(
+            f"{path} is not a whole Mstar backup: {getattr(error, 'strerror', None) or error}. Nothing was restored."
+        ) from None
+
+
+@contextmanager
+def _one_moment() -> Iterator[None]:
+    """Not Django's own transaction, which on SQLite would hold the write lock."""
+    connection.cursor().execute(
+        "BEGIN" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    )
+    try:
+        yield
+    finally:
+        connection.cursor().execute("ROLLBACK")
+
+
+def _models(registry: Any) -> list[type[models.Model]]:
+    return [model for model in registry.get_models(include_auto_created=True) if model._meta.app_label in APPS]
+
+
+def _dump(archive: zipfile.ZipFile, model: type[models.Model]) -> int:
+    count, last = 0, 0
+    with archive.open(f"{model._meta.label_lower}.jsonl", "w", force_zip64=True) as file:
+        while rows := list(model._base_manager.filter(pk__gt=last).order_by("pk").values()[:500]):
+            file.write("".join(json.dumps(row, default=_as_text) + "\n" for row in rows).encode())
+            count, last = count + len(rows), rows[-1]["id"]
+    return count
+
+
+def _as_text(value: date | bytes | memoryview) -> str:
+    return value.isoformat() if isinstance(value, date) else base64.b64encode(value).decode()
+
+
+def _load(archive: zipfile.ZipFile, model: type[models.Model]) -> int:
+    fields = {field.attname: field for field in model._meta.concrete_fields}
+    for field in (field for field in fields.values() if isinstance(field, models.DateField)):
+        field.auto_now_add = False  # these are the migrations' own copies of the models
+    count = 0
+    with archive.open(f"{model._meta.label_lower}.jsonl") as file:
+        while lines := list(islice(file, 500)):
+            rows = (
+                model(**{name: fields[name].to_python(value) for name, value in json.loads(line).items()})
+                for line in lines
+            )
+            count += len(model._base_manager.bulk_create(rows))
+    return count
+
+
+def _has_people() -> bool:
+    return Team._meta.db_table in connection.introspection.table_names() and Team.objects.exists()
+
+
+@transaction.atomic
+def _settle_in(secret_key: str) -> None:
+    """Work that was under way is handed back, and secrets move under this installation's key, or are dropped."""
+    Worker.objects.all().delete()
+    for each in Connection.objects.exclude(encrypted_key=""):
+        Connection.objects.filter(pk=each.pk).update(encrypted_key=keys.reencrypted(each.encrypted_key, secret_key))
+    for team in Team.objects.exclude(encrypted_webhook=""):
+        Team.objects.filter(pk=team.pk).update(encrypted_webhook=keys.reencrypted(team.encrypted_webhook, secret_key))

@@ -1,0 +1,31 @@
+"""Every type that a plugin needs. It can be imported without setting Django up. See docs/plugins.md."""
+
+from benchmarks.environments.base import Environment, Game, State
+from benchmarks.formats.base import Format, Options, reading
+from benchmarks.formats.source import File
+from benchmarks.records import CaseRecord, Contents, Criterion, DataError, EpisodeRecord, Span
+from benchmarks.scorers.base import Grade, Score, Scorer
+from mstar_runtime.chat import Message, Reply, Request, Tool, ToolCall
+from mstar_runtime.contract import Episode, Outcome
+from mstar_runtime.door import Door
+from mstar_runtime.errors import RequestFault, Unavailable
+from mstar_runtime.memory import MemorySystem, Recall, Written
+
+__all__ = [
+    *(
+        "CaseRecord",
+        "Contents",
+        "Criterion",
+        "DataError",
+        "EpisodeRecord",
+        "File",
+        "Format",
+        "Options",
+        "Span",
+        "reading",
+    ),
+    *("Grade", "Score", "Scorer"),
+    *("Environment", "Game", "State"),
+    *("Door", "Message", "Reply", "Request", "RequestFault", "Tool", "ToolCall", "Unavailable"),
+    *("Episode", "MemorySystem", "Outcome", "Recall", "Written"),
+]

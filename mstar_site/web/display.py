@@ -1,0 +1,138 @@
+"""Template filters. One unit and one precision for each kind of figure, and never "None"."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from benchmarks.evaluation import losses
+from benchmarks.models import Evaluation
+from benchmarks.scorers import scorer_label
+from benchmarks.statistics import Interval
+from evolution.models import FinalTest
+from mstar_site import wording
+from mstar_site.web import highlighting
+from providers.billing import ledger
+
+register = template.Library()
+DASH = "\N{EN DASH}"
+
+register.filter(scorer_label)
+register.filter(highlighting.code)
+register.filter(highlighting.diff)
+register.filter(wording.spend)
+register.filter(wording.estimate_lines)
+register.filter(wording.power)
+register.filter(wording.rounded)
+
+
+@register.filter
+def score(value: float | str | None) -> str:
+    return f"{value:.3f}" if isinstance(value, int | float) else DASH
+
+
+@register.filter
+def signed(value: float | str | None) -> str:
+    return f"{round(value, 3) + 0:+.3f}".replace("-", "\N{MINUS SIGN}") if isinstance(value, int | float) else DASH
+
+
+@register.filter
+def span(interval: Interval | None) -> str:
+    return f"{score(interval.low)} to {score(interval.high)}" if interval else ""
+
+
+@register.filter
+def gain_span(interval: Interval | None) -> str:
+    return f"{signed(interval.low)} to {signed(interval.high)}" if interval else ""
+
+
+@register.filter
+def gain(interval: Interval | None, tone: str = "") -> str:
+    """A difference within noise is grey."""
+    if not interval:
+        return DASH
+    tone = tone or ("quiet", "good", "bad")[interval.sign]
+    return format_html(
+        '<span class="{}" title="95% interval {}">{}</span>', tone, gain_span(interval), signed(interval.mean)
+    )
+
+
+@register.filter
+def sealed_gain(test: FinalTest | None) -> str:
+    """Green means proven."""
+    found = test.gain if test else None
+    return gain(found, "quiet" if test and test.seen else "")
+
+
+@register.filter("losses")
+def lost(evaluation: Evaluation | None) -> str:
+    return losses.describe(evaluation) if evaluation else ""
+
+
+@register.filter
+def percent(value: float | str | None) -> str:
+    return f"{value:.0%}" if isinstance(value, int | float) else DASH
+
+
+@register.filter
+def dollars(value: float | str | None) -> str:
+    return ledger.dollars(value) if isinstance(value, int | float) else "unknown"
+
+
+@register.filter
+def unit_cost(cost: Mapping[str, float | None] | None) -> str:
+    if not cost:
+        return DASH
+    if not cost["calls"]:
+        return "no call"
+    return (
+        f"{cost['calls']:.3g} call{'s' * (cost['calls'] != 1)}, {cost['tokens']:,.0f} tokens, "
+        f"{dollars(cost['cost']) if cost['cost'] != 0 else 'free'}"
+    )
+
+
+@register.filter
+def when(moment: datetime | None) -> SafeString | str:
+    if not moment:
+        return ""
+    seconds = (timezone.now() - moment).total_seconds()
+    words = "just now" if abs(seconds) < 60 else f"{wording.duration(max(seconds, 90))} ago"
+    if seconds <= -60 or seconds > 86_400:
+        words = f"in {wording.duration(-seconds)}" if -86_400 < seconds < 0 else f"{moment.day} {moment:%b %Y}"
+    return format_html(
+        '<time datetime="{}" title="{} UTC">{}</time>', moment.isoformat(), f"{moment:%Y-%m-%d %H:%M:%S}", words
+    )
+
+
+@register.filter
+def day(moment: datetime | str | None) -> str:
+    """A time on the data's own clock."""
+    return str(moment or "").replace("T", " ")[:16].removesuffix(" 00:00")
+
+
+@register.filter
+def badge(state: str, label: str = "") -> SafeString:
+    words = dict(Evaluation.Status.choices).get(state, state.replace("_", " "))
+    return format_html('<span class="badge {}">{}</span>', state, label or words)
+
+
+@register.filter
+def record(value: Any) -> SafeString | str:
+    """A model's JSON, as a person would read it."""
+    if isinstance(value, Mapping) and value:
+        return format_html(
+            "<dl>{}</dl>", format_html_join("", "<dt>{}</dt><dd>{}</dd>", ((k, record(v)) for k, v in value.items()))
+        )
+    if isinstance(value, list | tuple) and value:
+        return format_html_join(" · ", "{}", ((record(each),) for each in value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return (
+        format_html('<span class="quiet">{}</span>', "empty")
+        if value in (None, "", [], {})
+        else format_html("{}", value)
+    )

@@ -1,0 +1,36 @@
+"""What every page shows around its own content."""
+
+from typing import Any
+
+from django.http import HttpRequest
+
+from evolution.control import reviews
+from mstar_runtime.local.downloads import model_states
+from mstar_runtime.sandbox import sandbox_problem, unconfined
+from teams import access
+from teams.models import Role
+
+SECTIONS = (
+    ("Runs", "home", ("runs", "evaluations", "results", "overlay")),
+    ("Inbox", "inbox", ("inbox", "patches")),
+    ("Datasets", "datasets", ("datasets", "uploads", "cases", "draftings")),
+    ("Programs", "library", ("library", "programs", "playground")),
+    ("Compare", "comparisons", ("comparisons",)),
+    ("Models", "connections", ("connections", "spend")),
+)
+
+
+def frame(request: HttpRequest) -> dict[str, Any]:
+    user = getattr(request, "user", None)
+    membership = access.current_membership(request) if user and user.is_authenticated else None
+    section = request.path.split("/")[1] or "runs"
+    return {
+        "membership": membership,
+        "may_edit": bool(membership and membership.role >= Role.MEMBER),
+        "is_admin": bool(membership and membership.role >= Role.ADMIN),
+        "sections": [(label, name, section in paths) for label, name, paths in SECTIONS],
+        "inbox_count": lambda: reviews.waiting(membership.team).count() if membership else 0,
+        "downloads": lambda: [state for state in model_states() if state.downloading],
+        "sandbox_problem": sandbox_problem(),
+        "unconfined": unconfined(),
+    }

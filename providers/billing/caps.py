@@ -1,0 +1,51 @@
+"""Setting a cap."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.db import transaction
+
+from providers.billing.ledger import dollars
+from providers.billing.prices import is_priced
+from providers.connections import offered
+from providers.models import ModelChoice
+from teams import audit
+from teams.errors import Refused
+from teams.models import Team, User
+from workers import jobs
+from workers.models import Lane
+
+
+@dataclass(frozen=True)
+class Caps:
+    cost: float | None = None  # US dollars
+    calls: int | None = None
+
+    def __str__(self) -> str:
+        limits = [] if self.cost is None else [dollars(self.cost)]
+        return " and ".join(limits + ([] if self.calls is None else [f"{self.calls:,} calls"])) or "nothing"
+
+    def __post_init__(self) -> None:
+        if self.cost is not None and not (math.isfinite(self.cost) and self.cost >= 0):
+            raise Refused(f"A cap on money must be 0 or more US dollars, not {self.cost}.")
+        if self.calls is not None and not 0 <= self.calls < 2**31:
+            raise Refused(f"A cap on calls must lie between 0 and 2 billion, not {self.calls}.")
+
+
+def check_caps(caps: Caps, models: Iterable[ModelChoice]) -> None:
+    if caps.cost is not None and caps.calls is None and (unknown := [m for m in models if not is_priced(m)]):
+        raise Refused(
+            f"{unknown[0]} has no known price, so a cap on money cannot hold it. Give it a price on its connection's "
+            "page (or with MSTAR_PRICES), or cap the calls too (--max-calls)."
+        )
+
+
+@transaction.atomic
+def set_monthly_caps(team: Team, caps: Caps, by: User) -> None:
+    """Work that the old cap paused goes on."""
+    check_caps(caps, offered(team))
+    Team.objects.filter(pk=team.pk).update(monthly_cost=caps.cost, monthly_calls=caps.calls)
+    audit.record(team, by, f"set the monthly cap to {caps}")
+    for lane in Lane.objects.filter(team=team, pause_kind=Lane.Pause.MONTHLY_CAP).order_by("pk"):
+        jobs.resume(lane)

@@ -1,0 +1,241 @@
+"""Reserving a call's worst case against every cap that binds it, and settling it afterwards."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from mstar_runtime.calls.call_store import Superseded
+from mstar_runtime.chat import Usage
+from providers.models import Account, Call, ModelChoice, Month, StoredReply, Tally
+from teams.models import Team
+from workers.lease import Lease
+from workers.models import Lane, Worker
+from workers.runner import Interrupted, Paused
+
+_ADD = (
+    "UPDATE {} SET calls = calls + %s, cost = cost + %s, unpriced_calls = unpriced_calls + %s WHERE id = %s "
+    "RETURNING id"
+)
+_SETTLE = """
+    UPDATE providers_call SET status = %s, cost = %s, seconds = %s, input_tokens = %s, output_tokens = %s
+    WHERE id = %s RETURNING id
+"""
+_TWIN = """
+    SELECT EXISTS (SELECT 1 FROM providers_storedreply WHERE "key" = %s), EXISTS (
+        SELECT 1 FROM providers_call WHERE status = 'reserved' AND team_id = %s AND "key" = %s AND worker_id != %s
+    )
+"""
+_PACE = "SELECT concurrency, per_minute FROM providers_pace WHERE connection_id = %s AND model = %s"
+_STATE = """
+    SELECT lane.paused, EXISTS (SELECT 1 FROM workers_job WHERE id = %s AND worker_id = %s),
+        team.monthly_cost, team.monthly_calls, account.max_cost IS NOT NULL OR account.max_calls IS NOT NULL
+    FROM providers_account account
+    JOIN workers_lane lane ON lane.id = account.lane_id JOIN teams_team team ON team.id = account.team_id
+    WHERE account.id = %s
+"""
+
+
+class CapReached(Paused):
+    pass
+
+
+class NotYet(Exception):
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
+
+@dataclass(frozen=True)
+class Charge:
+    """Whom a call is made for."""
+
+    account: Account
+    lease: Lease | None = None  # once it is lost, no more is spent
+    program_id: int | None = None
+
+    @property
+    def accounts(self) -> QuerySet[Account]:
+        return Account.objects.filter(pk__in=[self.account.pk, self.account.parent_id or 0]).order_by("pk")
+
+
+@dataclass(frozen=True)
+class _Cap:
+    name: str
+    tally: Tally  # with the new call already in it
+    calls_under_it: Q
+    cost: float | None
+    calls: int | None
+    held_cost: float = 0
+    held_calls: int = 0
+    kind: Lane.Pause = Lane.Pause.CAP
+
+
+def open_account(
+    team: Team,
+    label: str,
+    *,
+    dataset_id: int | None = None,
+    urgent: bool = False,
+    parent: Account | None = None,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
+) -> Account:
+    lane = Lane.objects.create(team=team, label=label[:100], urgent=urgent)
+    caps = {"max_cost": max_cost, "max_calls": max_calls}
+    return Account.objects.create(team=team, lane=lane, dataset_id=dataset_id, parent=parent, **caps)
+
+
+def this_month(team_id: int) -> Month:
+    return Month.objects.get_or_create(team_id=team_id, start=_month_start())[0]
+
+
+def _month_start() -> date:
+    return timezone.now().date().replace(day=1)
+
+
+@transaction.atomic
+def reserve(call: Call, charge: Charge, choice: ModelChoice) -> int:
+    """The built-in reader is not billed, so it is no part of a team's month.
+
+    The tallies are raised first, which locks them. A cap that is then found to be passed undoes it all.
+    """
+    call.month_id = None if choice.builtin else _month_id(call.team_id)
+    _add(call, charge, calls=1, cost=call.cost or 0, unpriced_calls=call.cost is None)
+    _yield_to_twin(call)
+    for cap in _caps(call, charge):
+        try:
+            _check(cap, call)
+        except CapReached:
+            if in_flight().filter(cap.calls_under_it).exists():
+                raise NotYet(0.5) from None  # each gives back most of what it reserved
+            raise
+    _pace(choice)
+    call.status = Call.Status.RESERVED
+    call.save()
+    return call.pk
+
+
+def _yield_to_twin(call: Call) -> None:
+    """The same request may be in flight in another process. One statement sees it either there or stored."""
+    [(stored, flying)] = _rows(_TWIN, call.key, call.team_id, call.key, call.worker_id or 0)
+    if stored:
+        raise Superseded
+    if flying and in_flight().filter(team=call.team_id, key=call.key).exists():
+        raise NotYet(0.2)
+    if flying and StoredReply.objects.filter(key=call.key).exists():
+        raise Superseded
+
+
+def _month_id(team_id: int) -> int:
+    known = _rows("SELECT id FROM providers_month WHERE team_id = %s AND start = %s", team_id, _month_start())
+    return int(known[0][0]) if known else this_month(team_id).pk
+
+
+def _caps(call: Call, charge: Charge) -> Iterator[_Cap]:
+    lease = charge.lease
+    state = _rows(_STATE, lease and lease.job_id, lease and lease.worker_id, charge.account.pk)
+    if not state or state[0][0] or (lease and not state[0][1]):
+        raise Interrupted
+    monthly_cost, monthly_calls, capped = state[0][2:]
+    for account in charge.accounts if capped or charge.account.parent_id else ():
+        under = Q(account=account) | Q(account__parent=account)
+        yield _Cap(
+            "The cap", account, under, account.max_cost, account.max_calls, account.held_cost, account.held_calls
+        )
+    if call.month_id and (monthly_cost, monthly_calls) != (None, None):
+        month = Month.objects.get(pk=call.month_id)
+        yield _Cap(
+            "The team's monthly cap", month, Q(month=month), monthly_cost, monthly_calls, kind=Lane.Pause.MONTHLY_CAP
+        )
+
+
+@transaction.atomic
+def settle(reserved: Call, charge: Charge, status: Call.Status, usage: Usage | None = None) -> None:
+    if status == Call.Status.LOST:
+        Call.objects.filter(pk=reserved.pk).update(status=status)
+        return
+    usage = usage or Usage(cost=0)
+    _add(
+        reserved,
+        charge,
+        calls=-(status == Call.Status.FAILED),
+        cost=(usage.cost or 0) - (reserved.cost or 0),
+        unpriced_calls=(usage.cost is None) - (reserved.cost is None),
+    )
+    _rows(_SETTLE, status.value, usage.cost, usage.seconds, usage.input_tokens, usage.output_tokens, reserved.pk)
+
+
+@transaction.atomic
+def record_replays(account: Account, calls: list[Call]) -> None:
+    replays = F("replays") + sum(call.count for call in calls)
+    ids = sorted(filter(None, [account.pk, account.parent_id]))
+    if all(Account.objects.filter(pk=pk).update(replays=replays) for pk in ids):
+        Call.objects.bulk_create(calls)
+
+
+def in_flight() -> QuerySet[Call]:
+    recent = timezone.now() - timedelta(seconds=5 * settings.MSTAR_TIMEOUT)  # one whose settling failed stays reserved
+    return Call.objects.filter(
+        status=Call.Status.RESERVED, worker_id__in=Worker.objects.values("pk"), created_at__gt=recent
+    )
+
+
+def _pace(choice: ModelChoice) -> None:
+    """A rate or a concurrency that a person set holds across all workers.
+
+    The month's lock is held, so they take turns.
+    """
+    same_model = {"team": choice.team_id, "connection_id": choice.connection_id, "model": choice.name}
+    [(width, rate)] = _rows(_PACE, choice.connection_id, choice.name) or [(None, None)]
+    if width and in_flight().filter(**same_model).count() >= width:
+        raise NotYet(0.05)
+    if rate and (pace := choice.pace):
+        if (early := pace.next_at - time.time()) > 0:
+            raise NotYet(min(early, 1))
+        pace.next_at = time.time() + 60 / rate
+        pace.save(update_fields=["next_at"])
+
+
+def _add(call: Call, charge: Charge, *, calls: int, cost: float, unpriced_calls: int) -> None:
+    """Accounts from the oldest, and then the month: every transaction locks them in this order."""
+    amounts = (calls, cost, int(unpriced_calls))
+    for account_id in sorted(filter(None, [charge.account.pk, charge.account.parent_id])):
+        if not _rows(_ADD.format("providers_account"), *amounts, account_id):
+            call.account_id = None  # deleted while the call was in flight
+    if call.month_id:
+        _rows(_ADD.format("providers_month"), *amounts, call.month_id)
+
+
+def _rows(sql: str, *values: Any) -> list[tuple[Any, ...]]:
+    """Plain SQL, on the path of every call: building these queries through the ORM took most of a call's overhead."""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, values)
+        return list(cursor.fetchall())
+
+
+def _check(cap: _Cap, call: Call) -> None:
+    held = "held back for the final test. Raise the cap to go on, or finish now."
+    if cap.calls is not None and cap.tally.calls + cap.held_calls > cap.calls:
+        rest = f", but for {cap.held_calls:,} {held}" if cap.held_calls else ". Raise it to go on."
+        raise CapReached(f"{cap.name} of {cap.calls:,} calls is reached{rest}", cap.kind)
+    if cap.cost is None:
+        return
+    if call.cost is None and cap.calls is None:
+        raise CapReached(
+            f"{cap.name} is in money, but {call.model} has no known price. Give it one, or cap the calls too.", cap.kind
+        )
+    if call.cost and cap.tally.cost + cap.held_cost > cap.cost:
+        rest = f", of which {dollars(cap.held_cost)} is {held}" if cap.held_cost else ". Raise it to go on."
+        raise CapReached(f"The next call could pass {cap.name.lower()} of {dollars(cap.cost)}{rest}", cap.kind)
+
+
+def dollars(amount: float) -> str:
+    if amount == 0 or amount >= 0.095:
+        return f"${amount:,.2f}"
+    return f"${amount:.4f}" if amount >= 0.0001 else "<$0.0001"

@@ -1,0 +1,143 @@
+"""The door's call store, kept in the database: stored replies and the ledger."""
+
+import json
+import threading
+from dataclasses import asdict, astuple, replace
+
+from django.db import IntegrityError, connection, transaction
+
+from mstar_runtime.chat import Message, Reply, Request, ToolCall, Usage
+from providers.billing import ledger
+from providers.billing.db_thread import on_db_thread
+from providers.billing.ledger import Charge
+from providers.billing.prices import price_of
+from providers.models import Call, ModelChoice, StoredReply
+
+_in_flight: dict[int, Call] = {}  # this process's open reservations, by ticket
+_settled = threading.Condition()
+_settlements = 0
+
+
+class DatabaseStore:
+    def __init__(self, choice: ModelChoice, role: str, charge: Charge) -> None:
+        self.namespace = f"team {choice.team_id}"
+        self._choice, self._role, self._charge = choice, role, charge
+        self.seen: dict[str, Reply] = {}
+        self._price = price_of(choice)
+        self._replays: list[tuple[str, Usage]] = []
+
+    def find(self, key: str, request: Request) -> Reply | None:
+        reply = on_db_thread(_stored, key)
+        if reply:
+            self._replays.append((request.stage, reply.usage))
+            self.seen[key] = reply
+        return reply
+
+    def reserve(self, key: str, request: Request, worst: Usage) -> int:
+        call = self._line(request.stage, replace(worst, cost=self._price(worst)), key=key)
+        while True:
+            settled = _settlements
+            try:
+                ticket = on_db_thread(ledger.reserve, call, self._charge, self._choice)
+            except ledger.NotYet as wait:
+                with _settled:
+                    _settled.wait_for(lambda settled=settled: _settlements != settled, wait.seconds)  # type: ignore[misc]
+            else:
+                _in_flight[ticket] = call
+                return ticket
+
+    def settle(
+        self,
+        ticket: int,
+        key: str,
+        request: Request,
+        reply: Reply | None,
+        *,
+        keep: bool,
+        error: str = "",
+        maybe_billed: bool = False,
+    ) -> Reply | None:
+        global _settlements
+        try:
+            if reply is None:
+                status = Call.Status.LOST if maybe_billed else Call.Status.FAILED
+                on_db_thread(ledger.settle, _in_flight[ticket], self._charge, status)
+                return None
+            priced = replace(reply, usage=replace(reply.usage, cost=self._price(reply.usage)))
+            self.seen[key] = on_db_thread(self._record, _in_flight[ticket], request, priced, keep)
+            return self.seen[key]
+        finally:
+            with _settled:
+                del _in_flight[ticket]
+                _settlements += 1
+                _settled.notify_all()
+
+    def close(self) -> None:
+        """Enter the replays in the ledger, one line for each stage."""
+        lines = []
+        for stage in sorted({stage for stage, _ in self._replays}):
+            used = [usage for other, usage in self._replays if other == stage]
+            saved = Usage(
+                input_tokens=sum(usage.input_tokens for usage in used),
+                output_tokens=sum(usage.output_tokens for usage in used),
+                seconds=sum(usage.seconds for usage in used),
+                cost=None if any(usage.cost is None for usage in used) else sum(usage.cost or 0 for usage in used),
+            )
+            lines.append(self._line(stage, saved, status=Call.Status.REPLAYED, count=len(used)))
+        if lines:
+            on_db_thread(ledger.record_replays, self._charge.account, lines)
+
+    @transaction.atomic
+    def _record(self, call: Call, request: Request, reply: Reply, keep: bool) -> Reply:
+        ledger.settle(call, self._charge, Call.Status.ANSWERED, reply.usage)
+        if not keep or call.account_id is None:
+            return reply
+        row = StoredReply(
+            key=call.key,
+            team_id=call.team_id,
+            dataset_id=self._charge.account.dataset_id,
+            model=call.model,
+            stage=call.stage,
+            messages=[_readable(message) for message in request.messages],
+            text=reply.text,
+            tool_calls=[astuple(each) for each in reply.tool_calls],
+            usage=vars(reply.usage),
+            warnings=list(reply.warnings),
+        )
+        try:
+            with transaction.atomic():
+                row.save(force_insert=True)
+        except IntegrityError:  # another process stored its reply first, and all must go on from the same one
+            return _stored(call.key) or reply
+        return reply
+
+    def _line(self, stage: str, usage: Usage, **fields: object) -> Call:
+        return Call(
+            team_id=self._choice.team_id,
+            account_id=self._charge.account.pk,
+            program_id=self._charge.program_id,
+            worker_id=self._charge.lease.worker_id if self._charge.lease else None,
+            connection_id=self._choice.connection_id,
+            role=self._role,
+            stage=stage,
+            model=self._choice.name,
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            seconds=usage.seconds,
+            cost=usage.cost,
+            **fields,
+        )
+
+
+def _readable(message: Message) -> dict[str, object]:
+    return {name: value for name, value in asdict(message).items() if value or name == "content"}
+
+
+def _stored(key: str) -> Reply | None:
+    with connection.cursor() as cursor:
+        cursor.execute('SELECT text, usage, warnings, tool_calls FROM providers_storedreply WHERE "key" = %s', [key])
+        row = cursor.fetchone()
+    if row is None:
+        return None
+    usage, warnings, calls = map(json.loads, row[1:])
+    return Reply(row[0], Usage(**usage), warnings=tuple(warnings), tool_calls=tuple(ToolCall(*each) for each in calls))
