@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +24,7 @@ def read_reply(data: dict[str, Any], body: dict[str, Any], seconds: float) -> Re
     output = _chat_output(data) if "messages" in body else _responses_output(data)
     sent = body.get("messages") or body.get("input") or ()
     prompt = "\n".join(message.get("content") or message.get("output") or "" for message in sent)
-    usage = _usage(_part(data, "usage"), seconds) or _estimate(prompt, output.text, seconds)
+    usage = _usage(_part(data, "usage"), seconds) or _estimate(prompt + _tools_in(body, sent), output, seconds)
     cut = output.ending in ("length", "max_tokens", "max_output_tokens", "model_length")
     reply = Reply(
         strip_thinking(clean(output.text)), usage, cut, _warnings(prompt, usage), tool_calls=output.tool_calls
@@ -87,7 +88,13 @@ def _usage(given: dict[str, Any], seconds: float) -> Usage | None:
     )
 
 
-def _estimate(prompt: str, text: str, seconds: float) -> Usage:
+def _tools_in(body: dict[str, Any], sent: Iterable[dict[str, Any]]) -> str:
+    parts = [body.get("tools"), *(message.get("tool_calls") or message.get("arguments") for message in sent)]
+    return "".join(map(str, filter(None, parts)))
+
+
+def _estimate(prompt: str, output: _Output, seconds: float) -> Usage:
+    text = output.text + "".join(call.name + call.arguments for call in output.tool_calls)
     sent, received = (-(-len(each) // CHARS_A_TOKEN) for each in (prompt, text))
     return Usage(sent, received, seconds=seconds, estimated=True)
 

@@ -22,6 +22,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
 DIMENSIONS = 64
+ToolCalls = list[tuple[str, Any]]  # each a tool's name and its arguments: a text as it is, anything else as JSON
 _ROUTE = re.compile(
     r"/(?:v1|openai|openai/v1|openai/deployments/([^/]+))/(chat/completions|responses|embeddings|models)"
 )
@@ -45,10 +46,21 @@ class Call:
         return (found and found[1]) or str(self.body.get("model", ""))
 
     @property
-    def messages(self) -> list[dict[str, str]]:
+    def messages(self) -> list[dict[str, Any]]:
+        """As Chat Completions has them, whatever the dialect, and each with a text as its content."""
         given = self.body.get("messages", self.body.get("input", []))
         listed = [given] if isinstance(given, str) else given
-        return [{"role": "user", "content": each} if isinstance(each, str) else each for each in listed]
+        return [_message(each) for each in listed]
+
+    @property
+    def tools(self) -> list[str]:
+        """The names of those on offer."""
+        return [tool.get("function", tool)["name"] for tool in self.body.get("tools", [])]
+
+    @property
+    def results(self) -> list[str]:
+        """What the tools have returned so far."""
+        return [message["content"] for message in self.messages if message["role"] == "tool"]
 
     @property
     def text(self) -> str:
@@ -64,6 +76,21 @@ class Call:
     def limit(self) -> int | None:
         names = ("max_tokens", "max_completion_tokens", "max_output_tokens")
         return next((self.body[name] for name in names if name in self.body), None)
+
+
+def _message(item: str | dict[str, Any]) -> dict[str, Any]:
+    if isinstance(item, str):
+        return {"role": "user", "content": item}
+    if item.get("type") == "function_call_output":
+        return {"role": "tool", "content": item["output"], "tool_call_id": item["call_id"]}
+    if item.get("type") == "function_call":
+        return {"role": "assistant", "content": "", "tool_calls": [_chat_call(item)]}
+    return item | {"content": item["content"] or ""}
+
+
+def _chat_call(item: dict[str, Any]) -> dict[str, Any]:
+    function = {"name": item["name"], "arguments": item["arguments"]}
+    return {"id": item["call_id"], "type": "function", "function": function}
 
 
 @dataclass(frozen=True)
@@ -171,7 +198,7 @@ def random_faults(rate: float, seed: int, hang: float = 0.3) -> Faults:
 class ScriptedServer:
     def __init__(
         self,
-        respond: Callable[[Call], str],
+        respond: Callable[[Call], str | ToolCalls],
         *,
         latency: float = 0.0,
         max_parallel: int | None = None,
@@ -222,6 +249,8 @@ class ScriptedServer:
         given = call.headers.get("api-key" if azure else "authorization", "").removeprefix("Bearer ")
         if not call.route or ("/deployments/" in call.path and not azure):
             return error(404, "Resource not found")
+        if unpaired := _unpaired(call):
+            return error(400, f"Each tool call needs one result, and each result a call: {', '.join(unpaired)}")
         return bad_key(given) if self.key is not None and given != self.key else None
 
     @contextmanager
@@ -242,15 +271,35 @@ class ScriptedServer:
         if call.route == "embeddings":
             return _embeddings(call)
         unformatted = {name: value for name, value in call.body.items() if name not in ("response_format", "text")}
-        text = fault.rewrite(self.respond(replace(call, body=unformatted) if fault.blind else call))
-        finish, output = fault.finish, _tokens(text or "")
+        said = self.respond(replace(call, body=unformatted) if fault.blind else call)
+        text, asked = (None, _function_calls(said, call)) if isinstance(said, list) else (fault.rewrite(said), [])
+        finish, output = fault.finish, _tokens(text or "".join(each["arguments"] for each in asked))
         if text and call.limit and output > call.limit:
             text, finish, output = text[: len(text) * call.limit // output], "length", call.limit
         counts = {"input": _tokens(call.text), "output": output, "cached": 0, "reasoning": 0} | (fault.usage or {})
-        body = (_response if call.route == "responses" else _completion)(text, finish, counts)
+        body = (_response if call.route == "responses" else _completion)(text, asked, finish, counts)
         if fault.usage is None:
             del body["usage"]
         return {"id": "scripted", "model": call.model, **body}
+
+
+def _unpaired(call: Call) -> list[str]:
+    asked = {each["id"] for message in call.messages for each in message.get("tool_calls", ())}
+    return sorted(asked ^ {message["tool_call_id"] for message in call.messages if message["role"] == "tool"})
+
+
+def _function_calls(said: ToolCalls, call: Call) -> list[dict[str, str]]:
+    """Numbered through the conversation, so that a run repeats."""
+    return [
+        {
+            "type": "function_call",
+            "id": f"fc_{number}",
+            "call_id": f"scripted_{number}",
+            "name": name,
+            "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments),
+        }
+        for number, (name, arguments) in enumerate(said, len(call.results))
+    ]
 
 
 def _tokens(text: str) -> int:
@@ -267,12 +316,13 @@ def _usage(counts: dict[str, int], sent: str, received: str) -> dict[str, Any]:
     }
 
 
-def _completion(text: str | None, finish: str, counts: dict[str, int]) -> dict[str, Any]:
-    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish}
+def _completion(text: str | None, asked: list[dict[str, str]], finish: str, counts: dict[str, int]) -> dict[str, Any]:
+    message = {"role": "assistant", "content": text} | ({"tool_calls": [*map(_chat_call, asked)]} if asked else {})
+    choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if asked and finish == "stop" else finish}
     return {"object": "chat.completion", "choices": [choice], "usage": _usage(counts, "prompt", "completion")}
 
 
-def _response(text: str | None, finish: str, counts: dict[str, int]) -> dict[str, Any]:
+def _response(text: str | None, asked: list[dict[str, str]], finish: str, counts: dict[str, int]) -> dict[str, Any]:
     message = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
     reason = {"length": "max_output_tokens", "content_filter": "content_filter"}.get(finish)
     return {
@@ -280,7 +330,7 @@ def _response(text: str | None, finish: str, counts: dict[str, int]) -> dict[str
         "status": "incomplete" if reason else "completed",
         "incomplete_details": reason and {"reason": reason},
         "error": None,
-        "output": [{"type": "reasoning", "summary": []}, *([] if text is None else [message])],
+        "output": [{"type": "reasoning", "summary": []}, *([] if text is None else [message]), *asked],
         "usage": _usage(counts, "input", "output"),
     }
 
