@@ -1,12 +1,17 @@
 """What a run is told to do. With its stored replies and people's decisions, this determines the run."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
 from teams.errors import Refused
 
-SEEDS = ("vector-search", "llm-summarizer", "experience-learner")
+SEEDS = ("vector-search", "llm-summarizer", "experience-learner")  # the paper's
+STRONG_SEED = "hybrid-search"
+BUDGETS = ("read_calls", "write_calls", "read_tokens")
+# The search as the paper has it. A run that was stored without these settings goes on in this way too.
+_PLAIN: dict[str, Any] = {"rehearsals": False, "tool_steps": 0, "merging": False, "wide_brief": False}
 FEWEST_TO_CONFIRM = 20
 MAX_TEXT = 20_000
 
@@ -20,10 +25,11 @@ class Option:
     range: tuple[int, int] | None = None
     choices: Mapping[str, str] | None = None
     live: bool = False  # it can change during a run
+    listed: str = ""  # the form of one item, where it is a list with commas
 
 
-def _option(default: Any, *about: str, **details: Any) -> Any:
-    return field(default=default, metadata={"option": Option(*about, **details)})
+def _option(default: Any, label: str, hint: str = "", **details: Any) -> Any:
+    return field(default=default, metadata={"option": Option(label, hint, **details)})
 
 
 _KINDS = {
@@ -64,6 +70,18 @@ class Settings:
     attempts: int = _option(0, "Attempts at each practice case", "Each is written to the memory.", range=(0, 10))
     read_chars: int = _option(100_000, "Most characters that a program may ask for", range=(100, 10_000_000))
     model_calls: int = _option(8, "Most calls that a write or read may ask for", range=(1, 1_000))
+    rehearsals: bool = _option(
+        True, "Rehearse each patch", "Where that is free. One that loses evidence goes back.", live=True
+    )
+    tool_steps: int = _option(
+        12, "Tool steps for a reflector model", "For each patch. 0 is a single call.", range=(0, 100), live=True
+    )
+    merging: bool = _option(True, "Merge programs that win on different cases")
+    budget: str = _option(
+        "", "Budget", "Such as read_calls=0, read_tokens=500. A program over it cannot lead.", listed="NAME=N"
+    )
+    wide_brief: bool = True
+    references: str = ""  # built-in programs that the final test scores too, with commas
 
     @classmethod
     def of(cls, preset: str, **changes: Any) -> "Settings":
@@ -77,6 +95,7 @@ class Settings:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
+        stored = _PLAIN | stored
         return cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
 
     def to_json(self) -> dict[str, Any]:
@@ -92,7 +111,12 @@ class Settings:
                 raise Refused(f"{name} must lie between {RANGES[name][0]:,} and {RANGES[name][1]:,}, not {value}.")
             if isinstance(value, str) and len(value) > MAX_TEXT:
                 raise Refused(f"{name} may have {MAX_TEXT:,} characters, and has {len(value):,}.")
+        _parse_budgets(changes.get("budget", ""))
         return replace(self, **changes)
+
+    @property
+    def budgets(self) -> dict[str, float]:
+        return _parse_budgets(self.budget)
 
     @property
     def paper(self) -> bool:
@@ -109,6 +133,15 @@ class Settings:
         return {} if (self.read_chars, self.model_calls) == (Settings.read_chars, Settings.model_calls) else asked
 
 
+def _parse_budgets(text: str) -> dict[str, float]:
+    budgets = {}
+    for item in filter(None, map(str.strip, text.split(","))):
+        if not (found := re.fullmatch(rf"({'|'.join(BUDGETS)})\s*=\s*([0-9]{{1,9}}(\.[0-9]+)?)", item)):
+            raise Refused(f"A budget is NAME=N, with one of {', '.join(BUDGETS)} and a plain number, not {item!r}.")
+        budgets[found[1]] = float(found[2])
+    return budgets
+
+
 OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings) if each.metadata}
 TYPES = {name: type(getattr(Settings, name)) for name in OPTIONS}
 LIVE = tuple(name for name, option in OPTIONS.items() if option.live)
@@ -117,5 +150,5 @@ RANGES = {name: option.range for name, option in OPTIONS.items() if option.range
 PRESETS = {
     "quick": Settings("quick", static=40, rotating=5, generations=8, test=150, confirm=20),
     "default": Settings(),
-    "paper": Settings("paper", static=60, rotating=5, test=100, confirm=0, selection="softmax", racing=False),
+    "paper": Settings("paper", static=60, rotating=5, test=100, confirm=0, selection="softmax", racing=False, **_PLAIN),
 }

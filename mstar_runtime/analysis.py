@@ -1,6 +1,7 @@
 """What a program's source shows that it never uses, so that no model is paid to supply it."""
 
 import ast
+import re
 import warnings
 from functools import lru_cache
 
@@ -13,6 +14,15 @@ def uses_item(source: str) -> bool:
 
 def uses_query(source: str) -> bool:
     return _uses_first_argument(source, "read")
+
+
+def writes_queries(source: str) -> bool:
+    """Whether a model must fill its Query."""
+    return uses_query(source) and not re.search(r"^VERBATIM_QUERY\s*(:[^=\n]*)?=\s*True\b", source, re.MULTILINE)
+
+
+def uses_vectors(source: str) -> bool:
+    return "chroma" in source or bool(re.search(r"\.(embed|rerank)\b", source))
 
 
 def methods_that_call_a_model(source: str) -> list[str]:

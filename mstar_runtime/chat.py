@@ -5,6 +5,8 @@ from dataclasses import astuple, dataclass
 from typing import Any, Protocol, Self
 
 CHARS_A_TOKEN = 4  # of prose, where nothing has counted them
+# The built-in embedders. New work uses the last two, and the first stays for the work that began with it.
+BUILTIN, BUILTIN_INT8, BUILTIN_MULTILINGUAL = BUILTIN_EMBEDDERS = ("builtin", "builtin-int8", "builtin-multilingual")
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,10 @@ class Message:
 
     @classmethod
     def from_json(cls, stored: Sequence[Any]) -> Self:
-        role, content, calls, answered = stored if len(stored) > 2 else (*stored, (), "")
-        return cls(role, content, tuple(ToolCall(*call) for call in calls), answered)
+        role, content, *tools = stored
+        return (
+            cls(role, content, tuple(ToolCall(*call) for call in tools[0]), tools[1]) if tools else cls(role, content)
+        )
 
 
 @dataclass(frozen=True)
@@ -95,3 +99,8 @@ class Backend(Protocol):
 class Embedder(Protocol):
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         """One vector for each text, the same whatever else is in the batch. May raise Unavailable."""
+
+
+class Reranker(Protocol):
+    def rerank(self, query: str, texts: Sequence[str]) -> list[float]:
+        """A score for each text, higher for the more relevant, and the same whatever else is in the batch."""

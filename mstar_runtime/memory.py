@@ -7,19 +7,24 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
+from operator import methodcaller
 from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
 from .agent import Agent, ChatAgent
 from .analysis import uses_item, uses_query
-from .chat import Embedder, Message, Reply, Request
+from .chat import Embedder, Message, Reply, Request, Reranker
 from .contract import CEILING, Declaration, Episode, Limits, Outcome, Refusal, Store
 from .door import Door
 from .errors import ProgramError, RequestFault
-from .local.agent import ReaderAgent
+from .local.agent import ReaderAgent, verbatim_query
 from .sandbox import Sandbox
+from .sandbox.services import Rerank
+from .sandbox.twins import Twins
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Earlier = Sequence[Sequence[Message]]  # for each question, the turns before it; or nothing
 
 
 @dataclass(frozen=True)
@@ -28,10 +33,13 @@ class Models:
     complete: Callable[[Request], Reply]  # behind `toolkit.llm_completion`
     embedder: Embedder
     concurrency: int = 16
+    reranker: Reranker | None = None
 
     @classmethod
-    def behind(cls, door: Door, embedder: Embedder, *, builtin: bool, concurrency: int) -> Self:
-        return cls(ReaderAgent(door.ask) if builtin else ChatAgent(door), door.ask, embedder, concurrency)
+    def behind(
+        cls, door: Door, embedder: Embedder, *, builtin: bool, concurrency: int, reranker: Reranker | None = None
+    ) -> Self:
+        return cls(ReaderAgent(door.ask) if builtin else ChatAgent(door), door.ask, embedder, concurrency, reranker)
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,7 @@ class MemorySystem(Protocol):
     def write(self, episodes: Sequence[Episode]) -> list[Written]:
         """In the order given, with one result for each."""
 
-    def recall(self, questions: Sequence[str], now: datetime | None = None) -> list[Recall]:
+    def recall(self, questions: Sequence[str], now: datetime | None = None, earlier: Earlier = ()) -> list[Recall]:
         """One result for each, whose `outcome.text` is what the memory returns."""
 
     def close(self) -> None:
@@ -110,8 +118,8 @@ class Memory:
     def write(self, episodes: Sequence[Episode]) -> list[Written]:
         return self._system.write(episodes)
 
-    def recall(self, questions: Sequence[str], now: datetime | None = None) -> list[Recall]:
-        recalls = self._system.recall(questions, now)
+    def recall(self, questions: Sequence[str], now: datetime | None = None, earlier: Earlier = ()) -> list[Recall]:
+        recalls = self._system.recall(questions, now, earlier)
         return [replace(each, context=each.outcome.text[: self.context_chars], now=now) for each in recalls]
 
     def answer(self, messages: tuple[Message, ...], recall: Recall) -> Reply:
@@ -140,7 +148,13 @@ class ProgramMemory:
     def __init__(self, source: str, models: Models, ceiling: Limits = CEILING) -> None:
         self._agent = models.agent
         self._uses_item, self._uses_query = uses_item(source), uses_query(source)
-        self._sandbox = Sandbox(source, complete=models.complete, embedder=models.embedder, ceiling=ceiling)
+        services = {"rerank": Rerank(models.embedder, models.reranker)}
+        self._twins = Twins(
+            partial(
+                Sandbox, source, complete=models.complete, embedder=models.embedder, ceiling=ceiling, services=services
+            )
+        )
+        self._sandbox = self._twins.first
         self._pool = ThreadPoolExecutor(models.concurrency, thread_name_prefix="agent")
         self._unconsolidated = False
         self.declaration = self._sandbox.declaration
@@ -155,20 +169,26 @@ class ProgramMemory:
         fillings = self._pool.map(self._extract, episodes) if self._uses_item else (_Filling() for _ in episodes)
         self._unconsolidated |= bool(episodes)
         return [
-            Written(episode, filling.values, filling.joined(self._sandbox.write(filling.values, episode)))
+            Written(
+                episode,
+                filling.values,
+                filling.joined(self._twins.change(methodcaller("write", filling.values, episode))),
+            )
             for episode, filling in zip(episodes, fillings, strict=True)
         ]
 
-    def recall(self, questions: Sequence[str], now: datetime | None = None) -> list[Recall]:
+    def recall(self, questions: Sequence[str], now: datetime | None = None, earlier: Earlier = ()) -> list[Recall]:
         pending = self._pool.map(self._query, questions) if self._uses_query else (_Filling() for _ in questions)
         self.consolidate()
         fillings = list(pending)
-        reads = iter(self._sandbox.read([filling.values for filling in fillings if not filling.fault], now))
+        asked = [index for index, filling in enumerate(fillings) if not filling.fault]
+        conversations = [(*(earlier[index] if earlier else ()), Message("user", questions[index])) for index in asked]
+        reads = iter(self._twins.read([fillings[index].values for index in asked], now, conversations))
         return [Recall(each.values, each.joined(Outcome() if each.fault else next(reads))) for each in fillings]
 
     def consolidate(self) -> None:
         if self._unconsolidated and self.declaration.consolidates:
-            self.consolidations.append(self._sandbox.consolidate())
+            self.consolidations.append(self._twins.change(Sandbox.consolidate))
         self._unconsolidated = False
 
     def snapshot(self) -> list[Store]:
@@ -181,6 +201,8 @@ class ProgramMemory:
             return _Filling({}, fault=Refusal(fault.kind, str(fault)))
 
     def _query(self, question: str) -> _Filling:
+        if self.declaration.verbatim_query:
+            return _Filling(verbatim_query(self.declaration, question))
         try:
             return _Filling(*self._agent.query(self.declaration, question))
         except RequestFault as fault:

@@ -9,7 +9,8 @@ from django.core.management import execute_from_command_line, load_command_class
 from mstar_site.operations.allocator import limit_arenas
 
 COMMANDS = (
-    *("up", "load", "lint", "evaluate", "evolve", "brief", "propose", "compare", "export"),
+    *("up", "load", "lint", "evaluate", "rehearse", "tune", "compare", "evolve"),
+    *("brief", "tool", "propose", "mcp", "export"),
     *("token", "link", "worker", "doctor", "backup", "restore", "prune"),
 )
 

@@ -1,4 +1,4 @@
-"""The overhead around model calls. Run: python -m perf.evaluation [overlap|cpu|width]"""
+"""The overhead around model calls. Run: python -m perf.evaluation [overlap|cpu|width|scale|reads]"""
 
 import json
 import re
@@ -24,10 +24,11 @@ def overlap() -> None:
 
 
 def empty_embedding_cache(home: Path) -> str:
-    from mstar_runtime.local.downloads import EMBEDDER
+    from mstar_runtime.local.downloads import models_dir
 
     (home / "models").mkdir()
-    (home / "models" / EMBEDDER.folder.name).symlink_to(EMBEDDER.folder)
+    for folder in filter(Path.is_dir, models_dir().iterdir()):
+        (home / "models" / folder.name).symlink_to(folder)
     return str(home / "models")
 
 
@@ -68,6 +69,34 @@ def width() -> None:
     )
 
 
+def scale() -> None:
+    seconds = {}
+    for size in (300, 3_000):
+        data, program = files([{k: v for k, v in row.items() if k != "time"} for row in rows(1, size)])
+        with ScriptedServer(ScriptedModels()) as server:
+            seconds[size] = measured("evaluate", program, "--dataset", data, "--split", "all", **models(server))[1]
+    print(
+        f"one scope: {seconds[300]:.0f} and {seconds[3_000]:.0f} CPU-seconds, {seconds[3_000] / seconds[300]:.1f} times"
+    )
+
+
+def reads() -> None:
+    """120 episodes and 60 cases, where each `read` works for 100 ms and makes one call."""
+    data, program = files(rows(1, 120)[:120] + [row for row in rows(1, 120)[120:] if "text" in row])
+    started = time.process_time()
+    sum(range(5_000_000))
+    count = int(5_000_000 * 0.1 / (time.process_time() - started))
+    slow = f"sum(range({count}))\n        self.toolkit.llm_completion(query.text)"
+    program.write_text(program.read_text().replace("self.toolkit.logger.debug(query.text)", slow))
+    script, times = ScriptedModels(), []
+    with ScriptedServer(lambda call: times.append(time.monotonic()) or script(call), latency=LATENCY) as server:
+        mstar("evaluate", program, "--dataset", data, "--split", "all", **models(server))
+    seconds, bound = times[-1] - times[0] + LATENCY, len(times) * LATENCY / IN_FLIGHT
+    print(f"slow reads: {len(times)} calls in {seconds:.1f} s: {seconds / bound:.2f} times the bound of {bound:.1f} s")
+
+
+BENCHMARKS = {each.__name__: each for each in (overlap, cpu, width, scale, reads)}
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("overlap", "cpu", "width"):
-        {"overlap": overlap, "cpu": cpu, "width": width}[name]()
+    for name in sys.argv[1:] or BENCHMARKS:
+        BENCHMARKS[name]()

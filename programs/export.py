@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import mstar_runtime
+from mstar_runtime.analysis import uses_vectors
+from mstar_runtime.chat import BUILTIN, BUILTIN_INT8, BUILTIN_MULTILINGUAL
 from mstar_runtime.templates import template_in
 from programs.models import Program
 from teams.errors import Refused
@@ -63,8 +65,10 @@ def package(program: Program, scoring: Scoring, name: str = "") -> dict[str, byt
 
 
 def dependencies(source: str, scoring: Scoring) -> list[str]:
-    chroma = [CHROMA, *([] if scoring.embedder else [*_LOCAL, "onnxruntime"])] if "chroma" in source else []
-    return sorted({*_BASE, *chroma, *([] if scoring.agent else _READER)})
+    embedder = (scoring.embedder or BUILTIN) if uses_vectors(source) else ""
+    converts = not scoring.agent or embedder == BUILTIN_MULTILINGUAL or ".rerank" in source
+    onnx = [*_LOCAL, "onnxruntime"] if embedder in (BUILTIN, BUILTIN_INT8) else []
+    return sorted({*_BASE, *onnx, *[CHROMA] * ("chroma" in source), *_READER * converts})
 
 
 def write_to(folder: Path, files: Mapping[str, bytes]) -> None:

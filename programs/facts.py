@@ -4,7 +4,7 @@ import ast
 from dataclasses import dataclass
 from functools import lru_cache
 
-from mstar_runtime.analysis import methods_that_call_a_model, tree_of, uses_item, uses_query
+from mstar_runtime.analysis import methods_that_call_a_model, tree_of, uses_item, uses_query, writes_queries
 from mstar_runtime.contract import ASKABLE_LIMITS, Limits
 from programs.needs import NEEDS_CHAT_MODEL
 from programs.stages import asked_limits, constant
@@ -26,7 +26,7 @@ def facts_of(source: str) -> Facts:
         ("Searches by", _fields(tree, "Query") if uses_query(source) else "nothing: every question gets the same text"),
         ("Stores in", _storage(source)),
         ("Calls for a write", _calls(source, "write", uses_item(source), limits)),
-        ("Calls for a read", _calls(source, "read", uses_query(source), limits) + ", and the answer"),
+        ("Calls for a read", _calls(source, "read", writes_queries(source), limits) + ", and the answer"),
         (
             "Calls after writes",
             f"up to {limits['consolidate_calls']}, to consolidate"

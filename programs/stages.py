@@ -16,7 +16,7 @@ FREEZES = {
 STRATEGY_CHARS = 4_500
 _ROOTS = {
     "extract": {"KnowledgeItem", "INSTRUCTION_KNOWLEDGE_ITEM"},
-    "query": {"Query", "INSTRUCTION_QUERY"},
+    "query": {"Query", "INSTRUCTION_QUERY", "VERBATIM_QUERY"},
     "answer": {"INSTRUCTION_RESPONSE", "ALWAYS_ON_KNOWLEDGE"},
 }
 _UNNAMED = ""

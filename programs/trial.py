@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from mstar_runtime.analysis import uses_item, uses_query
-from mstar_runtime.chat import Reply, Request
+from mstar_runtime.chat import Message, Reply, Request
 from mstar_runtime.contract import ASKABLE_LIMITS, CEILING, Declaration, Episode, Field, Limits, Outcome, kind_of
 from mstar_runtime.errors import ProgramError
 from mstar_runtime.sandbox import Sandbox
@@ -63,7 +63,10 @@ def _exercise(source: str, sandbox: Sandbox) -> list[Finding]:
     if findings := _findings("consolidate", sandbox.consolidate()):
         return findings
     queries = [_values(declaration.query_fields, question) if uses_query(source) else None for question in _QUESTIONS]
-    return [finding for outcome in sandbox.read(queries) for finding in _findings("read", outcome)][:1]
+    conversations = [[Message("user", question)] for question in _QUESTIONS]
+    return [
+        finding for outcome in sandbox.read(queries, None, conversations) for finding in _findings("read", outcome)
+    ][:1]
 
 
 def _findings(method: str, outcome: Outcome) -> list[Finding]:

@@ -18,7 +18,7 @@ class Cast:
     agent: ModelChoice
     reflector: ModelChoice | None = None  # None is the rule-based one
     judge: ModelChoice | None = None  # None is the agent's model
-    embedder: ModelChoice | None = None  # None is the built-in one
+    embedder: ModelChoice | None = None  # None is a built-in one: chosen from the data, or on a bench the fp32 one
 
     @property
     def paid(self) -> list[ModelChoice]:
@@ -37,3 +37,7 @@ def choose(team: Team, connection: Connection | None, name: str, options: dict[s
 
 def builtin_reader(team: Team) -> ModelChoice:
     return choose(team, None, BUILTIN_READER)
+
+
+def builtin_embedder(team: Team, name: str) -> ModelChoice:
+    return choose(team, None, name, {"embedding": True})

@@ -7,12 +7,13 @@ from django.conf import settings
 from django.db import transaction
 
 from mstar_runtime.calls.throttle import shared_throttle
-from mstar_runtime.chat import Backend, Embedder, Reply
+from mstar_runtime.chat import BUILTIN, BUILTIN_MULTILINGUAL, Backend, Embedder, Reply
 from mstar_runtime.door import Door
 from mstar_runtime.endpoint import SHAPING, Endpoint, EndpointSettings
 from mstar_runtime.endpoint.embedder import DoorEmbedder, EmbeddingBackend
 from mstar_runtime.local.embedder import local_embedder
 from mstar_runtime.local.reader import builtin_reader, parallel_calls
+from mstar_runtime.local.reranker import local_reranker
 from mstar_runtime.memory import Models
 from providers.billing.db_thread import on_db_thread
 from providers.billing.ledger import Charge
@@ -38,11 +39,18 @@ def open_models(
     """With the replies that the agent is given, by key, as they arrive."""
     with ExitStack() as stack:
         door = stack.enter_context(open_door(agent, "agent", charge))
+        name = embedder.name if embedder else BUILTIN
         vectors: Embedder = (
-            DoorEmbedder(stack.enter_context(open_door(embedder, "embedder", charge))) if embedder else local_embedder()
+            DoorEmbedder(stack.enter_context(open_door(embedder, "embedder", charge)))
+            if embedder and not embedder.builtin
+            else local_embedder(name)
+        )
+        reranker = None if name == BUILTIN_MULTILINGUAL else local_reranker()
+        models = Models.behind(
+            door, vectors, builtin=agent.builtin, concurrency=concurrency_of(agent), reranker=reranker
         )
         assert isinstance(door.store, DatabaseStore)
-        yield Models.behind(door, vectors, builtin=agent.builtin, concurrency=concurrency_of(agent)), door.store.seen
+        yield models, door.store.seen
 
 
 def concurrency_of(choice: ModelChoice) -> int:

@@ -4,9 +4,10 @@ import os
 import re
 from urllib.parse import urlsplit
 
+from mstar_runtime.chat import BUILTIN_EMBEDDERS
 from mstar_runtime.endpoint import OPENAI
 from providers import keys
-from providers.choices import Cast, builtin_reader, choose
+from providers.choices import Cast, builtin_embedder, builtin_reader, choose
 from providers.connections import checked_address, checked_key
 from providers.models import Connection, ModelChoice, Price
 from teams.errors import Refused
@@ -16,13 +17,15 @@ from teams.models import Team
 def cast_from_environment(team: Team) -> Cast:
     """A key alone chooses nothing, so it is neither saved nor spent until a model is named."""
     names = [os.environ.get(f"MSTAR_{role}_MODEL", "").strip() for role in ("AGENT", "REFLECTOR", "JUDGE", "EMBEDDING")]
-    connection = _environment_connection(team, os.environ.get("OPENAI_BASE_URL") or OPENAI) if any(names) else None
+    local = builtin_embedder(team, names[3]) if names[3] in BUILTIN_EMBEDDERS else None
+    hosted = any(names[:3] if local else names)
+    connection = _environment_connection(team, os.environ.get("OPENAI_BASE_URL") or OPENAI) if hosted else None
     limit = os.environ.get("MSTAR_OUTPUT_TOKENS", "").strip()
     if limit and not (limit.isdecimal() and int(limit) > 0):
         raise Refused(f"MSTAR_OUTPUT_TOKENS must be a whole number of 1 or more, not {limit!r}.")
     options = {"max_tokens": int(limit)} if limit else {}
     agent, reflector, judge = (choose(team, connection, name, options) if name else None for name in names[:3])
-    embedder = choose(team, connection, names[3], {"embedding": True}) if names[3] else None
+    embedder = local or (choose(team, connection, names[3], {"embedding": True}) if names[3] else None)
     if connection:
         _save_prices(connection, os.environ.get("MSTAR_PRICES", ""))
     return Cast(agent or builtin_reader(team), reflector, judge, embedder)

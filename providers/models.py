@@ -1,9 +1,16 @@
 from django.db import models
 
+from mstar_runtime.chat import BUILTIN, BUILTIN_INT8, BUILTIN_MULTILINGUAL
 from teams.models import Owned
 from workers.models import Lane
 
 BUILTIN_READER = "google/flan-t5-base"
+_BUILTIN_LABELS = {
+    BUILTIN_READER: "built-in reader (flan-t5-base)",
+    BUILTIN: "built-in English embedder, fp32",
+    BUILTIN_INT8: "built-in English embedder",
+    BUILTIN_MULTILINGUAL: "built-in multilingual embedder",
+}
 
 
 class Connection(Owned):
@@ -31,7 +38,7 @@ class ModelChoice(Owned):
     offered = models.BooleanField(default=True)  # in forms
 
     def __str__(self) -> str:
-        return "built-in reader (flan-t5-base)" if self.builtin else self.name
+        return _BUILTIN_LABELS.get(self.name, self.name) if self.builtin else self.name
 
     @property
     def label(self) -> str:

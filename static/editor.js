@@ -18,6 +18,9 @@
     area.dispatchEvent(new Event("input", { bubbles: true }));
   });
 
+  const rehearse = () => document.getElementById("rehearse")?.click();
+  editor.commands.addCommand({ name: "rehearse", bindKey: { win: "Ctrl-Enter", mac: "Cmd-Enter" }, exec: rehearse });
+
   function annotate() {
     const findings = [...document.querySelectorAll("#checks [data-line]")];
     const annotation = ({ dataset, textContent: text }) => ({ row: dataset.line - 1, type: dataset.severity, text });

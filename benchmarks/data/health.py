@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Count
 
-from benchmarks.data import exposure
+from benchmarks.data import exposure, language
 from benchmarks.models import Dataset, Episode
 from benchmarks.statistics import detectable_gain
 
@@ -29,7 +29,14 @@ def dataset_report(dataset: Dataset) -> dict[str, Any]:
 
 
 def findings(dataset: Dataset) -> list[str]:
-    return [*dataset.warnings, *_exposure(dataset), *_scopes(dataset), *_duplicates(dataset), *_power(dataset)]
+    return [
+        *dataset.warnings,
+        *_exposure(dataset),
+        *_scopes(dataset),
+        *_duplicates(dataset),
+        *_language(dataset),
+        *_power(dataset),
+    ]
 
 
 def smallest_gain(dataset: Dataset, test_cases: int) -> float | None:
@@ -70,6 +77,14 @@ def _duplicates(dataset: Dataset) -> Iterator[str]:
     )
     if count := sum(episodes.values_list("n", flat=True)) - episodes.count():
         yield f"{count} episodes repeat another's text and time in the same scope."
+
+
+def _language(dataset: Dataset) -> Iterator[str]:
+    if language.suits_multilingual(dataset):
+        yield (
+            "Much of the text is not English, so new work uses the built-in multilingual embedder (480 MB) unless you "
+            "choose another. The built-in reader reads English only: choose a model as the agent."
+        )
 
 
 def _power(dataset: Dataset) -> Iterator[str]:

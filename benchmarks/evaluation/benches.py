@@ -2,24 +2,31 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from django.db import connection
 
 from benchmarks.environments import ENVIRONMENTS
 from benchmarks.evaluation.attempts import Task
 from benchmarks.evaluation.stream import Stream
-from benchmarks.models import Bench, Dataset, Scope
+from benchmarks.models import Bench, Case, Dataset, Scope
 from benchmarks.records import CaseRecord
 from benchmarks.scorers import SCORERS, newest_version, scorer_for
 from mstar_runtime.chat import Reply
 from mstar_runtime.contract import Episode
+from mstar_runtime.local.downloads import parallel_calls
 from mstar_runtime.memory import Memory
 from providers.billing.ledger import Charge
 from providers.choices import Cast
 from providers.doors import open_door, open_models
 from teams.errors import Refused
 
+T = TypeVar("T")
 MAX_PRACTICE_CASES = 50  # in a scope
 
 
@@ -89,3 +96,23 @@ def open_scope(source: str, bench: Bench, scope: Scope, charge: Charge) -> Itera
         memory = stack.enter_context(Memory(source, models, bench.ceiling))
         stream = Stream(memory, Task(scorer_for(bench.scorer, bench.scorer_version), judge, environment), episodes)
         yield OpenScope(stream, episodes, records, replies)
+
+
+def records_of(ids: Sequence[int]) -> list[CaseRecord]:
+    """Under the row's id, so that a result finds its way back."""
+    rows = Case.objects.select_related("scope").in_bulk(ids)
+    return [replace(rows[pk].record, id=str(pk)) for pk in ids]
+
+
+def for_each_scope(cases: Sequence[int], work: Callable[[Scope, list[CaseRecord]], T]) -> list[T]:
+    """One scope on each core, since each memory is a process of its own."""
+    rows, groups = Case.objects.select_related("scope").in_bulk(cases), defaultdict[Scope, list[CaseRecord]](list)
+    for pk in cases:
+        groups[rows[pk].scope].append(replace(rows[pk].record, id=str(pk)))
+
+    def in_thread(scope: Scope) -> T:
+        with closing(connection):
+            return work(scope, groups[scope])
+
+    with ThreadPoolExecutor(parallel_calls(), thread_name_prefix="scope") as pool:
+        return list(pool.map(in_thread, groups))

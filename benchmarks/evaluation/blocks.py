@@ -7,6 +7,7 @@ from itertools import pairwise
 
 RACE_BLOCK = 20
 LONE_SCOPE_STEP = 100
+MOST_STEPS = {True: 6, False: 3}  # of one scope, raced or not. Each step writes all its episodes again.
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,9 @@ def plan(cases: Sequence[tuple[int, int]], *, raced: bool) -> list[Planned]:
         scopes[scope].append(case)
     size = RACE_BLOCK if raced else LONE_SCOPE_STEP
     pieces = [
-        (scope, part) for scope, ids in scopes.items() for part in (_cut(ids, size) if len(scopes) == 1 else [ids])
+        (scope, part)
+        for scope, ids in scopes.items()
+        for part in (_cut(ids, size, MOST_STEPS[raced]) if len(scopes) == 1 else [ids])
     ]
     steps, block, filled = [], 0, 0
     for scope, part in pieces:
@@ -34,6 +37,6 @@ def plan(cases: Sequence[tuple[int, int]], *, raced: bool) -> list[Planned]:
     return steps
 
 
-def _cut(ids: list[int], size: int) -> list[list[int]]:
-    count = max(1, len(ids) // size)
+def _cut(ids: list[int], size: int, most: int) -> list[list[int]]:
+    count = min(max(1, len(ids) // size), most)
     return [ids[start:end] for start, end in pairwise(len(ids) * index // count for index in range(count + 1))]

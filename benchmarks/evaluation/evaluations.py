@@ -2,16 +2,15 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import replace
 
 from django.db import transaction
 from django.utils import timezone
 
 from benchmarks.data import exposure
 from benchmarks.evaluation import blocks, faults, summary
-from benchmarks.evaluation.benches import open_scope
+from benchmarks.evaluation.benches import for_each_scope, open_scope, records_of
 from benchmarks.evaluation.results import Result, Tracer
-from benchmarks.models import Bench, Case, CaseResult, Evaluation, Step
+from benchmarks.models import Bench, CaseResult, Evaluation, Scope, Step
 from benchmarks.records import CaseRecord
 from benchmarks.statistics import score_of
 from programs.models import Program
@@ -137,21 +136,27 @@ def _running(step: Step) -> Evaluation | None:
 def _run(step: Step, lease: Lease) -> tuple[list[Result], summary.Summary]:
     evaluation, bench = step.evaluation, step.evaluation.bench
     before = evaluation.steps.filter(scope=step.scope, pk__lt=step.pk).order_by("pk").values_list("cases", flat=True)
-    cases, earlier = _records(step.cases), _records([case for ids in before for case in ids])
+    cases, earlier = records_of(step.cases), records_of([case for ids in before for case in ids])
     charge = Charge(evaluation.account, lease, evaluation.program_id)
-    with open_scope(evaluation.program.source, bench, step.scope, charge) as scope:
+    return _measure(evaluation.program.source, bench, step.scope, cases, earlier, charge)
+
+
+def measure_now(source: str, bench: Bench, cases: Sequence[int], charge: Charge) -> dict[int, Result]:
+    """For a few cases, while the caller waits. Nothing is stored but the replies."""
+    parts = for_each_scope(cases, lambda scope, records: _measure(source, bench, scope, records, (), charge)[0])
+    return {int(result.case.id): result for part in parts for result in part}
+
+
+def _measure(
+    source: str, bench: Bench, row: Scope, cases: Sequence[CaseRecord], earlier: Sequence[CaseRecord], charge: Charge
+) -> tuple[list[Result], summary.Summary]:
+    with open_scope(source, bench, row, charge) as scope:
         stream = scope.stream
         answers = stream.run(cases, earlier=earlier, practice=scope.practice, attempts=bench.attempts)
         stores = faults.snapshot_of(stream.memory)
     tracer = Tracer(scope.episodes, stream.written, stream.memory.consolidations, stores, scope.replies)
     results = tracer.results(answers)
     return results, summary.summarise(stream, results, stores or (), scope.replies)
-
-
-def _records(ids: Sequence[int]) -> list[CaseRecord]:
-    """Under the row's id, so that a result finds its way back."""
-    rows = Case.objects.select_related("scope").in_bulk(ids)
-    return [replace(rows[pk].record, id=str(pk)) for pk in ids]
 
 
 def _save(step: Step, results: Sequence[Result]) -> None:

@@ -8,7 +8,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from benchmarks.evaluation.benches import OpenScope, open_scope
-from benchmarks.models import Evaluation, Inspection, Scope, StoredRow
+from benchmarks.models import Bench, Evaluation, Inspection, Scope, StoredRow
+from benchmarks.records import CaseRecord
 from mstar_runtime.chat import Message
 from mstar_runtime.contract import Store
 from mstar_runtime.errors import ProgramError, RequestFault
@@ -80,6 +81,21 @@ def perform(inspection_id: int, lease: Lease) -> None:
         Inspection.objects.filter(pk=inspection_id).update(result=result)
         while batch := list(islice(rows, 2_000)):
             StoredRow.objects.bulk_create(batch)
+
+
+def stores_now(source: str, bench: Bench, scope: Scope, charge: Charge) -> list[Store]:
+    with open_scope(source, bench, scope, charge) as opened:
+        return _filled(opened, bench.attempts).snapshot()
+
+
+def recall_now(source: str, bench: Bench, scope: Scope, asked: CaseRecord | str, charge: Charge) -> str:
+    """The context that the agent would be shown, or why there is none, and the program's log."""
+    case = CaseRecord(scope.name, "", (Message("user", asked),)) if isinstance(asked, str) else asked
+    with open_scope(source, bench, scope, charge) as opened:
+        batches = opened.stream.recalls([case], (), opened.practice, bench.attempts)
+        [recall] = [recall for batch in batches for _, recall in batch]
+    logs = (f"Log: {line}" for line in recall.outcome.logs)
+    return "\n".join([recall.outcome.fault or recall.outcome.error or recall.context or "(nothing)", *logs])
 
 
 def ask(memory: Memory, question: str) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """One scope's evaluation: episodes, practice and cases, in time order, through one memory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
@@ -23,6 +23,7 @@ class Stream:
     def __init__(self, memory: Memory, task: Task, episodes: Sequence[Episode]) -> None:
         self.memory = memory
         self.written: list[Written] = []
+        self.recalled: list[Recall] = []
         self._task = task
         self._unwritten = list(episodes)
 
@@ -35,20 +36,33 @@ class Stream:
         attempts: int = 0,
     ) -> list[Answered]:
         """`earlier` are this scope's cases in earlier steps: where reading changes the memory, they are read again."""
+        recalled = self.recalls(cases, earlier, practice, attempts)
+        batches = [self.memory.overlapped(self._answer, pairs) for pairs in recalled]  # under way during later writes
+        return [answered for batch in batches for answered in batch]
+
+    def recalls(
+        self,
+        cases: Sequence[CaseRecord],
+        earlier: Sequence[CaseRecord] = (),
+        practice: Sequence[CaseRecord] = (),
+        attempts: int = 0,
+    ) -> Iterator[list[tuple[CaseRecord, Recall]]]:
+        """The cases of each moment, with what the memory made of them then."""
         replayed = list(earlier) if self.memory.declaration.stateful_read else []
         events = sorted([*replayed, *practice, *cases], key=lambda case: case.time or datetime.max)
         wanted = {case.id for case in cases}
-        batches = []
         for time, group in groupby(events, key=lambda case: case.time):
             due = list(group)
             self.write_until(time)
             for case in (case for case in due if case.practice):
                 self._practise(case, attempts)
             asked = [case for case in due if not case.practice]
-            recalls = self.memory.recall([case.question for case in asked], time)
+            recalls = self.memory.recall(
+                [case.question for case in asked], time, [case.messages[:-1] for case in asked]
+            )
             pairs = [(case, recall) for case, recall in zip(asked, recalls, strict=True) if case.id in wanted]
-            batches.append(self.memory.overlapped(self._answer, pairs))  # under way while later episodes are written
-        return [answered for batch in batches for answered in batch]
+            self.recalled += (recall for _, recall in pairs)
+            yield pairs
 
     def write_until(self, time: datetime | None) -> None:
         """A case with a time sees only the episodes before it."""
@@ -63,7 +77,7 @@ class Stream:
     def _practise(self, case: CaseRecord, attempts: int) -> None:
         """The attempt is written back with its outcome, and never with the expected answer."""
         for number in range(1, attempts + 1):
-            [recall] = self.memory.recall([case.question], case.time)
+            [recall] = self.memory.recall([case.question], case.time, [case.messages[:-1]])
             tried = attempt(self._task, self.memory, case, recall)
             if tried.score is None or tried.error:
                 return

@@ -7,8 +7,9 @@ from typing import Any
 from benchmarks.evaluation.faults import Gaps
 from benchmarks.evaluation.results import Result
 from benchmarks.evaluation.stream import Stream
-from mstar_runtime.chat import Reply
+from mstar_runtime.chat import CHARS_A_TOKEN, Reply
 from mstar_runtime.contract import ASKABLE_LIMITS, Limits, Store
+from mstar_runtime.memory import Recall
 from mstar_runtime.text import shorten
 
 Summary = dict[str, Any]
@@ -25,6 +26,7 @@ def summarise(
     return {
         "write": _spend(len(stream.written), (key for outcome in upkeep for key in outcome.calls), replies),
         "read": _spend(len(results), (key for result in results for key in result.trace.calls), replies),
+        "recall": _recalls(stream.recalled, replies),
         "lost_episodes": len(Gaps(stream.written)),
         "evidence": {"count": len(found), "shown": sum(found)},
         "log_words": Counter(line.split(":")[0][:60] for outcome in upkeep for line in outcome.logs if ":" in line),
@@ -46,7 +48,8 @@ def summarise(
 def combine(summaries: Sequence[Summary]) -> Summary:
     if not summaries:
         return {}
-    totals = {name: _total([each[name] for each in summaries]) for name in ("write", "read", "evidence")}
+    kinds = (name for name in ("write", "read", "recall", "evidence") if all(name in each for each in summaries))
+    totals = {name: _total([each[name] for each in summaries]) for name in kinds}
     lost = sum(each.get("lost_episodes", 0) for each in summaries)
     return {"limits": summaries[0]["limits"], "lost_episodes": lost, **totals}
 
@@ -61,6 +64,11 @@ def _spend(count: int, keys: Iterable[str], replies: Mapping[str, Reply]) -> dic
         "cost": sum(usage.cost or 0 for usage in usages),
         "unpriced": sum(usage.cost is None for usage in usages),
     }
+
+
+def _recalls(recalls: Sequence[Recall], replies: Mapping[str, Reply]) -> dict[str, float]:
+    spend = _spend(len(recalls), (key for recall in recalls for key in recall.outcome.calls), replies)
+    return spend | {"tokens": spend["tokens"] + sum(len(recall.context) for recall in recalls) / CHARS_A_TOKEN}
 
 
 def _total(parts: list[dict[str, float]]) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """The rows of datasets and evaluations."""
 
 from benchmarks.models.datasets import Case, Dataset, Episode, Opening, Scope, from_stored, to_stored
-from benchmarks.models.evaluations import Bench, CaseResult, Evaluation, Inspection, Step, StoredRow
+from benchmarks.models.evaluations import Bench, CaseResult, Evaluation, Inspection, Rehearsal, Step, StoredRow
 from benchmarks.models.exposure import Exposure
 from benchmarks.models.intake import Drafting, Upload, UploadedFile
 
@@ -16,6 +16,7 @@ __all__ = [
     "Exposure",
     "Inspection",
     "Opening",
+    "Rehearsal",
     "Scope",
     "Step",
     "StoredRow",

@@ -137,6 +137,13 @@ class Evaluation(Owned):
         """With the agent's query and answer."""
         return self._each("read")
 
+    @property
+    def serving_costs(self) -> dict[str, float]:
+        """On average. A read's calls leave out the answer, and its tokens include those of the context."""
+        write, read = self._each("write") or {}, self._each("recall") or {}
+        costs = {"write_calls": write.get("calls"), "read_calls": read.get("calls"), "read_tokens": read.get("tokens")}
+        return {name: round(cost, 9) for name, cost in costs.items() if cost is not None}
+
     def _each(self, kind: str) -> dict[str, float | None] | None:
         spend = self.summary.get(kind, {})
         if not spend.get("count"):
@@ -182,6 +189,18 @@ class CaseResult(models.Model):
     @cached_property
     def cause_label(self) -> str:
         return Cause(self.cause).label if self.cause else ""
+
+
+class Rehearsal(Owned):
+    """How much evidence a source showed on some cases. It only saves time."""
+
+    bench = models.ForeignKey(Bench, models.CASCADE, related_name="+")
+    digest = models.CharField(max_length=64, unique=True)
+    shares = models.JSONField()  # [case, share]
+    chars = models.FloatField()
+
+    def __str__(self) -> str:
+        return f"Rehearsal {self.pk}"
 
 
 class Inspection(Owned):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from django.db import transaction
 
-from benchmarks.data import sampling
+from benchmarks.data import language, sampling
 from benchmarks.evaluation import evaluations
 from benchmarks.evaluation.benches import bench_for
 from benchmarks.models import Bench, Dataset, Evaluation
@@ -50,7 +50,10 @@ class ComparisonPlan:
             raise Refused(f"The attempts must lie between 0 and 10, not {self.attempts}.")
         datasets = dict.fromkeys(self.datasets)
         return [
-            (bench_for(d, self.cast, attempts=self.attempts), sampling.take(d, self.split, self.cases))
+            (
+                bench_for(d, language.with_embedder(self.cast, d), attempts=self.attempts),
+                sampling.take(d, self.split, self.cases),
+            )
             for d in datasets
         ]
 

@@ -9,6 +9,7 @@ from benchmarks.evaluation import evaluations
 from benchmarks.models import Evaluation
 from evolution.control import steering
 from evolution.models import Candidate, Draft, Generation, Patch, Run
+from evolution.search.rehearsing import before_review
 from evolution.search.vetting import Constraints
 from mstar_runtime.text import clean, clean_lines, one_line
 from programs.catalogue import numbered
@@ -62,7 +63,9 @@ def try_draft(draft: Draft, run: Run, cases: Sequence[int]) -> Evaluation:
     return draft.trial
 
 
-def write_child(parent: Program, run: Run | None, source: str, title: str, by: User) -> Program | Generation:
+def write_child(
+    parent: Program, run: Run | None, source: str, title: str, by: User, *, keep_draft: bool = False
+) -> Program | Generation:
     """In a run it becomes a generation, and is scored. Elsewhere it is only stored."""
     source, title = clean_lines(source), one_line(title)[:200]
     if not title:
@@ -70,12 +73,28 @@ def write_child(parent: Program, run: Run | None, source: str, title: str, by: U
     if error := constraints_for(parent, run, None).check(source).error:
         raise Refused(error)
     with transaction.atomic():
-        Draft.objects.filter(user=by, program=parent, patch=None).delete()
+        if not keep_draft:
+            Draft.objects.filter(user=by, program=parent, patch=None).delete()
         if run:
             return _as_generation(run.candidates.filter(program=parent).earliest("pk"), source, title, by)
         child = numbered(Program(team=parent.team, title=title, source=source, parent=parent, author=by))
         audit.record(parent.team, by, f"wrote {child}, a child of {parent}")
         return child
+
+
+def score_anyway(patch: Patch, by: User) -> None:
+    """A patch that its rehearsal sent back becomes a child of its own, as if the person had written it."""
+    if not patch.sent_back:
+        raise Refused("Only a patch that its rehearsal sent back can be scored in this way.")
+    write_child(patch.generation.parent.program, patch.generation.run, patch.source, patch.title, by, keep_draft=True)
+
+
+def rehearse_draft(draft: Draft, run: Run) -> str:
+    if error := Constraints(draft.program.source, run).check(draft.source).error:
+        raise Refused(error)
+    if run.cases is None:
+        raise Refused("Wait until the run has chosen its cases.")
+    return str(before_review(run, draft.program.source, draft.source)["words"])
 
 
 def _as_generation(parent: Candidate, source: str, title: str, by: User) -> Generation:

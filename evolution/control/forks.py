@@ -10,6 +10,7 @@ from evolution.control import runs
 from evolution.models import Candidate, Run
 from evolution.search import cases, timeline
 from evolution.search.cases import Cases
+from mstar_runtime.chat import BUILTIN_INT8
 from providers.models import Account
 from teams.errors import Refused
 from teams.models import User
@@ -60,8 +61,10 @@ def _adopt_cases(run: Run, source: Run) -> bool:
 
 
 def _same_but_for_version(ours: Bench, theirs: Bench) -> bool:
-    settings = ("dataset_id", "agent_id", "judge_id", "embedder_id", "scorer", "limits", "attempts", "episodes")
-    return all(getattr(ours, name) == getattr(theirs, name) for name in settings)
+    settings = ("dataset_id", "agent_id", "judge_id", "scorer", "limits", "attempts", "episodes")
+    only_finer = theirs.embedder is None and ours.embedder and ours.embedder.name == BUILTIN_INT8
+    same_embedder = ours.embedder_id == theirs.embedder_id or bool(only_finer)
+    return same_embedder and all(getattr(ours, name) == getattr(theirs, name) for name in settings)
 
 
 def _earlier_scorer(bench: Bench) -> str:

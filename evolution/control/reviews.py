@@ -72,28 +72,32 @@ def awaiting(run: Run) -> Generation:
     return generation
 
 
-def brief_text(run: Run) -> str:
-    """The brief that the reflector is waiting on, or else the latest one."""
+def briefed(run: Run) -> Generation:
+    """The generation that waits for a patch, or else the latest that has a brief."""
     ready = run.generations.filter(rotating__status__in=["scored", "not_measured", "invalid"]).order_by("number")
     generation = ready.filter(state=Generation.State.AWAITING).first() or ready.last()
     if generation is None:
         raise Refused(f"{run} has no brief yet: its first generation has not tried its parent.")
-    return render(brief_for(generation))
+    return generation
 
 
-def propose(run: Run, text: str, title: str = "", by: User | None = None) -> Patch:
+def brief_text(run: Run) -> str:
+    return render(brief_for(briefed(run)))
+
+
+def propose(run: Run, text: str, title: str = "", by: User | None = None, diagnosis: str = "") -> Patch:
     """An external reflector's answer.
 
     One that fails its checks is kept for the next brief, and the run goes on waiting.
     """
     generation = awaiting(run)
     brief, writer = brief_for(generation), f"external reflector ({by})" if by else "external reflector"
-    patch = examine(generation, brief, ExternalReflector(text, title).propose(brief), writer)
+    patch = examine(generation, brief, ExternalReflector(text, title, diagnosis).propose(brief), writer)
     with transaction.atomic():
         Lane.lock(run.account.lane_id)
         if awaiting(run) != generation:
             raise Conflict("Another patch arrived first. Read the new brief.")
-        patch.save()
+        patch.keep()
         if not patch.error:
             timeline.note(
                 run, f"Proposed the patch: {patch.title}", kind="decision", by=by, link=patch.get_absolute_url()

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from django.db import transaction
 
-from benchmarks.data import health
+from benchmarks.data import health, language
 from benchmarks.evaluation.benches import bench_for
 from benchmarks.models import Bench, Dataset
 from evolution.models import Candidate, Run
 from evolution.search import cases, estimates, timeline
 from evolution.search.conductor import conduct
-from evolution.settings import SEEDS, Settings
+from evolution.settings import SEEDS, STRONG_SEED, Settings
 from mstar_runtime.text import clean
 from programs import catalogue
 from programs.models import Program
@@ -26,7 +26,7 @@ from teams.errors import Refused
 from teams.models import Team, User
 from workers import jobs
 
-DEFAULT_SEEDS = {"evolution": SEEDS, "strategy": ("selfmem",), "gepa": ("vector-search",)}
+DEFAULT_SEEDS = {"evolution": (STRONG_SEED, *SEEDS), "strategy": ("selfmem",), "gepa": ("vector-search",)}
 
 
 @dataclass(frozen=True)
@@ -46,21 +46,28 @@ class RunPlan:
         return Run.Reflector.MODEL if self.cast.reflector else Run.Reflector.RULES
 
     def bench(self) -> Bench:
-        return bench_for(self.dataset, self.cast, limits=self.settings.limits, attempts=self.settings.attempts)
+        cast = self.cast if self.settings.paper else language.with_embedder(self.cast, self.dataset)
+        return bench_for(self.dataset, cast, limits=self.settings.limits, attempts=self.settings.attempts)
 
     def usable_seeds(self) -> list[Program]:
-        programs = list(self.seeds) or [
-            catalogue.builtin(self.dataset.team, n) for n in DEFAULT_SEEDS[self.settings.kind]
+        usual = [
+            name for name in DEFAULT_SEEDS[self.settings.kind] if not (self.settings.paper and name == STRONG_SEED)
         ]
+        programs = list(self.seeds) or [catalogue.builtin(self.dataset.team, name) for name in usual]
         needs = [unmet_need(program.source, builtin_reader=self.cast.agent.builtin) for program in programs]
         if all(needs) or (self.seeds and any(needs)):
             raise Refused(next(f"{program}: {need}" for program, need in zip(programs, needs, strict=True) if need))
         return [program for program, need in zip(programs, needs, strict=True) if not need]
 
+    def whole_settings(self) -> Settings:
+        """A gain over the strong seed is shown beside plain vector search too."""
+        strong = any(seed.builtin and seed.name == STRONG_SEED for seed in self.usable_seeds())
+        return replace(self.settings, references=SEEDS[0]) if strong and not self.settings.references else self.settings
+
     def estimate(self) -> estimates.Estimate:
         chosen, seeds = cases.draw(self.dataset, self.settings), [seed.source for seed in self.usable_seeds()]
         return estimates.for_run(
-            self.bench(), chosen, self.settings, seeds, None if self.external else self.cast.reflector
+            self.bench(), chosen, self.whole_settings(), seeds, None if self.external else self.cast.reflector
         )
 
     @property
@@ -97,7 +104,7 @@ def start(plan: RunPlan, by: User | None = None) -> Run:
         test_bench=plan.bench(),
         reflector=plan.reflector,
         reflector_model=None if plan.external else plan.cast.reflector,
-        stored_settings=plan.settings.to_json(),
+        stored_settings=plan.whole_settings().to_json(),
     )
     account.lane.label = str(run)
     account.lane.save()

@@ -12,6 +12,7 @@ from benchmarks.evaluation.benches import bench_for
 from benchmarks.models import Bench, Case, Evaluation
 from evolution.models import Candidate, Generation, Run
 from evolution.search import estimates, progress, testing, timeline
+from evolution.search.cases import Cases
 from evolution.search.reflecting import reflect
 from evolution.settings import CHOICES, LIVE, OPTIONS
 from mstar_runtime.text import clean, one_line
@@ -174,6 +175,8 @@ def archive(run: Run, archived: bool, actor: Actor) -> None:
 def pin(run: Run, case: Case, pinned: bool, actor: Actor) -> None:
     if case.sealed or case.practice or case.dataset_id != run.bench.dataset_id:
         raise Refused("Only this run's open cases can be pinned. No reflector may see a sealed one.")
+    if pinned and case.pk in Cases.from_json(run.cases).confirm:
+        raise Refused("This case is kept for confirming a new leader, so no reflector may see it.")
     with steering(run, actor) as done:
         run.pinned = [each for each in run.pinned if each != case.pk] + [case.pk] * pinned
         if len(run.pinned) > MAX_PINS:
@@ -185,8 +188,21 @@ def choose_parent(candidate: Candidate, actor: Actor) -> None:
     if not candidate.scored or candidate.retired:
         raise Refused(f"{candidate} cannot breed: a parent must be fully scored, and not retired.")
     with steering(candidate.run, actor) as done:
-        candidate.run.next_parent = candidate
+        candidate.run.next_parent, candidate.run.next_partner = candidate, None
         done.append(f"Chose {candidate} as the next parent.")
+
+
+def merge(parent: Candidate, partner: Candidate, actor: Actor) -> None:
+    """The next generation patches the parent, and its reflector is shown the partner too."""
+    run = parent.run
+    if parent == partner or not all(each.scored and not each.retired for each in (parent, partner)):
+        raise Refused("A merge takes two programs that are fully scored, and not retired.")
+    if run.reflector == Run.Reflector.RULES:
+        raise Refused("The rule-based reflector cannot merge programs. Choose a reflector model under Steer.")
+    with steering(run, actor) as done:
+        _require_live(run)
+        run.next_parent, run.next_partner = parent, partner
+        done.append(f"Asked for {partner} to be merged into {parent} in the next generation.")
 
 
 def retire(candidate: Candidate, retired: bool, actor: Actor) -> None:
@@ -196,8 +212,8 @@ def retire(candidate: Candidate, retired: bool, actor: Actor) -> None:
         for pk, parent in run.candidates.order_by("pk").values_list("pk", "parent"):
             branch |= {pk} if parent in branch else set()
         run.candidates.filter(pk__in=branch).update(retired=retired)
-        if retired and run.next_parent_id in branch:
-            run.next_parent = None
+        if retired and branch & {run.next_parent_id, run.next_partner_id}:
+            run.next_parent = run.next_partner = None
         done.append(f"{'Retired' if retired else 'Restored'} {candidate} and its {len(branch) - 1} descendants.")
 
 

@@ -8,13 +8,14 @@ from django.db import transaction
 
 from benchmarks.evaluation.inspections import ask
 from evolution.models import Play
+from mstar_runtime.chat import BUILTIN_INT8
 from mstar_runtime.contract import Episode
 from mstar_runtime.errors import ProgramError
 from mstar_runtime.memory import Memory
 from programs.models import Program
 from programs.needs import unmet_need
 from providers.billing.ledger import Charge, open_account
-from providers.choices import Cast
+from providers.choices import Cast, builtin_embedder
 from providers.doors import open_models
 from teams.errors import Refused
 from workers import jobs
@@ -42,7 +43,12 @@ def start(programs: Sequence[Program], cast: Cast, text: str, question: str) -> 
         if need := unmet_need(program.source, builtin_reader=cast.agent.builtin):
             raise Refused(f"{program}: {need}")
         account = open_account(program.team, "Playground", urgent=True, max_calls=MAX_CALLS)
-        about = {"agent": cast.agent, "embedder": cast.embedder, "text": text, "question": question}
+        about = {
+            "agent": cast.agent,
+            "embedder": cast.embedder or builtin_embedder(cast.agent.team, BUILTIN_INT8),
+            "text": text,
+            "question": question,
+        }
         plays.append(Play.objects.create(team=program.team, program=program, account=account, **about))
         jobs.request(account.lane, perform, plays[-1].pk)
     return plays

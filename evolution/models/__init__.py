@@ -1,6 +1,6 @@
 """The rows of runs, and of what people make beside them."""
 
-from evolution.models.runs import Candidate, Event, FinalTest, Generation, Patch, Run
+from evolution.models.runs import Candidate, Event, FinalTest, Generation, Patch, Run, ToolStep
 from evolution.models.workbench import Comment, Comparison, Draft, Play, Share
 
 __all__ = [
@@ -15,4 +15,5 @@ __all__ = [
     "Play",
     "Run",
     "Share",
+    "ToolStep",
 ]

@@ -45,6 +45,7 @@ class Run(Owned):
     baseline = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")
     leader = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")
     next_parent = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")
+    next_partner = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")  # to merge with it
     pinned = models.JSONField(default=list)  # case ids
     source = models.ForeignKey("self", models.SET_NULL, null=True, related_name="forks")
     origin = models.CharField(max_length=400, default="")  # what was forked, in words that outlive the source
@@ -102,6 +103,7 @@ class Candidate(models.Model):
     program = models.ForeignKey(Program, models.CASCADE, related_name="candidates")
     number = models.IntegerField()  # of its generation; 0 for a seed
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
+    partner = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")  # its second parent, in a merge
     evaluation = models.OneToOneField(Evaluation, models.CASCADE, null=True, related_name="candidate")
     retired = models.BooleanField(default=False)
 
@@ -160,6 +162,7 @@ class Generation(models.Model):
     outcome = models.CharField(max_length=20, choices=Outcome.choices, default="")
     note = models.TextField(default="")
     parent = models.ForeignKey(Candidate, models.CASCADE, related_name="+")
+    partner = models.ForeignKey(Candidate, models.SET_NULL, null=True, related_name="+")  # shown too, to be merged in
     passed_over = models.JSONField(default=list)  # parents on which the reflector had nothing left to try
     rotating = models.ForeignKey(Evaluation, models.SET_NULL, null=True, related_name="+")
     screening = models.ForeignKey(Evaluation, models.SET_NULL, null=True, related_name="+")
@@ -202,6 +205,7 @@ class Patch(Owned):
     warnings = models.JSONField(default=list)
     flags = models.JSONField(default=list)
     stages = models.JSONField(default=list)
+    rehearsal = models.JSONField(default=dict)  # see evolution.search.rehearsing.before_review
     deadline = models.DateTimeField(null=True)
     decided_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     decided_at = models.DateTimeField(null=True)
@@ -215,8 +219,36 @@ class Patch(Owned):
         return reverse("patch", args=[self.pk])
 
     @property
+    def sent_back(self) -> bool:
+        """It works, but its rehearsal was clearly worse than its parent's."""
+        return self.status == self.Status.FAILED and bool(self.rehearsal.get("clearly_worse"))
+
+    def keep(self) -> None:
+        """Save it, with the steps that led to it."""
+        self.save()
+        self.generation.steps.filter(patch=None).update(patch=self)
+
+    @property
     def final_source(self) -> str:
         return self.edited_source or self.source
+
+
+class ToolStep(models.Model):
+    """One use of a tool, by a reflector on its way to a patch."""
+
+    generation = models.ForeignKey(Generation, models.CASCADE, related_name="steps", db_index=False)
+    patch = models.ForeignKey(Patch, models.SET_NULL, null=True, related_name="steps")  # once it is proposed
+    key = models.CharField(max_length=80)
+    tool = models.CharField(max_length=100)
+    arguments = models.JSONField()
+    result = models.TextField()
+    failed = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["generation", "key"], name="one_step_a_key")]
+
+    def __str__(self) -> str:
+        return self.tool
 
 
 class FinalTest(models.Model):
@@ -226,6 +258,7 @@ class FinalTest(models.Model):
     baseline = models.ForeignKey(Evaluation, models.CASCADE, related_name="+")
     best = models.ForeignKey(Evaluation, models.CASCADE, related_name="+")
     floor = models.ForeignKey(Evaluation, models.CASCADE, related_name="+")
+    references = models.ManyToManyField(Evaluation, related_name="+")  # known designs, for scale
     uses = models.IntegerField()  # of the test set, this one included
     left_out = models.IntegerField(default=0)  # sealed cases that had been open in the team
     concluded = models.BooleanField(default=False)
@@ -251,7 +284,9 @@ class FinalTest(models.Model):
 
     @property
     def evaluations(self) -> list[Evaluation]:
-        return list({each.pk: each for each in (self.baseline, self.best, self.floor)}.values())
+        return list(
+            {each.pk: each for each in (self.baseline, self.best, self.floor, *self.references.order_by("pk"))}.values()
+        )
 
 
 class Event(models.Model):

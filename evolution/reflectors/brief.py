@@ -36,6 +36,7 @@ class Example:
     error: str = ""
     logs: tuple[str, ...] = ()
     pinned: bool = False  # a person asked for this case to be looked at
+    name: str = ""  # by which the tools know it
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,37 @@ class ReturnedPatch:
 
 
 @dataclass(frozen=True)
+class Overview:
+    """The data, and what the parent costs."""
+
+    scopes: int
+    episodes: int
+    episode_chars: int  # on average
+    dated: bool
+    open_cases: int
+    best_score: float  # of the pool, on the static cases
+    costs: Mapping[str, float]  # as Evaluation.serving_costs
+    budgets: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Partner:
+    """A second program, to be merged into the parent."""
+
+    name: str
+    source: str
+    score: float
+    wins: tuple[str, ...]  # the questions that it gets right and the parent does not
+    losses: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Brief:
     parent: str
     source: str
     score: float  # on the static cases
     examples: tuple[Example, ...]  # the fresh rotating cases and pinned ones, failures and successes alike
-    static_examples: tuple[Example, ...] = ()  # for counting only: quoting them to a model would teach to the test
+    static_examples: tuple[Example, ...] = ()
     causes: Mapping[Cause, int] = field(default_factory=dict)  # of the failures among both
     write: SampleWrite | None = None
     stores: tuple[Mapping[str, Any], ...] = ()  # a few rows of each, as benchmarks.evaluation.summary keeps them
@@ -108,6 +134,8 @@ class Brief:
     generation: int = 0
     paper: bool = False  # show only what the paper's reflector sees
     lost: int = 0  # static cases that the parent tried, and that were not measured
+    overview: Overview | None = None  # None gives the narrow brief, of a few whole cases
+    partner: Partner | None = None
 
 
 @dataclass(frozen=True)

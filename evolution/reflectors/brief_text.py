@@ -3,17 +3,17 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
 from statistics import fmean
 
-from evolution.reflectors.brief import Brief, Change, Evidence, Example
+from evolution.reflectors.brief import Brief, Change, Evidence, Example, Overview, Partner
 from mstar_runtime.contract import ALLOWED_IMPORTS
 from mstar_runtime.templates import template_in
-from mstar_runtime.text import shorten
+from mstar_runtime.text import one_line, shorten
 from programs.stages import FREEZES
 
 SMALL_AGENT = (
@@ -38,9 +38,12 @@ def render(brief: Brief, size: BriefSize = SIZES[0]) -> str:
     evidence = _aggregates(brief) if aggregate else _evidence(brief, size)
     sections = [
         _contract(brief),
+        _template("toolkit").template if brief.overview and not aggregate else "",
         f"# The program: {brief.parent}, for generation {brief.generation}\n\n{_fenced(brief.source, 'python')}",
         f"It scores {brief.score:.3f} on {len(brief.static_examples)} static cases.{_lost(brief.lost)}",
+        *(_overview(brief, brief.overview) if brief.overview and not aggregate else ()),
         *evidence,
+        *(_partner(brief.partner, size) if brief.partner else ()),
         *_history(brief.history, size),
         f"# Guidance from the people who run this search\n\n{brief.guidance}" if brief.guidance else "",
         _template("strategy").template if aggregate else _task(brief),
@@ -50,16 +53,24 @@ def render(brief: Brief, size: BriefSize = SIZES[0]) -> str:
     return "\n\n".join(section.strip() for section in sections if section)
 
 
+def invitation(steps: int) -> str:
+    """What follows the brief, for a reflector that has tools."""
+    return _template("tools").substitute(steps=steps).strip()
+
+
 def chosen_examples(brief: Brief, count: int) -> list[Example]:
     """Pinned cases, then failures from each cause in turn, the commonest first, and then one success."""
-    by_cause = defaultdict[object, list[Example]](list)
-    for example in sorted(brief.examples, key=lambda example: example.score):
-        if example.cause and not example.pinned:
-            by_cause[None if brief.paper else example.cause].append(example)
-    groups = sorted(by_cause.values(), key=lambda group: -brief.causes.get(group[0].cause, 0))  # type: ignore[arg-type]
-    failures = [example for example in chain.from_iterable(zip_longest(*groups)) if example]
+    failures = _by_cause_in_turn(brief, (example for example in brief.examples if example.cause and not example.pinned))
     successes = [example for example in brief.examples if not example.cause and not example.pinned]
     return [*(example for example in brief.examples if example.pinned), *failures[:count], *successes[:1]]
+
+
+def _by_cause_in_turn(brief: Brief, failures: Iterable[Example]) -> list[Example]:
+    by_cause = defaultdict[object, list[Example]](list)
+    for example in sorted(failures, key=lambda example: example.score):
+        by_cause[None if brief.paper else example.cause].append(example)
+    groups = sorted(by_cause.values(), key=lambda group: -brief.causes.get(group[0].cause, 0))  # type: ignore[arg-type]
+    return [example for example in chain.from_iterable(zip_longest(*groups)) if example]
 
 
 def _fenced(text: str, language: str = "") -> str:
@@ -85,13 +96,57 @@ def _task(brief: Brief) -> str:
     return _template("task").substitute(costs="" if brief.paper else costs, frozen=frozen)
 
 
-def _aggregates(brief: Brief) -> Iterator[str]:
+def _overview(brief: Brief, found: Overview) -> Iterator[str]:
+    yield (
+        f"# The data\n\n{found.open_cases:,} open cases ask about {found.scopes:,} scopes, each with its own memory. "
+        f"The scopes hold {found.episodes:,} {'dated' if found.dated else 'undated'} episodes, of "
+        f"{found.episode_chars:,} characters on average."
+    )
+    yield _categories(brief)
+    costs = (
+        f"- {name}: {cost:,.3g}" + f" (the budget is {found.budgets.get(name, 0):,g})" * (name in found.budgets)
+        for name, cost in found.costs.items()
+    )
+    rule = " A program over a budget cannot lead." * bool(found.budgets)
+    yield f"# What it costs to serve\n\nOn average. A read's tokens include its context.{rule}\n\n" + "\n".join(costs)
+
+
+def _partner(partner: Partner, size: BriefSize) -> Iterator[str]:
+    yield (
+        f"# A second program to merge in: {partner.name}\n\nIt scores {partner.score:.3f}, and wins on other cases. "
+        "Find what makes it win them, and bring that into the program above, to which your patch applies."
+    )
+    for words, questions in (("passes", partner.wins), ("fails", partner.losses)):
+        lines = (f"- {shorten(question, 200)}" for question in questions[: size.failures])
+        yield "\n".join([f"It alone {words} {_cases(len(questions))}.", *lines])
+    yield _fenced(partner.source, "python")
+
+
+def _failure_lines(brief: Brief, size: BriefSize, shown: Sequence[Example]) -> Iterator[str]:
+    names = {example.name for example in shown}
+    failed = {e.name: e for e in (*brief.examples, *brief.static_examples) if e.cause and e.name not in names}
+    if lines := [_failure_line(example) for example in _by_cause_in_turn(brief, failed.values())[: 10 * size.failures]]:
+        yield f"# {len(lines)} of its {len(failed)} other failures\n\n" + "\n".join(lines)
+
+
+def _failure_line(example: Example) -> str:
+    question, expected, answer = (one_line(text) for text in (example.question, example.expected, example.answer))
+    about = ", ".join(filter(None, [example.category, example.cause and example.cause.label]))
+    outcome = f'Expected "{shorten(expected, 60)}", got "{shorten(answer, 60)}".'
+    return f"- {example.name} ({about}) {shorten(question, 140)} {outcome}"
+
+
+def _categories(brief: Brief) -> str:
     scores = defaultdict[str, list[float]](list)
     for example in brief.static_examples:
         scores[example.category or "all"].append(example.score)
-    yield "# Scores by category\n\n" + "\n".join(
+    return "# Scores by category\n\n" + "\n".join(
         f"- {k}: {fmean(v):.3f} on {len(v)} cases" for k, v in sorted(scores.items())
     )
+
+
+def _aggregates(brief: Brief) -> Iterator[str]:
+    yield _categories(brief)
     tools = [f"- {word}: {count}" for word, count in sorted(brief.log_words.items())]
     yield "# Tool use while building one memory\n\n" + ("\n".join(tools) or "No tool was used.")
 
@@ -103,8 +158,11 @@ def _evidence(brief: Brief, size: BriefSize) -> Iterator[str]:
         yield "\n".join(f"- {cause.label}: {count}" for cause, count in counts)
     yield from _memory(brief, size)
     yield "# Fresh cases, as this program handled them"
-    for number, example in enumerate(chosen_examples(brief, size.failures), 1):
-        yield "\n".join(_example(number, example, size, causes=not brief.paper))
+    whole = BriefSize(-(-size.failures // 2), min(size.text, 1_200), size.changes) if brief.overview else size
+    for number, example in enumerate(shown := chosen_examples(brief, whole.failures), 1):
+        yield "\n".join(_example(example.name if brief.overview else number, example, whole, causes=not brief.paper))
+    if brief.overview:
+        yield from _failure_lines(brief, size, shown)
     if brief.shift and not brief.paper:
         yield f'# What the last patch, "{brief.shift.title}", did'
         for verb, questions in (("fixed", brief.shift.fixed), ("broke", brief.shift.broke)):
@@ -144,7 +202,7 @@ def _fate(evidence: Evidence) -> str:
     return "stored, not retrieved" if evidence.stored else "not stored in these words"
 
 
-def _example(number: int, example: Example, size: BriefSize, *, causes: bool) -> Iterator[str]:
+def _example(number: int | str, example: Example, size: BriefSize, *, causes: bool) -> Iterator[str]:
     verdict = (f"failure: {example.cause.label}" if causes else "failure") if example.cause else "success"
     yield f"## Case {number} ({verdict}, score {example.score:.2f}){' - pinned by a person' * example.pinned}"
     facts = {

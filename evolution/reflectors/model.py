@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 
+from evolution.reflectors.base import Tools
 from evolution.reflectors.brief import Brief, Proposal
 from evolution.reflectors.brief_text import SIZES, render
 from mstar_runtime.calls.structured import parse_object
@@ -24,11 +25,15 @@ _TITLE = re.compile(r"^[#*\s]*title[*\s]*(?::[*\s]*|\n\s*)(.+)$", re.IGNORECASE 
 class ModelReflector:
     def __init__(self, door: Door, context_tokens: int | None = None) -> None:
         self._door = door
-        self._chars = CODE_CHARS_A_TOKEN * ((context_tokens or CONTEXT_TOKENS) - door.backend.max_tokens)
+        self.room = CODE_CHARS_A_TOKEN * ((context_tokens or CONTEXT_TOKENS) - door.backend.max_tokens)
 
-    def propose(self, brief: Brief) -> Proposal:
+    def fitted(self, brief: Brief) -> str:
+        texts = [render(brief, size) for size in SIZES]
+        return next((text for text in texts if len(text) <= self.room), texts[-1])
+
+    def propose(self, brief: Brief, tools: Tools | None = None) -> Proposal:
         *larger, smallest = (render(brief, size) for size in SIZES)
-        for text in (text for text in larger if len(text) <= self._chars):
+        for text in (text for text in larger if len(text) <= self.room):
             with suppress(TooLong):
                 return self._ask(text)
         return self._ask(smallest)

@@ -7,7 +7,7 @@ from benchmarks.models import CaseResult, Evaluation
 from benchmarks.statistics import Interval
 from evolution.control import comparisons
 from evolution.models import Candidate, Comparison, FinalTest, Run
-from evolution.search import verdicts
+from evolution.search import budgets, verdicts
 from providers.models import Account
 
 Json = dict[str, Any]
@@ -58,6 +58,7 @@ def evaluation_report(evaluation: Evaluation) -> Json:
         "evidence_recall": evaluation.evidence_recall,
         "write": evaluation.write_cost,
         "read": evaluation.read_cost,
+        "serving": evaluation.serving_costs,
         "error": evaluation.error or None,
     }
 
@@ -132,6 +133,8 @@ def _candidate(candidate: Candidate) -> Json:
         "evaluation": candidate.evaluation_id,
         "generation": candidate.number,
         "parent": str(candidate.parent) if candidate.parent else None,
+        "partner": str(candidate.partner) if candidate.partner else None,
+        "over_budget": budgets.excess(candidate, candidate.run.settings.budgets) or None,
         "status": candidate.status,
         "score": candidate.score,
         "cases": candidate.evaluation.measured if candidate.evaluation else 0,
@@ -147,6 +150,7 @@ def _test(test: FinalTest) -> Json:
         **{role: evaluation.score for role, evaluation in roles.items()},
         **(interval_report(gain) or dict.fromkeys(["gain", "low", "high", "cases"])),
         "program": str(test.best.program),
+        "references": {str(each.program): each.score for each in test.references.order_by("pk")},
         "asked": test.best.cases,
         "lost": {role: len(evaluation.lost) for role, evaluation in roles.items()},
         "seen": test.seen,

@@ -1,18 +1,32 @@
 """Gathers a generation's brief from its rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from statistics import fmean
 
+from django.db.models import Count, Sum
+
 from benchmarks.causes import PASS_MARK, Cause
-from benchmarks.models import CaseResult, Evaluation
+from benchmarks.models import Episode, Evaluation
 from benchmarks.scorers import scorer_for
 from benchmarks.traces import Trace
 from evolution.models import Candidate, Generation, Patch
-from evolution.reflectors.brief import Brief, Change, Evidence, Example, ReturnedPatch, SampleWrite, Shift
-from evolution.search.pool import seen_by
+from evolution.policies import merging
+from evolution.reflectors.brief import (
+    Brief,
+    Change,
+    Evidence,
+    Example,
+    Overview,
+    Partner,
+    ReturnedPatch,
+    SampleWrite,
+    Shift,
+)
+from evolution.search.open_cases import OpenCases
+from evolution.search.pool import leader_at, lineage_of, seen_by, static_of
 from mstar_runtime.local.agent import ReaderAgent
 from programs.patching import unified_diff
 
@@ -20,9 +34,10 @@ from programs.patching import unified_diff
 def brief_for(generation: Generation) -> Brief:
     run, parent = generation.run, generation.parent
     settings, bench = run.settings, run.bench
-    fresh = list(_examples(_results(generation.rotating), run.pinned))
+    world = OpenCases(run)
+    fresh = list(_examples(world, generation.rotating, run.pinned))
     seen = {example.question for example in fresh}
-    static = list(_examples(_results(parent.evaluation), run.pinned))
+    static = list(_examples(world, parent.evaluation, run.pinned))
     step = generation.rotating.steps.order_by("pk").first() if generation.rotating else None
     summary = (step and step.summary) or {}
     write = summary.get("sample_write")
@@ -37,7 +52,7 @@ def brief_for(generation: Generation) -> Brief:
         stores=tuple(summary.get("stores", ())),
         write_notes=(*summary.get("write_errors", ()), *summary.get("write_logs", ())),
         log_words=summary.get("log_words", {}),
-        shift=_shift(parent),
+        shift=_shift(parent, world),
         history=tuple(_history(generation)),
         returned=tuple(_returned(generation)),
         known_sources=frozenset(known_sources(generation).values()),
@@ -51,6 +66,8 @@ def brief_for(generation: Generation) -> Brief:
         frozen=settings.freeze,
         generation=generation.number,
         paper=settings.paper,
+        overview=_overview(generation, world) if settings.wide_brief else None,
+        partner=_partner(parent, generation.partner, world) if generation.partner else None,
         lost=len(parent.evaluation.lost) if parent.evaluation else 0,
     )
 
@@ -60,16 +77,32 @@ def known_sources(generation: Generation) -> dict[str, str]:
     return {candidate.label: candidate.program.source for candidate in visible.order_by("number", "pk")}
 
 
-def _results(evaluation: Evaluation | None) -> list[CaseResult]:
-    """What was not measured is no failure, so a reflector never sees it."""
-    if evaluation is None:
-        return []
-    measured = evaluation.results.exclude(score=None).filter(case__sealed=False).select_related("case")
-    return list(measured.order_by("case__scope__name", "case__key"))
+def _overview(generation: Generation, world: OpenCases) -> Overview:
+    run, parent = generation.run, generation.parent
+    scopes = run.bench.dataset.scopes.filter(pk__in=run.bench.dataset.open_cases.values("scope"))
+    sizes = scopes.aggregate(scopes=Count("pk"), episodes=Sum("episode_count"), chars=Sum("chars"))
+    return Overview(
+        scopes=sizes["scopes"],
+        episodes=sizes["episodes"],
+        episode_chars=sizes["chars"] // max(sizes["episodes"], 1),
+        dated=Episode.objects.filter(scope__in=scopes).exclude(time=None).exists(),
+        open_cases=len(world.ids),
+        best_score=static_of(leader_at(run, generation.horizon)).assured,
+        costs=static_of(parent).serving_costs,
+        budgets=run.settings.budgets,
+    )
 
 
-def _examples(results: Iterable[CaseResult], pinned: list[int]) -> Iterator[Example]:
-    for result in results:
+def _partner(parent: Candidate, partner: Candidate, world: OpenCases) -> Partner:
+    ours, theirs = static_of(parent).marks, static_of(partner).marks
+    questions = {result.case_id: result.case.question for result in world.results(parent.evaluation)}
+    won, lost = (set(merging.wins(*pair)) for pair in ((theirs, ours), (ours, theirs)))
+    wins, losses = (tuple(text for case, text in questions.items() if case in cases) for cases in (won, lost))
+    return Partner(partner.label, partner.program.source, partner.score or 0.0, wins, losses)
+
+
+def _examples(world: OpenCases, evaluation: Evaluation | None, pinned: list[int]) -> Iterator[Example]:
+    for result in world.results(evaluation):
         trace = Trace.from_json(result.trace)
         yield Example(
             question=result.case.question,
@@ -86,6 +119,7 @@ def _examples(results: Iterable[CaseResult], pinned: list[int]) -> Iterator[Exam
             error=trace.error or next((e.error for e in trace.evidence if e.error), ""),
             logs=trace.logs,
             pinned=result.case_id in pinned,
+            name=world.names[result.case_id],
         )
 
 
@@ -93,22 +127,18 @@ def _time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
 
 
-def _shift(parent: Candidate) -> Shift | None:
+def _shift(parent: Candidate, world: OpenCases) -> Shift | None:
     if not (parent.parent and parent.parent.evaluation):
         return None
     before = parent.parent.evaluation.marks
-    moved = [(r, before[r.case_id].value < PASS_MARK) for r in _results(parent.evaluation) if r.case_id in before]
+    moved = [(r, before[r.case_id].value < PASS_MARK) for r in world.results(parent.evaluation) if r.case_id in before]
     fixed = tuple(result.case.question for result, failed in moved if failed and not result.failed)
     broke = tuple(result.case.question for result, failed in moved if result.failed and not failed)
     return Shift(parent.program.title, fixed, broke)
 
 
 def _history(generation: Generation) -> Iterator[Change]:
-    parents = dict(generation.run.candidates.values_list("pk", "parent"))
-    lineage, ancestor = set(), generation.parent_id
-    while ancestor:
-        lineage.add(ancestor)
-        ancestor = parents[ancestor] or 0
+    lineage = lineage_of(generation.parent_id, dict(generation.run.candidates.values_list("pk", "parent")))
     earlier = seen_by(generation.run, generation.horizon).select_related(
         "parent__program", "parent__evaluation", "child__evaluation"
     )

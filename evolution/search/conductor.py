@@ -4,7 +4,7 @@ from benchmarks.evaluation import evaluations
 from evolution.models import Generation, Run
 from evolution.search import contest, estimates, generations, testing, timeline
 from evolution.search.cases import Cases
-from evolution.search.pool import best_on_static, draw_parent, leader_at, seen_by, static_of
+from evolution.search.pool import affordable, best_on_static, draw_parent, draw_partner, leader_at, seen_by, static_of
 from evolution.search.preparing import choose_cases
 from providers import webhooks
 from workers import jobs, push
@@ -56,7 +56,7 @@ def _score_seeds(run: Run) -> bool:
         causes = (seed.evaluation.error for seed in seeds if seed.evaluation)
         jobs.pause(run.lane, f"No seed could be scored. {next(causes, '')}")
         return False
-    best = run.baseline = run.leader = best_on_static(scored)
+    best = run.baseline = run.leader = best_on_static(affordable(run, scored) or scored)
     words = f"The best seed is {best}, with {best.score:.3f}{contest.losses(static_of(best))}."
     timeline.note(run, words, link=best.get_absolute_url())
     estimates.hold_back(run)
@@ -77,8 +77,11 @@ def _open_generation(run: Run) -> bool:
         run.ending = ending or "No program is left to breed from."
         timeline.note(run, f"The search ends. {run.ending}")
         return False
-    Generation.objects.create(run=run, number=number, horizon=horizon, parent=parent, state=State.ROTATING)
-    run.next_parent = None
+    partner = run.next_partner if run.next_parent else draw_partner(run, parent, number, horizon)
+    Generation.objects.create(
+        run=run, number=number, horizon=horizon, parent=parent, partner=partner, state=State.ROTATING
+    )
+    run.next_parent = run.next_partner = None
     return True
 
 

@@ -7,7 +7,7 @@ from evolution.models import Candidate, Generation, Run
 from evolution.policies import confirmation, racing
 from evolution.policies.confirmation import Decision
 from evolution.policies.evidence import Evidence, mean
-from evolution.search import progress, timeline
+from evolution.search import budgets, progress, timeline
 from evolution.search.cases import Cases, in_turn
 from evolution.search.pool import confirmations, evidence_of, leader_at, static_of
 
@@ -46,6 +46,8 @@ def losses(evaluation: Evaluation) -> str:
 
 def confirm(generation: Generation, child: Candidate) -> None:
     """Generations do this one at a time and in order, so the evidence that each finds never depends on timing."""
+    if _decided_by_budget(generation, child):
+        return
     while not any(each and each.under_way for each in (generation.challenge, generation.defence)):
         run = generation.run
         leader, tried = leader_at(run, generation.number), list(confirmations(run))
@@ -61,6 +63,22 @@ def confirm(generation: Generation, child: Candidate) -> None:
         generation.challenge = evaluations.begin(child.program, run.bench, fresh, run.account, "confirmation")
         generation.defence = evaluations.begin(leader.program, run.bench, fresh, run.account, "confirmation")
         generation.save()
+
+
+def _decided_by_budget(generation: Generation, child: Candidate) -> bool:
+    run = generation.run
+    if not (limits := run.settings.budgets):
+        return False
+    leader = leader_at(run, generation.number)
+    if excess := budgets.excess(child, limits):
+        note = f"{child} cannot lead: it takes {excess}."
+    elif budgets.excess(leader, limits) and not child.retired:
+        generation.leader, note = child, f"{child} takes the lead: it is within the budget, and {leader} is not."
+    else:
+        return False
+    timeline.note(run, note, link=child.get_absolute_url())
+    progress.conclude(generation, Generation.Outcome.SCORED, note)
+    return True
 
 
 def _fresh_cases(run: Run, turn: int, child: Evidence) -> list[int]:

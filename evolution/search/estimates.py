@@ -1,7 +1,7 @@
 """What work will cost before it is begun: calls, tokens, money and time, each as a range."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from django.db.models import Sum
@@ -13,8 +13,9 @@ from benchmarks.scorers import SCORERS
 from evolution.models import Run
 from evolution.search.cases import Cases
 from evolution.settings import Settings
-from mstar_runtime.analysis import methods_that_call_a_model, uses_item, uses_query
+from mstar_runtime.analysis import methods_that_call_a_model, uses_item, writes_queries
 from mstar_runtime.chat import CHARS_A_TOKEN, Usage
+from programs.catalogue import builtin_sources
 from programs.stages import asked_limits
 from providers.billing.prices import price_of
 from providers.doors import concurrency_of
@@ -108,12 +109,18 @@ class Load:
         limits = asked_limits(source)
         total = self.answer(min(limits["read_chars"], self._bench.ceiling.read_chars))
         total += self.extract * (uses_item(source) and "extract" in stages)
-        total += self.query * (uses_query(source) and "query" in stages)
+        total += self.query * (writes_queries(source) and "query" in stages)
         if set(stages) != {"answer"}:
             occasions = {"write": self.episodes, "read": self.cases, "consolidate": self._scopes}
             calls = sum(occasions[method] * limits[f"{method}_calls"] for method in methods_that_call_a_model(source))
             total += self._call("extract", 6_000) * calls
         return total
+
+    def rehearsal(self, source: str) -> Work:
+        return (
+            self.program(source)
+            + self.answer(min(asked_limits(source)["read_chars"], self._bench.ceiling.read_chars)) * -1
+        )
 
     def _call(self, kind: str, chars: float) -> Work:
         model = (self._bench.judge if kind == "judge" else None) or self._bench.agent
@@ -129,14 +136,30 @@ def for_run(
     static, test = Load(bench, cases.static), Load(bench, cases.test)
     fresh, confirm = Load(bench, cases.rotating[: settings.rotating]), Load(bench, cases.confirm[: settings.confirm])
     patch = Work.of(reflector, BRIEF, settings.width) if reflector else Work()
-    fixed = sum(map(static.program, seeds), test.program(seeds[0]) + test.answer(0))
+    fixed = sum(map(static.program, seeds), test.program(seeds[0]) + test.answer(0) + _references(test, settings))
     each = patch + fresh.query + fresh.answer()
     low = fixed * 0.8 + (each + static.answer() * 0.35) * settings.generations * (1 if reflector else 0.5)
+    steps = settings.tool_steps
+    longer = replace(BRIEF, input_tokens=BRIEF.input_tokens + 1_000 * steps, output_tokens=800, seconds=20)
+    tools = (
+        (Work.of(reflector, longer, settings.width) + static.answer() * (4 / max(static.cases, 1))) * steps
+        if reflector
+        else Work()
+    )
     rewrites = (static.query * 0.5 + static.extract * 0.5 + patch) if reflector else Work()
     child = static.answer() + rewrites + (confirm.answer() * 2 + confirm.query) * 0.3
-    high = fixed + test.answer() + (test.query + test.extract) * bool(reflector) + (each + child) * settings.generations
+    high = (
+        fixed
+        + test.answer()
+        + (test.query + test.extract) * bool(reflector)
+        + (each + tools + child) * settings.generations
+    )
     excess = (high.calls / max(low.calls, 1) / SPREAD) ** 0.5
     return Estimate.around(low * excess * 1.01, high * (1 / excess)) if excess > 1 else Estimate.around(low, high)
+
+
+def _references(test: Load, settings: Settings) -> Work:
+    return sum((test.program(builtin_sources()[name]) for name in settings.references.split(",") if name), Work())
 
 
 def for_programs(pairs: Sequence[tuple[Load, str]]) -> Estimate:
@@ -151,7 +174,7 @@ def hold_back(run: Run) -> None:
         return
     seed = (run.baseline or run.candidates.earliest("pk")).program.source
     best = load.extract * (run.reflector != Run.Reflector.RULES) + load.query + load.answer()
-    need = load.program(seed) + best + load.answer(0)
+    need = load.program(seed) + best + load.answer(0) + _references(load, run.settings)
     calls, cost = round(need.calls), 1.4 * (need.cost or 0)
     Account.objects.filter(pk=account.pk).update(
         held_calls=calls if calls < (account.max_calls or 0) else 0,

@@ -11,7 +11,7 @@ from evolution.policies import racing
 from evolution.search import contest, progress, timeline
 from evolution.search.cases import Cases
 from evolution.search.deadlines import expire
-from evolution.search.pool import leader_at, static_of
+from evolution.search.pool import affordable, leader_at, static_of
 from evolution.search.preparing import choose_rotating
 from evolution.search.reflecting import reflect
 from programs.models import Program
@@ -92,7 +92,7 @@ def _breed(generation: Generation, patch: Patch) -> None:
         approver=str(patch.decided_by or ""),
     )
     generation.child = Candidate.objects.create(
-        run=run, program=program, number=generation.number, parent=generation.parent
+        run=run, program=program, number=generation.number, parent=generation.parent, partner=generation.partner
     )
     if run.settings.kind == "gepa" and generation.rotating:
         cases = [case for step in generation.rotating.steps.order_by("pk") for case in step.cases]
@@ -110,7 +110,9 @@ def _screening(generation: Generation) -> None:
         progress.conclude(generation, Outcome.SCREENED_OUT)
         return
     static = Cases.from_json(run.cases).static
-    raced = run.settings.racing and not generation.manual
+    raced = (
+        run.settings.racing and not generation.manual and affordable(run, [leader_at(run, generation.horizon)]) != []
+    )
     child.evaluation = evaluations.begin(child.program, run.bench, static, run.account, "static", raced=raced)
     child.save()
     generation.state = State.SCORING

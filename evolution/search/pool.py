@@ -2,16 +2,18 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from django.db.models import QuerySet
 
 from benchmarks.claims import Scores
 from benchmarks.models import Evaluation
 from evolution.models import Candidate, Generation, Run
+from evolution.policies import merging
 from evolution.policies.evidence import Evidence
 from evolution.policies.final_pick import Entrant, pick
 from evolution.policies.selection import Member, choose_parent
+from evolution.search import budgets
 
 
 def seen_by(run: Run, horizon: int) -> QuerySet[Generation]:
@@ -37,6 +39,37 @@ def draw_parent(run: Run, number: int, horizon: int, passed_over: list[int]) -> 
     return candidates[choose_parent(pool, run.settings.selection, rng).id] if pool else None
 
 
+def draw_partner(run: Run, parent: Candidate, number: int, horizon: int) -> Candidate | None:
+    """A program of another branch that wins on other cases, and that this parent was not merged with before."""
+    if not run.settings.merging or run.reflector == Run.Reflector.RULES or number % merging.EVERY:
+        return None
+    pool = run.candidates.filter(number__lte=horizon, retired=False, evaluation__status=Evaluation.Status.SCORED)
+    merged = {frozenset(pair) for pair in seen_by(run, horizon).values_list("parent", "partner")}
+    parents = dict(run.candidates.values_list("pk", "parent"))
+    others = {
+        each.pk: each
+        for each in pool.select_related("evaluation").order_by("number", "pk")
+        if {parent.pk, each.pk} not in merged
+        and each.pk not in lineage_of(parent.pk, parents)
+        and parent.pk not in lineage_of(each.pk, parents)
+    }
+    chosen = merging.choose_partner(member(parent), [member(each) for each in others.values()])
+    return others[chosen.id] if chosen else None
+
+
+def lineage_of(candidate: int | None, parents: Mapping[int, int | None]) -> set[int]:
+    """Itself and its ancestors."""
+    lineage = set()
+    while candidate:
+        lineage.add(candidate)
+        candidate = parents[candidate]
+    return lineage
+
+
+def affordable(run: Run, candidates: Iterable[Candidate]) -> list[Candidate]:
+    return [each for each in candidates if not budgets.excess(each, run.settings.budgets)]
+
+
 def member(candidate: Candidate, children: int = 0) -> Member:
     """A lost case counts as zero, both in its score and where it would be best."""
     static = static_of(candidate)
@@ -55,15 +88,15 @@ def finalist(run: Run) -> Candidate:
     candidates = {candidate.pk: candidate for candidate in scored.order_by("number", "pk")}
     if run.baseline.pk not in candidates:
         return run.baseline
-    if run.settings.paper:
-        return best_on_static([candidates[run.baseline.pk], *(c for c in candidates.values() if not c.retired)])
     tried = list(confirmations(run))
     broken = {each.program_id for each in tried if each.status == Evaluation.Status.INVALID}
-    entrants = [
-        Entrant(pk, c.parent_id, evidence_of(c, tried), eligible=not c.retired and c.program_id not in broken)
-        for pk, c in candidates.items()
-    ]
-    return candidates[pick(entrants, run.baseline.pk)]
+    running = (c for c in candidates.values() if c != run.baseline and not c.retired and c.program_id not in broken)
+    if not (allowed := affordable(run, [candidates[run.baseline.pk], *running])):
+        return run.baseline
+    if run.settings.paper:
+        return best_on_static(allowed)
+    entrants = [Entrant(pk, c.parent_id, evidence_of(c, tried), eligible=c in allowed) for pk, c in candidates.items()]
+    return candidates[pick(entrants, allowed[0].pk)]
 
 
 def confirmations(run: Run) -> QuerySet[Evaluation]:

@@ -28,6 +28,7 @@ def pass_over(generation: Generation) -> None:
         conclude(generation, Outcome.REJECTED, "The reflector had no other patch to offer.")
     elif parent := draw_parent(generation.run, generation.number, generation.horizon, generation.passed_over):
         generation.parent, generation.rotating, generation.state = parent, None, State.ROTATING
+        generation.partner = None
         generation.save()
     else:
         conclude(generation, Outcome.EXHAUSTED)

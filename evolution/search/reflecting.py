@@ -5,10 +5,12 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from evolution.models import Generation, Run
 from evolution.reflectors.base import Reflector
+from evolution.reflectors.investigating import InvestigatingReflector
 from evolution.reflectors.model import ModelReflector
 from evolution.reflectors.rules import RuleReflector
 from evolution.search import progress
 from evolution.search.briefing import brief_for
+from evolution.search.investigation import Investigation
 from evolution.search.vetting import examine
 from mstar_runtime.errors import RequestFault
 from providers.billing.ledger import Charge
@@ -24,7 +26,7 @@ def reflect(generation_id: int, lease: Lease) -> None:
     brief, patch, problem = brief_for(generation), None, ""
     try:
         with REFLECTORS[generation.run.reflector](generation, lease) as reflector:
-            proposal = reflector.propose(brief)
+            proposal = reflector.propose(brief, Investigation(generation, _charge(generation, lease)))
         if proposal:
             patch = examine(generation, brief, proposal, generation.run.reflector_name)
     except RequestFault as fault:
@@ -33,7 +35,7 @@ def reflect(generation_id: int, lease: Lease) -> None:
         if (generation := due.first()) is None:
             return
         if patch:
-            patch.save()
+            patch.keep()
         elif problem:
             progress.conclude(generation, Generation.Outcome.DISCARDED, problem)
         else:
@@ -44,8 +46,13 @@ def reflect(generation_id: int, lease: Lease) -> None:
 def _model(generation: Generation, lease: Lease) -> Iterator[Reflector]:
     run, model = generation.run, generation.run.reflector_model
     assert model is not None
-    with open_door(model, "reflector", Charge(run.account, lease, generation.parent.program_id)) as door:
-        yield ModelReflector(door, model.options.get("context_tokens"))
+    steps, context = run.settings.tool_steps * (run.settings.kind != "strategy"), model.options.get("context_tokens")
+    with open_door(model, "reflector", _charge(generation, lease)) as door:
+        yield InvestigatingReflector(door, steps, context) if steps else ModelReflector(door, context)
+
+
+def _charge(generation: Generation, lease: Lease) -> Charge:
+    return Charge(generation.run.account, lease, generation.parent.program_id)
 
 
 # How each kind is opened. The external one needs no job: its answer arrives through `reviews.propose`.

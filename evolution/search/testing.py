@@ -76,13 +76,14 @@ def _begin(run: Run, baseline: Program, best: Program) -> FinalTest:
     planned = Cases.from_json(run.cases).test
     spare = sampling.take(dataset, "test")  # in place of planned ones that have been open
     cases = exposure.unseen(dataset, list(dict.fromkeys([*planned, *spare])))[: len(planned)]
+    known = [catalogue.builtin(run.team, name) for name in run.settings.references.split(",") if name]
     begun = {
         p: evaluations.begin(p, run.test_bench, cases, run.account, "test")
-        for p in dict.fromkeys([baseline, best, floor])
+        for p in dict.fromkeys([baseline, best, floor, *known])
     }
     uses = sampling.open_test(dataset, f"The final test of {run}", run.author, cases)
     timeline.note(run, f"The final test begins, on {len(cases)} sealed cases.")
-    return FinalTest.objects.create(
+    test = FinalTest.objects.create(
         run=run,
         baseline=begun[baseline],
         best=begun[best],
@@ -90,3 +91,5 @@ def _begin(run: Run, baseline: Program, best: Program) -> FinalTest:
         uses=uses,
         left_out=len({*planned} - {*cases}),
     )
+    test.references.set(begun[program] for program in known)
+    return test

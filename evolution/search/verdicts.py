@@ -2,6 +2,7 @@
 
 from benchmarks.evaluation import losses
 from evolution.models import FinalTest
+from evolution.search import budgets
 
 
 def sentence(test: FinalTest) -> str:
@@ -32,7 +33,7 @@ def warnings(test: FinalTest) -> list[str]:
     lost = [f"{each.program}: {words}" for each in test.evaluations if (words := losses.describe(each))]
     if test.best != test.baseline and (test.best.lost or test.baseline.lost):
         lost.append("The difference is over the cases that both completed. Its interval allows for zeros on lost ones.")
-    return list(filter(None, [_exposure(test), *lost, _retirement(test), reuse_warning(test)]))
+    return list(filter(None, [_exposure(test), *lost, _retirement(test), _over_budget(test), reuse_warning(test)]))
 
 
 def _exposure(test: FinalTest) -> str:
@@ -49,6 +50,12 @@ def _exposure(test: FinalTest) -> str:
 def _retirement(test: FinalTest) -> str:
     retired = test.run.candidates.filter(retired=True, program=test.best.program_id).exists()
     return f"{test.best.program} is retired." if retired and test.best != test.baseline else ""
+
+
+def _over_budget(test: FinalTest) -> str:
+    best = test.run.candidates.filter(program=test.best.program_id).first()
+    excess = budgets.excess(best, test.run.settings.budgets) if best else ""
+    return excess and f"No program was within the budget. {best} takes {excess}."
 
 
 def _left_out_retired(test: FinalTest) -> bool:

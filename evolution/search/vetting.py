@@ -6,6 +6,8 @@ from evolution.models import Generation, Patch, Run
 from evolution.policies import likeness
 from evolution.reflectors.brief import Brief, Proposal
 from evolution.search.briefing import known_sources
+from evolution.search.open_cases import OpenCases
+from evolution.search.rehearsing import before_review
 from mstar_runtime.text import clean, one_line
 from programs.checks import Finding
 from programs.patching import PatchError, apply_patch
@@ -58,9 +60,32 @@ def examine(generation: Generation, brief: Brief, proposal: Proposal, writer: st
     report = constraints.check(patch.source)
     patch.error, patch.warnings = report.error, report.warnings
     if not patch.error:
-        questions = [example.question for example in brief.examples]
-        shown = generation.run.bench.dataset.open_cases.filter(question__in=questions).order_by("pk")
-        answers = [answer for case in shown for answer in (case.answer or case.expected, *case.also_accepted)]
-        patch.flags = likeness.flags(patch.source, parent, constraints.others, questions, answers)
+        patch.flags = likeness.flags(
+            patch.source, parent, constraints.others, *_readable(generation, brief, patch.source)
+        )
         patch.status, patch.stages = Patch.Status.CHECKED, touched_stages(parent, patch.source)
+        _rehearse(patch)
     return patch
+
+
+def _readable(generation: Generation, brief: Brief, source: str) -> tuple[list[str], list[str]]:
+    """The questions that the reflector could have read, and those of their answers that the source has."""
+    cases = generation.run.bench.dataset.open_cases.order_by("pk")
+    asked = [example.question for example in brief.examples]
+    shown = (
+        cases.filter(pk__in=OpenCases(generation.run).rehearsed) if brief.overview else cases.filter(question__in=asked)
+    )
+    answers, text = (
+        (answer for case in shown for answer in (case.answer or case.expected, *case.also_accepted)),
+        source.lower(),
+    )
+    return [case.question for case in shown], [answer for answer in answers if answer.lower() in text]
+
+
+def _rehearse(patch: Patch) -> None:
+    run = patch.generation.run
+    if run.settings.rehearsals and {"logic", "query", "extract"} & {*patch.stages}:
+        patch.rehearsal = before_review(run, patch.generation.parent.program.source, patch.source)
+    if patch.rehearsal.get("clearly_worse"):
+        patch.status = Patch.Status.FAILED
+        patch.error = f"In rehearsal it clearly loses evidence, and saves no context. {patch.rehearsal['words']}"

@@ -50,6 +50,8 @@ def _editor(request: HttpRequest, desk: Desk) -> HttpResponse:
         draft = editing.save_draft(
             user, desk.parent, desk.patch, request.POST.get("source", ""), request.POST.get("title", "")
         )
+        if request.headers.get("HX-Request") and request.POST.get("action") == "rehearse" and desk.run:
+            return render(request, "evolution/_rehearsal.html", _rehearsal(draft, desk.run))
         if request.headers.get("HX-Request"):
             return render(request, "evolution/_checks.html", _checks(desk, draft))
         try:
@@ -99,6 +101,13 @@ def _checks(desk: Desk, draft: Draft, *, run_them: bool = True) -> dict[str, Any
         }
     except Unavailable as error:
         return context | {"problem": str(error)}
+
+
+def _rehearsal(draft: Draft, run: Run) -> dict[str, str]:
+    try:
+        return {"words": editing.rehearse_draft(draft, run)}
+    except (Refused, Unavailable) as error:
+        return {"problem": str(error)}
 
 
 def _tries(desk: Desk, draft: Draft) -> list[tuple[CaseResult, CaseResult | None]]:

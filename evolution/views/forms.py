@@ -25,8 +25,8 @@ def field_for(name: str) -> forms.Field:
         hint = forms.NumberInput({"placeholder": "as the preset does" if varies else getattr(Settings, name)})
         return forms.IntegerField(min_value=option.range[0], max_value=option.range[1], widget=hint, **about)
     if TYPES[name] is bool:
-        return forms.NullBooleanField(widget=forms.Select(choices=[*first, ("true", "yes"), ("false", "no")]), **about)
-    return forms.CharField(max_length=MAX_TEXT, widget=forms.Textarea({"rows": 3}), **about)
+        return forms.NullBooleanField(widget=forms.Select(choices=[*first, ("True", "yes"), ("False", "no")]), **about)
+    return forms.CharField(max_length=MAX_TEXT, widget=None if option.listed else forms.Textarea({"rows": 3}), **about)
 
 
 def dataset_choices(team: Team, *also: str) -> list[tuple[str, str]]:

@@ -27,6 +27,7 @@ class Node:
     link: str
     score: float | None = None
     retired: bool = False
+    partner: int | None = None
 
 
 class Lineage:
@@ -52,6 +53,19 @@ class Lineage:
             self._run.name,
         )
 
+    def costs(self) -> Series:
+        """Each scored program's score against the tokens of a read."""
+        scored = self._run.candidates.filter(evaluation__status=Evaluation.Status.SCORED)
+        points, limits = [], self._run.settings.budgets
+        for key, summary in scored.values_list("pk", "evaluation__summary"):
+            costs, node = Evaluation(summary=summary).serving_costs, self.nodes.get(key)
+            if node and (tokens := costs.get("read_tokens")) is not None:
+                kind = "stopped" if any(costs.get(name, 0) > most for name, most in limits.items()) else "scored"
+                points.append(
+                    Point(tokens, node.score, kind, f"{node.name}: {node.words}, {tokens:,.0f} tokens", node.link)
+                )
+        return Series(points)
+
     def tree(self, selected: int, tab: str) -> SafeString:
         """The largest branch goes straight on, so 500 programs are never indented more than nine times."""
         children, sizes = defaultdict[int | None, list[int]](list), dict.fromkeys(self.nodes, 1)
@@ -59,10 +73,9 @@ class Lineage:
             children[node.parent].append(node.key)
             if node.parent:
                 sizes[node.parent] += sizes[node.key]
-        leading, key = set(), self._run.leader_id
-        while key:
-            leading.add(key)
-            key = self.nodes[key].parent or 0
+        leading = {self._run.leader_id}
+        for node in sorted(self.nodes.values(), key=lambda node: node.key, reverse=True):
+            leading |= {node.parent, node.partner} if node.key in leading else set()
 
         def line(key: int) -> Iterator[str]:
             while key:
@@ -87,14 +100,16 @@ class Lineage:
             else f'<span class="badge {node.status}">{node.words}</span>'
         )
         best = '<span class="badge">★ best</span>' * (node.key == self._run.leader_id)
+        partner = self.nodes.get(node.partner or 0)
+        merged = f'<span class="badge">⑂ with {escape(partner.name)}</span>' if partner else ""
         return (
             f'<a href="{link}" class="{classes}"{extra}><b>{escape(node.name)}</b>'
-            f'<span class="title">{escape(node.title)}</span>{best}{figure}</a>'
+            f'<span class="title">{escape(node.title)}</span>{merged}{best}{figure}</a>'
         )
 
 
 def _candidates(run: Run) -> Iterator[Node]:
-    columns = ("pk", "parent", "number", "program__name", "program__title", "retired")
+    columns = ("pk", "parent", "number", "program__name", "program__title", "retired", "partner")
     figures = (
         "evaluation__status",
         "evaluation__score",
@@ -104,7 +119,7 @@ def _candidates(run: Run) -> Iterator[Node]:
     )
     address = run.get_absolute_url()
     rows = run.candidates.values_list(*columns, *figures)
-    for pk, parent, number, name, title, retired, status, score, done, cases, measured in rows:
+    for pk, parent, number, name, title, retired, partner, status, score, done, cases, measured in rows:
         status = status or "running"
         if status == "scored":
             words = f"{score:.3f}" + f" ({cases - measured} lost)" * (measured < cases)
@@ -113,7 +128,7 @@ def _candidates(run: Run) -> Iterator[Node]:
         else:
             words = Evaluation.Status(status).label
         whole = score if status == "scored" else None  # a score on part of the cases says nothing beside the others
-        yield Node(pk, parent, number, name, title, status, words, f"{address}?program={pk}", whole, retired)
+        yield Node(pk, parent, number, name, title, status, words, f"{address}?program={pk}", whole, retired, partner)
 
 
 def _barren(run: Run) -> Iterator[Node]:

@@ -5,7 +5,7 @@ from django.urls import path
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from benchmarks.models import CaseResult
-from evolution.control import comments, reviews
+from evolution.control import comments, editing, reviews
 from evolution.models import Patch
 from evolution.search import estimates
 from evolution.search.cases import Cases
@@ -14,7 +14,7 @@ from mstar_runtime.errors import Unavailable
 from teams import access
 from teams.errors import Conflict, Refused
 from teams.models import Role
-from teams.pages import page_of
+from teams.pages import page_of, refusals_shown
 
 PATCHES = Patch.objects.select_related(
     "generation__run__account", "generation__run__bench", "generation__parent__program", "decided_by"
@@ -54,6 +54,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "failures": failures,
         "causes": shifts.causes_of(parent.evaluation) if parent.evaluation else [],
         "price": load.program(patch.final_source, patch.stages) if patch.status == Patch.Status.WAITING else None,
+        "steps": patch.steps.order_by("pk"),
         "attempts": generation.patches.exclude(pk=pk).order_by("pk"),
         "comments": patch.comments.select_related("author").order_by("pk"),
         "following": reviews.waiting(run.team).filter(pk__gt=pk).first(),
@@ -67,6 +68,15 @@ def after_decision(request: HttpRequest, patch: Patch) -> HttpResponse:
 
 
 @require_POST
+def score_anyway(request: HttpRequest, pk: int) -> HttpResponse:
+    patch = access.find(request, PATCHES, Role.MEMBER, pk=pk)
+    with refusals_shown(request):
+        editing.score_anyway(patch, access.person(request))
+        return redirect(patch.generation.run)
+    return redirect(patch)
+
+
+@require_POST
 def comment(request: HttpRequest, pk: int) -> HttpResponse:
     patch = access.find(request, PATCHES, Role.MEMBER, pk=pk)
     comments.add(patch, request.POST.get("text", ""), access.person(request))
@@ -76,5 +86,6 @@ def comment(request: HttpRequest, pk: int) -> HttpResponse:
 urlpatterns = [
     path("inbox/", inbox, name="inbox"),
     path("patches/<int:pk>/", detail, name="patch"),
+    path("patches/<int:pk>/score/", score_anyway, name="score-anyway"),
     path("patches/<int:pk>/comments/", comment, name="comment-on-patch"),
 ]

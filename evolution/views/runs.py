@@ -11,7 +11,7 @@ from benchmarks.evaluation import inspections
 from evolution.control import reviews
 from evolution.models import Candidate, FinalTest, Run
 from evolution.reporting.status import standing_of
-from evolution.search import testing, verdicts
+from evolution.search import budgets, testing, verdicts
 from evolution.views import charts, shifts
 from evolution.views.lineage import Lineage
 from programs.facts import facts_of
@@ -56,6 +56,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         **headline(run),
         "state": standing_of(run),
         "chart": charts.chart([lineage.series()], "generation", run.settings.generations),
+        "costs": charts.chart([costs], "tokens for a read") if len((costs := lineage.costs()).points) > 1 else None,
         "tree": lineage.tree(selected.pk if selected else 0, tab),
         "events": run.events.select_related("by").order_by("-pk")[:30],
         "forks": run.forks.order_by("pk"),
@@ -90,6 +91,7 @@ def _inspector(candidate: Candidate, tab: str) -> dict[str, Any]:
         "program": candidate.program,
         "evaluation": evaluation,
         "before": before,
+        "excess": budgets.excess(candidate, candidate.run.settings.budgets),
     }
     if tab == "":
         generation = candidate.run.generations.filter(child=candidate).first()
@@ -131,6 +133,11 @@ def verdict_details(run: Run) -> dict[str, Any]:
     scores = dict(tested.values_list("program", "evaluation__score"))
     pairs = [
         ("No memory", test.floor, None),
+        *(
+            ("For scale", each, None)
+            for each in test.references.order_by("pk")
+            if each not in (test.baseline, test.best)
+        ),
         ("Best seed", test.baseline, scores[test.baseline.program_id]),
         ("Best", test.best, scores[test.best.program_id]),
     ]

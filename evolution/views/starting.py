@@ -56,7 +56,6 @@ def _settings_of(run: Run) -> dict[str, Any]:
     return own | {
         "name": f"Fork of {run.name}"[:200],
         "dataset": f"{bench.dataset.name}@{bench.dataset.version}",
-        "racing": str(own.get("racing", "")).lower(),
         "reflector": "external" if run.reflector == Run.Reflector.EXTERNAL else run.reflector_model_id,
         "max_cost": run.account.max_cost,
         "max_calls": run.account.max_calls,

@@ -53,8 +53,8 @@ def settings(request: HttpRequest, pk: int) -> HttpResponse:
 def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
     run, actor, given = access.find(request, Run.objects.all(), Role.MEMBER, pk=pk), _actor(request), request.POST
 
-    def candidate() -> Candidate:
-        return get_object_or_404(run.candidates, pk=number(given.get("candidate")))
+    def candidate(field: str = "candidate") -> Candidate:
+        return get_object_or_404(run.candidates, pk=number(given.get(field)))
 
     def case() -> Case:
         return get_object_or_404(run.bench.dataset.open_cases, pk=number(given.get("case")))
@@ -75,6 +75,7 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
         "pin": lambda: steering.pin(run, case(), True, actor),
         "unpin": lambda: steering.pin(run, case(), False, actor),
         "breed": lambda: steering.choose_parent(candidate(), actor),
+        "merge": lambda: steering.merge(candidate("into"), candidate(), actor),
         "retire": lambda: steering.retire(candidate(), True, actor),
         "restore": lambda: steering.retire(candidate(), False, actor),
         "score": lambda: steering.score_the_rest(candidate(), actor),

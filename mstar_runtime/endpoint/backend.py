@@ -8,10 +8,10 @@ from typing import Any
 
 from ..calls.structured import parse_object
 from ..chat import Reply, Request
-from ..errors import Adapted, ModelError, Unavailable
+from ..errors import Adapted, ModelError, Rejected, Unavailable
 from .bodies import spells_out_schema, write_body
 from .failures import Complaint, failure_of
-from .quirks import IGNORES_JSON_SCHEMA, NO_MAX_COMPLETION_TOKENS, NO_MAX_TOKENS, ONE_SCHEMA, quirk_in
+from .quirks import IGNORES_JSON_SCHEMA, NO_MAX_COMPLETION_TOKENS, NO_MAX_TOKENS, NO_TOOLS, ONE_SCHEMA, quirk_in
 from .replies import read_reply
 from .settings import EndpointSettings
 from .transport import exchange
@@ -48,6 +48,8 @@ class Endpoint:
 
     def send(self, request: Request) -> Reply:
         known = self.quirks
+        if request.tools and NO_TOOLS in known:
+            raise Rejected(f"{self.settings.model} at {self.settings.host} takes no tools.")
         path, body = write_body(self.settings, request, known)
         started = time.monotonic()
         answer = exchange(self.settings, path, body)

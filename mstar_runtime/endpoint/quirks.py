@@ -13,6 +13,7 @@ NO_REASONING_EFFORT = "refuses reasoning_effort"
 NO_SYSTEM_ROLE = "refuses system messages"
 NO_JSON_SCHEMA = "refuses json_schema"
 IGNORES_JSON_SCHEMA = "ignores json_schema"
+NO_TOOLS = "refuses tools"
 ONLY_RESPONSES = "only offers Responses"
 ONE_SCHEMA = "refuses the schema "
 
@@ -20,6 +21,8 @@ _REFUSAL = (
     r"unsupported|not support|n't support|unrecognized|unknown|unexpected|not (permitted|allowed|enabled)"
     r"|extra_forbidden|deprecated|only (the default|1\b)"
 )
+_TOOLS = r"\b(tools?|tool.(use|calling|choice)|function.calling)\b"
+_NO_TOOLS = rf"({_REFUSAL}|that support).{{0,40}}{_TOOLS}|{_TOOLS}.{{0,40}}({_REFUSAL}|requires --)"
 _USE_RESPONSES = r"v1/responses|responses (api|endpoint)|chatcompletion operation does not work|not a chat model"
 _FORMAT = r"response.?format|json.schema|text\.format|response.?schema|structured.output|json mode|grammar"
 
@@ -34,6 +37,8 @@ def quirk_in(complaint: Complaint, body: dict[str, Any], schema: dict[str, Any] 
         return ""
     if "messages" in body and complaint.says(_USE_RESPONSES):
         return ONLY_RESPONSES
+    if "tools" in body and complaint.says(_NO_TOOLS):
+        return NO_TOOLS
     if complaint.says(_REFUSAL) and (quirk := _refused_part(complaint, body)):
         return quirk
     if schema and ("response_format" in body or "text" in body):

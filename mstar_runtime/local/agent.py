@@ -36,13 +36,7 @@ class ReaderAgent:
 
     def query(self, declaration: Declaration, question: str) -> tuple[dict[str, Any], tuple[str, ...]]:
         """The question is a better query than any that the reader could write."""
-        values: dict[str, Any] = {}
-        for field in declaration.query_fields:
-            if kind_of(field.type) == "string":
-                values[field.name] = question
-            elif kind_of(field.type) == "array" and kind_of(_items(field.type)) == "string":
-                values[field.name] = [question]
-        return values, ()
+        return verbatim_query(declaration, question), ()
 
     def answer(self, declaration: Declaration, messages: tuple[Message, ...], context: str) -> Reply:
         """A prompt that is too long loses its middle, so the question comes last."""
@@ -55,6 +49,17 @@ class ReaderAgent:
             f"Question: {question.content}\nAnswer:",
         )
         return self.ask(Request((Message("user", prompt),), stage="answer"))
+
+
+def verbatim_query(declaration: Declaration, question: str) -> dict[str, Any]:
+    """The question itself, in each text field."""
+    values: dict[str, Any] = {}
+    for field in declaration.query_fields:
+        if kind_of(field.type) == "string":
+            values[field.name] = question
+        elif kind_of(field.type) == "array" and kind_of(_items(field.type)) == "string":
+            values[field.name] = [question]
+    return values
 
 
 def _paragraphs(*parts: str) -> str:

@@ -16,7 +16,7 @@ def convert(folder: Path) -> None:
     config = json.loads((folder / "config.json").read_text())
     checkpoint = folder / "model.safetensors"
     spec = _Checkpoint(checkpoint, config).spec()
-    vocabulary = _vocabulary(folder / "tokenizer.json", config["vocab_size"])
+    vocabulary = vocabulary_of(folder / "tokenizer.json", config["vocab_size"])
     spec.register_source_vocabulary(vocabulary)
     spec.register_target_vocabulary(vocabulary)
     spec.config.bos_token = spec.config.decoder_start_token = vocabulary[config["decoder_start_token_id"]]
@@ -26,7 +26,7 @@ def convert(folder: Path) -> None:
     spec.save(str(folder))
 
 
-def _vocabulary(path: Path, size: int) -> list[str]:
+def vocabulary_of(path: Path, size: int) -> list[str]:
     """The embedding matrix has a few more rows than the tokenizer has tokens."""
     tokenizer = Tokenizer.from_file(str(path))
     return [tokenizer.id_to_token(index) or f"<unused_{index}>" for index in range(size)]

@@ -18,10 +18,11 @@ class Model:
     name: str  # on the Hugging Face hub
     files: tuple[str, ...]
     megabytes: int
+    variant: str = ""  # where one name on the hub holds several
 
     @property
     def folder(self) -> Path:
-        return models_dir() / self.name.replace("/", "--")
+        return models_dir() / "--".join([*self.name.split("/"), *filter(None, [self.variant])])
 
     @property
     def staging(self) -> Path:
@@ -40,8 +41,19 @@ class ModelState:
     fraction: float | None  # None unless it is downloading
 
 
+_CHECKPOINT = ("config.json", "tokenizer.json", "model.safetensors")
 EMBEDDER = Model("Xenova/all-MiniLM-L6-v2", ("tokenizer.json", "onnx/model.onnx"), 91)
-READER = Model("google/flan-t5-base", ("config.json", "tokenizer.json", "model.safetensors"), 993)
+INT8_EMBEDDER = Model(EMBEDDER.name, ("tokenizer.json", "onnx/model_quantized.onnx"), 24, "int8")
+MULTILINGUAL_EMBEDDER = Model("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", _CHECKPOINT, 480)
+RERANKER = Model("cross-encoder/ms-marco-MiniLM-L6-v2", _CHECKPOINT, 92)
+READER = Model("google/flan-t5-base", _CHECKPOINT, 993)
+MAX_PARALLEL = 4
+
+
+def parallel_calls() -> int:
+    """How many calls to one built-in model run at once."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, MAX_PARALLEL)
 
 
 def models_dir() -> Path:
@@ -75,7 +87,8 @@ def damaged(model: Model, error: Exception) -> Unavailable:
 
 def model_states() -> list[ModelState]:
     """Looks only at the disk, so it also sees the downloads of other processes."""
-    return [_state(model) for model in (EMBEDDER, READER)]
+    rare = (state for model in (EMBEDDER, MULTILINGUAL_EMBEDDER) if (state := _state(model)).ready or state.downloading)
+    return [*map(_state, (INT8_EMBEDDER, RERANKER, READER)), *rare]
 
 
 def _install(model: Model, prepare: Callable[[Path], None] | None) -> None:
@@ -117,7 +130,7 @@ def _state(model: Model) -> ModelState:
     ready = model.folder.is_dir()
     downloading = not ready and model.staging.is_dir() and _is_held(model.lock)
     fraction = min(_bytes_in(model.staging) / (model.megabytes * 1e6), 1.0) if downloading else None
-    return ModelState(model.name, ready, downloading, fraction)
+    return ModelState(f"{model.name} {model.variant}".strip(), ready, downloading, fraction)
 
 
 def _is_held(lock: FileLock) -> bool:

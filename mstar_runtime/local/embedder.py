@@ -1,11 +1,11 @@
-"""The product's embedder: MiniLM on ONNX Runtime, behind a cache."""
+"""The built-in embedders, each behind a cache."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from ..chat import Embedder
+from ..chat import BUILTIN, BUILTIN_INT8, BUILTIN_MULTILINGUAL, Embedder
 from ..text import clean
-from .downloads import EMBEDDER, damaged, fetch
+from .downloads import EMBEDDER, INT8_EMBEDDER, MULTILINGUAL_EMBEDDER, Model, damaged, fetch
 from .lazy import Lazy
 from .vector_cache import CachedEmbedder
 
@@ -15,8 +15,8 @@ MAX_TOKENS = 256
 class MiniLM:
     """Embeds one text at a time: with no padding that is faster, and a vector never depends on its batch."""
 
-    def __init__(self) -> None:
-        self._model = Lazy(_load)
+    def __init__(self, model: Model = EMBEDDER) -> None:
+        self._model = Lazy(lambda: _load(model))
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         return [self._embed(text) for text in texts]
@@ -32,12 +32,26 @@ class MiniLM:
         return vector
 
 
-def _load() -> tuple[Any, Any]:
-    folder = fetch(EMBEDDER)
+class Multilingual:
+    def __init__(self) -> None:
+        self._model = Lazy(_load_multilingual)
+
+    def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        return [self._model.get().vector(clean(text)) for text in texts]
+
+
+def _load_multilingual() -> Any:
+    from .bert import Bert
+
+    return Bert(MULTILINGUAL_EMBEDDER, MAX_TOKENS)
+
+
+def _load(model: Model) -> tuple[Any, Any]:
+    folder = fetch(model)
     try:
-        return _tokenizer(str(folder / "tokenizer.json")), _session(str(folder / "onnx" / "model.onnx"))
+        return _tokenizer(str(folder / "tokenizer.json")), _session(str(folder / model.files[1]))
     except Exception as error:  # neither library raises anything narrower
-        raise damaged(EMBEDDER, error) from error
+        raise damaged(model, error) from error
 
 
 def _tokenizer(path: str) -> Any:
@@ -60,9 +74,16 @@ def _session(path: str) -> Any:
 
 
 shared_model = MiniLM()
-_shared = Lazy(lambda: CachedEmbedder(shared_model, EMBEDDER.name))
+UNCACHED: dict[str, Embedder] = {
+    BUILTIN: shared_model,
+    BUILTIN_INT8: MiniLM(INT8_EMBEDDER),
+    BUILTIN_MULTILINGUAL: Multilingual(),
+}
+_shared = Lazy(
+    lambda: {name: CachedEmbedder(each, EMBEDDER.name if name == BUILTIN else name) for name, each in UNCACHED.items()}
+)
 
 
-def local_embedder() -> Embedder:
+def local_embedder(name: str = BUILTIN) -> Embedder:
     """The same one for the whole process. The model is loaded for the first text that the cache lacks."""
-    return _shared.get()
+    return _shared.get()[name]

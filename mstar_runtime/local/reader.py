@@ -1,6 +1,5 @@
 """The built-in reader: flan-t5-base, int8, on CTranslate2."""
 
-import os
 import threading
 import time
 from pathlib import Path
@@ -8,11 +7,12 @@ from typing import Any
 
 from ..chat import Backend, Reply, Request, Usage
 from ..text import clean
+from .downloads import MAX_PARALLEL as MAX_PARALLEL
 from .downloads import READER, damaged, fetch
+from .downloads import parallel_calls as parallel_calls
 from .lazy import Lazy
 
 PROMPT_TOKENS = 1_100
-MAX_PARALLEL = 4
 
 
 class Reader:
@@ -47,11 +47,6 @@ def drop_middle(tokens: list[str], limit: int) -> tuple[list[str], tuple[str, ..
     tail = limit // 4
     warning = f"The built-in reader takes {limit:,} tokens, so {len(tokens) - limit:,} were left out of the middle."
     return tokens[: limit - tail] + tokens[-tail:], (warning,)
-
-
-def parallel_calls() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, MAX_PARALLEL)
 
 
 def _convert(folder: Path) -> None:

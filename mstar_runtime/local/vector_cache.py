@@ -18,10 +18,10 @@ DISK_VECTORS = 250_000
 class CachedEmbedder:
     """`name` stands for the model: two embedders that share a name share their vectors."""
 
-    def __init__(self, inner: Embedder, name: str) -> None:
+    def __init__(self, inner: Embedder, name: str, file: str = "embeddings.sqlite3") -> None:
         self.inner = inner
         self.name = name
-        self._path = models_dir() / "embeddings.sqlite3"
+        self._path = models_dir() / file
         self._recent: OrderedDict[bytes, bytes] = OrderedDict()
         self._lock = threading.Lock()
 

@@ -36,6 +36,7 @@ def declare(module: types.ModuleType) -> dict[str, Any]:
         "instructions": [getattr(module, name) for name in INSTRUCTIONS],
         "limits": _limits(getattr(module, "LIMITS", {})),
         "stateful_read": bool(getattr(module, "STATEFUL_READ", False)),
+        "verbatim_query": bool(getattr(module, "VERBATIM_QUERY", False)),
         "consolidates": callable(getattr(base, "consolidate", None)),
     }
 

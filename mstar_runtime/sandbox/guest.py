@@ -101,6 +101,7 @@ class _Program:
             self.base.consolidate()
 
     def read(self, order: dict[str, Any]) -> str:
+        self.toolkit.own_call.messages = order["messages"]
         text = self.base.read(declaring.build(self.module.Query, order["query"]))
         if not isinstance(text, str):
             raise declaring.Breach(f"`read` must return a str, not {type(text).__name__}")

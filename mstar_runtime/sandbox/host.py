@@ -10,13 +10,13 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from typing import Any, Self
 
-from ..chat import Embedder, Reply, Request
+from ..chat import Embedder, Message, Reply, Request
 from ..contract import ASKABLE_LIMITS, CEILING, Declaration, Episode, Field, Limits, Outcome, Refusal, Store
 from ..errors import LimitExceeded, ProgramError, RequestFault, SandboxUnavailable, TooLong
 from ..text import clean
 from .launcher import Guest, launch
-from .services import Chat, Embed, Samples, Served, Service
-from .stopwatch import Stopwatch
+from .services import Chat, Embed, Rerank, Samples, Served, Service
+from .stopwatch import Stopwatch, processor_seconds
 from .wire import Garbled
 
 OVERLAP = 32  # fixed, since it shapes the order in which reads take their turns
@@ -65,7 +65,12 @@ class Sandbox:
         ceiling: Limits = CEILING,
         services: Mapping[str, Service] | None = None,
     ) -> None:
-        self._services: dict[str, Service] = {"chat": Chat(complete), "embed": Embed(embedder), **(services or {})}
+        self._services: dict[str, Service] = {
+            "chat": Chat(complete),
+            "embed": Embed(embedder),
+            "rerank": Rerank(embedder),
+            **(services or {}),
+        }
         self._ceiling = ceiling
         self._numbers = itertools.count()
         self._latest: datetime | None = None
@@ -85,6 +90,11 @@ class Sandbox:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    @property
+    def seconds(self) -> float:
+        """The processor time that the program has used so far."""
+        return processor_seconds(self._open_guest.pid)
+
     def close(self) -> None:
         with suppress(SandboxUnavailable):
             self._end()
@@ -99,10 +109,18 @@ class Sandbox:
     def consolidate(self) -> Outcome:
         return self._outcomes([{"do": "consolidate"}], self.declaration.granted.consolidate_calls)[0]
 
-    def read(self, queries: Sequence[dict[str, Any] | None], now: datetime | None = None) -> list[Outcome]:
+    def read(
+        self,
+        queries: Sequence[dict[str, Any] | None],
+        now: datetime | None = None,
+        conversations: Sequence[Sequence[Message]] = (),
+    ) -> list[Outcome]:
         """`toolkit.now` is `now`, or else the time of the last dated episode."""
         with self._clock_at(now):
-            orders = [{"do": "read", "query": query} for query in queries]
+            orders = [
+                {"do": "read", "query": query, "messages": [{"role": m.role, "content": m.content} for m in messages]}
+                for query, messages in zip(queries, conversations or [()] * len(queries), strict=True)
+            ]
             return self._outcomes(orders, self.declaration.granted.read_calls)
 
     def snapshot(self) -> list[Store]:
@@ -254,7 +272,7 @@ def _declaration(declared: dict[str, Any], ceiling: Limits) -> Declaration:
         **{name: max(0, int(declared["limits"][name])) for name in ASKABLE_LIMITS if name in declared["limits"]}
     )
     granted = replace(ceiling, **{name: min(getattr(asked, name), getattr(ceiling, name)) for name in ASKABLE_LIMITS})
-    flags = bool(declared["stateful_read"]), bool(declared["consolidates"])
+    flags = (bool(declared[name]) for name in ("stateful_read", "consolidates", "verbatim_query"))
     return Declaration(fields("item"), fields("query"), item, query, response, always_on, asked, granted, *flags)
 
 

@@ -1,11 +1,13 @@
 """What a program can ask of its host. Each service has a name, and all are asked in one kind of message."""
 
 import hashlib
+import math
 from collections.abc import Callable, MutableMapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol
 
-from ..chat import Embedder, Message, Reply, Request
+from ..chat import Embedder, Message, Reply, Request, Reranker
+from ..contract import MOST_RERANKED
 from ..text import clean
 from ..vectors import pack_vectors
 
@@ -56,6 +58,30 @@ class Embed:
     def accept(self, asked: Any, samples: Samples) -> Callable[[], Served]:
         texts = [clean(str(text)) for text in asked["texts"]]
         return lambda: Served(pack_vectors(self.embedder.embed(texts) if texts else []))
+
+
+@dataclass(frozen=True)
+class Rerank:
+    """The reranker reads English. Without one, or for another script, relevance is the likeness of embeddings."""
+
+    embedder: Embedder
+    reranker: Reranker | None = None
+    budgeted = False
+
+    def accept(self, asked: Any, samples: Samples) -> Callable[[], Served]:
+        query, texts = clean(asked["query"]), [clean(text) for text in asked["texts"][:MOST_RERANKED]]
+        return lambda: Served(self._scores(query, texts) if texts else [])
+
+    def _scores(self, query: str, texts: list[str]) -> list[float]:
+        letters = [letter for letter in query if letter.isalpha()]
+        if self.reranker and 2 * sum(letter.isascii() for letter in letters) >= len(letters):
+            return self.reranker.rerank(query, texts)
+        wanted, *vectors = self.embedder.embed([query, *texts])
+        return [_cosine(wanted, vector) for vector in vectors]
+
+
+def _cosine(one: list[float], other: list[float]) -> float:
+    return sum(a * b for a, b in zip(one, other, strict=True)) / (math.hypot(*one) * math.hypot(*other) or 1)
 
 
 def _numbered(request: Request, samples: Samples) -> Request:

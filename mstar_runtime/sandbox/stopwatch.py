@@ -26,7 +26,7 @@ class Stopwatch:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        self._reading = _processor_seconds(self._pid)
+        self._reading = processor_seconds(self._pid)
         yield
         self._check()
 
@@ -43,7 +43,7 @@ class Stopwatch:
             self._check()
 
     def _check(self) -> None:
-        earlier, self._reading = self._reading, _processor_seconds(self._pid)
+        earlier, self._reading = self._reading, processor_seconds(self._pid)
         self._worked += self._reading - earlier
         if self._worked > self._limit:
             raise LimitExceeded(f"`{self._method}` ran past its limit of {self._limit:g} s of processor time")
@@ -51,7 +51,7 @@ class Stopwatch:
             raise LimitExceeded(f"`{self._method}` ran past its limit of {wall:g} s, mostly asleep or blocked")
 
 
-def _processor_seconds(pid: int) -> float:
+def processor_seconds(pid: int) -> float:
     """Of all its threads, ended ones included. Only Linux tells; elsewhere programs run unconfined, on wall time."""
     return time.clock_gettime(~pid << 3 | 2) if sys.platform == "linux" else time.monotonic()  # clock_getcpuclockid(3)
 

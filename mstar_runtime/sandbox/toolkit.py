@@ -1,12 +1,14 @@
 """What a program is handed."""
 
 import sqlite3
+import threading
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Protocol
 
-from ..contract import Limits
+from ..contract import MOST_RERANKED, Limits
 from ..vectors import unpack_vectors
 from .logger import Logger
 
@@ -66,6 +68,12 @@ class Toolkit:
         self.limits = Limits()  # as granted
         self.episode: WrittenEpisode | None = None
         self.now: datetime | None = None
+        self.own_call = threading.local()  # reads overlap, each in a thread of its own
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        """During `read`, the conversation so far. It ends with the question."""
+        return getattr(self.own_call, "messages", [])
 
     @cached_property
     def db(self) -> sqlite3.Connection:
@@ -75,7 +83,17 @@ class Toolkit:
     def chroma(self) -> Any:
         from .chroma import open_client
 
-        return open_client(lambda texts: unpack_vectors(self._ask("embed", texts=texts)))
+        return open_client(self.embed)
+
+    def embed(self, texts: Iterable[str]) -> list[list[float]]:
+        return unpack_vectors(self._ask("embed", texts=_texts("embed", texts)))
+
+    def rerank(self, query: str, texts: Iterable[str]) -> list[float]:
+        """A score for each text, in their order: the higher, the more relevant."""
+        texts = _texts("rerank", texts)
+        if not isinstance(query, str) or len(texts) > MOST_RERANKED:
+            raise ValueError(f"rerank takes a query as a str, and {MOST_RERANKED} texts at most")
+        return list(self._ask("rerank", query=query, texts=texts))
 
     def llm_completion(self, messages: Any, **options: Any) -> str:
         """Of the options, only `temperature` counts: a program cannot choose its model or lift the output limit."""
@@ -96,6 +114,13 @@ class Toolkit:
         if "refusal" in answer:
             raise (BudgetExceeded if answer["over_budget"] else ModelCallFailed)(answer["refusal"])
         return answer["value"]
+
+
+def _texts(method: str, texts: Iterable[str]) -> list[str]:
+    listed = list(texts)
+    if isinstance(texts, str) or not all(isinstance(text, str) for text in listed):
+        raise TypeError(f"{method} takes a list of texts")
+    return listed
 
 
 def share_sqlite_between_threads() -> None:

@@ -75,12 +75,15 @@ class Journal:
         rows = self.run("SELECT seq, kind, episode, body FROM events WHERE scope = ? ORDER BY seq", scope)
         return [(seq, kind, episode, json.loads(body)) for seq, kind, episode, body in rows]
 
+    def model(self, role: str) -> str:
+        return next((name for (name,) in self.run("SELECT value FROM facts WHERE name = ?", role)), "")
+
     def note_model(self, role: str, name: str, outdated: str) -> None:
         """When a model changes, `outdated` is run.
 
         What built the memory stays, so that it can still be rebuilt free.
         """
-        if self.run("SELECT value FROM facts WHERE name = ?", role) != [(name,)]:
+        if self.model(role) != name:
             self.run_together([(outdated, ()), ("REPLACE INTO facts VALUES (?, ?)", (role, name))])
 
     def scrub(self) -> None:

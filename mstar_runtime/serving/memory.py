@@ -59,19 +59,23 @@ class _Live:
             elif kind == "consolidate":
                 self.memory.consolidate()
             for *_, body in group if kind == "read" else ():
-                self.memory.recall([body["question"]], _moment(body["now"]))
+                earlier = [Message.from_json(each) for each in body.get("earlier", ())]
+                self.memory.recall([body["question"]], _moment(body["now"]), [earlier])
 
     def record(self, kind: str, body: dict[str, Any], episode: str | None = None) -> None:
         self.store.after = self._journal.append(self._scope, kind, body, episode)
         self.position = (self.position[0] + 1, self.store.after)
 
-    def recall(self, question: str, now: datetime | None) -> Recall:
+    def recall(self, question: str, now: datetime | None, earlier: Sequence[Message]) -> Recall:
         consolidations = len(self.memory.consolidations)
-        [recall] = self.memory.recall([question], now)
+        [recall] = self.memory.recall([question], now, [earlier])
         if len(self.memory.consolidations) > consolidations:
             self.record("consolidate", {})
         if self.memory.declaration.stateful_read:
-            self.record("read", {"question": question, "now": now and now.isoformat()})
+            self.record(
+                "read",
+                {"question": question, "now": now and now.isoformat(), "earlier": [each.to_json() for each in earlier]},
+            )
         return recall
 
 
@@ -85,10 +89,12 @@ class ShippedMemory:
         """`models` are model, base_url, api_key, embedding_model and azure_api_version."""
         choice = serving_models.Choice(**models)
         self._agent = serving_models.Agent(choice, self.scored)
-        self._embedder: Embedder = serving_models.embedder_for(choice, self.scored)
         self._throttle = Throttle(int(os.environ.get("MSTAR_CONCURRENCY") or 16))
         self._journal = Journal(path)
         self._journal.note_model("agent", self._agent.name, "DELETE FROM replies WHERE stage = 'answer'")
+        choice = choice.keeping(self._journal.model("embedder"), self.scored)
+        self._embedder: Embedder = serving_models.embedder_for(choice, self.scored)
+        self._reranker = serving_models.reranker_for(choice, self.scored)
         self._journal.note_model("embedder", choice.embedder_name(self.scored), "DELETE FROM vectors")
         self._room = max(1, max_open_scopes)
         self._slots: OrderedDict[str, _Slot] = OrderedDict()
@@ -142,7 +148,7 @@ class ShippedMemory:
         """`question` may be a list of chat messages that ends with the user's."""
         turns = [{"role": "user", "content": question}] if isinstance(question, str) else question
         messages = tuple(Message(turn["role"], clean(turn["content"])) for turn in turns)
-        memory, recall = self._recall(messages[-1].content, scope, now)
+        memory, recall = self._recall(messages[-1].content, scope, now, messages[:-1])
         return memory.answer(messages, recall).text.strip()
 
     def forget(self, scope: str = DEFAULT_SCOPE, episode: str | None = None) -> None:
@@ -173,9 +179,9 @@ class ShippedMemory:
     async def aforget(self, *arguments: Any, **options: Any) -> None:
         await asyncio.to_thread(self.forget, *arguments, **options)
 
-    def _recall(self, question: str, scope: str, now: Time) -> tuple[Memory, Recall]:
+    def _recall(self, question: str, scope: str, now: Time, earlier: Sequence[Message] = ()) -> tuple[Memory, Recall]:
         with self._open(scope) as live:
-            recall = live.recall(clean(question), _moment(now))
+            recall = live.recall(clean(question), _moment(now), earlier)
         if recall.outcome.fault or recall.outcome.error:
             raise Unreadable(recall.outcome.fault) if recall.outcome.fault else ProgramError(recall.outcome.error)
         return live.memory, recall
@@ -211,7 +217,11 @@ class ShippedMemory:
             store = ScopeStore(self._journal, scope, self._embedder)
             builtin = self._agent.name == serving_models.BUILTIN
             models = Models.behind(
-                Door(self._agent, store, self._throttle), store, builtin=builtin, concurrency=self._throttle.concurrency
+                Door(self._agent, store, self._throttle),
+                store,
+                builtin=builtin,
+                concurrency=self._throttle.concurrency,
+                reranker=self._reranker,
             )
             ceiling = Limits(**vars(CEILING) | self.scored.get("limits", {}))
             slot.live = _Live(Memory(self.source, models, ceiling), store, self._journal, scope)

@@ -1,19 +1,18 @@
 """The models of an exported memory: from its arguments, or else from the environment."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
 from ..calls.call_store import NoStore
 from ..calls.throttle import Throttle
-from ..chat import Backend, Embedder, Reply, Request
+from ..chat import BUILTIN as BUILTIN
+from ..chat import BUILTIN_EMBEDDERS, BUILTIN_INT8, BUILTIN_MULTILINGUAL, Backend, Embedder, Reply, Request, Reranker
 from ..door import Door
 from ..endpoint import OPENAI, SHAPING, Endpoint, EndpointSettings
 from ..endpoint.embedder import DoorEmbedder, EmbeddingBackend
 from ..errors import Unavailable
-
-BUILTIN = "builtin"
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,12 @@ class Choice:
 
     def embedder_name(self, scored: dict[str, Any]) -> str:
         return self.embedding_model or os.environ.get("MSTAR_EMBEDDING_MODEL") or scored.get("embedder") or BUILTIN
+
+    def keeping(self, stored: str, scored: dict[str, Any]) -> "Choice":
+        """A journal keeps the precision of the English embedder that made it, unless someone names another."""
+        named = self.embedding_model or os.environ.get("MSTAR_EMBEDDING_MODEL")
+        twins = {stored, self.embedder_name(scored)} == {BUILTIN, BUILTIN_INT8}
+        return replace(self, embedding_model=stored) if twins and not named else self
 
     def endpoint(self, model: str, options: dict[str, Any]) -> EndpointSettings:
         address = self.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI
@@ -58,18 +63,30 @@ class Agent:
 
 
 def embedder_for(choice: Choice, scored: dict[str, Any]) -> Embedder:
-    if (name := choice.embedder_name(scored)) != BUILTIN:
+    if (name := choice.embedder_name(scored)) not in BUILTIN_EMBEDDERS:
         return DoorEmbedder(Door(EmbeddingBackend(choice.endpoint(name, {})), NoStore(), Throttle(8)))
-    return _Local()
+    return _Local(name)
 
 
+def reranker_for(choice: Choice, scored: dict[str, Any]) -> Reranker | None:
+    return None if choice.embedder_name(scored) == BUILTIN_MULTILINGUAL else _Local(BUILTIN)
+
+
+@dataclass(frozen=True)
 class _Local:
     """Past the machine's shared cache, so that nothing of a forgotten text stays outside the journal."""
 
-    def embed(self, texts: Any) -> list[list[float]]:
-        from ..local.embedder import shared_model
+    name: str
 
-        return shared_model.embed(texts)
+    def embed(self, texts: Any) -> list[list[float]]:
+        from ..local.embedder import UNCACHED
+
+        return UNCACHED[self.name].embed(texts)
+
+    def rerank(self, query: str, texts: Any) -> list[float]:
+        from ..local.reranker import shared_model
+
+        return shared_model.rerank(query, texts)
 
 
 def _reader() -> Backend:

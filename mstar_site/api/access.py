@@ -10,9 +10,10 @@ from ninja import Schema
 from ninja.security import HttpBearer
 from pydantic import AfterValidator, ConfigDict, Field
 
+from mstar_runtime.chat import BUILTIN_EMBEDDERS
 from mstar_runtime.text import clean
 from providers.billing.caps import Caps
-from providers.choices import Cast, builtin_reader
+from providers.choices import Cast, builtin_embedder, builtin_reader
 from providers.connections import offered
 from providers.models import ModelChoice
 from teams import tokens
@@ -52,6 +53,8 @@ class Models(Body):
 
     def cast(self, request: HttpRequest, reflector: str | None = None) -> Cast:
         agent, *others = (_model(request, name) for name in (self.agent, reflector, self.judge, self.embedder))
+        if any(each and each.builtin for each in (agent, *others[:2])):
+            raise Refused("A built-in embedder can only be the `embedder`.")
         return Cast(agent or builtin_reader(caller(request).team), *others)
 
 
@@ -67,6 +70,8 @@ def own(request: HttpRequest, rows: QuerySet[Row], pk: int) -> Row:
 def _model(request: HttpRequest, reference: str | None) -> ModelChoice | None:
     if not reference:
         return None
+    if reference in BUILTIN_EMBEDDERS:
+        return builtin_embedder(caller(request).team, reference)
     found = [each for each in offered(caller(request).team) if reference in (str(each.pk), each.name)]
     if not found:
         raise Refused(f"The team offers no model {reference!r}. GET /models lists them.")

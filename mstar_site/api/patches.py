@@ -2,9 +2,11 @@ from typing import Literal
 
 from django.http import HttpRequest
 from ninja import Query, Router, Status
+from pydantic import ConfigDict
 
-from evolution.control import reviews
+from evolution.control import investigating, reviews
 from evolution.models import Patch, Run
+from evolution.search import investigation
 from mstar_site.api.access import Body, Id, Json, Text, caller, own
 from mstar_site.api.paging import Page, Paging
 from programs.patching import unified_diff
@@ -18,6 +20,12 @@ class Decision(Body):
     decision: Literal["approve", "reject", "revise"]
     reason: Text = ""
     source: Text = ""  # an edited program, to approve in the patch's place
+
+
+class Arguments(Body):
+    """As GET /tools describes them."""
+
+    model_config = ConfigDict(extra="allow")
 
 
 class Proposal(Body):
@@ -41,6 +49,7 @@ def get_patch(request: HttpRequest, pk: Id) -> Json:
         "source": patch.source,
         "edited_source": patch.edited_source or None,
         "diff": diff,
+        "steps": list(patch.steps.order_by("pk").values("tool", "arguments", "result", "failed")),
     }
 
 
@@ -61,6 +70,19 @@ def propose_patch(request: HttpRequest, pk: Id, given: Proposal) -> Status[Json]
     return Status(201, _report(patch))
 
 
+@router.get("/tools")
+def list_tools(request: HttpRequest, paging: Query[Paging]) -> Page:
+    """The reflector's tools, each with a JSON Schema of its arguments."""
+    tools = [vars(tool) for tool in investigation.offered()]
+    return Page(items=tools[paging.offset : paging.offset + paging.limit], count=len(tools))
+
+
+@router.post("/runs/{pk}/tools/{name}")
+def use_tool(request: HttpRequest, pk: Id, name: Text, given: Arguments) -> Json:
+    """What it costs counts against the run's cap."""
+    return {"result": investigating.use_tool(own(request, Run.objects.all(), pk), name, given.model_dump())}
+
+
 def _report(patch: Patch) -> Json:
     generation = patch.generation
     fields = {
@@ -72,6 +94,7 @@ def _report(patch: Patch) -> Json:
             "writer",
             "stages",
             "flags",
+            "rehearsal",
             "warnings",
             "error",
             "reason",

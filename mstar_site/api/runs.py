@@ -9,7 +9,7 @@ from pydantic import Field, create_model
 
 from benchmarks.data import datasets
 from evolution.control import deletion, forks, reviews, runs, steering
-from evolution.models import Event, Run
+from evolution.models import Candidate, Event, Run
 from evolution.reporting import reports
 from evolution.settings import LIVE, OPTIONS, TYPES, Settings
 from mstar_site.api.access import Body, Id, Json, Models, Text, caller, own
@@ -18,6 +18,7 @@ from programs import catalogue
 from providers.billing.caps import Caps
 from providers.choices import Cast
 from providers.connections import offered
+from teams.errors import Refused
 
 router = Router()
 ACTIONS = {"pause": steering.pause, "resume": steering.resume, "stop": steering.stop, "finish": steering.finish_now}
@@ -70,8 +71,9 @@ class Change(LiveSettings):  # type: ignore[misc, valid-type]
 
 
 class Action(Body):
-    action: Literal["pause", "resume", "stop", "finish", "extend"]
+    action: Literal["pause", "resume", "stop", "finish", "extend", "merge"]
     generations: int = 1  # for extend
+    programs: list[Text] = []  # for merge: the parent, and the program to merge into it
     reason: Text = ""
 
 
@@ -142,6 +144,10 @@ def steer_run(request: HttpRequest, pk: Id, given: Action) -> Json:
     run, actor = _run(request, pk), steering.Actor(caller(request).user, given.reason)
     if given.action == "extend":
         steering.add_generations(run, given.generations, actor)
+    elif given.action == "merge":
+        if len(given.programs) != 2:
+            raise Refused("A merge takes two `programs`: the parent, and the one to merge into it.")
+        steering.merge(_candidate(run, given.programs[0]), _candidate(run, given.programs[1]), actor)
     else:
         ACTIONS[given.action](run, actor)
     return get_run(request, pk)
@@ -162,7 +168,7 @@ def get_brief(request: HttpRequest, pk: Id) -> Json:
 def fork_run(request: HttpRequest, pk: Id, given: Fork) -> Status[Json]:
     source, as_of = _run(request, pk), None
     if given.program:
-        chosen = [get_object_or_404(source.candidates.filter(program__name=given.program).order_by("pk")[:1])]
+        chosen = [_candidate(source, given.program)]
     else:
         as_of = source.last_generation if given.generation is None else given.generation
         chosen = forks.pool_as_of(source, as_of)
@@ -172,6 +178,10 @@ def fork_run(request: HttpRequest, pk: Id, given: Fork) -> Status[Json]:
 
 def _run(request: HttpRequest, pk: int) -> Run:
     return own(request, Run.objects.all(), pk)
+
+
+def _candidate(run: Run, name: str) -> Candidate:
+    return get_object_or_404(run.candidates.filter(program__name=name).order_by("pk")[:1])
 
 
 def _plan(request: HttpRequest, given: NewRun) -> runs.RunPlan:

@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from mstar_runtime.calls.call_store import Superseded
 from mstar_runtime.chat import Usage
+from mstar_runtime.errors import Unavailable
 from providers.models import Account, Call, ModelChoice, Month, StoredReply, Tally
 from teams.models import Team
 from workers.lease import Lease
@@ -46,6 +47,10 @@ class CapReached(Paused):
     pass
 
 
+class NotFree(Unavailable):
+    """Work that was to be free needs a reply that is not stored."""
+
+
 class NotYet(Exception):
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
@@ -58,6 +63,7 @@ class Charge:
     account: Account
     lease: Lease | None = None  # once it is lost, no more is spent
     program_id: int | None = None
+    free: bool = False  # stored replies may be used, and nothing may be sent
 
     @property
     def accounts(self) -> QuerySet[Account]:

@@ -34,6 +34,8 @@ class DatabaseStore:
         return reply
 
     def reserve(self, key: str, request: Request, worst: Usage) -> int:
+        if self._charge.free:
+            raise ledger.NotFree(f"It needs a call to {self._choice} ({request.stage}), and no reply is stored for it.")
         call = self._line(request.stage, replace(worst, cost=self._price(worst)), key=key)
         while True:
             settled = _settlements

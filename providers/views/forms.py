@@ -2,8 +2,9 @@ from typing import Any
 
 from django import forms
 
+from mstar_runtime.chat import BUILTIN_INT8, BUILTIN_MULTILINGUAL
 from providers.billing.caps import Caps
-from providers.choices import Cast, builtin_reader
+from providers.choices import Cast, builtin_embedder, builtin_reader
 from providers.connections import offered
 from providers.models import Connection, ModelChoice
 from teams.models import Team
@@ -109,10 +110,12 @@ class CastForm(forms.Form):
     def __init__(self, team: Team, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.team = team
-        self.models = {str(choice.pk): choice for choice in offered(team)}
+        local = [builtin_embedder(team, name) for name in (BUILTIN_INT8, BUILTIN_MULTILINGUAL)]
+        self.models = {str(choice.pk): choice for choice in (*local, *offered(team))}
+        self.hosted = len(self.models) > len(local)
         self.offer("agent", [("", "Built-in reader (free)")])
         self.offer("judge", [("", "The agent's model")])
-        self.offer("embedder", [("", "Built in (free)")], embedding=True)
+        self.offer("embedder", [("", "Built in, to suit the language (free)")], embedding=True)
 
     def offer(self, name: str, first: list[tuple[str, str]], *, embedding: bool = False) -> None:
         models = [

@@ -30,7 +30,7 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
     ): """frame status home overlay run verdict timeline run-spend brief inbox evaluation results-file against replay
         result call library program pair package bundle comparisons comparison-table datasets dataset
         dataset-template connections team list_cases list_models list_events get_brief list_patches get_patch
-        get_program export_program bundle_program list_library get_comparison get_evaluation list_results""",
+        get_program export_program bundle_program list_library get_comparison get_evaluation list_results list_tools""",
     (
         VIEWER,
         MEMBER,
@@ -47,7 +47,7 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
         MEMBER,
     ): """act propose delete-run comment-on-patch import-bundle promote publish comment-on-program
     revoke-share new-upload estimate_run steer_run fork_run decide_patch propose_patch publish_program
-    estimate_comparison retry retry_evaluation""",
+    estimate_comparison retry retry_evaluation score-anyway use_tool""",
     (ADMIN, None): "audit connection-models",
     (ADMIN, ADMIN): "new-connection connection edit-connection",
     (
@@ -70,10 +70,11 @@ def addresses(world):
     queries = {"pair": "?with=notes", "overlay": f"?run={ids['runs']}", "playground": f"?play={play}"}
     for name, route in routes():
         path = re.sub(r"(\w+)/<(?:int:)?pk>", lambda found: f"{found[1]}/{ids[found[1]]}", route)
-        values = named | {"token": secrets.get(name)}
+        values = named | {"token": secrets.get(name), "name": named.get("name", "programs")}
         yield (
             name,
-            re.sub(r"<\w+:(\w+)>", lambda found, values=values: str(values[found[1]]), path) + queries.get(name, ""),
+            re.sub(r"<(?:\w+:)?(\w+)>", lambda found, values=values: str(values[found[1]]), path)
+            + queries.get(name, ""),
             "pk>" in route,
         )
 

@@ -1,5 +1,6 @@
 """General retrieval techniques, each with the symptom that calls for it. None knows anything of any dataset."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -10,6 +11,7 @@ from programs.catalogue import builtin_sources
 from programs.patching import apply_patch
 from programs.stages import constant
 
+_PERIOD = re.compile(r"\b(last|next|past) (week|month|year|\w+day)| ago\b", re.IGNORECASE)
 SHORT_ANSWERS = "Answer in as few words as you can, using the words of the text. Do not explain."
 
 
@@ -175,7 +177,30 @@ def ask_for_brevity(source: str, found: Symptoms) -> Idea | None:
     )
 
 
+def name_periods(source: str, found: Symptoms) -> Idea | None:
+    relative = [
+        e for e in found.timeless if any(_PERIOD.search(x.text) for x in e.evidence) or _PERIOD.search(e.answer)
+    ]
+    if not (found.dated and relative) or "with_periods" in source:
+        return None
+    diagnosis = (
+        f"In {found.of(relative)} the evidence dates an event by a phrase such as 'last week' or 'two years ago'."
+    )
+    return Idea("Turn periods such as 'last week' into dates", diagnosis, _patch("periods"), 3 * len(relative))
+
+
+def show_one_date(source: str, found: Symptoms) -> Idea | None:
+    muddled = [example for example in found.timeless if example in found.misread]
+    if not (found.dated and muddled) or "ranked[:1]" in source:
+        return None
+    diagnosis = (
+        f"{found.of(muddled)} ask when something happened, and had the evidence among passages with other dates."
+    )
+    return Idea("Show one passage for a question about a date", diagnosis, _patch("one_date"), len(muddled))
+
+
 REMEDIES: tuple[Remedy, ...] = (
     *(index_the_text, split_at_lines, date_passages, resolve_dates, add_keywords, retrieve_more, retrieve_fewer),
     *(pack_whole_passages, follow_with_reply, newest_first, smaller_chunks, ask_for_brevity),
+    *(name_periods, show_one_date),
 )

@@ -118,11 +118,20 @@ class Command(MstarCommand):
         return run
 
 
+class _Listing(argparse.Action):
+    """It may be given again."""
+
+    def __call__(self, parser: object, options: argparse.Namespace, value: Any, flag: str | None = None) -> None:
+        setattr(options, self.dest, ", ".join(filter(None, [getattr(options, self.dest), value])))
+
+
 def _flag(name: str) -> dict[str, Any]:
     option = OPTIONS[name]
     about = {"help": f"{option.label}. {option.help}".strip()}
     if TYPES[name] is bool:
         return about | {"action": argparse.BooleanOptionalAction}
+    if option.listed:
+        return about | {"action": _Listing, "metavar": option.listed}
     if option.choices:
         return about | {"choices": list(option.choices), "metavar": "|".join(filter(None, option.choices))}
     return about | {"type": TYPES[name], "metavar": "N" if option.range else "TEXT"}
@@ -164,11 +173,12 @@ def _summary(run: Run) -> str:
         lines.append(f"Before the search went on: {verdicts.sentence(earlier)}")
     if test := run.verdict:
         lines += [verdicts.sentence(test), *verdicts.warnings(test)]
+        lines += (f"On the same cases, {e.program} scores {e.score:.3f}." for e in test.references.all() if e.scored)
         if test.proven:
             lines.append(f"Ship it with `mstar export {test.best.program} --to DIR`.")
     elif run.generations.filter(state=Generation.State.AWAITING).exists():
         lines.append(
-            f"Read `mstar brief {run.pk}`, answer with `mstar propose {run.pk} FILE`, "
+            f"Read `mstar brief {run.pk}`, look closer with `mstar tool`, answer with `mstar propose {run.pk} FILE`, "
             f"then `mstar evolve --resume {run.pk}`."
         )
     else:

@@ -23,12 +23,13 @@ class Command(MstarCommand):
         )
         if patch.error:
             raise Refused(patch.error)
-        notes = [f"Note: {note}" for note in (*patch.warnings, *patch.flags)]
+        notes = [f"Note: {note}" for note in (patch.rehearsal.get("words"), *patch.warnings, *patch.flags) if note]
         data = {
             "ok": True,
             "error": None,
             "patch": patch.pk,
             "stages": patch.stages,
+            "rehearsal": patch.rehearsal or None,
             "flags": patch.flags,
             "warnings": patch.warnings,
         }

@@ -5,6 +5,7 @@ import socket
 import threading
 import webbrowser
 from contextlib import suppress
+from dataclasses import replace
 
 import uvicorn
 from django.conf import settings
@@ -13,10 +14,11 @@ from django.db import connection
 from benchmarks.data import datasets
 from benchmarks.formats import SAMPLE
 from evolution.control import runs
-from evolution.settings import PRESETS
+from evolution.settings import PRESETS, STRONG_SEED
 from mstar_runtime.sandbox import warm_up
 from mstar_site.celery import start_worker
 from mstar_site.management.command import MstarCommand, Result
+from programs import catalogue
 from providers.choices import Cast, builtin_reader
 from providers.environment import cast_from_environment
 from teams import accounts
@@ -108,5 +110,9 @@ def _start_sample(team: Team) -> str:
     """Only where no run was ever started, and always on the built-in reader, so that it costs nothing."""
     if AuditEntry.objects.filter(action__startswith="started Run").exists():
         return ""
-    plan = runs.RunPlan(datasets.find(team, SAMPLE), PRESETS["quick"], Cast(builtin_reader(team)), name="Sample run")
+    seeds = [catalogue.builtin(team, name) for name in ("vector-search", "experience-learner")]  # with room to improve
+    settings = replace(PRESETS["quick"], references=STRONG_SEED)
+    plan = runs.RunPlan(
+        datasets.find(team, SAMPLE), settings, Cast(builtin_reader(team)), seeds=seeds, name="Sample run"
+    )
     return f"?next={runs.start(plan).get_absolute_url()}"

@@ -1,0 +1,30 @@
+"""Which built-in embedder suits a dataset."""
+
+from dataclasses import replace
+
+from benchmarks.models import Dataset, Episode
+from mstar_runtime.chat import BUILTIN_INT8, BUILTIN_MULTILINGUAL
+from providers.choices import Cast, builtin_embedder
+
+SAMPLED = 20
+FOREIGN_SHARE = 0.01  # of letters outside a to z. German has about twice that, and English names far less.
+
+
+def suits_multilingual(dataset: Dataset) -> bool:
+    episodes = Episode.objects.filter(scope__in=dataset.scopes.all(), position__lt=SAMPLED)
+    texts = episodes.order_by("position", "scope__name").values_list("text", flat=True)[: 10 * SAMPLED]
+    questions = dataset.open_cases.order_by("pk").values_list("question", flat=True)[: 10 * SAMPLED]
+    return any(_is_foreign("".join(text[:500] for text in sample)) for sample in (texts, questions))
+
+
+def with_embedder(cast: Cast, dataset: Dataset) -> Cast:
+    """For new work, where no one has chosen an embedder."""
+    if cast.embedder:
+        return cast
+    name = BUILTIN_MULTILINGUAL if suits_multilingual(dataset) else BUILTIN_INT8
+    return replace(cast, embedder=builtin_embedder(dataset.team, name))
+
+
+def _is_foreign(text: str) -> bool:
+    letters = [letter for letter in text if letter.isalpha()]
+    return sum(not letter.isascii() for letter in letters) > FOREIGN_SHARE * len(letters)

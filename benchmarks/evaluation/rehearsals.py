@@ -1,0 +1,122 @@
+"""A program's writes and reads, with no answer and no judge: how much of each case's evidence does it show?
+
+That is a proxy. It may choose what to try, and never what to believe.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from statistics import fmean
+
+from benchmarks.evaluation import faults
+from benchmarks.evaluation.benches import for_each_scope, open_scope
+from benchmarks.evaluation.evidence import EvidenceFinder
+from benchmarks.models import Bench, Rehearsal, Scope
+from benchmarks.records import CaseRecord
+from benchmarks.scorers.matching import tokens
+from mstar_runtime import analysis
+from mstar_runtime.contract import Episode
+from providers.billing.ledger import Charge
+
+GAMES = "The cases are games, so there is no evidence to look for."
+PRACTICE = "The memory is written from the agent's own attempts, which a rehearsal does not make."
+NO_EVIDENCE = "The cases name no evidence, and their answers are not in the episodes, so a rehearsal can tell nothing."
+_VERDICT_WORDS = {"yes", "no", "true", "false"}
+
+
+@dataclass(frozen=True)
+class Rehearsed:
+    shares: Mapping[int, float] = field(default_factory=dict)  # of its evidence, for each case that has some to find
+    chars: float = 0.0  # of a context, on average
+    status: str = "rehearsed"  # or invalid, not_measured or not_applicable
+    error: str = ""
+
+    @property
+    def shown(self) -> float | None:
+        return fmean(self.shares.values()) if self.shares else None
+
+    def gaps(self, other: "Rehearsed") -> dict[int, float]:
+        """How much more of each case's evidence it shows than the other does."""
+        return {case: share - other.shares[case] for case, share in self.shares.items() if case in other.shares}
+
+    def gained(self, other: "Rehearsed") -> list[int]:
+        return [case for case, gap in self.gaps(other).items() if gap > 0]
+
+
+def is_free(source: str, bench: Bench) -> bool:
+    """Whether it can send nothing, whichever replies are stored."""
+    hosted_vectors = bench.embedder and not bench.embedder.builtin and analysis.uses_vectors(source)
+    queries = analysis.writes_queries(source) and not bench.agent.builtin
+    return not (hosted_vectors or queries or analysis.uses_item(source) or analysis.methods_that_call_a_model(source))
+
+
+def rehearse(source: str, bench: Bench, cases: Sequence[int], charge: Charge) -> Rehearsed:
+    """A whole result is kept, so a parent is rehearsed once for all its children."""
+    if obstacle := GAMES if bench.dataset.environment else PRACTICE if bench.attempts else "":
+        return Rehearsed(status="not_applicable", error=obstacle)
+    digest = hashlib.sha256(json.dumps([source, bench.digest, sorted(cases)]).encode()).hexdigest()
+    if kept := Rehearsal.objects.filter(digest=digest).first():
+        return Rehearsed(dict(kept.shares), kept.chars)
+    try:
+        parts = for_each_scope(cases, lambda scope, records: _read(source, bench, scope, records, charge))
+    except Exception as error:
+        if not faults.invalidates(error):
+            raise
+        return Rehearsed(status="invalid", error=str(error))
+    reads = sorted((read for part in parts for read in part), key=lambda read: read.case)
+    shares = {read.case: read.share for read in reads if not read.lost}
+    if not faults.has_score(len(shares), len(reads)):
+        cause = next((read.lost for read in reads if read.lost), "")
+        return Rehearsed(status="not_measured" if cause else "not_applicable", error=cause or NO_EVIDENCE)
+    chars = fmean(read.chars for read in reads if not read.lost)
+    if len(shares) == len(reads):
+        found = {"team_id": bench.team_id, "bench": bench, "shares": list(shares.items()), "chars": chars}
+        Rehearsal.objects.get_or_create(digest=digest, defaults=found)
+    return Rehearsed(shares, chars)
+
+
+@dataclass(frozen=True)
+class _Read:
+    case: int
+    share: float
+    chars: int
+    lost: str
+
+
+def _read(source: str, bench: Bench, scope: Scope, cases: list[CaseRecord], charge: Charge) -> list[_Read]:
+    with open_scope(source, bench, scope, charge) as opened:
+        gauge, reads = _gauge(tuple(opened.episodes)), []
+        traceable = [case for case in cases if gauge.can_tell(case)]
+        for case, recall in (pair for batch in opened.stream.recalls(traceable) for pair in batch):
+            lost = blame.reason if isinstance(blame := faults.in_read(recall.outcome), faults.Lost) else ""
+            reads.append(_Read(int(case.id), gauge.share(case, recall.context), len(recall.context), lost))
+    return reads
+
+
+class _Gauge:
+    """Where a case names no evidence, the words of its answer stand in for it, if the episodes have them."""
+
+    def __init__(self, episodes: Sequence[Episode]) -> None:
+        self._finder = EvidenceFinder(episodes)
+        self._episodes = episodes
+        self._words: set[str] | None = None
+
+    def can_tell(self, case: CaseRecord) -> bool:
+        return bool(case.evidence or self._answers(case))
+
+    def share(self, case: CaseRecord, context: str) -> float:
+        if evidence := self._finder.evidence_of(case):
+            return fmean(self._finder.shows(context, each) for each in evidence)
+        shown = set(tokens(context))
+        return max((len(words & shown) / len(words) for words in self._answers(case)), default=0.0)
+
+    def _answers(self, case: CaseRecord) -> list[set[str]]:
+        if self._words is None:
+            self._words = {word for episode in self._episodes for word in tokens(episode.text)} - _VERDICT_WORDS
+        answers = (set(tokens(answer)) for answer in case.answers)
+        return [words & self._words for words in answers if 2 * len(words & self._words) > len(words)]
+
+
+_gauge = lru_cache(maxsize=8)(_Gauge)

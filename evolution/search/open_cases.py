@@ -1,0 +1,55 @@
+"""The reflector's world: a run's open cases, less those that confirm a leader."""
+
+from functools import cached_property
+
+from django.db.models import QuerySet
+
+from benchmarks.data import sampling
+from benchmarks.models import Case, CaseResult, Evaluation, Scope
+from evolution.models import Run
+from evolution.search.cases import Cases
+from teams.errors import Refused
+
+MOST_CASES = 1_000
+
+
+class OpenCases:
+    """Every tool, rehearsal and brief finds its cases here. Their names hold no database id, so a run repeats."""
+
+    def __init__(self, run: Run) -> None:
+        self._dataset, self._cases = run.bench.dataset, Cases.from_json(run.cases)
+        self.static = self._cases.static
+
+    @cached_property
+    def ids(self) -> list[int]:
+        """The static cases, and then the others in an order that spreads them over the scopes."""
+        others = sampling.dealt(sampling.by_scope(sampling.shuffled(self._dataset, "static")))
+        hidden = set(self._cases.confirm)
+        return [case for case in dict.fromkeys([*self.static, *self._cases.rotating, *others]) if case not in hidden]
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        return {case: f"c{number}" for number, case in enumerate(self.ids, 1)}
+
+    @property
+    def rehearsed(self) -> list[int]:
+        return self.ids[:MOST_CASES]
+
+    def case(self, name: str) -> Case:
+        number = name.strip().lower().removeprefix("c")
+        if not (number.isascii() and number.isdecimal() and len(number) < 10 and 0 < int(number) <= len(self.ids)):
+            raise Refused(f"There is no case {name!r}. The cases are c1 to c{len(self.ids)}.")
+        return Case.objects.select_related("scope").get(pk=self.ids[int(number) - 1])
+
+    def scope(self, name: str) -> Scope:
+        scopes: QuerySet[Scope] = Scope.objects.filter(cases__in=self.rehearsed).distinct().order_by("name")
+        if found := scopes.filter(name=name).first():
+            return found
+        raise Refused(f"There is no open scope {name!r}. Some are: {', '.join(map(str, scopes[:10]))}.")
+
+    def results(self, evaluation: Evaluation | None) -> list[CaseResult]:
+        """What was not measured is no failure, so a reflector never sees it."""
+        if evaluation is None:
+            return []
+        measured = evaluation.results.exclude(score=None).select_related("case__scope")
+        return [each for each in measured.order_by("case__scope__name", "case__key") if each.case_id in self.names]

@@ -1,0 +1,73 @@
+"""Rehearsing a child against its parent, on a run's open cases."""
+
+import math
+from dataclasses import asdict, dataclass
+from statistics import fmean, pstdev
+from typing import Any
+
+from benchmarks.evaluation import rehearsals
+from benchmarks.evaluation.rehearsals import Rehearsed
+from evolution.models import Run
+from evolution.search.open_cases import OpenCases
+from providers.billing.ledger import Charge
+
+CLEAR_LOSS, CERTAINTY = 0.02, 2.5  # as a share of the evidence, and in standard errors
+REAL_SAVING = 0.9  # of the parent's context
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A child's rehearsal beside its parent's."""
+
+    cases: int
+    shown: float
+    chars: float
+    parent_shown: float
+    parent_chars: float
+    gained: int
+    lost: int
+    clearly_worse: bool  # it loses evidence, and saves no context
+
+    @classmethod
+    def of(cls, parent: Rehearsed, child: Rehearsed) -> "Contrast | None":
+        if not (gaps := child.gaps(parent)):
+            return None
+        loss, error = -fmean(gaps.values()), pstdev(gaps.values()) / math.sqrt(len(gaps))
+        lost = len(parent.gained(child))
+        clear = lost >= 5 and loss > max(CLEAR_LOSS, CERTAINTY * error)
+        shown, parent_shown = (fmean(each.shares[case] for case in gaps) for each in (child, parent))
+        worse = clear and child.chars > REAL_SAVING * parent.chars
+        return cls(len(gaps), shown, child.chars, parent_shown, parent.chars, len(child.gained(parent)), lost, worse)
+
+    def __str__(self) -> str:
+        return (
+            f"It finds evidence for {self.shown:.0%} of {self.cases:,} cases, against {self.parent_shown:.0%}, "
+            f"in {self.chars:,.0f} characters, against {self.parent_chars:,.0f}. "
+            f"It shows more for {self.gained:,} and less for {self.lost:,}."
+        )
+
+
+@dataclass(frozen=True)
+class Rehearser:
+    run: Run
+    charge: Charge
+
+    def is_free(self, *sources: str) -> bool:
+        return all(rehearsals.is_free(source, self.run.bench) for source in sources)
+
+    def rehearse(self, *sources: str, most: int | None = None) -> list[Rehearsed]:
+        """On the same cases. Where that costs calls, on the static ones alone, whose scoring then replays them."""
+        world = OpenCases(self.run)
+        cases = (world.rehearsed if self.is_free(*sources) else world.static)[:most]
+        return [rehearsals.rehearse(source, self.run.bench, cases, self.charge) for source in sources]
+
+
+def before_review(run: Run, parent: str, child: str) -> dict[str, Any]:
+    """What a reviewer is told before anything is paid for: `words`, and the figures of a Contrast if there are any."""
+    rehearser = Rehearser(run, Charge(run.account, free=True))
+    if not rehearser.is_free(parent, child):
+        return {"words": "It was not rehearsed, since its writes or reads, or its parent's, would cost calls."}
+    before, after = rehearser.rehearse(parent, child)
+    if contrast := Contrast.of(before, after):
+        return {"words": str(contrast), **asdict(contrast)}
+    return {"words": f"It could not be rehearsed. {after.error or before.error}"}

@@ -1,0 +1,220 @@
+"""What a reflector can do before it proposes. A model, a command, the API and MCP all use these same tools.
+
+Each public method is one tool, and its docstring is what the reflector reads of it.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Annotated
+
+from pydantic import Field
+
+from benchmarks.evaluation import evaluations, inspections, tuning
+from benchmarks.evaluation.rehearsals import Rehearsed
+from benchmarks.models import Case, CaseResult, Episode
+from benchmarks.traces import Trace
+from evolution.models import Candidate, Generation
+from evolution.search.open_cases import OpenCases
+from evolution.search.rehearsing import Contrast, Rehearser
+from evolution.search.vetting import Constraints
+from mstar_runtime.text import one_line, shorten
+from programs.patching import PatchError, apply_patch, unified_diff
+from providers.billing.ledger import Charge
+from teams.errors import Refused
+
+PAGE = 25
+MOST_TRIED = 20
+TUNING_CASES, TUNING_TRIALS = 300, 12
+
+Name = Annotated[str, Field(description="a name from `programs`, such as g3; empty means the parent")]
+Words = Annotated[str, Field(description="only those that contain these words", max_length=500)]
+Category = Annotated[str, Field(description="only those of this category", max_length=200)]
+Offset = Annotated[int, Field(description="how many to skip", ge=0)]
+ScopeName = Annotated[str, Field(description="a scope's name, as a case gives it", max_length=200)]
+Draft = Annotated[str, Field(description="search/replace blocks against the parent, or a whole program")]
+
+
+class Toolbox:
+    def __init__(self, generation: Generation, charge: Charge) -> None:
+        self._generation, self._run, self._charge = generation, generation.run, charge
+        self._world, self._rehearser = OpenCases(self._run), Rehearser(self._run, charge)
+        self._parent = generation.parent
+
+    def programs(self) -> str:
+        """Lists the programs of the pool, with their scores on the static cases. Free."""
+        return "\n".join(map(self._about, self._pool.values()))
+
+    def program(self, name: Name = "") -> str:
+        """Gives a program's source, and the cases that it wins and loses against the parent. Free."""
+        candidate = self._candidate(name)
+        ours, theirs = ({r.case_id: r.failed for r in self._results(each)} for each in (candidate, self._parent))
+        lines = [
+            f"It {verb} what the parent {other}: {self._listed(c for c in ours if (ours[c], theirs.get(c)) == fates)}"
+            for verb, other, fates in (("passes", "fails", (False, True)), ("fails", "passes", (True, False)))
+        ]
+        return "\n".join([self._about(candidate), *lines * (candidate != self._parent), "", candidate.program.source])
+
+    def failures(self, program: Name = "", search: Words = "", category: Category = "", offset: Offset = 0) -> str:
+        """Lists the scored cases that a program fails, each with its answer and its cause. Search for a cause too, such
+        as "not retrieved" or "answered wrongly". Free."""
+        failed = (each for each in self._results(self._candidate(program)) if each.failed)
+        rows = [(r.case, f"answered {_quoted(r.answer)} | {r.cause_label}") for r in failed]
+        return self._page("failures", rows, search, category, offset)
+
+    def misses(self, program: Name = "", search: Words = "", category: Category = "", offset: Offset = 0) -> str:
+        """Lists the cases whose evidence a program does not show in full, with that evidence. It rehearses the program,
+        and so covers many more cases than were scored."""
+        [found] = self._rehearsed(self._candidate(program).program.source)
+        missed = Case.objects.select_related("scope").in_bulk([c for c, share in found.shares.items() if share < 1])
+        cases = [missed[case] for case in self._world.ids if case in missed]
+        evidence = _evidence_of(cases)
+        rows = [
+            (c, f"{found.shares[c.pk]:.0%} shown | evidence {_quoted(' / '.join(evidence[c.pk]), 300)}") for c in cases
+        ]
+        return self._page("misses", rows, search, category, offset)
+
+    def case(self, case: Annotated[str, Field(description="such as c12")], program: Name = "") -> str:
+        """Gives one case whole: its evidence, what the program showed the agent, and the answer if it was scored."""
+        row, candidate = self._world.case(case), self._candidate(program)
+        lines = [self._line(row), *(f"Evidence: {shorten(text, 1_000)}" for text in _evidence_of([row])[row.pk][:6])]
+        if result := next((each for each in self._results(candidate) if each.case_id == row.pk), None):
+            trace = Trace.from_json(result.trace)
+            lines.append(f"Answer ({result.score:.2f}, {result.cause_label or 'passed'}): {result.answer}")
+            return "\n".join([*lines, *filter(None, [trace.error, *trace.logs]), "The agent was shown:", trace.context])
+        recall = inspections.recall_now(candidate.program.source, self._run.bench, row.scope, row.record, self._charge)
+        return "\n".join([*lines, "It was not scored. The agent would be shown:", recall])
+
+    def memory(self, scope: ScopeName, program: Name = "", search: Words = "") -> str:
+        """Looks inside a program's memory of one scope: its tables, collections and attributes, with some rows."""
+        source, lines = self._candidate(program).program.source, []
+        for store in inspections.stores_now(source, self._run.bench, self._world.scope(scope), self._charge):
+            rows = [text for row in store.rows if search.casefold() in (text := " | ".join(row)).casefold()]
+            lines.append(
+                f"The {store.kind} `{store.name}` has {store.total:,} rows{f', {len(rows):,} match' * bool(search)}."
+            )
+            lines += (f"  {shorten(one_line(row), 300)}" for row in rows[:8])
+        return "\n".join(lines) or "It holds nothing."
+
+    def recall(self, scope: ScopeName, question: Annotated[str, Field(max_length=5_000)], program: Name = "") -> str:
+        """Asks a program's memory of one scope a question of your own, and gives what `read` returns."""
+        source = self._candidate(program).program.source
+        return inspections.recall_now(source, self._run.bench, self._world.scope(scope), question, self._charge)
+
+    def rehearse(self, patch: Draft) -> str:
+        """Runs a draft's writes and reads with no answer, and compares the evidence that it shows with the parent's.
+        Free, unless the program needs a model to write or read. It cannot see how well the agent reads the context."""
+        before, after = self._rehearsed(self._parent.program.source, self._applied(patch))
+        moved = (("More", after.gained(before)), ("Less", before.gained(after)))
+        return "\n".join([str(Contrast.of(before, after)), *(f"{label}: {self._listed(ids)}" for label, ids in moved)])
+
+    def tune(self, patch: Draft = "") -> str:
+        """Searches the constants that TUNE names, in the parent or a draft, for the most evidence in no more context.
+        Gives the best values as a diff. Only for programs whose rehearsal is free."""
+        source = self._applied(patch) if patch.strip() else self._parent.program.source
+        tuned = tuned_in(self._rehearser, source)
+        if tuned.source == source:
+            return "No other values show more evidence."
+        return f"{Contrast.of(tuned.before, tuned.after)}\n{unified_diff(source, tuned.source)}"
+
+    def try_draft(self, patch: Draft, cases: Annotated[list[str], Field(min_length=1, max_length=MOST_TRIED)]) -> str:
+        """Has the agent answer a few cases, such as ["c3", "c40"], with a draft, and scores them beside the parent.
+        Paid: about a call for each case, and another where the parent was not scored on it."""
+        ids = list(dict.fromkeys(self._world.case(name).pk for name in cases))
+        draft, parent = (
+            evaluations.measure_now(source, self._run.bench, ids, self._charge)
+            for source in (self._applied(patch), self._parent.program.source)
+        )
+        rows = Case.objects.select_related("scope").in_bulk(ids)
+        lines = [
+            f"{self._line(rows[case])} | parent {_score(parent[case].score)} {_quoted(parent[case].answer)} "
+            f"| draft {_score(draft[case].score)} {_quoted(draft[case].answer or draft[case].trace.error)}"
+            for case in ids
+        ]
+        pairs = [
+            (a, b) for case in ids if (a := parent[case].score) is not None and (b := draft[case].score) is not None
+        ]
+        totals = f"parent {sum(a for a, _ in pairs):.2f}, draft {sum(b for _, b in pairs):.2f}"
+        return "\n".join([f"Total on {len(pairs)} cases: {totals}. Chosen failures flatter any draft.", *lines])
+
+    @cached_property
+    def _pool(self) -> dict[str, Candidate]:
+        pool = self._run.candidates.filter(number__lte=self._generation.horizon).order_by("number", "pk")
+        return {each.label: each for each in pool.select_related("program", "evaluation", "parent__program")}
+
+    def _candidate(self, name: str) -> Candidate:
+        names = {str(each): each for each in self._pool.values()} | self._pool | {"": self._parent}
+        if name.strip() not in names:
+            raise Refused(f"There is no program {name!r}. The pool has: {', '.join(self._pool)}.")
+        return names[name.strip()]
+
+    def _about(self, candidate: Candidate) -> str:
+        score = f"{candidate.score:.3f}" if candidate.scored else candidate.status.replace("_", " ")
+        origin = f"from {candidate.parent.label}" if candidate.parent else "a seed"
+        marks = ", the parent" * (candidate == self._parent) + ", retired" * candidate.retired
+        return f'{candidate.label} ({origin}{marks}): "{candidate.program.title}", {score}'
+
+    def _results(self, candidate: Candidate) -> list[CaseResult]:
+        fresh = self._world.results(self._generation.rotating) if candidate == self._parent else []
+        return list({each.case_id: each for each in (*self._world.results(candidate.evaluation), *fresh)}.values())
+
+    def _applied(self, patch: str) -> str:
+        try:
+            source = apply_patch(self._parent.program.source, patch)
+        except PatchError as error:
+            raise Refused(str(error)) from None
+        if problem := Constraints(self._parent.program.source, self._run).check(source).error:
+            raise Refused(problem)
+        return source
+
+    def _rehearsed(self, *sources: str) -> list[Rehearsed]:
+        found = self._rehearser.rehearse(*sources)
+        if problem := next((each.error for each in found if each.error), ""):
+            raise Refused(problem)
+        return found
+
+    def _line(self, case: Case) -> str:
+        about = ", ".join(filter(None, [case.scope.name, case.category]))
+        return (
+            f"{self._world.names[case.pk]} ({about}) {_quoted(case.question, 300)} | expected {_quoted(case.expected)}"
+        )
+
+    def _listed(self, cases: Iterable[int]) -> str:
+        wanted = set(cases)
+        names = [name for case, name in self._world.names.items() if case in wanted]
+        return (" ".join(names[:40]) + f" and {len(names) - 40} more" * (len(names) > 40)) or "none"
+
+    def _page(self, noun: str, rows: Sequence[tuple[Case, str]], search: str, category: str, offset: int) -> str:
+        lines = [f"{self._line(case)} | {rest}" for case, rest in rows if category in ("", case.category)]
+        found = [line for line in lines if search.casefold() in line.casefold()]
+        shown = found[offset : offset + PAGE]
+        more = f" For more, give offset {offset + PAGE}." * (offset + PAGE < len(found))
+        return "\n".join([f"{len(found)} of {len(rows)} {noun} match.{more}", *shown])
+
+
+def tuned_in(rehearser: Rehearser, source: str) -> tuning.Tuned:
+    if not rehearser.is_free(source):
+        raise Refused("Each trial would cost calls, since this program needs a model to write or read.")
+    return tuning.tune(source, lambda each: rehearser.rehearse(each, most=TUNING_CASES)[0], TUNING_TRIALS)
+
+
+def _evidence_of(cases: Sequence[Case]) -> dict[int, list[str]]:
+    keys = {key for case in cases for key, _, _ in case.evidence}
+    episodes = {
+        (e.scope_id, e.key): e for e in Episode.objects.filter(scope__in={c.scope_id for c in cases}, key__in=keys)
+    }
+    return {
+        case.pk: [
+            f"{f'[{episode.time:%Y-%m-%d}] ' if episode.time else ''}{episode.text[start:end]}"
+            for key, start, end in case.evidence
+            if (episode := episodes.get((case.scope_id, key)))
+        ]
+        for case in cases
+    }
+
+
+def _quoted(text: str, chars: int = 120) -> str:
+    return f'"{shorten(one_line(text), chars)}"'
+
+
+def _score(value: float | None) -> str:
+    return "not measured" if value is None else f"{value:.2f}"

@@ -1,0 +1,77 @@
+"""What `rehearse` and `tune` share."""
+
+import argparse
+from dataclasses import dataclass
+from typing import Self
+
+from benchmarks.data import datasets, language, sampling
+from benchmarks.evaluation import rehearsals
+from benchmarks.evaluation.benches import bench_for
+from benchmarks.evaluation.rehearsals import Rehearsed
+from benchmarks.models import Bench
+from evolution.control import runs
+from evolution.reporting import reports
+from evolution.search import estimates
+from mstar_site import wording
+from mstar_site.management.command import Result, add_caps, positive
+from programs.models import Program
+from programs.needs import unmet_need
+from programs.trial import require_valid
+from providers.billing.caps import Caps, check_caps
+from providers.billing.ledger import Charge, open_account
+from providers.choices import Cast
+from providers.environment import cast_from_environment
+from teams.errors import Refused
+from teams.models import Team
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("program", metavar="PROGRAM", help="a file or a stored name")
+    parser.add_argument("--dataset", required=True, metavar="D", help="a stored name, a path, or sample")
+    parser.add_argument("--cases", type=positive, metavar="N", help="at most so many open cases (default: all)")
+    parser.add_argument("--free", action="store_true", help="use stored replies only, and stop where one is missing")
+    parser.add_argument("--estimate", action="store_true", help="print what it would cost, and stop")
+    add_caps(parser)
+
+
+@dataclass(frozen=True)
+class Session:
+    """Rehearsals on the same open cases, under one cap."""
+
+    bench: Bench
+    cases: list[int]
+    charge: Charge
+
+    @classmethod
+    def of(cls, team: Team, options: argparse.Namespace) -> Self:
+        dataset, named = datasets.find(team, options.dataset), cast_from_environment(team)
+        cast = language.with_embedder(Cast(named.agent, embedder=named.embedder), dataset)
+        check_caps(caps := Caps(options.max_cost, options.max_calls), cast.paid)
+        bench = bench_for(dataset, cast, scorer="token-f1")  # nothing is scored, so no judge is needed
+        account = open_account(team, "Rehearsal", dataset_id=dataset.pk, max_cost=caps.cost, max_calls=caps.calls)
+        return cls(bench, sampling.take(dataset, "static", options.cases), Charge(account, free=options.free))
+
+    def program(self, reference: str) -> Program:
+        program = runs.find_program(self.bench.team, reference)
+        require_valid(program)
+        if need := unmet_need(program.source, builtin_reader=self.bench.agent.builtin):
+            raise Refused(f"{program}: {need}")
+        return program
+
+    def rehearse(self, source: str) -> Rehearsed:
+        return rehearsals.rehearse(source, self.bench, self.cases, self.charge)
+
+    def estimate(self, programs: list[Program], times: int = 1) -> Result:
+        """A later rehearsal of a program may replay all its calls, or none."""
+        load = estimates.Load(self.bench, self.cases)
+        work = sum((load.rehearsal(program.source) for program in programs), estimates.Work())
+        found = estimates.Estimate.around(work * 0.5, work * times)
+        return Result(wording.estimate_text(found), {"status": "estimated", "estimate": found.to_json()})
+
+    def spent(self) -> tuple[str, dict[str, object]]:
+        (account := self.charge.account).refresh_from_db()
+        return wording.calls_and_cost(account), {"calls": reports.calls_of(account), "cost": reports.cost_of(account)}
+
+
+def in_words(found: Rehearsed) -> str:
+    return f"shows {found.shown:.1%} of the evidence of {len(found.shares):,} cases, in {found.chars:,.0f} characters"
