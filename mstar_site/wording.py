@@ -48,7 +48,9 @@ def _cost_range(low: float | None, high: float | None) -> str:
 def power(plan: RunPlan) -> str:
     gain = plan.smallest_gain()
     if gain is None:
-        return f"With {plan.sealed_cases} sealed, there are too few cases for this run to prove any gain."
+        return (
+            f"With {plan.sealed_cases} sealed and never open, there are too few cases for this run to prove any gain."
+        )
     size = f"about {gain:.2f} or more"
     return f"With {plan.sealed_cases} sealed cases, this run can prove a gain of {size}, four times in five."
 

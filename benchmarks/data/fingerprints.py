@@ -3,7 +3,7 @@
 import hashlib
 import json
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 _COLUMNS = ("pk", "scope", "scope__name", "question", "earlier", "time", "extra", "answer", "rubric")
@@ -15,19 +15,24 @@ def fingerprints(dataset: Any, cases: Any) -> dict[int, set[int]]:
     `cases` is a query on the dataset's. A migration passes its own models, so only columns are read here.
     """
     askers = defaultdict[str, set[int]](set)
+    repeats = Counter[tuple[int, str]]()
     for scope, question in dataset.cases.values_list("scope", "question").iterator():
+        repeats[scope, _plain(question)] += 1
         askers[_plain(question)].add(scope)
     histories, found = _histories(dataset, cases), {}
     for pk, scope, scope_name, question, earlier, time, extra, answer, rubric in cases.values_list(*_COLUMNS):
-        asked = [_plain(question), earlier, time, extra if dataset.environment else None]
-        expected = [_plain(answer), rubric]
-        keys = [
-            ["corrected", asked, dataset.name, scope_name],
-            ["renamed", asked, histories.get(scope) or [scope_name, expected]],
-            ["extended", asked, scope_name, expected],
-        ]
-        if len(askers[_plain(question)]) == 1:  # else it is a template, and only the scope tells its cases apart
-            keys.append(["moved", asked, expected])
+        bare, expected = _plain(question), [_plain(answer), rubric]
+        whole = [bare, earlier, time, extra if dataset.environment else None]
+        keys = []
+        # Its time and its earlier turns tell a case apart only where its scope asks the question again.
+        for asked in [whole] if repeats[scope, bare] > 1 or dataset.environment else [whole, bare]:
+            keys += [
+                ["corrected", asked, dataset.name, scope_name],
+                ["renamed", asked, histories.get(scope) or [scope_name, expected]],
+                ["extended", asked, scope_name, expected],
+            ]
+            if len(askers[bare]) == 1:  # else it is a template, and only the scope tells its cases apart
+                keys.append(["moved", asked, expected])
         found[pk] = set(map(_number, keys))
     return found
 

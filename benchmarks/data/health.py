@@ -51,6 +51,12 @@ def unseen_scopes(dataset: Dataset) -> list[int]:
     return [scope for pk, scope in dataset.cases.filter(sealed=True).values_list("pk", "scope") if pk not in seen]
 
 
+def seal_history(dataset: Dataset) -> list[str]:
+    """For whoever has just used its sealed cases."""
+    uses = exposure.uses(dataset)
+    return [*_exposure(dataset), *[f"The team has now used these sealed cases {uses} times."] * (uses > 1)]
+
+
 def _exposure(dataset: Dataset) -> Iterator[str]:
     if seen := len(exposure.seen(dataset)):
         result = "so no test on them can prove a gain" if seen == dataset.sealed_count else "so tests leave them out"

@@ -4,6 +4,7 @@ import random
 from collections.abc import Sequence
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from benchmarks.data import exposure
@@ -102,6 +103,14 @@ def retry(evaluation: Evaluation) -> None:
             jobs.ensure(evaluation.account.lane, retry_step, step.pk)
 
 
+def any_retrying(evaluations: QuerySet[Evaluation]) -> bool:
+    return jobs.asked_for(retry_step, evaluations.values("steps"))
+
+
+def call_off_retries(evaluations: QuerySet[Evaluation]) -> None:
+    jobs.cancel(retry_step, evaluations.values("steps"))
+
+
 def retrying(evaluation: Evaluation) -> bool:
     return jobs.asked_for(retry_step, evaluation.steps.values("pk"))
 
@@ -109,7 +118,7 @@ def retrying(evaluation: Evaluation) -> bool:
 def retry_step(step_id: int, lease: Lease) -> None:
     if (step := _STEPS.filter(pk=step_id).first()) is None:
         return
-    gaps = (step.summary or {}).get("lost_episodes", 0)
+    before = step.summary or {}
     try:
         results, step.summary = _run(step, lease)
     except Exception as error:
@@ -120,13 +129,17 @@ def retry_step(step_id: int, lease: Lease) -> None:
         return
     with lease.saving():
         evaluation = Evaluation.objects.select_for_update().get(pk=step.evaluation_id)
-        lost, fuller = evaluation.scores.lost, step.summary["lost_episodes"] < gaps
+        step.summary["retried"] = True
+        lost, fuller = evaluation.scores.lost, step.summary["lost_episodes"] < before.get("lost_episodes", 0)
         # A measured case gets no second chance, unless the memory that answered it has changed.
         _save(step, [each for each in results if int(each.case.id) in lost or (fuller and each.score is not None)])
         if not evaluation.steps.filter(summary__isnull=True).exists():
             _take_stock(evaluation)
         elif not evaluation.under_way:
-            _end(evaluation, Status(evaluation.status), evaluation.error)
+            _tally(evaluation)
+            mended = evaluation.status == Status.NOT_MEASURED and faults.has_score(evaluation.measured, evaluation.done)
+            reason = f"It ended after {evaluation.done} of {evaluation.cases} cases." if mended else evaluation.error
+            _end(evaluation, Status.STOPPED if mended else Status(evaluation.status), reason)
 
 
 def _running(step: Step) -> Evaluation | None:

@@ -23,9 +23,9 @@ def describe(evaluation: Evaluation) -> str:
     """Empty where nothing was lost. It quotes neither the data nor the provider, so anyone may read it."""
     sentences = []
     if lost := len(evaluation.lost):
-        sentences.append(
-            f"{lost} of {evaluation.cases} cases {'was' if lost == 1 else 'were'} lost: {why(evaluation)}."
-        )
+        cases = f"{lost} of {evaluation.cases} {'test ' * (evaluation.purpose == 'test')}cases"
+        again = " on a retry too" * bool(evaluation.summary.get("retried"))
+        sentences.append(f"{cases} {'was' if lost == 1 else 'were'} lost{again}: {why(evaluation)}.")
         if evaluation.scored:
             sentences.append(f"With zeros there it scores {evaluation.assured:.3f}.")
     if episodes := lost_episodes(evaluation):

@@ -20,12 +20,13 @@ def summarise(
 ) -> Summary:
     """`replies` are the agent's, so a judge's work is no part of what a read costs."""
     upkeep = [*(each.outcome for each in stream.written), *stream.memory.consolidations]
+    measured = [result for result in results if result.score is not None]  # a call that failed has no stored usage
     first = stream.written[0] if stream.written else None
     granted, usual = stream.memory.declaration.granted, Limits()
     found = [each.retrieved and not each.cut for result in results for each in result.trace.evidence]
     return {
         "write": _spend(len(stream.written), (key for outcome in upkeep for key in outcome.calls), replies),
-        "read": _spend(len(results), (key for result in results for key in result.trace.calls), replies),
+        "read": _spend(len(measured), (key for result in measured for key in result.trace.calls), replies),
         "recall": _recalls(stream.recalled, replies),
         "lost_episodes": len(Gaps(stream.written)),
         "evidence": {"count": len(found), "shown": sum(found)},
@@ -51,7 +52,12 @@ def combine(summaries: Sequence[Summary]) -> Summary:
     kinds = (name for name in ("write", "read", "recall", "evidence") if all(name in each for each in summaries))
     totals = {name: _total([each[name] for each in summaries]) for name in kinds}
     lost = sum(each.get("lost_episodes", 0) for each in summaries)
-    return {"limits": summaries[0]["limits"], "lost_episodes": lost, **totals}
+    return {
+        "limits": summaries[0]["limits"],
+        "lost_episodes": lost,
+        "retried": any("retried" in each for each in summaries),
+        **totals,
+    }
 
 
 def _spend(count: int, keys: Iterable[str], replies: Mapping[str, Reply]) -> dict[str, float]:

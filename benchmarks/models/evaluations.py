@@ -120,7 +120,7 @@ class Evaluation(Owned):
 
     @property
     def tokens_a_case(self) -> float:
-        return float(sum(self.summary[kind]["tokens"] for kind in ("write", "read")) / max(self.done, 1))
+        return float(sum(self.summary[kind]["tokens"] for kind in ("write", "read")) / max(self.measured, 1))
 
     @property
     def evidence_recall(self) -> float | None:

@@ -58,7 +58,7 @@ _DECIMALS = (  # the first that fits reads the number, so 1,250 has thousands, a
 )
 _FRACTION = re.compile(r"(?:(\d+) )?(\d)/(\d)")
 _EXACT_FRACTIONS = {"1/2", "1/4", "3/4", "1/5", "2/5", "3/5", "4/5", "1/8", "3/8", "5/8", "7/8"}
-_LONG_ID = re.compile(r"(?=(?:-?\d){9})\d+(?:-\d+){2,}")  # longer than a date, such as a telephone number
+_LONG_ID = re.compile(r"(?=(?:-?\d){9})\d+(?:-\d+){2,}|\d{3}-\d{4}(?<!00)")  # no date or range, but a telephone number
 
 
 def is_list(written: str) -> bool:

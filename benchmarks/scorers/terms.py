@@ -23,7 +23,7 @@ _TERM = re.compile(
     rf"""
     (?P<code> (?!\d+e\d+{_END}) \d+ (?: {_LETTER}+\d{_ALNUM}*(?:-{_ALNUM}+)*
         | a{_END}(?!\.m) | (?<=\d{{3}}0)'?s{_END} ) )
-    | (?: (?<![\w=-]) (?P<bound>[<>]=?) [ ]? )?
+    | (?: (?<![=-])(?<!<\w)(?<!<\w\w) (?P<bound>[<>]=?) [ ]? )?
       (?P<minus> (?<![\w%)-])- | \b(?:minus|negative)[ ] )?
       (?: (?:\bUS)? (?P<before> [{_CURRENCY}] | \b(?:usd|eur|gbp|jpy|inr) | (?<![\w%])%(?=\d) ) [ ]? (?P<owed>-)? )?
       (?P<version> \bv(?=\d+\.\d) )?
@@ -48,6 +48,9 @@ _REWRITES = tuple(
     (re.compile(pattern, re.IGNORECASE), replacement)
     for pattern, replacement in (
         (r"(?<=\d{4}-\d\d-\d\d)T(?=\d)", " "),
+        (r"(?<![\d:.])(\d\d?):00(?![\d:])", r"\1"),
+        (r"(?<=\d)\(([a-z])\)", r"\1"),  # 401(k)
+        (r"\b((?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* \d\d?) (?=\d{3}\b)", r"\1, "),
         (r"(?<=\d)(?::00)? ?([ap])\.?m\b", r" \1m"),
         (r"(?<=\d)(?<!\b0),(?=(?:19|20)\d\d\b)", ", "),  # May 7,2023
         (r"\bper cent\b", "percent"),
@@ -55,11 +58,13 @@ _REWRITES = tuple(
         (rf"(?<=\d)%?-[{_CURRENCY}]?(?=\d)", "-"),
     )
 )
+_LETTER_A = re.compile(r"(?<=[a-z] )A\b|(?<=\w )[Aa](?=[.,;:!?)]|$)")  # as in Plan A, which is no article
 _SPACED_RANGE = re.compile(rf"(?<=\d)%? (?:-|to) [{_CURRENCY}]?(?=-?\d)", re.IGNORECASE)
 # A number after a name, as in Python 3.10, is not a quantity. A sentence's first word only looks like a name.
 _NAMED = re.compile(
     r"(?:\b(?i:version|release|section|chapter|clause)|"
-    r"\b(?!(?:About|Around|Roughly|Approximately|Exactly|Nearly|Only|Just|Over|Under|At|By|The) )[a-z]?[A-Z]\w*) $"
+    r"\b(?!(?:About|Around|Roughly|Approximately|Exactly|Nearly|Only|Just|Over|Under|At|By|The|For|From|To|Is|Was"
+    r"|Paid|Pay|Spent|Costs?|Price|Total|\w+ed) )[a-z]?[A-Z]\w*) $"
 )
 
 
@@ -91,8 +96,9 @@ def _terms(text: str, ranges: bool = False) -> list[Term]:
     for pattern, replacement in _REWRITES:
         prepared = pattern.sub(replacement, prepared)
     prepared = _SPACED_RANGE.sub("-", prepared) if ranges else prepared
-    found = [term for match in _TERM.finditer(prepared) for term in _read(match)]
-    return [term for term in found if term.text not in _ARTICLES] or found or [Term(each) for each in text.split()]
+    found = [(term, match) for match in _TERM.finditer(prepared) for term in _read(match)]
+    kept = [term for term, match in found if term.text not in _ARTICLES or _LETTER_A.match(prepared, match.start())]
+    return kept or [term for term, _ in found] or [Term(each) for each in text.split()]
 
 
 def _in_digits(match: re.Match[str]) -> str:

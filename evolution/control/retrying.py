@@ -27,14 +27,25 @@ def retry_lost(evaluation: Evaluation, by: User | None = None) -> None:
     FinalTest.objects.filter(Q(baseline=evaluation) | Q(best=evaluation)).update(stored_gain=None)
     _resume_if_idle(evaluation)
     audit.record(evaluation.team, by, f"retried the lost cases of {evaluation}")
-    if run := Run.objects.filter(account=evaluation.account_id).first():
-        kind = "sealed cases" if evaluation.sealed else "cases"
-        text = f"Asked to try the lost {kind} of {evaluation.program} again."
-        timeline.note(run, text, kind="steering", by=by, link=evaluation.get_absolute_url())
+    if run := Run.objects.filter(account=evaluation.account_id, retrying=False).first():
+        Run.objects.filter(pk=run.pk).update(retrying=True)
+        timeline.note(run, "Asked to try lost cases again.", kind="steering", by=by)
 
 
+def progress_of(run: Run) -> str:
+    """How its retry stands, or nothing."""
+    if not run.retrying:
+        return ""
+    return (
+        f"The retry of lost cases is waiting. {run.lane.reason}"
+        if run.lane.paused
+        else "Lost cases are being tried again."
+    )
+
+
+@transaction.atomic
 def retry_run(run: Run, by: User | None = None) -> None:
-    for evaluation in run.account.evaluations.filter(purpose__in=["static", "test"]).order_by("pk"):
+    for evaluation in run.account.evaluations.filter(purpose__in=["static", "confirmation", "test"]).order_by("pk"):
         if may_retry(evaluation):
             retry_lost(evaluation, by)
 

@@ -50,14 +50,18 @@ class RunPlan:
         return bench_for(self.dataset, cast, limits=self.settings.limits, attempts=self.settings.attempts)
 
     def usable_seeds(self) -> list[Program]:
-        usual = [
-            name for name in DEFAULT_SEEDS[self.settings.kind] if not (self.settings.paper and name == STRONG_SEED)
-        ]
-        programs = list(self.seeds) or [catalogue.builtin(self.dataset.team, name) for name in usual]
+        programs = list(self.seeds) or [catalogue.builtin(self.dataset.team, name) for name in self._usual_seeds()]
         needs = [unmet_need(program.source, builtin_reader=self.cast.agent.builtin) for program in programs]
         if all(needs) or (self.seeds and any(needs)):
             raise Refused(next(f"{program}: {need}" for program, need in zip(programs, needs, strict=True) if need))
         return [program for program, need in zip(programs, needs, strict=True) if not need]
+
+    def _usual_seeds(self) -> Sequence[str]:
+        if self.settings.kind != "evolution":
+            return DEFAULT_SEEDS[self.settings.kind]
+        if self.settings.paper:
+            return SEEDS
+        return (STRONG_SEED, SEEDS[0]) if self.cast.agent.builtin else DEFAULT_SEEDS["evolution"]  # it extracts poorly
 
     def whole_settings(self) -> Settings:
         """A gain over the strong seed is shown beside plain vector search too."""

@@ -78,6 +78,7 @@ def stop(run: Run, actor: Actor) -> None:
         _require_live(run)
         _abandon_generations(run)
         testing.abandon(run)
+        evaluations.call_off_retries(run.account.evaluations.all())
         under_way = [Evaluation.Status.RUNNING, Evaluation.Status.HELD]
         for evaluation in run.account.evaluations.filter(status__in=under_way):
             evaluations.stop(evaluation, "The run was stopped.")
@@ -121,6 +122,8 @@ def set_caps(run: Run, caps: Caps, actor: Actor) -> None:
             estimates.hold_back(run)
         if run.lane.pause_kind == Lane.Pause.CAP and not run.ended:
             _unpause(run)
+        elif run.lane.pause_kind == Lane.Pause.CAP and run.retrying:
+            jobs.resume(run.lane)
         done.append("Removed the cap." if caps == Caps() else f"Set the cap to {caps}.")
 
 
@@ -214,7 +217,7 @@ def retire(candidate: Candidate, retired: bool, actor: Actor) -> None:
         run.candidates.filter(pk__in=branch).update(retired=retired)
         if retired and branch & {run.next_parent_id, run.next_partner_id}:
             run.next_parent = run.next_partner = None
-        done.append(f"{'Retired' if retired else 'Restored'} {candidate} and its {len(branch) - 1} descendants.")
+        done.append(f"{'Retired' if retired else 'Restored'} {candidate}{' and its descendants' * (len(branch) > 1)}.")
 
 
 def score_the_rest(candidate: Candidate, actor: Actor) -> None:

@@ -42,6 +42,7 @@ class Run(Owned):
     ending = models.TextField(default="")  # why the search ended; empty while it goes on
     streak_start = models.IntegerField(default=0)  # only later generations count towards a streak that stops the run
     test_wanted = models.BooleanField(default=True)  # False while a stopped run scores a child that a person wrote
+    retrying = models.BooleanField(default=False)  # lost cases are being tried again
     baseline = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")
     leader = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")
     next_parent = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")

@@ -29,12 +29,12 @@ def pick(entrants: Sequence[Entrant], baseline: int) -> int:
 
 def _overfitted(entrants: Sequence[Entrant], marks: dict[int, Marks]) -> set[int]:
     """A child that met no fresh case shares its parent's fate."""
-    tried = {each.id for each in entrants if each.evidence.fresh.zeroed}
+    tried = {each.id: each.evidence.pooled.marks for each in entrants if each.evidence.fresh.zeroed}
     found = set[int]()
     for each in entrants:
         if each.id in tried:
             static = each.evidence.static.zeroed
-            if any(contradicted(marks[rival], marks[each.id], static) for rival in tried):
+            if any(contradicted(rival, marks[each.id], static) for rival in tried.values()):
                 found.add(each.id)
         elif each.parent in found:
             found.add(each.id)

@@ -32,7 +32,7 @@ def run_report(run: Run) -> Json:
         "calls": calls_of(run.account),
         "cost": cost_of(run.account),
         "ending": run.ending or None,
-        "error": run.lane.reason if run.status == Run.Status.PAUSED else None,
+        "error": run.lane.reason if run.status == Run.Status.PAUSED or (run.retrying and run.lane.paused) else None,
         "pause": run.lane.pause_kind or None,
     }
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from django.utils import timezone
 
+from evolution.control import retrying
 from evolution.models import Generation, Run
 from workers import presence
 
@@ -17,6 +18,8 @@ class Standing:
 
 def standing_of(run: Run) -> Standing:
     lane = run.lane
+    if run.ended and run.retrying:
+        return Standing(Run.Status.PAUSED if lane.paused else Run.Status.RUNNING, retrying.progress_of(run))
     if run.ended:
         return Standing(run.status, f"Finished. {run.ending}" if run.status == Run.Status.FINISHED else run.ending)
     if lane.paused:

@@ -4,7 +4,7 @@ from benchmarks.evaluation import evaluations
 from evolution.models import Generation, Run
 from evolution.search import contest, estimates, generations, testing, timeline
 from evolution.search.cases import Cases
-from evolution.search.pool import affordable, best_on_static, draw_parent, draw_partner, leader_at, seen_by, static_of
+from evolution.search.pool import best_seed, draw_parent, draw_partner, leader_at, seen_by, static_of
 from evolution.search.preparing import choose_cases
 from providers import webhooks
 from workers import jobs, push
@@ -17,6 +17,8 @@ FAILURES_IN_A_ROW = 3
 def conduct(run_id: int, lease: Lease) -> None:
     with lease.saving():
         run = Run.objects.select_related("account__lane", "bench__dataset").filter(pk=run_id).first()
+        if run:
+            testing.note_retry(run)
         if run and not run.ended:
             over = not run.lane.paused and _advance(run)
             _set_status(run, (Status.FINISHED if run.test_wanted else Status.STOPPED) if over else _status(run))
@@ -52,11 +54,11 @@ def _score_seeds(run: Run) -> bool:
         seed.save()
     if any(seed.status == "running" for seed in seeds):
         return False
-    if not (scored := [seed for seed in seeds if seed.scored]):
+    if (best := best_seed(run)) is None:
         causes = (seed.evaluation.error for seed in seeds if seed.evaluation)
         jobs.pause(run.lane, f"No seed could be scored. {next(causes, '')}")
         return False
-    best = run.baseline = run.leader = best_on_static(affordable(run, scored) or scored)
+    run.baseline = run.leader = best
     words = f"The best seed is {best}, with {best.score:.3f}{contest.losses(static_of(best))}."
     timeline.note(run, words, link=best.get_absolute_url())
     estimates.hold_back(run)
@@ -90,11 +92,7 @@ def _reason_to_end(run: Run, horizon: int) -> str:
     if seen.filter(outcome=Outcome.EXHAUSTED).exists():
         return "The reflector has nothing left to try."
     if run.generations.filter(manual=False).count() >= settings.generations:
-        return (
-            f"All {settings.generations} generations have begun."
-            if settings.width > 1
-            else f"All {settings.generations} generations are done."
-        )
+        return "The last generation has begun." if settings.width > 1 else "The last generation is done."
     recent = list(seen.reverse().values_list("leader", "child")[: settings.patience]) if settings.patience else []
     if recent and len(recent) == settings.patience and all(leader != child for leader, child in recent):
         return f"{settings.patience} generations in a row brought no confirmed gain."

@@ -92,7 +92,7 @@ def _figures(leader: Candidate, theirs: Evidence, ours: Evidence, *, drawn: bool
     kind, before, after = ("fresh", theirs.fresh, ours.fresh) if drawn else ("static", theirs.static, ours.static)
     if not (gaps := differences(before.marks, after.marks)):
         return f"not measured on {kind} cases"
-    lost = f", and it lost {len(after.lost)} more" if after.lost else ""
+    lost = f", and {len(after.lost)} more could not be measured" if after.lost else ""
     return f"{mean(gaps):+.3f} against {leader} on {_cases(len(gaps), f'{kind} case')}{lost}"
 
 

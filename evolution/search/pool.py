@@ -81,6 +81,12 @@ def best_on_static(candidates: Iterable[Candidate]) -> Candidate:
     return max(candidates, key=lambda candidate: round(static_of(candidate).assured, 12))
 
 
+def best_seed(run: Run) -> Candidate | None:
+    seeds = run.candidates.filter(number=0, evaluation__status=Evaluation.Status.SCORED).select_related("evaluation")
+    scored = list(seeds.order_by("pk"))
+    return best_on_static(affordable(run, scored) or scored) if scored else None
+
+
 def finalist(run: Run) -> Candidate:
     """Chosen on all that the run has measured, so it need not be the leader. It makes no call."""
     assert run.baseline is not None, "no program is tested before a seed is scored"

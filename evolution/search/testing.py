@@ -8,7 +8,7 @@ from benchmarks.models import Evaluation
 from evolution.models import Candidate, FinalTest, Run
 from evolution.search import timeline, verdicts
 from evolution.search.cases import Cases
-from evolution.search.pool import finalist
+from evolution.search.pool import best_seed, finalist
 from programs import catalogue
 from programs.models import Program
 from providers.models import Account
@@ -17,14 +17,13 @@ from workers import jobs
 
 def advance(run: Run) -> bool:
     """Whether the verdict is in."""
-    assert run.baseline is not None
     test = run.tests.order_by("pk").last()
     if test is None or test.concluded:
         if _evidence_is_coming(run):
             return False
-        best = _choose(run)
-        if test is None or test.best.program_id != best.program_id:
-            test = _begin(run, run.baseline.program, best.program)
+        baseline, best = _best_seed(run), _choose(run)
+        if test is None or (test.baseline.program_id, test.best.program_id) != (baseline.program_id, best.program_id):
+            test = _begin(run, baseline.program, best.program)
     if test.concluded or any(each.under_way for each in test.evaluations):
         return test.concluded
     if unmeasured := [e for e in (test.baseline, test.best) if e.status == Evaluation.Status.NOT_MEASURED]:
@@ -34,10 +33,19 @@ def advance(run: Run) -> bool:
     found = None if any(map(evaluations.retrying, test.evaluations)) else test.gain
     test.stored_gain, test.concluded = found and asdict(found), True
     test.save()
-    timeline.note(
-        run, " ".join([verdicts.sentence(test), *verdicts.warnings(test)]), link=f"{run.get_absolute_url()}verdict/"
-    )
+    timeline.note(run, verdicts.sentence(test), link=f"{run.get_absolute_url()}verdict/")
     return True
+
+
+def note_retry(run: Run) -> None:
+    """Once the lost cases that a person asked for have been tried again."""
+    if not run.retrying or evaluations.any_retrying(run.account.evaluations.all()):
+        return
+    run.retrying, test = False, run.last_test
+    left = sum(map(len, run.account.evaluations.filter(summary__retried=True).values_list("lost", flat=True)))
+    verdict = f" The verdict is now: {verdicts.sentence(test)}" if test else ""
+    timeline.note(run, f"The retry is done. Cases still lost: {left}.{verdict}", link=run.get_absolute_url())
+    run.save(update_fields=["retrying"])
 
 
 def abandon(run: Run) -> None:
@@ -48,17 +56,28 @@ def abandon(run: Run) -> None:
 
 
 def untested(run: Run) -> Candidate | None:
-    """The best program of a finished run, where more evidence has made it another than the one that was tested."""
-    test = run.verdict
-    return best if test and (best := finalist(run)).program_id != test.best.program_id else None
+    """The best program of a finished run, where more evidence has changed it, or the best seed, since the test."""
+    if (test := run.verdict) is None:
+        return None
+    best, seed = finalist(run), best_seed(run)
+    same = best.program_id == test.best.program_id and (seed is None or seed.program_id == test.baseline.program_id)
+    return None if same else best
 
 
 def _evidence_is_coming(run: Run) -> bool:
     """A person asked for the rest of a child's cases, or for its lost ones."""
-    static = run.account.evaluations.filter(purpose="static")
-    return static.filter(status=Evaluation.Status.RUNNING).exists() or jobs.asked_for(
-        evaluations.retry_step, static.values("steps")
-    )
+    searched = run.account.evaluations.filter(purpose__in=["static", "confirmation"])
+    return searched.filter(status=Evaluation.Status.RUNNING).exists() or evaluations.any_retrying(searched)
+
+
+def _best_seed(run: Run) -> Candidate:
+    """Another may have become the best since the search began, if its lost cases were tried again."""
+    best = best_seed(run) or run.baseline
+    assert best is not None
+    if best != run.baseline:
+        timeline.note(run, f"The best seed is now {best}, with {best.score:.3f}.", link=best.get_absolute_url())
+    run.baseline = best
+    return best
 
 
 def _choose(run: Run) -> Candidate:

@@ -30,7 +30,11 @@ def reuse_warning(test: FinalTest) -> str:
 
 def warnings(test: FinalTest) -> list[str]:
     """All that qualifies the sentence. None of it quotes the data."""
-    lost = [f"{each.program}: {words}" for each in test.evaluations if (words := losses.describe(each))]
+    lost = [
+        f"{each.program}: {words}"
+        for each in dict.fromkeys([test.best, test.baseline])
+        if (words := losses.describe(each))
+    ]
     if test.best != test.baseline and (test.best.lost or test.baseline.lost):
         lost.append("The difference is over the cases that both completed. Its interval allows for zeros on lost ones.")
     return list(filter(None, [_exposure(test), *lost, _retirement(test), _over_budget(test), reuse_warning(test)]))
@@ -49,7 +53,7 @@ def _exposure(test: FinalTest) -> str:
 
 def _retirement(test: FinalTest) -> str:
     retired = test.run.candidates.filter(retired=True, program=test.best.program_id).exists()
-    return f"{test.best.program} is retired." if retired and test.best != test.baseline else ""
+    return f"{test.best.program} is retired." if retired else ""
 
 
 def _over_budget(test: FinalTest) -> str:
@@ -59,4 +63,4 @@ def _over_budget(test: FinalTest) -> str:
 
 
 def _left_out_retired(test: FinalTest) -> bool:
-    return test.run.candidates.filter(retired=True, number__gt=0).exists()
+    return test.run.candidates.filter(retired=True).exclude(program=test.baseline.program_id).exists()

@@ -95,6 +95,7 @@ def table(request: HttpRequest, pk: int) -> HttpResponse:
         "evidence recall",
         "lost",
         "why lost",
+        "score with zeros",
     )
     lines = (
         (
@@ -109,6 +110,7 @@ def table(request: HttpRequest, pk: int) -> HttpResponse:
             e.evidence_recall,
             len(e.lost),
             losses.why(e),
+            e.assured if e.scored else None,
         )
         for e in rows
     )
@@ -120,11 +122,11 @@ def _plot(board: Board) -> charts.Chart | None:
     points = [
         charts.Point(
             e.tokens_a_case,
-            e.score,
-            "scored",
-            f"{e.program}: {e.score:.3f}",
+            e.assured,
+            "stopped" if e.lost else "scored",
+            f"{e.program}: {e.assured:.3f}{', with zeros for its lost cases' * bool(e.lost)}",
             e.get_absolute_url(),
-            e.low,
+            e.assured if e.lost else e.low,
             e.high,
             str(rank),
         )

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_GET
 
 from benchmarks.data import exposure
 from benchmarks.evaluation import inspections
-from evolution.control import reviews
+from evolution.control import retrying, reviews
 from evolution.models import Candidate, FinalTest, Run
 from evolution.reporting.status import standing_of
 from evolution.search import budgets, testing, verdicts
@@ -55,6 +55,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         **headline(run),
         "state": standing_of(run),
+        "retry": retrying.progress_of(run),
         "chart": charts.chart([lineage.series()], "generation", run.settings.generations),
         "costs": charts.chart([costs], "tokens for a read") if len((costs := lineage.costs()).points) > 1 else None,
         "tree": lineage.tree(selected.pk if selected else 0, tab),
@@ -80,6 +81,7 @@ def headline(run: Run) -> dict[str, Any]:
         "test": test,
         "sentence": test and verdicts.sentence(test),
         "warnings": verdicts.warnings(test) if test else [],
+        "any_lost": test and any(map(retrying.may_retry, test.evaluations)),
         "earlier": test and run.status != Run.Status.FINISHED,
     }
 
@@ -118,6 +120,7 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
     run, latest = context["run"], context["test"]
     older = [test for test in run.tests.filter(concluded=True).order_by("-pk") if test != latest]
     context |= {
+        "retry": retrying.progress_of(run),
         "older": [(verdicts.sentence(test), verdicts.warnings(test)) for test in older],
         "untested": testing.untested(run),
         "under_way": run.tests.filter(concluded=False).exists(),
@@ -131,6 +134,7 @@ def verdict_details(run: Run) -> dict[str, Any]:
         return {}
     tested = run.candidates.filter(program__in=[test.baseline.program_id, test.best.program_id])
     scores = dict(tested.values_list("program", "evaluation__score"))
+    alike = (run.bench.scorer, run.bench.scorer_version) == (run.test_bench.scorer, run.test_bench.scorer_version)
     pairs = [
         ("No memory", test.floor, None),
         *(
@@ -142,7 +146,8 @@ def verdict_details(run: Run) -> dict[str, Any]:
         ("Best", test.best, scores[test.best.program_id]),
     ]
     rows = [
-        (role, e, static, None if static is None or e.score is None else e.score - static) for role, e, static in pairs
+        (role, e, static, None if static is None or e.score is None or not alike else e.score - static)
+        for role, e, static in pairs
     ]
     return {"rows": rows, "categories": shifts.by_category(test.baseline, test.best)}
 

@@ -8,7 +8,7 @@ from django.urls import path
 from django.views.decorators.http import require_http_methods, require_POST
 
 from benchmarks.models import Case
-from evolution.control import deletion, reviews, steering
+from evolution.control import deletion, retrying, reviews, steering
 from evolution.control.steering import Actor
 from evolution.models import Candidate, Run
 from evolution.views.forms import SteeringForm
@@ -69,6 +69,7 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
         "stop": lambda: steering.stop(run, actor),
         "finish": lambda: steering.finish_now(run, actor),
         "extend": lambda: steering.add_generations(run, number(given.get("count")), actor),
+        "retry": lambda: retrying.retry_run(run, actor.by),
         "rename": lambda: steering.rename(run, given.get("name", ""), actor),
         "archive": lambda: steering.archive(run, True, actor),
         "unarchive": lambda: steering.archive(run, False, actor),

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from django.db import transaction
 
-from benchmarks.data import sampling
+from benchmarks.data import health, sampling
 from benchmarks.models import Dataset
 from evolution.control import comparisons
 from evolution.models import Comparison
@@ -56,6 +56,12 @@ def perform(plan: comparisons.ComparisonPlan) -> Comparison:
             work(worker, lanes, lambda: _look(comparison))
         comparisons.give_up(comparison, "It was interrupted.")
     return Comparison.objects.get(pk=comparison.pk)
+
+
+def with_seal_history(result: Result, plan: comparisons.ComparisonPlan) -> Result:
+    notes = [note for dataset in plan.datasets if plan.split != "static" for note in health.seal_history(dataset)]
+    data = result.data | {"warnings": [*result.data.get("warnings", ()), *notes]}
+    return Result("\n".join([result.text, *notes]), data, result.status)
 
 
 def _look(comparison: Comparison) -> WorkStatus:

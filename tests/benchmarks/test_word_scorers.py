@@ -99,3 +99,23 @@ def test_version_1_scores_as_it_did(name, expected, answer, value):
 @given(st.text("0159 .,:/-^'$%+#<ekamvI½²İ", min_size=1).filter(str.strip) | st.text(min_size=1).filter(str.strip))
 def test_any_text_matches_itself(text):
     assert {score(name, text, text) for name in NAMES} == {1}
+
+
+@pytest.mark.parametrize(
+    ("expected", "answer", "value"),
+    [
+        ("9:00", "It opens at 9:00 am", 1),
+        ("9:00", "It opens at 9:30 am", 0),
+        ("29.5", "Paid 29.50", 1),
+        ("15", "On March 15 200 units shipped", 1),
+        ("555-1234", "5551234", 1),
+        ("500-1000", "500 to 1000", 1),
+        ("401k", "401(k)", 1),
+        ("Plan A", "Plan B", 0),
+        ("Plan A", "We chose plan a.", 1),
+        ("blood type A", "Her blood type A is common", 1),
+        ("x<5", "x>5", 0),
+    ],
+)
+def test_what_an_answer_contains(expected, answer, value):
+    assert scorer_for("contains").compare(answer, expected).value == value

@@ -4,14 +4,18 @@ import re
 
 import pytest
 
+from benchmarks.claims import Scores
 from benchmarks.evaluation import losses
-from evolution.control import comparisons, editing, retrying
+from benchmarks.statistics import Mark
+from evolution.control import comparisons, editing, retrying, steering
 from evolution.library import sharing
 from evolution.models import FinalTest
+from evolution.policies.evidence import Evidence
+from evolution.policies.final_pick import Entrant, pick
 from evolution.reporting import reports
 from teams.errors import Conflict
 from tests.scripted import server as faults
-from tests.scripted.models import LEAN, NOTES, between, rows
+from tests.scripted.models import LEAN, NOTES, between, replacing, rows
 from workers.models import Job
 
 WORDY = LEAN.replace("Answer briefly.", "Think aloud.")
@@ -114,7 +118,7 @@ def test_a_child_that_loses_what_it_would_fail_is_not_proven(tested):
 def test_the_verdict_and_its_public_report_name_the_losses(world, tested):
     addresses = [tested.get_absolute_url(), f"/runs/{tested.pk}/verdict/"]
     addresses.append(sharing.share(tested, world.owner, with_text=False).get_absolute_url())
-    assert [each for each in addresses if "12 of 40 cases were lost" not in world.client().get(each).text] == []
+    assert [each for each in addresses if "12 of 40 test cases were lost" not in world.client().get(each).text] == []
 
 
 def test_a_retry_brings_the_verdict_up_to_date_with_no_new_use_of_the_test(world, tested):
@@ -123,6 +127,7 @@ def test_a_retry_brings_the_verdict_up_to_date_with_no_new_use_of_the_test(world
     verdict = world.drain(tested).verdict
     assert verdict.gain.mean == pytest.approx(-0.1)
     assert FinalTest.objects.count() == tests
+    assert "The verdict is now: " in tested.events.latest("pk").text
 
 
 def filter_extractions(world, numbers):
@@ -171,3 +176,43 @@ def test_a_retry_writes_the_lost_episodes(world):
     evaluation.refresh_from_db()
     assert evaluation.score == 1
     assert evaluation.error == ""
+
+
+def filter_answers(world, pattern):
+    world.server.fault = lambda call: (
+        faults.FILTERED
+        if "Think aloud." in call.text and "<memory>" in call.text and re.search(pattern, call.text)
+        else None
+    )
+
+
+def test_the_verdict_is_against_the_seed_that_is_best_after_a_retry(world):
+    filter_answers(world, r"Where is the \w+x[0-7]")
+    seeds = [world.program(LEAN, "weak"), world.program(keeping(10, WORDY), "strong")]
+    run = world.evolve(world.dataset(rows(1)), seeds=seeds, external=True)
+    assert str(run.baseline) == "weak"
+    world.server.fault = lambda call: None
+    retrying.retry_run(run)
+    steering.finish_now(run, steering.Actor())
+    assert str(world.drain(run).verdict.baseline.program) == "strong"
+
+
+def test_a_child_that_lost_its_race_to_a_filter_can_be_scored_after_a_retry(world):
+    filter_answers(world, "Where is")
+    world.script.reflect = lambda brief: replacing("Answer briefly.", "Think aloud.")
+    run = world.evolve(world.dataset(rows(3, 30)), seeds=[world.program(keeping(30))], generations=1, static=42)
+    steering.stop(run, steering.Actor())
+    world.server.fault = lambda call: None
+    retrying.retry_run(run)
+    world.drain()
+    steering.score_the_rest(run.candidates.get(number=1), steering.Actor())
+    assert world.drain(run).candidates.get(number=1).score == 1
+
+
+def test_confirmation_cases_that_both_lost_do_not_bar_a_better_child():
+    static, lost = range(40), dict.fromkeys(range(40, 60), 0)
+    entrants = [
+        Entrant(number, parent, Evidence(Scores({case: Mark(0, value) for case in static}), Scores({}, lost)))
+        for number, parent, value in ((1, None, 0.0), (2, 1, 1.0))
+    ]
+    assert pick(entrants, baseline=1) == 2

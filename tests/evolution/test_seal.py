@@ -59,6 +59,7 @@ CHANGES = {
     "the scopes' names": lambda record: record | {"scope": f"new-{record['scope']}"},
     "the answers": lambda record: record | {"answer": "corrected"} if "answer" in record else record,
     "the episodes": lambda record: record | {"text": record["text"] + " Truly."} if "text" in record else record,
+    "a time is added": lambda record: record | {"time": "2030-01-01"} if "answer" in record else record,
     "case and spacing": lambda r: r | {"question": r["question"].upper().replace(" ", "  ")} if "answer" in r else r,
 }
 

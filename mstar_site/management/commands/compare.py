@@ -34,9 +34,10 @@ class Command(MstarCommand):
         for dataset, board in comparisons.leaderboards(comparison).items():
             lines += [f"{dataset}, with {plan.cast.agent}", *map(_line, board), ""]
         measured = not report["error"] and any(each["status"] == "scored" for each in report["results"])
-        return Result(
+        result = Result(
             "\n".join([*lines, wording.calls_and_cost(comparison.account)]), report, DONE if measured else UNFINISHED
         )
+        return scoring.with_seal_history(result, plan)
 
 
 def _line(place: comparisons.Place) -> str:

@@ -50,6 +50,7 @@ class Command(MstarCommand):
         result = Result(
             f"{_line(own)}\n{wording.calls_and_cost(comparison.account)}", data, EXITS.get(own.status, UNFINISHED)
         )
+        result = scoring.with_seal_history(result, plan)
         if result.status == DONE and other:
             result = _against(result, own, other[0])
         if result.status == DONE and options.fail_under is not None and own.assured < options.fail_under:

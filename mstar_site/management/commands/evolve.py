@@ -71,7 +71,8 @@ class Command(MstarCommand):
                     steering.pause(run, steering.Actor(reason="Interrupted."))
         webhooks.flush(run.team)
         run = Run.objects.get(pk=run.pk)
-        return Result(_summary(run), reports.run_report(run), DONE if run.status == Run.Status.FINISHED else UNFINISHED)
+        done = run.status == Run.Status.FINISHED and not run.retrying
+        return Result(_summary(run), reports.run_report(run), DONE if done else UNFINISHED)
 
     def _check_resumable(self, options: argparse.Namespace) -> None:
         fixed = [*({*SETTINGS} - {*LIVE, "generations"}), "preset"]
@@ -174,7 +175,7 @@ def _summary(run: Run) -> str:
     if test := run.verdict:
         lines += [verdicts.sentence(test), *verdicts.warnings(test)]
         lines += (f"On the same cases, {e.program} scores {e.score:.3f}." for e in test.references.all() if e.scored)
-        if test.proven:
+        if test.proven and not run.retrying:
             lines.append(f"Ship it with `mstar export {test.best.program} --to DIR`.")
     elif run.generations.filter(state=Generation.State.AWAITING).exists():
         lines.append(
