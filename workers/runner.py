@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 
@@ -59,7 +60,7 @@ class Runner:
             time.sleep(0.05)
 
     def stop(self) -> None:
-        """Actor back every job. Steps still under way can no longer save, and their replies are already stored."""
+        """Hand back every job. Steps still under way can no longer save, and their replies are already stored."""
         self._stopped.set()
         with suppress(DatabaseError):  # its lease then runs out by itself
             presence.remove(Worker.objects.filter(pk=self.row.pk))
@@ -135,18 +136,16 @@ class Runner:
     def _sweep_until_stopped(self) -> None:
         while not self._stopped.is_set():
             self._nudge.clear()
-            try:
-                self._tick()
-            except BaseException:  # with no sweeper, this worker's lease would run out while it works
-                logger.exception("The sweeper failed, and goes on")
+            for duty in (self._beat, self.sweep):
+                try:
+                    self._try(duty)
+                except BaseException:  # with no sweeper, this worker's lease would run out while it works
+                    logger.exception("The sweeper failed, and goes on")
             self._nudge.wait(1)
 
-    def _tick(self) -> None:
+    def _try(self, duty: Callable[[], None]) -> None:
         try:
-            if timezone.now() - self._last_beat >= timedelta(seconds=1):
-                self._last_beat = timezone.now()
-                self._beat()
-            self.sweep()
+            duty()
         except DatabaseError as error:
             logger.warning("The sweeper cannot use the database: %s", error)
             self._note(error)
@@ -160,6 +159,9 @@ class Runner:
                     jobs.pause(lane, disk.FULL, Lane.Pause.DISK)
 
     def _beat(self) -> None:
+        if timezone.now() - self._last_beat < timedelta(seconds=1):
+            return
+        self._last_beat = timezone.now()
         if not presence.renew(self.row) and not self._stopped.is_set():
             self.row = presence.enrol(private=self.row.private)  # taken for dead, as after a laptop's sleep
         presence.remove_dead()

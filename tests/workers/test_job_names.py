@@ -1,0 +1,60 @@
+"""A stored job names its handler in a way that outlives a move."""
+
+import ast
+import inspect
+import re
+from importlib import import_module
+from operator import attrgetter
+
+import pytest
+from django.conf import settings
+
+from evolution.control import comparisons
+from tests.installation import ROOT
+from tests.scripted.models import LEAN, rows
+from workers import jobs
+from workers.models import Job
+
+RELEASED = import_module("workers.migrations.0003_name_jobs_and_pauses")._JOBS
+PACKAGES = ("benchmarks", "evolution", "mstar_site", "programs", "providers", "teams", "workers")
+
+
+def handlers_asked_for():
+    for path in (path for package in PACKAGES for path in (ROOT / package).rglob("*.py")):
+        if not re.search(r"jobs\.(request|ensure)\(", source := path.read_text()):
+            continue
+        module = import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Call) and ast.unparse(node.func) in ("jobs.request", "jobs.ensure"):
+                yield inspect.unwrap(attrgetter(ast.unparse(node.args[1]))(module))
+
+
+def named(name):
+    return inspect.unwrap(jobs.handler_of(Job(handler=name)))
+
+
+def test_the_handlers_that_the_source_asks_for_are_the_named_ones():
+    assert set(handlers_asked_for()) == set(map(named, settings.MSTAR_JOBS))
+
+
+def test_a_job_is_stored_under_its_name(account):
+    for name in settings.MSTAR_JOBS:
+        jobs.request(account.lane, named(name), 1)
+    assert set(Job.objects.values_list("handler", flat=True)) == set(settings.MSTAR_JOBS)
+
+
+@pytest.mark.parametrize(("path", "name"), RELEASED.items())
+def test_a_released_path_leads_to_the_same_handler_as_its_name(path, name):
+    assert named(path) is named(name)
+
+
+def test_a_row_that_names_a_released_module_runs(world):
+    plan = comparisons.ComparisonPlan([world.program(LEAN)], [world.dataset(rows(1, 1))], world.cast, "all", None)
+    comparison = comparisons.start(plan, world.owner)
+    assert Job.objects.filter(handler="evaluate-step").update(handler="benchmarks.evaluations.perform_step") == 1
+    world.drain()
+    assert comparison.evaluations.get().score == 1
+
+
+def test_a_handler_from_elsewhere_goes_by_its_path(ask):
+    assert ask().handler == "tests.workers.errands.perform"
