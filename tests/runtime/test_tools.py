@@ -10,7 +10,7 @@ from mstar_runtime.calls.throttle import Throttle
 from mstar_runtime.chat import Message, Request, Tool, ToolCall
 from mstar_runtime.door import Door
 from mstar_runtime.endpoint import Endpoint, EndpointSettings
-from tests.scripted.server import NO_USAGE, Fault, ScriptedServer
+from tests.scripted.server import NO_USAGE, Fault, ScriptedServer, error
 
 THING = {"type": "object", "properties": {"thing": {"type": "string"}}}
 ASK = Request((Message("user", "Where are they?"),), "answer", tools=(Tool("find", "Finds a thing.", THING),))
@@ -118,6 +118,12 @@ def test_where_the_endpoint_reports_no_usage_tools_and_earlier_calls_count_as_in
     earlier = Message("assistant", "", (ToolCall("a", "find", "x" * 400),)), Message("tool", "attic", tool_call_id="a")
     request = Request((*ASK.messages, *earlier), "answer", tools=(Tool("find", "y" * 400, THING),))
     assert door_to(server, dialect).ask(request).usage.input_tokens > 200
+
+
+def test_a_model_that_takes_tools_only_through_responses_is_asked_there(server):
+    refusal = error(400, "Function tools with reasoning_effort are not supported here. Use /v1/responses instead.")
+    server.fault = lambda call: refusal if call.route == "chat/completions" else None
+    assert one_round(door_to(server)).text == "attic and shed"
 
 
 def test_a_call_with_no_id_and_an_object_for_arguments_is_read(server):
