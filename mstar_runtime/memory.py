@@ -188,7 +188,7 @@ class ProgramMemory:
 
     def consolidate(self) -> None:
         if self._unconsolidated and self.declaration.consolidates:
-            self.consolidations.append(self._twins.change(Sandbox.consolidate))
+            self.consolidations.append(self._twins.change(methodcaller("consolidate")))
         self._unconsolidated = False
 
     def snapshot(self) -> list[Store]:

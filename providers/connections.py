@@ -64,7 +64,7 @@ def offer(
 
 
 def set_pace(choice: ModelChoice, concurrency: int | None, per_minute: int | None, by: User) -> None:
-    """Work under way follows it from its next call."""
+    """Work under way slows down from its next call, and speeds up from its next step."""
     limits = {"concurrency": concurrency, "per_minute": per_minute}
     Pace.objects.update_or_create(connection=choice.connection, model=choice.name, defaults=limits)
     audit.record(choice.team, by, f"changed how fast {choice} is called")

@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from django.db.models.signals import post_migrate
 
 from tests.needs import lacking
 from tests.scripted.models import ScriptedModels
@@ -52,6 +53,22 @@ def samples():
     if not os.environ.get("MSTAR_SAMPLES"):
         lacking("MSTAR_SAMPLES does not name the folder of benchmark samples")
     return Path(os.environ["MSTAR_SAMPLES"]).resolve()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def quick_flush():
+    """Nothing reads Django's permissions or content types, which it would make again after every test."""
+    from django.contrib.contenttypes.management import create_contenttypes
+
+    post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
+    post_migrate.disconnect(create_contenttypes)
+
+
+@pytest.fixture(autouse=True)
+def no_download(request, monkeypatch):
+    """Without the reranker, relevance comes from the embedder, which these tests script."""
+    if not request.node.get_closest_marker("models"):
+        monkeypatch.setattr("providers.doors.local_reranker", lambda: None)
 
 
 @pytest.fixture

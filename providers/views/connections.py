@@ -85,7 +85,7 @@ def pace(request: HttpRequest, pk: int) -> HttpResponse:
     choice, form = _choice(request, pk), PaceForm(request.POST)
     if form.is_valid():
         connections.set_pace(choice, **form.cleaned_data, by=access.person(request))
-        messages.success(request, f"The pace of {choice} is saved. Runs follow it from their next call.")
+        messages.success(request, f"The pace of {choice} is saved. Runs under way follow it too.")
     for name, errors in form.errors.items():
         messages.error(request, f"{form[name].label}: {errors[0]}")
     return redirect("connection", choice.connection_id)

@@ -13,10 +13,12 @@ import pytest
 
 from benchmarks.data import datasets
 from evolution.library import packages
+from mstar_runtime.serving.models import Choice
 from programs import catalogue, export
+from providers.choices import Cast
 from tests.benchmarks.test_samples import read
 from tests.needs import lacking
-from tests.scripted.models import NOTES
+from tests.scripted.models import NOTES, rows
 
 USE = """
 import json, sys
@@ -160,3 +162,24 @@ def test_a_package_needs_only_what_its_program_does_and_spends_no_key_unasked(wo
     monkeypatch.setenv("OPENAI_API_KEY", "sk-lying-around")
     with exported(program)(model=None) as memory, pytest.raises(Exception, match=r"Choose a model.*scored with agent"):
         memory.write("hello")
+
+
+@pytest.mark.parametrize(
+    ("stored", "named", "used"),
+    [("builtin", None, "builtin"), ("", None, "builtin-int8"), ("builtin", "builtin-int8", "builtin-int8")],
+)
+def test_a_journal_keeps_the_built_in_embedder_that_made_it(stored, named, used):
+    scored = {"embedder": "builtin-int8"}
+    assert Choice(embedding_model=named).keeping(stored, scored).embedder_name(scored) == used
+
+
+@pytest.mark.models
+def test_hybrid_search_ships_as_it_was_scored(world, exported):
+    records, program = rows(1, 8), catalogue.builtin(world.team, "hybrid-search")
+    results = world.evaluate(program, world.dataset(records), cast=Cast(world.agent)).results.order_by("case")
+    with exported(program)(embedding_model=None) as memory:
+        for episode in (record for record in records if "text" in record):
+            memory.write(episode["text"], id=episode["id"], time=episode["time"])
+        assert [memory.read(each.case.question) for each in results] == [each.trace["context"] for each in results]
+    needs = export.dependencies(program.source, export.Scoring("agent", embedder="builtin-int8"))
+    assert {"onnxruntime", "ctranslate2>=4.6"} <= set(needs)

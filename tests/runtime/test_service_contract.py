@@ -7,12 +7,12 @@ import pytest
 
 from mstar_runtime.chat import Reply
 from mstar_runtime.errors import Filtered, Unavailable
-from mstar_runtime.sandbox.services import Chat, Embed
+from mstar_runtime.sandbox.services import Chat, Embed, Rerank
 
 
 @dataclass
 class Behind:
-    """Stands behind either service."""
+    """Stands behind any service."""
 
     texts: list = field(default_factory=list)
     repeats: list = field(default_factory=list)
@@ -32,6 +32,7 @@ class Behind:
 SERVICES = {
     "chat": (lambda behind: Chat(behind.complete), lambda text: {"messages": [["user", text]], "temperature": None}),
     "embed": (Embed, lambda text: {"texts": [text]}),
+    "rerank": (Rerank, lambda text: {"query": text, "texts": [text, "another"]}),
 }
 
 

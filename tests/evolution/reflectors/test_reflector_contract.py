@@ -11,6 +11,7 @@ from benchmarks.causes import Cause
 from evolution.reflectors.base import Reflector
 from evolution.reflectors.brief import Brief, Evidence, Example
 from evolution.reflectors.external import ExternalReflector
+from evolution.reflectors.investigating import InvestigatingReflector
 from evolution.reflectors.model import ModelReflector
 from evolution.reflectors.rules import RuleReflector
 from mstar_runtime.calls.call_store import NoStore
@@ -27,12 +28,21 @@ BRIEF = Brief("notes", NOTES, 0.3, (FAILURE,), causes={Cause.NOT_RETRIEVED: 1}, 
 ANSWER = replacing("KEEP = 3", "KEEP = 9")
 
 
-def model_that_says(text):
+def door_that_says(text):
     backend = SimpleNamespace(identity="scripted", max_tokens=100, send=lambda request: Reply(text))
-    return ModelReflector(Door(backend, NoStore(), Throttle(1)))
+    return Door(backend, NoStore(), Throttle(1))
 
 
-REFLECTORS = {"model": model_that_says(ANSWER), "rules": RuleReflector(), "external": ExternalReflector(ANSWER)}
+def model_that_says(text):
+    return ModelReflector(door_that_says(text))
+
+
+REFLECTORS = {
+    "model": model_that_says(ANSWER),
+    "investigating": InvestigatingReflector(door_that_says(ANSWER), steps=2),
+    "rules": RuleReflector(),
+    "external": ExternalReflector(ANSWER),
+}
 every_reflector = pytest.mark.parametrize("reflector", REFLECTORS.values(), ids=REFLECTORS)
 
 

@@ -1,0 +1,36 @@
+from dataclasses import replace
+
+import pytest
+
+from evolution.reporting import reports
+from evolution.settings import Settings
+from providers.choices import Cast, builtin_reader
+from tests.scripted.models import LEAN, rows
+
+
+@pytest.mark.parametrize(
+    ("preset", "reader", "first", "references"),
+    [
+        ("quick", False, "hybrid-search", "vector-search"),
+        ("default", True, "hybrid-search", "vector-search"),
+        ("paper", False, "vector-search", ""),
+    ],
+)
+def test_the_usual_seeds(world, preset, reader, first, references):
+    plan = world.plan(preset=preset, cast=Cast(builtin_reader(world.team)) if reader else None)
+    plan = replace(plan, seeds=())
+    assert plan.usable_seeds()[0].name == first
+    assert plan.whole_settings().references == references
+
+
+def test_the_verdict_shows_a_known_design_for_scale(world):
+    run = world.evolve(
+        world.dataset(rows(1, 6)), seeds=[world.program(LEAN)], generations=0, references="hybrid-search"
+    )
+    assert reports.run_report(run)["test"]["references"] == {"hybrid-search": 1}
+    assert "For scale" in world.client().get(f"/runs/{run.pk}/verdict/").text
+
+
+def test_a_run_that_was_stored_before_rehearsals_and_tools_goes_on_without_them():
+    settings = Settings.from_json({"preset": "default"})
+    assert not (settings.rehearsals or settings.tool_steps or settings.merging or settings.wide_brief)
