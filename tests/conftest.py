@@ -8,7 +8,7 @@ from tests.needs import lacking
 from tests.scripted.models import ScriptedModels
 from tests.scripted.server import ScriptedServer
 
-collect_ignore = [] if os.environ.get("MSTAR_TEST_OLLAMA") else ["commands/test_ollama.py"]
+collect_ignore = [] if os.environ.get("MSTAR_TEST_OLLAMA") else ["site/management/test_ollama.py"]
 
 
 def pytest_configure(config):

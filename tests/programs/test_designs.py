@@ -9,7 +9,7 @@ from mstar_runtime.chat import Reply
 from mstar_runtime.contract import Episode
 from mstar_runtime.sandbox import Sandbox
 from programs.catalogue import builtin_sources
-from tests.runtime.test_sandbox import Words
+from tests.runtime.sandbox.test_sandbox import Words
 
 DAY = datetime(2025, 1, 1)
 
@@ -61,14 +61,17 @@ def test_full_context_keeps_the_newest_that_fits(design):
     for text in ("oldest " * 10, "x" * 99_900, "newest"):
         memory.write(text)
     context = memory.read("oldest")
-    assert (len(context), context.endswith("newest"), "oldest " * 10 in context) == (100_000, True, False)
+    assert (len(context)) == (100_000)
+    assert context.endswith("newest")
+    assert "oldest " * 10 not in context
 
 
 def test_compression_folds_each_episode_into_the_summary(design):
     memory = design("compression")
     memory.write("one", {"summary": "first"})
     memory.write("two", {"summary": "both"})
-    assert ("first" in memory.prompts[1], memory.read()) == (True, "both")
+    assert "first" in memory.prompts[1]
+    assert memory.read() == "both"
 
 
 def test_observations_are_dated_and_replace_the_text(design):
@@ -129,7 +132,8 @@ def test_reflexion_keeps_the_last_three_lessons_from_failures_only(design):
     memory.write("won", outcome="success")
     for number in range(4):
         memory.write("lost", {"reflection": f"plan{number}"}, outcome="failure")
-    assert ([line[-5:] for line in memory.read().split("\n")], len(memory.prompts)) == (["plan1", "plan2", "plan3"], 4)
+    assert [line[-5:] for line in memory.read().split("\n")] == ["plan1", "plan2", "plan3"]
+    assert len(memory.prompts) == 4
 
 
 def test_an_expel_rule_starts_at_two_and_is_dropped_at_zero(design):

@@ -7,7 +7,7 @@ from mstar_runtime.contract import Episode
 from mstar_runtime.sandbox import Sandbox
 from programs.catalogue import builtin_sources
 from programs.patching import apply_patch
-from tests.runtime.test_sandbox import Words
+from tests.runtime.sandbox.test_sandbox import Words
 
 SOURCE = builtin_sources()["hybrid-search"]
 MARCH = datetime(2026, 3, 2)

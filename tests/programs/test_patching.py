@@ -28,7 +28,8 @@ def test_every_form_applies_alone_and_inside_a_reply(form):
 
 def test_a_reply_gives_its_title_and_diagnosis():
     proposal = read_proposal(FORMS["search and replace"].replace("Title:", "**Title:**"))
-    assert (proposal.title, proposal.diagnosis) == ("Change it", "Old notes are dropped.")
+    assert proposal.title == "Change it"
+    assert proposal.diagnosis == "Old notes are dropped."
 
 
 def test_a_block_with_too_little_indentation_is_shifted():

@@ -112,7 +112,8 @@ def test_an_empty_or_cut_reply_is_counted_but_never_stored(server, fault, words)
     server.fault, door = fault, door_to(server)
     with pytest.raises(Unreadable, match=words):
         door.ask(ASK)
-    assert (len(door.store.spent), door.store.replies) == (len(server.calls), {})
+    assert len(door.store.spent) == len(server.calls)
+    assert door.store.replies == {}
 
 
 @pytest.mark.parametrize(
@@ -159,7 +160,10 @@ def test_a_silently_cut_prompt_is_warned_of(server):
 def test_reasoning_and_cached_tokens_count_once_and_missing_usage_is_marked(server):
     server.fault = faults.Fault(usage={"input": 100, "output": 40, "cached": 60, "reasoning": 30})
     usage = door_to(server).ask(ASK).usage
-    assert (usage.input_tokens, usage.output_tokens, usage.cached_tokens, usage.reasoning_tokens) == (100, 40, 60, 30)
+    assert usage.input_tokens == 100
+    assert usage.output_tokens == 40
+    assert usage.cached_tokens == 60
+    assert usage.reasoning_tokens == 30
     server.fault = faults.NO_USAGE
     assert door_to(server).ask(ASK).usage.estimated
 

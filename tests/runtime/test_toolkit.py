@@ -8,7 +8,7 @@ from mstar_runtime.chat import Message
 from mstar_runtime.contract import Episode
 from mstar_runtime.memory import Memory, Models
 from mstar_runtime.sandbox import Sandbox, twins
-from tests.runtime.test_sandbox import Words, echo, read, reading
+from tests.runtime.sandbox.test_sandbox import Words, echo, read, reading
 
 SHORTEST_FIRST = SimpleNamespace(rerank=lambda query, texts: [-float(len(text)) for text in texts])
 

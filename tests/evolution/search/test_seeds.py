@@ -33,4 +33,4 @@ def test_the_verdict_shows_a_known_design_for_scale(world):
 
 def test_a_run_that_was_stored_before_rehearsals_and_tools_goes_on_without_them():
     settings = Settings.from_json({"preset": "default"})
-    assert not (settings.rehearsals or settings.tool_steps or settings.merging or settings.wide_brief)
+    assert not any([settings.rehearsals, settings.tool_steps, settings.merging, settings.wide_brief])

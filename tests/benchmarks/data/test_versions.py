@@ -1,0 +1,41 @@
+from benchmarks.data import curation, datasets
+from benchmarks.models import Episode
+from providers.models import Call, StoredReply
+from tests.scripted.models import rows
+
+
+def sealed_questions(dataset):
+    return dict(dataset.cases.values_list("question", "sealed"))
+
+
+def test_a_new_version_keeps_every_assignment_and_shares_unchanged_episodes(world):
+    first = world.dataset(rows(3))
+    assert world.dataset(rows(3)) == first
+    second = world.dataset(rows(9))
+    assert second.version == 2
+    assert Episode.objects.count() == 90
+    assert sealed_questions(first).items() <= sealed_questions(second).items()
+
+
+def test_correcting_and_excluding_make_versions(world):
+    first = world.dataset()
+    one, other = first.open_cases[:2]
+    second = curation.change(
+        one, curation.written_case(first, one.scope.name, "Better?", "yes", "", "e1", "", "a person"), world.owner
+    )
+    third = curation.change(other, None, world.owner)
+    assert [each.case_count for each in (first, second, third)] == [60, 60, 59]
+    assert third.open_cases.get(question="Better?").evidence[0][0] == "e1"
+    assert not first.cases.filter(question="Better?").exists()
+
+
+def test_deleting_a_dataset_deletes_its_text_everywhere_but_keeps_the_ledger(world):
+    other = world.dataset([{"text": "Elsewhere"}, {"question": "Q", "answer": "A"}], "other")
+    world.evaluate(dataset=other)
+    run = world.evolve(world.dataset(rows(4, 3)), generations=1)
+    calls = Call.objects.count()
+    datasets.delete(run.bench.dataset)
+    assert set(StoredReply.objects.values_list("dataset_id", flat=True)) == {other.pk}
+    assert Episode.objects.count() == 1
+    assert type(run).objects.count() == 0
+    assert Call.objects.count() == calls

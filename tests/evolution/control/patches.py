@@ -1,0 +1,5 @@
+from evolution.models import Patch
+
+
+def waiting():
+    return Patch.objects.get(status="waiting")

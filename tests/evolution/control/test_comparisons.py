@@ -1,0 +1,21 @@
+from benchmarks.models import Dataset
+from programs import catalogue
+from tests.scripted.models import rows
+
+
+def test_a_comparison_ranks_shows_transfer_and_seeds_a_run(world):
+    client, names = world.client(), [f"{world.dataset(rows(2, size), f'set{size}').name}@1" for size in (6, 9)]
+    programs = [catalogue.builtin(world.team, name).pk for name in ("no-memory", "full-context")]
+    form = {"programs": programs, "datasets": names, "cases": 8, "agent": world.agent.pk}
+    assert "Calls" in client.post("/comparisons/new/", form, headers={"HX-Request": "true"}).text
+    address = client.post("/comparisons/new/", form).url
+    world.drain()
+    page = client.get(address)
+    _, board, _, evolve = page.context["boards"][0]
+    assert [
+        (str(each.evaluation.program), each.evaluation.score, each.evaluation.evidence_recall) for each in board
+    ] == [("full-context", 1, 1), ("no-memory", 0, 0)]
+    assert "Transfer matrix" in page.text
+    assert board[1].behind.sign == -1
+    assert Dataset.objects.first().openings.count() == 0
+    assert sorted(seed.pk for seed in client.get(evolve).context["seeds"]) == sorted(programs)

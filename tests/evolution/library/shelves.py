@@ -1,0 +1,3 @@
+from tests.scripted.models import rows
+
+SMALL = rows(2, 6)

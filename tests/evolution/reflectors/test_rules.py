@@ -1,0 +1,23 @@
+from evolution.models import Patch
+from providers.choices import Cast
+from tests.scripted.models import rows
+
+
+def test_the_rule_based_reflector_patches_from_real_failures_until_it_has_nothing_left(world):
+    records = [
+        row | {"text": row["text"] + "\nAna: hello\nBen: hello again"} if "text" in row else row for row in rows(4, 6)
+    ]
+    run = world.evolve(world.dataset(records), cast=Cast(world.agent, embedder=world.embedder), generations=40)
+    first = Patch.objects.earliest("pk")
+    failures = {
+        result.case_id
+        for each in (run.baseline.evaluation, first.generation.rotating)
+        for result in each.results.all()
+        if result.failed
+    }
+    assert first.writer == "rule-based reflector"
+    assert first.title == "Index the episodes' own lines"
+    assert f"In {len(failures)} of {len(failures)} failures" in first.diagnosis
+    assert run.status == "finished"
+    assert run.ending == "The reflector has nothing left to try."
+    assert not Patch.objects.filter(status="failed").exists()

@@ -1,0 +1,52 @@
+from evolution.control import steering
+from evolution.control.steering import Actor
+from tests.evolution.search.programs import keeping
+from tests.scripted import server as faults
+from tests.scripted.models import NOTES, rows
+
+
+def test_the_brief_has_the_source_failures_memory_and_history(world):
+    world.script.reflect = keeping(6, 1, 7)
+    world.evolve(world.dataset(), generations=3, selection="best", rotating=8, guidance="Mind the <dates>.")
+    brief = world.requests("reflect")[-1]
+    wanted = (
+        "KEEP = 6",
+        "stored but not retrieved",
+        "Expected: ",
+        "The attribute `notes` has 10 rows",
+        "It fixed",
+        "a regression",
+        "Mind the <dates>.",
+        "adds 40",
+    )
+    assert [words for words in wanted if words not in brief] == []
+
+
+def test_a_brief_gives_way_to_a_small_context_but_keeps_the_source(world):
+    world.server.fault = lambda call: (
+        faults.TOO_LONG if "# Your reply" in call.text and call.text.count("## Case") > 2 else None
+    )
+    run = world.evolve(world.dataset(), generations=1, rotating=12)
+    assert NOTES.strip() in world.requests("reflect")[-1]
+    assert run.generations.get().outcome == "scored"
+
+
+def test_a_stopped_child_is_briefed_and_noted_by_its_paired_difference(world):
+    world.script.reflect = keeping(1, 2)
+    seed = world.program(NOTES.replace("KEEP = 3", "KEEP = 30"))
+    run = world.evolve(world.dataset(rows(facts=30)), seeds=[seed], static=80)
+    gap = f"{run.candidates.get(number=1).score - 1:+.3f}"
+    assert f"gave g1: {gap} on the 20 cases that both completed, stopped early\n" in world.requests("reflect")[1]
+    assert run.events.filter(text__contains=f"stopped early, {gap} against notes on the same 20 cases.").exists()
+
+
+def test_the_brief_and_the_timeline_count_a_childs_lost_cases(world):
+    dataset = world.dataset()
+    run = world.evolve(dataset, generations=0)
+    question = dataset.cases.get(pk=run.cases["static"][0]).question
+    world.server.fault = lambda call: faults.FILTERED if "<memory>" in call.text and question in call.text else None
+    world.script.reflect = keeping(10, 9)
+    steering.add_generations(run, 2, Actor())
+    world.drain()
+    assert "on the 15 cases that both completed. It lost 1 case." in world.requests("reflect")[1]
+    assert run.events.filter(text__contains="scored 1.000, and lost 1 case.").exists()

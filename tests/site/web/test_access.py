@@ -1,0 +1,232 @@
+"""Every route, as each kind of person. A route that is not listed here fails the test."""
+
+import re
+
+import pytest
+from asgiref.sync import async_to_sync, sync_to_async
+from asgiref.testing import ApplicationCommunicator
+from django.db import transaction
+from django.test import Client
+from django.urls import URLResolver, get_resolver
+
+from benchmarks.models import Evaluation
+from evolution.views.consumers import socket_patterns
+from providers.models import StoredReply
+from teams import membership, tokens
+from teams.models import Role
+from tests.site.web.furnishing import MARKUP, furnish
+from tests.world import KEY, World
+from workers import push
+
+PUBLIC, OWN, VIEWER, MEMBER, ADMIN = 0, 5, Role.VIEWER, Role.MEMBER, Role.ADMIN
+ROUTES = {  # the least role that may GET, and that may send anything else; None where the method is not offered
+    (PUBLIC, None): "healthz sign-in-link shared",
+    (PUBLIC, PUBLIC): "sign-in invitation unknown api-root openapi-json openapi-view",
+    (None, OWN): "sign-out new-team new-token switch-team revoke-token",
+    (OWN, OWN): "account",
+    (
+        VIEWER,
+        None,
+    ): """frame status home overlay run verdict timeline run-spend brief inbox evaluation results-file against replay
+        result call library program pair package bundle comparisons comparison-table datasets dataset
+        dataset-template connections team list_cases list_models list_events get_brief list_patches get_patch
+        get_program export_program bundle_program list_library get_comparison get_evaluation list_results list_tools""",
+    (
+        VIEWER,
+        MEMBER,
+    ): """patch memory comparison catalogue list_datasets load_dataset list_runs start_run get_run change_run delete_run
+        list_programs add_program list_comparisons start_comparison""",
+    (VIEWER, ADMIN): "spend get_dataset delete_dataset",
+    (
+        MEMBER,
+        MEMBER,
+    ): """new-run fork steer edit-patch write-child playground share-program share-run new-comparison
+    add-case change-case upload draft-cases drafting""",
+    (
+        None,
+        MEMBER,
+    ): """act propose delete-run comment-on-patch import-bundle promote publish comment-on-program
+    revoke-share new-upload estimate_run steer_run fork_run decide_patch propose_patch publish_program
+    estimate_comparison retry retry_evaluation score-anyway use_tool""",
+    (ADMIN, None): "audit connection-models",
+    (ADMIN, ADMIN): "new-connection connection edit-connection",
+    (
+        None,
+        ADMIN,
+    ): "delete-dataset delete-connection test-model pace-model withdraw-model "
+    "webhook invite withdraw-invitation member",
+}
+NEEDS = {name: roles for roles, names in ROUTES.items() for name in names.split()}
+
+
+def routes(resolver=None, prefix="/"):
+    for each in (resolver or get_resolver()).url_patterns:
+        path = prefix + str(each.pattern)
+        yield from routes(each, path) if isinstance(each, URLResolver) else [(each.name, path)]
+
+
+def addresses(world):
+    ids, named, secrets, play = furnish(world)
+    queries = {"pair": "?with=notes", "overlay": f"?run={ids['runs']}", "playground": f"?play={play}"}
+    for name, route in routes():
+        path = re.sub(r"(\w+)/<(?:int:)?pk>", lambda found: f"{found[1]}/{ids[found[1]]}", route)
+        values = named | {"token": secrets.get(name), "name": named.get("name", "programs")}
+        yield (
+            name,
+            re.sub(r"<(?:\w+:)?(\w+)>", lambda found, values=values: str(values[found[1]]), path)
+            + queries.get(name, ""),
+            "pk>" in route,
+        )
+
+
+def attempt(user, path, method):
+    """What it changes is undone."""
+    client = Client()
+    with transaction.atomic():
+        if user:
+            client.force_login(user, "django.contrib.auth.backends.ModelBackend")
+            if path.startswith("/api/"):
+                client.defaults["HTTP_AUTHORIZATION"] = (
+                    f"Bearer {tokens.issue(user.memberships.get().team, user, 't', read_only=False)}"
+                )
+        response = client.generic(method, path, "{}", "application/json")
+        transaction.set_rollback(True)
+    return response
+
+
+def test_every_route_as_an_outsider_another_team_a_viewer_and_a_member(world):
+    assert {name for name, _ in routes()} - NEEDS.keys() == set(), "say in ROUTES who may use these"
+    assert len(socket_patterns) == 1
+    people = {VIEWER: world.person("viewer", VIEWER), MEMBER: world.person("member", MEMBER)}
+    stranger, wrong = World(world.server, "other").owner, []
+    for name, path, of_a_row in list(addresses(world)):
+        for method in ("GET", "POST", "PATCH", "DELETE") if path.startswith("/api/") else ("GET", "POST"):
+            need = NEEDS[name][method != "GET"]
+            outsider, other = (attempt(user, path, method) for user in (None, stranger))
+            if need != PUBLIC and not (
+                outsider.status_code in (401, 405) or outsider.get("Location", "").startswith("/sign-in/")
+            ):
+                wrong.append(("outsider", method, path, outsider.status_code))
+            if need != PUBLIC and (
+                (of_a_row and other.status_code not in (404, 405, 422)) or b"onerror" in other.content
+            ):
+                wrong.append(("other team", method, path, other.status_code))
+            for role, user in people.items() if need not in (PUBLIC, OWN) else ():
+                status = attempt(user, path, method).status_code
+                allowed = (
+                    (405,)
+                    if need is None
+                    else (403, 405)
+                    if role < need
+                    else (200, 405)
+                    if method == "GET"
+                    else (200, 201, 204, 302, 400, 405, 409, 422)
+                )
+                wrong += [] if status in allowed else [(role.label, method, path, status)]
+    assert not wrong, "\n".join(map(str, wrong))
+
+
+def test_on_every_page_markup_stays_text_and_no_key_or_none_shows(world):
+    client, seen = world.client(), 0
+    pages = [path for name, path, _ in addresses(world) if NEEDS[name][0] is not None and not path.startswith("/api/")]
+    run, dataset = (
+        next(path for path in pages if re.fullmatch(rf"/{kind}/\d+/", path)) for kind in ("runs", "datasets")
+    )
+    pages += [
+        *(f"{run}?tab={tab}" for tab in ("diff", "source", "cases", "memory")),
+        f"{dataset}?tab=episodes",
+        f"{dataset}?tab=cases",
+    ]
+    for path in pages:
+        response = client.get(path, follow=True)
+        assert response.status_code == 200 or "spent" in path, path
+        if response["Content-Type"].startswith("text/html"):
+            assert "default-src 'none'" in response["Content-Security-Policy"]
+            assert MARKUP not in response.text, path
+            assert not re.search(
+                rf"{KEY}|>\s*(None|nan|NaN)\b(?!</span>| is| was| means|\.)|: None|\{{[{{%]",
+                response.text.partition('class="code"')[0],
+            ), path
+            seen += "&lt;img src=x" in response.text
+    table = client.get(f"{Evaluation.objects.earliest('pk').get_absolute_url()}results.csv").text
+    assert seen > 25
+    assert "\"'=1+" in table
+    assert '"=' not in table
+
+
+def test_stored_replies_never_cross_teams(world):
+    other = World(world.server, "other")
+    first, second = (each.evaluate(cases=3) for each in (world, other))
+    assert second.account.calls == first.account.calls
+    assert second.account.replays == 0
+    assert StoredReply.objects.filter(team=other.team).count() == first.account.calls
+
+
+def test_removing_a_person_or_revoking_a_link_or_token_ends_access(world):
+    person = world.person("leaver")
+    client, secret, program = (
+        world.client(person),
+        tokens.issue(world.team, person, "t", read_only=True),
+        world.program(),
+    )
+    api = Client(HTTP_AUTHORIZATION=f"Bearer {secret}")
+    client.post(f"/programs/{program.pk}/share/")
+    link = program.shares.get()
+    assert [
+        client.get(program.get_absolute_url()).status_code,
+        api.get("/api/v1/runs").status_code,
+        api.post("/api/v1/runs").status_code,
+    ] == [200, 200, 403]
+    assert Client().get(link.get_absolute_url()).status_code == 200
+    client.post(f"/shares/{link.pk}/revoke/")
+    membership.set_role(person.memberships.get(), None, world.owner)
+    assert [
+        client.get(program.get_absolute_url()).status_code,
+        api.get("/api/v1/runs").status_code,
+        Client().get(link.get_absolute_url()).status_code,
+    ] == [404, 401, 404]
+
+
+@pytest.fixture
+def socket(world, monkeypatch):
+    from mstar_site.asgi import application
+
+    monkeypatch.setattr(push, "_loop", None)
+
+    async def connect(user, origin="http://localhost:8000", path="/ws/"):
+        cookie = (await sync_to_async(world.client)(user)).cookies["mstar_session"].value if user else ""
+        headers = [
+            (b"host", b"localhost:8000"),
+            (b"origin", origin.encode()),
+            (b"cookie", f"mstar_session={cookie}".encode()),
+        ]
+        connection = ApplicationCommunicator(application, {"type": "websocket", "path": path, "headers": headers})
+        await connection.send_input({"type": "websocket.connect"})
+        return connection, (await connection.receive_output(10))["type"] == "websocket.accept"
+
+    return connect
+
+
+def test_a_socket_needs_sign_in_and_its_own_origin_hears_only_its_team_and_closes_on_removal(world, socket):
+    import asyncio
+
+    viewer, stranger, run = world.person("viewer", VIEWER), World(world.server, "other").owner, world.start()
+
+    @async_to_sync
+    async def story():
+        push.send_from(asyncio.get_running_loop())
+        refused = [
+            await socket(None),
+            await socket(viewer, "http://localhost:9999"),
+            await socket(viewer, ""),
+            await socket(viewer, path="/other/"),
+        ]
+        assert [accepted for _, accepted in refused] == [False] * 4
+        (own, _), (other, _) = await socket(viewer), await socket(stranger)
+        await sync_to_async(push.hint)(run.lane)
+        assert (await own.receive_output(10))["text"] == f'{{"lanes": [{run.account.lane_id}]}}'
+        await sync_to_async(lambda: membership.set_role(viewer.memberships.get(), None, world.owner))()
+        assert (await own.receive_output(10))["type"] == "websocket.close"
+        assert await other.receive_nothing()
+
+    story()
