@@ -6,6 +6,7 @@ import warnings
 from functools import lru_cache
 
 _REFLECTION = {"locals", "vars", "eval", "exec", "setattr", "super"}
+_MUTATORS = {"add", "append", "clear", "delete", "extend", "insert", "pop", "remove", "setdefault", "update", "upsert"}
 
 
 def uses_item(source: str) -> bool:
@@ -27,14 +28,45 @@ def uses_vectors(source: str) -> bool:
 
 def methods_that_call_a_model(source: str) -> list[str]:
     """Of `write`, `read` and `consolidate`, as far as following names can tell."""
+    callers = _leading_to({"llm_completion"}, _functions(source))
+    return [method for method in ("write", "read", "consolidate") if method in callers]
+
+
+@lru_cache(maxsize=256)
+def read_may_change_the_memory(source: str) -> bool:
+    """As far as following names can tell, whether or not it declares STATEFUL_READ."""
+    functions = _functions(source)
+    changers = {function.name for function in functions if any(map(_changes_state, ast.walk(function)))}
+    return "read" in _leading_to(changers, functions)
+
+
+def _changes_state(node: ast.AST) -> bool:
+    match node:
+        case ast.Attribute(ctx=ast.Store()) | ast.Global():
+            return True
+        case ast.Subscript(ctx=ast.Store() | ast.Del(), value=held):
+            return ast.unparse(held).startswith("self.")
+        case ast.Attribute(attr=method, value=held) if method in _MUTATORS:
+            return ast.unparse(held).startswith("self.")
+        case ast.Constant(value=str(text)):
+            return bool(re.match(r"(?i)\s*(insert|update|delete|replace)\s", text))
+    return False
+
+
+def _functions(source: str) -> list[ast.FunctionDef]:
+    return [node for node in ast.walk(tree_of(source)) if isinstance(node, ast.FunctionDef)]
+
+
+def _leading_to(names: set[str], functions: list[ast.FunctionDef]) -> set[str]:
+    """The names, and those of the functions that mention one, directly or through others."""
     mentions: dict[str, set[str]] = {}
-    for function in (node for node in ast.walk(tree_of(source)) if isinstance(node, ast.FunctionDef)):
+    for function in functions:
         named = (getattr(node, "attr", None) or getattr(node, "id", "") for node in ast.walk(function))
         mentions.setdefault(function.name, set()).update(named)
-    callers = {"llm_completion"}
-    while more := {name for name, named in mentions.items() if named & callers} - callers:
-        callers |= more
-    return [method for method in ("write", "read", "consolidate") if method in callers]
+    found = set(names)
+    while more := {name for name, named in mentions.items() if named & found} - found:
+        found |= more
+    return found
 
 
 def parse(source: str) -> ast.Module | None:

@@ -12,7 +12,7 @@ from operator import methodcaller
 from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
 from .agent import Agent, ChatAgent
-from .analysis import uses_item, uses_query
+from .analysis import read_may_change_the_memory, uses_item, uses_query
 from .chat import Embedder, Message, Reply, Request, Reranker
 from .contract import CEILING, Declaration, Episode, Limits, Outcome, Refusal, Store
 from .door import Door
@@ -152,7 +152,8 @@ class ProgramMemory:
         self._twins = Twins(
             partial(
                 Sandbox, source, complete=models.complete, embedder=models.embedder, ceiling=ceiling, services=services
-            )
+            ),
+            alone=read_may_change_the_memory(source),
         )
         self._sandbox = self._twins.first
         self._pool = ThreadPoolExecutor(models.concurrency, thread_name_prefix="agent")

@@ -32,10 +32,18 @@ class Rehearsed:
     chars: float = 0.0  # of a context, on average
     status: str = "rehearsed"  # or invalid, not_measured or not_applicable
     error: str = ""
+    crashes: tuple[str, ...] = ()  # the error of each read that raised one
 
     @property
     def shown(self) -> float | None:
         return fmean(self.shares.values()) if self.shares else None
+
+    @property
+    def crashes_in_words(self) -> str:
+        """A sentence to append, or nothing."""
+        if not self.crashes:
+            return ""
+        return f" Its `read` failed on {len(self.crashes):,} of them, first with {self.crashes[0][:300]}"
 
     def gaps(self, other: "Rehearsed") -> dict[int, float]:
         """How much more of each case's evidence it shows than the other does."""
@@ -49,7 +57,7 @@ def is_free(source: str, bench: Bench) -> bool:
     """Whether it can send nothing, whichever replies are stored."""
     hosted_vectors = bench.embedder and not bench.embedder.builtin and analysis.uses_vectors(source)
     queries = analysis.writes_queries(source) and not bench.agent.builtin
-    return not (hosted_vectors or queries or analysis.uses_item(source) or analysis.methods_that_call_a_model(source))
+    return not (hosted_vectors or queries or analysis.uses_item(source) or "llm_completion" in source)
 
 
 def rehearse(source: str, bench: Bench, cases: Sequence[int], charge: Charge) -> Rehearsed:
@@ -70,11 +78,12 @@ def rehearse(source: str, bench: Bench, cases: Sequence[int], charge: Charge) ->
     if not faults.has_score(len(shares), len(reads)):
         cause = next((read.lost for read in reads if read.lost), "")
         return Rehearsed(status="not_measured" if cause else "not_applicable", error=cause or NO_EVIDENCE)
-    chars = fmean(read.chars for read in reads if not read.lost)
-    if len(shares) == len(reads):
+    crashes = tuple(read.crash for read in reads if read.crash)
+    chars = fmean([read.chars for read in reads if not (read.lost or read.crash)] or [0])
+    if len(shares) == len(reads) and not crashes:
         found = {"team_id": bench.team_id, "bench": bench, "shares": list(shares.items()), "chars": chars}
         Rehearsal.objects.get_or_create(digest=digest, defaults=found)
-    return Rehearsed(shares, chars)
+    return Rehearsed(shares, chars, crashes=crashes)
 
 
 @dataclass(frozen=True)
@@ -83,6 +92,7 @@ class _Read:
     share: float
     chars: int
     lost: str
+    crash: str
 
 
 def _read(source: str, bench: Bench, scope: Scope, cases: list[CaseRecord], charge: Charge) -> list[_Read]:
@@ -90,8 +100,10 @@ def _read(source: str, bench: Bench, scope: Scope, cases: list[CaseRecord], char
         gauge, reads = _gauge(tuple(opened.episodes)), []
         traceable = [case for case in cases if gauge.can_tell(case)]
         for case, recall in (pair for batch in opened.stream.recalls(traceable) for pair in batch):
-            lost = blame.reason if isinstance(blame := faults.in_read(recall.outcome), faults.Lost) else ""
-            reads.append(_Read(int(case.id), gauge.share(case, recall.context), len(recall.context), lost))
+            blame = faults.in_read(recall.outcome)
+            lost = blame.reason if isinstance(blame, faults.Lost) else ""
+            crash = recall.outcome.error.strip().rpartition("\n")[2] if isinstance(blame, faults.Failed) else ""
+            reads.append(_Read(int(case.id), gauge.share(case, recall.context), len(recall.context), lost, crash))
     return reads
 
 

@@ -9,7 +9,7 @@ from benchmarks.evaluation import evaluations
 from benchmarks.models import Evaluation
 from evolution.control import steering
 from evolution.models import Candidate, Draft, Generation, Patch, Run
-from evolution.search.rehearsing import before_review
+from evolution.search.experiments.contrast import before_review
 from evolution.search.vetting import Constraints
 from mstar_runtime.text import clean, clean_lines, one_line
 from programs.catalogue import numbered
@@ -102,6 +102,8 @@ def _as_generation(parent: Candidate, source: str, title: str, by: User) -> Gene
     with steering.steering(run, steering.Actor(by)) as done:
         if run.baseline is None:
             raise Refused("Wait until the seeds are scored. Your draft is kept.")
+        if same := run.generations.filter(manual=True, patches__source=source).first():
+            raise Refused(f"That program is already generation {same.number}.")
         if ending := run.ending:  # the search stays ended, but a final test must wait for this child
             test_wanted = run.test_wanted and run.status != Run.Status.STOPPED
             steering.reopen(run)

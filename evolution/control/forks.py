@@ -39,13 +39,20 @@ def fork(
     for candidate in chosen:
         copy = copies[candidate.pk]
         copy.parent = copies.get(candidate.parent_id or 0)
-        if carried and candidate.evaluation and candidate.scored and candidate.evaluation.bench_id == run.bench_id:
+        if carried and candidate.evaluation and candidate.scored and _serves(candidate.evaluation, run):
             copy.evaluation = _copy(candidate.evaluation, run.account)
         copy.save()
     run.save()
     scores = "Its scores carry over." if carried else "The data, cases or models differ, so it is scored afresh."
     timeline.note(run, f"Forked from {run.origin}. {scores}{_earlier_scorer(run.test_bench)}", kind="steering", by=by)
     return run
+
+
+def _serves(evaluation: Evaluation, run: Run) -> bool:
+    """One from before costs were recorded cannot be held to a budget. Scoring it again replays its calls."""
+    return evaluation.bench_id == run.bench_id and (
+        not run.settings.budgets or "read_calls" in evaluation.serving_costs
+    )
 
 
 def _adopt_cases(run: Run, source: Run) -> bool:

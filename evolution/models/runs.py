@@ -206,7 +206,7 @@ class Patch(Owned):
     warnings = models.JSONField(default=list)
     flags = models.JSONField(default=list)
     stages = models.JSONField(default=list)
-    rehearsal = models.JSONField(default=dict)  # see evolution.search.rehearsing.before_review
+    rehearsal = models.JSONField(default=dict)  # see evolution.search.experiments.contrast.before_review
     deadline = models.DateTimeField(null=True)
     decided_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     decided_at = models.DateTimeField(null=True)

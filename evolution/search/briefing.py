@@ -25,7 +25,7 @@ from evolution.reflectors.brief import (
     SampleWrite,
     Shift,
 )
-from evolution.search.open_cases import OpenCases
+from evolution.search.experiments.open_cases import OpenCases
 from evolution.search.pool import leader_at, lineage_of, seen_by, static_of
 from mstar_runtime.local.agent import ReaderAgent
 from programs.patching import unified_diff

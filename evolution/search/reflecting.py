@@ -10,7 +10,7 @@ from evolution.reflectors.model import ModelReflector
 from evolution.reflectors.rules import RuleReflector
 from evolution.search import progress
 from evolution.search.briefing import brief_for
-from evolution.search.investigation import Investigation
+from evolution.search.experiments.investigation import Investigation
 from evolution.search.vetting import examine
 from mstar_runtime.errors import RequestFault
 from providers.billing.ledger import Charge

@@ -110,5 +110,5 @@ def _begin(run: Run, baseline: Program, best: Program) -> FinalTest:
         uses=uses,
         left_out=len({*planned} - {*cases}),
     )
-    test.references.set(begun[program] for program in known)
+    test.references.set(begun[program] for program in known if begun[program] not in (test.baseline, test.best))
     return test

@@ -6,8 +6,8 @@ from evolution.models import Generation, Patch, Run
 from evolution.policies import likeness
 from evolution.reflectors.brief import Brief, Proposal
 from evolution.search.briefing import known_sources
-from evolution.search.open_cases import OpenCases
-from evolution.search.rehearsing import before_review
+from evolution.search.experiments.contrast import before_review
+from evolution.search.experiments.open_cases import OpenCases
 from mstar_runtime.text import clean, one_line
 from programs.checks import Finding
 from programs.patching import PatchError, apply_patch

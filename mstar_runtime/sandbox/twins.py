@@ -19,8 +19,9 @@ Change = Callable[[Sandbox], Outcome]  # a write or a consolidation
 class Twins:
     """A read that is not stateful gives the same in either copy, so the split never changes a result."""
 
-    def __init__(self, launch: Callable[[], Sandbox]) -> None:
+    def __init__(self, launch: Callable[[], Sandbox], *, alone: bool = False) -> None:
         self._launch, self.first = launch, launch()
+        self._alone = alone or self.first.declaration.stateful_read or (os.cpu_count() or 1) < 2
         self._changes: list[Change] = []
         self._build_seconds = START_SECONDS
 
@@ -37,7 +38,7 @@ class Twins:
         def part(sandbox: Sandbox, start: int, stop: int | None = None) -> list[Outcome]:
             return sandbox.read(queries[start:stop], now, conversations[start:stop])
 
-        if len(queries) < FEWEST_READS or self.first.declaration.stateful_read or (os.cpu_count() or 1) < 2:
+        if len(queries) < FEWEST_READS or self._alone:
             return part(self.first, 0)
         before, probed = self.first.seconds, part(self.first, 0, PROBES)
         if (self.first.seconds - before) / PROBES * len(queries) < 4 * self._build_seconds:

@@ -4,9 +4,9 @@ from django.http import HttpRequest
 from ninja import Query, Router, Status
 from pydantic import ConfigDict
 
-from evolution.control import investigating, reviews
+from evolution.control import reviews, tool_use
 from evolution.models import Patch, Run
-from evolution.search import investigation
+from evolution.search.experiments import investigation
 from mstar_site.api.access import Body, Id, Json, Text, caller, own
 from mstar_site.api.paging import Page, Paging
 from programs.patching import unified_diff
@@ -80,7 +80,7 @@ def list_tools(request: HttpRequest, paging: Query[Paging]) -> Page:
 @router.post("/runs/{pk}/tools/{name}")
 def use_tool(request: HttpRequest, pk: Id, name: Text, given: Arguments) -> Json:
     """What it costs counts against the run's cap."""
-    return {"result": investigating.use_tool(own(request, Run.objects.all(), pk), name, given.model_dump())}
+    return {"result": tool_use.use_tool(own(request, Run.objects.all(), pk), name, given.model_dump())}
 
 
 def _report(patch: Patch) -> Json:

@@ -13,11 +13,11 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 from evolution.control import reviews, runs, steering
-from evolution.control.investigating import use_tool
+from evolution.control.tool_use import use_tool
 from evolution.models import Run
 from evolution.reporting.status import standing_of
 from evolution.search import verdicts
-from evolution.search.investigation import METHODS
+from evolution.search.experiments.investigation import METHODS
 from mstar_runtime.errors import Unavailable
 from mstar_runtime.text import one_line
 from teams.errors import Refused

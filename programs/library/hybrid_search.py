@@ -75,7 +75,9 @@ def split(text: str) -> list[tuple[str, str]]:
 def words(text: str) -> list[str]:
     """Scripts without spaces are searched by pairs of characters."""
     paired = UNSPACED.sub(lambda run: " ".join(["", *(run[0][i : i + 2] for i in range(len(run[0]))), ""]), text)
-    return [word for word in re.split(r"[\s!-/:-@\[-`{-~]+", paired.casefold()) if word and word not in COMMON]
+    return [
+        word for word in re.split(r"[\s!-/:-@\[-`{-~\u2010-\u201f]+", paired.casefold()) if word and word not in COMMON
+    ]
 
 
 def day(time: datetime) -> str:
@@ -87,7 +89,7 @@ def dated(passage: Passage) -> str:
     time = passage.time
     if time is None:
         return passage.text
-    relative = rf"(?i)\b({'|'.join(DAYS_AWAY)})\b"
+    relative = rf"(?ai)\b({'|'.join(DAYS_AWAY)})\b"
     text = re.sub(relative, lambda m: f"{m[0]} ({day(time + timedelta(DAYS_AWAY[m[0].lower()]))})", passage.text)
     return f"[{day(time)}] {text}"
 
@@ -130,7 +132,7 @@ class KnowledgeBase:
             for near in (key - 1, key + 1):
                 if 0 <= near < len(self.passages) and self.passages[near].episode == self.passages[key].episode:
                     scores[near] = scores.get(near, 0.0) + NEIGHBOURS * score
-        asked = set(words(question))
+        asked = set(words(question.removeprefix("May ")))
         return {key: score + self.bonus(self.passages[key], asked) for key, score in scores.items()}
 
     def by_keywords(self, question: str) -> dict[int, float]:
@@ -145,7 +147,7 @@ class KnowledgeBase:
 
     def bonus(self, passage: Passage, asked: set[str]) -> float:
         """For the speaker and the date that the question names."""
-        time, bonus = passage.time, SPEAKER * (passage.speaker.casefold() in asked)
+        time, bonus = passage.time, SPEAKER * (not asked.isdisjoint(words(passage.speaker)))
         if time and f"{time:%B}".casefold() in asked:
             bonus += DATE * (1 + (str(time.year) in asked) + (str(time.day) in asked))
         return bonus
@@ -163,10 +165,9 @@ class KnowledgeBase:
     def show(self, question: str, ranked: list[int]) -> str:
         """The best comes last, nearest to the question."""
         shown: list[str] = []
+        room = min(CONTEXT_CHARS, self.toolkit.limits.read_chars)
         for key in ranked:
-            text = dated(self.passages[key])
-            if len(shown) < TOP_K and len("\n".join([*shown, text])) <= min(
-                CONTEXT_CHARS, self.toolkit.limits.read_chars
-            ):
+            text = dated(self.passages[key])[:room]
+            if len(shown) < TOP_K and len("\n".join([*shown, text])) <= room:
                 shown.append(text)
         return "\n".join(reversed(shown))

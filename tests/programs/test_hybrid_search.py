@@ -68,3 +68,17 @@ def test_the_rule_for_periods_turns_them_into_dates(said, meant):
     assert recall([f"We moved {said}.", "Other."], "When was it that we moved?", patched, MARCH).endswith(
         f"moved {meant}."
     )
+
+
+@pytest.mark.parametrize("question", ["What is Ann\u2019s colour?", "What is the colour of Ann Lee?"])
+def test_the_speaker_is_known_by_any_part_of_the_name(question):
+    texts = ["Ann Lee: It is red.", *(f"Bob: The colour of car {number} is blue." for number in range(9))]
+    assert recall(texts, question, SOURCE.replace("RERANKER = 2.0", "RERANKER = 0")).endswith(texts[0])
+
+
+def test_the_best_passage_is_cut_where_none_fits():
+    assert recall(["ladder " * 50], "ladder", SOURCE.replace("CHARS = 2_200", "CHARS = 13")) == "ladder ladder"
+
+
+def test_a_turkish_capital_is_no_relative_day():
+    assert recall(["TON\u0130GHT"], "When?", time=MARCH) == "[2 March 2026] TON\u0130GHT"

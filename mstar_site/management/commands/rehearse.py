@@ -2,7 +2,7 @@ import argparse
 
 from benchmarks.evaluation.rehearsals import Rehearsed
 from mstar_runtime.errors import Unavailable
-from mstar_site.management import rehearsing
+from mstar_site.management import rehearsal_session
 from mstar_site.management.command import DONE, REFUSED, UNFINISHED, MstarCommand, Result
 
 EXITS = {"rehearsed": DONE, "invalid": REFUSED, "not_applicable": REFUSED, "not_measured": UNFINISHED}
@@ -17,11 +17,11 @@ class Command(MstarCommand):
     }
 
     def arguments(self, parser: argparse.ArgumentParser) -> None:
-        rehearsing.add_arguments(parser)
+        rehearsal_session.add_arguments(parser)
         parser.add_argument("--against", metavar="PROGRAM", help="count the cases gained and lost against this one")
 
     def run(self, options: argparse.Namespace) -> Result:
-        session = rehearsing.Session.of(self.team, options)
+        session = rehearsal_session.Session.of(self.team, options)
         programs = [session.program(name) for name in filter(None, [options.program, options.against])]
         if options.estimate:
             return session.estimate(programs)
@@ -32,7 +32,10 @@ class Command(MstarCommand):
                 data |= {"status": each.status, "error": each.error}
                 return Result(f"{program} was not rehearsed. {each.error}\n{spend}", data, EXITS[each.status])
         own, *others = found
-        lines = [f"{program} {rehearsing.in_words(each)}." for program, each in zip(programs, found, strict=True)]
+        lines = [
+            f"{program} {rehearsal_session.in_words(each)}.{each.crashes_in_words}"
+            for program, each in zip(programs, found, strict=True)
+        ]
         data |= {"status": own.status, "shown": own.shown, "chars": own.chars, "cases": len(own.shares)}
         for other in others:
             gained, lost = len(own.gained(other)), len(other.gained(own))
@@ -43,7 +46,7 @@ class Command(MstarCommand):
         return Result("\n".join([*lines, spend]), data)
 
 
-def _rehearsed(session: rehearsing.Session, source: str) -> Rehearsed:
+def _rehearsed(session: rehearsal_session.Session, source: str) -> Rehearsed:
     try:
         return session.rehearse(source)
     except Unavailable as error:

@@ -3,8 +3,8 @@ from pathlib import Path
 from typing import Any
 
 from evolution.control import runs
-from evolution.control.investigating import use_tool
-from evolution.search.investigation import METHODS, offered
+from evolution.control.tool_use import use_tool
+from evolution.search.experiments.investigation import METHODS, offered
 from mstar_site.management.command import MstarCommand, Result
 from programs.catalogue import read_text
 

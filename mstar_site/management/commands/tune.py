@@ -2,7 +2,7 @@ import argparse
 from pathlib import Path
 
 from benchmarks.evaluation import tuning
-from mstar_site.management import rehearsing
+from mstar_site.management import rehearsal_session
 from mstar_site.management.command import MstarCommand, Result, positive
 from teams.errors import Refused
 
@@ -12,7 +12,7 @@ class Command(MstarCommand):
     blank = dict.fromkeys(["before", "after", "values"])
 
     def arguments(self, parser: argparse.ArgumentParser) -> None:
-        rehearsing.add_arguments(parser)
+        rehearsal_session.add_arguments(parser)
         parser.add_argument("--to", required=True, type=Path, metavar="FILE", help="where to write the tuned program")
         parser.add_argument("--trials", type=positive, default=tuning.TRIALS, metavar="N", help="default: %(default)s")
         parser.add_argument("--chars", type=positive, metavar="N", help="the most context, on average, to allow")
@@ -20,7 +20,7 @@ class Command(MstarCommand):
     def run(self, options: argparse.Namespace) -> Result:
         if options.to.is_dir() or not options.to.parent.is_dir():
             raise Refused(f"Cannot write {options.to}: name a file in a folder that exists.")
-        session = rehearsing.Session.of(self.team, options)
+        session = rehearsal_session.Session.of(self.team, options)
         program = session.program(options.program)
         if options.estimate:
             return session.estimate([program], options.trials + 1)
@@ -31,8 +31,8 @@ class Command(MstarCommand):
             raise Refused(f"Cannot write {options.to}: {error.strerror}. The values are {tuned.values}.") from None
         spend, data = session.spent()
         lines = [
-            f"Before, it {rehearsing.in_words(tuned.before)}.",
-            f"After, it {rehearsing.in_words(tuned.after)}.",
+            f"Before, it {rehearsal_session.in_words(tuned.before)}.",
+            f"After, it {rehearsal_session.in_words(tuned.after)}.",
             *(f"  {name} = {value}" for name, value in tuned.values.items()),
             f"Wrote {options.to}. Evidence is only a proxy, so score it with `mstar evaluate`.",
         ]

@@ -4,6 +4,9 @@ import pytest
 
 from evolution.control import reviews
 from evolution.models import Patch
+from evolution.search.experiments.contrast import before_review
+from evolution.search.experiments.open_cases import OpenCases
+from programs.patching import unified_diff
 from tests.scripted.models import NOTES, replacing, rows
 from tests.scripted.searching import BLIND, SEEKER
 
@@ -60,3 +63,41 @@ def test_the_editor_rehearses_a_draft(world):
     run = waiting_run(world, BLIND)
     address, form = f"/programs/{run.baseline.program_id}/child/?run={run.pk}", {"source": SEEKER, "action": "rehearse"}
     assert "100% of 10 cases, against 0%" in world.client().post(address, form, headers={"HX-Request": "true"}).text
+
+
+def test_two_presses_before_any_work_make_one_child(world):
+    run = waiting_run(world)
+    patch = reviews.propose(run, BLINDING)
+    for _ in range(2):
+        world.client().post(f"/patches/{patch.pk}/score/")
+    assert run.generations.filter(manual=True).count() == 1
+
+
+def on_the_datasets_questions(statement):
+    line = "        named = sum("
+    return f'        if "0x" in query.text:\n            {statement}\n{line}', line
+
+
+def test_a_crash_is_no_saving_of_context(world):
+    new, old = on_the_datasets_questions("raise KeyError('gone')")
+    patch = reviews.propose(waiting_run(world), unified_diff(SEEKER, SEEKER.replace(old, new)))
+    assert patch.sent_back
+    assert "failed on 10 of them, first with line 35: KeyError" in patch.error
+
+
+def test_a_call_that_the_source_hides_is_neither_sent_nor_an_outage(world):
+    new, old = on_the_datasets_questions(
+        "getattr(self.toolkit, 'llm_' + 'completion')([{'role': 'user', 'content': 'Hi'}])"
+    )
+    hidden = SEEKER.replace(old, new)
+    run = waiting_run(world)
+    calls = len(world.server.calls)
+    assert "would cost calls" in before_review(run, SEEKER, hidden)["words"]
+    assert len(world.server.calls) == calls
+
+
+def test_a_rehearsal_adds_scopes_only_up_to_a_size(world, monkeypatch):
+    run = world.evolve(world.dataset(rows(12, 3)), seeds=[world.program(SEEKER)], external=True, static=4)
+    everywhere = OpenCases(run).rehearsed
+    monkeypatch.setattr("evolution.search.experiments.open_cases.MOST_CHARS", 0)
+    assert set(OpenCases(run).static) <= set(OpenCases(run).rehearsed) < set(everywhere)

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from benchmarks.models import Case
-from evolution.control import investigating, reviews, steering
+from evolution.control import reviews, steering, tool_use
 from evolution.models import Patch, ToolStep
-from evolution.search.investigation import METHODS
+from evolution.search.experiments.investigation import METHODS
 from providers.billing.caps import Caps
 from teams import tokens
 from teams.errors import Refused
@@ -65,12 +65,12 @@ def run(world):
 def test_a_sealed_scope_cannot_be_looked_into(run):
     sealed = Case.objects.filter(sealed=True).first().scope.name
     with pytest.raises(Refused, match="no open scope"):
-        investigating.use_tool(run, "memory", {"scope": sealed})
+        tool_use.use_tool(run, "memory", {"scope": sealed})
 
 
 def test_a_try_is_paid_from_the_cap_of_the_run(world, run):
     before = run.account.calls
-    result = investigating.use_tool(run, "try_draft", {"patch": MEND, "cases": ["c1", "c2"]})
+    result = tool_use.use_tool(run, "try_draft", {"patch": MEND, "cases": ["c1", "c2"]})
     assert "parent 0.00, draft 2.00" in result
     assert world.drain(run).account.calls == before + 2
 
@@ -86,7 +86,7 @@ def test_a_try_is_paid_from_the_cap_of_the_run(world, run):
 )
 def test_a_wrong_call_is_told_what_is_wrong(run, name, arguments, words):
     with pytest.raises(Refused, match=words):
-        investigating.use_tool(run, name, arguments)
+        tool_use.use_tool(run, name, arguments)
 
 
 def investigates(world, steps):

@@ -14,8 +14,8 @@ from benchmarks.evaluation.rehearsals import Rehearsed
 from benchmarks.models import Case, CaseResult, Episode
 from benchmarks.traces import Trace
 from evolution.models import Candidate, Generation
-from evolution.search.open_cases import OpenCases
-from evolution.search.rehearsing import Contrast, Rehearser
+from evolution.search.experiments.contrast import Contrast, Rehearser
+from evolution.search.experiments.open_cases import OpenCases
 from evolution.search.vetting import Constraints
 from mstar_runtime.text import one_line, shorten
 from programs.patching import PatchError, apply_patch, unified_diff

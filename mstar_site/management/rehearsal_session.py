@@ -8,10 +8,12 @@ from benchmarks.data import datasets, language, sampling
 from benchmarks.evaluation import rehearsals
 from benchmarks.evaluation.benches import bench_for
 from benchmarks.evaluation.rehearsals import Rehearsed
-from benchmarks.models import Bench
+from benchmarks.models import Bench, Dataset
 from evolution.control import runs
+from evolution.models import Run
 from evolution.reporting import reports
 from evolution.search import estimates
+from evolution.search.cases import Cases
 from mstar_site import wording
 from mstar_site.management.command import Result, add_caps, positive
 from programs.models import Program
@@ -49,7 +51,7 @@ class Session:
         check_caps(caps := Caps(options.max_cost, options.max_calls), cast.paid)
         bench = bench_for(dataset, cast, scorer="token-f1")  # nothing is scored, so no judge is needed
         account = open_account(team, "Rehearsal", dataset_id=dataset.pk, max_cost=caps.cost, max_calls=caps.calls)
-        return cls(bench, sampling.take(dataset, "static", options.cases), Charge(account, free=options.free))
+        return cls(bench, _open_cases(dataset)[: options.cases], Charge(account, free=options.free))
 
     def program(self, reference: str) -> Program:
         program = runs.find_program(self.bench.team, reference)
@@ -71,6 +73,13 @@ class Session:
     def spent(self) -> tuple[str, dict[str, object]]:
         (account := self.charge.account).refresh_from_db()
         return wording.calls_and_cost(account), {"calls": reports.calls_of(account), "cost": reports.cost_of(account)}
+
+
+def _open_cases(dataset: Dataset) -> list[int]:
+    """Less those that will confirm a leader in a run that has not ended, since what is found may be proposed there."""
+    going = Run.objects.filter(bench__dataset=dataset).exclude(status__in=[Run.Status.FINISHED, Run.Status.STOPPED])
+    confirming = {case for run in going if run.cases for case in Cases.from_json(run.cases).confirm}
+    return [case for case in sampling.take(dataset, "static") if case not in confirming]
 
 
 def in_words(found: Rehearsed) -> str:

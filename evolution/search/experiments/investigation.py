@@ -9,8 +9,8 @@ from typing import Any
 import pydantic
 
 from evolution.models import Generation, ToolStep
-from evolution.search.rehearsing import Rehearser
-from evolution.search.tools import Toolbox, tuned_in
+from evolution.search.experiments.contrast import Rehearser
+from evolution.search.experiments.tools import Toolbox, tuned_in
 from mstar_runtime.chat import Tool, ToolCall
 from mstar_runtime.errors import ProgramError
 from mstar_runtime.text import clean, one_line, shorten

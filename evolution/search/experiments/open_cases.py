@@ -11,6 +11,7 @@ from evolution.search.cases import Cases
 from teams.errors import Refused
 
 MOST_CASES = 1_000
+MOST_CHARS = 3_000_000  # of the episodes that a rehearsal writes, unless the static cases alone need more
 
 
 class OpenCases:
@@ -31,9 +32,16 @@ class OpenCases:
     def names(self) -> dict[int, str]:
         return {case: f"c{number}" for number, case in enumerate(self.ids, 1)}
 
-    @property
+    @cached_property
     def rehearsed(self) -> list[int]:
-        return self.ids[:MOST_CASES]
+        rows = self._dataset.open_cases.values_list("pk", "scope", "scope__chars")
+        places = {case: (scope, chars) for case, scope, chars in rows}
+        written = dict(places[case] for case in self.static)
+        room = MOST_CHARS - sum(written.values())
+        for scope, chars in (places[case] for case in self.ids[:MOST_CASES]):
+            if scope not in written and chars <= room:
+                written[scope], room = chars, room - chars
+        return [case for case in self.ids if places[case][0] in written][:MOST_CASES]
 
     def case(self, name: str) -> Case:
         number = name.strip().lower().removeprefix("c")

@@ -6,7 +6,7 @@ from typing import Any
 
 from evolution.control import reviews
 from evolution.models import Run
-from evolution.search.investigation import Investigation
+from evolution.search.experiments.investigation import Investigation
 from mstar_runtime.chat import ToolCall
 from providers.billing.ledger import Charge
 from teams.errors import Conflict, Refused

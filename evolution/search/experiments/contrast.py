@@ -1,18 +1,20 @@
 """Rehearsing a child against its parent, on a run's open cases."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from statistics import fmean, pstdev
 from typing import Any
 
 from benchmarks.evaluation import rehearsals
 from benchmarks.evaluation.rehearsals import Rehearsed
 from evolution.models import Run
-from evolution.search.open_cases import OpenCases
-from providers.billing.ledger import Charge
+from evolution.search.experiments.open_cases import OpenCases
+from providers.billing.ledger import Charge, NotFree
+from teams.errors import Refused
 
 CLEAR_LOSS, CERTAINTY = 0.02, 2.5  # as a share of the evidence, and in standard errors
 REAL_SAVING = 0.9  # of the parent's context
+COSTS_CALLS = "It was not rehearsed, since its writes or reads, or its parent's, would cost calls."
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Contrast:
     gained: int
     lost: int
     clearly_worse: bool  # it loses evidence, and saves no context
+    crashes: str
 
     @classmethod
     def of(cls, parent: Rehearsed, child: Rehearsed) -> "Contrast | None":
@@ -36,14 +39,17 @@ class Contrast:
         lost = len(parent.gained(child))
         clear = lost >= 5 and loss > max(CLEAR_LOSS, CERTAINTY * error)
         shown, parent_shown = (fmean(each.shares[case] for case in gaps) for each in (child, parent))
-        worse = clear and child.chars > REAL_SAVING * parent.chars
-        return cls(len(gaps), shown, child.chars, parent_shown, parent.chars, len(child.gained(parent)), lost, worse)
+        saves = child.chars <= REAL_SAVING * parent.chars and len(child.crashes) <= len(parent.crashes)
+        gained, worse = len(child.gained(parent)), clear and not saves
+        return cls(
+            len(gaps), shown, child.chars, parent_shown, parent.chars, gained, lost, worse, child.crashes_in_words
+        )
 
     def __str__(self) -> str:
         return (
             f"It finds evidence for {self.shown:.0%} of {self.cases:,} cases, against {self.parent_shown:.0%}, "
             f"in {self.chars:,.0f} characters, against {self.parent_chars:,.0f}. "
-            f"It shows more for {self.gained:,} and less for {self.lost:,}."
+            f"It shows more for {self.gained:,} and less for {self.lost:,}.{self.crashes}"
         )
 
 
@@ -57,17 +63,26 @@ class Rehearser:
 
     def rehearse(self, *sources: str, most: int | None = None) -> list[Rehearsed]:
         """On the same cases. Where that costs calls, on the static ones alone, whose scoring then replays them."""
-        world = OpenCases(self.run)
-        cases = (world.rehearsed if self.is_free(*sources) else world.static)[:most]
-        return [rehearsals.rehearse(source, self.run.bench, cases, self.charge) for source in sources]
+        world, free = OpenCases(self.run), self.is_free(*sources)
+        cases = (world.rehearsed if free else world.static)[:most]
+        charge = replace(self.charge, free=True) if free else self.charge  # the source can hide a call
+        try:
+            return [rehearsals.rehearse(source, self.run.bench, cases, charge) for source in sources]
+        except NotFree:
+            raise Refused(COSTS_CALLS) from None
 
 
 def before_review(run: Run, parent: str, child: str) -> dict[str, Any]:
     """What a reviewer is told before anything is paid for: `words`, and the figures of a Contrast if there are any."""
     rehearser = Rehearser(run, Charge(run.account, free=True))
     if not rehearser.is_free(parent, child):
-        return {"words": "It was not rehearsed, since its writes or reads, or its parent's, would cost calls."}
-    before, after = rehearser.rehearse(parent, child)
+        return {"words": COSTS_CALLS}
+    try:
+        before, after = rehearser.rehearse(parent, child)
+    except Refused as refusal:
+        return {"words": str(refusal)}
+    if after.status == "invalid" and before.shares:
+        return {"words": f"It broke down where its parent did not. {after.error}", "clearly_worse": True}
     if contrast := Contrast.of(before, after):
         return {"words": str(contrast), **asdict(contrast)}
     return {"words": f"It could not be rehearsed. {after.error or before.error}"}
