@@ -13,8 +13,11 @@
     showPrintMargin: false,
   });
   editor.setOptions({ enableKeyboardAccessibility: true, textInputAriaLabel: "Program source" });
+  const rehearsal = document.getElementById("rehearsal");
+  const unrehearsed = [...(rehearsal?.cloneNode(true).childNodes ?? [])];
   editor.session.on("change", () => {
     area.value = editor.getValue();
+    rehearsal?.replaceChildren(...unrehearsed); // its figures were those of another draft
     area.dispatchEvent(new Event("input", { bubbles: true }));
   });
 

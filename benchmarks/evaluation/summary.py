@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from benchmarks.evaluation.faults import Gaps
+from benchmarks.evaluation.faults import Failed, Gaps, in_read
 from benchmarks.evaluation.results import Result
 from benchmarks.evaluation.stream import Stream
 from mstar_runtime.chat import CHARS_A_TOKEN, Reply
@@ -74,7 +74,8 @@ def _spend(count: int, keys: Iterable[str], replies: Mapping[str, Reply]) -> dic
 
 def _recalls(recalls: Sequence[Recall], replies: Mapping[str, Reply]) -> dict[str, float]:
     spend = _spend(len(recalls), (key for recall in recalls for key in recall.outcome.calls), replies)
-    return spend | {"tokens": spend["tokens"] + sum(len(recall.context) for recall in recalls) / CHARS_A_TOKEN}
+    tokens = spend["tokens"] + sum(len(recall.context) for recall in recalls) / CHARS_A_TOKEN
+    return spend | {"tokens": tokens, "crashes": sum(isinstance(in_read(each.outcome), Failed) for each in recalls)}
 
 
 def _total(parts: list[dict[str, float]]) -> dict[str, float]:

@@ -44,6 +44,8 @@ def tune(
         study.tell(trial, merit)
         if merit > _merit(best.after, before, bound):
             best = Tuned(tried, values, before, found)
+    if best.after.chars > bound:
+        raise Refused(f"No trial kept to {bound:,.0f} characters. The shortest context had {best.after.chars:,.0f}.")
     return best
 
 

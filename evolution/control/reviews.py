@@ -68,7 +68,8 @@ def awaiting(run: Run) -> Generation:
             if run.reflector == Run.Reflector.EXTERNAL and not run.ended
             else ""
         )
-        raise Conflict(f"{run} is not waiting for an external patch: it is {run.status}. {hint}".strip())
+        status = "waiting for a review" if run.status == Run.Status.WAITING else run.status
+        raise Conflict(f"{run} is not waiting for an external patch: it is {status}. {hint}".strip())
     return generation
 
 

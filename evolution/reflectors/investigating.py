@@ -1,6 +1,6 @@
 """The reflector that is a language model with tools."""
 
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
 
 from evolution.reflectors.base import Tools
@@ -19,16 +19,20 @@ ROOM_FOR_A_STEP = 20_000  # characters
 class InvestigatingReflector:
     """Where the endpoint takes no tools, or the steps lead to no patch, it makes the single call instead."""
 
-    def __init__(self, door: Door, steps: int, context_tokens: int | None = None) -> None:
-        self._door, self._steps = door, steps
+    def __init__(
+        self, door: Door, steps: int, context_tokens: int | None = None, note: Callable[[str], object] = str
+    ) -> None:
+        self._door, self._steps, self._note = door, steps, note
         self._single = ModelReflector(door, context_tokens)
 
     def propose(self, brief: Brief, tools: Tools | None = None) -> Proposal:
         text = self._single.fitted(brief)
         if tools and len(text) + 2 * ROOM_FOR_A_STEP < self._single.room:
-            with suppress(Rejected, TooLong):
+            try:
                 if proposal := self._investigate(f"{text}\n\n{invitation(self._steps)}", tools):
                     return proposal
+            except (Rejected, TooLong) as refusal:
+                self._note(f"The reflector's endpoint refused a call with tools, so it gets the brief alone. {refusal}")
         return self._single.propose(brief)
 
     def _investigate(self, text: str, tools: Tools) -> Proposal | None:

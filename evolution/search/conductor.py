@@ -2,7 +2,7 @@
 
 from benchmarks.evaluation import evaluations
 from evolution.models import Generation, Run
-from evolution.search import contest, estimates, generations, testing, timeline
+from evolution.search import budgets, contest, estimates, generations, testing, timeline
 from evolution.search.cases import Cases
 from evolution.search.pool import best_seed, draw_parent, draw_partner, leader_at, seen_by, static_of
 from evolution.search.preparing import choose_cases
@@ -60,6 +60,8 @@ def _score_seeds(run: Run) -> bool:
         return False
     run.baseline = run.leader = best
     words = f"The best seed is {best}, with {best.score:.3f}{contest.losses(static_of(best))}."
+    if costly := [str(seed) for seed in seeds if budgets.excess(seed, run.settings.budgets)]:
+        words += f" Over the budget: {', '.join(costly)}."
     timeline.note(run, words, link=best.get_absolute_url())
     estimates.hold_back(run)
     return True

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 
 from evolution.models import Generation, Run
 from evolution.reflectors.base import Reflector
 from evolution.reflectors.investigating import InvestigatingReflector
 from evolution.reflectors.model import ModelReflector
 from evolution.reflectors.rules import RuleReflector
-from evolution.search import progress
+from evolution.search import progress, timeline
 from evolution.search.briefing import brief_for
 from evolution.search.experiments.investigation import Investigation
 from evolution.search.vetting import examine
@@ -48,7 +49,11 @@ def _model(generation: Generation, lease: Lease) -> Iterator[Reflector]:
     assert model is not None
     steps, context = run.settings.tool_steps * (run.settings.kind != "strategy"), model.options.get("context_tokens")
     with open_door(model, "reflector", _charge(generation, lease)) as door:
-        yield InvestigatingReflector(door, steps, context) if steps else ModelReflector(door, context)
+        yield (
+            InvestigatingReflector(door, steps, context, partial(timeline.note, run))
+            if steps
+            else ModelReflector(door, context)
+        )
 
 
 def _charge(generation: Generation, lease: Lease) -> Charge:

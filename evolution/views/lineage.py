@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
 from benchmarks.models import Evaluation
 from evolution.models import Generation, Run
+from evolution.search import budgets
 from evolution.views.charts import Point, Series
 
 _BARREN = (Generation.Outcome.REJECTED, Generation.Outcome.DISCARDED, Generation.Outcome.SCREENED_OUT)
@@ -35,6 +37,17 @@ class Lineage:
         self._run = run
         self.nodes = {node.key: node for node in (*_candidates(run), *_barren(run))}
 
+    @cached_property
+    def _scored(self) -> dict[int, Evaluation]:
+        """Each holds its summary alone."""
+        scored = self._run.candidates.filter(evaluation__status=Evaluation.Status.SCORED)
+        return {key: Evaluation(summary=summary) for key, summary in scored.values_list("pk", "evaluation__summary")}
+
+    @cached_property
+    def _over_budget(self) -> set[int]:
+        limits = self._run.settings.budgets
+        return {key for key, each in self._scored.items() if budgets.excess_in(each, limits)} if limits else set()
+
     def series(self, *, links: bool = True) -> Series:
         points = [
             Point(
@@ -55,12 +68,11 @@ class Lineage:
 
     def costs(self) -> Series:
         """Each scored program's score against the tokens of a read."""
-        scored = self._run.candidates.filter(evaluation__status=Evaluation.Status.SCORED)
-        points, limits = [], self._run.settings.budgets
-        for key, summary in scored.values_list("pk", "evaluation__summary"):
-            costs, node = Evaluation(summary=summary).serving_costs, self.nodes.get(key)
+        points = []
+        for key, evaluation in self._scored.items():
+            costs, node = evaluation.serving_costs, self.nodes.get(key)
             if node and (tokens := costs.get("read_tokens")) is not None:
-                kind = "stopped" if any(costs.get(name, 0) > most for name, most in limits.items()) else "scored"
+                kind = "stopped" if key in self._over_budget else "scored"
                 points.append(
                     Point(tokens, node.score, kind, f"{node.name}: {node.words}, {tokens:,.0f} tokens", node.link)
                 )
@@ -100,11 +112,12 @@ class Lineage:
             else f'<span class="badge {node.status}">{node.words}</span>'
         )
         best = '<span class="badge">★ best</span>' * (node.key == self._run.leader_id)
+        costly = '<span class="badge">over budget</span>' * (node.key in self._over_budget)
         partner = self.nodes.get(node.partner or 0)
-        merged = f'<span class="badge">⑂ with {escape(partner.name)}</span>' if partner else ""
+        merged = f'<span class="badge">merged with {escape(partner.name)}</span>' if partner else ""
         return (
             f'<a href="{link}" class="{classes}"{extra}><b>{escape(node.name)}</b>'
-            f'<span class="title">{escape(node.title)}</span>{merged}{best}{figure}</a>'
+            f'<span class="title">{escape(node.title)}</span>{merged}{costly}{best}{figure}</a>'
         )
 
 

@@ -50,6 +50,8 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "patch": patch,
         "run": run,
         "parent": parent,
+        "overridden": patch.sent_back
+        and PATCHES.filter(generation__run=run, generation__manual=True, source=patch.source).first(),
         "reason": reason,
         "failures": failures,
         "causes": shifts.causes_of(parent.evaluation) if parent.evaluation else [],

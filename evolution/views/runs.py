@@ -35,7 +35,7 @@ def index(request: HttpRequest) -> HttpResponse:
         .select_related("leader__evaluation")
         .defer("cases", "leader__evaluation__values")
     )
-    done = Count("generations", filter=Q(generations__state="done"))
+    done = Count("generations", filter=Q(generations__state="done", generations__manual=False))
     tests = FinalTest.objects.filter(concluded=True).select_related("best").defer("best__values").order_by("pk")
     page = page_of(request, runs.annotate(done=done).prefetch_related(Prefetch("tests", tests)).order_by("-pk"), 30)
     rows = [(run, list(run.tests.all())[-1:]) for run in page]

@@ -26,7 +26,7 @@ class Behind:
         if self.error:
             raise self.error
         self.texts += texts
-        return [[float(len(text))] for text in texts]
+        return [[float(len(text)), 1.0] for text in texts]
 
 
 SERVICES = {

@@ -11,7 +11,7 @@ from evolution.control import retrying, runs, steering
 from evolution.models import Generation, Run
 from evolution.reporting import reports
 from evolution.reporting.status import standing_of
-from evolution.search import verdicts
+from evolution.search import budgets, verdicts
 from evolution.settings import LIVE, OPTIONS, PRESETS, TYPES, Settings
 from mstar_site import wording
 from mstar_site.management.command import DONE, UNFINISHED, MstarCommand, Result, add_caps
@@ -167,6 +167,8 @@ def _summary(run: Run) -> str:
     for candidate in run.candidates.select_related("program", "evaluation").order_by("number", "pk"):
         score = f"{candidate.score:.3f}" if candidate.scored else candidate.status.replace("_", " ")
         lines.append(f"{'*' if candidate == run.leader else ' '} {candidate!s:<22}{score:<14}{candidate.program.title}")
+        if excess := budgets.excess(candidate, run.settings.budgets):
+            lines.append(f"    Over the budget: it takes {excess}.")
         if candidate.evaluation and (lost := losses.describe(candidate.evaluation)):
             lines.append(f"    {lost}")
     lines.append("")

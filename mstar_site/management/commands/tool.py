@@ -20,6 +20,8 @@ class Command(MstarCommand):
         )
 
     def run(self, options: argparse.Namespace) -> Result:
+        if options.run and not options.name:
+            self.parser.error("name a run and then a tool, as in `tool last misses`; `tool` alone lists them")
         if not options.name:
             lines = (f"{t.name}({', '.join(t.parameters['properties'])})\n    {t.description}" for t in offered())
             return Result("\n".join(lines), {"tools": [vars(tool) for tool in offered()]})

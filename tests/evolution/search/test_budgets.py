@@ -43,3 +43,18 @@ def test_a_fork_with_a_budget_scores_again_what_has_no_recorded_cost(world):
     Evaluation.objects.update(summary={})
     plan = world.plan(run.bench.dataset, generations=1, static=4, budget="read_tokens=40")
     assert forks.fork(run, forks.pool_as_of(run, 1), plan).candidates.filter(evaluation=None).count() == 2
+
+
+def test_a_read_that_crashes_is_within_no_budget(world):
+    crash = replacing("self.notes[-KEEP:]", "self.notes[-KEEP:] if '0x' not in query.text else self.gone")
+    run = evolve(world, LEAN, crash, "read_tokens=1")
+    assert run.candidates.get(number=1).score == 0
+    assert run.verdict.best.program == run.baseline.program
+
+
+def test_the_pages_say_what_the_budget_left_aside(world):
+    page = world.client().get(
+        evolve(world, LEAN, replacing("KEEP = 3", "KEEP = 9"), "read_tokens=40").get_absolute_url()
+    )
+    assert "nothing within the budget beat the best seed" in page.text
+    assert page.text.count('<span class="badge">over budget</span>') == 1

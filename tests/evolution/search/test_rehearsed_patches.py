@@ -40,6 +40,7 @@ def test_a_person_can_have_it_scored_all_the_same(world):
         world.client().post(f"/patches/{patch.pk}/score/")
         world.drain()
     assert [each.score for each in run.candidates.order_by("pk")] == [1, 0]
+    assert "It was scored anyway" in world.client().get(patch.get_absolute_url()).text
 
 
 def test_a_child_that_saves_context_is_not_sent_back(world):

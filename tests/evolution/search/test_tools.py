@@ -154,5 +154,6 @@ def test_the_steps_count_against_the_cap(world):
 def test_an_endpoint_without_tools_gets_the_single_call(world, refusal):
     investigates(world, STEPS)
     world.server.fault = lambda call: refusal if "tools" in call.body else None
-    world.drain(start(world, review="every"))
+    run = world.drain(start(world, review="every"))
     assert Patch.objects.get().status == "waiting"
+    assert run.events.filter(text__contains="so it gets the brief alone").exists()
