@@ -80,3 +80,8 @@ def test_new_values_leave_the_rest_of_the_line():
 def test_a_range_that_makes_no_sense_is_refused(tune):
     with pytest.raises(Refused, match="TUNE"):
         tunable(f"K = 1\nTUNE = {tune}\n")
+
+
+def test_the_tuner_refuses_a_bound_that_no_trial_keeps_to(rehearse):
+    with pytest.raises(Refused, match="No trial kept to 5 characters"):
+        tuning.tune(SEEKER, lambda source: rehearse(source, rows(1, 5)), 2, most_chars=5)

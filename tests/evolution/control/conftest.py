@@ -11,4 +11,4 @@ def small(world):
 @pytest.fixture
 def run(world, small):
     """It waits for its first review."""
-    return world.evolve(small, review="every", generations=3)
+    return world.evolve(small, review="every", generations=3, test=2)

@@ -2,12 +2,12 @@ from evolution.control import steering
 from evolution.control.steering import Actor
 from tests.evolution.search.programs import keeping
 from tests.scripted import server as faults
-from tests.scripted.models import NOTES, rows
+from tests.scripted.models import LEAN, NOTES, rows
 
 
 def test_the_brief_has_the_source_failures_memory_and_history(world):
     world.script.reflect = keeping(6, 1, 7)
-    world.evolve(world.dataset(), generations=3, selection="best", rotating=8, guidance="Mind the <dates>.")
+    world.evolve(world.dataset(), generations=3, selection="best", rotating=8, test=2, guidance="Mind the <dates>.")
     brief = world.requests("reflect")[-1]
     wanted = (
         "KEEP = 6",
@@ -26,15 +26,15 @@ def test_a_brief_gives_way_to_a_small_context_but_keeps_the_source(world):
     world.server.fault = lambda call: (
         faults.TOO_LONG if "# Your reply" in call.text and call.text.count("## Case") > 2 else None
     )
-    run = world.evolve(world.dataset(), generations=1, rotating=12)
+    run = world.evolve(world.dataset(), generations=1, rotating=12, test=2)
     assert NOTES.strip() in world.requests("reflect")[-1]
     assert run.generations.get().outcome == "scored"
 
 
 def test_a_stopped_child_is_briefed_and_noted_by_its_paired_difference(world):
     world.script.reflect = keeping(1, 2)
-    seed = world.program(NOTES.replace("KEEP = 3", "KEEP = 30"))
-    run = world.evolve(world.dataset(rows(facts=30)), seeds=[seed], static=80)
+    seed = world.program(LEAN.replace("KEEP = 3", "KEEP = 30"))
+    run = world.evolve(world.dataset(rows(facts=30)), seeds=[seed], static=80, test=2)
     gap = f"{run.candidates.get(number=1).score - 1:+.3f}"
     assert f"gave g1: {gap} on the 20 cases that both completed, stopped early\n" in world.requests("reflect")[1]
     assert run.events.filter(text__contains=f"stopped early, {gap} against notes on the same 20 cases.").exists()

@@ -15,6 +15,7 @@ def test_racing_stops_a_clearly_worse_child_and_a_person_can_ask_for_the_rest(wo
         seeds=[world.program(NOTES.replace("KEEP = 3", "KEEP = 30"))],
         generations=1,
         static=80,
+        test=2,
     )
     child = run.candidates.get(number=1)
     assert child.status == "stopped"
@@ -28,7 +29,7 @@ def test_racing_stops_a_clearly_worse_child_and_a_person_can_ask_for_the_rest(wo
 
 def test_a_leader_that_only_fits_the_static_cases_is_not_believed(world):
     dataset = world.dataset(rows(facts=20))
-    run = world.evolve(dataset, generations=0, confirm=20)
+    run = world.evolve(dataset, generations=0, confirm=20, test=2)
     known = sorted(dataset.cases.filter(pk__in=run.cases["static"]).values_list("question", flat=True))
     world.script.reflect = lambda brief: replacing("self.notes[-KEEP:]", f"self.notes if query.text in {known} else []")
     steering.add_generations(run, 1, Actor())
@@ -41,7 +42,7 @@ def test_a_leader_that_only_fits_the_static_cases_is_not_believed(world):
 
 def test_an_unlucky_draw_is_followed_by_a_second(world):
     dataset = world.dataset(rows(facts=30))
-    run = world.evolve(dataset, generations=0, static=30, confirm=8)
+    run = world.evolve(dataset, generations=0, static=30, confirm=8, test=2)
     unlucky = sorted(dataset.cases.filter(pk__in=run.cases["confirm"][:8]).values_list("question", flat=True))
     world.script.reflect = lambda brief: replacing(
         "self.notes[-KEEP:]", f"[] if query.text in {unlucky} else self.notes"

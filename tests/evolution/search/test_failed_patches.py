@@ -25,7 +25,7 @@ def test_a_failed_patch_goes_back_with_its_error(world):
 )
 def test_three_failed_generations_pause_the_run_with_the_cause(world, reply, words):
     world.script.reflect = lambda brief: reply
-    run = world.evolve(generations=4, tool_steps=0)
+    run = world.evolve(generations=4, tool_steps=0, static=2, rotating=1, test=2)
     assert run.status == "paused"
     assert run.generations.count() == 3
     assert run.candidates.count() == 1

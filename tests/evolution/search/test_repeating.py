@@ -1,7 +1,7 @@
 from benchmarks.models import CaseResult
 from evolution.search import verdicts
 from tests.evolution.search.programs import keeping
-from tests.scripted.models import rows
+from tests.scripted.models import LEAN, rows
 from tests.world import outcome
 from workers.models import Job
 
@@ -41,7 +41,7 @@ def test_a_second_delivery_does_nothing(world):
 
 def test_confirmations_never_depend_on_the_order_of_work(world):
     def in_order(order):
-        run = world.start(dataset, generations=3, width=3, confirm=10)
+        run = world.start(dataset, seeds=[world.program(LEAN)], generations=3, width=3, confirm=10, test=2)
         while job := world.runner.claimable().order_by(order).first():
             world.runner.perform(job.pk)
         done = world.drain(run).generations.order_by("number")
