@@ -60,7 +60,8 @@ class Passage:
 
 def split(text: str) -> list[tuple[str, str]]:
     """Each passage with its speaker. A short text is one. In a long one, each line that can stand alone begins one."""
-    passages, speaker = [], ""
+    passages: list[tuple[str, str]] = []
+    speaker = ""
     for line in filter(None, map(str.strip, text.splitlines())):
         label = re.match(r"(\w[\w .'-]{0,30}): ", line)
         speaker = label[1] if label else speaker

@@ -13,7 +13,6 @@ import socket
 import struct
 import threading
 import time
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,7 +20,8 @@ from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
-DIMENSIONS = 64
+from tests.scripted import bodies
+
 ToolCalls = list[tuple[str, Any]]  # each a tool's name and its arguments: a text as it is, anything else as JSON
 _ROUTE = re.compile(
     r"/(?:v1|openai|openai/v1|openai/deployments/([^/]+))/(chat/completions|responses|embeddings|models)"
@@ -84,13 +84,8 @@ def _message(item: str | dict[str, Any]) -> dict[str, Any]:
     if item.get("type") == "function_call_output":
         return {"role": "tool", "content": item["output"], "tool_call_id": item["call_id"]}
     if item.get("type") == "function_call":
-        return {"role": "assistant", "content": "", "tool_calls": [_chat_call(item)]}
+        return {"role": "assistant", "content": "", "tool_calls": [bodies.chat_call(item)]}
     return item | {"content": item["content"] or ""}
-
-
-def _chat_call(item: dict[str, Any]) -> dict[str, Any]:
-    function = {"name": item["name"], "arguments": item["arguments"]}
-    return {"id": item["call_id"], "type": "function", "function": function}
 
 
 @dataclass(frozen=True)
@@ -273,11 +268,13 @@ class ScriptedServer:
         unformatted = {name: value for name, value in call.body.items() if name not in ("response_format", "text")}
         said = self.respond(replace(call, body=unformatted) if fault.blind else call)
         text, asked = (None, _function_calls(said, call)) if isinstance(said, list) else (fault.rewrite(said), [])
-        finish, output = fault.finish, _tokens(text or "".join(each["arguments"] for each in asked))
+        finish, output = fault.finish, bodies.tokens(text or "".join(each["arguments"] for each in asked))
         if text and call.limit and output > call.limit:
             text, finish, output = text[: len(text) * call.limit // output], "length", call.limit
-        counts = {"input": _tokens(call.text), "output": output, "cached": 0, "reasoning": 0} | (fault.usage or {})
-        body = (_response if call.route == "responses" else _completion)(text, asked, finish, counts)
+        counts = {"input": bodies.tokens(call.text), "output": output, "cached": 0, "reasoning": 0} | (
+            fault.usage or {}
+        )
+        body = (bodies.response if call.route == "responses" else bodies.completion)(text, asked, finish, counts)
         if fault.usage is None:
             del body["usage"]
         return {"id": "scripted", "model": call.model, **body}
@@ -302,49 +299,14 @@ def _function_calls(said: ToolCalls, call: Call) -> list[dict[str, str]]:
     ]
 
 
-def _tokens(text: str) -> int:
-    return max(len(re.findall(r"\w+", text)), len(text) // 4, 1)
-
-
-def _usage(counts: dict[str, int], sent: str, received: str) -> dict[str, Any]:
-    return {
-        f"{sent}_tokens": counts["input"],
-        f"{received}_tokens": counts["output"],
-        "total_tokens": counts["input"] + counts["output"],
-        f"{sent}_tokens_details": {"cached_tokens": counts["cached"]},
-        f"{received}_tokens_details": {"reasoning_tokens": counts["reasoning"]},
-    }
-
-
-def _completion(text: str | None, asked: list[dict[str, str]], finish: str, counts: dict[str, int]) -> dict[str, Any]:
-    message = {"role": "assistant", "content": text} | ({"tool_calls": [*map(_chat_call, asked)]} if asked else {})
-    choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if asked and finish == "stop" else finish}
-    return {"object": "chat.completion", "choices": [choice], "usage": _usage(counts, "prompt", "completion")}
-
-
-def _response(text: str | None, asked: list[dict[str, str]], finish: str, counts: dict[str, int]) -> dict[str, Any]:
-    message = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
-    reason = {"length": "max_output_tokens", "content_filter": "content_filter"}.get(finish)
-    return {
-        "object": "response",
-        "status": "incomplete" if reason else "completed",
-        "incomplete_details": reason and {"reason": reason},
-        "error": None,
-        "output": [{"type": "reasoning", "summary": []}, *([] if text is None else [message]), *asked],
-        "usage": _usage(counts, "input", "output"),
-    }
-
-
 def _embeddings(call: Call) -> dict[str, Any]:
-    rows = [{"index": index, "embedding": embedding(each["content"])} for index, each in enumerate(call.messages)]
-    return {"data": rows, "usage": {"prompt_tokens": _tokens(call.text), "total_tokens": _tokens(call.text)}}
-
-
-def embedding(text: str) -> list[float]:
-    """A bag of words, so that texts which share words are near."""
-    counts = Counter(zlib.crc32(word.encode()) % DIMENSIONS for word in re.findall(r"\w+", text.lower()) or [""])
-    length = sum(count**2 for count in counts.values()) ** 0.5
-    return [counts[index] / length for index in range(DIMENSIONS)]
+    rows = [
+        {"index": index, "embedding": bodies.embedding(each["content"])} for index, each in enumerate(call.messages)
+    ]
+    return {
+        "data": rows,
+        "usage": {"prompt_tokens": bodies.tokens(call.text), "total_tokens": bodies.tokens(call.text)},
+    }
 
 
 class _Listener(ThreadingHTTPServer):

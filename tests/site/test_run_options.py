@@ -1,6 +1,6 @@
 """The form, the API and the command offer the same options, and read them alike."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import pytest
 from django.urls import reverse
@@ -16,7 +16,7 @@ from tests.scripted.models import rows
 
 
 def unusual(name):
-    option, usual = OPTIONS[name], getattr(Settings, name)
+    option, usual = OPTIONS[name], getattr(Settings.of("default"), name)
     if option.choices:
         return next(choice for choice in option.choices if choice != usual)
     if option.range:
@@ -24,7 +24,7 @@ def unusual(name):
     return not usual if isinstance(usual, bool) else "Mind the dates."
 
 
-UNUSUAL = {name: unusual(name) for name in OPTIONS}
+UNUSUAL = {name: unusual(name) for name in OPTIONS} | {"budget": "read_calls=1"}
 
 
 def by_form(world, options):
@@ -62,11 +62,12 @@ def enter(request, world):
 
 
 def test_every_setting_is_an_option():
-    assert {field.name for field in fields(Settings)} == {"preset", *OPTIONS}
+    of_the_preset = {"preset", "wide_brief", "references"}
+    assert {field.name for field in fields(Settings)} == {*of_the_preset, *OPTIONS}
 
 
 def test_every_option_reaches_the_run(enter):
-    assert enter(**UNUSUAL) == Settings(**UNUSUAL)
+    assert enter(**UNUSUAL) == replace(Settings.of("default"), **UNUSUAL)
 
 
 def test_what_is_left_out_follows_the_preset(enter):

@@ -11,8 +11,8 @@ from mstar_runtime.chat import Reply, Usage
 from mstar_runtime.contract import CEILING, Episode
 from mstar_runtime.errors import Filtered, LimitExceeded, ProgramError, SandboxUnavailable, TooLong, Unavailable
 from mstar_runtime.sandbox import Sandbox, launcher
+from tests.scripted.bodies import embedding
 from tests.scripted.models import NOTES
-from tests.scripted.server import embedding
 
 
 class Words:
