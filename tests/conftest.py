@@ -13,7 +13,9 @@ collect_ignore = [] if os.environ.get("MSTAR_TEST_OLLAMA") else ["site/managemen
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "models: needs the built-in models, which CI downloads")
-    config.addinivalue_line("markers", "servers: starts servers or browsers, so a bare machine skips it")
+    config.addinivalue_line(
+        "markers", "servers: starts servers, browsers or Mstar's own processes, so a bare machine skips it"
+    )
     config.addinivalue_line(
         "markers", "database: is run again on PostgreSQL and Redis; set for each test that has a team"
     )
@@ -22,7 +24,7 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "visit" in item.fixturenames:
+        if "visit" in item.fixturenames or ("site" in item.fixturenames and item.path.parent.name == "management"):
             item.add_marker("servers")
         if {"world", "site"} & set(item.fixturenames) and not spends_its_time_elsewhere(item):
             item.add_marker("database")
@@ -40,7 +42,7 @@ def spends_its_time_elsewhere(item):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("servers") and not (os.environ.get("CI") or os.environ.get("MSTAR_TEST_SERVERS")):
-        pytest.skip("it starts and kills servers and browsers; set MSTAR_TEST_SERVERS=1")
+        pytest.skip("it starts servers, browsers or Mstar's own processes; set MSTAR_TEST_SERVERS=1")
     if item.get_closest_marker("models") and not os.environ.get("CI"):
         from mstar_runtime.local.downloads import model_states
 
