@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
@@ -45,10 +45,17 @@ NAMES = {
     "mstar_site.working": {"Sight": "WorkStatus"},
     "providers.clerk": {"through_clerk": "on_db_thread"},
 }
+# Names that left a module which is still there, by where they are now.
+SPLIT = {
+    "evolution.views.runs": {"evolution.views.verdict": "verdict verdict_details", "evolution.views.spend": "spend"},
+}
 
 
 class Finder(MetaPathFinder, Loader):
-    def find_spec(self, fullname: str, path: object = None, target: object = None) -> ModuleSpec | None:
+    def find_spec(self, fullname: str, path: Any = None, target: object = None) -> ModuleSpec | None:
+        if fullname in SPLIT and (spec := PathFinder.find_spec(fullname, path)):
+            spec.loader = _SplitLoader(fullname, str(spec.origin))
+            return spec
         return ModuleSpec(fullname, self) if fullname in MODULES else None
 
     def exec_module(self, module: ModuleType) -> None:
@@ -61,6 +68,19 @@ class Finder(MetaPathFinder, Loader):
                     names[old] = value
                 elif inspect.isfunction(value) and new in inspect.signature(value).parameters:
                     names[name] = _also_taking(value, old, new)
+
+
+class _SplitLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        homes = {name: home for home, names in SPLIT[self.name].items() for name in names.split()}
+
+        def find(name: str) -> Any:
+            if name not in homes:
+                raise AttributeError(f"module {self.name!r} has no attribute {name!r}")
+            return getattr(import_module(homes[name]), name)
+
+        vars(module)["__getattr__"] = find
+        super().exec_module(module)
 
 
 def _also_taking(function: Callable[..., Any], old: str, new: str) -> Callable[..., Any]:

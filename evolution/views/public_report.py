@@ -8,7 +8,8 @@ from evolution.library.scores import scores_of
 from evolution.models import Patch, Run
 from evolution.views import charts
 from evolution.views.lineage import Lineage
-from evolution.views.runs import headline, verdict_details
+from evolution.views.runs import headline
+from evolution.views.verdict import verdict_details
 from programs.facts import facts_of
 from programs.models import Program
 from programs.publishing import lineage

@@ -6,17 +6,14 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_GET
 
-from benchmarks.data import exposure
 from benchmarks.evaluation import inspections
 from evolution.control import retrying, reviews
 from evolution.models import Candidate, FinalTest, Run
 from evolution.reporting.status import standing_of
-from evolution.search import budgets, testing, verdicts
+from evolution.search import budgets, verdicts
 from evolution.views import charts, shifts
 from evolution.views.lineage import Lineage
 from programs.facts import facts_of
-from programs.models import Program
-from providers.billing import spending
 from teams import access
 from teams.audiences import render_for_audience
 from teams.pages import download, number, numbers, page_of
@@ -115,44 +112,6 @@ def _inspector(candidate: Candidate, tab: str) -> dict[str, Any]:
 
 
 @require_GET
-def verdict(request: HttpRequest, pk: int) -> HttpResponse:
-    context = headline(access.find(request, RUNS, pk=pk))
-    run, latest = context["run"], context["test"]
-    older = [test for test in run.tests.filter(concluded=True).order_by("-pk") if test != latest]
-    context |= {
-        "retry": retrying.progress_of(run),
-        "older": [(verdicts.sentence(test), verdicts.warnings(test)) for test in older],
-        "untested": testing.untested(run),
-        "under_way": run.tests.filter(concluded=False).exists(),
-        "uses": 0 if latest else exposure.uses(run.bench.dataset),
-    }
-    return render(request, "evolution/verdict.html", context | verdict_details(run))
-
-
-def verdict_details(run: Run) -> dict[str, Any]:
-    if (test := run.last_test) is None:
-        return {}
-    tested = run.candidates.filter(program__in=[test.baseline.program_id, test.best.program_id])
-    scores = dict(tested.values_list("program", "evaluation__score"))
-    alike = (run.bench.scorer, run.bench.scorer_version) == (run.test_bench.scorer, run.test_bench.scorer_version)
-    pairs = [
-        ("No memory", test.floor, None),
-        *(
-            ("For scale", each, None)
-            for each in test.references.order_by("pk")
-            if each not in (test.baseline, test.best)
-        ),
-        ("Best seed", test.baseline, scores[test.baseline.program_id]),
-        ("Best", test.best, scores[test.best.program_id]),
-    ]
-    rows = [
-        (role, e, static, None if static is None or e.score is None or not alike else e.score - static)
-        for role, e, static in pairs
-    ]
-    return {"rows": rows, "categories": shifts.by_category(test.baseline, test.best)}
-
-
-@require_GET
 def timeline(request: HttpRequest, pk: int) -> HttpResponse:
     run = access.find(request, RUNS, pk=pk)
     events = run.events.filter(kind__in=["decision", "steering"]) if "people" in request.GET else run.events.all()
@@ -161,21 +120,6 @@ def timeline(request: HttpRequest, pk: int) -> HttpResponse:
         "evolution/timeline.html",
         {"run": run, "page": page_of(request, events.select_related("by").order_by("-pk"), 100)},
     )
-
-
-@require_GET
-def spend(request: HttpRequest, pk: int) -> HttpResponse:
-    run = access.find(request, RUNS, pk=pk)
-    calls = spending.calls_of(run.account)
-    programs = spending.totals_by(calls, "program_id")
-    names = dict(Program.objects.filter(pk__in=calls.values("program_id")).values_list("pk", "name"))
-    context = {
-        "run": run,
-        "by_stage": spending.totals_by(calls, "role", "stage"),
-        "by_program": [row | {"label": names.get(row["program_id"], "a deleted program")} for row in programs],
-        "lost": spending.unanswered(calls),
-    }
-    return render(request, "evolution/spend.html", context)
 
 
 @require_GET
@@ -208,8 +152,6 @@ urlpatterns = [
     path("", index, name="home"),
     path("overlay/", overlay, name="overlay"),
     path("runs/<int:pk>/", detail, name="run"),
-    path("runs/<int:pk>/verdict/", verdict, name="verdict"),
     path("runs/<int:pk>/timeline/", timeline, name="timeline"),
-    path("runs/<int:pk>/spend/", spend, name="run-spend"),
     path("runs/<int:pk>/brief.md", brief, name="brief"),
 ]

@@ -1,0 +1,27 @@
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.http import require_GET
+
+from evolution.views.runs import RUNS
+from programs.models import Program
+from providers.billing import spending
+from teams import access
+
+
+@require_GET
+def spend(request: HttpRequest, pk: int) -> HttpResponse:
+    run = access.find(request, RUNS, pk=pk)
+    calls = spending.calls_of(run.account)
+    programs = spending.totals_by(calls, "program_id")
+    names = dict(Program.objects.filter(pk__in=calls.values("program_id")).values_list("pk", "name"))
+    context = {
+        "run": run,
+        "by_stage": spending.totals_by(calls, "role", "stage"),
+        "by_program": [row | {"label": names.get(row["program_id"], "a deleted program")} for row in programs],
+        "lost": spending.unanswered(calls),
+    }
+    return render(request, "evolution/spend.html", context)
+
+
+urlpatterns = [path("runs/<int:pk>/spend/", spend, name="run-spend")]

@@ -1,0 +1,55 @@
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.http import require_GET
+
+from benchmarks.data import exposure
+from evolution.control import retrying
+from evolution.models import Run
+from evolution.search import testing, verdicts
+from evolution.views import shifts
+from evolution.views.runs import RUNS, headline
+from teams import access
+
+
+@require_GET
+def verdict(request: HttpRequest, pk: int) -> HttpResponse:
+    context = headline(access.find(request, RUNS, pk=pk))
+    run, latest = context["run"], context["test"]
+    older = [test for test in run.tests.filter(concluded=True).order_by("-pk") if test != latest]
+    context |= {
+        "retry": retrying.progress_of(run),
+        "older": [(verdicts.sentence(test), verdicts.warnings(test)) for test in older],
+        "untested": testing.untested(run),
+        "under_way": run.tests.filter(concluded=False).exists(),
+        "uses": 0 if latest else exposure.uses(run.bench.dataset),
+    }
+    return render(request, "evolution/verdict.html", context | verdict_details(run))
+
+
+def verdict_details(run: Run) -> dict[str, Any]:
+    if (test := run.last_test) is None:
+        return {}
+    tested = run.candidates.filter(program__in=[test.baseline.program_id, test.best.program_id])
+    scores = dict(tested.values_list("program", "evaluation__score"))
+    alike = (run.bench.scorer, run.bench.scorer_version) == (run.test_bench.scorer, run.test_bench.scorer_version)
+    pairs = [
+        ("No memory", test.floor, None),
+        *(
+            ("For scale", each, None)
+            for each in test.references.order_by("pk")
+            if each not in (test.baseline, test.best)
+        ),
+        ("Best seed", test.baseline, scores[test.baseline.program_id]),
+        ("Best", test.best, scores[test.best.program_id]),
+    ]
+    rows = [
+        (role, e, static, None if static is None or e.score is None or not alike else e.score - static)
+        for role, e, static in pairs
+    ]
+    return {"rows": rows, "categories": shifts.by_category(test.baseline, test.best)}
+
+
+urlpatterns = [path("runs/<int:pk>/verdict/", verdict, name="verdict")]
