@@ -5,4 +5,4 @@ import sys
 if __name__ == "mstar_runtime":  # an exported package's copy has another name, and no released ones to keep
     from .moved import Finder
 
-    sys.meta_path.append(Finder())
+    sys.meta_path.insert(0, Finder())
