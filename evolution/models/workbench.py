@@ -18,6 +18,7 @@ class Draft(models.Model):
     patch = models.ForeignKey(Patch, models.CASCADE, null=True, related_name="+")
     source = models.TextField()
     title = models.CharField(max_length=200, default="")
+    reason = models.TextField(default="")
     trial = models.ForeignKey(Evaluation, models.SET_NULL, null=True, related_name="+")
 
     def __str__(self) -> str:
@@ -57,6 +58,8 @@ class Share(Owned):
     program = models.ForeignKey(Program, models.CASCADE, null=True, related_name="shares")
     run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="shares")
     with_text = models.BooleanField(default=False)  # the sharer chose to show dataset text
+    with_source = models.BooleanField(default=False)  # and the source, and what models wrote about it
+    page = models.TextField(default="")  # the report's HTML, as the sharer saw it
     by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
 
     def __str__(self) -> str:
