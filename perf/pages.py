@@ -55,6 +55,11 @@ if __name__ == "__main__":
         "/",
         "/runs/1/",
         *(f"/runs/1/?program={last.pk}&tab={tab}" for tab in ("", "diff", "cases")),
+        "/runs/1/grid/",
+        "/runs/1/grid/?order=specialists+first&page=20",
+        "/runs/1/failures/",
+        f"/runs/1/compare/?program={last.pk}",
+        f"/evaluations/{last.evaluation_id}/",
         "/runs/1/verdict/",
         "/runs/1/timeline/",
     ]

@@ -1,9 +1,9 @@
-"""How alike two programs are, and what in a patch deserves a person's eye."""
+"""How alike programs or questions are, and what in a patch deserves a person's eye."""
 
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
 
@@ -15,6 +15,11 @@ LARGE_SHARE, LARGE_LINES = 0.5, 40
 _COMMON = {"not mentioned", "yes", "no", "none", "unknown", "true", "false", "user", "assistant", "error", "text"}
 _CALENDAR = re.compile(
     r"(january|february|march|april|may|june|july|august|september|october|november|december|\w+day)s?"
+)
+FEWEST_ALIKE = 3
+_ASKING = r"\b(?:how (?:many|much|long|often)|what (?:kind|type)|when|where|why|who|which)\b"
+_FILLER = re.compile(
+    r"what|that|this|these|those|with|from|have|does|were|been|their|they|them|there|about|would|into|your|some"
 )
 
 
@@ -50,6 +55,34 @@ def _literals(source: str) -> str:
     return "\n".join(
         node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)
     ).lower()
+
+
+def wordings(questions: Sequence[str]) -> list[frozenset[str]]:
+    """How each asks, and its longer words. Names are left out: they tell whom it is about, and not what is hard."""
+    names = {name.lower() for name in telling(questions, [])}
+    found = (re.findall(rf"{_ASKING}|\b[^\W\d]{{4,}}\b", question[:1_000].lower()) for question in questions)
+    return [frozenset(word for word in words if not _FILLER.fullmatch(word)) - names for words in found]
+
+
+def alike(failed: Sequence[frozenset[str]], passed: Sequence[frozenset[str]]) -> Iterator[tuple[str, list[int]]]:
+    """Groups wordings by a phrase that is twice as common in them as in those that passed. The rest have no phrase.
+
+    A group is positions in `failed`, the most typical first.
+    """
+    usual, left = Counter(phrase for wording in passed for phrase in wording), list(range(len(failed)))
+    while left:
+        counts = Counter(phrase for place in left for phrase in failed[place])
+        expected = len(left) / max(len(passed), 1)
+        marked = [p for p, count in counts.items() if count >= max(FEWEST_ALIKE, 2 * expected * usual[p])]
+        phrase = max(marked, key=lambda p: (counts[p] - expected * usual[p], p), default="")
+        group = [place for place in left if not phrase or phrase in failed[place]]
+        left = [place for place in left if phrase and phrase not in failed[place]]
+        yield phrase, _typical_first(group, failed)
+
+
+def _typical_first(group: list[int], wordings: Sequence[frozenset[str]]) -> list[int]:
+    counts = Counter(phrase for place in group for phrase in wordings[place])
+    return sorted(group, key=lambda place: -sum(map(counts.__getitem__, wordings[place])) / (len(wordings[place]) + 1))
 
 
 def telling(questions: Iterable[str], answers: Iterable[str]) -> list[str]:

@@ -32,6 +32,11 @@ def standing_of(run: Run) -> Standing:
     return _activity(run)
 
 
+def last_number(run: Run) -> int:
+    """That of the last generation planned. A child that a person wrote takes a number, but none of the run's count."""
+    return run.settings.generations + run.generations.filter(manual=True).count()
+
+
 def _activity(run: Run) -> Standing:
     active = list(run.generations.exclude(state=Generation.State.DONE).order_by("number"))
     for generation in active:
@@ -45,8 +50,7 @@ def _activity(run: Run) -> Standing:
         others = f", with {len(active) - 1} more in flight" if len(active) > 1 else ""
         return Standing(
             Run.Status.RUNNING,
-            f"{active[0]} of {max(run.settings.generations, active[-1].number)}: "
-            f"{active[0].get_state_display()}{others}",
+            f"{active[0]} of {last_number(run)}: {active[0].get_state_display()}{others}",
         )
     if run.baseline_id is None:
         return Standing(Run.Status.RUNNING, "Scoring the seeds")

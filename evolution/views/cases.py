@@ -14,13 +14,16 @@ from benchmarks.traces import Trace
 from evolution.control import retrying
 from evolution.models import Run
 from evolution.reporting.reports import result_report
-from evolution.views import shifts
+from evolution.views import failures, shifts
+from evolution.views.lineage import Lineage
 from providers.models import StoredReply
 from teams import access
 from teams.models import Role
-from teams.pages import csv_download, download, page_of, refusals_shown
+from teams.pages import csv_download, download, number, page_of, refusals_shown
 
 EVALUATIONS = Evaluation.objects.select_related("program", "bench__dataset", "bench__agent", "bench__judge", "account")
+THEMES = 5
+FILTERS = {"q", "score", "cause", "category", "page"}
 SCORES = {
     "failed": Q(score__lt=PASS_MARK),
     "passed": Q(score__gte=PASS_MARK),
@@ -34,9 +37,13 @@ def evaluation(request: HttpRequest, pk: int) -> HttpResponse:
     row = access.find(request, EVALUATIONS, pk=pk)
     results = row.visible_results.select_related("case__scope").defer("trace")
     categories = row.visible_results.values("case__category").annotate(cases=Count("score"), mean=Avg("score"))
+    run = Run.objects.filter(account=row.account_id).first()
+    themes = [] if request.GET.keys() & FILTERS else failures.open_themes(row, run)
     context = {
         "evaluation": row,
-        "run": Run.objects.filter(account=row.account_id).first(),
+        "run": run,
+        "themes": len(themes),
+        "cards": failures.cards(themes[:THEMES]),
         "page": page_of(request, _filtered(request, results).order_by("score", "case")),
         "causes": shifts.causes_of(row) if row.shows_cases else [],
         "categories": categories.order_by("case__category")[:40],
@@ -132,6 +139,22 @@ def against(request: HttpRequest, pk: int, other: int) -> HttpResponse:
     return render(request, "evolution/pair.html", {"old": before.program, "new": after.program, **paired})
 
 
+@require_GET
+def compare_in_run(request: HttpRequest, pk: int) -> HttpResponse:
+    """Any two of its programs, on the static cases. Unless others are named, the best and the best seed."""
+    run = access.find(request, Run.objects.all(), pk=pk)
+    candidates = run.candidates.select_related("program", "evaluation")
+    new, old = (
+        get_object_or_404(candidates, pk=number(request.GET.get(name)) or usual or 0)
+        for name, usual in (("program", run.leader_id), ("with", run.baseline_id))
+    )
+    lineage = Lineage(run)
+    context = {"run": run, "old": old.program, "new": new.program}
+    choices = {"programs": lineage.options(new.pk), "others": lineage.options(old.pk)}
+    paired = side_by_side(old.evaluation, new.evaluation) if old.evaluation and new.evaluation else {}
+    return render(request, "evolution/pair.html", context | choices | paired)
+
+
 def side_by_side(before: Evaluation, after: Evaluation) -> dict[str, Any]:
     fixed, broke = shifts.moved(before, after)
     shown = [*fixed[:100], *broke[:100]]
@@ -157,6 +180,7 @@ urlpatterns = [
     path("evaluations/<int:pk>/retry/", retry, name="retry"),
     path("evaluations/<int:pk>/results.<slug:kind>", results_file, name="results-file"),
     path("evaluations/<int:pk>/against/<int:other>/", against, name="against"),
+    path("runs/<int:pk>/compare/", compare_in_run, name="compare-in-run"),
     path("results/<int:pk>/", result, name="result"),
     path("results/<int:pk>/calls/<slug:key>/", call, name="call"),
 ]

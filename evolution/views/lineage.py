@@ -78,6 +78,16 @@ class Lineage:
                 )
         return Series(points)
 
+    def options(self, selected: int) -> SafeString:
+        """The programs, for a select."""
+        programs = sorted((node for node in self.nodes.values() if node.key > 0), key=lambda n: (n.number, n.key))
+        return mark_safe(
+            "".join(
+                f'<option value="{n.key}"{" selected" * (n.key == selected)}>{escape(n.name)} ({n.words})</option>'
+                for n in programs
+            )
+        )
+
     def tree(self, selected: int, tab: str) -> SafeString:
         """The largest branch goes straight on, so 500 programs are never indented more than nine times."""
         children, sizes = defaultdict[int | None, list[int]](list), dict.fromkeys(self.nodes, 1)

@@ -9,9 +9,9 @@ from django.views.decorators.http import require_GET
 from benchmarks.evaluation import inspections
 from evolution.control import retrying, reviews
 from evolution.models import Candidate, FinalTest, Run
-from evolution.reporting.status import standing_of
+from evolution.reporting.status import last_number, standing_of
 from evolution.search import budgets, verdicts
-from evolution.views import charts, shifts
+from evolution.views import charts, failures, grid, shifts
 from evolution.views.lineage import Lineage
 from programs.facts import facts_of
 from teams import access
@@ -29,7 +29,7 @@ def index(request: HttpRequest) -> HttpResponse:
     archived = "archived" in request.GET
     runs = (
         RUNS.filter(team=access.current_team(request), archived=archived)
-        .select_related("leader__evaluation")
+        .select_related("leader__evaluation", "leader__program")
         .defer("cases", "leader__evaluation__values")
     )
     done = Count("generations", filter=Q(generations__state="done", generations__manual=False))
@@ -53,13 +53,14 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         **headline(run),
         "state": standing_of(run),
         "retry": retrying.progress_of(run),
-        "chart": charts.chart([lineage.series()], "generation", run.settings.generations),
+        "chart": charts.chart([lineage.series()], "generation", last_number(run)),
         "costs": charts.chart([costs], "tokens for a read") if len((costs := lineage.costs()).points) > 1 else None,
         "tree": lineage.tree(selected.pk if selected else 0, tab),
         "events": run.events.select_related("by").order_by("-pk")[:30],
         "forks": run.forks.order_by("pk"),
         "tabs": TABS,
         "tab": tab,
+        **(_comparing(lineage, selected, run) if selected else {}),
         **(_inspector(selected, tab) if selected else {}),
     }
     return render_for_audience(request, "evolution/run.html", context)
@@ -81,6 +82,13 @@ def headline(run: Run) -> dict[str, Any]:
         "any_lost": test and any(map(retrying.may_retry, test.evaluations)),
         "earlier": test and run.status != Run.Status.FINISHED,
     }
+
+
+def _comparing(lineage: Lineage, candidate: Candidate, run: Run) -> dict[str, Any]:
+    """At first, the program that is shown and its nearest rival."""
+    others = (candidate.parent_id, run.leader_id, *lineage.nodes)
+    other = next((key for key in others if key and key > 0 and key != candidate.pk), None)
+    return {"programs": lineage.options(candidate.pk), "others": lineage.options(other)} if other else {}
 
 
 def _inspector(candidate: Candidate, tab: str) -> dict[str, Any]:
@@ -154,4 +162,6 @@ urlpatterns = [
     path("runs/<int:pk>/", detail, name="run"),
     path("runs/<int:pk>/timeline/", timeline, name="timeline"),
     path("runs/<int:pk>/brief.md", brief, name="brief"),
+    *failures.urlpatterns,
+    *grid.urlpatterns,
 ]

@@ -16,13 +16,14 @@ from benchmarks.statistics import Interval
 from evolution.models import FinalTest
 from mstar_site import wording
 from mstar_site.web import highlighting
-from programs.facts import species_of
+from programs.facts import facts_of, species_of
 from providers.billing import ledger
 
 register = template.Library()
 DASH = "\N{EN DASH}"
 
 register.filter(scorer_label)
+register.filter("facts", facts_of)
 register.filter("species", species_of)
 register.filter(highlighting.code)
 register.filter(highlighting.diff)

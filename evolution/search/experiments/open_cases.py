@@ -21,6 +21,14 @@ class OpenCases:
         self._dataset, self._cases = run.bench.dataset, Cases.from_json(run.cases)
         self.static = self._cases.static
 
+    @property
+    def cases(self) -> QuerySet[Case]:
+        return self._dataset.open_cases.exclude(pk__in=self._cases.confirm)
+
+    @property
+    def static_cases(self) -> QuerySet[Case]:
+        return self.cases.filter(pk__in=self.static)
+
     @cached_property
     def ids(self) -> list[int]:
         """The static cases, and then the others in an order that spreads them over the scopes."""
