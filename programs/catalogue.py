@@ -55,7 +55,7 @@ def find_stored(team: Team, reference: str) -> Program:
     name, _, label = reference.partition("@")
     if entry := Entry.objects.filter(team=team, name=name).first():
         numbered = entry.versions.filter(number=label[:9]).first() if label.isdecimal() else None
-        version = {"": entry.production or entry.versions.last(), "production": entry.production}.get(label, numbered)
+        version = {"": entry.current, "production": entry.production}.get(label, numbered)
         if version is None:
             raise Refused(f"{name} has no version {label!r}.")
         return version.program

@@ -42,6 +42,11 @@ class Entry(Owned):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def current(self) -> "Version":
+        """What the name alone means: the production version, or else the newest."""
+        return self.production or max(self.versions.all(), key=lambda version: version.number)
+
 
 class Version(Owned):
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="versions")

@@ -2,14 +2,14 @@
 
 import re
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 
 from mstar_runtime.text import clean
 from programs.catalogue import builtin_sources, numbered, title_of
 from programs.models import Entry, Program, Version
 from programs.trial import vet
 from teams import audit
-from teams.errors import Refused
+from teams.errors import Conflict, Refused
 from teams.models import Team, User
 
 
@@ -23,15 +23,7 @@ def add(team: Team, source: str, title: str, by: User) -> Program:
 
 @transaction.atomic
 def publish(program: Program, name: str, by: User, description: str = "", *, production: bool = False) -> Version:
-    if (
-        not re.fullmatch(r"[a-z][a-z0-9_-]{0,59}", name)
-        or re.fullmatch(r"r\d+-g\d+|(r\d+-)?best|p\d+", name)
-        or name in builtin_sources()
-    ):
-        raise Refused(
-            "A library name is up to 60 lower-case letters, digits, - and _, and is not like a built-in "
-            "or evolved program's."
-        )
+    _check_name(name)
     entry = Entry.objects.select_for_update().get_or_create(team=program.team, name=name)[0]
     entry.description = clean(description).strip() or entry.description
     entry.save()
@@ -51,6 +43,33 @@ def promote(version: Version, by: User) -> None:
     audit.record(version.team, by, f"moved the production label to {version}")
 
 
+@transaction.atomic
+def rename(entry: Entry, name: str, by: User) -> Entry:
+    """Its versions, their numbers and the label go with it. The old name then finds nothing."""
+    entry = _locked(entry)
+    if name != entry.name:
+        _check_name(name)
+        old, entry.name = entry.name, name
+        try:
+            entry.save(update_fields=["name"])
+        except IntegrityError:
+            raise Refused(f"The library already has the name {name}. Choose another.") from None
+        audit.record(entry.team, by, f"renamed {old} to {name} in the library")
+    return entry
+
+
+@transaction.atomic
+def unpublish(entry: Entry, by: User, versions_seen: int | None = None) -> None:
+    """Ends the name, its version numbers and its label. The programs stay, under their own names."""
+    entry = _locked(entry)
+    versions = list(entry.versions.select_related("program").order_by("number"))
+    if versions_seen not in (None, len(versions)):
+        raise Conflict(f"{versions[-1]} was published since you opened the page. Look at it, and try again.")
+    ended = ", ".join(f"{version} was {version.program}" for version in versions)
+    audit.record(entry.team, by, f"unpublished {entry} ({ended})")
+    entry.delete()
+
+
 def lineage(program: Program) -> list[Program]:
     """From the seed down to the program itself."""
     parents = dict(Program.objects.filter(team=program.team_id, parent__isnull=False).values_list("pk", "parent"))
@@ -59,3 +78,22 @@ def lineage(program: Program) -> list[Program]:
         ids.append(parent)
     rows = Program.objects.select_related("author").in_bulk(ids)
     return [rows[pk] for pk in reversed(ids)]
+
+
+def _locked(entry: Entry) -> Entry:
+    current = Entry.objects.select_for_update().filter(pk=entry.pk, name=entry.name).first()
+    if current is None:
+        raise Conflict(f"Someone has renamed or unpublished {entry}. Look at the library again.")
+    return current
+
+
+def _check_name(name: str) -> None:
+    if (
+        not re.fullmatch(r"[a-z][a-z0-9_-]{0,59}", name)
+        or re.fullmatch(r"r\d+-g\d+|(r\d+-)?best|p\d+", name)
+        or name in builtin_sources()
+    ):
+        raise Refused(
+            "A library name is up to 60 lower-case letters, digits, - and _, and is not like a built-in "
+            "or evolved program's."
+        )

@@ -1,5 +1,5 @@
 from django.contrib import messages
-from django.db.models import Q
+from django.db.models import Prefetch, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
@@ -10,13 +10,14 @@ from evolution.control import comments
 from evolution.library import bundles, packages
 from evolution.library.scores import measured
 from evolution.views.cases import EVALUATIONS, side_by_side
+from mstar_runtime.text import clean
 from programs import catalogue, export, publishing
 from programs.facts import facts_of
 from programs.models import Entry, Program, Version
 from teams import access
 from teams.errors import Refused
 from teams.models import Role
-from teams.pages import download, number, page_of
+from teams.pages import download, next_address, number, page_of, refusals_shown
 
 KINDS = ("published", "production", "built-in", "evolved", "written or imported")
 
@@ -55,10 +56,9 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "facts": facts_of(program.source),
         "scores": measured(program),
         "lineage": publishing.lineage(program),
-        "versions": Version.objects.filter(entry__versions__program=program)
-        .select_related("entry", "program", "by")
-        .distinct()
-        .order_by("entry", "-number"),
+        "entries": Entry.objects.filter(versions__program=program)
+        .prefetch_related(Prefetch("versions", Version.objects.select_related("program", "by").order_by("-number")))
+        .order_by("name"),
         "candidates": program.candidates.select_related("run").order_by("-pk")[:10],
         "comments": program.comments.select_related("author").order_by("pk"),
         "others": catalogue.shelf(program.team).values(),
@@ -109,6 +109,26 @@ def promote(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
+def rename(request: HttpRequest, pk: int) -> HttpResponse:
+    entry = _entry_as_shown(request, pk)
+    with refusals_shown(request):
+        renamed = publishing.rename(entry, request.POST.get("name", "").strip(), access.person(request))
+        if renamed.name != entry.name:
+            messages.success(request, f"{entry} is now {renamed}. Change any command or script that uses the old name.")
+    return redirect(next_address(request, entry.current.program.get_absolute_url()))
+
+
+@require_POST
+def unpublish(request: HttpRequest, pk: int) -> HttpResponse:
+    entry = _entry_as_shown(request, pk)
+    program = entry.current.program
+    with refusals_shown(request):
+        publishing.unpublish(entry, access.person(request), number(request.POST.get("versions")) or None)
+        messages.success(request, f"{entry} is no longer in the library. Its programs stay, under their own names.")
+    return redirect(next_address(request, program.get_absolute_url()))
+
+
+@require_POST
 def comment(request: HttpRequest, pk: int) -> HttpResponse:
     program = _program(request, pk, Role.MEMBER)
     comments.add(program, request.POST.get("text", ""), access.person(request))
@@ -138,9 +158,18 @@ def _program(request: HttpRequest, pk: int, role: Role = Role.VIEWER) -> Program
     return access.find(request, Program.objects.all(), role, pk=pk)
 
 
+def _entry_as_shown(request: HttpRequest, pk: int) -> Entry:
+    """Under the name that the page had, so that a teammate's renaming is noticed."""
+    entry = access.find(request, Entry.objects.all(), Role.MEMBER, pk=pk)
+    entry.name = clean(request.POST.get("was", "")) or entry.name
+    return entry
+
+
 urlpatterns = [
     path("library/", index, name="library"),
     path("library/import/", unbundle, name="import-bundle"),
+    path("library/names/<int:pk>/rename/", rename, name="rename-entry"),
+    path("library/names/<int:pk>/unpublish/", unpublish, name="unpublish"),
     path("library/versions/<int:pk>/promote/", promote, name="promote"),
     path("programs/<int:pk>/", detail, name="program"),
     path("programs/<int:pk>/compare/", pair, name="pair"),
