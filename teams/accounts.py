@@ -1,4 +1,4 @@
-"""The first account, one-time sign-in links, and the team that a command acts for."""
+"""Accounts, their one-time sign-in links, and the team that a command acts for."""
 
 import hashlib
 import secrets
@@ -8,6 +8,7 @@ from django.db import transaction
 from django.urls import reverse
 from django.utils import timezone
 
+from teams import audit, names
 from teams.errors import Refused
 from teams.models import Membership, Role, SignInLink, Team, User
 
@@ -27,19 +28,71 @@ def hash_token(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
-def sign_in_path(user: User) -> str:
+def register(user: User) -> None:
+    """Call it in a transaction. No constraint can do this, as older accounts may differ by case alone."""
+    User.objects.select_for_update(no_key=True).order_by("pk").first()  # one registration at a time
+    if names.is_among(user.username, User.objects.values_list("username", flat=True)):
+        raise Refused(f"The name {user.username}, or one that reads the same, is taken. Choose another.")
+    user.save()
+
+
+def sign_in_path(user: User, by: User | None = None) -> str:
     SignInLink.objects.filter(expires_at__lt=timezone.now()).delete()
     token = secrets.token_urlsafe(24)
-    SignInLink.objects.create(user=user, token_hash=hash_token(token), expires_at=timezone.now() + LINK_LIFETIME)
+    SignInLink.objects.create(
+        user=user,
+        by=by,
+        token_hash=hash_token(token),
+        password_stamp=hash_token(user.password),
+        expires_at=timezone.now() + LINK_LIFETIME,
+    )
     return reverse("sign-in-link", args=[token])
 
 
-def redeem(token: str) -> User | None:
-    links = SignInLink.objects.filter(token_hash=hash_token(token), expires_at__gte=timezone.now())
-    link = links.select_related("user").first()
-    if link is None or not links.delete()[0]:  # of two requests at once, only one deletes the row
+def governs(admin: User, user: User) -> bool:
+    """A link opens the whole account, so its maker must be an admin of every team that the person is in."""
+    teams = set(user.memberships.values_list("team", flat=True))
+    return bool(teams) and teams <= set(admin.memberships.filter(role=Role.ADMIN).values_list("team", flat=True))
+
+
+def open_links(**lookup: object) -> list[SignInLink]:
+    links = SignInLink.objects.filter(**lookup).select_related("user", "by").order_by("pk")
+    return [link for link in links if _works(link)]
+
+
+def open_link(token: str) -> SignInLink | None:
+    return next(iter(open_links(token_hash=hash_token(token))), None)
+
+
+def end_lapsed_links() -> None:
+    """So that a link does not come back to life with its maker's role."""
+    for link in SignInLink.objects.exclude(by=None).select_related("user", "by"):
+        if not _works(link):
+            link.delete()
+
+
+@transaction.atomic
+def redeem(token: str, password: str | None = None) -> User | None:
+    """An admin's link opens the account only with a new password, so that no one borrows it unnoticed."""
+    link = open_link(token)
+    if link is None or (link.by and not password) or not link.delete()[0]:  # of two requests, one deletes the row
         return None
+    if password:
+        link.user.set_password(password)
+        link.user.save(update_fields=["password"])
+    action = f"set a new password through {link.by.username}'s link" if link.by else "signed in by the server's link"
+    for membership in link.user.memberships.select_related("team"):
+        audit.record(membership.team, link.user, action)
     return link.user
+
+
+def _works(link: SignInLink) -> bool:
+    return (
+        link.expires_at >= timezone.now()
+        and link.user.is_active
+        and link.password_stamp == hash_token(link.user.password)
+        and (link.by is None or governs(link.by, link.user))
+    )
 
 
 def find_team(name: str | None) -> Team:

@@ -8,6 +8,15 @@ class User(AbstractUser):
         return self.get_full_name() or self.username
 
 
+class Installation(models.Model):
+    """Choices that hold for every team. It has one row, or none while all are at their defaults."""
+
+    anyone_creates_teams = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return "This installation"
+
+
 class Team(models.Model):
     name = models.CharField(max_length=100, unique=True)
     monthly_cost = models.FloatField(null=True, blank=True)  # caps
@@ -31,6 +40,10 @@ class Role(models.IntegerChoices):
     MEMBER = 20
     ADMIN = 30
 
+    @property
+    def with_article(self) -> str:
+        return f"{'an' if self is Role.ADMIN else 'a'} {self.label.lower()}"
+
 
 class Membership(models.Model):
     team = models.ForeignKey(Team, models.CASCADE, related_name="memberships")
@@ -46,6 +59,8 @@ class Membership(models.Model):
 
 class SignInLink(models.Model):
     user = models.ForeignKey(User, models.CASCADE)
+    by = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")  # an admin, or else a command made it
+    password_stamp = models.CharField(max_length=64, default="")  # changes with the password, however that is set
     token_hash = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField()
 
@@ -72,6 +87,10 @@ class Invitation(Owned):
 
     def __str__(self) -> str:
         return f"Invitation to {self.team}"
+
+    @property
+    def offer(self) -> str:
+        return Role(self.role).with_article
 
 
 class Token(Owned):

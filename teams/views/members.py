@@ -1,13 +1,14 @@
 from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
+from django.urls import path, reverse
 from django.utils import timezone
 from django.views.decorators.http import require_GET, require_POST
 
-from teams import access, audit, membership
+from teams import access, accounts, membership
 from teams.errors import Refused
-from teams.models import AuditEntry, Invitation, Membership, Role
+from teams.models import AuditEntry, Invitation, Membership, Role, SignInLink, Team
 from teams.pages import number, page_of, refusals_shown
 
 
@@ -16,7 +17,8 @@ def team(request: HttpRequest) -> HttpResponse:
     current = access.current_team(request)
     context = {
         "members": current.memberships.select_related("user").order_by("pk"),
-        "invitations": Invitation.objects.filter(team=current, expires_at__gte=timezone.now()).select_related("by"),
+        "invitations": _invitations(current).select_related("by").order_by("pk"),
+        "links": accounts.open_links(user__memberships__team=current),
         "roles": Role.choices,
         "link": request.session.pop("link", None) if "X-Live" not in request.headers else None,
     }
@@ -25,22 +27,30 @@ def team(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def invite(request: HttpRequest) -> HttpResponse:
-    link = membership.invite(
-        access.current_team(request, Role.ADMIN), _role(request), request.POST.get("note", ""), access.person(request)
-    )
+    current = access.current_team(request, Role.ADMIN)
+    link = membership.invite(current, _role(request), request.POST.get("note", ""), access.person(request))
     request.session["link"] = [
         "Send this invitation. It works once, for 7 days, and is not shown again.",
         request.build_absolute_uri(link),
     ]
-    return redirect("team")
+    return _back_to(current)
 
 
 @require_POST
 def withdraw(request: HttpRequest, pk: int) -> HttpResponse:
     invitation = access.find(request, Invitation.objects.all(), Role.ADMIN, pk=pk)
-    audit.record(invitation.team, access.person(request), "withdrew an invitation")
-    invitation.delete()
-    return redirect("team")
+    membership.withdraw(invitation, access.person(request))
+    messages.success(request, "The invitation no longer works.")
+    return _back_to(invitation.team)
+
+
+@require_POST
+def revoke_link(request: HttpRequest, pk: int) -> HttpResponse:
+    current = access.current_team(request, Role.ADMIN)
+    link = get_object_or_404(SignInLink, pk=pk, user__memberships__team=current)
+    membership.revoke_link(link, current, access.person(request))
+    messages.success(request, f"The link for {link.user} no longer works.")
+    return _back_to(current)
 
 
 @require_POST
@@ -51,20 +61,32 @@ def member(request: HttpRequest, pk: int) -> HttpResponse:
     with refusals_shown(request):
         if action == "reset":
             link = request.build_absolute_uri(membership.reset_link(row, by))
-            request.session["link"] = [
-                f"Send this to {row.user}. It signs them in once, within a day, to set a password.",
-                link,
-            ]
+            request.session["link"] = [f"Send this to {row.user}. It sets a new password, once, within a day.", link]
+        elif action == "remove":
+            membership.set_role(row, None, by)
+            messages.success(request, f"{row.user} was removed.")
+            if row.user == by:
+                return redirect("account")
+            if _invitations(row.team).exists():
+                messages.warning(request, f"Invitations are still open. Withdraw any that {row.user} may have seen.")
         else:
-            membership.set_role(row, None if action == "remove" else _role(request), by)
-            messages.success(request, f"{row.user} was removed." if action == "remove" else "The role was changed.")
-    return redirect("team" if row.user != by else "account")
+            membership.set_role(row, role := _role(request), by)
+            messages.success(request, f"{row.user} is {role.with_article}.")
+    return _back_to(row.team)
 
 
 @require_GET
 def audit_trail(request: HttpRequest) -> HttpResponse:
     entries = AuditEntry.objects.filter(team=access.current_team(request, Role.ADMIN)).order_by("-pk")
     return render(request, "teams/audit.html", {"page": page_of(request, entries)})
+
+
+def _invitations(current: Team) -> QuerySet[Invitation]:
+    return Invitation.objects.filter(team=current, expires_at__gte=timezone.now())
+
+
+def _back_to(current: Team) -> HttpResponse:
+    return redirect(f"{reverse('team')}?team={current.pk}")
 
 
 def _role(request: HttpRequest) -> Role:
@@ -77,6 +99,7 @@ urlpatterns = [
     path("team/", team, name="team"),
     path("team/invite/", invite, name="invite"),
     path("team/invitations/<int:pk>/withdraw/", withdraw, name="withdraw-invitation"),
+    path("team/links/<int:pk>/revoke/", revoke_link, name="revoke-link"),
     path("team/members/<int:pk>/", member, name="member"),
     path("team/audit/", audit_trail, name="audit"),
 ]

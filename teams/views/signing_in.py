@@ -1,16 +1,19 @@
 from axes.utils import reset
+from django.conf import settings
+from django.contrib import messages
 from django.contrib.auth import login, logout
 from django.contrib.auth.decorators import login_not_required
-from django.contrib.auth.forms import BaseUserCreationForm
+from django.contrib.auth.forms import BaseUserCreationForm, SetPasswordForm, UsernameField
 from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
-from django.views.decorators.http import require_GET, require_http_methods, require_POST
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST
 
 from teams import access, accounts, membership
-from teams.models import Membership, User
-from teams.pages import next_address, refusals_on
+from teams.models import Membership, SignInLink, User
+from teams.pages import next_address, refusals_on, refusals_shown
 
 BACKEND = "django.contrib.auth.backends.ModelBackend"
 
@@ -19,19 +22,44 @@ class NewAccountForm(BaseUserCreationForm[User]):
     class Meta:
         model = User
         fields = ["username"]
+        field_classes = {"username": UsernameField}  # the sign-in form normalises a name in the same way
 
 
 @login_not_required
-@require_GET
+@never_cache
+@require_http_methods(["GET", "POST"])
 def sign_in_link(request: HttpRequest, token: str) -> HttpResponse:
-    if user := accounts.redeem(token):
-        reset(username=user.username)
-        login(request, user, BACKEND)
+    link = accounts.open_link(token)
+    if link is None:
+        return _spent_link(request)
+    posted = request.method == "POST"
+    form = SetPasswordForm(link.user, request.POST if posted else None) if link.by else None
+    if not (form.is_valid() if form else posted or _is_owner_at_the_server(request, link)):
+        return render(request, "teams/link.html", {"link": link, "form": form})
+    user = accounts.redeem(token, form.cleaned_data["new_password1"] if form else None)
+    if user is None:
+        return _spent_link(request)
+    reset(username=user.username)
+    login(request, user, BACKEND)
+    if form:
+        messages.success(request, "Your password is set.")
+    else:
         request.session["may_set_password"] = True
         if user.password and user.has_usable_password() and user != accounts.ensure_owner():
             return redirect("account")
-    elif not request.user.is_authenticated:
+    return redirect(next_address(request, "/"))
+
+
+def _is_owner_at_the_server(request: HttpRequest, link: SignInLink) -> bool:
+    """The link in the terminal needs no click. A chat's preview comes from another machine, or through the proxy."""
+    local = not settings.MSTAR_URL and request.META.get("REMOTE_ADDR") in ("127.0.0.1", "::1")
+    return local and link.user == accounts.ensure_owner()
+
+
+def _spent_link(request: HttpRequest) -> HttpResponse:
+    if not request.user.is_authenticated:
         return render(request, "teams/spent.html", status=403)
+    messages.info(request, f"That link no longer works. You are signed in as {request.user}.")
     return redirect(next_address(request, "/"))
 
 
@@ -41,16 +69,17 @@ def invitation(request: HttpRequest, token: str) -> HttpResponse:
     invited = membership.open_invitation(token)
     if invited is None:
         return render(request, "teams/spent.html", status=403)
-    form = NewAccountForm(request.POST or None)
-    known = request.user.is_authenticated
-    if request.method == "POST" and (known or form.is_valid()):
-        with refusals_on(form):
+    known, posted = request.user.is_authenticated, request.method == "POST"
+    form = NewAccountForm(request.POST if posted else None)
+    if posted and (known or form.is_valid()):
+        with refusals_shown(request) if known else refusals_on(form):
             user = access.person(request) if known else form.save(commit=False)
             membership.accept(invited, user)
             login(request, user, BACKEND)
             request.session["team"] = invited.team_id
             return redirect("home")
-    return render(request, "teams/invitation.html", {"invitation": invited, "form": form})
+    held = membership.role_in(invited.team, access.person(request)) if known else None
+    return render(request, "teams/invitation.html", {"invitation": invited, "form": form, "held": held})
 
 
 @require_POST

@@ -31,9 +31,8 @@ def test_five_wrong_passwords_lock_out_until_a_reset_link_sets_a_new_one(world):
         429,
         429,
     ]
-    client = Client()
-    client.get(membership.reset_link(person.memberships.get(), world.owner))
-    client.post("/account/", {"new_password1": PASSWORD[::-1], "new_password2": PASSWORD[::-1]})
+    link = membership.reset_link(person.memberships.get(), world.owner)
+    Client().post(link, {"new_password1": PASSWORD[::-1], "new_password2": PASSWORD[::-1]})
     assert sign_in(PASSWORD[::-1]) == 302
 
 
@@ -51,3 +50,12 @@ def test_an_invitation_works_once_and_one_person_can_be_in_two_teams(world):
 def test_a_team_keeps_an_admin(world):
     with pytest.raises(Refused, match="needs an admin"):
         membership.set_role(world.owner.memberships.get(), Role.MEMBER, world.owner)
+
+
+def test_older_accounts_that_differ_by_case_each_still_sign_in(world):
+    for name in ("ana", "Ana"):
+        person, client = world.person(name), Client()
+        person.set_password(PASSWORD)
+        person.save()
+        client.post("/sign-in/", {"username": name, "password": PASSWORD})
+        assert client.session["_auth_user_id"] == str(person.pk)

@@ -51,10 +51,12 @@ class Command(MstarCommand):
         landing = "" if options.no_sample else _start_sample(team)
         worker = None if options.no_worker else start_worker()
         threading.Thread(target=warm_up, daemon=True).start()
-        printed, opened = (address + accounts.sign_in_path(accounts.ensure_owner()) for _ in range(2))
+        owner = accounts.ensure_owner()
+        printed = address + accounts.sign_in_path(owner)
+        opened = "" if options.no_browser else address + accounts.sign_in_path(owner) + landing
         connection.close()
         with suppress(KeyboardInterrupt):
-            asyncio.run(_serve(listener, printed, "" if options.no_browser else opened + landing))
+            asyncio.run(_serve(listener, printed, opened))
         if worker:
             worker.stop()
         return Result("")
