@@ -5,7 +5,11 @@
   const INBOX = "-1"; // as in workers/push.py
   const lanes = () => document.querySelector("main").dataset.lanes.split(" ").filter(Boolean);
   const touched = new WeakSet();
-  document.addEventListener("input", (event) => touched.add(event.target));
+  let anythingTyped = false;
+  document.addEventListener("input", (event) => {
+    touched.add(event.target);
+    anythingTyped = true;
+  });
 
   const isTyped = (node) =>
     touched.has(node) || (node === document.activeElement && node.matches("input, textarea, select"));
@@ -28,10 +32,13 @@
       const address = wanted ? page : document.body.dataset.frame;
       wanted = null;
       try {
-        const response = await fetch(address, { headers: { "X-Live": "1" }, cache: "no-store" });
+        const headers = { "X-Live": "1", "X-Team": document.body.dataset.team };
+        const response = await fetch(address, { headers, cache: "no-store" });
         const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-        const signedOut = fresh.querySelector("input[type=password]");
-        if (response.redirected && address === page && !signedOut) location.assign(response.url);
+        const signedOut = response.redirected && new URL(response.url).pathname === "/sign-in/";
+        document.getElementById("signed-out").hidden = !(signedOut && anythingTyped);
+        if (signedOut) anythingTyped || location.reload();
+        else if (response.redirected && address === page) location.assign(response.url);
         else if (response.redirected || [403, 404].includes(response.status)) location.reload();
         else if (response.ok && page === location.href) morph(fresh);
       } catch {
@@ -42,11 +49,14 @@
     busy = false;
   }
 
-  // A rendering that teammates share has no one's CSRF token.
-  function addTokens(fresh) {
-    const token = document.cookie.match(/(?:^|; )mstar_csrf=(\w+)/)?.[1] ?? "";
-    for (const input of fresh.querySelectorAll("[name=csrfmiddlewaretoken][value=unset]")) input.value = token;
+  // A rendering that teammates share has no one's CSRF token or form key, and a new sign-in changes the token.
+  function addTokens(root) {
+    const token = document.cookie.match(/(?:^|; )mstar_csrf=(\w+)/)?.[1];
+    if (token) for (const input of root.querySelectorAll("[name=csrfmiddlewaretoken]")) input.value = token;
+    for (const input of root.querySelectorAll("[name=form_key][value=unset]")) input.value = document.body.dataset.formKey;
   }
+  document.addEventListener("submit", (event) => addTokens(event.target));
+  document.addEventListener("htmx:confirm", () => addTokens(document));
 
   function morph(fresh) {
     addTokens(fresh);
@@ -94,6 +104,7 @@
   });
 
   document.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && event.target.matches("[type=checkbox], [type=radio]")) event.preventDefault();
     if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
     if (event.target.closest("input, textarea, select")) return event.key === "Escape" && event.target.blur();
     const target = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);

@@ -8,6 +8,7 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 
 from teams.models import Membership, Owned, Role, Team, User
+from teams.pages import number
 
 Row = TypeVar("Row", bound=Owned)
 
@@ -26,9 +27,9 @@ def memberships(request: HttpRequest) -> dict[int, Membership]:
 
 
 def current_membership(request: HttpRequest) -> Membership | None:
-    """That of the row on the page, or else of the team that the person last chose."""
+    """That of the row on the page, or of the page that the request came from, or else the one last used."""
     own = memberships(request)
-    chosen = request.__dict__.get("team_id") or request.session.get("team", 0)
+    chosen = request.__dict__.get("team_id") or _named_team(request) or request.session.get("team", 0)
     return own.get(chosen) or next(iter(own.values()), None)
 
 
@@ -36,7 +37,11 @@ def current_team(request: HttpRequest, role: Role = Role.VIEWER) -> Team:
     membership = current_membership(request)
     if membership is None:
         raise PermissionDenied("You belong to no team. Ask a team's admin for an invitation.")
-    _require(membership, role)
+    if _named_team(request) not in (0, *memberships(request)):
+        raise PermissionDenied("That page is of a team that you are not in. Ask one of its admins for an invitation.")
+    require(request, membership.team_id, role)
+    if "team" in request.GET:
+        _remember(request, membership.team_id)
     return membership.team
 
 
@@ -51,11 +56,24 @@ def find(request: HttpRequest, rows: QuerySet[Row], role: Role = Role.VIEWER, **
 def require(request: HttpRequest, team_id: int, role: Role) -> None:
     request.__dict__["team_id"] = team_id
     _require(memberships(request)[team_id], role)
+    if request.method == "POST":
+        _remember(request, team_id)
 
 
 def role_for(request: HttpRequest) -> Role:
     """For a page that anyone in the team may read, and that members may submit."""
     return Role.MEMBER if request.method == "POST" else Role.VIEWER
+
+
+def _named_team(request: HttpRequest) -> int:
+    return number(request.POST.get("team") or request.GET.get("team") or request.headers.get("X-Team"))
+
+
+def _remember(request: HttpRequest, team_id: int) -> None:
+    """So that the next page is of the same team. What a page asks for by itself is no choice of the person's."""
+    by_itself = "X-Live" in request.headers or "HX-Request" in request.headers
+    if not by_itself and len(memberships(request)) > 1 and request.session.get("team") != team_id:
+        request.session["team"] = team_id
 
 
 def _require(membership: Membership, role: Role) -> None:

@@ -49,7 +49,13 @@ def refusals_shown(request: HttpRequest) -> Iterator[None]:
     try:
         yield
     except (Refused, Unavailable) as error:
-        messages.error(request, str(error))
+        show_refusal(request, str(error))
+
+
+def show_refusal(request: HttpRequest, problem: str) -> None:
+    """On the next page. The form has not acted, so it may be sent again."""
+    request.__dict__["refused"] = True
+    messages.error(request, problem)
 
 
 def download(content: bytes | str, name: str, kind: str) -> HttpResponse:

@@ -89,6 +89,8 @@ def lanes_of(comparison: Comparison) -> list[Lane]:
 
 @transaction.atomic
 def resume(comparison: Comparison, caps: Caps) -> None:
+    benches = Bench.objects.filter(pk__in=comparison.evaluations.values("bench"))
+    check_caps(caps, [model for bench in benches for model in bench.cast.paid])
     comparison.account.max_cost, comparison.account.max_calls = caps.cost, caps.calls
     comparison.account.save(update_fields=["max_cost", "max_calls"])
     for lane in lanes_of(comparison):

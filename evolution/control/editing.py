@@ -24,13 +24,21 @@ from teams.models import User
 MAX_TRIED_CASES = 30
 
 
-def save_draft(user: User, program: Program, patch: Patch | None, source: str, title: str = "") -> Draft:
-    text = {"source": clean_lines(source), "title": clean(title)[:200]}
+def save_draft(
+    user: User, program: Program, patch: Patch | None, source: str, title: str = "", reason: str = ""
+) -> Draft:
+    text = {"source": clean_lines(source), "title": clean(title)[:200], "reason": clean(reason)}
     drafts = Draft.objects.filter(user=user, program=program, patch=patch)
     with transaction.atomic():
         if not drafts.update(**text):
             Draft.objects.create(user=user, program=program, patch=patch, **text)
     return drafts.latest("pk")
+
+
+def draft_of(patch: Patch, user: User) -> Draft | None:
+    """The person's saved edit, where it differs from the patch."""
+    draft = Draft.objects.filter(user=user, patch=patch).last()
+    return draft if draft and draft.source.strip() != patch.source.strip() else None
 
 
 def constraints_for(program: Program, run: Run | None, patch: Patch | None) -> Constraints:

@@ -10,7 +10,7 @@ from evolution.reflectors.external import ExternalReflector
 from evolution.search import progress, timeline
 from evolution.search.briefing import brief_for
 from evolution.search.vetting import Constraints, examine
-from mstar_runtime.text import clean, clean_lines
+from mstar_runtime.text import clean, clean_lines, one_line
 from programs.stages import touched_stages
 from teams import audit
 from teams.errors import Conflict, Refused
@@ -26,8 +26,8 @@ def waiting(team: Team) -> QuerySet[Patch]:
     return Patch.objects.filter(team=team, status=Patch.Status.WAITING).order_by("pk")
 
 
-def decide(patch: Patch, decision: str, by: User, reason: str = "", source: str = "") -> Patch:
-    """`source` is the reviewer's edit of the patched program, to approve in its place."""
+def decide(patch: Patch, decision: str, by: User, reason: str = "", source: str = "", *, title: str = "") -> Patch:
+    """`source` is the reviewer's edit of the patched program, to approve in its place. `title` says what it does."""
     if decision not in DECISIONS:
         raise Refused(f"The decision must be one of: {', '.join(DECISIONS)}.")
     _still_waiting(patch)
@@ -36,6 +36,8 @@ def decide(patch: Patch, decision: str, by: User, reason: str = "", source: str 
         raise Refused("Give a reason. The reflector reads it, and will otherwise try the same again.")
     edited = decision == "approve" and source.strip() not in ("", patch.source.strip())
     edit = _checked_edit(patch, source) if edited else {}
+    if decision == "approve" and (title := one_line(title)[:200] or edited_title(patch) * edited):
+        edit["title"] = title
     run = patch.generation.run
     with transaction.atomic():
         Lane.lock(run.account.lane_id)
@@ -58,6 +60,11 @@ def decide(patch: Patch, decision: str, by: User, reason: str = "", source: str 
             Draft.objects.filter(patch=patch, user=by).delete()
         jobs.wake(run.lane)
     return patch
+
+
+def edited_title(patch: Patch) -> str:
+    """For an edit that was given none. The reflector's title may no longer be true of it."""
+    return f"An edit of: {patch.title}"[:200]
 
 
 def awaiting(run: Run) -> Generation:

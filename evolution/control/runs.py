@@ -81,6 +81,24 @@ class RunPlan:
     def smallest_gain(self) -> float | None:
         return health.smallest_gain(self.dataset, self.sealed_cases)
 
+    def warnings(self) -> list[str]:
+        if self.caps == Caps():
+            return []
+        bench, chosen = self.bench(), cases.draw(self.dataset, self.settings)
+        seeds, rules = [seed.source for seed in self.usable_seeds()], self.reflector == Run.Reflector.RULES
+        test = estimates.final_test(estimates.Load(bench, chosen.test), seeds[0], self.whole_settings(), rules=rules)
+        least = sum(map(estimates.Load(bench, chosen.static).program, seeds), test)
+        short = Caps(
+            least.cost if self.caps.cost is not None and least.cost and self.caps.cost <= least.cost else None,
+            round(least.calls) if self.caps.calls is not None and self.caps.calls <= least.calls else None,
+        )
+        if short == Caps():
+            return []
+        return [
+            f"The cap of {self.caps} is too small for a verdict: the seeds and the final test alone may take {short}. "
+            "Raise it, or use fewer static and test cases. Otherwise the run will pause at the cap."
+        ]
+
     def check(self) -> None:
         cases.draw(self.dataset, self.settings)
         self.bench()

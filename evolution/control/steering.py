@@ -10,8 +10,8 @@ from django.db import transaction
 from benchmarks.evaluation import evaluations
 from benchmarks.evaluation.benches import bench_for
 from benchmarks.models import Bench, Case, Evaluation
-from evolution.models import Candidate, Generation, Run
-from evolution.search import estimates, progress, testing, timeline
+from evolution.models import Candidate, Generation, Patch, Run
+from evolution.search import deadlines, estimates, progress, testing, timeline
 from evolution.search.cases import Cases
 from evolution.search.reflecting import reflect
 from evolution.settings import CHOICES, LIVE, OPTIONS
@@ -112,6 +112,19 @@ def add_generations(run: Run, count: int, actor: Actor) -> None:
         done.append(f"Added {count} generation{'s' * (count > 1)}, making {total}.")
 
 
+def remove_generations(run: Run, count: int, actor: Actor) -> None:
+    if count < 1:
+        raise Refused("Take off at least 1 generation.")
+    with steering(run, actor) as done:
+        _require_live(run)
+        spare = 0 if run.ending else run.settings.generations - max(run.generations.filter(manual=False).count(), 1)
+        if count > spare:
+            raise Refused(f"Only generations that have not begun can be taken off, and this run has {spare}.")
+        total = run.settings.generations - count
+        run.stored_settings = run.settings.changed(generations=total).to_json()
+        done.append(f"Took off {count} generation{'s' * (count > 1)}, leaving {total}.")
+
+
 def set_caps(run: Run, caps: Caps, actor: Actor) -> None:
     """A run that a cap paused goes on."""
     check_caps(caps, run.cast.paid)
@@ -134,6 +147,9 @@ def adjust(run: Run, actor: Actor, **changes: Any) -> None:
         before = run.settings
         after = before.changed(**{name: clean(v).strip() if isinstance(v, str) else v for name, v in changes.items()})
         run.stored_settings = after.to_json()
+        if after.review_minutes != before.review_minutes:
+            for patch in Patch.objects.filter(generation__run=run, status=Patch.Status.WAITING):
+                deadlines.start(patch, run)
         done += [
             _described(name, getattr(after, name))
             for name in LIVE_SETTINGS
@@ -232,8 +248,10 @@ def score_the_rest(candidate: Candidate, actor: Actor) -> None:
 
 
 def reopen(run: Run) -> None:
+    """A run that is paused stays so."""
     testing.abandon(run)
-    _unpause(run)
+    if run.ended or not run.lane.paused:
+        _unpause(run)
     run.ending, run.streak_start, run.archived, run.test_wanted = "", run.last_generation, False, True
     if run.cases:
         estimates.hold_back(run)

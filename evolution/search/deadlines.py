@@ -1,16 +1,29 @@
 """The job that decides a patch when no person has, in the time that the run allows."""
 
+from datetime import timedelta
+
 from django.utils import timezone
 
-from evolution.models import Patch
+from evolution.models import Patch, Run
 from evolution.search import timeline
+from workers import jobs
 from workers.lease import Lease
+
+
+def start(patch: Patch, run: Run) -> None:
+    """The run's time-out counts from now, in place of any earlier one."""
+    minutes = run.settings.review_minutes
+    patch.deadline = timezone.now() + timedelta(minutes=minutes) if minutes else None
+    patch.save(update_fields=["deadline"])
+    jobs.cancel(expire, [patch.pk])
+    if patch.deadline:
+        jobs.request(run.lane, expire, patch.pk, at=patch.deadline)
 
 
 def expire(patch_id: int, lease: Lease) -> None:
     with lease.saving():
         patch = Patch.objects.filter(pk=patch_id, status=Patch.Status.WAITING).first()
-        if patch is None:
+        if patch is None or not patch.generation.run.settings.review_minutes:
             return
         run = patch.generation.run
         patch.status = Patch.Status.APPROVED if run.settings.review_default == "approve" else Patch.Status.REJECTED

@@ -167,16 +167,23 @@ def for_programs(pairs: Sequence[tuple[Load, str]]) -> Estimate:
     return Estimate.around(total * 0.5, total)
 
 
+def final_test(load: Load, seed: str, settings: Settings, *, rules: bool) -> Work:
+    """What is held back for it. Token counts are guesses, so the money has a margin."""
+    best = load.extract * (not rules) + load.query + load.answer()
+    need = load.program(seed) + best + load.answer(0) + _references(load, settings)
+    return Work(round(need.calls), cost=1.4 * (need.cost or 0))
+
+
 def hold_back(run: Run) -> None:
-    """Keep enough of the cap for the final test. A cap too small for the test alone has nothing to keep it for."""
-    account, load = run.account, Load(run.test_bench, Cases.from_json(run.cases).test)
+    """Keep enough of the cap for the final test. A cap too small to reach the test has nothing to keep it for."""
+    account, cases = run.account, Cases.from_json(run.cases)
     if account.max_cost is None and account.max_calls is None:
         return
     seed = (run.baseline or run.candidates.earliest("pk")).program.source
-    best = load.extract * (run.reflector != Run.Reflector.RULES) + load.query + load.answer()
-    need = load.program(seed) + best + load.answer(0) + _references(load, run.settings)
-    calls, cost = round(need.calls), 1.4 * (need.cost or 0)
+    need = final_test(Load(run.test_bench, cases.test), seed, run.settings, rules=run.reflector == Run.Reflector.RULES)
+    seeds = [] if run.baseline else [each.program.source for each in run.candidates.filter(evaluation__score=None)]
+    least = sum(map(Load(run.bench, cases.static).program, seeds), need)
     Account.objects.filter(pk=account.pk).update(
-        held_calls=calls if calls < (account.max_calls or 0) else 0,
-        held_cost=cost if cost < (account.max_cost or 0) else 0,
+        held_calls=need.calls if least.calls < (account.max_calls or 0) else 0,
+        held_cost=need.cost if (least.cost or 0) < (account.max_cost or 0) else 0,
     )

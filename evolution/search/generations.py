@@ -1,16 +1,11 @@
 """Moves one generation on, as far as it can go without waiting."""
 
-from datetime import timedelta
-
-from django.utils import timezone
-
 from benchmarks.evaluation import evaluations
 from benchmarks.models import Evaluation
 from evolution.models import Candidate, Generation, Patch, Run
 from evolution.policies import racing
-from evolution.search import contest, progress, timeline
+from evolution.search import contest, deadlines, progress, timeline
 from evolution.search.cases import Cases
-from evolution.search.deadlines import expire
 from evolution.search.pool import affordable, leader_at, static_of
 from evolution.search.preparing import choose_rotating
 from evolution.search.reflecting import reflect
@@ -71,10 +66,8 @@ def _review(generation: Generation) -> None:
 def _hold_for_review(patch: Patch) -> None:
     run = patch.generation.run
     patch.status = Patch.Status.WAITING
-    if minutes := run.settings.review_minutes:
-        patch.deadline = timezone.now() + timedelta(minutes=minutes)
-        jobs.request(run.lane, expire, patch.pk, at=patch.deadline)
     patch.save()
+    deadlines.start(patch, run)
     timeline.note(run, f"{patch.generation} has a patch for review: {patch.title}", link=patch.get_absolute_url())
 
 

@@ -1,24 +1,23 @@
 from typing import Any
 from urllib.parse import urlencode
 
-from django.db.models import Count, Q
+from django.db.models import Count, F, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_GET, require_http_methods
 
 from benchmarks.evaluation import losses
-from benchmarks.models import Dataset
+from benchmarks.models import Dataset, Evaluation
 from evolution.control import comparisons
 from evolution.models import Comparison, Run
 from evolution.views import charts
-from evolution.views.forms import ComparisonForm
+from evolution.views.forms import ComparisonForm, team_and_programs
 from programs.models import Program
 from providers.views.forms import CapsForm
 from teams import access
 from teams.errors import Refused
-from teams.models import Role
-from teams.pages import csv_download, numbers, page_of, refusals_on
+from teams.pages import csv_download, page_of, refusals_on
 
 Board = list[comparisons.Place]
 
@@ -26,14 +25,23 @@ Board = list[comparisons.Place]
 @require_GET
 def index(request: HttpRequest) -> HttpResponse:
     rows = Comparison.objects.filter(team=access.current_team(request)).select_related("author", "account")
-    rows = rows.annotate(unfinished=Count("evaluations", filter=Q(evaluations__finished_at=None))).order_by("-pk")
+    unfinished = Q(evaluations__finished_at=None)
+    rows = rows.annotate(
+        total=Count("evaluations"),
+        unfinished=Count("evaluations", filter=unfinished),
+        paused=Count("evaluations", filter=unfinished & Q(evaluations__account__lane__paused=True)),
+        unmeasured=Count("evaluations", filter=Q(evaluations__status=Evaluation.Status.NOT_MEASURED)),
+        cut_short=Count(
+            "evaluations",
+            filter=Q(evaluations__status=Evaluation.Status.NOT_MEASURED, evaluations__done__lt=F("evaluations__cases")),
+        ),
+    ).order_by("-pk")
     return render(request, "evolution/comparisons.html", {"page": page_of(request, rows)})
 
 
 @require_http_methods(["GET", "POST"])
 def new(request: HttpRequest) -> HttpResponse:
-    team = access.current_team(request, Role.MEMBER)
-    programs = list(Program.objects.filter(team=team, pk__in=numbers(request.GET.getlist("program"))))
+    team, programs = team_and_programs(request, "program")
     if "winners" in request.GET:
         finished = Run.objects.filter(team=team, status=Run.Status.FINISHED, archived=False).select_related(
             "leader__program", "bench__dataset"
@@ -63,8 +71,9 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         comparisons.give_up(comparison, f"Stopped by {request.user}.")
         return redirect(comparison)
     if form.is_valid():
-        comparisons.resume(comparison, form.caps())
-        return redirect(comparison)
+        with refusals_on(form):
+            comparisons.resume(comparison, form.caps())
+            return redirect(comparison)
     boards, lanes = comparisons.leaderboards(comparison), comparisons.lanes_of(comparison)
     under_way = any(standing.evaluation.under_way for board in boards.values() for standing in board)
     context = {
@@ -138,7 +147,9 @@ def _plot(board: Board) -> charts.Chart | None:
 
 def _evolve_link(dataset: Dataset, board: Board) -> str:
     top = [standing.evaluation for standing in board if standing.evaluation.scored][:3]
-    models = [(role, pk) for role in ("agent", "judge") if top and (pk := getattr(top[0].bench, f"{role}_id"))]
+    models = [
+        (role, pk) for role in ("agent", "judge", "embedder") if top and (pk := getattr(top[0].bench, f"{role}_id"))
+    ]
     query = [("dataset", f"{dataset.name}@{dataset.version}"), *models, *(("seed", each.program_id) for each in top)]
     return f"{reverse('new-run')}?{urlencode(query)}" if top else ""
 

@@ -47,9 +47,8 @@ def _editor(request: HttpRequest, desk: Desk) -> HttpResponse:
     """The draft is saved before anything can fail."""
     user, status = access.person(request), 200
     if request.method == "POST":
-        draft = editing.save_draft(
-            user, desk.parent, desk.patch, request.POST.get("source", ""), request.POST.get("title", "")
-        )
+        typed = (request.POST.get(name, "") for name in ("source", "title", "reason"))
+        draft = editing.save_draft(user, desk.parent, desk.patch, *typed)
         if request.headers.get("HX-Request") and request.POST.get("action") == "rehearse" and desk.run:
             return render(request, "evolution/_rehearsal.html", _rehearsal(draft, desk.run))
         if request.headers.get("HX-Request"):
@@ -79,11 +78,15 @@ def _submit(request: HttpRequest, desk: Desk, draft: Draft) -> HttpResponse:
         editing.try_draft(draft, desk.run, numbers(request.POST.getlist("case")))
     elif action == "approve" and desk.patch:
         return after_decision(
-            request, reviews.decide(desk.patch, "approve", user, request.POST.get("reason", ""), draft.source or "#")
+            request, reviews.decide(desk.patch, "approve", user, draft.reason, draft.source or "#", title=draft.title)
         )
     elif action == "child":
         made = editing.write_child(
-            desk.parent, desk.run, draft.source, draft.title or (desk.patch.title if desk.patch else ""), user
+            desk.parent,
+            desk.run,
+            draft.source,
+            draft.title or (reviews.edited_title(desk.patch) if desk.patch else ""),
+            user,
         )
         draft.delete()
         return redirect(made.run if isinstance(made, Generation) else made)

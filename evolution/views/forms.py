@@ -1,7 +1,9 @@
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
 
 from django import forms
+from django.http import HttpRequest
 
 from benchmarks.data import datasets
 from benchmarks.formats import SAMPLE
@@ -9,8 +11,43 @@ from evolution.control import comparisons, runs
 from evolution.settings import LIVE, MAX_TEXT, OPTIONS, PRESETS, TYPES, Settings
 from programs import catalogue
 from programs.models import Program
+from providers.models import ModelChoice
 from providers.views.forms import CapsForm, CastForm
-from teams.models import Team
+from teams import access
+from teams.errors import Refused
+from teams.models import Role, Team
+from teams.pages import number, numbers
+
+ROLES = ("agent", "reflector", "judge", "embedder")
+
+
+def team_and_programs(request: HttpRequest, parameter: str) -> tuple[Team, list[Program]]:
+    """The programs that a link names settle the team. None is dropped in silence."""
+    wanted = dict.fromkeys(numbers(request.GET.getlist(parameter)))
+    programs = [access.find(request, Program.objects.all(), Role.MEMBER, pk=pk) for pk in list(wanted)[:100]]
+    if len({program.team_id for program in programs}) > 1:
+        raise Refused("These programs are of different teams. Move one over as a bundle.")
+    return access.current_team(request, Role.MEMBER), programs
+
+
+def flag_withdrawn(form: CastForm) -> None:
+    """A model that was asked for and is no longer offered stays chosen, so that no other takes its place unseen."""
+    for role in ROLES:
+        field, pk = form.fields.get(role), number(str(form.initial.get(role)))
+        model = ModelChoice.objects.filter(team=form.team, pk=pk).first()
+        if not isinstance(field, forms.ChoiceField) or not model or field.valid_value(str(pk)):
+            continue
+        if model.builtin:
+            if role == "embedder":
+                form.models[str(pk)], field.choices = model, [*field.choices, (str(pk), model.label)]  # type: ignore[misc]
+            continue
+        field.choices = [*field.choices, (str(pk), f"{model.name} (no longer offered)")]  # type: ignore[misc]
+        field.validators.append(partial(_refuse_withdrawn, model))
+
+
+def _refuse_withdrawn(model: ModelChoice, chosen: str) -> None:
+    if chosen == str(model.pk):
+        raise forms.ValidationError(f"{model.name} is no longer offered. Choose another, or add it on the Models page.")
 
 
 def field_for(name: str) -> forms.Field:
@@ -73,6 +110,7 @@ class RunForm(CastForm, CapsForm, SteeringForm):
         self.set_choices("dataset", dataset_choices(team, initial.get("dataset", "")))
         self.set_choices("seeds", program_choices(team, seeds))
         self.offer("reflector", [("", "Rule-based (free)"), ("external", "External: you or your assistant")])
+        flag_withdrawn(self)
 
     def short(self) -> list[forms.BoundField]:
         return [self[name] for name in self.SHORT]
@@ -142,3 +180,4 @@ class PlayForm(CastForm):
         super().__init__(team, data, initial=initial)
         self.set_choices("first", choices := program_choices(team, programs))
         self.set_choices("second", [("", "nothing"), *choices])
+        flag_withdrawn(self)

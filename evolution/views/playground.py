@@ -5,24 +5,19 @@ from django.views.decorators.http import require_http_methods
 
 from evolution.library import playground
 from evolution.models import Play
-from evolution.views.forms import PlayForm
+from evolution.views.forms import PlayForm, program_choices, team_and_programs
 from programs.models import Program
 from teams import access
 from teams.models import Role
-from teams.pages import number, numbers, refusals_on
+from teams.pages import numbers, refusals_on
 
 
 @require_http_methods(["GET", "POST"])
 def play(request: HttpRequest) -> HttpResponse:
-    team = access.current_team(request, Role.MEMBER)
-    plays = list(
-        Play.objects.filter(team=team, pk__in=numbers(request.GET.getlist("play")))
-        .select_related("program", "account__lane")
-        .order_by("pk")[:2]
-    )
-    programs = [each.program for each in plays] or list(
-        Program.objects.filter(team=team, pk=number(request.GET.get("program")))
-    )
+    rows = Play.objects.select_related("program", "account__lane")
+    plays = [access.find(request, rows, Role.MEMBER, pk=pk) for pk in numbers(request.GET.getlist("play"))[:2]]
+    team, programs = team_and_programs(request, "program")
+    programs = [each.program for each in plays] or programs
     initial: dict[str, object] = dict(zip(("first", "second"), (program.pk for program in programs), strict=False))
     if plays:
         initial |= {
@@ -38,7 +33,9 @@ def play(request: HttpRequest) -> HttpResponse:
             chosen = [Program.objects.get(team=team, pk=pk) for pk in (data["first"], data["second"]) if pk]
             started = playground.start(chosen, form.cast(), data["text"], data["question"])
             return redirect(f"{request.path}?{'&'.join(f'play={each.pk}' for each in started)}")
-    return render(request, "programs/playground.html", {"form": form, "plays": plays})
+    names = dict(program_choices(team))
+    headed = [(each, names.get(str(each.program_id), each.program)) for each in plays]
+    return render(request, "programs/playground.html", {"form": form, "plays": plays, "headed": headed})
 
 
 urlpatterns = [path("playground/", play, name="playground")]

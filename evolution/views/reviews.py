@@ -6,7 +6,7 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 
 from benchmarks.models import CaseResult
 from evolution.control import comments, editing, reviews
-from evolution.models import Patch
+from evolution.models import Comment, Patch
 from evolution.search import estimates
 from evolution.search.cases import Cases
 from evolution.views import shifts
@@ -14,7 +14,7 @@ from mstar_runtime.errors import Unavailable
 from teams import access
 from teams.errors import Conflict, Refused
 from teams.models import Role
-from teams.pages import page_of, refusals_shown
+from teams.pages import next_address, page_of, refusals_shown
 
 PATCHES = Patch.objects.select_related(
     "generation__run__account", "generation__run__bench", "generation__parent__program", "decided_by"
@@ -31,11 +31,14 @@ def inbox(request: HttpRequest) -> HttpResponse:
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     patch = access.find(request, PATCHES, access.role_for(request), pk=pk)
     status, reason = 200, request.POST.get("reason", "")
+    draft = editing.draft_of(patch, access.person(request)) if patch.status == Patch.Status.WAITING else None
     if request.method == "POST":
         try:
-            return after_decision(
-                request, reviews.decide(patch, request.POST.get("decision", ""), access.person(request), reason)
-            )
+            decision = request.POST.get("decision", "")
+            if draft and decision == "approve":
+                raise Conflict("You have a saved draft of this patch. Choose between it and the original.")
+            decision = "approve" if decision == "original" else decision
+            return after_decision(request, reviews.decide(patch, decision, access.person(request), reason))
         except (Refused, Unavailable) as error:
             messages.error(request, str(error))
             patch, status = PATCHES.get(pk=pk), 409 if isinstance(error, Conflict) else 400
@@ -53,6 +56,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "overridden": patch.sent_back
         and PATCHES.filter(generation__run=run, generation__manual=True, source=patch.source).first(),
         "reason": reason,
+        "draft": draft,
         "failures": failures,
         "causes": shifts.causes_of(parent.evaluation) if parent.evaluation else [],
         "price": load.program(patch.final_source, patch.stages) if patch.status == Patch.Status.WAITING else None,
@@ -85,7 +89,16 @@ def comment(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(patch)
 
 
+@require_POST
+def delete_comment(request: HttpRequest, pk: int) -> HttpResponse:
+    row = access.find(request, Comment.objects.all(), pk=pk)
+    access.require(request, row.team_id, Role.VIEWER if row.author == request.user else Role.ADMIN)
+    comments.delete(row, access.person(request))
+    return redirect(next_address(request, "/"))
+
+
 urlpatterns = [
+    path("comments/<int:pk>/delete/", delete_comment, name="delete-comment"),
     path("inbox/", inbox, name="inbox"),
     path("patches/<int:pk>/", detail, name="patch"),
     path("patches/<int:pk>/score/", score_anyway, name="score-anyway"),

@@ -9,19 +9,18 @@ from django.views.decorators.http import require_http_methods
 from evolution.control import forks, runs
 from evolution.models import Run
 from evolution.settings import PRESETS
-from evolution.views.forms import RunForm
+from evolution.views.forms import ROLES, RunForm, team_and_programs
 from programs.models import Program
 from teams import access
 from teams.errors import Refused
 from teams.models import Role
-from teams.pages import number, numbers, refusals_on
+from teams.pages import number, refusals_on
 
 
 @require_http_methods(["GET", "POST"])
 def new(request: HttpRequest) -> HttpResponse:
-    team = access.current_team(request, Role.MEMBER)
-    seeds = list(Program.objects.filter(team=team, pk__in=numbers(request.GET.getlist("seed"))))
-    initial = {name: request.GET[name] for name in ("dataset", "agent", "judge") if name in request.GET}
+    team, seeds = team_and_programs(request, "seed")
+    initial = {name: request.GET[name] for name in ("dataset", "agent", "judge", "embedder") if name in request.GET}
     form = RunForm(team, request.POST or None, initial, seeds)
     if request.headers.get("HX-Request"):
         return _estimate(request, form, [])
@@ -69,7 +68,9 @@ def _estimate(request: HttpRequest, form: RunForm, seeds: list[Program]) -> Http
         if form.is_valid():
             plan = replace(form.plan(), seeds=seeds) if seeds else form.plan()
             plan.check()
-            context = {"estimate": plan.estimate(), "plan": plan}
+            context = {"estimate": plan.estimate(), "plan": plan, "warnings": plan.warnings()}
+        else:
+            context = {"problem": next((form.errors[role][0] for role in ROLES if role in form.errors), "")}
     except Refused as error:
         context = {"problem": str(error)}
     return render(request, "parts/estimate.html", context)

@@ -69,6 +69,7 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
         "stop": lambda: steering.stop(run, actor),
         "finish": lambda: steering.finish_now(run, actor),
         "extend": lambda: steering.add_generations(run, number(given.get("count")), actor),
+        "shorten": lambda: steering.remove_generations(run, number(given.get("count")), actor),
         "retry": lambda: retrying.retry_run(run, actor.by),
         "rename": lambda: steering.rename(run, given.get("name", ""), actor),
         "archive": lambda: steering.archive(run, True, actor),

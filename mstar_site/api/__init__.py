@@ -16,10 +16,12 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from mstar_runtime.errors import Unavailable
 from mstar_site.api import comparisons, datasets, patches, programs, runs
 from mstar_site.api.access import Bearer
+from mstar_site.web.middleware import api_failure as failure
 from teams.errors import Conflict, Refused
 
 DESCRIPTION = (
     "Send a personal token as `Authorization: Bearer TOKEN`; make one on your account page, or with `mstar token`. "
+    "A request that repeats an `Idempotency-Key` header gets the first answer, and does nothing, for 7 days. "
     'Lists take `limit` and `offset`, and return `items` and `count`. Every error is `{"error": {"code", "message"}}`.'
 )
 _STATUSES = {Conflict: 409, Refused: 400, PermissionDenied: 403, Unavailable: 503, OperationalError: 503}
@@ -33,10 +35,6 @@ api = NinjaAPI(
 )
 for module in (datasets, runs, patches, programs, comparisons):
     api.add_router("", module.router, tags=[module.__name__.rpartition(".")[2]])
-
-
-def failure(status: int, message: str) -> HttpResponse:
-    return JsonResponse({"error": {"code": HTTPStatus(status).name.lower(), "message": message}}, status=status)
 
 
 def _handle(request: HttpRequest, error: Any) -> HttpResponse:

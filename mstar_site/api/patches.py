@@ -20,6 +20,7 @@ class Decision(Body):
     decision: Literal["approve", "reject", "revise"]
     reason: Text = ""
     source: Text = ""  # an edited program, to approve in the patch's place
+    title: Text = ""  # of the edit
 
 
 class Arguments(Body):
@@ -57,7 +58,14 @@ def get_patch(request: HttpRequest, pk: Id) -> Json:
 def decide_patch(request: HttpRequest, pk: Id, given: Decision) -> Json:
     """409 says who decided first."""
     return _report(
-        reviews.decide(own(request, PATCHES, pk), given.decision, caller(request).user, given.reason, given.source)
+        reviews.decide(
+            own(request, PATCHES, pk),
+            given.decision,
+            caller(request).user,
+            given.reason,
+            given.source,
+            title=given.title,
+        )
     )
 
 

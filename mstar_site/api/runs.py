@@ -71,8 +71,8 @@ class Change(LiveSettings):  # type: ignore[misc, valid-type]
 
 
 class Action(Body):
-    action: Literal["pause", "resume", "stop", "finish", "extend", "merge"]
-    generations: int = 1  # for extend
+    action: Literal["pause", "resume", "stop", "finish", "extend", "shorten", "merge"]
+    generations: int = 1  # for extend and shorten
     programs: list[Text] = []  # for merge: the parent, and the program to merge into it
     reason: Text = ""
 
@@ -108,7 +108,7 @@ def start_run(request: HttpRequest, given: NewRun) -> Status[Json]:
 def estimate_run(request: HttpRequest, given: NewRun) -> Json:
     """Each cost is a range, or null where a price is unknown. `smallest_gain` is null where none can be proved."""
     plan = _plan(request, given)
-    return {**plan.estimate().to_json(), "smallest_gain": plan.smallest_gain()}
+    return {**plan.estimate().to_json(), "smallest_gain": plan.smallest_gain(), "warnings": plan.warnings()}
 
 
 @router.get("/runs/{pk}")
@@ -144,6 +144,8 @@ def steer_run(request: HttpRequest, pk: Id, given: Action) -> Json:
     run, actor = _run(request, pk), steering.Actor(caller(request).user, given.reason)
     if given.action == "extend":
         steering.add_generations(run, given.generations, actor)
+    elif given.action == "shorten":
+        steering.remove_generations(run, given.generations, actor)
     elif given.action == "merge":
         if len(given.programs) != 2:
             raise Refused("A merge takes two `programs`: the parent, and the one to merge into it.")

@@ -1,13 +1,44 @@
 """Turns refusals into pages."""
 
 from collections.abc import Callable
+from http import HTTPStatus
+from typing import Any
 
+from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 
 from mstar_runtime.errors import Unavailable
 from teams.errors import Conflict, Refused
+
+SECRET_FIELDS = ("password", "key", "webhook")
+
+
+def refusal(request: HttpRequest, problem: str, status: int) -> HttpResponse:
+    return render(request, "refused.html", {"problem": problem}, status=status)
+
+
+def api_failure(status: int, message: str) -> HttpResponse:
+    return JsonResponse({"error": {"code": HTTPStatus(status).name.lower(), "message": message}}, status=status)
+
+
+class SignInRequired(LoginRequiredMiddleware):
+    """A form that arrives after its session has ended is handed back, to be sent again."""
+
+    def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
+        if request.method != "POST":
+            return super().handle_no_permission(request, view_func)
+        if request.path == "/sign-out/":
+            return redirect("sign-in")
+        if "HX-Request" in request.headers:
+            return HttpResponse(status=401)
+        fields = [(name, value) for name, values in request.POST.lists() for value in values]
+        whole = not request.FILES and not any(
+            value and name != "form_key" and any(word in name for word in SECRET_FIELDS) for name, value in fields
+        )
+        typed = [value for name, value in fields if name in ("text", "reason", "guidance", "source", "patch") and value]
+        return render(request, "signed_out.html", {"fields": fields if whole else [], "typed": typed}, status=401)
 
 
 class Refusals:
@@ -16,9 +47,7 @@ class Refusals:
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
-            return JsonResponse(
-                {"error": {"code": "bad_request", "message": "An address cannot hold a NUL."}}, status=400
-            )
+            return api_failure(400, "An address cannot hold a NUL.")
         return self.get_response(request)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
@@ -29,4 +58,4 @@ class Refusals:
         if not isinstance(error, Refused | Unavailable):
             return None
         status = 409 if isinstance(error, Conflict) else 400 if isinstance(error, Refused) else 503
-        return render(request, "refused.html", {"problem": str(error)}, status=status)
+        return refusal(request, str(error), status)

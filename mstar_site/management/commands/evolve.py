@@ -58,6 +58,8 @@ class Command(MstarCommand):
         elif options.retry_lost:
             self.parser.error("--retry-lost goes with --resume")
         plan = None if options.resume else self._plan(options)
+        for warning in plan.warnings() if plan else ():
+            self.stderr.write(warning)
         if plan and options.estimate:
             return _estimate(plan)
         with own_worker() as worker:
@@ -158,7 +160,12 @@ class _Watcher:
 
 def _estimate(plan: runs.RunPlan) -> Result:
     estimate = plan.estimate()
-    data = {"status": "estimated", "estimate": estimate.to_json(), "smallest_gain": plan.smallest_gain()}
+    data = {
+        "status": "estimated",
+        "estimate": estimate.to_json(),
+        "smallest_gain": plan.smallest_gain(),
+        "warnings": plan.warnings(),
+    }
     return Result(f"{wording.estimate_text(estimate)}\n{wording.power(plan)}", data)
 
 
