@@ -12,32 +12,44 @@ from evolution.control import deletion, retrying, reviews, steering
 from evolution.control.steering import Actor
 from evolution.models import Candidate, Run
 from evolution.views.forms import SteeringForm
+from providers.billing.caps import Caps
 from providers.connections import offered
 from providers.views.forms import CapsForm
 from teams import access
 from teams.errors import Refused
 from teams.models import Role
 from teams.pages import next_address, number, refusals_on, refusals_shown
+from teams.stale import SettingsForm
+
+
+class _SteeringForm(SteeringForm, SettingsForm):
+    pass
+
+
+class _CapsForm(CapsForm, SettingsForm):
+    pass
 
 
 @require_http_methods(["GET", "POST"])
 def settings(request: HttpRequest, pk: int) -> HttpResponse:
     run = access.find(request, Run.objects.all(), Role.MEMBER, pk=pk)
     posted = request.POST.get("form")
-    form = SteeringForm(request.POST if posted == "settings" else None, initial=vars(run.settings))
-    caps = CapsForm(request.POST if posted == "caps" else None, initial=vars(run.account))
+    form = _SteeringForm(request.POST if posted == "settings" else None, initial=vars(run.settings))
+    caps = _CapsForm(request.POST if posted == "caps" else None, initial=vars(run.account), auto_id="cap_%s")
+    if not form.is_bound and (advice := request.GET.get("guidance")):
+        form.fields["shown"].initial = form["shown"].initial
+        form.initial = form.initial | {"guidance": f"{run.settings.guidance}\n{advice}".strip()}
     if form.is_valid():
-        with refusals_on(form):
-            given = {
-                name: value
-                for name, value in form.cleaned_data.items()
-                if value != "" or name in ("frozen", "guidance")
-            }
+        with refusals_on(form), steering.steering(run, _actor(request)):
+            edits = form.edits(vars(run.settings)).items()
+            given = {name: value for name, value in edits if value != "" or name in ("frozen", "guidance")}
             steering.adjust(run, _actor(request), **given)
             return redirect(run)
     if caps.is_valid():
-        with refusals_on(caps):
-            steering.set_caps(run, caps.caps(), _actor(request))
+        with refusals_on(caps), steering.steering(run, _actor(request)):
+            run.account.refresh_from_db()
+            wanted = vars(run.account) | caps.edits(vars(run.account))
+            steering.set_caps(run, Caps(wanted["max_cost"], wanted["max_calls"]), _actor(request))
             return redirect(run)
     context = {
         "run": run,

@@ -1,6 +1,6 @@
 """A form acts once, and so does an API request that has an Idempotency-Key. A repeat gets the first one's answer.
 
-A form is known by the key of the page that showed it, its address and its fields. One that was refused may be sent again.
+A form is known by the key of the page that showed it, its address and its fields. A refused one may be sent again.
 """
 
 import asyncio
