@@ -1,15 +1,16 @@
 import hashlib
 from datetime import timedelta
+from typing import Any
 
 from django.db import migrations
 
 
-def keep_team_creation_open(apps, schema_editor):
+def keep_team_creation_open(apps: Any, editor: Any) -> None:
     if apps.get_model("teams", "User").objects.exists():
         apps.get_model("teams", "Installation").objects.create(pk=1, anyone_creates_teams=True)
 
 
-def find_link_makers(apps, schema_editor):
+def find_link_makers(apps: Any, editor: Any) -> None:
     """A link did not name its maker, but an admin's was logged just before it was stored. The rest are the server's."""
     links, entries, users = (apps.get_model("teams", name).objects for name in ("SignInLink", "AuditEntry", "User"))
     for link in links.select_related("user"):
