@@ -15,7 +15,7 @@ from teams.membership import access_changed
 from workers.models import Lane
 
 logger = logging.getLogger(__name__)
-COALESCE_SECONDS = 0.02
+COALESCE_SECONDS = 0.005
 SPACING_SECONDS = 0.15  # between two batches, however busy the runs are
 ACCESS = 0  # in place of a lane: someone has lost access, so every socket must check its own
 INBOX = -1  # likewise: the count of waiting patches, which every page shows, may have changed

@@ -44,7 +44,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     run = access.find(request, RUNS, pk=pk)
     lineage, tab = Lineage(run), request.GET.get("tab", "") if request.GET.get("tab") in TABS else ""
     candidates = run.candidates.select_related(
-        "program__author", "evaluation", "parent__program", "parent__evaluation"
+        "program", "evaluation", "parent__program", "parent__evaluation"
     ).order_by("pk")
     selected = (
         candidates.filter(pk=number(request.GET.get("program")) or run.leader_id or 0).first() or candidates.first()
@@ -57,7 +57,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "costs": charts.chart([costs], "tokens for a read") if len((costs := lineage.costs()).points) > 1 else None,
         "tree": lineage.tree(selected.pk if selected else 0, tab),
         "events": run.events.select_related("by").order_by("-pk")[:30],
-        "forks": run.forks.order_by("pk"),
+        "forks": run.forks.only("name", "source").order_by("pk"),
         "tabs": TABS,
         "tab": tab,
         **(_comparing(lineage, selected, run) if selected else {}),

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import fmean
 
 from benchmarks import claims
 from benchmarks.causes import PASS_MARK, Cause
 from benchmarks.models import Evaluation
 from benchmarks.statistics import Interval
+
+_Figures = tuple[tuple[tuple[object, ...], ...], ...]  # an evaluation's values, and its lost cases
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,18 @@ class Category:
 def gain_between(before: Evaluation | None, after: Evaluation | None) -> Interval | None:
     if before is None or after is None or before.score is None or after.score is None:
         return None
-    return after.gain_over(before)
+    return _gain(_hashable(before), _hashable(after))
+
+
+def _hashable(evaluation: Evaluation) -> _Figures:
+    return tuple(map(tuple, evaluation.values)), tuple(map(tuple, evaluation.lost))
+
+
+@lru_cache(maxsize=64)
+def _gain(before: _Figures, after: _Figures) -> Interval | None:
+    """A live page would otherwise draw the same bootstrap at every reload."""
+    old, new = (Evaluation(values=values, lost=lost) for values, lost in (before, after))
+    return new.gain_over(old)
 
 
 def moved(before: Evaluation, after: Evaluation) -> tuple[list[int], list[int]]:

@@ -1,14 +1,17 @@
 import asyncio
 import re
+from contextlib import closing
 from datetime import timedelta
+from unittest.mock import patch
 
 from asgiref.sync import async_to_sync
 from django.contrib.sessions.models import Session
-from django.core.asgi import get_asgi_application
+from django.db.backends.signals import connection_created
 from django.test import Client
 from django.utils import timezone
 
 from mstar_site.web.reloads import AT_ONCE, QueuedReloads
+from mstar_site.web.renderer import Renderer
 from teams.models import Role
 from tests.scripted.models import rows
 from tests.world import World
@@ -23,35 +26,35 @@ def session_of(user):
 @async_to_sync
 async def reload_together(path, sessions):
     """Each one's status and text, how many were rendered, and the most that were at once."""
-    django, rendering, counts = get_asgi_application(), set(), []
+    render, rendering, counts = Renderer.render, set(), []
 
-    async def pages(scope, receive, send):
-        rendering.add(receive)
+    async def counted(renderer, scope):
+        rendering.add(id(scope))
         counts.append(len(rendering))
-        await django(scope, receive, send)
-        rendering.remove(receive)
+        response = await render(renderer, scope)
+        rendering.remove(id(scope))
+        return response
 
     async def reload(session):
         headers = [(b"host", b"localhost"), (b"x-live", b"1"), (b"cookie", f"mstar_session={session}".encode())]
-        inbox, outbox = asyncio.Queue(), []
-        inbox.put_nowait({"type": "http.request"})
+        outbox = []
 
         async def send(message):
             outbox.append(message)
 
         scope = {"type": "http", "method": "GET", "path": path, "query_string": b"", "headers": headers}
-        await queue(scope, inbox.get, send)
+        await queue(scope, None, send)
         return outbox[0]["status"], b"".join(each.get("body", b"") for each in outbox).decode()
 
-    queue = QueuedReloads(pages)
-    return await asyncio.gather(*map(reload, sessions)), len(counts), max(counts)
+    with closing(QueuedReloads(None)) as queue, patch.object(Renderer, "render", counted):
+        return await asyncio.gather(*map(reload, sessions)), len(counts), max(counts)
 
 
 def test_teammates_share_a_rendering_that_holds_nothing_personal(world):
     run = world.evolve(world.dataset(rows(2, 3)), review="every")
     people = [world.person(f"watcher{number}", Role.MEMBER) for number in range(10)]
     replies, rendered, _ = reload_together(run.get_absolute_url(), [session_of(each) for each in people])
-    assert rendered == AT_ONCE + 1
+    assert rendered == 2  # the first at once, and then one for all who asked meanwhile
     for status, text in replies:
         assert status == 200
         assert "Write a child" in text
@@ -71,11 +74,10 @@ def test_no_one_else_is_given_it(world):
     for name in ("reset", "disabled"):
         people[name].save()
     people["removed"].memberships.all().delete()
-    first = [sessions["member"]] * AT_ONCE  # they take the free turns, so that the rest queue behind a member
-    replies, _, _ = reload_together(run.get_absolute_url(), [*first, *sessions.values()])
+    first = sessions["member"]  # it is rendered at once, so that the rest queue behind a member
+    replies, _, _ = reload_together(run.get_absolute_url(), [first, *sessions.values()])
     found = {
-        name: (status, "Write a child" in text)
-        for name, (status, text) in zip(sessions, replies[AT_ONCE:], strict=True)
+        name: (status, "Write a child" in text) for name, (status, text) in zip(sessions, replies[1:], strict=True)
     }
     assert found == {
         "member": (200, True),
@@ -91,3 +93,14 @@ def test_other_pages_are_rendered_for_each_person_a_few_at_a_time(world):
     assert rendered == 6
     assert most == AT_ONCE
     assert all(person.username in text for person, (_, text) in zip(people, replies, strict=True))
+
+
+def test_reloads_keep_their_connections(world):
+    sessions, opened = [session_of(world.owner)] * 6, []
+
+    def note(connection, **details):
+        opened.append(connection)
+
+    connection_created.connect(note)
+    reload_together("/", sessions)
+    assert len(opened) == AT_ONCE
