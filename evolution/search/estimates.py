@@ -176,7 +176,7 @@ def final_test(load: Load, seed: str, settings: Settings, *, rules: bool) -> Wor
 
 def hold_back(run: Run) -> None:
     """Keep enough of the cap for the final test. A cap too small to reach the test has nothing to keep it for."""
-    account, cases = run.account, Cases.from_json(run.cases)
+    account, cases = Account.objects.get(pk=run.account_id), Cases.from_json(run.cases)
     if account.max_cost is None and account.max_calls is None:
         return
     seed = (run.baseline or run.candidates.earliest("pk")).program.source
@@ -184,6 +184,6 @@ def hold_back(run: Run) -> None:
     seeds = [] if run.baseline else [each.program.source for each in run.candidates.filter(evaluation__score=None)]
     least = sum(map(Load(run.bench, cases.static).program, seeds), need)
     Account.objects.filter(pk=account.pk).update(
-        held_calls=need.calls if least.calls < (account.max_calls or 0) else 0,
-        held_cost=need.cost if (least.cost or 0) < (account.max_cost or 0) else 0,
+        held_calls=need.calls if account.calls + least.calls <= (account.max_calls or 0) else 0,
+        held_cost=need.cost if account.cost + (least.cost or 0) <= (account.max_cost or 0) else 0,
     )

@@ -12,7 +12,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.contrib.sessions.backends.db import SessionStore
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
@@ -130,4 +130,4 @@ def _again(first: Submission, request: HttpRequest, *, quietly: bool) -> HttpRes
     elif first.session and SessionStore().exists(first.session):
         request.session = SessionStore(first.session)
         request.session.modified = True
-    return HttpResponse(status=first.status, headers={"Location": first.location})
+    return HttpResponseRedirect(first.location, status=first.status)
