@@ -3,7 +3,7 @@
 from evolution.control.runs import RunPlan
 from evolution.search.estimates import Estimate
 from providers.billing.ledger import dollars
-from providers.models import Account
+from providers.models import Account, Tally
 
 
 def duration(seconds: float) -> str:
@@ -19,10 +19,10 @@ def rounded(count: float) -> str:
     return f"{count:,.0f}"
 
 
-def spend(account: Account) -> str:
+def spend(account: Tally) -> str:
     if not account.unpriced_calls:
-        return dollars(max(round(account.cost, 9), 0))
-    return f"{dollars(account.cost)} and an unknown amount" if account.cost > 1e-9 else "unknown"
+        return dollars(account.spent)
+    return f"{dollars(account.spent)} and an unknown amount" if account.spent else "unknown"
 
 
 def calls_and_cost(account: Account) -> str:

@@ -11,6 +11,7 @@ _BUILTIN_LABELS = {
     BUILTIN_INT8: "built-in English embedder",
     BUILTIN_MULTILINGUAL: "built-in multilingual embedder",
 }
+_SUMMED = ("status", "cost", "input_tokens", "output_tokens", "count")
 
 
 class Connection(Owned):
@@ -75,14 +76,19 @@ class Price(Owned):
 
 
 class Tally(Owned):
-    """Spend so far. A call in flight counts at its worst case."""
+    """What counts against a cap. People are shown `spent`."""
 
     cost = models.FloatField(default=0)
+    reserved_cost = models.FloatField(default=0)  # of `cost`: the worst case of calls in flight or never answered
     calls = models.IntegerField(default=0)
     unpriced_calls = models.IntegerField(default=0)
 
     class Meta:
         abstract = True
+
+    @property
+    def spent(self) -> float:
+        return max(round(self.cost - self.reserved_cost, 9), 0)
 
 
 class Account(Tally):
@@ -138,8 +144,8 @@ class Call(Owned):
         FAILED = "failed"  # refused by the provider, and free
         REPLAYED = "replayed"  # served from stored replies; `cost` is what that saved
 
-    account = models.ForeignKey(Account, models.SET_NULL, null=True, related_name="ledger")
-    month = models.ForeignKey(Month, models.CASCADE, null=True, related_name="+")
+    account = models.ForeignKey(Account, models.SET_NULL, null=True, related_name="ledger", db_index=False)
+    month = models.ForeignKey(Month, models.CASCADE, null=True, related_name="+", db_index=False)
     worker_id = models.BigIntegerField(null=True)  # once it is gone, a reserved call was killed in flight
     connection_id = models.BigIntegerField(null=True)
     program_id = models.BigIntegerField(null=True)
@@ -155,7 +161,12 @@ class Call(Owned):
     seconds = models.FloatField(default=0)
 
     class Meta:
-        indexes = [models.Index(fields=["team"], condition=models.Q(status="reserved"), name="reserved_calls")]
+        indexes = [
+            models.Index(fields=["team"], condition=models.Q(status="reserved"), name="reserved_calls"),
+            # The Spend pages add these up in the order in which they lie, with no sort and no look at the table.
+            models.Index(fields=["month", "model", "role", *_SUMMED], name="calls_of_a_month"),
+            models.Index(fields=["account", "program_id", "role", "stage", *_SUMMED], name="calls_of_an_account"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.stage} call to {self.model}"

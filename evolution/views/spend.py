@@ -13,11 +13,13 @@ from teams import access
 def spend(request: HttpRequest, pk: int) -> HttpResponse:
     run = access.find(request, RUNS, pk=pk)
     calls = spending.calls_of(run.account)
-    programs = spending.totals_by(calls, "program_id")
-    names = dict(Program.objects.filter(pk__in=calls.values("program_id")).values_list("pk", "name"))
+    totals = spending.totals_by(calls, "account", "program_id", "role", "stage")
+    programs = spending.regrouped(totals, "program_id")
+    known = Program.objects.filter(pk__in=[row["program_id"] for row in programs])
+    names = {None: "no program", **dict(known.values_list("pk", "name"))}
     context = {
         "run": run,
-        "by_stage": spending.totals_by(calls, "role", "stage"),
+        "by_stage": spending.regrouped(totals, "role", "stage"),
         "by_program": [row | {"label": names.get(row["program_id"], "a deleted program")} for row in programs],
         "lost": spending.unanswered(calls),
     }

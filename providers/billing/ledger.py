@@ -20,10 +20,11 @@ from workers.lease import Lease
 from workers.models import Lane, Worker
 from workers.runner import Interrupted, Paused
 
-_ADD = (
-    "UPDATE {} SET calls = calls + %s, cost = cost + %s, unpriced_calls = unpriced_calls + %s WHERE id = %s "
-    "RETURNING id"
-)
+_ADD = """
+    UPDATE {} SET calls = calls + %s, cost = cost + %s, reserved_cost = reserved_cost + %s,
+        unpriced_calls = unpriced_calls + %s
+    WHERE id = %s RETURNING id
+"""
 _SETTLE = """
     UPDATE providers_call SET status = %s, cost = %s, seconds = %s, input_tokens = %s, output_tokens = %s
     WHERE id = %s RETURNING id
@@ -112,7 +113,7 @@ def reserve(call: Call, charge: Charge, choice: ModelChoice) -> int:
     The tallies are raised first, which locks them. A cap that is then found to be passed undoes it all.
     """
     call.month_id = None if choice.builtin else _month_id(call.team_id)
-    _add(call, charge, calls=1, cost=call.cost or 0, unpriced_calls=call.cost is None)
+    _add(call, charge, calls=1, spent=0, reserved=call.cost or 0, unpriced_calls=call.cost is None)
     _yield_to_twin(call)
     for cap in _caps(call, charge):
         try:
@@ -171,7 +172,8 @@ def settle(reserved: Call, charge: Charge, status: Call.Status, usage: Usage | N
         reserved,
         charge,
         calls=-(status == Call.Status.FAILED),
-        cost=(usage.cost or 0) - (reserved.cost or 0),
+        spent=usage.cost or 0,
+        reserved=-(reserved.cost or 0),
         unpriced_calls=(usage.cost is None) - (reserved.cost is None),
     )
     _rows(_SETTLE, status.value, usage.cost, usage.seconds, usage.input_tokens, usage.output_tokens, reserved.pk)
@@ -179,6 +181,8 @@ def settle(reserved: Call, charge: Charge, status: Call.Status, usage: Usage | N
 
 @transaction.atomic
 def record_replays(account: Account, calls: list[Call]) -> None:
+    for call in calls:
+        call.month_id = call.connection_id and _month_id(call.team_id)
     replays = F("replays") + sum(call.count for call in calls)
     ids = sorted(filter(None, [account.pk, account.parent_id]))
     if all(Account.objects.filter(pk=pk).update(replays=replays) for pk in ids):
@@ -208,9 +212,9 @@ def _pace(choice: ModelChoice) -> None:
         pace.save(update_fields=["next_at"])
 
 
-def _add(call: Call, charge: Charge, *, calls: int, cost: float, unpriced_calls: int) -> None:
+def _add(call: Call, charge: Charge, *, calls: int, spent: float, reserved: float, unpriced_calls: int) -> None:
     """Accounts from the oldest, and then the month: every transaction locks them in this order."""
-    amounts = (calls, cost, int(unpriced_calls))
+    amounts = (calls, spent + reserved, reserved, int(unpriced_calls))
     for account_id in sorted(filter(None, [charge.account.pk, charge.account.parent_id])):
         if not _rows(_ADD.format("providers_account"), *amounts, account_id):
             call.account_id = None  # deleted while the call was in flight
