@@ -5,16 +5,17 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django.db import transaction
-from django.db.models import QuerySet, RestrictedError
+from django.db.models import Exists, ManyToOneRel, OuterRef, Q, QuerySet
 
 from mstar_runtime.endpoint import OPENAI
 from mstar_runtime.endpoint.quirks import IGNORES_JSON_SCHEMA
 from providers import keys
 from providers.choices import choose
-from providers.models import Connection, ModelChoice, Pace, Price
+from providers.models import Call, Connection, ModelChoice, Pace, Price
 from teams import audit
 from teams.errors import Refused
 from teams.models import Team, User
+from workers.models import Job, Lane
 
 
 def save(connection: Connection, key: str, by: User, *, keyless: bool = False) -> None:
@@ -33,17 +34,33 @@ def save(connection: Connection, key: str, by: User, *, keyless: bool = False) -
 
 @transaction.atomic
 def delete(connection: Connection, by: User) -> str:
-    """Scores name their models, so a connection that has produced any stays, without its key."""
+    """A connection whose models any work names stays, without its key, so that nothing paid for goes with it."""
     audit.record(connection.team, by, f"removed the connection {connection}")
-    try:
-        with transaction.atomic():
-            connection.choices.all().delete()
-            connection.delete()
-    except RestrictedError:
-        connection.choices.update(offered=False)
-        Connection.objects.filter(pk=connection.pk).update(encrypted_key="")
-        return "Runs name this connection, so it stays. Its key is erased, and its models are no longer offered."
-    return "The connection is removed."
+    if not in_use(connection):
+        connection.choices.all().delete()
+        connection.delete()
+        return "The connection is removed."
+    connection.choices.update(offered=False)
+    Connection.objects.filter(pk=connection.pk).update(encrypted_key="")
+    return "Its key is erased, and its models are no longer offered. It stays listed, and no work is deleted."
+
+
+def in_use(connection: Connection) -> bool:
+    """Whether a row of any app names one of its models."""
+    return any(
+        relation.field.model._default_manager.filter(**{f"{relation.field.name}__connection": connection}).exists()
+        for relation in ModelChoice._meta.get_fields(include_hidden=True)
+        if isinstance(relation, ManyToOneRel)
+    )
+
+
+def work_under_way(connection: Connection) -> list[str]:
+    """The names of unfinished work that has called it."""
+    calls = Call.objects.filter(account__lane=OuterRef("pk"), connection_id=connection.pk)
+    lanes = Lane.objects.filter(
+        pk__in=Job.objects.filter(Q(due=True) | Q(lane__paused=True)).values("lane"), team=connection.team
+    )
+    return sorted(set(lanes.filter(Exists(calls)).values_list("label", flat=True)))
 
 
 @transaction.atomic
@@ -52,6 +69,8 @@ def offer(
 ) -> ModelChoice:
     if (price["input"] is None) != (price["output"] is None):
         raise Refused("Give a price for both input and output, or for neither.")
+    if price["input"] is None and price.get("cached_input") is not None:
+        raise Refused("A price for cached input needs prices for input and output too.")
     choice = choose(connection.team, connection, name, dict(options))
     ModelChoice.objects.filter(pk=choice.pk).update(offered=True)
     if price["input"] is not None:

@@ -61,7 +61,7 @@ def written_case(
 
 @transaction.atomic
 def add(dataset: Dataset, new: Sequence[CaseRecord], by: User) -> Dataset:
-    contents, ids = datasets.contents_of(_newest(dataset)), CaseIds()
+    contents, ids = datasets.contents_of(newest(dataset)), CaseIds()
     asked = {(case.scope, case.question) for case in contents.cases}
     fresh = {(case.scope, case.question): case for case in new if (case.scope, case.question) not in asked}
     if not fresh:
@@ -72,11 +72,12 @@ def add(dataset: Dataset, new: Sequence[CaseRecord], by: User) -> Dataset:
 
 @transaction.atomic
 def change(case: Case, corrected: CaseRecord | None, by: User) -> Dataset:
-    """No correction excludes the case."""
-    cases = list(datasets.contents_of(_newest(case.dataset)).cases)
-    index = next((i for i, each in enumerate(cases) if (each.scope, each.id) == (case.scope.name, case.key)), None)
-    if index is None:
-        raise Conflict("The newest version of the dataset no longer has this case.")
+    """No correction excludes the case. One that was changed after `case`'s version is left as it is."""
+    latest = newest(case.dataset)
+    if problem := outdated(case):
+        raise Conflict(problem)
+    cases = list(datasets.contents_of(latest).cases)
+    index = next(i for i, each in enumerate(cases) if (each.scope, each.id) == (case.scope.name, case.key))
     old = cases.pop(index)
     if corrected:
         same_evidence = {span.episode for span in corrected.evidence} == {span.episode for span in old.evidence}
@@ -87,13 +88,30 @@ def change(case: Case, corrected: CaseRecord | None, by: User) -> Dataset:
     return _next_version(case.dataset, cases, by, f"{'Corrected' if corrected else 'Excluded'} the case {case.key}")
 
 
-def _newest(dataset: Dataset) -> Dataset:
+def successor(case: Case) -> Case | None:
+    """The same case in the newest version, where it is open."""
+    cases = case.dataset.versions.latest("version").cases
+    return cases.filter(scope__name=case.scope.name, key=case.key, sealed=False).first()
+
+
+def outdated(case: Case) -> str:
+    """Why the case cannot be changed from its version, if it cannot."""
+    now = successor(case)
+    if now is None:
+        return "The newest version of the dataset no longer has this among its open cases."
+    if replace(now.record, origin="") != replace(case.record, origin=""):
+        return f"This case was changed after version {case.dataset.version}, and saving here would undo that."
+    return ""
+
+
+def newest(dataset: Dataset) -> Dataset:
+    """It stays the newest until the transaction ends."""
     Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
     return dataset.versions.latest("version")
 
 
 def _next_version(dataset: Dataset, cases: Sequence[CaseRecord], by: User, note: str) -> Dataset:
-    contents = scorable(replace(datasets.contents_of(_newest(dataset)), cases=tuple(cases)))
+    contents = scorable(replace(datasets.contents_of(newest(dataset)), cases=tuple(cases)))
     stored = datasets.store(dataset.team, dataset.name, contents, by, note)
     audit.record(dataset.team, by, f"made {stored}: {note}")
     return stored

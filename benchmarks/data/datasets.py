@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, replace
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 from django.db import transaction
@@ -50,6 +50,12 @@ def latest(team: Team) -> list[Dataset]:
     return list({dataset.name: dataset for dataset in versions}.values())
 
 
+def curated(team: Team, name: str) -> list[Dataset]:
+    """The versions that curation made since the last load, oldest first. The next load leaves their changes out."""
+    versions = Dataset.objects.filter(team=team, name=name).select_related("author").order_by("-version")
+    return list(takewhile(lambda each: each.note, versions))[::-1]
+
+
 def name_for(file_name: str) -> str:
     stem = Path(clean(file_name).removesuffix(".gz")).stem
     return re.sub(r"[@/\\\s]+", "-", stem)[:100] or "data"
@@ -71,6 +77,9 @@ def store(team: Team, name: str, contents: Contents, author: User | None = None,
         previous = versions.last()
         if previous and (previous.digest, previous.scorer) == (digest, contents.scorer):
             return previous
+        if not note and (undone := curated(team, name)):
+            warning = f"It was loaded from files, without the cases added, corrected or excluded up to {undone[-1]}."
+            contents = replace(contents, warnings=(*contents.warnings, warning))
         earlier = Case.objects.filter(dataset__in=versions).select_related("scope").defer("extra").order_by("pk")
         sealed = _sealed(contents.cases, [_identity(case) for case in earlier])
         scopes = _scopes(team, contents, Scope.objects.filter(datasets__in=versions))

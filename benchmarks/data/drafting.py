@@ -1,7 +1,7 @@
 """A model drafts cases from episodes. Only those that a person accepts enter the dataset, labelled model-written."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,15 +18,17 @@ from mstar_runtime.contract import Field
 from mstar_runtime.door import Door
 from mstar_runtime.errors import RequestFault
 from mstar_runtime.templates import template_in
+from mstar_runtime.text import shorten
 from providers.billing.caps import Caps, check_caps
 from providers.billing.ledger import Charge, open_account
 from providers.billing.prices import price_of
 from providers.doors import concurrency_of, open_door
-from providers.models import ModelChoice
+from providers.models import Account, ModelChoice
 from teams.errors import Conflict, Refused
 from teams.models import User
 from workers import jobs
 from workers.lease import Lease
+from workers.models import Lane
 
 EPISODE_CHARS = 12_000
 BATCH = 32
@@ -62,37 +64,91 @@ def perform(drafting_id: int, lease: Lease) -> None:
     drafting = Drafting.objects.filter(pk=drafting_id).first()
     if drafting is None or drafting.finished:
         return
-    episodes = list(
-        Episode.objects.filter(pk__in=drafting.episodes[drafting.done :][:BATCH]).select_related("scope").order_by("pk")
-    )
+    episodes = Episode.objects.filter(pk__in=drafting.episodes[drafting.done :][:BATCH]).select_related("scope")
     with (
         open_door(drafting.model, "agent", Charge(drafting.account, lease)) as door,
         ThreadPoolExecutor(concurrency_of(drafting.model)) as pool,
     ):
-        drafts = list(filter(None, pool.map(partial(_draft, door), episodes)))
-    with lease.saving():
-        drafting.drafts, drafting.done = [*drafting.drafts, *drafts], min(drafting.done + BATCH, len(drafting.episodes))
-        drafting.save()
+        asked = {episode.pk: pool.submit(_draft, door, episode) for episode in episodes.order_by("pk")}
+        wait(asked.values(), return_when=FIRST_EXCEPTION)
+        pool.shutdown(cancel_futures=True)
+    ended = {pk: future for pk, future in asked.items() if not future.cancelled()}
+    with lease.saving():  # even if some calls failed, as at a cap: the others are paid for
+        _keep(drafting, {pk: future.result() for pk, future in ended.items() if not future.exception()})
         if not drafting.finished:
             jobs.request(drafting.account.lane, perform, drafting.pk)
+    for future in ended.values():
+        future.result()
 
 
 @transaction.atomic
-def accept(drafting: Drafting, chosen: Sequence[int], by: User) -> Dataset:
-    """The drafts then go, since some are now sealed."""
-    origin = f"model-written by {drafting.model}, accepted by {by}"[:300]
+def resume(drafting: Drafting, caps: Caps) -> None:
+    check_caps(caps, [drafting.model])
+    Lane.lock(drafting.account.lane_id)
+    Account.objects.filter(pk=drafting.account_id).update(max_cost=caps.cost, max_calls=caps.calls)
+    jobs.resume(drafting.account.lane)
+
+
+def lock(drafting: Drafting) -> None:
+    """Until the transaction ends, neither its drafts nor its dataset get any newer."""
+    Lane.lock(drafting.account.lane_id)
+    curation.newest(drafting.dataset)
+    try:
+        drafting.refresh_from_db()
+    except Drafting.DoesNotExist:
+        raise Conflict("Someone has just accepted or discarded these drafts.") from None
+
+
+def unusable(drafting: Drafting, chosen: Sequence[int]) -> dict[int, str]:
+    """Those that the newest version cannot take, each in words."""
+    newest, found = drafting.dataset.versions.latest("version"), {}
+    asked = set(newest.cases.values_list("scope__name", "question"))
+    for number, draft in drafting.waiting.items():
+        if number not in chosen:
+            continue
+        (key, start, end), question = draft["span"], shorten(draft["question"], 120)
+        episode = Episode.objects.filter(scope__datasets=newest, scope__name=draft["scope"], key=key).first()
+        if episode is None or episode.text[start:end] != draft["quote"]:
+            found[number] = f"“{question}”: its evidence is no longer in {newest}."
+        elif (draft["scope"], draft["question"]) in asked:
+            found[number] = f"“{question}”: a duplicate in {draft['scope']}."
+        else:
+            asked.add((draft["scope"], draft["question"]))
+    return found
+
+
+@transaction.atomic
+def accept(drafting: Drafting, chosen: Sequence[int], by: User, shown: int | None = None) -> Dataset:
+    """The first `shown` drafts then go, since some are now sealed. Later ones stay, and the drafting goes on."""
+    lock(drafting)
+    if any(0 < number <= drafting.reviewed for number in chosen):
+        raise Conflict("Someone has just reviewed some of these drafts. Those that still wait are below.")
+    reviewed = len(drafting.drafts[:shown])
+    chosen = [number for number in chosen if number <= reviewed]
+    dropped, origin = unusable(drafting, chosen), f"model-written by {drafting.model}, accepted by {by}"[:300]
     cases = [
         CaseRecord(
             d["scope"], "", (Message("user", d["question"]),), d["answer"], (), (Span(*d["span"]),), origin=origin
         )
-        for number, d in enumerate(drafting.drafts, 1)
-        if number in chosen
+        for number, d in drafting.waiting.items()
+        if number in chosen and number not in dropped
     ]
     if not cases:
-        raise Refused("Tick at least one case.")
-    if not Drafting.objects.filter(pk=drafting.pk).delete()[0]:
-        raise Conflict("Someone has just accepted these drafts.")
+        raise Refused("\n".join(["Nothing was added.", *dropped.values()]) if dropped else "Tick at least one case.")
+    drafting.reviewed = reviewed
+    drafting.save(update_fields=["reviewed"])
+    if drafting.finished and not drafting.waiting:
+        Drafting.objects.filter(pk=drafting.pk).delete()
     return curation.add(drafting.dataset, cases, by)
+
+
+def _keep(drafting: Drafting, read: Mapping[int, dict[str, Any] | None]) -> None:
+    """The episodes that were read move ahead of those that were not."""
+    before, rest = drafting.episodes[: drafting.done], drafting.episodes[drafting.done :]
+    drafting.episodes = [*before, *read, *(pk for pk in rest if pk not in read)]
+    drafting.done += len(read)
+    drafting.drafts = [*drafting.drafts, *filter(None, read.values())]
+    drafting.save(update_fields=["episodes", "done", "drafts"])
 
 
 def _draft(door: Door, episode: Episode) -> dict[str, Any] | None:

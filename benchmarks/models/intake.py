@@ -1,5 +1,7 @@
 """Data on its way into a dataset."""
 
+from typing import Any
+
 from django.db import models
 
 from benchmarks.models.datasets import Dataset
@@ -42,6 +44,7 @@ class Drafting(Owned):
     episodes = models.JSONField()
     done = models.IntegerField(default=0)
     drafts = models.JSONField(default=list)
+    reviewed = models.IntegerField(default=0)  # so many of the first drafts have been accepted or passed over
 
     def __str__(self) -> str:
         return f"Drafts for {self.dataset}"
@@ -49,3 +52,8 @@ class Drafting(Owned):
     @property
     def finished(self) -> bool:
         return self.done >= len(self.episodes)
+
+    @property
+    def waiting(self) -> dict[int, dict[str, Any]]:
+        """The drafts that no one has reviewed, by a number that never changes."""
+        return dict(enumerate(self.drafts[self.reviewed :], self.reviewed + 1))

@@ -1,18 +1,20 @@
 from django import forms
 from django.contrib import messages
+from django.db import transaction
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
+from django.urls import path, reverse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from benchmarks.data import curation, datasets, exposure, health
-from benchmarks.models import Case, Dataset, Episode, Opening, Upload
+from benchmarks.models import Case, Dataset, Drafting, Episode, Opening, Upload
 from benchmarks.records import CaseRecord
 from teams import access, audit
 from teams.errors import Refused
 from teams.models import Role
 from teams.pages import page_of, refusals_on
+from teams.stale_forms import require_unchanged, stamp
 
 
 class CaseForm(forms.Form):
@@ -47,7 +49,8 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = access.find(request, Dataset.objects.all(), pk=pk)
     tab, words, scope = request.GET.get("tab", ""), request.GET.get("q", ""), request.GET.get("scope", "")
     where = Q(scope__name=scope) if scope else Q()
-    context: dict[str, object] = {"dataset": dataset, "tab": tab, "versions": dataset.versions.select_related("author")}
+    versions = list(dataset.versions.select_related("author"))
+    context: dict[str, object] = {"dataset": dataset, "tab": tab, "versions": versions, "newest": versions[-1]}
     if tab == "episodes":
         episodes = Episode.objects.filter(
             where, Q(text__icontains=words) | Q(key=words), scope__in=dataset.scopes.all()
@@ -65,6 +68,8 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
             "categories": counts.order_by("-all")[:30],
             "openings": openings,
             "uses": exposure.uses(dataset),
+            "draftings": Drafting.objects.filter(dataset__in=versions),
+            "shown": stamp(versions[-1].pk),
         }
     return render(request, "benchmarks/dataset.html", context)
 
@@ -74,10 +79,13 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = access.find(request, Dataset.objects.all(), Role.ADMIN, pk=pk)
     if request.POST.get("name") != dataset.name:
         raise Refused(f"Type the dataset's name, {dataset.name}, to delete it.")
-    datasets.delete(dataset)
+    with transaction.atomic():
+        newest = curation.newest(dataset)
+        require_unchanged(request, newest.pk, f"Someone made {newest} while your page was open. Nothing is deleted.")
+        datasets.delete(dataset)
     audit.record(dataset.team, access.person(request), f"deleted the dataset {dataset.name}")
-    messages.success(request, f"{dataset.name} is deleted, with its runs, traces and stored replies.")
-    return redirect("datasets")
+    messages.success(request, f"{dataset.name} is deleted, with its runs, drafts, traces and stored replies.")
+    return redirect(reverse("datasets", query={"team": dataset.team_id}))
 
 
 @require_http_methods(["GET", "POST"])
@@ -103,16 +111,25 @@ def change_case(request: HttpRequest, pk: int, case_pk: int) -> HttpResponse:
     shown = {"scope": case.scope.name, "rubric": rubric, "evidence": evidence, "also_accepted": others}
     form = CaseForm(request.POST or None, initial=vars(case) | shown)
     form.fields["scope"].disabled = True
-    if "exclude" in request.POST:
-        return _changed(request, curation.change(case, None, access.person(request)))
-    if form.is_valid():
-        with refusals_on(form):
+    with refusals_on(form):
+        if "exclude" in request.POST:
+            return _changed(request, curation.change(case, None, access.person(request)))
+        if form.is_valid():
             return _changed(request, curation.change(case, _written(request, dataset, form), access.person(request)))
-    return render(request, "benchmarks/case_form.html", {"dataset": dataset, "form": form, "case": case})
+    context = {
+        "dataset": dataset,
+        "form": form,
+        "case": case,
+        "outdated": curation.outdated(case),
+        "successor": curation.successor(case),
+    }
+    return render(request, "benchmarks/case_form.html", context)
 
 
 def _written(request: HttpRequest, dataset: Dataset, form: CaseForm) -> CaseRecord:
-    return curation.written_case(dataset, **form.cleaned_data, origin=f"written or corrected by {request.user}")
+    """Its scope and evidence must be in the version that it will change."""
+    newest = dataset.versions.latest("version")
+    return curation.written_case(newest, **form.cleaned_data, origin=f"written or corrected by {request.user}")
 
 
 def _changed(request: HttpRequest, dataset: Dataset) -> HttpResponse:

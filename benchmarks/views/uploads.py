@@ -3,7 +3,7 @@ from dataclasses import replace
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
+from django.urls import path, reverse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from benchmarks.data import catalogue, datasets, uploads
@@ -16,6 +16,7 @@ from teams import access
 from teams.errors import Refused
 from teams.models import Role
 from teams.pages import csv_download, refusals_on
+from teams.stale_forms import require_unchanged, stamp
 
 TEMPLATE = (
     ("scope", "id", "time", "text", "question", "answer", "evidence", "category"),
@@ -63,7 +64,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         return redirect(row.dataset)
     if "discard" in request.POST:
         row.lane.delete()
-        return redirect("datasets")
+        return redirect(reverse("datasets", query={"team": row.team_id}))
     if row.progress is not None or row.benchmark:
         return render(request, "benchmarks/importing.html", {"upload": row})
     form = ImportForm(request.POST or None, initial={"name": row.name})
@@ -72,14 +73,26 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     if form.is_valid():
         options = replace(options, **{name: value for name, value in form.cleaned_data.items() if name != "name"})
     preview = uploads.preview(row, options)
+    name = form.cleaned_data.get("name", "") if form.is_bound else row.name
+    curated = datasets.curated(row.team, name)
     if "import" in request.POST and form.is_valid() and not preview.problem:
         with refusals_on(form):
+            if curated:
+                require_unchanged(
+                    request, curated[-1].pk, "This would undo the changes listed above. Import again to go on."
+                )
             uploads.submit(row, form.cleaned_data["name"], options)
             return redirect("upload", pk)
     tables = [(table, [(field, table.mapping.get(field, "")) for field in FIELDS]) for table in preview.tables]
-    return render(
-        request, "benchmarks/preview.html", {"upload": row, "form": form, "preview": preview, "tables": tables}
-    )
+    context = {
+        "upload": row,
+        "form": form,
+        "preview": preview,
+        "tables": tables,
+        "curated": curated,
+        "shown": stamp(curated and curated[-1].pk),
+    }
+    return render(request, "benchmarks/preview.html", context)
 
 
 @require_GET

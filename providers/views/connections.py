@@ -1,19 +1,23 @@
 from django.contrib import messages
+from django.db import transaction
+from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
-from django.urls import path
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path, reverse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from mstar_runtime.chat import Usage
 from mstar_runtime.errors import Unavailable
 from providers import connections, probing
 from providers.billing.prices import price_of
-from providers.models import Connection, ModelChoice
+from providers.choices import PACING
+from providers.models import Connection, ModelChoice, Pace
 from providers.presets import PRESETS
-from providers.views.forms import ConnectionForm, ModelForm, PaceForm
+from providers.views.forms import ChangePaceForm, ConnectionForm, ModelForm
 from teams import access
 from teams.models import Role
-from teams.pages import refusals_on
+from teams.pages import refusals_on, refusals_shown
+from teams.stale_forms import require_unchanged, stamp
 
 
 @require_GET
@@ -44,8 +48,11 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     connection, form = _connection(request, pk), ModelForm(request.POST or None)
     if form.is_valid():
-        with refusals_on(form):
+        with refusals_on(form), transaction.atomic():
             price = {name: form.cleaned_data[name] for name in ("input", "cached_input", "output")}
+            if price["input"] is not None or form.options().keys() & PACING:
+                problem = "Someone changed a price or a pace while your page was open. Check above, and try again."
+                require_unchanged(request, _terms(_locked(connection.pk)), problem)
             connections.offer(connection, form.cleaned_data["name"], form.options(), price, access.person(request))
             return redirect("connection", pk)
     models = connections.offered(connection.team).filter(connection=connection)
@@ -53,7 +60,15 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         (m, *(None if (c := price_of(m)(usage)) is None else c * 1_000 for usage in (Usage(1_000), Usage(0, 1_000))))
         for m in models
     ]
-    return render(request, "providers/connection.html", {"connection": connection, "form": form, "models": priced})
+    context = {
+        "connection": connection,
+        "form": form,
+        "models": priced,
+        "shown": stamp(_terms(connection)),
+        "in_use": connections.in_use(connection),
+        "under_way": connections.work_under_way(connection),
+    }
+    return render(request, "providers/connection.html", context)
 
 
 @require_GET
@@ -67,8 +82,9 @@ def listing(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    messages.success(request, connections.delete(_connection(request, pk), access.person(request)))
-    return redirect("connections")
+    connection = _connection(request, pk)
+    messages.success(request, connections.delete(connection, access.person(request)))
+    return redirect(reverse("connections", query={"team": connection.team_id}))
 
 
 @require_POST
@@ -82,10 +98,13 @@ def test(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def pace(request: HttpRequest, pk: int) -> HttpResponse:
-    choice, form = _choice(request, pk), PaceForm(request.POST)
+    choice, form = _choice(request, pk), ChangePaceForm(request.POST)
     if form.is_valid():
-        connections.set_pace(choice, **form.cleaned_data, by=access.person(request))
-        messages.success(request, f"The pace of {choice} is saved. Runs under way follow it too.")
+        with refusals_shown(request), transaction.atomic():
+            _locked(choice.connection_id)
+            now = model_to_dict(choice.pace or Pace(), PACING)
+            connections.set_pace(choice, **form.merged(now), by=access.person(request))
+            messages.success(request, f"The pace of {choice} is saved. Runs under way follow it too.")
     for name, errors in form.errors.items():
         messages.error(request, f"{form[name].label}: {errors[0]}")
     return redirect("connection", choice.connection_id)
@@ -95,6 +114,7 @@ def pace(request: HttpRequest, pk: int) -> HttpResponse:
 def withdraw(request: HttpRequest, pk: int) -> HttpResponse:
     choice = _choice(request, pk)
     ModelChoice.objects.filter(pk=pk).update(offered=False)
+    messages.success(request, f"{choice} is no longer offered. Work that has chosen it goes on with it.")
     return redirect("connection", choice.connection_id)
 
 
@@ -106,10 +126,30 @@ def _choice(request: HttpRequest, pk: int) -> ModelChoice:
     return access.find(request, ModelChoice.objects.exclude(connection=None), Role.ADMIN, pk=pk)
 
 
+def _locked(pk: int | None) -> Connection:
+    return get_object_or_404(Connection.objects.select_for_update(no_key=True), pk=pk)
+
+
+def _terms(connection: Connection) -> list[object]:
+    prices = connection.prices.order_by("pk").values_list("model", "input", "cached_input", "output")
+    return [*prices, *Pace.objects.filter(connection=connection).order_by("pk").values_list("model", *PACING)]
+
+
+def _merged(form: ConnectionForm, connection: Connection) -> Connection:
+    """A key was typed for the address that the page showed, and must not go to another."""
+    if (form.cleaned_data["key"] or form.cleaned_data["keyless"]) and form.outdated("base_url", connection.base_url):
+        raise form.conflict({"base_url": connection.base_url})
+    for name, value in form.merged(vars(connection)).items():
+        setattr(connection, name, value)
+    return connection
+
+
 def _edit(request: HttpRequest, connection: Connection) -> HttpResponse:
     form = ConnectionForm(request.POST or None, instance=connection)
     if form.is_valid():
-        with refusals_on(form):
+        with refusals_on(form), transaction.atomic():
+            if connection.pk:
+                connection = _merged(form, _locked(connection.pk))
             connections.save(
                 connection, form.cleaned_data["key"], access.person(request), keyless=form.cleaned_data["keyless"]
             )

@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
@@ -8,6 +9,7 @@ from providers.choices import Cast, builtin_embedder, builtin_reader
 from providers.connections import offered
 from providers.models import Connection, ModelChoice
 from teams.models import Team
+from teams.stale_forms import MergingForm
 
 OPTIONS = (
     "reasoning_effort",
@@ -22,7 +24,8 @@ OPTIONS = (
 )
 
 
-class ConnectionForm(forms.ModelForm[Connection]):
+class ConnectionForm(MergingForm, forms.ModelForm[Connection]):
+    merged_fields = ("name", "base_url", "azure_api_version")
     key = forms.CharField(
         label="API key",
         required=False,
@@ -43,6 +46,10 @@ class ConnectionForm(forms.ModelForm[Connection]):
 class PaceForm(forms.Form):
     concurrency = forms.IntegerField(label="Calls at once", required=False, min_value=1, max_value=512)
     per_minute = forms.IntegerField(label="Calls a minute", required=False, min_value=1, max_value=10**6)
+
+
+class ChangePaceForm(MergingForm, PaceForm):
+    merged_fields = ("concurrency", "per_minute")
 
 
 class ModelForm(PaceForm):
@@ -98,6 +105,14 @@ class CapsForm(forms.Form):
 
     def caps(self) -> Caps:
         return Caps(self.cleaned_data["max_cost"], self.cleaned_data["max_calls"])
+
+
+class ChangeCapsForm(MergingForm, CapsForm):
+    merged_fields = ("max_cost", "max_calls")
+
+    def merged_caps(self, now: Mapping[str, float | None]) -> Caps:
+        values = self.merged(now)
+        return Caps(values["max_cost"], values["max_calls"])
 
 
 class CastForm(forms.Form):

@@ -1,5 +1,8 @@
+from benchmarks.data import drafting
 from benchmarks.models import Dataset, Drafting
+from providers.billing.caps import Caps
 from tests.evolution.library.shelves import SMALL
+from tests.providers.pages import form_with
 
 
 def test_drafted_cases_are_priced_first_and_enter_only_when_accepted(world):
@@ -16,3 +19,50 @@ def test_drafted_cases_are_priced_first_and_enter_only_when_accepted(world):
     cases = Dataset.objects.get(version=2).cases.all()
     assert [(case.origin[:13], bool(case.evidence)) for case in cases] == [("model-written", True)] * 2
     assert Drafting.objects.count() == 0
+
+
+def drafted(world, count, **caps):
+    row = drafting.start(world.dataset([row for row in SMALL if "text" in row]), world.agent, count, Caps(**caps))
+    world.drain()
+    return f"/draftings/{row.pk}/"
+
+
+def test_a_changed_count_is_priced_again_before_it_starts(world):
+    address = f"/datasets/{world.dataset(SMALL).pk}/draft/"
+    page = world.client().post(address, {"agent": world.agent.pk, "count": 9, "start": f"{world.agent.pk} 2"})
+    assert "check the new price" in page.text
+    assert not Drafting.objects.exists()
+
+
+def test_at_its_cap_it_shows_what_was_paid_for_and_goes_on_when_the_cap_is_raised(world):
+    address, client = drafted(world, 5, calls=2), world.client()
+    assert len(Drafting.objects.get().drafts) == 2
+    client.post(address, form_with("max_calls", client.get(address)) | {"max_calls": 5, "cap": ""})
+    world.drain()
+    assert len({(draft["scope"], *draft["span"]) for draft in Drafting.objects.get().drafts}) == 5
+    assert len(world.server.calls) == 5
+
+
+def test_accepting_leaves_the_drafting_going(world):
+    address, client = drafted(world, 5, calls=2), world.client()
+    assert "has not ended" in client.post(address, form_with("draft", client.get(address)), follow=True).text
+    drafting.resume(Drafting.objects.get(), Caps())
+    world.drain()
+    assert list(Drafting.objects.get().waiting) == [3, 4, 5]
+
+
+def test_drafts_that_the_page_did_not_show_stay_and_reviewed_ones_are_not_taken_again(world):
+    address, client = drafted(world, 5), world.client()
+    client.post(address, {"draft": [1], "shown": 2})
+    assert "Someone has just reviewed" in client.post(address, {"draft": [2, 3], "shown": 3}, follow=True).text
+    assert list(Drafting.objects.get().waiting) == [3, 4, 5]
+
+
+def test_accepting_names_the_drafts_that_it_leaves_out(world):
+    address = drafted(world, 1)
+    [draft] = Drafting.objects.get().drafts
+    Drafting.objects.update(drafts=[draft, draft, draft | {"question": "Moved?", "quote": "other words"}])
+    page = world.client().post(address, {"draft": [1, 2, 3]}, follow=True).text
+    assert "Added 1 case to make houses@2" in page
+    assert f"“{draft['question']}”: a duplicate" in page
+    assert "“Moved?”: its evidence is no longer in houses" in page
