@@ -13,13 +13,13 @@ from teams import access
 def spend(request: HttpRequest, pk: int) -> HttpResponse:
     run = access.find(request, RUNS, pk=pk)
     calls = spending.calls_of(run.account)
-    totals = spending.totals_by(calls, "account", "program_id", "role", "stage")
-    programs = spending.regrouped(totals, "program_id")
+    parts = spending.subtotals(calls, "account", "program_id", "role", "stage")
+    programs = spending.totals_of(parts, "program_id")
     known = Program.objects.filter(pk__in=[row["program_id"] for row in programs])
-    names = {None: "no program", **dict(known.values_list("pk", "name"))}
+    names = dict(known.values_list("pk", "name")) | {None: "no program"}
     context = {
         "run": run,
-        "by_stage": spending.regrouped(totals, "role", "stage"),
+        "by_stage": spending.totals_of(parts, "role", "stage"),
         "by_program": [row | {"label": names.get(row["program_id"], "a deleted program")} for row in programs],
         "lost": spending.unanswered(calls),
     }

@@ -9,6 +9,7 @@ from django.db.models import Count, F, Q, QuerySet, Sum
 from providers.models import Account, Call
 from workers.models import Worker
 
+Subtotal = tuple[Mapping[str, Any], Mapping[str, float]]  # a group's keys, and its figures
 _FIGURES = ("sent", "tokens", "spent", "unpriced", "replayed", "saved", "unpriced_replays")
 
 
@@ -18,23 +19,28 @@ def calls_of(account: Account) -> QuerySet[Call]:
 
 
 def totals_by(calls: QuerySet[Call], *keys: str) -> list[dict[str, Any]]:
-    """Quick where the keys follow one of the ledger's indexes. `regrouped` gives other groupings from the result."""
+    return totals_of(subtotals(calls, *keys), *keys)
+
+
+def subtotals(calls: QuerySet[Call], *keys: str) -> list[Subtotal]:
+    """One pass over the ledger, which is quick where the keys follow one of its indexes."""
     groups = calls.values(*keys, "status").annotate(
         lines=Count("*"),
         priced=Count("cost"),
-        dollars=Sum("cost", default=0),
+        dollars=Sum("cost"),
         tokens=Sum(F("input_tokens") + F("output_tokens")),
         calls=Sum("count"),
     )
-    return regrouped(({**each, **_figures(each)} for each in groups if each["status"] != Call.Status.FAILED), *keys)
+    return [(group, figures) for group in groups if (figures := _figures(group))]
 
 
-def regrouped(rows: Iterable[Mapping[str, Any]], *keys: str) -> list[dict[str, Any]]:
-    totals = defaultdict[tuple[Any, ...], dict[str, Any]](lambda: dict.fromkeys(_FIGURES, 0))
-    for row in rows:
-        total = totals[tuple(row[key] for key in keys)]
-        for figure in _FIGURES:
-            total[figure] += row.get(figure, 0)
+def totals_of(parts: Iterable[Subtotal], *keys: str) -> list[dict[str, Any]]:
+    """By some of the keys that the subtotals have."""
+    totals = defaultdict[tuple[Any, ...], dict[str, float]](lambda: dict.fromkeys(_FIGURES, 0))
+    for group, figures in parts:
+        total = totals[tuple(map(group.get, keys))]
+        for name, amount in figures.items():
+            total[name] += amount
     return [
         {**dict(zip(keys, values, strict=True)), **totals[values], "label": " · ".join(map(str, values))}
         for values in sorted(totals, key=lambda values: [(value is None, value) for value in values])
@@ -52,9 +58,12 @@ def unanswered(calls: QuerySet[Call]) -> dict[str, Any]:
 
 def _figures(group: Mapping[str, Any]) -> dict[str, float]:
     """The tokens and cost of a call with no answer are its reservation, which is not spend."""
-    unpriced = group["lines"] - group["priced"]
-    if group["status"] == Call.Status.REPLAYED:
-        return {"tokens": 0, "replayed": group["calls"], "saved": group["dollars"], "unpriced_replays": unpriced}
-    if group["status"] == Call.Status.ANSWERED:
-        return {"sent": group["lines"], "spent": group["dollars"], "unpriced": unpriced}
-    return {"tokens": 0, "sent": group["lines"], "unpriced": unpriced}
+    unpriced, dollars = group["lines"] - group["priced"], group["dollars"] or 0
+    match group["status"]:
+        case Call.Status.ANSWERED:
+            return {"sent": group["lines"], "tokens": group["tokens"], "spent": dollars, "unpriced": unpriced}
+        case Call.Status.REPLAYED:
+            return {"replayed": group["calls"], "saved": dollars, "unpriced_replays": unpriced}
+        case Call.Status.RESERVED | Call.Status.LOST:
+            return {"sent": group["lines"], "unpriced": unpriced}
+    return {}
