@@ -8,18 +8,24 @@ import pydantic
 from django.db import transaction
 
 from evolution.library.scores import ReportedScore, Short, scores_of
+from evolution.models import Run
 from mstar_runtime.text import clean
 from programs.catalogue import numbered
 from programs.checks import check
 from programs.models import Program
 from programs.publishing import lineage
 from programs.trial import Report, vet
+from providers.models import ModelChoice
 from teams import audit
 from teams.errors import Refused
 from teams.models import Team, User
 
 BUNDLE_FORMAT = 1
 MAX_BUNDLE_BYTES = 50 * 1024**2
+WARNING = (
+    "This bundle holds the source and title of the program and of each ancestor, and the names of your datasets. "
+    "A model may have copied your data into a source or a title. Read them before the file leaves your team."
+)
 
 
 @dataclass(frozen=True)
@@ -37,21 +43,30 @@ class _Bundle:
     format: Literal["mstar-bundle"]
     version: int
     lineage: Annotated[list[_Bundled], pydantic.Field(min_length=1, max_length=2_000)]  # from the seed down
+    warning: str = ""
 
 
 def bundle(program: Program) -> str:
+    """It leaves the team, so it names no member."""
+    models = {str(model) for model in ModelChoice.objects.filter(team=program.team_id)}
     members = [
         _Bundled(
             p.name,
             p.title,
             p.source,
-            p.writer,
-            p.approver[:200],
+            _writer(p, models),
+            "a person" if p.approver else "",
             (*scores_of(p), *(ReportedScore(**s) for s in p.reported)),
         )
         for p in lineage(program)
     ]
-    return json.dumps(asdict(_Bundle("mstar-bundle", BUNDLE_FORMAT, members)), indent=1)
+    return json.dumps(asdict(_Bundle("mstar-bundle", BUNDLE_FORMAT, members, WARNING)), indent=1)
+
+
+def _writer(program: Program, models: set[str]) -> str:
+    """Any other writer may be a member's name."""
+    reflectors = (label for label in Run.Reflector.labels if program.writer.partition(" (")[0] == label)
+    return program.writer if program.writer in models else next(reflectors, "a person" if program.author_id else "")
 
 
 def unbundle(team: Team, data: bytes, by: User) -> Program:

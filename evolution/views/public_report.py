@@ -1,52 +1,123 @@
-"""What someone outside the team is shown of a program or a run. Sealed cases never show."""
+"""What someone outside the team is shown of a program or a run. Sealed cases and members' names never show.
 
+No check finds all that a text gives away. So a report holds figures, the names of programs and models, and Mstar's own
+words, and any other text needs the sharer's say.
+"""
+
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from benchmarks.models import CaseResult
+from django.template.loader import render_to_string
+
 from evolution.library import sharing
 from evolution.library.scores import scores_of
-from evolution.models import Patch, Run
-from evolution.views import charts
+from evolution.models import Run, Share
+from evolution.views import changes, charts, gain_plot
 from evolution.views.lineage import Lineage
 from evolution.views.runs import headline
+from evolution.views.traffic import Traffic, costs
 from evolution.views.verdict import verdict_details
 from programs.facts import facts_of
 from programs.models import Program
 from programs.publishing import lineage
 from teams.errors import Refused
 
+Context = dict[str, Any]
+_FACTS_IN_OUR_WORDS = ("Stores in", "Calls for a write", "Calls for a read", "Calls after writes", "Raised limits")
 
-def public_report(subject: Program | Run, with_text: bool) -> dict[str, Any]:
-    """Diagnoses, categories and examples may hold the data's words, so they need the sharer's say."""
+
+@dataclass(frozen=True)
+class Choices:
+    with_text: bool = False  # the names of the run, datasets and categories, and two open cases
+    with_source: bool = False  # the source, and the patches' titles and diagnoses
+    traffic: Traffic = field(default_factory=Traffic)
+
+
+def public_report(subject: Program | Run, with_text: bool) -> Context:
+    return report(subject, Choices(with_text))
+
+
+def report(subject: Program | Run, choices: Choices) -> Context:
     if isinstance(subject, Program):
-        return _of_program(subject, with_text)
+        return _of_program(subject, choices)
+    context = headline(subject)
     if subject.leader is None:
         raise Refused(f"{subject} has nothing to report until its seeds are scored.")
-    results = CaseResult.objects.filter(evaluation=subject.leader.evaluation, case__sealed=False)
+    if (test := context["test"]) is None:
+        chart = charts.chart([Lineage(subject).series(links=False)], "generation")
+        return context | _of_leader(subject, choices) | {"chart": chart}
+    context |= verdict_details(subject)
+    if not choices.with_text:
+        numbered = [replace(each, name=f"Category {n}") for n, each in enumerate(context["categories"], 1)]
+        context |= {"categories": numbered, "plot": gain_plot.plot(test, numbered)}
     return {
-        **headline(subject),
-        **verdict_details(subject),
-        "chart": charts.chart([Lineage(subject).series(links=False)], "generation"),
-        "examples": results.select_related("case").order_by("case")[:12] if with_text else [],
-        **_of_program(subject.leader.program, with_text),
+        **context,
+        **_of_program(test.best.program, choices, test.baseline.program, subject),
+        "traffic": choices.traffic,
+        "costs": costs(test, choices.traffic),
+        "examples": changes.on_open_cases(test) if choices.with_text else None,
     }
 
 
-def _of_program(program: Program, with_text: bool) -> dict[str, Any]:
-    members = lineage(program)
-    texts = {"source": program.source, **{str(member.pk): member.title for member in members}}
-    quoted = sharing.quotes(texts, sharing.datasets_behind(members))
-    patches = Patch.objects.filter(generation__child__program__in=members, status=Patch.Status.APPROVED)
-    diagnoses = dict(patches.values_list("generation__child__program", "diagnosis")) if with_text else {}
+def html(context: Context) -> str:
+    return render_to_string("parts/public_report.html", context)
 
-    def title(member: Program) -> str:
-        return member.title if with_text or not quoted[str(member.pk)] else "(title withheld: it quotes the data)"
 
+def quotes_in(context: Context) -> list[str]:
+    """What the source and the models' words in a report are seen to have of the data."""
+    if not context["with_source"]:
+        return []
+    program, steps = context["program"], context["changes"].steps
+    text = "\n".join([program.source, program.title, *(f"{each.title}\n{each.diagnosis}" for each in steps)])
+    return sharing.quotes({"all": text}, sharing.datasets_behind(lineage(program)))["all"]
+
+
+def page_of(link: Share) -> str:
+    """A link that was made with no preview is frozen here, once."""
+    if not link.page:
+        link.with_source |= link.with_text
+        link.page = html(_unseen(link))
+        Share.objects.filter(pk=link.pk, page="").update(page=link.page, with_source=link.with_source)
+    return link.page
+
+
+def _unseen(link: Share) -> Context:
+    """Only what links showed while they were live, and the source only where the sharer allowed the data's text."""
+    subject, choices = link.run or link.program, Choices(link.with_text, link.with_source)
+    assert subject is not None
+    if isinstance(subject, Run) and subject.leader is None:
+        return {}
+    context = report(subject, choices)
+    if isinstance(subject, Run):
+        context |= _of_leader(subject, choices) | {"costs": None, "examples": None}
+    if (plot := context.get("plot")) and not link.with_text:
+        context["plot"] = replace(plot, rows=plot.rows[:1])
+    steps = [replace(each, stages=[], author="") for each in context["changes"].steps]
+    return context | {"changes": replace(context["changes"], steps=steps)}
+
+
+def _of_leader(run: Run, choices: Choices) -> Context:
+    assert run.leader is not None
+    return _of_program(run.leader.program, choices, run.baseline.program if run.baseline else None, run)
+
+
+def _of_program(program: Program, choices: Choices, baseline: Program | None = None, run: Run | None = None) -> Context:
+    found, facts, scores = changes.between(baseline, program, run), facts_of(program.source), scores_of(program)
+    steps = [
+        replace(each, approver=each.approver and "a person", author=each.author and "a person", link="")
+        for each in found.steps
+    ]
+    if not choices.with_source:
+        steps = [replace(each, title="", diagnosis="") for each in steps]
+        facts = replace(facts, lines=[line for line in facts.lines if line[0] in _FACTS_IN_OUR_WORDS])
+    if not choices.with_text:
+        numbers = {name: n for n, name in enumerate(dict.fromkeys(each.dataset for each in scores), 1)}
+        scores = [replace(each, dataset=f"dataset {numbers[each.dataset]}") for each in scores]
     return {
         "program": program,
-        "facts": facts_of(program.source),
-        "scores": scores_of(program),
-        "steps": [(member, title(member), diagnoses.get(member.pk, "")) for member in members],
-        "with_text": with_text,
-        "quoted": quoted["source"],
+        "facts": facts,
+        "scores": scores,
+        "changes": replace(found, steps=steps),
+        "with_text": choices.with_text,
+        "with_source": choices.with_source,
     }

@@ -9,7 +9,7 @@ from benchmarks.data import exposure
 from evolution.control import retrying
 from evolution.models import Run
 from evolution.search import testing, verdicts
-from evolution.views import shifts
+from evolution.views import changes, gain_plot, shifts, traffic
 from evolution.views.runs import RUNS, headline
 from teams import access
 
@@ -26,6 +26,16 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
         "under_way": run.tests.filter(concluded=False).exists(),
         "uses": 0 if latest else exposure.uses(run.bench.dataset),
     }
+    form = traffic.TrafficForm.of(request.GET)
+    if latest:
+        context |= {
+            "form": form,
+            "traffic": form.traffic,
+            "costs": traffic.costs(latest, form.traffic),
+            "changes": changes.between(latest.baseline.program, latest.best.program, run),
+            # Sealed cases show to the team once their test is complete, but not to those who are steering again.
+            "examples": changes.on_open_cases(latest) if context["earlier"] else changes.on_test_cases(latest),
+        }
     return render(request, "evolution/verdict.html", context | verdict_details(run))
 
 
@@ -49,7 +59,8 @@ def verdict_details(run: Run) -> dict[str, Any]:
         (role, e, static, None if static is None or e.score is None or not alike else e.score - static)
         for role, e, static in pairs
     ]
-    return {"rows": rows, "categories": shifts.by_category(test.baseline, test.best)}
+    categories = shifts.by_category(test.baseline, test.best)
+    return {"rows": rows, "categories": categories, "plot": gain_plot.plot(test, categories)}
 
 
 urlpatterns = [path("runs/<int:pk>/verdict/", verdict, name="verdict")]

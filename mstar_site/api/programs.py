@@ -50,7 +50,7 @@ def get_program(request: HttpRequest, pk: Id) -> Json:
 
 @router.get("/programs/{pk}/export", response={200: bytes})
 def export_program(request: HttpRequest, pk: Id, name: Text = export.DEFAULT_NAME) -> HttpResponse:
-    """A zip file that pip can install."""
+    """A zip file that pip can install. Its source may quote your data, as its NOTICE.txt says."""
     return download(
         export.zipped(packages.package(own(request, Program.objects.all(), pk), name)), "package.zip", "application/zip"
     )
@@ -58,6 +58,7 @@ def export_program(request: HttpRequest, pk: Id, name: Text = export.DEFAULT_NAM
 
 @router.get("/programs/{pk}/bundle", response={200: Json})
 def bundle_program(request: HttpRequest, pk: Id) -> HttpResponse:
+    """Its sources and titles may quote your data, as its `warning` says."""
     return HttpResponse(bundles.bundle(own(request, Program.objects.all(), pk)), "application/json")
 
 

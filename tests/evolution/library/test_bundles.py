@@ -1,8 +1,9 @@
 import io
+import json
 
 import pytest
 
-from evolution.library import bundles
+from evolution.library import bundles, packages
 from teams.errors import Refused
 from tests.evolution.library.shelves import SMALL
 from tests.installation import ROOT
@@ -31,3 +32,23 @@ def test_a_bundle_of_format_1_opens(world):
     assert program.title == "Keep 4"
     assert program.parent.title == "Notes"
     assert program.reported[0]["split"] == "open"
+
+
+@pytest.mark.parametrize(
+    ("writer", "written"),
+    [("zzmember", "a person"), ("external reflector (zzmember)", "external reflector"), ("reflector", "reflector")],
+)
+def test_a_bundle_names_no_member(world, writer, written):
+    program = world.program()
+    program.author, program.writer, program.approver = world.person("zzmember"), writer, "zzmember"
+    program.save()
+    bundle = bundles.bundle(program)
+    assert "zzmember" not in bundle
+    assert json.loads(bundle)["lineage"][0]["writer"] == written
+
+
+def test_a_bundle_and_a_package_warn_of_what_they_hold(world):
+    program = world.evaluate(f"{NOTES}# kettle0x0\n", world.dataset(SMALL), cases=2).program
+    assert "copied your data" in json.loads(bundles.bundle(program))["warning"]
+    assert b"copied your data" in packages.package(program)["NOTICE.txt"]
+    assert packages.warnings(program)[1] == "The source quotes your data: kettle0x0."

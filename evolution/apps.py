@@ -1,0 +1,40 @@
+"""What ends a public link, and what freezes one that has no page."""
+
+from typing import Any
+
+from django.apps import AppConfig
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from django.db.models.signals import post_delete, post_migrate, post_save
+
+
+class EvolutionConfig(AppConfig):
+    name = "evolution"
+
+    def ready(self) -> None:
+        post_delete.connect(_member_left, "teams.Membership")
+        post_save.connect(_link_saved, "evolution.Share")
+        post_migrate.connect(_upgraded, self)
+
+
+def _member_left(instance: Any, **_: Any) -> None:
+    from evolution.library import sharing
+
+    sharing.end_links_of_those_who_left(instance.team_id)
+
+
+def _link_saved(instance: Any, **_: Any) -> None:
+    from evolution.views import public_report
+
+    public_report.page_of(instance)
+
+
+def _upgraded(plan: Any = (), **_: Any) -> None:
+    """A report is drawn by today's code, which a migration may not use, and which needs today's tables."""
+    if not plan or (executor := MigrationExecutor(connection)).migration_plan(executor.loader.graph.leaf_nodes()):
+        return
+    from evolution.models import Share
+    from evolution.views import public_report
+
+    for link in Share.objects.filter(page=""):
+        public_report.page_of(link)

@@ -1,0 +1,81 @@
+"""What the programs of a verdict would cost in production."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Self
+
+from django import forms
+
+from benchmarks.models import Evaluation
+from evolution.models import FinalTest
+
+DAYS_A_MONTH = 30
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """In a day."""
+
+    reads: int = 1_000
+    writes: int = 1_000
+
+
+class TrafficForm(forms.Form):
+    reads = forms.IntegerField(label="Questions a day", min_value=0, max_value=10**9)
+    writes = forms.IntegerField(label="Episodes a day", min_value=0, max_value=10**9)
+
+    @classmethod
+    def of(cls, given: Mapping[str, object]) -> Self:
+        return cls(asdict(Traffic()) | dict(given.items()), label_suffix="")
+
+    @property
+    def traffic(self) -> Traffic:
+        """The usual figure stands in for one that is in error."""
+        self.is_valid()
+        return Traffic(**{name: self.cleaned_data.get(name, usual) for name, usual in asdict(Traffic()).items()})
+
+
+@dataclass(frozen=True)
+class Cost:
+    name: str
+    read_seconds: float | None
+    write_seconds: float | None
+    tokens: int | None  # in a month
+    dollars: float | None  # in a month; None where a price is unknown
+
+
+@dataclass(frozen=True)
+class Costs:
+    rows: list[Cost]
+
+    @property
+    def difference(self) -> float | None:
+        """What the best program adds to a month's bill."""
+        dollars = [row.dollars for row in self.rows if row.dollars is not None]
+        return dollars[1] - dollars[0] if len(dollars) == 2 else None
+
+    @property
+    def margin(self) -> float:
+        return abs(self.difference or 0)
+
+
+def costs(test: FinalTest, traffic: Traffic) -> Costs:
+    return Costs([_cost(each, traffic) for each in dict.fromkeys([test.baseline, test.best]) if each.scored])
+
+
+def _cost(evaluation: Evaluation, traffic: Traffic) -> Cost:
+    read, write = evaluation.read_cost or {}, evaluation.write_cost or {}
+
+    def monthly(name: str) -> float | None:
+        parts = [(count, each.get(name)) for count, each in ((traffic.reads, read), (traffic.writes, write)) if count]
+        known = [count * amount for count, amount in parts if amount is not None]
+        return DAYS_A_MONTH * sum(known) if len(known) == len(parts) else None
+
+    tokens = monthly("tokens")
+    return Cost(
+        str(evaluation.program),
+        read.get("seconds"),
+        write.get("seconds"),
+        None if tokens is None else round(tokens),
+        monthly("cost"),
+    )
