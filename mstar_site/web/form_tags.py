@@ -4,12 +4,18 @@ import secrets
 
 from django import template
 from django.template import Context
-from django.utils.html import format_html_join
+from django.utils.html import format_html_join, strip_tags
 from django.utils.safestring import SafeString
 
 from teams import access
 
 register = template.Library()
+
+
+@register.filter
+def sentences(help_text: str) -> str:
+    """Django's own help for passwords is a list."""
+    return strip_tags(help_text.replace("</li>", " ")).strip()
 
 
 @register.simple_tag(takes_context=True)
