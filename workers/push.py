@@ -26,8 +26,9 @@ _lock = threading.Lock()
 _flushed_at = 0.0
 
 
-def group_of(team_id: int) -> str:
-    return f"team.{team_id}"
+def group_of(team_id: int, lane_id: int | None = None) -> str:
+    """Of the sockets that hear of one lane, or else of all."""
+    return f"team.{team_id}" if lane_id is None else f"team.{team_id}.{lane_id}"
 
 
 def send_from(loop: asyncio.AbstractEventLoop) -> None:
@@ -79,7 +80,9 @@ async def _flush() -> None:
         batch = dict(_pending)
         _pending.clear()
     for team_id, lanes in batch.items():
+        hints = {group_of(team_id): sorted(lanes)} | {group_of(team_id, lane): [lane] for lane in lanes}
         try:
-            await get_channel_layer().group_send(group_of(team_id), {"type": "changed", "lanes": sorted(lanes)})
+            for group, changed in hints.items():
+                await get_channel_layer().group_send(group, {"type": "changed", "lanes": changed})
         except Exception as error:  # noqa: BLE001 - whatever the layer's fault, pages catch up by polling
             logger.warning("A live update was not sent: %s", error)

@@ -3,7 +3,7 @@
 import random
 import time
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
@@ -13,9 +13,11 @@ from django.http.request import split_domain_port, validate_host
 from django.urls import re_path
 
 from teams.models import Membership
+from teams.pages import numbers
 from workers import push
 
 RECHECK_SECONDS = (30, 120)
+MOST_LANES = 10
 
 
 def _next_check() -> float:
@@ -36,7 +38,7 @@ class Hints(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         if not self.teams:
             await self.close()
             return
-        self.groups = [push.group_of(team) for team in self.teams]
+        self.groups = [push.group_of(team, lane) for team in self.teams for lane in self._lanes()]
         for group in self.groups:
             await self.channel_layer.group_add(group, self.channel_name)
         self.check_at = _next_check()
@@ -50,12 +52,19 @@ class Hints(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         """A page has nothing to say."""
 
     async def changed(self, event: dict[str, Any]) -> None:
-        if push.ACCESS not in event["lanes"]:
-            await self.send_json({"lanes": event["lanes"]})
         if push.ACCESS in event["lanes"] or time.monotonic() > self.check_at:
             self.check_at = _next_check()
             if await self._teams() != self.teams:
                 await self.close()
+                return
+        if lanes := [lane for lane in event["lanes"] if lane != push.ACCESS]:
+            await self.send_json({"lanes": lanes})
+
+    def _lanes(self) -> set[int | None]:
+        """A page that names its lanes, as in `?lanes=3,4`, is not woken by the others. None stands for all."""
+        query = parse_qs(self.scope.get("query_string", b"").decode("latin-1"), keep_blank_values=True)
+        named = query.get("lanes", ["*"])[0].split(",")
+        return {None} if "*" in named or len(named) > MOST_LANES else {push.ACCESS, push.INBOX, *numbers(named)}
 
     def _same_origin(self) -> bool:
         headers = {name.decode(): value.decode("latin-1") for name, value in self.scope["headers"]}
