@@ -1,7 +1,7 @@
 """A thread that renders pages, and keeps its database connection.
 
 Django gives each ASGI request a new thread and a new connection. On PostgreSQL that is a new server process with cold
-caches, which costs more than the page itself.
+caches, which doubles the database's work for a run's page.
 """
 
 import asyncio
