@@ -20,6 +20,11 @@ class MergingForm(forms.BaseForm):
         for name in self.merged_fields:
             self.fields[name].show_hidden_initial = True
 
+    def suggest(self, name: str, value: str) -> None:
+        """Fill in a field of an unsent form, as if the person had typed it."""
+        self.data = {self[name].html_initial_name: self.initial[name]}
+        self.initial = {**self.initial, name: value}
+
     def outdated(self, name: str, now: object) -> bool:
         shown = self[name].html_initial_name
         return shown in self.data and self.fields[name].has_changed(now, self.data[shown])

@@ -110,7 +110,7 @@ def calls_of(account: Account) -> Json:
 
 
 def cost_of(account: Account) -> float | None:
-    return None if account.unpriced_calls else round(max(account.cost, 0), 6)
+    return None if account.unpriced_calls else round(account.spent, 6)
 
 
 def _losses(evaluation: Evaluation) -> Json:

@@ -9,6 +9,7 @@ from benchmarks.data import datasets
 from benchmarks.formats import SAMPLE
 from evolution.control import comparisons, runs
 from evolution.settings import LIVE, MAX_TEXT, OPTIONS, PRESETS, TYPES, Settings
+from mstar_runtime.text import clean_lines
 from programs import catalogue
 from programs.models import Program
 from providers.models import ModelChoice
@@ -17,6 +18,7 @@ from teams import access
 from teams.errors import Refused
 from teams.models import Role, Team
 from teams.pages import number, numbers
+from teams.stale_forms import MergingForm
 
 ROLES = ("agent", "reflector", "judge", "embedder")
 
@@ -50,6 +52,13 @@ def _refuse_withdrawn(model: ModelChoice, chosen: str) -> None:
         raise forms.ValidationError(f"{model.name} is no longer offered. Choose another, or add it on the Models page.")
 
 
+class _TextField(forms.CharField):
+    """Browsers send CR LF, which would make an untouched text look changed."""
+
+    def to_python(self, value: Any) -> str:
+        return clean_lines(super().to_python(value) or "")
+
+
 def field_for(name: str) -> forms.Field:
     """One that is left empty follows the preset."""
     option = OPTIONS[name]
@@ -63,7 +72,7 @@ def field_for(name: str) -> forms.Field:
         return forms.IntegerField(min_value=option.range[0], max_value=option.range[1], widget=hint, **about)
     if TYPES[name] is bool:
         return forms.NullBooleanField(widget=forms.Select(choices=[*first, ("True", "yes"), ("False", "no")]), **about)
-    return forms.CharField(max_length=MAX_TEXT, widget=None if option.listed else forms.Textarea({"rows": 3}), **about)
+    return _TextField(max_length=MAX_TEXT, widget=None if option.listed else forms.Textarea({"rows": 3}), **about)
 
 
 def dataset_choices(team: Team, *also: str) -> list[tuple[str, str]]:
@@ -86,6 +95,10 @@ class SteeringForm(forms.Form):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.fields |= {name: field_for(name) for name in self.OFFERED}
+
+
+class ChangeSteeringForm(MergingForm, SteeringForm):
+    merged_fields = LIVE
 
 
 class RunForm(CastForm, CapsForm, SteeringForm):

@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
@@ -11,45 +12,35 @@ from benchmarks.models import Case
 from evolution.control import deletion, retrying, reviews, steering
 from evolution.control.steering import Actor
 from evolution.models import Candidate, Run
-from evolution.views.forms import SteeringForm
+from evolution.views.forms import ChangeSteeringForm
+from mstar_runtime.text import clean_lines
 from providers.billing.caps import Caps
 from providers.connections import offered
-from providers.views.forms import CapsForm
+from providers.views.forms import ChangeCapsForm
 from teams import access
 from teams.errors import Refused
 from teams.models import Role
 from teams.pages import next_address, number, refusals_on, refusals_shown
-from teams.stale import SettingsForm
-
-
-class _SteeringForm(SteeringForm, SettingsForm):
-    pass
-
-
-class _CapsForm(CapsForm, SettingsForm):
-    pass
 
 
 @require_http_methods(["GET", "POST"])
 def settings(request: HttpRequest, pk: int) -> HttpResponse:
     run = access.find(request, Run.objects.all(), Role.MEMBER, pk=pk)
     posted = request.POST.get("form")
-    form = _SteeringForm(request.POST if posted == "settings" else None, initial=vars(run.settings))
-    caps = _CapsForm(request.POST if posted == "caps" else None, initial=vars(run.account), auto_id="cap_%s")
+    form = ChangeSteeringForm(request.POST if posted == "settings" else None, initial=_live_settings(run))
+    caps = ChangeCapsForm(request.POST if posted == "caps" else None, initial=vars(run.account))
     if not form.is_bound and (advice := request.GET.get("guidance")):
-        form.fields["shown"].initial = form["shown"].initial
-        form.initial = form.initial | {"guidance": f"{run.settings.guidance}\n{advice}".strip()}
+        form.suggest("guidance", f"{form.initial['guidance']}\n{advice}".strip())
     if form.is_valid():
         with refusals_on(form), steering.steering(run, _actor(request)):
-            edits = form.edits(vars(run.settings)).items()
-            given = {name: value for name, value in edits if value != "" or name in ("frozen", "guidance")}
+            wanted = form.merged(_live_settings(run)).items()
+            given = {name: value for name, value in wanted if value != "" or name in ("frozen", "guidance")}
             steering.adjust(run, _actor(request), **given)
             return redirect(run)
     if caps.is_valid():
         with refusals_on(caps), steering.steering(run, _actor(request)):
             run.account.refresh_from_db()
-            wanted = vars(run.account) | caps.edits(vars(run.account))
-            steering.set_caps(run, Caps(wanted["max_cost"], wanted["max_calls"]), _actor(request))
+            steering.set_caps(run, Caps(*caps.merged(vars(run.account)).values()), _actor(request))
             return redirect(run)
     context = {
         "run": run,
@@ -116,6 +107,10 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     deletion.delete_run(access.find(request, Run.objects.all(), Role.MEMBER, pk=pk), access.person(request))
     messages.success(request, f"Run {pk} is deleted. Its forks and published programs remain.")
     return redirect("home")
+
+
+def _live_settings(run: Run) -> dict[str, Any]:
+    return vars(run.settings) | {"guidance": clean_lines(run.settings.guidance)}
 
 
 def _actor(request: HttpRequest) -> Actor:

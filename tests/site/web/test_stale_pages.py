@@ -59,7 +59,7 @@ def test_a_clash_is_shown_with_both_texts_and_a_second_save_replaces_it(world):
     fields = fields_of(client.get(address := f"/runs/{run.pk}/steer/"), "settings")
     steering.adjust(run, steering.Actor(), guidance="Theirs", patience=3)
     clash = client.post(address, fields | {"guidance": "Mine"})
-    assert ("is now “Theirs”" in clash.text, Run.objects.get().settings.guidance) == (True, "Theirs")
+    assert ("is now Theirs." in clash.text, Run.objects.get().settings.guidance) == (True, "Theirs")
     client.post(address, fields_of(clash, "settings"))
     assert (Run.objects.get().settings.guidance, Run.objects.get().settings.patience) == ("Mine", 3)
 
