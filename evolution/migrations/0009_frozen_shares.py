@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations, models
 
 
-def end_links_of_those_who_left(apps, schema_editor):
+def end_links_of_those_who_left(apps: Any, schema_editor: Any) -> None:
     members = apps.get_model("teams", "Membership").objects.filter(
         team=models.OuterRef("team"), user=models.OuterRef("by")
     )
