@@ -43,7 +43,7 @@ class Renderer:
         response = self._handler.get_response(ASGIRequest(scope, BytesIO()))
         cookies = [("Set-Cookie", cookie.OutputString()) for cookie in response.cookies.values()]
         headers = [(name.encode(), value.encode("latin-1")) for name, value in (*response.items(), *cookies)]
-        body = b"".join(response)  # type: ignore[arg-type]
+        body = b"".join(response)
         response.close()
         return [
             {"type": "http.response.start", "status": response.status_code, "headers": headers},
