@@ -33,9 +33,9 @@ class Grid:
         columns = ("pk", "parent", "evaluation", "program__name", "program__title", "evaluation__status")
         found = run.candidates.exclude(evaluation=None).order_by("number", "pk")
         cases, self.rows = frozenset(self.questions), dict[int, Row]()
-        for pk, parent, evaluation, name, title, status, score, marks in found.values_list(
-            *columns, "evaluation__score", "evaluation__values"
-        ):
+        # One at a time: with every program's marks in memory at once, the garbage collector takes most of the time.
+        rows = found.values_list(*columns, "evaluation__score", "evaluation__values").iterator()
+        for pk, parent, evaluation, name, title, status, score, marks in rows:
             passed = cases.intersection([case for case, _, value in marks if value >= PASS_MARK])
             failed = cases.intersection([case for case, _, value in marks if value < PASS_MARK])
             whole = score if status == "scored" else None
