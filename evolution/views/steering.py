@@ -14,7 +14,6 @@ from evolution.control.steering import Actor
 from evolution.models import Candidate, Run
 from evolution.views.forms import ChangeSteeringForm
 from mstar_runtime.text import clean_lines
-from providers.billing.caps import Caps
 from providers.connections import offered
 from providers.views.forms import ChangeCapsForm
 from teams import access
@@ -40,7 +39,7 @@ def settings(request: HttpRequest, pk: int) -> HttpResponse:
     if caps.is_valid():
         with refusals_on(caps), steering.steering(run, _actor(request)):
             run.account.refresh_from_db()
-            steering.set_caps(run, Caps(*caps.merged(vars(run.account)).values()), _actor(request))
+            steering.set_caps(run, caps.merged_caps(vars(run.account)), _actor(request))
             return redirect(run)
     context = {
         "run": run,

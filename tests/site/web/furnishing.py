@@ -6,9 +6,10 @@ from evolution.control import comments, reviews, steering
 from evolution.library import playground, sharing
 from evolution.models import Comparison, Patch
 from programs import catalogue, publishing
+from programs.models import Entry
 from providers.billing.caps import Caps
 from teams import membership, tokens
-from teams.models import Invitation, Role, Token
+from teams.models import Invitation, Role, SignInLink, Token
 from tests.scripted.models import keep_more, read_off, rows
 
 MARKUP = '<img src=x onerror="alert(1)">'
@@ -41,9 +42,11 @@ def furnish(world):
     world.drain()
     patch, result = Patch.objects.get(team=world.team, status="waiting"), child.evaluation.results.first()
     for subject in (patch, child.program):
-        comments.add(subject, MARKUP, owner)
+        comment = comments.add(subject, MARKUP, owner)
     link, secret = sharing.share(run, owner, with_text=True), membership.invite(world.team, Role.VIEWER, MARKUP, owner)
     tokens.issue(world.team, owner, MARKUP, read_only=True)
+    colleague = world.person("colleague").memberships.get()
+    membership.reset_link(colleague, owner)
     ids = {
         "runs": run.pk,
         "patches": patch.pk,
@@ -58,9 +61,12 @@ def furnish(world):
         "draftings": drafts.pk,
         "versions": publishing.publish(child.program, "winner", owner, MARKUP).pk,
         "shares": link.pk,
-        "members": owner.memberships.get().pk,
+        "members": colleague.pk,
         "invitations": Invitation.objects.get(team=world.team).pk,
         "tokens": Token.objects.get(team=world.team).pk,
+        "comments": comment.pk,
+        "names": Entry.objects.get(team=world.team).pk,
+        "links": SignInLink.objects.get(by=owner).pk,
         "teams": world.team.pk,
     }
     named = {

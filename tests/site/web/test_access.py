@@ -7,76 +7,16 @@ from asgiref.sync import async_to_sync, sync_to_async
 from asgiref.testing import ApplicationCommunicator
 from django.db import transaction
 from django.test import Client
-from django.urls import URLResolver, get_resolver
 
 from benchmarks.models import Evaluation
 from evolution.views.consumers import socket_patterns
 from providers.models import StoredReply
 from teams import membership, tokens
-from teams.models import Role
+from tests.site.web.forms import forms_of
 from tests.site.web.furnishing import MARKUP, furnish
+from tests.site.web.routes import MEMBER, NEEDS, OWN, PUBLIC, VIEWER, addresses, routes
 from tests.world import KEY, World
 from workers import push
-
-PUBLIC, OWN, VIEWER, MEMBER, ADMIN = 0, 5, Role.VIEWER, Role.MEMBER, Role.ADMIN
-ROUTES = {  # the least role that may GET, and that may send anything else; None where the method is not offered
-    (PUBLIC, None): "healthz sign-in-link shared",
-    (PUBLIC, PUBLIC): "sign-in invitation unknown api-root openapi-json openapi-view",
-    (None, OWN): "sign-out new-team new-token switch-team revoke-token",
-    (OWN, OWN): "account",
-    (
-        VIEWER,
-        None,
-    ): """frame status home overlay run verdict timeline run-spend brief inbox evaluation results-file against replay
-        result call library program pair package bundle comparisons comparison-table datasets dataset
-        dataset-template connections team list_cases list_models list_events get_brief list_patches get_patch
-        get_program export_program bundle_program list_library get_comparison get_evaluation list_results list_tools""",
-    (
-        VIEWER,
-        MEMBER,
-    ): """patch memory comparison catalogue list_datasets load_dataset list_runs start_run get_run change_run delete_run
-        list_programs add_program list_comparisons start_comparison""",
-    (VIEWER, ADMIN): "spend get_dataset delete_dataset",
-    (
-        MEMBER,
-        MEMBER,
-    ): """new-run fork steer edit-patch write-child playground share-program share-run new-comparison
-    add-case change-case upload draft-cases drafting""",
-    (
-        None,
-        MEMBER,
-    ): """act propose delete-run comment-on-patch import-bundle promote publish comment-on-program
-    revoke-share new-upload estimate_run steer_run fork_run decide_patch propose_patch publish_program
-    estimate_comparison retry retry_evaluation score-anyway use_tool""",
-    (ADMIN, None): "audit connection-models",
-    (ADMIN, ADMIN): "new-connection connection edit-connection",
-    (
-        None,
-        ADMIN,
-    ): "delete-dataset delete-connection test-model pace-model withdraw-model "
-    "webhook invite withdraw-invitation member",
-}
-NEEDS = {name: roles for roles, names in ROUTES.items() for name in names.split()}
-
-
-def routes(resolver=None, prefix="/"):
-    for each in (resolver or get_resolver()).url_patterns:
-        path = prefix + str(each.pattern)
-        yield from routes(each, path) if isinstance(each, URLResolver) else [(each.name, path)]
-
-
-def addresses(world):
-    ids, named, secrets, play = furnish(world)
-    queries = {"pair": "?with=notes", "overlay": f"?run={ids['runs']}", "playground": f"?play={play}"}
-    for name, route in routes():
-        path = re.sub(r"(\w+)/<(?:int:)?pk>", lambda found: f"{found[1]}/{ids[found[1]]}", route)
-        values = named | {"token": secrets.get(name), "name": named.get("name", "programs")}
-        yield (
-            name,
-            re.sub(r"<(?:\w+:)?(\w+)>", lambda found, values=values: str(values[found[1]]), path)
-            + queries.get(name, ""),
-            "pk>" in route,
-        )
 
 
 def attempt(user, path, method):
@@ -99,7 +39,7 @@ def test_every_route_as_an_outsider_another_team_a_viewer_and_a_member(world):
     assert len(socket_patterns) == 1
     people = {VIEWER: world.person("viewer", VIEWER), MEMBER: world.person("member", MEMBER)}
     stranger, wrong = World(world.server, "other").owner, []
-    for name, path, of_a_row in list(addresses(world)):
+    for name, path, of_a_row in list(addresses(furnish(world))):
         for method in ("GET", "POST", "PATCH", "DELETE") if path.startswith("/api/") else ("GET", "POST"):
             need = NEEDS[name][method != "GET"]
             outsider, other = (attempt(user, path, method) for user in (None, stranger))
@@ -128,7 +68,11 @@ def test_every_route_as_an_outsider_another_team_a_viewer_and_a_member(world):
 
 def test_on_every_page_markup_stays_text_and_no_key_or_none_shows(world):
     client, seen = world.client(), 0
-    pages = [path for name, path, _ in addresses(world) if NEEDS[name][0] is not None and not path.startswith("/api/")]
+    pages = [
+        path
+        for name, path, _ in addresses(furnish(world))
+        if NEEDS[name][0] is not None and not path.startswith("/api/")
+    ]
     run, dataset = (
         next(path for path in pages if re.fullmatch(rf"/{kind}/\d+/", path)) for kind in ("runs", "datasets")
     )
@@ -147,6 +91,12 @@ def test_on_every_page_markup_stays_text_and_no_key_or_none_shows(world):
                 rf"{KEY}|>\s*(None|nan|NaN)\b(?!</span>| is| was| means|\.)|: None|\{{[{{%]",
                 response.text.partition('class="code"')[0],
             ), path
+            for form in forms_of(response):
+                assert {"form_key", "team"} <= form["fields"].keys(), path
+                careful = (
+                    len(form["buttons"]) < 2 or "disabled" in form["buttons"][0] or "data-enter" in form["buttons"][0]
+                )
+                assert careful or not form["typable"], f"Enter would press one of several buttons on {path}"
             seen += "&lt;img src=x" in response.text
     table = client.get(f"{Evaluation.objects.earliest('pk').get_absolute_url()}results.csv").text
     assert seen > 25

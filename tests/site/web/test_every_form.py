@@ -1,0 +1,143 @@
+"""Every route that changes something acts once, and on the team of its page. One with no form here fails the test."""
+
+from urllib.parse import urlsplit
+
+from django.apps import apps
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import transaction
+from django.test import Client
+
+from benchmarks.models import CaseResult, Evaluation
+from evolution.control import runs
+from evolution.library import bundles
+from evolution.models import Patch
+from mstar_site.operations.backups import APPS
+from programs.models import Program
+from teams import accounts, tokens
+from teams.models import Membership, Role, Team, User
+from tests.scripted.models import NOTES, jsonl, replacing, rows
+from tests.site.web.furnishing import furnish
+from tests.site.web.routes import NEEDS, addresses
+from tests.world import KEY
+
+PASSWORD = "a long enough phrase"
+EDIT = NOTES.replace("KEEP = 3", "KEEP = 9")
+STORE_NOTHING = """sign-in sign-out switch-team test-model unknown api-root openapi-json openapi-view estimate_run
+    estimate_comparison list_datasets list_runs list_programs list_comparisons get_run get_dataset"""
+METHODS = {"change_run": "PATCH", "rename_entry": "PATCH"}
+METHODS |= dict.fromkeys(("delete_run", "delete_dataset", "unpublish_entry"), "DELETE")
+
+
+def bodies(world, ids):
+    models = {"agent": str(world.agent.pk), "embedder": str(world.embedder.pk)}
+    run = models | {"dataset": "houses@1", "preset": "quick", "reflector": str(world.reflector.pk)}
+    case = {
+        "scope": runs.find(world.team, "last").bench.dataset.scopes.first().name,
+        "question": "Why?",
+        "answer": "So",
+    }
+    passwords = {"new_password1": PASSWORD, "new_password2": PASSWORD}
+    program, patch = ids["programs"], {"patch": replacing("KEEP = 3", "KEEP = 9"), "title": "Nine"}
+    bundle = bundles.bundle(Program.objects.get(pk=program))
+    empty = """delete-run delete-comment score-anyway retry unpublish promote share-program share-run revoke-share
+        delete-connection withdraw-model withdraw-invitation revoke-link revoke-token delete_run delete_dataset
+        unpublish_entry retry_evaluation use_tool fork_run"""
+    return {name: {} for name in empty.split()} | {
+        **dict.fromkeys(("new-run", "fork", "start_run"), run),
+        **dict.fromkeys(("comment-on-patch", "comment-on-program"), {"text": "Hm."}),
+        **dict.fromkeys(("patch", "decide_patch"), {"decision": "approve"}),
+        **dict.fromkeys(("propose", "propose_patch"), patch),
+        **dict.fromkeys(("add-case", "change-case"), case),
+        **dict.fromkeys(("account", "sign-in-link"), passwords),
+        **dict.fromkeys(("comparison", "spend", "change_run"), {"max_calls": 900}),
+        **dict.fromkeys(("rename-entry", "rename_entry", "publish", "publish_program"), {"name": "help"}),
+        **dict.fromkeys(("new-team", "new-token", "connection"), {"name": "another"}),
+        **dict.fromkeys(("new-connection", "edit-connection"), {"name": "b", "base_url": world.server.url, "key": KEY}),
+        "steer": {"form": "settings", "guidance": "Dates."},
+        "act": {"name": "Renamed"},
+        "steer_run": {"action": "extend"},
+        "edit-patch": {"action": "approve", "source": EDIT},
+        "write-child": {"action": "child", "source": EDIT, "title": "Nine"},
+        "add_program": {"name": "nine", "source": EDIT},
+        "memory": {"question": "What?"},
+        "import-bundle": {"bundle": ("a.json", bundle)},
+        "playground": models | {"first": program, "text": "A note.", "question": "What?"},
+        "new-comparison": models | {"programs": [program], "datasets": ["houses@1"], "cases": 2},
+        "start_comparison": models | {"programs": ["winner"], "datasets": ["houses"]},
+        "delete-dataset": {"name": "houses"},
+        "new-upload": {"files": ("a.csv", "text\nA note.")},
+        "load_dataset": {"files": ("more.jsonl", jsonl(rows(1, 4)))},
+        "upload": {"name": "more", "import": ""},
+        "catalogue": {"benchmark": "sample"},
+        "draft-cases": {"agent": world.agent.pk, "count": 2, "start": ""},
+        "drafting": {"discard": ""},
+        "pace-model": {"concurrency": 2},
+        "webhook": {"url": world.server.url},
+        "invite": {"role": Role.VIEWER},
+        "invitation": {"username": "new", "password1": PASSWORD, "password2": PASSWORD},
+        "member": {"role": Role.ADMIN},
+    }
+
+
+def made_possible(name, path, world, ids):
+    """The address, once there is something for the route to do."""
+    if name in ("propose", "propose_patch", "use_tool"):
+        return path.replace(f"runs/{ids['runs']}/", f"runs/{ids['external']}/")
+    if name == "sign-in-link":
+        return accounts.sign_in_path(User.objects.get(username="colleague"), world.owner)
+    if name == "score-anyway":
+        Patch.objects.filter(pk=ids["patches"]).update(status="failed", rehearsal={"clearly_worse": True}, source=EDIT)
+    if name in ("retry", "retry_evaluation"):
+        lost = CaseResult.objects.filter(evaluation=ids["evaluations"]).first()
+        CaseResult.objects.filter(pk=lost.pk).update(score=None)
+        Evaluation.objects.filter(pk=ids["evaluations"]).update(lost={str(lost.case_id): "filtered"})
+    return urlsplit(path).path
+
+
+def stored():
+    models = [model for model in apps.get_models() if model._meta.app_label in APPS]
+    return {
+        (model.__name__, row.get("team_id"), repr(row | {"used_at": None}))
+        for model in models
+        for row in model.objects.values()
+    }
+
+
+def send(client, name, path, body, page):
+    files = {field: SimpleUploadedFile(v[0], v[1].encode()) for field, v in body.items() if isinstance(v, tuple)}
+    if not path.startswith("/api/"):
+        return client.post(path, body | files | page)
+    if files:
+        return client.post(path, files)
+    return getattr(client, METHODS.get(name, "POST").lower())(path, body, "application/json")
+
+
+def test_each_acts_once_and_on_the_team_of_its_page(world):
+    external = world.evolve(world.dataset(rows(1, 10), "flats"), external=True)
+    furnished = furnish(world)
+    ids, other = furnished[0] | {"external": external.pk}, Team.objects.create(name="other")
+    Membership.objects.create(team=other, user=world.owner, role=Role.ADMIN)
+    known, secret, wrong = bodies(world, ids), tokens.issue(world.team, world.owner, "api", read_only=False), []
+    changing = {name for name, roles in NEEDS.items() if roles[1] is not None} - {*STORE_NOTHING.split()}
+    assert changing == known.keys(), "give each route that changes something a form in `bodies`"
+    for name, address, _ in addresses(furnished):
+        if name not in known:
+            continue
+        with transaction.atomic():
+            path, client = made_possible(name, address, world, ids), world.client()
+            client.post(f"/account/teams/{other.pk}/")  # in another tab
+            client = Client() if name in ("invitation", "sign-in-link") else client
+            client.defaults |= {"HTTP_AUTHORIZATION": f"Bearer {secret}", "HTTP_IDEMPOTENCY_KEY": "once"}
+            page, before = {"form_key": "once", "team": world.team.pk}, stored()
+            first, between = send(client, name, path, known[name], page), stored()
+            second, after = send(client, name, path, known[name], page), stored()
+            faults = {
+                f"did nothing ({first.status_code})": before == between or first.status_code > 302,
+                "acted twice": between != after,
+                "answered otherwise": (first.status_code, first.get("Location"))
+                != (second.status_code, second.get("Location")),
+                "acted on the other team": other.pk in {team for _, team, _ in before ^ after},
+            }
+            wrong += [f"{name} {fault}" for fault, found in faults.items() if found]
+            transaction.set_rollback(True)
+    assert wrong == []
