@@ -144,6 +144,8 @@ def test_one_invites_another_reviews_and_publishes_and_anyone_opens_the_link(sit
     button(guest, "Publish").click()
     expect(guest.get_by_text("Approved by second.")).to_be_visible()
     link(guest, "Share").click()
+    guest.get_by_label("Also show the source").check()
+    button(guest, "Update the preview").click()
     button(guest, "Make a link").click()
     stranger = visit(guest.get_by_label("The link").input_value())
     expect(stranger.locator(".code")).to_contain_text("KEEP = 4")

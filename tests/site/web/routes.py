@@ -12,38 +12,35 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
     (PUBLIC, PUBLIC): "sign-in sign-in-link invitation unknown api-root openapi-json openapi-view",
     (None, OWN): "sign-out new-team new-token switch-team revoke-token",
     (OWN, OWN): "account",
-    (
-        VIEWER,
-        None,
-    ): """frame status failures grid compare-in-run home overlay run verdict timeline run-spend brief inbox evaluation results-file against replay
-        result call library program pair package bundle comparisons comparison-table datasets dataset
-        dataset-template connections team list_cases list_models list_events get_brief list_patches get_patch
-        get_program export_program bundle_program list_library get_comparison get_evaluation list_results list_tools""",
-    (
-        VIEWER,
-        MEMBER,
-    ): """patch memory comparison catalogue list_datasets load_dataset list_runs start_run get_run change_run delete_run
-        list_programs add_program list_comparisons start_comparison""",
+    (VIEWER, None): (
+        "frame status failures grid compare-in-run home overlay run verdict timeline run-spend brief inbox "
+        "evaluation results-file against replay result call library program pair package bundle comparisons "
+        "comparison-table datasets dataset dataset-template connections team list_cases list_models list_events "
+        "get_brief list_patches get_patch get_program export_program bundle_program list_library get_comparison "
+        "get_evaluation list_results list_tools "
+    ),
+    (VIEWER, MEMBER): (
+        "patch memory comparison catalogue list_datasets load_dataset list_runs start_run get_run change_run "
+        "delete_run list_programs add_program list_comparisons start_comparison "
+    ),
     (VIEWER, ADMIN): "spend get_dataset delete_dataset",
-    (
-        MEMBER,
-        MEMBER,
-    ): """new-run fork steer edit-patch write-child playground share-program share-run new-comparison
-    add-case change-case upload draft-cases drafting""",
-    (
-        None,
-        MEMBER,
-    ): """act propose delete-run comment-on-patch import-bundle promote publish comment-on-program
-    revoke-share rename-entry unpublish rename_entry unpublish_entry new-upload estimate_run steer_run fork_run decide_patch propose_patch publish_program
-    estimate_comparison retry retry_evaluation score-anyway use_tool""",
+    (MEMBER, MEMBER): (
+        "new-run fork steer edit-patch write-child playground share-program share-run new-comparison add-case "
+        "change-case upload draft-cases drafting "
+    ),
+    (None, MEMBER): (
+        "act propose delete-run comment-on-patch import-bundle promote publish comment-on-program revoke-share "
+        "rename-entry unpublish rename_entry unpublish_entry new-upload estimate_run steer_run fork_run "
+        "decide_patch propose_patch publish_program estimate_comparison retry retry_evaluation score-anyway "
+        "use_tool "
+    ),
     (MEMBER, None): "shares",
     (ADMIN, None): "audit connection-models",
     (ADMIN, ADMIN): "new-connection connection edit-connection",
-    (
-        None,
-        ADMIN,
-    ): "delete-comment delete-dataset delete-connection test-model pace-model withdraw-model "
-    "webhook revoke-link invite withdraw-invitation member",
+    (None, ADMIN): (
+        "delete-comment delete-dataset delete-connection test-model pace-model withdraw-model webhook revoke-link "
+        "invite withdraw-invitation member "
+    ),
 }
 NEEDS = {name: roles for roles, names in ROUTES.items() for name in names.split()}
 

@@ -42,23 +42,24 @@ def bodies(world, ids):
     empty = """delete-run delete-comment score-anyway retry unpublish promote share-program share-run revoke-share
         delete-connection withdraw-model withdraw-invitation revoke-link revoke-token delete_run delete_dataset
         unpublish_entry retry_evaluation use_tool fork_run"""
-    return {name: {} for name in empty.split()} | {
-        **dict.fromkeys(("new-run", "fork", "start_run"), run),
-        **dict.fromkeys(("comment-on-patch", "comment-on-program"), {"text": "Hm."}),
-        **dict.fromkeys(("patch", "decide_patch"), {"decision": "approve"}),
-        **dict.fromkeys(("propose", "propose_patch"), patch),
-        **dict.fromkeys(("add-case", "change-case"), case),
-        **dict.fromkeys(("account", "sign-in-link"), passwords),
-        **dict.fromkeys(("comparison", "spend", "change_run"), {"max_calls": 900}),
-        **dict.fromkeys(("rename-entry", "rename_entry", "publish", "publish_program"), {"name": "help"}),
-        **dict.fromkeys(("new-team", "new-token", "connection"), {"name": "another"}),
-        **dict.fromkeys(("new-connection", "edit-connection"), {"name": "b", "base_url": world.server.url, "key": KEY}),
+    forms = {
+        empty: {},
+        "new-run fork start_run": run,
+        "comment-on-patch comment-on-program": {"text": "Hm."},
+        "patch decide_patch": {"decision": "approve"},
+        "propose propose_patch": patch,
+        "add-case change-case": case,
+        "account sign-in-link": passwords,
+        "comparison spend change_run": {"max_calls": 900},
+        "rename-entry rename_entry publish publish_program": {"name": "help"},
+        "new-team new-token connection": {"name": "another"},
+        "new-connection edit-connection": {"name": "b", "base_url": world.server.url, "key": KEY},
         "steer": {"form": "settings", "guidance": "Dates."},
         "act": {"name": "Renamed"},
         "steer_run": {"action": "extend"},
         "edit-patch": {"action": "approve", "source": EDIT},
         "write-child": {"action": "child", "source": EDIT, "title": "Nine"},
-        "add_program": {"name": "nine", "source": EDIT},
+        "add_program": {"title": "Nine", "source": EDIT},
         "memory": {"question": "What?"},
         "import-bundle": {"bundle": ("a.json", bundle)},
         "playground": models | {"first": program, "text": "A note.", "question": "What?"},
@@ -77,6 +78,7 @@ def bodies(world, ids):
         "invitation": {"username": "new", "password1": PASSWORD, "password2": PASSWORD},
         "member": {"role": Role.ADMIN},
     }
+    return {name: body for names, body in forms.items() for name in names.split()}
 
 
 def made_possible(name, path, world, ids):
@@ -90,7 +92,7 @@ def made_possible(name, path, world, ids):
     if name in ("retry", "retry_evaluation"):
         lost = CaseResult.objects.filter(evaluation=ids["evaluations"]).first()
         CaseResult.objects.filter(pk=lost.pk).update(score=None)
-        Evaluation.objects.filter(pk=ids["evaluations"]).update(lost={str(lost.case_id): "filtered"})
+        Evaluation.objects.filter(pk=ids["evaluations"]).update(lost=[[lost.case_id, lost.case.scope_id, "filtered"]])
     return urlsplit(path).path
 
 
