@@ -1,4 +1,4 @@
-"""A dataset's content, as formats produce it and scorers see it. Times are naive, on the data's own clock."""
+"""A dataset's content, as formats produce it and scorers see it. Times are naive, and in UTC where they had a zone."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,6 +23,7 @@ class EpisodeRecord:
     text: str
     time: datetime | None = None
     outcome: str | None = None
+    utc_offset: int | None = None  # minutes by which the speaker's clock is ahead of `time`, which is then in UTC
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class CaseRecord:
     extra: Mapping[str, Any] = field(default_factory=dict)  # JSON, for the dataset's scorer or environment
     practice: bool = False  # never scored: the agent may attempt it, and the attempt is written to the memory
     origin: str = ""  # who wrote it, where that was not the dataset's author
+    utc_offset: int | None = None  # as an episode's
 
     @property
     def question(self) -> str:

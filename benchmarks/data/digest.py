@@ -11,12 +11,15 @@ def digest_of(contents: Contents) -> str:
     """Episodes count in the order in which each scope's are written, and cases in any order."""
     digest = hashlib.sha256()
     for episode in sorted(contents.episodes, key=lambda episode: episode.scope):
-        digest.update(_line([episode.scope, episode.id, episode.text, episode.time, episode.outcome]))
+        values = [episode.scope, episode.id, episode.text, episode.time, episode.outcome]
+        digest.update(_line(values, episode.utc_offset))
     for case in sorted(contents.cases, key=lambda case: (case.scope, case.id)):
-        scope, key, _, *rest = astuple(case)
-        digest.update(_line([scope, key, [message.to_json() for message in case.messages], *rest]))
+        scope, key, _, *rest, utc_offset = astuple(case)
+        digest.update(_line([scope, key, [message.to_json() for message in case.messages], *rest], utc_offset))
     return digest.hexdigest()
 
 
-def _line(values: object) -> bytes:
+def _line(values: list[object], utc_offset: int | None) -> bytes:
+    """An offset counts only where it is set, so that a dataset without any keeps its digest."""
+    values = values if utc_offset is None else [*values, utc_offset]
     return json.dumps(values, default=str, sort_keys=True).encode() + b"\n"
