@@ -4,7 +4,7 @@ WORKDIR /src
 COPY requirements.txt ./
 RUN pip install --no-cache-dir --requirement requirements.txt
 COPY . ./
-RUN pip install --no-cache-dir --no-deps . && useradd --create-home --uid 1000 mstar && install --directory --owner mstar /data
+RUN pip install --no-cache-dir --no-deps . && useradd --create-home --uid 1000 mstar && install --directory --owner mstar /data /data/models
 USER 1000
 WORKDIR /data
 VOLUME /data

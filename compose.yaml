@@ -3,11 +3,16 @@ x-mstar: &mstar
   build: .
   init: true
   restart: unless-stopped
+  env_file: .env  # models, keys and any other setting
+  extra_hosts: ["host.docker.internal:host-gateway"]
+  volumes: ["models:/data/models"]
   environment:
     DATABASE_URL: postgres://mstar:${POSTGRES_PASSWORD:?}@postgres/mstar
     REDIS_URL: redis://redis
     MSTAR_SECRET_KEY: ${MSTAR_SECRET_KEY:?}
     MSTAR_URL: ${MSTAR_URL:-http://localhost:8000}
+    MSTAR_LOCAL_HOST: host.docker.internal
+    FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-127.0.0.1}
   depends_on:
     postgres:
       condition: service_healthy
@@ -45,3 +50,4 @@ services:
 
 volumes:
   database:
+  models:

@@ -1,7 +1,7 @@
 """What a memory program declares, and what passes between it and its host."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 INSTRUCTIONS = ("INSTRUCTION_KNOWLEDGE_ITEM", "INSTRUCTION_QUERY", "INSTRUCTION_RESPONSE", "ALWAYS_ON_KNOWLEDGE")
@@ -73,6 +73,16 @@ class Episode:
     text: str
     time: datetime | None = None
     outcome: str | None = None
+    utc_offset: int = 0  # of that clock, in minutes
+
+    @property
+    def instant(self) -> datetime | None:
+        """For putting it in order with times on other clocks."""
+        return on_clock(self.time, -self.utc_offset)
+
+
+def on_clock(instant: datetime | None, utc_offset: int | None) -> datetime | None:
+    return instant and instant + timedelta(minutes=utc_offset or 0)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The `mstar` command, which `manage.py` and `./run` also call."""
 
+import gc
 import os
 import sys
 
@@ -17,6 +18,7 @@ COMMANDS = (
 
 def main() -> None:
     limit_arenas()
+    gc.set_threshold(50_000)  # the usual 700 spends a tenth of the time on walking imported modules
     os.environ["DJANGO_SETTINGS_MODULE"] = "mstar_site.settings"
     arguments = sys.argv[1:] or ["up"]
     try:

@@ -30,6 +30,9 @@ MSTAR_TIMEOUT = _count("MSTAR_TIMEOUT", 180)
 MSTAR_PATIENCE = _count("MSTAR_PATIENCE", 60)
 DATABASE_URL = env.str("DATABASE_URL", "")
 REDIS_URL = env.str("REDIS_URL", "")
+if REDIS_URL.startswith("rediss://") and "ssl_cert_reqs=" not in REDIS_URL:  # Celery would check no certificate
+    REDIS_URL += f"{'&' if '?' in REDIS_URL else '?'}ssl_cert_reqs=required"
+MSTAR_LOCAL_HOST = env.str("MSTAR_LOCAL_HOST", "") or "localhost"  # where the presets look for local model servers
 
 if DATABASE_URL and not env.str("MSTAR_SECRET_KEY", ""):
     raise ImproperlyConfigured("DATABASE_URL is set, so set MSTAR_SECRET_KEY too, to the same value in every process.")

@@ -19,7 +19,7 @@ from tests.scripted.models import ScriptedModels
 from tests.scripted.server import ScriptedServer
 from tests.servers import Servers
 
-RUNS, CHANGES, IDLE_SECONDS, REST_SECONDS = 10, 30, 125, 0.1
+RUNS, CHANGES, IDLE_SECONDS, REST_SECONDS = 10, 30, 125, 0.05
 SIGN_IN = """
 from django.test import Client
 for number in range({}):
@@ -39,7 +39,7 @@ class Page:
         self.opened, self.stale = asyncio.Event(), asyncio.Event()
 
     async def listen(self) -> None:
-        address = self.site.url.replace("http", "ws") + "/ws/"
+        address = self.site.url.replace("http", "ws") + f"/ws/?lanes={self.run}"
         headers = {"Cookie": self.cookie}
         async with connect(address, origin=self.site.url, additional_headers=headers, open_timeout=60) as socket:
             self.opened.set()

@@ -1,7 +1,7 @@
 // Keeps open pages current. The socket only hints that something changed; the page then reads itself again.
 (() => {
   const POLL_MS = 15000;
-  const REST_MS = 100;
+  const REST_MS = 50;
   const INBOX = "-1"; // as in workers/push.py
   const lanes = () => document.querySelector("main").dataset.lanes.split(" ").filter(Boolean);
   const touched = new WeakSet();
@@ -71,7 +71,7 @@
   const catchUp = () => refresh(lanes().length > 0);
 
   function listen(delay) {
-    const socket = new WebSocket(`${location.protocol.replace("http", "ws")}//${location.host}/ws/`);
+    const socket = new WebSocket(`${location.protocol.replace("http", "ws")}//${location.host}/ws/?lanes=${lanes().join(",")}`);
     socket.onopen = () => {
       delay = 250;
       document.body.dataset.socket = "open";

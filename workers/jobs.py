@@ -1,7 +1,8 @@
 """Asking for work, and pausing it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -15,6 +16,7 @@ from workers.lease import Lease
 from workers.models import Job, Lane, Worker
 
 Handler = Callable[[int, Lease], None]
+BATCH = 900
 
 
 def request(lane: Lane, handler: Handler, subject: int, *, conductor: bool = False, at: datetime | None = None) -> None:
@@ -27,6 +29,18 @@ def request(lane: Lane, handler: Handler, subject: int, *, conductor: bool = Fal
     if not created:
         Job.objects.filter(pk=job.pk).update(asked=F("asked") + 1, due=True, not_before=at or timezone.now())
     transaction.on_commit(lambda: tasks.announce(job.pk))
+
+
+def request_each(lane: Lane, handler: Handler, subjects: Sequence[int]) -> None:
+    """As `request` for each, in a few queries."""
+    name = _name(handler)
+    for start in range(0, len(subjects), BATCH):
+        batch = subjects[start : start + BATCH]
+        rows = Job.objects.filter(handler=name, subject__in=batch)
+        rows.update(asked=F("asked") + 1, due=True, not_before=timezone.now())
+        Job.objects.bulk_create((Job(lane=lane, handler=name, subject=each) for each in batch), ignore_conflicts=True)
+        for job_id in rows.order_by("pk").values_list("pk", flat=True):
+            transaction.on_commit(partial(tasks.announce, job_id))
 
 
 def ensure(lane: Lane, handler: Handler, subject: int) -> None:
@@ -54,7 +68,7 @@ def wake(lane: Lane) -> None:
     """Have the lane's conductor look at it again, and open pages too."""
     lane.jobs.filter(conductor=True).update(asked=F("asked") + 1, due=True, not_before=timezone.now())
     for job_id in lane.jobs.filter(conductor=True).values_list("pk", flat=True):
-        transaction.on_commit(lambda job_id=job_id: tasks.announce(job_id))  # type: ignore[misc]
+        transaction.on_commit(partial(tasks.announce, job_id))
     push.hint(lane)
 
 

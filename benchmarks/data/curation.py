@@ -1,11 +1,11 @@
 """Adding, correcting and excluding cases. Each change makes a new version, so that old runs keep theirs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from django.db import transaction
-
 from benchmarks.data import datasets
+from benchmarks.data.datasets import Commit
 from benchmarks.formats import scorable
 from benchmarks.formats.ids import CaseIds
 from benchmarks.formats.tables import cells
@@ -14,7 +14,7 @@ from benchmarks.records import CaseRecord, Span
 from mstar_runtime.chat import Message
 from teams import audit
 from teams.errors import Conflict, Refused
-from teams.models import Team, User
+from teams.models import User
 
 
 def written_case(
@@ -59,33 +59,35 @@ def written_case(
     ).accepting(answers)
 
 
-@transaction.atomic
-def add(dataset: Dataset, new: Sequence[CaseRecord], by: User) -> Dataset:
-    contents, ids = datasets.contents_of(newest(dataset)), CaseIds()
-    asked = {(case.scope, case.question) for case in contents.cases}
-    fresh = {(case.scope, case.question): case for case in new if (case.scope, case.question) not in asked}
-    if not fresh:
-        raise Refused("The scope already has a case with that question.")
-    named = (replace(case, id=f"{ids.of(case.scope, case.question)}.{len(contents.cases)}") for case in fresh.values())
-    return _next_version(dataset, (*contents.cases, *named), by, f"Added {len(fresh)} case{'s' * (len(fresh) > 1)}")
+def add(dataset: Dataset, new: Sequence[CaseRecord], by: User, commit: Commit = datasets.PLAINLY) -> Dataset:
+    def added(cases: list[CaseRecord]) -> str:
+        asked, ids, count = {(case.scope, case.question) for case in cases}, CaseIds(), len(cases)
+        fresh = {(case.scope, case.question): case for case in new if (case.scope, case.question) not in asked}
+        if not fresh:
+            raise Refused("The scope already has a case with that question.")
+        cases += (replace(case, id=f"{ids.of(case.scope, case.question)}.{count}") for case in fresh.values())
+        return f"Added {len(fresh)} case{'s' * (len(fresh) > 1)}"
+
+    return _next_version(dataset, added, by, commit)
 
 
-@transaction.atomic
 def change(case: Case, corrected: CaseRecord | None, by: User) -> Dataset:
     """No correction excludes the case. One that was changed after `case`'s version is left as it is."""
-    latest = newest(case.dataset)
-    if problem := outdated(case):
-        raise Conflict(problem)
-    cases = list(datasets.contents_of(latest).cases)
-    index = next(i for i, each in enumerate(cases) if (each.scope, each.id) == (case.scope.name, case.key))
-    old = cases.pop(index)
-    if corrected:
-        same_evidence = {span.episode for span in corrected.evidence} == {span.episode for span in old.evidence}
-        changes = {name: getattr(corrected, name) for name in ("rubric", "category", "origin")}
-        evidence = old.evidence if same_evidence else corrected.evidence
-        new = replace(old, messages=(*old.messages[:-1], *corrected.messages), evidence=evidence, **changes)
-        cases.insert(index, new.accepting(corrected.answers))
-    return _next_version(case.dataset, cases, by, f"{'Corrected' if corrected else 'Excluded'} the case {case.key}")
+
+    def changed(cases: list[CaseRecord]) -> str:
+        if problem := outdated(case):
+            raise Conflict(problem)
+        index = next(i for i, each in enumerate(cases) if (each.scope, each.id) == (case.scope.name, case.key))
+        old = cases.pop(index)
+        if corrected:
+            same_evidence = {span.episode for span in corrected.evidence} == {span.episode for span in old.evidence}
+            changes = {name: getattr(corrected, name) for name in ("rubric", "category", "origin")}
+            evidence = old.evidence if same_evidence else corrected.evidence
+            new = replace(old, messages=(*old.messages[:-1], *corrected.messages), evidence=evidence, **changes)
+            cases.insert(index, new.accepting(corrected.answers))
+        return f"{'Corrected' if corrected else 'Excluded'} the case {case.key}"
+
+    return _next_version(case.dataset, changed, by, datasets.PLAINLY)
 
 
 def successor(case: Case) -> Case | None:
@@ -104,14 +106,14 @@ def outdated(case: Case) -> str:
     return ""
 
 
-def newest(dataset: Dataset) -> Dataset:
-    """It stays the newest until the transaction ends."""
-    Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
-    return dataset.versions.latest("version")
-
-
-def _next_version(dataset: Dataset, cases: Sequence[CaseRecord], by: User, note: str) -> Dataset:
-    contents = scorable(replace(datasets.contents_of(newest(dataset)), cases=tuple(cases)))
-    stored = datasets.store(dataset.team, dataset.name, contents, by, note)
-    audit.record(dataset.team, by, f"made {stored}: {note}")
-    return stored
+def _next_version(dataset: Dataset, edit: Callable[[list[CaseRecord]], str], by: User, commit: Commit) -> Dataset:
+    """`edit` changes the newest version's cases, and says how. It starts again if a teammate's version comes first."""
+    while newest := dataset.versions.last():
+        contents = datasets.contents_of(newest)
+        note = edit(cases := list(contents.cases))
+        with suppress(datasets.Superseded):
+            row = Dataset(team=dataset.team, name=dataset.name, author=by, note=note)
+            stored = datasets.store_after(newest, row, scorable(replace(contents, cases=tuple(cases))), commit)
+            audit.record(dataset.team, by, f"made {stored}: {note}")
+            return stored
+    raise Conflict(f"{dataset.name} has been deleted.")

@@ -1,29 +1,29 @@
 """Storing a dataset's contents as a version, and finding one by its name or its path."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import astuple, replace
-from itertools import islice, takewhile
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 from django.db import transaction
+from django.utils import timezone
 
-from benchmarks.data import exposure
+from benchmarks.data import exposure, staging
 from benchmarks.data.digest import digest_of
 from benchmarks.data.splits import seal
 from benchmarks.formats import SAMPLE, read_files, read_sample
 from benchmarks.formats.base import Options
 from benchmarks.formats.source import files_at
-from benchmarks.models import Case, Dataset, Episode, Scope, from_stored, to_stored
+from benchmarks.models import Case, Dataset, Episode, Scope, from_stored
 from benchmarks.records import CaseRecord, Contents, EpisodeRecord
 from mstar_runtime.text import clean
-from providers.models import StoredReply
-from teams.errors import Refused
+from teams.errors import Conflict, Refused
 from teams.models import Team, User
 from workers.models import Lane
 
-BATCH = 2_000
+BATCH = staging.BATCH
 
 
 def find(team: Team, reference: str) -> Dataset:
@@ -68,65 +68,101 @@ def checked_name(name: str) -> str:
     return name
 
 
-def store(team: Team, name: str, contents: Contents, author: User | None = None, note: str = "") -> Dataset:
+class Superseded(Conflict):
+    """Another version was stored, or the dataset was deleted, while this one was being written."""
+
+
+@dataclass(frozen=True)
+class Commit:
+    """How a new version comes into view: in one short transaction, together with whatever `also` saves."""
+
+    transaction: Callable[[], AbstractContextManager[object]] = transaction.atomic
+    also: Callable[[Dataset], None] = lambda dataset: None
+
+
+PLAINLY = Commit()
+
+
+def store(
+    team: Team, name: str, contents: Contents, author: User | None = None, note: str = "", commit: Commit = PLAINLY
+) -> Dataset:
     """The same contents again make no new version."""
-    name, digest = checked_name(name), digest_of(contents)
-    with transaction.atomic():
-        Team.objects.select_for_update(no_key=True).get(pk=team.pk)
-        versions = Dataset.objects.filter(team=team, name=name).order_by("version")
-        previous = versions.last()
-        if previous and (previous.digest, previous.scorer) == (digest, contents.scorer):
-            return previous
-        if not note and (undone := curated(team, name)):
-            warning = f"It was loaded from files, without the cases added, corrected or excluded up to {undone[-1]}."
-            contents = replace(contents, warnings=(*contents.warnings, warning))
-        earlier = Case.objects.filter(dataset__in=versions).select_related("scope").defer("extra").order_by("pk")
-        sealed = _sealed(contents.cases, [_identity(case) for case in earlier])
-        scopes = _scopes(team, contents, Scope.objects.filter(datasets__in=versions))
-        dataset = Dataset.objects.create(
-            team=team,
-            name=name,
-            version=previous.version + 1 if previous else 1,
-            digest=digest,
-            author=author,
-            note=note,
-            warnings=[clean(warning) for warning in contents.warnings],
-            scope_count=len(scopes),
-            episode_count=len(contents.episodes),
-            case_count=len(contents.cases),
-            sealed_count=sum(sealed),
-            **{field: getattr(contents, field) for field in ("format", "scorer", "environment", "credit")},
-        )
-        dataset.scopes.set(scopes.values())
-        rows = (
-            _case(dataset, scopes[case.scope], case, each) for case, each in zip(contents.cases, sealed, strict=True)
-        )
-        while batch := list(islice(rows, BATCH)):
-            Case.objects.bulk_create(batch)
+    name = checked_name(name)
+    while True:
+        with suppress(Superseded):
+            previous = Dataset.objects.filter(team=team, name=name).order_by("version").last()
+            return store_after(previous, Dataset(team=team, name=name, author=author, note=note), contents, commit)
+
+
+def store_after(previous: Dataset | None, dataset: Dataset, contents: Contents, commit: Commit) -> Dataset:
+    """Fills in and saves `dataset`, as the next version. It is whole once it can be seen, and gone if this fails."""
+    dataset.digest = digest_of(contents)
+    if previous and (previous.digest, previous.scorer) == (dataset.digest, contents.scorer):
+        with commit.transaction():
+            commit.also(previous)
+        return previous
+    staging.discard_abandoned()
+    earlier = Case.objects.filter(dataset__in=dataset.versions).select_related("scope").defer("extra").order_by("pk")
+    sealed = _sealed(contents.cases, [_identity(case) for case in earlier])
+    _describe(dataset, contents, sum(sealed))
+    dataset.version = staging.hidden_version()
+    dataset.save()
+    try:
+        staging.fill(dataset, contents, sealed, Scope.objects.filter(datasets__in=dataset.versions))
         exposure.record_open(dataset)
+        with commit.transaction():
+            Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
+            if dataset.versions.last() != previous:
+                raise Superseded(f"{dataset.name} was changed meanwhile. Try again.")
+            dataset.version = previous.version + 1 if previous else 1
+            dataset.save(update_fields=["version"])
+            commit.also(dataset)
+    except BaseException:
+        if not transaction.get_connection().in_atomic_block:  # else the caller's rollback undoes it
+            staging.discard([dataset.pk])
+        raise
     return dataset
+
+
+def _describe(dataset: Dataset, contents: Contents, sealed: int) -> None:
+    dataset.warnings = [clean(warning) for warning in contents.warnings]
+    if not dataset.note and (undone := curated(dataset.team, dataset.name)):
+        dataset.warnings.append(
+            f"It was loaded from files, without the cases added, corrected or excluded up to {undone[-1]}."
+        )
+    dataset.scope_count, dataset.episode_count = len(staging.scope_names(contents)), len(contents.episodes)
+    dataset.case_count, dataset.sealed_count = len(contents.cases), sealed
+    for field in ("format", "scorer", "environment", "credit"):
+        setattr(dataset, field, getattr(contents, field))
 
 
 def contents_of(dataset: Dataset) -> Contents:
     """With no split named, so that storing it again keeps each assignment and assigns what is new."""
     names = dict(dataset.scopes.values_list("pk", "name"))
     rows = Episode.objects.filter(scope__datasets=dataset).order_by("scope", "position")
-    episodes = (EpisodeRecord(names[e.scope_id], e.key, e.text, from_stored(e.time), e.outcome or None) for e in rows)
+    episodes = (
+        EpisodeRecord(names[e.scope_id], e.key, e.text, from_stored(e.time), e.outcome or None, e.utc_offset)
+        for e in rows
+    )
     cases = (replace(case.record, sealed=None) for case in dataset.cases.select_related("scope").order_by("pk"))
     about = (dataset.scorer, dataset.credit, tuple(dataset.warnings), dataset.environment)
     return Contents(dataset.format, tuple(episodes), tuple(cases), *about)
 
 
-@transaction.atomic
-def delete(dataset: Dataset) -> None:
+def delete(dataset: Dataset, check: Callable[[Dataset], None] = lambda newest: None) -> None:
     """Every version, with the runs, traces and stored replies that hold its text. The ledger holds none, and stays."""
-    ids = list(dataset.versions.values_list("pk", flat=True))
-    scopes = list(Scope.objects.filter(datasets__in=ids).values_list("pk", flat=True))
-    Lane.objects.filter(account__dataset_id__in=ids).delete()
-    StoredReply.objects.filter(dataset_id__in=ids).delete()
-    Dataset.objects.filter(pk__in=ids).delete()
-    for start in range(0, len(scopes), 500):
-        Scope.objects.filter(pk__in=scopes[start : start + 500]).delete()
+    with transaction.atomic():
+        Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
+        versions = list(dataset.versions)
+        if not versions:
+            return
+        check(versions[-1])
+        ids = [each.pk for each in versions]
+        Lane.objects.filter(account__dataset_id__in=ids).delete()
+        for pk in ids:
+            abandoned = timezone.now() - staging.ABANDONED_AFTER  # so that the next load finishes this, if need be
+            Dataset.objects.filter(pk=pk).update(version=staging.hidden_version(), created_at=abandoned)
+    staging.discard(ids)
 
 
 def _exists(path: Path) -> bool:
@@ -144,43 +180,3 @@ def _identity(case: Case) -> CaseRecord:
 def _sealed(cases: Sequence[CaseRecord], earlier: Sequence[CaseRecord]) -> list[bool]:
     fates = iter(seal([case for case in cases if not case.practice], [case for case in earlier if not case.practice]))
     return [False if case.practice else next(fates) for case in cases]
-
-
-def _scopes(team: Team, contents: Contents, reusable: Iterable[Scope]) -> dict[str, Scope]:
-    grouped = defaultdict[str, list[EpisodeRecord]](list)
-    for episode in contents.episodes:
-        grouped[episode.scope].append(episode)
-    known = {(scope.name, scope.digest): scope for scope in reusable}
-    scopes = {}
-    for name in dict.fromkeys([*grouped, *(case.scope for case in contents.cases)]):
-        digest = digest_of(Contents("", tuple(grouped[name]), ()))
-        size = {"episode_count": len(grouped[name]), "chars": sum(len(episode.text) for episode in grouped[name])}
-        scopes[name] = known.get((name, digest)) or Scope(team=team, name=name, digest=digest, **size)
-    fresh = Scope.objects.bulk_create([scope for scope in scopes.values() if not scope.pk], BATCH)
-    rows = (
-        Episode(scope=scope, position=position, key=e.id, text=e.text, time=to_stored(e.time), outcome=e.outcome or "")
-        for scope in fresh
-        for position, e in enumerate(grouped[scope.name])
-    )
-    while batch := list(islice(rows, BATCH)):
-        Episode.objects.bulk_create(batch)
-    return scopes
-
-
-def _case(dataset: Dataset, scope: Scope, case: CaseRecord, sealed: bool) -> Case:
-    return Case(
-        dataset=dataset,
-        scope=scope,
-        key=case.id,
-        question=case.question,
-        earlier=[message.to_json() for message in case.messages[:-1]],
-        answer=case.answer,
-        rubric=[astuple(criterion) for criterion in case.rubric],
-        evidence=[astuple(span) for span in case.evidence],
-        category=case.category,
-        time=to_stored(case.time),
-        sealed=sealed,
-        practice=case.practice,
-        origin=case.origin,
-        extra=dict(case.extra),
-    )

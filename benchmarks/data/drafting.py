@@ -1,7 +1,8 @@
 """A model drafts cases from episodes. Only those that a person accepts enter the dataset, labelled model-written."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from django.db import transaction
 
 from benchmarks.data import curation
+from benchmarks.data.datasets import Commit
 from benchmarks.formats.ids import fingerprint
 from benchmarks.models import Dataset, Drafting, Episode
 from benchmarks.records import CaseRecord, Span
@@ -90,9 +92,8 @@ def resume(drafting: Drafting, caps: Caps) -> None:
 
 
 def lock(drafting: Drafting) -> None:
-    """Until the transaction ends, neither its drafts nor its dataset get any newer."""
+    """Until the transaction ends, its drafts get no newer."""
     Lane.lock(drafting.account.lane_id)
-    curation.newest(drafting.dataset)
     try:
         drafting.refresh_from_db()
     except Drafting.DoesNotExist:
@@ -117,13 +118,25 @@ def unusable(drafting: Drafting, chosen: Sequence[int]) -> dict[int, str]:
     return found
 
 
-@transaction.atomic
 def accept(drafting: Drafting, chosen: Sequence[int], by: User, shown: int | None = None) -> Dataset:
     """The first `shown` drafts then go, since some are now sealed. Later ones stay, and the drafting goes on."""
-    lock(drafting)
-    if any(0 < number <= drafting.reviewed for number in chosen):
-        raise Conflict("Someone has just reviewed some of these drafts. Those that still wait are below.")
-    reviewed = len(drafting.drafts[:shown])
+
+    @contextmanager
+    def unreviewed() -> Iterator[None]:
+        with transaction.atomic():
+            lock(drafting)
+            if any(0 < number <= drafting.reviewed for number in chosen):
+                raise Conflict("Someone has just reviewed some of these drafts. Those that still wait are below.")
+            yield
+
+    def mark_reviewed(dataset: Dataset) -> None:
+        drafting.reviewed = reviewed
+        drafting.save(update_fields=["reviewed"])
+        if drafting.finished and not drafting.waiting:
+            Drafting.objects.filter(pk=drafting.pk).delete()
+
+    with unreviewed():
+        reviewed = len(drafting.drafts[:shown])
     chosen = [number for number in chosen if number <= reviewed]
     dropped, origin = unusable(drafting, chosen), f"model-written by {drafting.model}, accepted by {by}"[:300]
     cases = [
@@ -135,11 +148,7 @@ def accept(drafting: Drafting, chosen: Sequence[int], by: User, shown: int | Non
     ]
     if not cases:
         raise Refused("\n".join(["Nothing was added.", *dropped.values()]) if dropped else "Tick at least one case.")
-    drafting.reviewed = reviewed
-    drafting.save(update_fields=["reviewed"])
-    if drafting.finished and not drafting.waiting:
-        Drafting.objects.filter(pk=drafting.pk).delete()
-    return curation.add(drafting.dataset, cases, by)
+    return curation.add(drafting.dataset, cases, by, Commit(unreviewed, mark_reviewed))
 
 
 def _keep(drafting: Drafting, read: Mapping[int, dict[str, Any] | None]) -> None:
@@ -155,7 +164,7 @@ def _draft(door: Door, episode: Episode) -> dict[str, Any] | None:
     """One whose quote is not in its episode is dropped: its answer may be invented too."""
     template = template_in(Path(__file__).parents[1] / "prompts", "draft")
     prompt = template.substitute(
-        text=episode.text[:EPISODE_CHARS], attributes=f' date="{episode.time:%Y-%m-%d}"' if episode.time else ""
+        text=episode.text[:EPISODE_CHARS], attributes=f' date="{episode.local_time:%Y-%m-%d}"' if episode.time else ""
     )
     try:
         values, _ = door.ask_for(

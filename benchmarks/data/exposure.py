@@ -1,6 +1,8 @@
 """Seen is seen: a case that was ever open in a team is never called unseen there, under any name or version."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import lru_cache
 from itertools import islice
 
 from django.db.models import Q
@@ -48,6 +50,12 @@ def record_use(dataset: Dataset, cases: Sequence[int] | None = None) -> int:
 
 
 def _sealed(dataset: Dataset) -> dict[int, set[int]]:
+    return _sealed_once(dataset, dataset.created_at)
+
+
+@lru_cache(maxsize=4)
+def _sealed_once(dataset: Dataset, created_at: datetime) -> dict[int, set[int]]:
+    """A version never changes, and several transactions ask for these while they hold the write lock."""
     return fingerprints(dataset, dataset.cases.filter(sealed=True))
 
 
@@ -58,6 +66,10 @@ def _rows(dataset: Dataset, cases: Iterable[set[int]], condition: Q) -> Iterator
 
 
 def _save(rows: list[Exposure], field: str) -> None:
-    Exposure.objects.bulk_create(
-        rows, BATCH, update_conflicts=True, unique_fields=["team", "fingerprint"], update_fields=[field]
-    )
+    for start in range(0, len(rows), BATCH):
+        Exposure.objects.bulk_create(
+            rows[start : start + BATCH],
+            update_conflicts=True,
+            unique_fields=["team", "fingerprint"],
+            update_fields=[field],
+        )

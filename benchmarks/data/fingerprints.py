@@ -4,6 +4,7 @@ import hashlib
 import json
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 _COLUMNS = ("pk", "scope", "scope__name", "question", "earlier", "time", "extra", "answer", "rubric")
@@ -37,13 +38,17 @@ def fingerprints(dataset: Any, cases: Any) -> dict[int, set[int]]:
     return found
 
 
+def history_of(texts: Iterable[str]) -> str:
+    """A hash of a scope's texts alone. It is a sum, so that their order does not count."""
+    return str(sum(_number(" ".join(text.split())) for text in texts))
+
+
 def _histories(dataset: Any, cases: Any) -> dict[int, str]:
-    """A hash of each scope's texts alone."""
     scopes = dataset.scopes.filter(pk__in=cases.values("scope"), episode_count__gt=0)
-    hashes = defaultdict[int, int](int)
-    for scope, text in scopes.values_list("pk", "episodes__text").iterator():
-        hashes[scope] += _number(" ".join(text.split()))  # a sum, so that their order does not count
-    return {scope: str(total) for scope, total in hashes.items()}
+    return {
+        scope.pk: getattr(scope, "history", "") or history_of(scope.episodes.values_list("text", flat=True).iterator())
+        for scope in scopes
+    }
 
 
 def _plain(text: str) -> str:

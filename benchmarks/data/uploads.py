@@ -13,7 +13,7 @@ from benchmarks.formats.native import sort_files
 from benchmarks.formats.source import File, files_in
 from benchmarks.formats.tables.cells import text_of
 from benchmarks.formats.tables.columns import map_columns
-from benchmarks.models import Upload, UploadedFile
+from benchmarks.models import Dataset, Upload, UploadedFile
 from benchmarks.records import Contents
 from mstar_runtime.text import clean, shorten
 from teams import audit
@@ -24,6 +24,7 @@ from workers.lease import Lease
 from workers.models import Lane
 
 MAX_UPLOAD_BYTES = 400 * 1024**2
+PART_BYTES = 8 * 1024**2
 
 
 @dataclass(frozen=True)
@@ -49,15 +50,20 @@ def check_total(size: int) -> None:
         )
 
 
-@transaction.atomic
 def receive(team: Team, by: User, files: Iterable[tuple[str, bytes]], name: str = "") -> Upload:
+    """A file is stored in parts, so that none holds the write lock for long."""
     upload = Upload.objects.create(
         team=team, author=by, lane=Lane.objects.create(team=team, label="Import", urgent=True)
     )
-    stored = UploadedFile.objects.bulk_create(
-        UploadedFile(upload=upload, name=clean(each)[-200:], data=data) for each, data in files
-    )
-    upload.name = name or datasets.name_for(stored[0].name if stored else "")
+    try:
+        for each, data in files:
+            name = name or datasets.name_for(each[-200:])
+            for start in range(0, len(data) or 1, PART_BYTES):
+                upload.files.create(name=clean(each)[-200:], data=data[start : start + PART_BYTES], continues=start > 0)
+    except BaseException:
+        discard(upload)
+        raise
+    upload.name = name or datasets.name_for("")
     upload.save()
     return upload
 
@@ -83,7 +89,12 @@ def preview(upload: Upload, options: Options) -> Preview:
 
 
 def files_of(upload: Upload, options: Options) -> list[File]:
-    return files_in(((file.name, bytes(file.data)) for file in upload.files.order_by("pk")), options.encoding)
+    files: list[tuple[str, list[bytes]]] = []
+    for part in upload.files.order_by("pk"):
+        if not part.continues:
+            files.append((part.name, []))
+        files[-1][1].append(part.data)
+    return files_in(((name, b"".join(parts)) for name, parts in files), options.encoding)
 
 
 @transaction.atomic
@@ -104,8 +115,11 @@ def fetch(team: Team, by: User, key: str, options: Options) -> Upload:
 
 
 def perform(upload_id: int, lease: Lease) -> None:
-    upload = Upload.objects.filter(pk=upload_id, dataset=None).first()
+    upload = Upload.objects.filter(pk=upload_id).first()
     if upload is None:
+        return
+    if upload.dataset_id:
+        _drop_files(upload)
         return
     options = Options(**upload.options)
     try:
@@ -115,11 +129,23 @@ def perform(upload_id: int, lease: Lease) -> None:
     except Refused as error:
         Upload.objects.filter(pk=upload_id).update(error=clean(str(error)), progress=None)
         return
-    with lease.saving():
-        upload.dataset, upload.progress = datasets.store(upload.team, upload.name, contents, upload.author), None
-        upload.save()
-        upload.files.all().delete()
-        audit.record(upload.team, upload.author, f"loaded {upload.dataset}")
+
+    def loaded(dataset: Dataset) -> None:
+        Upload.objects.filter(pk=upload_id).update(dataset=dataset, progress=None)
+        audit.record(upload.team, upload.author, f"loaded {dataset}")
+
+    datasets.store(upload.team, upload.name, contents, upload.author, commit=datasets.Commit(lease.saving, loaded))
+    _drop_files(upload)
+
+
+def discard(upload: Upload) -> None:
+    _drop_files(upload)
+    upload.lane.delete()
+
+
+def _drop_files(upload: Upload) -> None:
+    for pk in list(upload.files.values_list("pk", flat=True)):
+        UploadedFile.objects.filter(pk=pk).delete()
 
 
 class _Reporter:

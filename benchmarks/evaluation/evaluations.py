@@ -60,8 +60,7 @@ def release(evaluation: Evaluation, *, everything: bool = False) -> None:
     evaluation.status = Status.RUNNING
     evaluation.save(update_fields=["released", "status"])
     steps = evaluation.steps.filter(summary__isnull=True, block__lt=evaluation.released).order_by("pk")
-    for step_id in steps.values_list("pk", flat=True):
-        jobs.request(evaluation.account.lane, perform_step, step_id)
+    jobs.request_each(evaluation.account.lane, perform_step, list(steps.values_list("pk", flat=True)))
     _take_stock(evaluation)
 
 

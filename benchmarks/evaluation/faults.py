@@ -115,7 +115,7 @@ class Gaps:
             return Lost(Loss.EPISODES, f"A model call failed in `consolidate`. {self._upkeep.words}")
         if not self._refused:
             return None
-        seen = [e for e in self._written if not (case.time and e.time and e.time >= case.time)]
+        seen = [e for e in self._written if not (case.time and e.instant and e.instant >= case.time)]
         refused = [self._refused[episode.id] for episode in seen if episode.id in self._refused]
         needed = [span.episode for span in case.evidence] or [e.id for e in seen if _has_answer(case, e.text)]
         if len(refused) > len(seen) * (MOST_LOST_EPISODES if needed else MOST_UNTRACEABLE_EPISODES):

@@ -8,7 +8,7 @@ from itertools import groupby
 from benchmarks.causes import PASS_MARK
 from benchmarks.evaluation.attempts import Attempt, Task, attempt
 from benchmarks.records import CaseRecord
-from mstar_runtime.contract import Episode
+from mstar_runtime.contract import Episode, on_clock
 from mstar_runtime.memory import Memory, Recall, Written
 
 
@@ -51,14 +51,14 @@ class Stream:
         replayed = list(earlier) if self.memory.declaration.stateful_read else []
         events = sorted([*replayed, *practice, *cases], key=lambda case: case.time or datetime.max)
         wanted = {case.id for case in cases}
-        for time, group in groupby(events, key=lambda case: case.time):
+        for (time, offset), group in groupby(events, key=lambda case: (case.time, case.utc_offset)):
             due = list(group)
             self.write_until(time)
             for case in (case for case in due if case.practice):
                 self._practise(case, attempts)
             asked = [case for case in due if not case.practice]
             recalls = self.memory.recall(
-                [case.question for case in asked], time, [case.messages[:-1] for case in asked]
+                [case.question for case in asked], on_clock(time, offset), [case.messages[:-1] for case in asked]
             )
             pairs = [(case, recall) for case, recall in zip(asked, recalls, strict=True) if case.id in wanted]
             self.recalled += (recall for _, recall in pairs)
@@ -66,7 +66,7 @@ class Stream:
 
     def write_until(self, time: datetime | None) -> None:
         """A case with a time sees only the episodes before it."""
-        later = (i for i, episode in enumerate(self._unwritten) if time and episode.time and episode.time >= time)
+        later = (i for i, each in enumerate(self._unwritten) if time and each.instant and each.instant >= time)
         count = next(later, len(self._unwritten))
         self.written += self.memory.write(self._unwritten[:count])
         del self._unwritten[:count]
@@ -76,15 +76,16 @@ class Stream:
 
     def _practise(self, case: CaseRecord, attempts: int) -> None:
         """The attempt is written back with its outcome, and never with the expected answer."""
+        now, offset = on_clock(case.time, case.utc_offset), case.utc_offset or 0
         for number in range(1, attempts + 1):
-            [recall] = self.memory.recall([case.question], case.time, [case.messages[:-1]])
+            [recall] = self.memory.recall([case.question], now, [case.messages[:-1]])
             tried = attempt(self._task, self.memory, case, recall)
             if tried.score is None or tried.error:
                 return
             won = tried.score.value >= PASS_MARK
             text = tried.answer if tried.moves else f"Task: {case.question}\nAttempt: {tried.answer}"
             self.written += self.memory.write(
-                [Episode(f"{case.id}/{number}", text, case.time, "success" if won else "failure")]
+                [Episode(f"{case.id}/{number}", text, now, "success" if won else "failure", offset)]
             )
             if won:
                 return

@@ -8,6 +8,7 @@ from django.urls import reverse
 from benchmarks.records import ALSO_ACCEPTED, CaseRecord, Criterion, Span
 from mstar_runtime import contract
 from mstar_runtime.chat import Message
+from mstar_runtime.contract import on_clock
 from teams.models import Owned, User
 
 
@@ -27,6 +28,7 @@ class Scope(Owned):
     digest = models.CharField(max_length=64)
     episode_count = models.IntegerField()
     chars = models.BigIntegerField()
+    history = models.CharField(max_length=40, default="")  # see benchmarks.data.fingerprints.history_of
 
     def __str__(self) -> str:
         return self.name
@@ -38,6 +40,7 @@ class Episode(models.Model):
     key = models.CharField(max_length=200)
     text = models.TextField()
     time = models.DateTimeField(null=True)
+    utc_offset = models.SmallIntegerField(null=True)  # of the speaker's clock, in minutes
     outcome = models.TextField(default="")
 
     class Meta:
@@ -48,14 +51,23 @@ class Episode(models.Model):
 
     @property
     def record(self) -> contract.Episode:
-        return contract.Episode(self.key, self.text, from_stored(self.time), self.outcome or None)
+        return contract.Episode(self.key, self.text, self.local_time, self.outcome or None, self.utc_offset or 0)
+
+    @property
+    def local_time(self) -> datetime | None:
+        return on_clock(from_stored(self.time), self.utc_offset)
+
+
+class _Visible(models.Manager["Dataset"]):
+    def get_queryset(self) -> models.QuerySet["Dataset"]:
+        return super().get_queryset().filter(version__gt=0)
 
 
 class Dataset(Owned):
     """One version of a dataset. It never changes: new data makes the next version."""
 
     name = models.CharField(max_length=100)
-    version = models.IntegerField()
+    version = models.IntegerField()  # negative while it is being written or removed; see benchmarks.data.staging
     format = models.CharField(max_length=100)
     digest = models.CharField(max_length=64)
     scorer = models.CharField(max_length=100)
@@ -69,6 +81,9 @@ class Dataset(Owned):
     episode_count = models.IntegerField()
     case_count = models.IntegerField()
     sealed_count = models.IntegerField()
+
+    objects = _Visible()
+    with_hidden = models.Manager["Dataset"]()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["team", "name", "version"], name="one_dataset_a_version")]
@@ -100,6 +115,7 @@ class Case(models.Model):
     evidence = models.JSONField(default=list)
     category = models.CharField(max_length=200, default="")
     time = models.DateTimeField(null=True)
+    utc_offset = models.SmallIntegerField(null=True)
     sealed = models.BooleanField()
     practice = models.BooleanField(default=False)
     origin = models.CharField(max_length=300, default="")
@@ -123,7 +139,12 @@ class Case(models.Model):
             extra=self.extra,
             practice=self.practice,
             origin=self.origin,
+            utc_offset=self.utc_offset,
         )
+
+    @property
+    def local_time(self) -> datetime | None:
+        return on_clock(from_stored(self.time), self.utc_offset)
 
     @property
     def also_accepted(self) -> list[str]:

@@ -30,6 +30,7 @@ class UploadedFile(models.Model):
     upload = models.ForeignKey(Upload, models.CASCADE, related_name="files")
     name = models.CharField(max_length=200)
     data = models.BinaryField()
+    continues = models.BooleanField(default=False)  # it is the next part of the row before
 
     def __str__(self) -> str:
         return self.name

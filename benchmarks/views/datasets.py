@@ -1,6 +1,5 @@
 from django import forms
 from django.contrib import messages
-from django.db import transaction
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -79,10 +78,8 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = access.find(request, Dataset.objects.all(), Role.ADMIN, pk=pk)
     if request.POST.get("name") != dataset.name:
         raise Refused(f"Type the dataset's name, {dataset.name}, to delete it.")
-    with transaction.atomic():
-        newest = curation.newest(dataset)
-        require_unchanged(request, newest.pk, f"Someone made {newest} while your page was open. Nothing is deleted.")
-        datasets.delete(dataset)
+    problem = "Someone made {} while your page was open. Nothing is deleted."
+    datasets.delete(dataset, lambda newest: require_unchanged(request, newest.pk, problem.format(newest)))
     audit.record(dataset.team, access.person(request), f"deleted the dataset {dataset.name}")
     messages.success(request, f"{dataset.name} is deleted, with its runs, drafts, traces and stored replies.")
     return redirect(reverse("datasets", query={"team": dataset.team_id}))

@@ -25,8 +25,6 @@ from teams import access
 from teams.models import Role
 from teams.pages import download, next_address, page_of
 
-STYLESHEETS = ("mstar.css", "verdict.css")
-
 
 class ChoicesForm(TrafficForm):
     with_text = forms.BooleanField(required=False)
@@ -60,7 +58,7 @@ def _manage(request: HttpRequest, subject: Program | Run) -> HttpResponse:
         messages.warning(request, "Nothing is shared yet. Your choices change the page, so read it again below.")
         return redirect(again)
     if "download" in request.POST:
-        styles = "".join(Path(str(finders.find(name))).read_text(encoding="utf-8") for name in STYLESHEETS)
+        styles = Path(str(finders.find("mstar.css"))).read_text(encoding="utf-8")
         whole = render_to_string("evolution/report.html", {"page": page, "styles": styles})
         return download(whole, "mstar-report.html", "text/html; charset=utf-8")
     by = access.person(request)

@@ -6,6 +6,7 @@ from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 
+from benchmarks.data import staging
 from benchmarks.models import CaseResult, Evaluation, Inspection, Upload
 from evolution.models import Draft, Play, Run
 from programs.models import Program
@@ -18,6 +19,7 @@ PRUNED = {"reason": "Its trace was pruned."}
 
 def prune(team: Team, days: int) -> dict[str, int]:
     """Nothing that unfinished work may still read or replay is touched."""
+    staging.discard_abandoned()
     old = {"team": team, "created_at__lt": timezone.now() - timedelta(days=days)}
     live_runs = Run.objects.filter(team=team).exclude(status__in=[Run.Status.FINISHED, Run.Status.STOPPED])
     live = Account.objects.filter(

@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+from django.conf import settings
 from django.contrib import messages
 from django.db import transaction
 from django.forms import model_to_dict
@@ -35,6 +38,7 @@ def index(request: HttpRequest) -> HttpResponse:
 def new(request: HttpRequest) -> HttpResponse:
     provider = request.GET.get("preset", "") if request.GET.get("preset") in PRESETS else "other"
     preset = PRESETS[provider]
+    preset = replace(preset, base_url=preset.base_url.replace("//localhost:", f"//{settings.MSTAR_LOCAL_HOST}:"))
     fields = {"name": preset.title, "base_url": preset.base_url, "azure_api_version": preset.azure_api_version}
     return _edit(request, Connection(team=access.current_team(request, Role.ADMIN), provider=provider, **fields))
 

@@ -204,7 +204,7 @@ def _evidence_of(cases: Sequence[Case]) -> dict[int, list[str]]:
     }
     return {
         case.pk: [
-            f"{f'[{episode.time:%Y-%m-%d}] ' if episode.time else ''}{episode.text[start:end]}"
+            f"{f'[{episode.local_time:%Y-%m-%d}] ' if episode.time else ''}{episode.text[start:end]}"
             for key, start, end in case.evidence
             if (episode := episodes.get((case.scope_id, key)))
         ]
