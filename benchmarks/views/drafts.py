@@ -83,9 +83,7 @@ def _caps_of(row: Drafting) -> dict[str, float | None]:
     return {"max_cost": row.account.max_cost, "max_calls": row.account.max_calls}
 
 
-@transaction.atomic
 def _accept(request: HttpRequest, row: Drafting) -> HttpResponse:
-    drafting.lock(row)
     chosen = numbers(request.POST.getlist("draft"))
     shown = number(request.POST["shown"]) if "shown" in request.POST else None
     dropped = drafting.unusable(row, chosen)

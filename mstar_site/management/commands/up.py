@@ -11,7 +11,7 @@ import uvicorn
 from django.conf import settings
 from django.db import connection
 
-from benchmarks.data import datasets
+from benchmarks.data import datasets, staging
 from benchmarks.formats import SAMPLE
 from evolution.control import runs
 from evolution.settings import PRESETS, STRONG_SEED
@@ -48,6 +48,7 @@ class Command(MstarCommand):
         team = self.team if options.team else Team.objects.earliest("pk")
         cast_from_environment(team)  # so that the forms offer them
         Team.objects.filter(address__regex=r"^(http://127\.0\.0\.1:\d+)?$").update(address=address)
+        staging.discard_abandoned()
         landing = "" if options.no_sample else _start_sample(team)
         worker = None if options.no_worker else start_worker()
         threading.Thread(target=warm_up, daemon=True).start()
