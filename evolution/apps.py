@@ -12,15 +12,22 @@ class EvolutionConfig(AppConfig):
     name = "evolution"
 
     def ready(self) -> None:
+        from teams.membership import access_changed
+
         post_delete.connect(_member_left, "teams.Membership")
+        access_changed.connect(_role_changed)
         post_save.connect(_link_saved, "evolution.Share")
         post_migrate.connect(_upgraded, self)
 
 
 def _member_left(instance: Any, **_: Any) -> None:
+    _role_changed(instance.team_id)
+
+
+def _role_changed(team_id: int, **_: Any) -> None:
     from evolution.library import sharing
 
-    sharing.end_links_of_those_who_left(instance.team_id)
+    sharing.end_links_of_those_who_left(team_id)
 
 
 def _link_saved(instance: Any, **_: Any) -> None:

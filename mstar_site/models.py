@@ -16,6 +16,7 @@ class Submission(models.Model):
     status = models.IntegerField(null=True)  # None while it is being handled
     location = models.TextField(default="")
     body = models.BinaryField(null=True)  # of an API's answer
+    team_id = models.BigIntegerField(null=True)  # whose answer it is
     session = models.CharField(max_length=40, default="")  # the one that it began
 
     def __str__(self) -> str:
@@ -23,6 +24,6 @@ class Submission(models.Model):
 
 
 @receiver(post_delete, sender=Dataset)
-def _forget_answers(**_: Any) -> None:
+def _forget_answers(instance: Dataset, **_: Any) -> None:
     """They may quote the dataset."""
-    Submission.objects.exclude(body=None).update(body=None)
+    Submission.objects.filter(team_id=instance.team_id).update(body=None)

@@ -37,7 +37,7 @@ def decide(patch: Patch, decision: str, by: User, reason: str = "", source: str 
     edited = decision == "approve" and source.strip() not in ("", patch.source.strip())
     edit = _checked_edit(patch, source) if edited else {}
     if decision == "approve" and (title := one_line(title)[:200] or edited_title(patch) * edited):
-        edit["title"] = title
+        edit |= {"title": title, "original_title": patch.title}
     run = patch.generation.run
     with transaction.atomic():
         Lane.lock(run.account.lane_id)

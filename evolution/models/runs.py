@@ -212,6 +212,7 @@ class Patch(Owned):
     decided_at = models.DateTimeField(null=True)
     reason = models.TextField(default="")
     edited_source = models.TextField(default="")
+    original_title = models.CharField(max_length=200, default="")  # the reflector's, where a person gave another
 
     def __str__(self) -> str:
         return self.title

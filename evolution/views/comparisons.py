@@ -1,6 +1,7 @@
 from typing import Any
 from urllib.parse import urlencode
 
+from django.db import transaction
 from django.db.models import Count, F, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -14,7 +15,8 @@ from evolution.models import Comparison, Run
 from evolution.views import charts
 from evolution.views.forms import ComparisonForm, team_and_programs
 from programs.models import Program
-from providers.views.forms import CapsForm
+from providers.models import Account
+from providers.views.forms import ChangeCapsForm
 from teams import access
 from teams.errors import Refused
 from teams.pages import csv_download, page_of, refusals_on
@@ -66,13 +68,14 @@ def new(request: HttpRequest) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     comparison = access.find(request, Comparison.objects.all(), access.role_for(request), pk=pk)
-    form = CapsForm(request.POST or None, initial=vars(comparison.account))
+    form = ChangeCapsForm(request.POST or None, initial=vars(comparison.account))
     if "stop" in request.POST:
         comparisons.give_up(comparison, f"Stopped by {request.user}.")
         return redirect(comparison)
     if form.is_valid():
-        with refusals_on(form):
-            comparisons.resume(comparison, form.caps())
+        with refusals_on(form), transaction.atomic():
+            account = Account.objects.select_for_update(no_key=True).get(pk=comparison.account_id)
+            comparisons.resume(comparison, form.merged_caps(vars(account)))
             return redirect(comparison)
     boards, lanes = comparisons.leaderboards(comparison), comparisons.lanes_of(comparison)
     under_way = any(standing.evaluation.under_way for board in boards.values() for standing in board)

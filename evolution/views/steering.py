@@ -3,9 +3,10 @@ from dataclasses import replace
 from typing import Any
 
 from django.contrib import messages
+from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
+from django.urls import path, reverse
 from django.views.decorators.http import require_http_methods, require_POST
 
 from benchmarks.models import Case
@@ -17,9 +18,10 @@ from mstar_runtime.text import clean_lines
 from providers.connections import offered
 from providers.views.forms import ChangeCapsForm
 from teams import access
-from teams.errors import Refused
+from teams.errors import Conflict, Refused
 from teams.models import Role
 from teams.pages import next_address, number, refusals_on, refusals_shown
+from workers.models import Lane
 
 
 @require_http_methods(["GET", "POST"])
@@ -87,7 +89,11 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
     }
     if action not in actions:
         raise Http404
-    with refusals_shown(request):
+    with refusals_shown(request), transaction.atomic():
+        Lane.lock(run.account.lane_id)
+        run.refresh_from_db()
+        if run.ended and given.get("status", run.status) != run.status:
+            raise Conflict(f"{run} has {run.status} since your page was loaded, so nothing was done.")
         actions[action]()
     return redirect(next_address(request, run.get_absolute_url()))
 
@@ -103,9 +109,10 @@ def propose(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    deletion.delete_run(access.find(request, Run.objects.all(), Role.MEMBER, pk=pk), access.person(request))
+    run = access.find(request, Run.objects.all(), Role.MEMBER, pk=pk)
+    deletion.delete_run(run, access.person(request))
     messages.success(request, f"Run {pk} is deleted. Its forks and published programs remain.")
-    return redirect("home")
+    return redirect(reverse("home", query={"team": run.team_id}))
 
 
 def _live_settings(run: Run) -> dict[str, Any]:

@@ -17,6 +17,7 @@ class Migration(migrations.Migration):
                 ("status", models.IntegerField(null=True)),
                 ("location", models.TextField(default="")),
                 ("body", models.BinaryField(null=True)),
+                ("team_id", models.BigIntegerField(null=True)),
                 ("session", models.CharField(default="", max_length=40)),
             ],
         ),

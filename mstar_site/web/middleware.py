@@ -12,7 +12,7 @@ from django.shortcuts import redirect, render
 from mstar_runtime.errors import Unavailable
 from teams.errors import Conflict, Refused
 
-SECRET_FIELDS = ("password", "key", "webhook")
+SECRET_FIELDS = ("password", "key", "url")
 
 
 def refusal(request: HttpRequest, problem: str, status: int) -> HttpResponse:

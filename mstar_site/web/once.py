@@ -106,8 +106,8 @@ def _hash(*parts: object) -> str:
 
 
 def _settle(row: Any, request: HttpRequest, response: HttpResponse, session: str | None) -> None:
-    if _is_api(request) and response.status_code < 300:
-        row.update(status=response.status_code, body=response.content)
+    if "auth" in request.__dict__ and response.status_code < 300:
+        row.update(status=response.status_code, body=response.content, team_id=request.__dict__["auth"].team_id)
     elif response.status_code in (302, 303) and not request.__dict__.get("refused"):
         if request.session.modified and not request.session.is_empty():
             request.session.save()  # a repeat that waits will send the browser on, to a page that reads it

@@ -71,6 +71,7 @@ def test_an_edit_with_no_title_does_not_pass_for_the_original(world):
     title = patch.title
     reviews.decide(patch, "approve", world.owner, source=EDIT)
     assert world.drain(run).candidates.get(number=1).program.title == f"An edit of: {title}"
+    assert f"<q>{title}</q>" in world.client().get(patch.get_absolute_url()).text
 
 
 def test_a_comment_is_deleted_by_its_author_or_an_admin(world):

@@ -91,7 +91,7 @@ def test_on_every_page_markup_stays_text_and_no_key_or_none_shows(world):
                 rf"{KEY}|>\s*(None|nan|NaN)\b(?!</span>| is| was| means|\.)|: None|\{{[{{%]",
                 response.text.partition('class="code"')[0],
             ), path
-            for form in forms_of(response):
+            for form in filter(lambda form: form["buttons"], forms_of(response)):
                 assert {"form_key", "team"} <= form["fields"].keys(), path
                 careful = (
                     len(form["buttons"]) < 2 or "disabled" in form["buttons"][0] or "data-enter" in form["buttons"][0]

@@ -64,6 +64,23 @@ def test_a_clash_is_shown_with_both_texts_and_a_second_save_replaces_it(world):
     assert (Run.objects.get().settings.guidance, Run.objects.get().settings.patience) == ("Mine", 3)
 
 
+@pytest.mark.parametrize("action", ["resume", "extend", "finish"])
+def test_a_stale_page_does_not_undo_a_teammates_stop(world, action):
+    client, run = world.client(), world.start()
+    fields = fields_of(client.get(f"/runs/{run.pk}/steer/"), "count")
+    steering.stop(run, steering.Actor())
+    assert "has stopped since your page" in client.post(f"/runs/{run.pk}/steer/{action}/", fields, follow=True).text
+    assert Run.objects.get().status == "stopped"
+
+
+def test_a_stale_resume_keeps_the_cap_that_a_teammate_gave_a_comparison(world):
+    client, comparison = world.client(), world.evaluate(caps=steering.Caps(calls=3)).comparisons.get()
+    fields = fields_of(client.get(address := comparison.get_absolute_url()), "max_calls")
+    for sent in (fields | {"max_calls": 5_000}, fields):
+        client.post(address, sent)
+    assert Comparison.objects.get().account.max_calls == 5_000
+
+
 def test_guidance_from_a_link_is_added_to_what_there_is(world):
     client, run = world.client(), world.start(guidance="First")
     address = f"/runs/{run.pk}/steer/?guidance=Second"
