@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass
 from typing import Any, Protocol, Self
 
 CHARS_A_TOKEN = 4  # of prose, where nothing has counted them
+PROMPT_CUT = "probably cut the prompt"  # stored replies hold these words
 # The built-in embedders. New work uses the last two, and the first stays for the work that began with it.
 BUILTIN, BUILTIN_INT8, BUILTIN_MULTILINGUAL = BUILTIN_EMBEDDERS = ("builtin", "builtin-int8", "builtin-multilingual")
 
@@ -59,7 +60,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Usage:
-    """Reasoning tokens are part of the output, and cached tokens part of the input."""
+    """Reasoning tokens are part of the output, and tokens read from or written to a cache part of the input."""
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -68,6 +69,7 @@ class Usage:
     seconds: float = 0.0
     cost: float | None = None  # US dollars; None is unknown
     estimated: bool = False  # the endpoint reported no usage, so the tokens were counted from the text
+    cache_write_tokens: int = 0
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,11 @@ class Reply:
     replayed: bool = False
     tool_calls: tuple[ToolCall, ...] = ()
 
+    @property
+    def prompt_cut(self) -> bool:
+        """The server dropped part of the prompt without a word."""
+        return any(PROMPT_CUT in warning for warning in self.warnings)
+
 
 class Backend(Protocol):
     """Something that answers a request: an endpoint or the built-in reader."""
@@ -90,7 +97,7 @@ class Backend(Protocol):
 
     @property
     def max_tokens(self) -> int:
-        """The output limit of a request that sets none."""
+        """The output limit of a request that sets none, unless the back end also has a `first_limit`."""
 
     def send(self, request: Request) -> Reply:
         """Make one attempt, or raise a ModelError. Safe to call from many threads."""

@@ -6,14 +6,28 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass, replace
-from typing import Generic, TypeVar
+from functools import partial
+from typing import Generic, NoReturn, TypeVar
 
+from .calls import room, streaks
 from .calls.backoff import Backoff
 from .calls.call_store import CallStore, Superseded
 from .calls.structured import schema_instruction
 from .calls.throttle import Throttle
 from .chat import Backend, Message, Reply, Request, Usage
-from .errors import Cut, ModelError, RequestFault, Transient, Unreadable, Withheld
+from .errors import (
+    Cut,
+    CutWhileReasoning,
+    ModelError,
+    NoRoom,
+    PromptCut,
+    Rejected,
+    RequestFault,
+    Transient,
+    Unavailable,
+    Unreadable,
+    Withheld,
+)
 from .text import shorten
 
 T = TypeVar("T")
@@ -22,6 +36,7 @@ EMPTY_ATTEMPTS = 4
 ROUNDS = 2  # each is the request, then a correction
 TEMPLATE_TOKENS = 256  # what a server's chat template may add, a default system prompt included
 MESSAGE_TOKENS = 16
+HARMLESS = (Message("user", "Reply with the one word: ready"),)
 
 
 class Door:
@@ -42,11 +57,30 @@ class Door:
             while True:
                 if (stored := self.store.find(key, request)) is None:
                     with suppress(Superseded):
-                        return _Call(self.backend, self.store, backoff, key, request, parse).obtain()
+                        return self._obtain(_Call(self.backend, self.store, backoff, key, request, parse))
                     continue
                 with suppress(ValueError):
                     return parse(stored.text), replace(stored, key=key, replayed=True)
                 key = _digest(key)  # kept for a laxer parser; ours needs a place of its own to be replayed from
+
+    def _obtain(self, call: "_Call[T]") -> tuple[T, Reply]:
+        try:
+            obtained = call.obtain()
+        except Rejected as refusal:
+            if self.backend.max_tokens and not call.request.tools:  # embedders and reflectors have their own fallbacks
+                self._check_blame(call, refusal)
+            raise
+        self.throttle.streaks.answered(call.request.stage)
+        return obtained
+
+    def _check_blame(self, call: "_Call[T]", refusal: Rejected) -> None:
+        """The net for wordings that we do not know: a refusal that other requests get too is no fault of this one."""
+        if call.refuses_anything(refusal):
+            raise Unavailable(f"{refusal} (even a one-line request gets this refusal)") from None
+        stage = call.request.stage
+        # A program writes the whole of its own requests, so it can get all of them wrong.
+        if stage != "toolkit" and self.throttle.streaks.refused(stage, call.key, refusal) >= streaks.MANY:
+            raise Unavailable(f"{refusal} ({streaks.MANY} different requests in a row got this refusal)") from None
 
     def _key(self, request: Request) -> str:
         messages = [message.to_json() for message in request.messages]
@@ -114,6 +148,14 @@ class _Call(Generic[T]):
         except (_Empty, _Misshapen) as error:
             raise Unreadable(str(error)) from None
 
+    def refuses_anything(self, refusal: Rejected) -> bool:
+        """The reply is paid for like any other, and not stored."""
+        try:
+            replace(self, parse=_unwanted)._with_room(Request(HARMLESS, self.request.stage), more=False)
+        except RequestFault as fault:
+            return streaks.wording(fault) == streaks.wording(refusal)
+        return False
+
     def _round(self) -> tuple[T, Reply]:
         try:
             return self._insist(self.request)
@@ -123,16 +165,34 @@ class _Call(Generic[T]):
     def _insist(self, sent: Request) -> tuple[T, Reply]:
         for _ in range(EMPTY_ATTEMPTS - 1):
             with suppress(_Empty):
-                return self.backoff.retry(lambda: self._attempt(sent))
-        return self.backoff.retry(lambda: self._attempt(sent))
+                return self._with_room(sent)
+        return self._with_room(sent)
+
+    def _with_room(self, sent: Request, *, more: bool = True) -> tuple[T, Reply]:
+        """The limit that is sent is no part of the key, since a reply is stored only when it is whole."""
+        limit = sent.max_tokens or getattr(self.backend, "first_limit", self.backend.max_tokens)
+        more, cuts = more and not sent.max_tokens, list[Cut]()
+        while True:
+            try:
+                return self.backoff.retry(partial(self._attempt, replace(sent, max_tokens=limit)))
+            except NoRoom as refusal:
+                if cuts:
+                    raise cuts[-1] from None
+                limit = refusal.limit
+            except Cut as cut:
+                higher = room.next_limit(limit, len(cuts), reasoning=isinstance(cut, CutWhileReasoning))
+                if not (more and higher):
+                    raise
+                limit = higher
+                cuts.append(cut)
 
     def _attempt(self, sent: Request) -> tuple[T, Reply]:
         ticket = reply = None
         try:
             with self.backoff.slot():
-                ticket = self.store.reserve(self.key, self.request, _worst(sent, self._limit))
+                ticket = self.store.reserve(self.key, self.request, _worst(sent))
                 reply = replace(self.backend.send(sent), key=self.key)
-            value = self._read(reply)
+            value = self._read(reply, sent.max_tokens or 0)
         except BaseException as error:
             if ticket is not None:
                 self._settle_failure(ticket, reply, error)
@@ -145,20 +205,21 @@ class _Call(Generic[T]):
                 kept = reply
         return value, replace(kept, key=self.key, replayed=False)
 
-    @property
-    def _limit(self) -> int:
-        return self.request.max_tokens or self.backend.max_tokens
-
-    def _read(self, reply: Reply) -> T:
+    def _read(self, reply: Reply, limit: int) -> T:
         thinking = reply.usage.reasoning_tokens
         spent = f", with {thinking:,} tokens spent on reasoning" if thinking else ""
         if reply.cut:
-            raise Cut(f"The reply was cut at {self._limit:,} tokens{spent}. Raise the output limit.")
+            said = f"The reply was cut at {limit:,} tokens{spent}."
+            if room.went_to_reasoning(reply):
+                raise CutWhileReasoning(f"{said} Lower the reasoning effort, or raise the output limit.")
+            raise Cut(f"{said} Raise the output limit.")
         if not (reply.text.strip() or reply.tool_calls):
             raise _Empty(f"The model's reply was empty{spent}.")
         try:
             return self.parse(reply.text)
         except ValueError as error:
+            if reply.prompt_cut:  # a correction would only make the prompt longer
+                raise PromptCut(reply) from None
             raise _Misshapen(str(error), reply.text) from None
 
     def _settle_failure(self, ticket: int, reply: Reply | None, error: BaseException) -> None:
@@ -170,6 +231,10 @@ class _Call(Generic[T]):
         self.store.settle(ticket, self.key, self.request, reply, keep=False, error=words, maybe_billed=maybe_billed)
 
 
+def _unwanted(text: str) -> NoReturn:
+    raise ValueError("it was only a test")
+
+
 def _corrected(request: Request, error: _Misshapen) -> Request:
     remedy = schema_instruction(request.schema) if request.schema else "Reply again, in the form that was asked for."
     correction = f"That reply could not be used: {shorten(error.reason, 2_000)}\n\n{remedy}"
@@ -177,10 +242,13 @@ def _corrected(request: Request, error: _Misshapen) -> Request:
     return replace(request, messages=(*request.messages, *exchange))
 
 
-def _worst(request: Request, limit: int) -> Usage:
-    """No token is shorter than a byte. The schema may be sent twice: as the format, and in the prompt."""
+def _worst(request: Request) -> Usage:
+    """No token is shorter than a byte. The schema may be sent twice: as the format, and in the prompt.
+
+    A provider may write the whole prompt to its cache, unasked.
+    """
     texts = [message.content for message in request.messages]
     texts += map(repr, [*request.tools, *(call for message in request.messages for call in message.tool_calls)])
     texts += [schema_instruction(request.schema)] * 2 if request.schema else []
-    tokens = sum(len(text.encode(errors="replace")) + MESSAGE_TOKENS for text in texts)
-    return Usage(input_tokens=tokens + TEMPLATE_TOKENS, output_tokens=limit)
+    tokens = sum(len(text.encode(errors="replace")) + MESSAGE_TOKENS for text in texts) + TEMPLATE_TOKENS
+    return Usage(tokens, request.max_tokens or 0, cache_write_tokens=tokens)

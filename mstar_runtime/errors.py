@@ -32,6 +32,14 @@ class Adapted(Unavailable):
     """The endpoint refused the form of a request, and the next attempt will take another. The door makes it at once."""
 
 
+class NoRoom(Unavailable):
+    """The endpoint refused an output limit that Mstar had raised. The door goes back to `limit`."""
+
+    def __init__(self, message: str, limit: int) -> None:
+        super().__init__(message)
+        self.limit = limit
+
+
 class RequestFault(ModelError):
     """This one request cannot be answered, though others can."""
 
@@ -56,6 +64,10 @@ class Rejected(RequestFault):
     """The endpoint called this request invalid, for a reason that we cannot work around."""
 
 
+class OverAllowance(Rejected):
+    """The request alone is more than the account may send in a minute. That is never a program's fault."""
+
+
 class TooLong(RequestFault):
     """The prompt does not fit the model's context."""
 
@@ -72,6 +84,18 @@ class Cut(Unreadable):
     """The reply stopped at the output limit."""
 
     kind = "cut"
+
+
+class CutWhileReasoning(Cut):
+    """The output limit went to reasoning."""
+
+
+class PromptCut(Unreadable):
+    """The server dropped part of the prompt, and the reply to the rest is of no use."""
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(" ".join(["The model's reply could not be read.", *reply.warnings]))
+        self.reply = reply
 
 
 class SandboxUnavailable(Unavailable):

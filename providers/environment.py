@@ -2,10 +2,12 @@
 
 import os
 import re
+from typing import Any
 from urllib.parse import urlsplit
 
 from mstar_runtime.chat import BUILTIN_EMBEDDERS
 from mstar_runtime.endpoint import OPENAI
+from mstar_runtime.endpoint.settings import EFFORTS
 from providers import keys
 from providers.choices import Cast, builtin_embedder, builtin_reader, choose
 from providers.connections import checked_address, checked_key
@@ -20,10 +22,7 @@ def cast_from_environment(team: Team) -> Cast:
     local = builtin_embedder(team, names[3]) if names[3] in BUILTIN_EMBEDDERS else None
     hosted = any(names[:3] if local else names)
     connection = _environment_connection(team, os.environ.get("OPENAI_BASE_URL") or OPENAI) if hosted else None
-    limit = os.environ.get("MSTAR_OUTPUT_TOKENS", "").strip()
-    if limit and not (limit.isdecimal() and int(limit) > 0):
-        raise Refused(f"MSTAR_OUTPUT_TOKENS must be a whole number of 1 or more, not {limit!r}.")
-    options = {"max_tokens": int(limit)} if limit else {}
+    options = _options()
     agent, reflector, judge = (choose(team, connection, name, options) if name else None for name in names[:3])
     embedder = local or (choose(team, connection, names[3], {"embedding": True}) if names[3] else None)
     if connection:
@@ -34,7 +33,8 @@ def cast_from_environment(team: Team) -> Cast:
 def followed(cast: Cast, *, rename: bool) -> Cast:
     """The same cast at the environment's present address and key, where it came from the environment.
 
-    The reflector also follows a new name, as do the others with `rename`.
+    The reflector also follows a new name and reasoning effort, as do the others with `rename`. All follow a new
+    output limit, and keep their stored replies.
     """
     if not any(each.connection and each.connection.from_environment for each in cast.paid):
         return cast
@@ -48,13 +48,33 @@ def followed(cast: Cast, *, rename: bool) -> Cast:
         if not address:  # a key that lies in the environment is for OpenAI, and must not go to this run's endpoint
             return old
         name = new.name if take_name and new and not new.builtin else old.name
-        return choose(team, _environment_connection(team, address), name, old.options)
+        return choose(team, _environment_connection(team, address), name, _followed_options(old.options, take_name))
 
     agent = follow(cast.agent, named.agent, rename) or cast.agent
     judge = follow(cast.judge, named.judge or named.agent, rename)
     return Cast(
         agent, follow(cast.reflector, named.reflector, True), judge, follow(cast.embedder, named.embedder, rename)
     )
+
+
+def _options() -> dict[str, Any]:
+    limit = os.environ.get("MSTAR_OUTPUT_TOKENS", "").strip()
+    if limit and not (limit.isdecimal() and int(limit) > 0):
+        raise Refused(f"MSTAR_OUTPUT_TOKENS must be a whole number of 1 or more, not {limit!r}.")
+    effort = os.environ.get("MSTAR_REASONING_EFFORT", "").strip().lower()
+    if effort and effort not in EFFORTS:
+        raise Refused(f"MSTAR_REASONING_EFFORT must be one of {', '.join(EFFORTS)}, not {effort!r}.")
+    given = {"max_tokens": limit and int(limit), "reasoning_effort": effort}
+    return {name: value for name, value in given.items() if value}
+
+
+def _followed_options(old: dict[str, Any], take_effort: bool) -> dict[str, Any]:
+    named, options = ({} if old.get("embedding") else _options()), dict(old)
+    if take_effort and "reasoning_effort" in named:
+        options["reasoning_effort"] = named["reasoning_effort"]
+    if (limit := named.get("max_tokens")) and limit != old.get("output_limit", old.get("max_tokens")):
+        options["output_limit"] = limit
+    return options
 
 
 def _environment_connection(team: Team, address: str) -> Connection:

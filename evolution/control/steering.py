@@ -171,7 +171,7 @@ def recast(run: Run, cast: Cast, actor: Actor) -> None:
             run.reflector, run.reflector_model = Run.Reflector.MODEL, cast.reflector
         if before != (run.bench, run.test_bench, run.reflector_model):
             done.append(
-                f"Changed the models or their address. Agent: {run.bench.agent}. Patches: {run.reflector_name}."
+                f"Changed the models or their settings. Agent: {run.bench.agent}. Patches: {run.reflector_name}."
             )
 
 
@@ -290,7 +290,9 @@ def _recast(bench: Bench, cast: Cast) -> Bench:
 
 
 def _models(bench: Bench) -> list[object]:
-    return [each and (each.name, each.options) for each in (bench.agent, bench.judge, bench.embedder)]
+    """A later output limit changes no reply that was scored, since only whole ones are."""
+    roles = (bench.agent, bench.judge, bench.embedder)
+    return [each and (each.name, each.options | {"output_limit": None}) for each in roles]
 
 
 def _described(name: str, value: Any) -> str:

@@ -21,4 +21,7 @@ class Tools(Protocol):
 
 class Reflector(Protocol):
     def propose(self, brief: Brief, tools: Tools | None = None) -> Proposal | None:
-        """None where it has nothing left to try on this parent. A RequestFault discards the generation."""
+        """None where it has nothing left to try on this parent. A RequestFault discards the generation.
+
+        Unavailable pauses the run, and the generation goes on after it.
+        """

@@ -143,3 +143,4 @@ class Proposal:
     title: str
     diagnosis: str
     patch: str  # in any form that programs.patching accepts
+    warnings: tuple[str, ...] = ()  # of what the reflector was not shown

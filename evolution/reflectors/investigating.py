@@ -17,7 +17,7 @@ ROOM_FOR_A_STEP = 20_000  # characters
 
 
 class InvestigatingReflector:
-    """Where the endpoint takes no tools, or the steps lead to no patch, it makes the single call instead."""
+    """Where the endpoint takes no tools or cuts the prompt, or the steps lead to no patch, it makes the single call."""
 
     def __init__(
         self, door: Door, steps: int, context_tokens: int | None = None, note: Callable[[str], object] = str
@@ -40,6 +40,9 @@ class InvestigatingReflector:
         left, reminders = self._steps, 0
         while reminders <= REMINDERS:
             reply = self._door.ask(request)
+            if reply.prompt_cut:
+                self._single.heed(reply)
+                return None
             turns = [Message("assistant", reply.text, reply.tool_calls)]
             if not reply.tool_calls:
                 try:

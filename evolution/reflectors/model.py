@@ -2,14 +2,15 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 from evolution.reflectors.base import Tools
 from evolution.reflectors.brief import Brief, Proposal
 from evolution.reflectors.brief_text import SIZES, render
 from mstar_runtime.calls.structured import parse_object
-from mstar_runtime.chat import Message, Request
+from mstar_runtime.chat import Message, Reply, Request
 from mstar_runtime.door import Door
-from mstar_runtime.errors import TooLong
+from mstar_runtime.errors import OverAllowance, PromptCut, TooLong
 
 CONTEXT_TOKENS = 128_000
 CODE_CHARS_A_TOKEN = 3  # code is denser than prose
@@ -26,6 +27,7 @@ class ModelReflector:
     def __init__(self, door: Door, context_tokens: int | None = None) -> None:
         self._door = door
         self.room = CODE_CHARS_A_TOKEN * ((context_tokens or CONTEXT_TOKENS) - door.backend.max_tokens)
+        self._warnings: tuple[str, ...] = ()
 
     def fitted(self, brief: Brief) -> str:
         texts = [render(brief, size) for size in SIZES]
@@ -34,12 +36,32 @@ class ModelReflector:
     def propose(self, brief: Brief, tools: Tools | None = None) -> Proposal:
         *larger, smallest = (render(brief, size) for size in SIZES)
         for text in (text for text in larger if len(text) <= self.room):
-            with suppress(TooLong):
-                return self._ask(text)
-        return self._ask(smallest)
+            with suppress(TooLong, OverAllowance, PromptCut):
+                proposal, reply = self._ask(text)
+                if not reply.prompt_cut:
+                    return self._warned(proposal, "The brief was shortened to fit.")
+        proposal, reply = self._ask(smallest)
+        return self._warned(
+            proposal, "Even the shortest brief was cut." if reply.prompt_cut else "The brief was shortened to fit."
+        )
 
-    def _ask(self, text: str) -> Proposal:
-        return self._door.ask_for(Request((Message("user", text),), stage="reflect"), read_proposal)[0]
+    def heed(self, reply: Reply) -> None:
+        """Where the server cut a prompt, later briefs are fitted to what it read."""
+        if reply.prompt_cut:
+            self.room = min(self.room, CODE_CHARS_A_TOKEN * reply.usage.input_tokens)
+            self._warnings = reply.warnings
+
+    def _ask(self, text: str) -> tuple[Proposal, Reply]:
+        try:
+            proposal, reply = self._door.ask_for(Request((Message("user", text),), stage="reflect"), read_proposal)
+        except PromptCut as cut:
+            self.heed(cut.reply)
+            raise
+        self.heed(reply)
+        return proposal, reply
+
+    def _warned(self, proposal: Proposal, outcome: str) -> Proposal:
+        return replace(proposal, warnings=tuple(f"{warning} {outcome}" for warning in self._warnings))
 
 
 def read_proposal(reply: str) -> Proposal:

@@ -13,10 +13,12 @@ from evolution.search import progress, timeline
 from evolution.search.briefing import brief_for
 from evolution.search.experiments.investigation import Investigation
 from evolution.search.vetting import examine
-from mstar_runtime.errors import RequestFault
+from mstar_runtime.errors import CutWhileReasoning, OverAllowance, PromptCut, RequestFault, Unavailable
 from providers.billing.ledger import Charge
 from providers.doors import open_door
 from workers.lease import Lease
+
+UNREAD = "The reflector cannot read a whole brief."
 
 
 def reflect(generation_id: int, lease: Lease) -> None:
@@ -24,23 +26,32 @@ def reflect(generation_id: int, lease: Lease) -> None:
     generation = due.first()
     if generation is None or not progress.needs_patch(generation):
         return
-    brief, patch, problem = brief_for(generation), None, ""
+    brief, proposal, patch, problem = brief_for(generation), None, None, ""
     try:
         with REFLECTORS[generation.run.reflector](generation, lease) as reflector:
             proposal = reflector.propose(brief, Investigation(generation, _charge(generation, lease)))
         if proposal:
             patch = examine(generation, brief, proposal, generation.run.reflector_name)
+    except (CutWhileReasoning, OverAllowance, PromptCut) as fault:  # the next generation would fare no better
+        raise Unavailable(f"The reflector gave no patch. {fault}") from None
     except RequestFault as fault:
         problem = f"The reflector gave no patch. {fault}"
     with lease.saving():
         if (generation := due.first()) is None:
             return
-        if patch:
+        if proposal and patch:
             patch.keep()
+            _warn_once(generation.run, proposal.warnings)
         elif problem:
             progress.conclude(generation, Generation.Outcome.DISCARDED, problem)
         else:
             progress.pass_over(generation)
+
+
+def _warn_once(run: Run, warnings: tuple[str, ...]) -> None:
+    """On the timeline, which a command prints. Each patch has its own warnings."""
+    if warnings and not run.events.filter(text__startswith=UNREAD).exists():
+        timeline.note(run, " ".join([UNREAD, *warnings]))
 
 
 @contextmanager

@@ -50,6 +50,7 @@ def examine(generation: Generation, brief: Brief, proposal: Proposal, writer: st
         title=one_line(proposal.title)[:200] or "Untitled patch",
         diagnosis=clean(proposal.diagnosis).strip(),
         text=clean(proposal.patch),
+        warnings=list(proposal.warnings),
     )
     try:
         patch.source = apply_patch(parent, patch.text)
@@ -58,7 +59,7 @@ def examine(generation: Generation, brief: Brief, proposal: Proposal, writer: st
         return patch
     constraints = Constraints.of(generation)
     report = constraints.check(patch.source)
-    patch.error, patch.warnings = report.error, report.warnings
+    patch.error, patch.warnings = report.error, [*proposal.warnings, *report.warnings]
     if not patch.error:
         patch.flags = likeness.flags(
             patch.source, parent, constraints.others, *_readable(generation, brief, patch.source)

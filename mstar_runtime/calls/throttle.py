@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..errors import Transient, Unavailable
+from .streaks import Streaks
 
 # A failure costs one slot and this many successes earn one, so a failure rate under a fifth costs little speed.
 SUCCESSES_PER_SLOT = 4
@@ -41,6 +42,7 @@ class Throttle:
     def __init__(self, concurrency: int, per_minute: int = 0) -> None:
         self.successes = 0
         self.outages = 0
+        self.streaks = Streaks()  # here because the throttle is what all doors to one model share
         self._changed = threading.Condition()
         self._window = _Window(concurrency)
         self._per_minute = per_minute

@@ -1,22 +1,36 @@
 """A model behind an OpenAI-compatible address."""
 
 import json
+import re
 import threading
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ..calls.room import went_to_reasoning
 from ..calls.structured import parse_object
 from ..chat import Reply, Request
-from ..errors import Adapted, ModelError, Rejected, Unavailable
+from ..errors import Adapted, ModelError, NoRoom, Rejected, Unavailable
 from .bodies import spells_out_schema, write_body
 from .failures import Complaint, failure_of
-from .quirks import IGNORES_JSON_SCHEMA, NO_MAX_COMPLETION_TOKENS, NO_MAX_TOKENS, NO_TOOLS, ONE_SCHEMA, quirk_in
+from .quirks import (
+    IGNORES_JSON_SCHEMA,
+    NO_MAX_COMPLETION_TOKENS,
+    NO_MAX_TOKENS,
+    NO_TOOLS,
+    ONE_SCHEMA,
+    REASONS,
+    quirk_in,
+    schema_quirk,
+)
 from .replies import read_reply
 from .settings import EndpointSettings
 from .transport import exchange
 
 MISSES_THAT_PROVE_IGNORING = 3
+REASONING_LIMITS = {4_096: 16_384, 16_384: 32_768}  # what each default limit becomes for a model that reasons
+# Open models are left out: their servers often have little context, and a cut reply shows which of them reason.
+_REASONERS = re.compile(r"(^|/)(gpt-[5-9]|o[134]\b|gemini-(2\.5|[3-9])|grok-[4-9]|deepseek-reasoner)", re.IGNORECASE)
 
 
 class Endpoint:
@@ -34,6 +48,8 @@ class Endpoint:
         self._lock = threading.Lock()
         self._schema_misses = 0
         self._schema_heeded = False
+        self._room_refused = False
+        self._invalid_once: set[int] = set()
 
     @property
     def identity(self) -> str:
@@ -46,6 +62,15 @@ class Endpoint:
     def max_tokens(self) -> int:
         return self.settings.max_tokens
 
+    @property
+    def first_limit(self) -> int:
+        """The output limit of a request's first attempt."""
+        settings = self.settings
+        effort = settings.reasoning_effort
+        reasons = REASONS in self.quirks or (effort != "none" if effort else _REASONERS.search(settings.model))
+        roomy = reasons and not (settings.output_limit or self._room_refused)
+        return REASONING_LIMITS.get(settings.limit, settings.limit) if roomy else settings.limit
+
     def send(self, request: Request) -> Reply:
         known = self.quirks
         if request.tools and NO_TOOLS in known:
@@ -57,6 +82,8 @@ class Endpoint:
             raise self._failure(answer, request, body, known)
         reply = read_reply(answer, body, time.monotonic() - started)
         self._watch_schema(request, reply)
+        if reply.cut and went_to_reasoning(reply):
+            self._learn(REASONS)
         return reply
 
     def _failure(
@@ -65,11 +92,27 @@ class Endpoint:
         """`sent` is what was known when the body was written: a parallel call may have learnt the quirk since."""
         quirk = quirk_in(complaint, body, request.schema)
         if not quirk or quirk in sent:
-            return failure_of(complaint, self.settings, request.max_tokens or self.max_tokens)
+            return self._refusal(complaint, request)
         if {NO_MAX_TOKENS, NO_MAX_COMPLETION_TOKENS} <= sent | {quirk}:
             return Unavailable(f"{self.settings.host} accepts no output limit: {complaint.words}")
         self._learn(quirk)
         return Adapted(f"{self.settings.host} {quirk}: {complaint.words}")
+
+    def _refusal(self, complaint: Complaint, request: Request) -> ModelError:
+        limit = request.max_tokens or self.settings.limit
+        failure = failure_of(complaint, self.settings, limit)
+        if complaint.invalid_json and request.schema:
+            self._note_invalid(request, request.schema)
+        elif limit > self.settings.limit and complaint.about_size:
+            self._room_refused |= limit == self.first_limit
+            return NoRoom(str(failure), self.settings.limit)
+        return failure
+
+    def _note_invalid(self, request: Request, schema: dict[str, Any]) -> None:
+        """Where the server twice throws a reply away, we ask without the format, and can mend the reply ourselves."""
+        if (asked := hash(request.messages)) in self._invalid_once:
+            self._learn(schema_quirk(schema))
+        self._invalid_once.add(asked)
 
     def _learn(self, quirk: str) -> None:
         with self._lock:

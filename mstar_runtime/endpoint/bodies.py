@@ -31,7 +31,7 @@ def _chat_body(settings: EndpointSettings, request: Request, known: Set[str]) ->
     body: dict[str, Any] = {"messages": [_chat_message(each) for each in _messages(request, known)]}
     if request.tools:
         body["tools"] = [{"type": "function", "function": asdict(tool)} for tool in request.tools]
-    body[_limit_name(settings, known)] = request.max_tokens or settings.max_tokens
+    body[_limit_name(settings, known)] = request.max_tokens or settings.limit
     if settings.reasoning_effort and quirks.NO_REASONING_EFFORT not in known:
         body["reasoning_effort"] = settings.reasoning_effort
     if form := _format(request, known):
@@ -44,7 +44,7 @@ def _responses_body(settings: EndpointSettings, request: Request, known: Set[str
     body: dict[str, Any] = {"input": items, "store": False}
     if request.tools:
         body["tools"] = [{"type": "function", **asdict(tool), "strict": False} for tool in request.tools]
-    body["max_output_tokens"] = request.max_tokens or settings.max_tokens
+    body["max_output_tokens"] = request.max_tokens or settings.limit
     if settings.reasoning_effort and quirks.NO_REASONING_EFFORT not in known:
         body["reasoning"] = {"effort": settings.reasoning_effort}
     if form := _format(request, known):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from ..errors import Filtered, ModelError, RateLimited, Rejected, TooLong, Transient, Unavailable
+from ..errors import Filtered, ModelError, OverAllowance, RateLimited, Rejected, TooLong, Transient, Unavailable
 from ..text import clean, shorten
 from .redaction import redact
 from .settings import EndpointSettings
@@ -17,7 +17,11 @@ from .settings import EndpointSettings
 _NO_CREDIT = (
     r"insufficient[_ ](quota|credits|balance|funds)|credit balance|billing_(hard_limit|not_active)|usage limits"
 )
-_BAD_KEY = r"invalid[_ ]api[_ ]key|api[_ ]key[_ ](not valid|invalid|expired)|valid api key|authentication_error"
+_ADD_CREDIT = "add credit or raise the quota with the provider"
+_NO_BUDGET = r"budget_exceeded|budget has been exceeded|exceeded ?budget"
+_BAD_KEY = (
+    r"(invalid|incorrect)[_ ]api[_ ]key|api[_ ]key[_ ](not valid|invalid|expired)|valid api key|authentication_error"
+)
 _NO_MODEL = (
     r"model_not_found|deploymentnotfound|not a valid model|(invalid|unknown)[_ ]model|no models loaded"
     r"|model\b.{0,100}(not found|does not exist|decommissioned)"
@@ -37,25 +41,52 @@ class Complaint:
 
     status: int
     words: str
-    labels: str = ""  # its code, type and param
+    labels: str = ""  # its code, type, param and reason
     retry_after: float = 0.0
     begun: bool = False  # it came with status 200, so the model may have run
 
     def says(self, pattern: str) -> bool:
         return bool(re.search(pattern, f"{self.words} {self.labels}", re.IGNORECASE | re.DOTALL))
 
+    @property
+    def invalid_json(self) -> bool:
+        """The model ran, and the server threw its reply away."""
+        return self.says("json_validate_failed")
+
+    @property
+    def busy(self) -> bool:
+        """OpenRouter holds credit for each call in flight, and answers 402 until some of them end."""
+        return self.status == 429 or (self.status == 402 and (self.retry_after > 0 or self.says("in.flight")))
+
+    @property
+    def over_allowance(self) -> bool:
+        """Too large for the account's tokens a minute, so waiting cannot help."""
+        return self.says("request too large") and (self.status == 429 or self.says(r"tokens per|rate_limit"))
+
+    @property
+    def about_size(self) -> bool:
+        """A lower output limit might be accepted."""
+        return self.over_allowance or (not self.busy and self.says(f"{_OUTPUT_LIMIT}|{_OVERFLOW}"))
+
 
 def read_complaint(status: int, body: Any, headers: Mapping[str, str], key: str) -> Complaint:
     error = _error_in(body)
     words = " ".join(_words(error).split())
-    labels = [str(error[name]) for name in ("code", "type", "param", "status") if error.get(name)]
+    metadata = _mapping(error.get("metadata"))
+    given = [*map(error.get, ("code", "type", "param", "status")), metadata.get("reason")]
+    labels = [str(label) for label in given if label]
+    relayed = {name.lower(): str(value) for name, value in _mapping(metadata.get("headers")).items()}
     return Complaint(
         status=_status_in(labels) if status == 200 else status,
         words=shorten(redact(clean(words), key), 600),
         labels=" ".join(labels),
-        retry_after=_retry_after(headers, words),
+        retry_after=_retry_after(headers, words) or _retry_after(relayed, "") or _retry_delay(error),
         begun=status == 200,
     )
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
 
 
 def _error_in(body: Any) -> dict[str, Any]:
@@ -68,8 +99,7 @@ def _error_in(body: Any) -> dict[str, Any]:
 
 def _words(error: dict[str, Any]) -> str:
     said = error.get("message") or error.get("detail") or (error if any(error.values()) else "no explanation")
-    metadata = error.get("metadata")
-    upstream = metadata.get("raw", "") if isinstance(metadata, dict) else ""  # OpenRouter relays the provider's here
+    upstream = _mapping(error.get("metadata")).get("raw", "")  # OpenRouter relays the provider's here
     text = said if isinstance(said, str) else json.dumps(said)
     if text.lstrip().startswith("<"):
         text = re.sub(r"<[^>]*>", " ", text)
@@ -91,13 +121,27 @@ def _retry_after(headers: Mapping[str, str], words: str) -> float:
     return float(found[1]) / (1000 if found[2] == "ms" else 1) if found else 0.0
 
 
+def _retry_delay(error: dict[str, Any]) -> float:
+    """Google's way to say when to come back."""
+    details = error.get("details")
+    delays = (str(_mapping(each).get("retryDelay")) for each in (details if isinstance(details, list) else ()))
+    # It rounds down, so "0s" also means that waiting helps.
+    return next((max(float(delay[:-1]), 0.1) for delay in delays if re.fullmatch(r"\d+(\.\d+)?s", delay)), 0.0)
+
+
 def failure_of(complaint: Complaint, settings: EndpointSettings, limit: int = 0) -> ModelError:
     """`limit` is the output limit that was sent."""
     said = f"{settings.host} answered {complaint.status}: {complaint.words}"
+    if complaint.invalid_json:
+        return Transient(said, maybe_billed=True)
+    if complaint.over_allowance:  # with no output limit it is a batch to embed, which can be split
+        remedy = "this is the account's limit: raise it with the provider, or lower the output limit"
+        return OverAllowance(f"{said} ({remedy})") if limit else TooLong(said)
     if remedy := _remedy(complaint, settings, limit):
         return Unavailable(f"{said} ({remedy})")
-    if complaint.status == 429:
-        return _rate_limit(complaint, said)
+    if complaint.busy:
+        wait = f" (it asks to wait {complaint.retry_after:,.0f} s)" if complaint.retry_after >= 1 else ""
+        return RateLimited(said + wait, retry_after=complaint.retry_after)
     if complaint.says(_FILTER) and complaint.status < 500:
         return Filtered(said)
     if complaint.status == 413 or complaint.says(_OVERFLOW):
@@ -108,19 +152,15 @@ def failure_of(complaint: Complaint, settings: EndpointSettings, limit: int = 0)
     return Rejected(said) if complaint.status in (400, 422) else Unavailable(said)
 
 
-def _rate_limit(complaint: Complaint, said: str) -> ModelError:
-    if complaint.says("request too large"):  # for the account's tokens per minute, so waiting cannot help
-        return Rejected(said)
-    wait = f" (it asks to wait {complaint.retry_after:,.0f} s)" if complaint.retry_after >= 1 else ""
-    return RateLimited(said + wait, retry_after=complaint.retry_after)
-
-
 def _remedy(complaint: Complaint, settings: EndpointSettings, limit: int) -> str:
     """What a person must do, where no call can succeed until they do."""
+    if complaint.says(_NO_BUDGET):
+        return "raise the key's budget at the gateway"
+    if complaint.status == 402:
+        return "" if complaint.busy else _ADD_CREDIT
     # Gemini words its limit per minute just as OpenAI words an empty account, but says when to come back.
-    spent = complaint.says("exceeded your current quota") and not complaint.retry_after
-    if complaint.status == 402 or spent or (complaint.says(_NO_CREDIT) and not complaint.retry_after):
-        return "add credit or raise the quota with the provider"
+    if complaint.says(f"exceeded your current quota|{_NO_CREDIT}") and not complaint.retry_after:
+        return _ADD_CREDIT
     if complaint.status == 429 or complaint.status >= 500:
         return ""
     if complaint.status == 401 or complaint.says(_BAD_KEY):
@@ -138,7 +178,7 @@ def _setting_remedy(complaint: Complaint, settings: EndpointSettings, limit: int
         return "lower the output limit, which leaves no room for a prompt"
     if complaint.says(_OVERFLOW) or complaint.says(_FILTER):
         return ""
-    if limit == settings.max_tokens and complaint.says(_OUTPUT_LIMIT):
+    if limit == settings.limit and complaint.says(_OUTPUT_LIMIT):
         return "check the output limit"
     if settings.reasoning_effort and complaint.says("reasoning.effort"):
         return "check the reasoning effort"

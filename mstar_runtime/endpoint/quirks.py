@@ -15,6 +15,7 @@ NO_JSON_SCHEMA = "refuses json_schema"
 IGNORES_JSON_SCHEMA = "ignores json_schema"
 NO_TOOLS = "refuses tools"
 ONLY_RESPONSES = "only offers Responses"
+REASONS = "spends its output limit on reasoning"
 ONE_SCHEMA = "refuses the schema "
 
 _REFUSAL = (
@@ -25,6 +26,10 @@ _TOOLS = r"\b(tools?|tool.(use|calling|choice)|function.calling)\b"
 _NO_TOOLS = rf"({_REFUSAL}|that support).{{0,40}}{_TOOLS}|{_TOOLS}.{{0,40}}({_REFUSAL}|requires --)"
 _USE_RESPONSES = r"v1/responses|responses (api|endpoint)|chatcompletion operation does not work|not a chat model"
 _FORMAT = r"response.?format|json.schema|text\.format|response.?schema|structured.output|json mode|grammar"
+_THIS_SCHEMA = (
+    r"invalid (json )?schema|schema.{0,40}(features|too (many|complex))|properties"
+    r"|json_schema\.(strict|schema)|strict: input should be"
+)
 
 
 def schema_quirk(schema: dict[str, Any]) -> str:
@@ -33,7 +38,7 @@ def schema_quirk(schema: dict[str, Any]) -> str:
 
 def quirk_in(complaint: Complaint, body: dict[str, Any], schema: dict[str, Any] | None) -> str:
     """The quirk that explains why this body was refused, or nothing."""
-    if complaint.status in (401, 402, 403, 429):
+    if complaint.status in (401, 402, 403, 413, 429) or complaint.invalid_json:
         return ""
     if "messages" in body and complaint.says(_USE_RESPONSES):
         return ONLY_RESPONSES
@@ -65,7 +70,7 @@ def _refused_part(complaint: Complaint, body: dict[str, Any]) -> str:
 
 
 def _refused_format(complaint: Complaint, schema: dict[str, Any]) -> str:
-    if complaint.says(r"invalid (json )?schema|schema.{0,40}(features|too (many|complex))|properties"):
+    if complaint.says(_THIS_SCHEMA):
         return schema_quirk(schema)
     if not complaint.says(_FORMAT):
         return ""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..calls.structured import strip_thinking
-from ..chat import CHARS_A_TOKEN, Reply, ToolCall, Usage
+from ..chat import CHARS_A_TOKEN, PROMPT_CUT, Reply, ToolCall, Usage
 from ..errors import Transient, Withheld
 from ..text import clean, shorten
 
@@ -79,13 +79,24 @@ def _usage(given: dict[str, Any], seconds: float) -> Usage | None:
     unlisted = max(0, _count(given, "total_tokens") - sent - received)  # Gemini counts reasoning only in the total
     input_details = _part(given, "prompt_tokens_details") or _part(given, "input_tokens_details")
     output_details = _part(given, "completion_tokens_details") or _part(given, "output_tokens_details")
+    cached = min(sent, _count(input_details, "cached_tokens"))
+    written = _count(input_details, "cache_write_tokens") or _count(given, "cache_creation_input_tokens")
     return Usage(
         input_tokens=sent,
         output_tokens=received + unlisted,
-        cached_tokens=min(sent, _count(input_details, "cached_tokens")),
+        cached_tokens=cached,
+        cache_write_tokens=min(sent - cached, written),
         reasoning_tokens=min(received + unlisted, _count(output_details, "reasoning_tokens") or unlisted),
         seconds=seconds,
+        cost=reported_cost(given),
     )
+
+
+def reported_cost(usage: dict[str, Any]) -> float | None:
+    """As OpenRouter gives it. With a key of one's own, `cost` is only its fee, and the provider bills the rest."""
+    upstream = _part(usage, "cost_details").get("upstream_inference_cost") if usage.get("is_byok") else 0
+    amounts = [each for each in (usage.get("cost"), upstream) if isinstance(each, int | float) and 0 <= each < 1e6]
+    return float(sum(amounts)) if len(amounts) == 2 else None
 
 
 def _tools_in(body: dict[str, Any], sent: Iterable[dict[str, Any]]) -> str:
@@ -102,11 +113,14 @@ def _estimate(prompt: str, output: _Output, seconds: float) -> Usage:
 def _warnings(prompt: str, usage: Usage) -> tuple[str, ...]:
     """A word takes at least a token, so clearly fewer tokens than words means that some were dropped."""
     words = len(re.findall(r"\w+", prompt))
-    if usage.estimated or words < 200 or usage.input_tokens >= 0.9 * words:
+    # Code has far more tokens than words. There, a low count that is just a context's size gives the cut away.
+    at_a_context = any(0 <= usage.input_tokens - 2**power <= 2 for power in range(11, 18))
+    least = max(0.9 * words, at_a_context * len(prompt) / (CHARS_A_TOKEN + 0.5))
+    if usage.estimated or words < 200 or usage.input_tokens >= least:
         return ()
     return (
-        f"The endpoint read {usage.input_tokens:,} tokens of a prompt of {words:,} words, so it probably cut the "
-        "prompt. Raise the server's context length.",
+        f"The endpoint read {usage.input_tokens:,} tokens of a prompt of {words:,} words, so it {PROMPT_CUT}. "
+        "Raise the server's context length.",
     )
 
 

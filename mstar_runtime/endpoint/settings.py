@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 OPENAI = "https://api.openai.com/v1"
-SHAPING = ("temperature", "reasoning_effort", "extra_body", "dialect")  # a model's options that pass straight through
+# A model's options that pass straight through.
+SHAPING = ("temperature", "reasoning_effort", "extra_body", "dialect", "output_limit")
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,11 @@ class EndpointSettings:
     max_tokens: int = 4096
     extra_body: dict[str, Any] = field(default_factory=dict)
     timeout: float = 180
+    output_limit: int = 0  # sent in place of `max_tokens`, which is part of the keys of stored replies
+
+    @property
+    def limit(self) -> int:
+        return self.output_limit or self.max_tokens
 
     @property
     def address(self) -> str:

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 from django.core.management import BaseCommand
 from django.db import OperationalError
 
+from mstar_runtime.endpoint.settings import EFFORTS
 from mstar_runtime.errors import Unavailable
 from mstar_site.operations import startup
 from teams.accounts import find_team
@@ -101,6 +102,30 @@ def positive(text: str) -> int:
     return int(text)
 
 
+class _Setting(argparse.Action):
+    """A flag that overrides the environment variable named by `const`."""
+
+    def __call__(self, parser: object, options: argparse.Namespace, value: Any, flag: str | None = None) -> None:
+        os.environ[self.const] = str(value)
+        setattr(options, self.dest, value)
+
+
 def add_caps(parser: argparse.ArgumentParser) -> None:
+    """With the two options that bound what one call spends."""
     parser.add_argument("--max-cost", type=float, metavar="USD", help="pause before spending more")
     parser.add_argument("--max-calls", type=int, metavar="N", help="pause before sending more model calls")
+    parser.add_argument(
+        "--reasoning-effort",
+        action=_Setting,
+        const="MSTAR_REASONING_EFFORT",
+        choices=EFFORTS,
+        help="default: MSTAR_REASONING_EFFORT, or else the model's own",
+    )
+    parser.add_argument(
+        "--output-tokens",
+        action=_Setting,
+        const="MSTAR_OUTPUT_TOKENS",
+        type=positive,
+        metavar="N",
+        help="the output limit of a call's first attempt; default: MSTAR_OUTPUT_TOKENS",
+    )

@@ -1,13 +1,22 @@
 """What a call costs: at the team's own price, or else at the genai-prices library's."""
 
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, partial
+from typing import Any
+from urllib.parse import urlsplit
 
 from mstar_runtime.chat import Usage
-from providers.models import ModelChoice, Price
+from providers.models import Connection, ModelChoice, Price
 
 Pricing = Callable[[Usage], float | None]  # None where the price is unknown
 SELF_HOSTED = ("ollama", "lmstudio", "vllm")
+SELF_HOSTED_PORTS = (11434, 1234)  # Ollama's and LM Studio's
+CACHE_WRITE_RATE = 1.25  # times the price of input
+EMBEDDING_MAKERS = ("openai", "google", "mistral", "cohere")  # the library cannot tell these from a model's name
+_ROUTE = re.compile(r"^((models|openai|azure|google|gemini|vertex_ai|anthropic|mistral(ai)?|voyage(ai)?|cohere)/)+")
+_OLLAMA_TAG = re.compile(r":(latest|[\d.]+[bm]\b.*)$")
 
 
 def price_of(choice: ModelChoice) -> Pricing:
@@ -16,7 +25,7 @@ def price_of(choice: ModelChoice) -> Pricing:
         return lambda usage: 0.0
     if own := connection.prices.filter(model=choice.name).first():
         return partial(_at_own_price, own)
-    if connection.provider in SELF_HOSTED:  # a hosted model of the same name says nothing of what this one costs
+    if _self_hosted(connection):  # a hosted model of the same name says nothing of what this one costs
         return lambda usage: None
     return partial(_at_list_price, connection.base_url, choice.name)
 
@@ -25,12 +34,21 @@ def is_priced(choice: ModelChoice) -> bool:
     return price_of(choice)(Usage(1, 1)) is not None
 
 
-def _at_own_price(price: Price, usage: Usage) -> float:
+def _self_hosted(connection: Connection) -> bool:
+    """A connection from the environment has no preset, so its address must tell."""
+    return connection.provider in SELF_HOSTED or urlsplit(connection.base_url).port in SELF_HOSTED_PORTS
+
+
+def _read_and_written(usage: Usage) -> tuple[int, int]:
     cached = min(usage.cached_tokens, usage.input_tokens)
+    return cached, min(usage.cache_write_tokens, usage.input_tokens - cached)
+
+
+def _at_own_price(price: Price, usage: Usage) -> float:
+    cached, written = _read_and_written(usage)
     cached_price = price.input if price.cached_input is None else price.cached_input
-    return (
-        (usage.input_tokens - cached) * price.input + cached * cached_price + usage.output_tokens * price.output
-    ) / 1e6
+    fresh = usage.input_tokens - cached + written * (CACHE_WRITE_RATE - 1)
+    return (fresh * price.input + cached * cached_price + usage.output_tokens * price.output) / 1e6
 
 
 def _at_list_price(address: str, model: str, usage: Usage) -> float | None:
@@ -38,21 +56,27 @@ def _at_list_price(address: str, model: str, usage: Usage) -> float | None:
 
     if (found := _listing(address, model)) is None:
         return None
-    cached = min(usage.cached_tokens, usage.input_tokens)
+    (provider, name), (cached, written) = found, _read_and_written(usage)
     tokens = genai_prices.Usage(
-        input_tokens=usage.input_tokens, cache_read_tokens=cached, output_tokens=usage.output_tokens
+        input_tokens=usage.input_tokens,
+        cache_read_tokens=cached,
+        cache_write_tokens=written,
+        output_tokens=usage.output_tokens,
     )
-    return float(genai_prices.calc_price(tokens, model, provider_id=found).total_price)
+    return float(genai_prices.calc_price(tokens, name, provider_id=provider).total_price)
 
 
 @lru_cache(maxsize=256)
-def _listing(address: str, model: str) -> str | None:
-    """The provider that lists the model. A gateway at an unknown address is taken to charge the maker's price."""
+def _listing(address: str, model: str) -> tuple[str, str] | None:
+    """The provider that lists the model, and its name there. A gateway is taken to charge the maker's price."""
     import genai_prices
 
-    for url in (address, None):
-        try:
-            return genai_prices.calc_price(genai_prices.Usage(input_tokens=1), model, provider_api_url=url).provider.id
-        except LookupError:
-            continue
+    bare = _ROUTE.sub("", model)
+    places: list[tuple[str, dict[str, Any]]] = [(name, {"provider_api_url": address}) for name in (model, bare)]
+    if not _OLLAMA_TAG.search(model):
+        places += [(model, {}), (bare, {})]
+        places += [(bare, {"provider_id": maker}) for maker in EMBEDDING_MAKERS if "embed" in bare]
+    for name, where in places:
+        with suppress(LookupError):
+            return genai_prices.calc_price(genai_prices.Usage(input_tokens=1), name, **where).provider.id, name
     return None

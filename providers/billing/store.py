@@ -16,6 +16,7 @@ from providers.models import Call, ModelChoice, StoredReply
 _in_flight: dict[int, Call] = {}  # this process's open reservations, by ticket
 _settled = threading.Condition()
 _settlements = 0
+_markups: dict[tuple[str, str], float] = {}  # by address and model: the most that was billed, over our price
 
 
 class DatabaseStore:
@@ -24,6 +25,7 @@ class DatabaseStore:
         self._choice, self._role, self._charge = choice, role, charge
         self.seen: dict[str, Reply] = {}
         self._price = price_of(choice)
+        self._model = (choice.connection.base_url if choice.connection else "", choice.name)
         self._replays: list[tuple[str, Usage]] = []
 
     def find(self, key: str, request: Request) -> Reply | None:
@@ -36,7 +38,7 @@ class DatabaseStore:
     def reserve(self, key: str, request: Request, worst: Usage) -> int:
         if self._charge.free:
             raise ledger.NotFree(f"It needs a call to {self._choice} ({request.stage}), and no reply is stored for it.")
-        call = self._line(request.stage, replace(worst, cost=self._price(worst)), key=key)
+        call = self._line(request.stage, replace(worst, cost=self._dearest(worst)), key=key)
         while True:
             settled = _settlements
             try:
@@ -65,7 +67,7 @@ class DatabaseStore:
                 status = Call.Status.LOST if maybe_billed else Call.Status.FAILED
                 on_db_thread(ledger.settle, _in_flight[ticket], self._charge, status)
                 return None
-            priced = replace(reply, usage=replace(reply.usage, cost=self._price(reply.usage)))
+            priced = replace(reply, usage=replace(reply.usage, cost=self._billed(reply.usage)))
             self.seen[key] = on_db_thread(self._record, _in_flight[ticket], request, priced, keep)
             return self.seen[key]
         finally:
@@ -88,6 +90,18 @@ class DatabaseStore:
             lines.append(self._line(stage, saved, status=Call.Status.REPLAYED, count=len(used)))
         if lines:
             on_db_thread(ledger.record_replays, self._charge.account, lines)
+
+    def _dearest(self, worst: Usage) -> float | None:
+        """Some lists price a write to the cache below plain input."""
+        plain, written = self._price(replace(worst, cache_write_tokens=0)), self._price(worst)
+        return None if plain is None else max(plain, written or 0) * _markups.get(self._model, 1)
+
+    def _billed(self, usage: Usage) -> float | None:
+        """What the endpoint says that it cost, unless it says 0, as gateways do where they know no price."""
+        ours = self._price(usage)
+        if ours and usage.cost:
+            _markups[self._model] = max(_markups.get(self._model, 1), usage.cost / ours)
+        return usage.cost if usage.cost or ours is None else ours
 
     @transaction.atomic
     def _record(self, call: Call, request: Request, reply: Reply, keep: bool) -> Reply:

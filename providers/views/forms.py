@@ -4,6 +4,7 @@ from typing import Any
 from django import forms
 
 from mstar_runtime.chat import BUILTIN_INT8, BUILTIN_MULTILINGUAL
+from mstar_runtime.endpoint.settings import EFFORTS
 from providers.billing.caps import Caps
 from providers.choices import Cast, builtin_embedder, builtin_reader
 from providers.connections import offered
@@ -59,7 +60,7 @@ class ModelForm(PaceForm):
     )
     reasoning_effort = forms.ChoiceField(
         required=False,
-        choices=[("", "the model's default"), *((e, e) for e in ("none", "minimal", "low", "medium", "high", "xhigh"))],
+        choices=[("", "the model's default"), *((e, e) for e in EFFORTS)],
     )
     temperature = forms.FloatField(required=False, min_value=0, max_value=2)
     max_tokens = forms.IntegerField(
@@ -67,7 +68,7 @@ class ModelForm(PaceForm):
         required=False,
         min_value=16,
         max_value=10**6,
-        help_text="4,096, or 16,384 for a reflector.",
+        help_text="4,096, or 16,384 for a reflector, and more for a model that reasons. A cut reply gets more.",
     )
     context_tokens = forms.IntegerField(
         label="Context, in tokens",

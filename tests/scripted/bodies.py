@@ -22,8 +22,9 @@ def _usage(counts: dict[str, int], sent: str, received: str) -> dict[str, Any]:
         f"{sent}_tokens": counts["input"],
         f"{received}_tokens": counts["output"],
         "total_tokens": counts["input"] + counts["output"],
-        f"{sent}_tokens_details": {"cached_tokens": counts["cached"]},
+        f"{sent}_tokens_details": {"cached_tokens": counts["cached"], "cache_write_tokens": counts.get("written", 0)},
         f"{received}_tokens_details": {"reasoning_tokens": counts["reasoning"]},
+        **{name: counts[name] for name in ("cost", "cost_details", "is_byok") if name in counts},
     }
 
 

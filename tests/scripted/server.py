@@ -98,7 +98,7 @@ class Fault:
     hang: float | None = None  # stay silent so long, or until the client leaves, and then reset the connection
     rewrite: Callable[[str], str | None] = str
     finish: str = "stop"
-    usage: dict[str, int] | None = field(default_factory=dict)  # overrides input, output, cached, reasoning
+    usage: dict[str, Any] | None = field(default_factory=dict)  # overrides the counts that `bodies` reads
     blind: bool = False  # `respond` is not shown the requested format
 
     def __call__(self, call: Call) -> Self:
@@ -161,6 +161,19 @@ def refuses_schema(call: Call) -> Fault | None:
 def only_responses(call: Call) -> Fault | None:
     message = "This model is only supported in v1/responses and not in v1/chat/completions."
     return error(404, message, param="model") if call.route == "chat/completions" else None
+
+
+def reasons(tokens: int, model: str = "") -> Faults:
+    """It thinks for so many tokens before its first word."""
+
+    def fault(call: Call) -> Fault | None:
+        if not call.limit or model not in ("", call.model):
+            return None
+        if call.limit > tokens:
+            return Fault(usage={"output": tokens + 1, "reasoning": tokens})
+        return Fault(rewrite=lambda text: None, finish="length", usage={"output": call.limit, "reasoning": call.limit})
+
+    return fault
 
 
 def first(count: int, fault: Faults) -> Faults:

@@ -105,6 +105,7 @@ class Command(MstarCommand):
         account = run.account
         if not run.ended:
             steering.recast(run, followed(run.cast, rename=run.baseline is None), ACTOR)
+            self._note_unfollowed(run, options)
         if options.max_cost is not None or options.max_calls is not None:
             cost = account.max_cost if options.max_cost is None else options.max_cost
             steering.set_caps(
@@ -119,6 +120,14 @@ class Command(MstarCommand):
         if options.retry_lost:
             retrying.retry_run(run)
         return run
+
+    def _note_unfollowed(self, run: Run, options: argparse.Namespace) -> None:
+        for model in dict.fromkeys(each for each in run.cast.paid if not each.options.get("embedding")):
+            if not (model.connection and model.connection.from_environment):
+                if options.reasoning_effort or options.output_tokens:
+                    self.stderr.write(f"{model} was chosen in the browser, and keeps the options that it has there.")
+            elif options.reasoning_effort not in (None, model.options.get("reasoning_effort")):
+                self.stderr.write(f"{model} keeps its reasoning effort, since the run has scores from it.")
 
 
 class _Listing(argparse.Action):
