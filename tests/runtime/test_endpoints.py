@@ -185,3 +185,9 @@ def test_a_key_in_the_environment_is_never_sent(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-lying-around")
     assert list_models(EndpointSettings(server.url, "")) == ["agent", "judge", "reflector"]
     assert "lying" not in str(server.calls[0].headers)
+
+
+@pytest.mark.parametrize(("tokens", "cut"), [(4_096, True), (2_050, True), (4_500, False)])
+def test_a_cut_prompt_of_code_is_known_by_a_count_that_is_a_contexts_size(server, tokens, cut):
+    server.fault = faults.Fault(usage={"input": tokens})
+    assert door_to(server).ask(Request((Message("user", "read_chars(); " * 2_000),), "answer")).prompt_cut is cut

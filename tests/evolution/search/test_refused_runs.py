@@ -4,6 +4,7 @@ import pytest
 
 from evolution.control import steering
 from tests.scripted import bodies
+from tests.scripted.models import rows
 from tests.scripted.refusals import REFUSALS, UNKNOWN
 from tests.scripted.server import Fault, after, reasons
 
@@ -46,8 +47,8 @@ def test_the_accounts_tokens_a_minute_never_score_a_program_zero(world):
 
 @pytest.mark.parametrize("steps", [0, 3])
 def test_a_cut_brief_is_shortened_and_warned_of(world, steps):
-    world.server.fault = reads_only(1_024)
-    run = world.evolve(generations=1, tool_steps=steps)
+    world.server.fault = reads_only(900)
+    run = world.evolve(world.dataset(rows(3)), generations=1, rotating=6, tool_steps=steps)
     [cut, shortened] = world.requests("reflect")
     assert len(shortened) < len(cut)
     patch = run.generations.get().patches.get()
