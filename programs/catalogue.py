@@ -33,10 +33,11 @@ def shelf(team: Team, also: Sequence[Program] = ()) -> dict[Program, str]:
     """The programs that a form offers, with their labels."""
     versions = Version.objects.filter(team=team).select_related("entry", "program").order_by("entry__name", "-number")
     labels = {program: f"{program}: {program.title}" for program in also}
+    published = {each.program: f"{each.program.name} ({each})" for each in versions}
     return (
         labels
         | {version.program: str(version) for version in versions}
-        | {program: program.name for program in builtins(team)}
+        | {program: published.get(program, program.name) for program in builtins(team)}
     )
 
 

@@ -97,6 +97,17 @@
     document.addEventListener("visibilitychange", () => document.hidden || catchUp());
   }
 
+  // A box keeps its state in this tab, when another form of the page loads it anew.
+  const remembered = (box) => `${location.pathname} ${box.name} ${box.value}`;
+  for (const box of document.querySelectorAll("[data-remember]")) {
+    if (sessionStorage.getItem(remembered(box)) !== "false") continue;
+    box.checked = false;
+    touched.add(box);
+  }
+  document.addEventListener("change", ({ target: box }) => {
+    if (box.matches("[data-remember]")) sessionStorage.setItem(remembered(box), box.checked);
+  });
+
   htmx.defineExtension("morph", {
     isInlineSwap: (style) => style === "morph",
     handleSwap: (style, target, fragment) =>

@@ -1,6 +1,7 @@
 """What views in every app do alike."""
 
 import csv
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -15,6 +16,7 @@ from mstar_runtime.errors import Unavailable
 from teams.errors import Refused
 
 PAGE_SIZE = 50
+SECOND_CLICK_SECONDS = 3
 
 
 def page_of(request: HttpRequest, rows: Any, size: int = PAGE_SIZE) -> Page[Any]:
@@ -75,3 +77,22 @@ def _inert(cell: object) -> object:
         cell[:1] in ("\t", "\r", "\n") or cell.lstrip().startswith((*"=+-@", *"\uff1d\uff0b\uff0d\uff20"))
     )
     return f"'{cell}" if risky else cell
+
+
+def show_once(request: HttpRequest, name: str, secret: object) -> None:
+    request.session["shown_once"] = {"name": name, "secret": secret}
+
+
+def shown_once(request: HttpRequest, name: str) -> object:
+    """A second click throws away the first page that shows it, so it lasts a few seconds beyond that."""
+    kept = request.session.get("shown_once", {})
+    if kept.get("name") != name or "X-Live" in request.headers:
+        return None
+    request.session["shown_once"] = {"since": time.time()} | kept
+    return kept["secret"]
+
+
+def forget_what_was_shown(request: HttpRequest) -> None:
+    since = request.session.get("shown_once", {}).get("since")
+    if since and time.time() - since > SECOND_CLICK_SECONDS and "X-Live" not in request.headers:
+        del request.session["shown_once"]

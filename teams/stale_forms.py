@@ -51,7 +51,8 @@ class MergingForm(forms.BaseForm):
             data[self[name].html_initial_name] = text
         self.data = data
         changes = " ".join(
-            f"“{self[name].label}” is now {'empty' if value in (None, '') else value}." for name, value in now.items()
+            f"“{self[name].label}” is now {'empty' if value in (None, '') else str(value).rstrip('.')}."
+            for name, value in now.items()
         )
         return Conflict(f"Someone changed this while your page was open. {changes} Check it, and save again.")
 

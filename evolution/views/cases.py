@@ -164,7 +164,7 @@ def side_by_side(before: Evaluation, after: Evaluation) -> dict[str, Any]:
     )
     groups = [
         (verb, len(ids), [(old[case], new[case]) for case in ids[:100]])
-        for verb, ids in (("Fixed", fixed), ("Broke", broke))
+        for verb, ids in (("Fixed", fixed), ("Broken", broke))
     ]
     return {
         "before": before,

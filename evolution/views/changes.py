@@ -46,8 +46,10 @@ def between(baseline: Program | None, program: Program, run: Run | None = None) 
     members = lineage(program)
     origin, *members = members[members.index(baseline) if baseline and baseline in members else 0 :]
     approved = Patch.objects.filter(generation__child__program__in=members, status=Patch.Status.APPROVED)
-    rows = approved.order_by("-pk").values_list("generation__child__program", "pk", "diagnosis", "stages")
-    patches = {member: (pk, diagnosis, stages) for member, pk, diagnosis, stages in rows}
+    rows = approved.order_by("-pk").values_list(
+        "generation__child__program", "pk", "diagnosis", "stages", "edited_source"
+    )
+    patches = {member: (pk, "" if edit else diagnosis, stages) for member, pk, diagnosis, stages, edit in rows}
     scored = run.candidates.filter(evaluation__status=Evaluation.Status.SCORED) if run else None
     scores = {} if scored is None else dict(scored.values_list("program", "evaluation__score"))
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.db import transaction
+from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
@@ -16,6 +17,7 @@ from evolution.models import Candidate, Run
 from evolution.views.forms import ChangeSteeringForm
 from mstar_runtime.text import clean_lines
 from providers.connections import offered
+from providers.models import ModelChoice
 from providers.views.forms import ChangeCapsForm
 from teams import access
 from teams.errors import Conflict, Refused
@@ -37,18 +39,20 @@ def settings(request: HttpRequest, pk: int) -> HttpResponse:
             wanted = form.merged(_live_settings(run)).items()
             given = {name: value for name, value in wanted if value != "" or name in ("frozen", "guidance")}
             steering.adjust(run, _actor(request), **given)
+            messages.success(request, "The settings are saved.")
             return redirect(run)
     if caps.is_valid():
         with refusals_on(caps), steering.steering(run, _actor(request)):
             run.account.refresh_from_db()
             steering.set_caps(run, caps.merged_caps(vars(run.account)), _actor(request))
+            messages.success(request, "The cap is saved.")
             return redirect(run)
     context = {
         "run": run,
         "form": form,
         "caps": caps,
         "pins": Case.objects.filter(pk__in=run.pinned),
-        "models": offered(run.team),
+        "models": _reflectors(run),
     }
     return render(request, "evolution/steer.html", context)
 
@@ -64,7 +68,7 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
         return get_object_or_404(run.bench.dataset.open_cases, pk=number(given.get("case")))
 
     def recast() -> None:
-        model = get_object_or_404(offered(run.team), pk=number(given.get("model")))
+        model = get_object_or_404(_reflectors(run), pk=number(given.get("model")))
         steering.recast(run, replace(run.cast, reflector=model), actor)
 
     actions: dict[str, Callable[[], None]] = {
@@ -113,6 +117,10 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     deletion.delete_run(run, access.person(request))
     messages.success(request, f"Run {pk} is deleted. Its forks and published programs remain.")
     return redirect(reverse("home", query={"team": run.team_id}))
+
+
+def _reflectors(run: Run) -> QuerySet[ModelChoice]:
+    return offered(run.team).exclude(options__has_key="embedding")
 
 
 def _live_settings(run: Run) -> dict[str, Any]:

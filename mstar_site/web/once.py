@@ -20,6 +20,7 @@ from mstar_site.models import Submission
 from mstar_site.web.middleware import api_failure, refusal
 from mstar_site.web.reloads import Application, Message, Receive, Send
 from teams import tokens
+from teams.pages import forget_what_was_shown
 
 FIELD, HEADER = "form_key", "Idempotency-Key"
 KEPT = timedelta(days=7)
@@ -34,6 +35,8 @@ class ActOnce:
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         session = request.session.session_key
+        if session:
+            forget_what_was_shown(request)
         response = self.get_response(request)
         if taken := request.__dict__.get("submission"):
             _settle(Submission.objects.filter(pk=taken), request, response, session)

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from teams import access, installation, membership, tokens
 from teams.models import Token
-from teams.pages import number, refusals_shown
+from teams.pages import number, refusals_shown, show_once, shown_once
 
 
 @require_http_methods(["GET", "POST"])
@@ -26,7 +26,7 @@ def account(request: HttpRequest) -> HttpResponse:
         "memberships": access.memberships(request).values(),
         "may_create_team": installation.may_create_team(user),
         "tokens": user.tokens.select_related("team").order_by("pk"),
-        "secret": request.session.pop("secret", None),
+        "secret": shown_once(request, "new_token"),
     }
     return render(request, "teams/account.html", context)
 
@@ -50,9 +50,8 @@ def new_team(request: HttpRequest) -> HttpResponse:
 @require_POST
 def new_token(request: HttpRequest) -> HttpResponse:
     name, read_only = request.POST.get("name", ""), bool(number(request.POST.get("read_only")))
-    request.session["secret"] = tokens.issue(
-        access.current_team(request), access.person(request), name, read_only=read_only
-    )
+    secret = tokens.issue(access.current_team(request), access.person(request), name, read_only=read_only)
+    show_once(request, "new_token", secret)
     return redirect("account")
 
 

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_GET, require_POST
 from teams import access, accounts, membership
 from teams.errors import Refused
 from teams.models import AuditEntry, Invitation, Membership, Role, SignInLink, Team
-from teams.pages import number, page_of, refusals_shown
+from teams.pages import number, page_of, refusals_shown, show_once, shown_once
 
 
 @require_GET
@@ -20,7 +20,7 @@ def team(request: HttpRequest) -> HttpResponse:
         "invitations": _invitations(current).select_related("by").order_by("pk"),
         "links": accounts.open_links(user__memberships__team=current),
         "roles": Role.choices,
-        "link": request.session.pop("link", None) if "X-Live" not in request.headers else None,
+        "link": shown_once(request, "new_link"),
     }
     return render(request, "teams/team.html", context)
 
@@ -29,10 +29,8 @@ def team(request: HttpRequest) -> HttpResponse:
 def invite(request: HttpRequest) -> HttpResponse:
     current = access.current_team(request, Role.ADMIN)
     link = membership.invite(current, _role(request), request.POST.get("note", ""), access.person(request))
-    request.session["link"] = [
-        "Send this invitation. It works once, for 7 days, and is not shown again.",
-        request.build_absolute_uri(link),
-    ]
+    words = "Send this invitation. It works once, for 7 days, and is not shown again."
+    show_once(request, "new_link", [words, request.build_absolute_uri(link)])
     return _back_to(current)
 
 
@@ -61,7 +59,9 @@ def member(request: HttpRequest, pk: int) -> HttpResponse:
     with refusals_shown(request):
         if action == "reset":
             link = request.build_absolute_uri(membership.reset_link(row, by))
-            request.session["link"] = [f"Send this to {row.user}. It sets a new password, once, within a day.", link]
+            show_once(
+                request, "new_link", [f"Send this to {row.user}. It sets a new password, once, within a day.", link]
+            )
         elif action == "remove":
             membership.set_role(row, None, by)
             messages.success(request, f"{row.user} was removed.")

@@ -7,7 +7,8 @@ PAGES = (
     "/ /runs/new/ /runs/1/ /runs/1/?tab=source /runs/1/steer/ /runs/1/spend/ /inbox/ /patches/1/ "
     "/patches/1/edit/ /evaluations/1/ "
     "/results/1/ /datasets/ /datasets/1/ /library/ /programs/1/ /comparisons/new/ /connections/1/ "
-    "/runs/1/failures/ /runs/1/grid/ /runs/1/verdict/ /runs/1/share/ /comparisons/ /spend/ /team/ /account/"
+    "/runs/1/failures/ /runs/1/grid/ /runs/1/compare/ /runs/1/verdict/ /runs/1/share/ "
+    "/comparisons/ /spend/ /team/ /account/"
 )
 
 

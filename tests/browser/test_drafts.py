@@ -25,6 +25,8 @@ def test_drafting_on_a_phone_by_keyboard_past_its_cap(site, visit):
     page.evaluate("addEventListener('submit', () => sessionStorage.sent = 1)")
     boxes.first.press("Enter")
     assert page.evaluate("sessionStorage.sent") is None
+    boxes.nth(1).uncheck()
     page.get_by_label("Cap, in calls").fill("6")
     page.keyboard.press("Enter")
     expect(boxes).to_have_count(6)
+    expect(boxes.nth(1)).not_to_be_checked()

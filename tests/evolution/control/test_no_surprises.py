@@ -102,3 +102,9 @@ def test_the_list_of_comparisons_tells_paused_and_stopped_from_the_rest(world):
     assert ">paused</span>" in world.client().get("/comparisons/").text
     comparisons.give_up(comparison, "Enough.")
     assert ">stopped</span>" in world.client().get("/comparisons/").text
+
+
+def test_an_embedder_cannot_become_the_reflector(world):
+    address = f"/runs/{world.start().pk}/steer/reflector/"
+    statuses = [world.client().post(address, {"model": each.pk}).status_code for each in (world.embedder, world.agent)]
+    assert statuses == [404, 302]

@@ -99,3 +99,10 @@ def test_a_form_that_outlives_its_session_is_handed_back_and_can_be_sent_again(w
 def test_a_secret_is_not_handed_back(world):
     back = Client().post("/connections/new/", {"key": "sk-secret", "name": "mine"})
     assert (back.status_code, "sk-secret" in back.text) == (401, False)
+
+
+def test_a_new_link_shows_again_after_a_second_click_and_then_no_more(world, monkeypatch):
+    client, fields = world.client(), {"role": Role.VIEWER, "form_key": "page"}
+    first, second = (client.post("/team/invite/", fields, follow=True).context["link"] for _ in range(2))
+    monkeypatch.setattr("teams.pages.SECOND_CLICK_SECONDS", -1)
+    assert (second, "/invitations/" in first[1], client.get("/team/").context["link"]) == (first, True, None)
