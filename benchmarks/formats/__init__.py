@@ -1,12 +1,13 @@
 """Reads files into a dataset's contents."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.formats.base import Format, Options
 from benchmarks.formats.source import File, files_at
 from benchmarks.formats.tidying import tidied
+from benchmarks.formats.unclear import Unclear
 from benchmarks.plugins import Registry
 from benchmarks.records import Contents, DataError
 from benchmarks.scorers import SCORERS
@@ -29,15 +30,33 @@ def detect(files: Sequence[File]) -> str:
     for name in FORMATS.names():
         if FORMATS[name].recognises(files):
             return name
-    raise DataError(
+    raise Unclear(
         f"The format of {files[0].name} cannot be told. Mstar reads JSON Lines, JSON, CSV, TSV, xlsx, Parquet, "
-        f"and text or Markdown documents. Name one with --format: {', '.join(FORMATS.names())}."
+        "and text or Markdown documents.",
+        f"Name one of {', '.join(FORMATS.names())}",
+        "format",
+        "native",
     )
 
 
 def read_files(files: Sequence[File], options: Options) -> Contents:
-    contents = tidied(FORMATS[options.format or detect(files)].read(files, options))
-    return scorable(replace(contents, scorer=options.scorer or contents.scorer))
+    return finished(FORMATS[options.format or detect(files)].read(files, options), files, options)
+
+
+def finished(read: Contents, files: Sequence[File], options: Options) -> Contents:
+    """What a format has read, made ready to store."""
+    contents = tidied(read)
+    warnings = (*contents.warnings, *_guessed_encodings(files))
+    return scorable(replace(contents, scorer=options.scorer or contents.scorer, warnings=warnings))
+
+
+def _guessed_encodings(files: Sequence[File]) -> Iterator[str]:
+    if guessed := [file for file in files if file.guessed_encoding]:
+        others = f", and nor are {len(guessed) - 1:,} more files" if guessed[1:] else ""
+        yield (
+            f"{guessed[0].name} is not Unicode{others}. It was read as {guessed[0].guessed_encoding}. "
+            "If letters look wrong, name its encoding."
+        )
 
 
 def scorable(contents: Contents) -> Contents:

@@ -1,12 +1,16 @@
 """What a format is."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from benchmarks.formats.source import File
 from benchmarks.records import Contents, DataError
+
+DATE_ORDERS = ("day-first", "month-first", "year-first")
+QUOTES = ("enclose", "text")
 
 
 @dataclass(frozen=True)
@@ -15,11 +19,29 @@ class Options:
 
     format: str = ""
     columns: Mapping[str, str] = field(default_factory=dict)  # "field" or "table:field", to a header or to nothing
-    dates: str = ""  # day-first or month-first
+    dates: str = ""  # one of DATE_ORDERS
     encoding: str = ""
     scorer: str = ""
     subset: str = ""  # a benchmark's theme, scale, field or test split
     adversarial: bool = False  # LoCoMo's category 5
+    header_rows: Mapping[str, int] = field(default_factory=dict)  # a table's name, or "" for all, to a row's number
+    quotes: str = ""  # one of QUOTES
+    zones: Mapping[str, str] = field(default_factory=dict)  # a zone's short name, to an offset such as -06:00
+
+    def header_row(self, table: str) -> int:
+        """0 where nobody chose one."""
+        return self.header_rows.get(table, self.header_rows.get("", 0))
+
+
+def header_rows_of(entries: Iterable[str]) -> dict[str, int]:
+    """Each is N, or TABLE:N."""
+    rows = {}
+    for entry in entries:
+        table, _, number = entry.rpartition(":")
+        if not re.fullmatch(r"[1-9][0-9]{0,8}", number):
+            raise DataError(f"A header row is a number from 1, as in 3 or notes.csv:3, and not {entry[:60]!r}.")
+        rows[table] = int(number)
+    return rows
 
 
 class Format(Protocol):

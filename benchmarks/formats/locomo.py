@@ -39,7 +39,7 @@ class Locomo:
         warnings = [f"{len(lost)} evidence ids name no turn, and were dropped: {', '.join(lost[:8])}."] if lost else []
         if len(kept) < len(cases):
             warnings.append(
-                f"{len(cases) - len(kept)} adversarial questions (category 5) were left out; --adversarial keeps them."
+                f"{len(cases) - len(kept)} adversarial questions (category 5) were left out. An option keeps them."
             )
         return Contents("locomo", tuple(episodes), tuple(kept), "locomo", CREDIT, tuple(warnings))
 

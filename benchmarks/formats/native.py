@@ -12,9 +12,11 @@ from benchmarks.formats.ids import CaseIds
 from benchmarks.formats.source import File
 from benchmarks.formats.tables import cells
 from benchmarks.formats.tables.answers import answers_of
-from benchmarks.formats.tables.columns import FIELDS, known_headers, loose, map_columns
-from benchmarks.formats.tables.readers import SUFFIXES, Table, read_tables
-from benchmarks.formats.tables.times import day_comes_first, parse_time
+from benchmarks.formats.tables.columns import FIELDS, columns_of, is_filled, known_headers, loose
+from benchmarks.formats.tables.number_formats import Shown
+from benchmarks.formats.tables.readers import SUFFIXES, Table, tables_in
+from benchmarks.formats.tables.times import Spelling, is_time_of_day, read_time, spelling_of
+from benchmarks.formats.unclear import Unclear
 from benchmarks.records import DEFAULT_SCOPE, CaseRecord, Contents, DataError, EpisodeRecord, Span
 from mstar_runtime.chat import Message
 
@@ -33,18 +35,28 @@ class _Row:
     def __getitem__(self, field: str) -> str:
         return cells.text_of(self.cells.get(field))
 
+    @property
+    def time(self) -> Any:
+        """A time of day is joined to its date. A sheet's format has no say in either."""
+        time, date = (cell.value if isinstance(cell, Shown) else cell for cell in map(self.cells.get, ("time", "date")))
+        if date is not None and is_time_of_day(clock := cells.text_of(time)):
+            return f"{cells.text_of(date)} {clock}"
+        return next((cell for cell in (time, date) if cell is not None and cells.text_of(cell)), None)
+
 
 class Native:
     def recognises(self, files: Sequence[File]) -> bool:
         return any(file.suffix in (*SUFFIXES, *DOCUMENT_SUFFIXES, "") for file in files)
 
     def read(self, files: Sequence[File], options: Options) -> Contents:
-        tables, documents, others = sort_files(files, options)
+        return self.read_sorted(*sort_files(files, options), options)
+
+    def read_sorted(self, tables: list[Table], documents: list[File], others: list[File], options: Options) -> Contents:
         _check_stated(tables, options)
         warnings = [f"{len(others)} files of other kinds were passed over, such as {others[0].name}."] if others else []
         rows = list(_rows(tables, options, warnings, needed=not documents))
-        day_first = day_comes_first(((row.place, row.cells.get("time")) for row in rows), options.dates)
-        builder = _Builder(day_first, read_documents(documents, {row["scope"] for row in rows} if documents else set()))
+        spelling = spelling_of([(row.place, row.time) for row in rows], options.dates, options.zones)
+        builder = _Builder(spelling, read_documents(documents, {row["scope"] for row in rows} if documents else set()))
         own = [builder.add_episode(row) for row in rows]
         for row, episode in zip(rows, own, strict=True):
             builder.add_case(row, episode)
@@ -59,7 +71,7 @@ def sort_files(files: Sequence[File], options: Options) -> tuple[list[Table], li
     tables, documents, others = [], [], []
     for file in files:
         if file.suffix in SUFFIXES or (len(files) <= 2 and _is_table(file, options)):
-            tables += read_tables(file, options.columns)
+            tables += tables_in(file, options)
         elif file.suffix in DOCUMENT_SUFFIXES:
             documents.append(file)
         else:
@@ -71,7 +83,7 @@ def _is_table(file: File, options: Options) -> bool:
     """Excel saves tab-separated text as .txt."""
     if file.suffix != ".txt":
         return file.suffix not in DOCUMENT_SUFFIXES
-    first = file.text().lstrip().partition("\n")[0]
+    first = file.start().lstrip().partition("\n")[0]
     return first.startswith('{"') or any(known_headers(first.split(mark), options.columns) > 1 for mark in "\t,;")
 
 
@@ -82,10 +94,15 @@ def _check_stated(tables: list[Table], options: Options) -> None:
             raise DataError(f"There is no field {key!r}. The fields are: {', '.join(FIELDS)}.")
         if header and loose(header) not in map(loose, headers):
             raise DataError(f"There is no column {header!r}. The columns are: {_listed(headers)}.")
+    names = [table.name for table in tables if table.header_row]
+    for name in options.header_rows:
+        if not (name in names if name else names):
+            which = f"no table {name!r}" if name else "no table"
+            raise DataError(f"There is {which} with a header row. Those that have one: {_listed(names)}.")
 
 
 def _rows(tables: list[Table], options: Options, warnings: list[str], *, needed: bool) -> Iterator[_Row]:
-    mappings = [map_columns(table.name, table.headers, options.columns) for table in tables]
+    mappings = [columns_of(table, options.columns) for table in tables]
     usable = [bool(mapping.keys() & {"text", "messages", "question"}) for mapping in mappings]
     for table, mapping, use in zip(tables, mappings, usable, strict=True):
         problem = (
@@ -94,24 +111,32 @@ def _rows(tables: list[Table], options: Options, warnings: list[str], *, needed:
         if not table.rows:
             warnings.append(f"{table.name} has no rows.")
         elif use:
+            warnings += [*table.warnings, *_mapped_twice(table, mapping)]
             yield from _mapped(table, mapping)
         elif any(usable) or not needed:
             warnings.append(f"{problem}, and was passed over.")
         else:
-            raise DataError(f"{problem}. Choose one, as with --column text=NAME.")
+            raise Unclear(" ".join([f"{problem}.", *table.warnings]), "Choose one", "column", "text=NAME")
 
 
-def _mapped(table: Table, mapping: dict[str, str]) -> Iterator[_Row]:
-    """Records of one JSON file may each spell a key in their own way, and have `answer` or `answers`."""
-    fields = {h: field for field, chosen in mapping.items() for h in table.headers if loose(h) == loose(chosen)}
-    plural = loose(mapping.get("answer", "")).endswith("s")
-    lists = next((h for h in table.headers if loose(h) == "answers" and h not in fields and "answer" in mapping), None)
+def _mapped_twice(table: Table, mapping: dict[str, list[str]]) -> Iterator[str]:
+    for header in dict.fromkeys(headers[0] for headers in mapping.values()):
+        if len(fields := [field for field, headers in mapping.items() if headers[0] == header]) > 1:
+            yield f"{table.name}: the column {header!r} is mapped more than once, to {' and '.join(fields)}."
+
+
+def _mapped(table: Table, mapping: dict[str, list[str]]) -> Iterator[_Row]:
+    pairs = [(field, header) for field, headers in mapping.items() for header in reversed(headers)]
+    plurals = {header for header in mapping.get("answer", ()) if loose(header).endswith("s")}
     for number, row in table.rows:
-        filled = {fields[h]: cell for h, cell in row.items() if h in fields and cell not in (None, "", [])}
-        if lists and "question" in filled and not filled.keys() & {"answer", "rubric"}:
-            yield _Row(table.place(number), filled | {"answer": row.get(lists)}, plural=True)
-        elif any(cell not in (None, "", []) for cell in row.values()):
-            yield _Row(table.place(number), filled, plural)
+        used = {field: header for field, header in pairs if is_filled(row.get(header))}
+        if used.get("answer") in plurals - set(mapping.get("answer", ())[:1]) and (
+            "rubric" in used or "question" not in used
+        ):
+            del used["answer"]
+        if used or any(map(is_filled, row.values())):
+            filled = {field: row[header] for field, header in used.items()}
+            yield _Row(table.place(number), filled, used.get("answer") in plurals)
 
 
 def _listed(headers: Sequence[str]) -> str:
@@ -119,10 +144,10 @@ def _listed(headers: Sequence[str]) -> str:
 
 
 class _Builder:
-    def __init__(self, day_first: bool, documents: list[EpisodeRecord]) -> None:
+    def __init__(self, spelling: Spelling, documents: list[EpisodeRecord]) -> None:
         self.episodes = list(documents)
         self.cases: list[CaseRecord] = []
-        self._day_first = day_first
+        self._spelling = spelling
         self._texts = defaultdict[str, dict[str, str]](dict)
         self._places: dict[tuple[str, str, str], str] = {}
         self._ids = CaseIds()
@@ -140,7 +165,8 @@ class _Builder:
             scope = row["scope"] or DEFAULT_SCOPE
             self._unnamed[scope] += not row["id"]
             key = self._claim("episode", scope, row["id"] or f"#{self._unnamed[scope]}", row)
-            self.episodes.append(EpisodeRecord(scope, key, text, self._time(row), row["outcome"] or None))
+            time, offset = self._time(row)
+            self.episodes.append(EpisodeRecord(scope, key, text, time, row["outcome"] or None, offset))
         self._texts[scope][key] = text
         return self.episodes[-1]
 
@@ -161,8 +187,11 @@ class _Builder:
             scope = row["scope"] or self._only_scope()
             key = self._claim("case", scope, row["id"] or self._ids.of(scope, messages[-1].content), row)
             evidence = self._evidence(row, scope) or ((Span(own.id, 0, len(own.text)),) if own else ())
-            about = (row["category"], None if own else self._time(row), _SPLITS[split])
-        case = CaseRecord(scope, key, messages, "", rubric, evidence, *about, practice=split == "practice")
+            time, offset = (None, None) if own else self._time(row)
+            about = (row["category"], time, _SPLITS[split])
+        case = CaseRecord(
+            scope, key, messages, "", rubric, evidence, *about, practice=split == "practice", utc_offset=offset
+        )
         self.cases.append(case.accepting(answers))
         self._listed += [row.place] if len(set(answers)) > 1 and not row.plural else []
 
@@ -190,8 +219,7 @@ class _Builder:
             return f"{row['speaker']}: {text}" if row["speaker"] else text
         if "messages" not in row.cells or row.cells.keys() & {"answer", "rubric"}:
             return ""
-        turns = cells.messages_of(row.cells["messages"])
-        return "\n".join(f"{turn.role}: {turn.content}" for turn in turns if turn.role != "system")
+        return cells.transcript_of(row.cells["messages"])
 
     def _case_messages(self, row: _Row) -> tuple[Message, ...]:
         asks = "messages" in row.cells and row.cells.keys() & {"answer", "rubric"}
@@ -210,13 +238,12 @@ class _Builder:
 
     def _claim(self, kind: str, scope: str, key: str, row: _Row) -> str:
         if (first := self._places.setdefault((kind, scope, key), row.place)) != row.place:
-            raise ValueError(
-                f"the id {key[:60]} is taken by {first}. Give each its own, or leave ids out with --column id="
-            )
+            cause = f"{row.place}: the id {key[:60]} is taken by {first}."
+            raise Unclear(cause, "Give each its own, or map no column to id", "column", "id=")
         return key
 
-    def _time(self, row: _Row) -> datetime | None:
-        return parse_time(row.cells["time"], day_first=self._day_first) if row["time"] else None
+    def _time(self, row: _Row) -> tuple[datetime | None, int | None]:
+        return (None, None) if (time := row.time) is None else read_time(time, self._spelling)
 
     def _evidence(self, row: _Row, scope: str) -> tuple[Span, ...]:
         texts, spans = self._texts.get(scope, {}), []

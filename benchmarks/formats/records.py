@@ -23,10 +23,8 @@ def records_of(file: File) -> Iterator[tuple[str, dict[str, Any]]]:
 def _has(file: File, columns: Sequence[str]) -> bool:
     if file.suffix != ".parquet":
         return file.mentions(*columns)
-    import io
-
     import pyarrow.parquet
 
-    with suppress(pyarrow.ArrowException, OSError, DataError):
-        return set(columns) <= set(pyarrow.parquet.read_schema(io.BytesIO(file.read())).names)
+    with suppress(pyarrow.ArrowException, OSError, DataError), file.opened() as stream:
+        return set(columns) <= set(pyarrow.parquet.read_schema(stream).names)
     return False

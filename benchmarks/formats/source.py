@@ -1,32 +1,45 @@
 """The files of a dataset, wherever they came from: a path, a folder, an archive or an upload."""
 
-import codecs
 import gzip
 import io
 import json
+import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import accumulate
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+import chardet
+
+from benchmarks.formats.json_shape import is_deeper
+from benchmarks.formats.unclear import Unclear
 from benchmarks.records import DataError
 
 MAX_FILE_BYTES = 1024**3  # also once unpacked
 MAX_TOTAL_BYTES = 4 * 1024**3
 MAX_FILES = 100_000
-TOO_DEEP = "it is nested too deeply (the limit is about 900 levels)"
-_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+MAX_DEPTH = 800  # of JSON, which leaves room on Python's stack to read it and to write it again
+TOO_DEEP = f"it is nested too deeply (the limit is {MAX_DEPTH} levels)"
+_PIECE = 1024**2
+_GZIP = b"\x1f\x8b"
+# What today's systems save. With every rare code page on offer, short Western text is taken for one of them.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp874", "koi8-r"),
+    *("cp932", "euc-jp", "cp949", "gb18030", "big5"),
+)
 _BROKEN = (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, RuntimeError, ValueError)
 
 
 @dataclass(frozen=True)
 class File:
     name: str  # its path inside the folder or archive, without any ".gz"
-    size: int
+    size: int  # once any gzip is unpacked
     opener: Callable[[], IO[bytes]]
     encoding: str = ""  # as a person stated it
 
@@ -39,7 +52,7 @@ class File:
         return self.path.suffix.lower()
 
     def head(self, size: int = 200_000) -> bytes:
-        with self._opened() as stream:
+        with self.opened() as stream:
             return stream.read(size)
 
     def mentions(self, *keys: str) -> bool:
@@ -48,33 +61,65 @@ class File:
         return all(f'"{key}"'.encode() in start for key in keys)
 
     def read(self) -> bytes:
-        with self._opened() as stream:
-            if isinstance(stream, gzip.GzipFile):  # it declares no size that can be trusted
-                check_size(self.name, stream.seek(MAX_FILE_BYTES + 1))
-                stream.seek(0)
+        with self.opened() as stream:
             return stream.read()
+
+    def pieces(self) -> Iterator[bytes]:
+        with self.opened() as stream:
+            yield from iter(partial(stream.read, _PIECE), b"")
+
+    def has_more_lines(self, limit: int) -> bool:
+        counts = accumulate(piece.count(b"\n") or piece.count(b"\r") for piece in self.pieces())
+        return self.size > limit and any(count >= limit for count in counts)
+
+    def start(self) -> str:
+        """Enough of the text to tell its shape by."""
+        with self.lines() as lines:
+            return lines.read(200_000).removeprefix("\ufeff")
+
+    @contextmanager
+    def lines(self) -> Iterator[IO[str]]:
+        """For a look ahead only: it goes by the file's start, and replaces what it cannot decode."""
+        encoding = self._stated_encoding() or _encoding_of(self.head())
+        with self.opened() as stream:
+            yield io.TextIOWrapper(stream, encoding, errors="replace", newline="")
 
     def text(self) -> str:
         data = self.read()
-        encoding = self.encoding or _encoding_of(data, self.name)
+        encoding = self._stated_encoding() or _encoding_of(data)
+        if not (self.encoding or encoding.lower().startswith("utf") or data.isascii()):
+            self._guesses.add(encoding)
         try:
             return data.decode(encoding).removeprefix("\ufeff")
-        except LookupError:
-            raise DataError(f"There is no encoding {encoding!r}. Try utf-8, cp1252 or gb18030.") from None
         except UnicodeError as error:
             line = data[: getattr(error, "start", 0)].count(b"\n") + 1
-            raise DataError(
-                f"{self.name}, line {line}: this is not {encoding} text. Name its encoding with --encoding."
-            ) from None
+            cause = f"{self.name}, line {line}: this is not {encoding} text."
+            raise Unclear(cause, "Name its encoding", "encoding", "cp1252") from None
+
+    @property
+    def guessed_encoding(self) -> str:
+        """Where its text has been read, and was not Unicode."""
+        return min(self._guesses, default="")
+
+    @cached_property
+    def _guesses(self) -> set[str]:
+        return set()
+
+    def _stated_encoding(self) -> str:
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise DataError(f"There is no encoding {self.encoding!r}. Try utf-8, cp1252 or gb18030.") from None
+        return self.encoding
 
     def json(self) -> Any:
         return parse_json(self.text(), self.name)
 
     @contextmanager
-    def _opened(self) -> Iterator[IO[bytes]]:
+    def opened(self) -> Iterator[IO[bytes]]:
         try:
             with self.opener() as raw:
-                packed = raw.read(2) == b"\x1f\x8b"
+                packed = raw.read(2) == _GZIP
                 raw.seek(0)
                 yield gzip.GzipFile(fileobj=raw) if packed else raw  # type: ignore[misc]
         except _BROKEN as error:
@@ -82,6 +127,9 @@ class File:
 
 
 def parse_json(text: str, name: str, first_line: int = 1) -> Any:
+    pieces = (text[at : at + _PIECE].encode(errors="replace") for at in range(0, len(text), _PIECE))
+    if text.count("[") + text.count("{") > MAX_DEPTH and is_deeper(pieces, MAX_DEPTH):
+        raise DataError(f"{name}, line {first_line}: {TOO_DEEP}.")
     try:
         return json.loads(text, strict=False)
     except json.JSONDecodeError as error:
@@ -116,12 +164,22 @@ def files_in(uploads: Iterable[tuple[str, bytes]], encoding: str = "") -> list[F
 
 
 def open_archive(file: File) -> zipfile.ZipFile:
-    try:
-        archive = zipfile.ZipFile(io.BytesIO(file.read()))
-    except _BROKEN as error:
-        raise DataError(f"Cannot unpack {file.name}: {error}.") from None
-    check_size(f"Unpacked, {file.name}", sum(member.file_size for member in archive.infolist()), MAX_TOTAL_BYTES)
-    return archive
+    _entries(file)
+    return zipfile.ZipFile(io.BytesIO(file.read()))
+
+
+def _entries(file: File) -> list[zipfile.ZipInfo]:
+    """Read from the archive's end, so that one which is past a limit is never held whole."""
+    with file.opened() as stream:
+        stream.seek(max(0, stream.seek(0, io.SEEK_END) - 200))
+        if len(end := stream.read().partition(b"PK\x06\x06")[2]) >= 36:  # a zip64 states its count here
+            _check_count(struct.unpack_from("<Q", end, 28)[0] // 3)  # folders and hidden files are no files
+        try:
+            entries = zipfile.ZipFile(stream).infolist()
+        except _BROKEN as error:
+            raise DataError(f"Cannot unpack {file.name}: {error}.") from None
+    check_size(f"Unpacked, {file.name}", sum(entry.file_size for entry in entries), MAX_TOTAL_BYTES)
+    return entries
 
 
 def _open(path: Path) -> IO[bytes]:
@@ -143,10 +201,44 @@ def _unpacked(given: list[File]) -> list[File]:
         check_size(file.name, file.size)
         files += _members(file) if file.suffix == ".zip" else [file]
     _check_count(len(files))
-    check_size("The dataset", sum(file.size for file in files), MAX_TOTAL_BYTES)
     if not files:
         raise DataError("There is no file to load: the folder or archive is empty.")
-    return [File(file.name.removesuffix(".gz"), file.size, file.opener, file.encoding) for file in files]
+    _check_total(file.size for file in files)
+    stated = [_stated_size(file) for file in files]
+    _check_total(size for size, _ in stated)
+    total, measured = sum(size for size, packed in stated if not packed), []
+    for file, (_, packed) in zip(files, stated, strict=True):
+        size = 0 if packed else file.size
+        for piece in file.pieces() if packed else ():  # a gzip states only its last part's size, and may lie
+            check_size(f"Unpacked, {file.name}", size := size + len(piece))
+            _check_total([total := total + len(piece)])
+        measured.append(replace(file, name=file.name.removesuffix(".gz"), size=size))
+    return measured
+
+
+def _stated_size(file: File) -> tuple[int, bool]:
+    """What it says that it unpacks to, and whether it is a gzip."""
+    if file.suffix in (".xlsx", ".xlsm") and file.head(2) == b"PK":
+        size, packed = sum(entry.file_size for entry in _entries(file)), False
+    else:
+        with file.opened() as stream:
+            size, packed = file.size, isinstance(stream, gzip.GzipFile)
+            if packed:
+                with file.opener() as raw:
+                    raw.seek(max(0, file.size - 4))
+                    size = int.from_bytes(raw.read(4), "little")
+                size = size if size <= 1_032 * file.size else 0  # more than deflate can do: it is cut short
+    if size > MAX_FILE_BYTES and packed:  # the last bytes of one that is cut short can be any number
+        raise DataError(
+            f"Unpacked, {file.name} holds more than {MAX_FILE_BYTES // 1024**3} GB, which is the limit, "
+            "or else it is cut short. Load a part of it."
+        )
+    check_size(f"Unpacked, {file.name}", size)
+    return size, packed
+
+
+def _check_total(sizes: Iterable[int]) -> None:
+    check_size("Unpacked, the dataset", sum(sizes), MAX_TOTAL_BYTES)
 
 
 def _members(file: File) -> Iterator[File]:
@@ -168,32 +260,6 @@ def _check_count(count: int) -> None:
         raise DataError(f"There are more than {MAX_FILES:,} files, which is the limit. Join them into one table.")
 
 
-def _encoding_of(data: bytes, name: str) -> str:
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    for encoding, zeros in (("utf-16-le", data[1:200:2]), ("utf-16-be", data[0:200:2])):
-        if zeros.count(0) > len(zeros) / 2:
-            return encoding
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return _legacy_encoding(data, name)
-    return "utf-8"
-
-
-def _legacy_encoding(data: bytes, name: str) -> str:
-    """Western text has its accents one at a time. A guesser mistakes short samples of it for other alphabets."""
-    from charset_normalizer import from_bytes
-
-    sample = data[:1_000_000]
-    high = [index for index, byte in enumerate(sample) if byte > 127]
-    if 2 * sum(character > "\x7f" for character in sample.decode(errors="ignore")) > len(high) / 2:
-        return "utf-8"  # and damaged: decoding it will name the line
-    if sum(sample[index - 1] > 127 for index in high) <= len(high) / 4:
-        return "cp1252"
-    if best := from_bytes(sample).best():
-        return best.encoding
-    raise DataError(
-        f"{name} is not text in an encoding that can be told. Save it as UTF-8, or name it with --encoding."
-    )
+def _encoding_of(data: bytes) -> str:
+    """chardet names none for text with control characters, such as a terminal's log."""
+    return chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from benchmarks.records import CaseRecord, Contents, DataError, EpisodeRecord
@@ -20,7 +20,17 @@ def tidied(contents: Contents) -> Contents:
     cases = [_storable(case) for case in contents.cases]
     _check_names("episodes", episodes)
     _check_names("cases", cases)
+    if not any(map(_is_on_another_day, [*episodes, *cases])):  # UTC will do, and the dataset keeps its digest
+        episodes = [e if e.utc_offset is None else replace(e, utc_offset=None) for e in episodes]
+        cases = [case if case.utc_offset is None else replace(case, utc_offset=None) for case in cases]
     return replace(contents, episodes=tuple(_in_time_order(episodes)), cases=tuple(cases))
+
+
+def _is_on_another_day(record: EpisodeRecord | CaseRecord) -> bool:
+    """Whether the speaker's date is not the date in UTC."""
+    if not (record.time and record.utc_offset):
+        return False
+    return (record.time + timedelta(minutes=record.utc_offset)).date() != record.time.date()
 
 
 def _storable(case: CaseRecord) -> CaseRecord:

@@ -1,14 +1,15 @@
 from dataclasses import replace
 
 from django import forms
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from benchmarks.data import catalogue, datasets, uploads
+from benchmarks.data.preview import Preview, preview
 from benchmarks.formats import FORMATS, SAMPLE
-from benchmarks.formats.base import Options
+from benchmarks.formats.base import Options, header_rows_of
 from benchmarks.formats.tables.columns import FIELDS
 from benchmarks.models import Upload
 from benchmarks.scorers import SCORERS
@@ -33,7 +34,16 @@ class ImportForm(forms.Form):
     dates = forms.ChoiceField(
         label="Order of dates",
         required=False,
-        choices=[("", "as the dates show"), ("day-first", "day first"), ("month-first", "month first")],
+        choices=[
+            ("", "as the dates show"),
+            ("day-first", "day first"),
+            ("month-first", "month first"),
+            ("year-first", "year first"),
+        ],
+    )
+    quotes = forms.ChoiceField(
+        required=False,
+        choices=[("", "as the file shows"), ("enclose", "enclose cells"), ("text", "are text")],
     )
     scorer = forms.ChoiceField(
         required=False,
@@ -68,14 +78,13 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     if row.progress is not None or row.benchmark:
         return render(request, "benchmarks/importing.html", {"upload": row})
     form = ImportForm(request.POST or None, initial={"name": row.name})
-    columns = {key[7:]: request.POST[key] for key in request.POST if key.startswith("column:")}
-    options = Options(columns=columns)
+    options = _chosen(request.POST)
     if form.is_valid():
         options = replace(options, **{name: value for name, value in form.cleaned_data.items() if name != "name"})
-    preview = uploads.preview(row, options)
+    seen = preview(row, options)
     name = form.cleaned_data.get("name", "") if form.is_bound else row.name
     curated = datasets.curated(row.team, name)
-    if "import" in request.POST and form.is_valid() and not preview.problem:
+    if "import" in request.POST and form.is_valid() and not seen.problem:
         with refusals_on(form):
             if curated:
                 require_unchanged(
@@ -83,16 +92,49 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
                 )
             uploads.submit(row, form.cleaned_data["name"], options)
             return redirect("upload", pk)
-    tables = [(table, [(field, table.mapping.get(field, "")) for field in FIELDS]) for table in preview.tables]
+    tables = [(table, [(field, table.mapping.get(field, "")) for field in FIELDS]) for table in seen.tables]
     context = {
         "upload": row,
         "form": form,
-        "preview": preview,
+        "preview": seen,
         "tables": tables,
         "curated": curated,
         "shown": stamp(curated and curated[-1].pk),
     }
-    return render(request, "benchmarks/preview.html", context)
+    return render(request, "benchmarks/preview.html", context | _controls(form, options, seen))
+
+
+def _chosen(posted: QueryDict) -> Options:
+    """The columns that were chosen under one header say nothing about another."""
+
+    def named(prefix: str) -> dict[str, str]:
+        return {key.removeprefix(prefix): str(posted[key]) for key in posted if key.startswith(prefix)}
+
+    headers = {table: number for table, number in named("header:").items() if number}
+    moved = {table for table, number in named("shown-header:").items() if headers.get(table) != number}
+    return Options(
+        columns={key: header for key, header in named("column:").items() if key.rpartition(":")[0] not in moved},
+        header_rows=header_rows_of(f"{table}:{number}" for table, number in headers.items()),
+        zones={name: offset for name, offset in named("zone:").items() if offset.strip()},
+    )
+
+
+def _controls(form: ImportForm, options: Options, seen: Preview) -> dict[str, object]:
+    """The fields that only some files need, and the one that settles the problem."""
+    option, names = (seen.unclear.option, seen.unclear.names) if seen.unclear else ("", ())
+    zones = dict.fromkeys(names if option == "zone" else (), "") | dict(options.zones)
+    headers = dict.fromkeys(names if option == "header_row" else (), 0) | dict(options.header_rows)
+    previewed = {table.name for table in seen.tables}
+    settled_by = None
+    if option in form.fields:
+        settled_by = (form[option].id_for_label, form[option].label)
+    elif option == "column" and seen.tables:
+        settled_by = ("columns-1", "Which column is which")
+    return {
+        "zones": zones.items(),
+        "headers": [(table, number) for table, number in headers.items() if table not in previewed],
+        "settled_by": settled_by,
+    }
 
 
 @require_GET

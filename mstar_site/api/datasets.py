@@ -4,8 +4,9 @@ from ninja import File, Form, Query, Router, Status, UploadedFile
 
 from benchmarks.data import datasets, health, uploads
 from benchmarks.formats import read_files
-from benchmarks.formats.base import Options
+from benchmarks.formats.base import DATE_ORDERS, QUOTES, Options, header_rows_of
 from benchmarks.formats.source import files_in
+from benchmarks.formats.unclear import Unclear
 from benchmarks.models import Case, Dataset
 from mstar_site.api.access import Body, Id, Json, Text, caller, own
 from mstar_site.api.paging import Page, Paging
@@ -25,6 +26,9 @@ class Import(Body):
     subset: Text = ""
     adversarial: bool = False
     columns: list[Text] = []  # each as field=header
+    header_row: list[Text] = []  # N for every table, or table:N
+    quotes: Text = ""
+    zones: list[Text] = []  # each as name=offset
 
 
 @router.get("/datasets")
@@ -38,15 +42,29 @@ def load_dataset(request: HttpRequest, given: Form[Import], files: File[list[Upl
     """As `mstar load` does. A name in use gets a new version."""
     member = caller(request)
     uploads.check_total(sum(file.size or 0 for file in files))
-    if given.dates not in ("", "day-first", "month-first") or not all("=" in column for column in given.columns):
-        raise Refused("dates is day-first or month-first, and each of columns is field=header.")
-    options = Options(
-        **given.model_dump(exclude={"name", "columns"}), columns=dict(each.split("=", 1) for each in given.columns)
-    )
-    contents = read_files(files_in(((file.name or "data", file.read()) for file in files), options.encoding), options)
+    options = _options(given)
+    try:
+        uploaded = files_in(((file.name or "data", file.read()) for file in files), options.encoding)
+        contents = read_files(uploaded, options)
+    except Unclear as error:
+        field = {"column": "columns", "zone": "zones"}.get(error.option, error.option)
+        raise Refused(f"{error.cause} {error.advice}, as with the field {field}: {error.example}.") from None
     dataset = datasets.store(member.team, given.name or datasets.name_for(files[0].name or ""), contents, member.user)
     audit.record(member.team, member.user, f"loaded {dataset}")
     return Status(201, health.dataset_report(dataset))
+
+
+def _options(given: Import) -> Options:
+    if given.dates not in ("", *DATE_ORDERS) or given.quotes not in ("", *QUOTES):
+        raise Refused(f"dates is one of {', '.join(DATE_ORDERS)}, and quotes is {' or '.join(QUOTES)}.")
+    if not all("=" in each for each in (*given.columns, *given.zones)):
+        raise Refused("Each of columns is field=header, and each of zones is name=offset.")
+    return Options(
+        **given.model_dump(exclude={"name", "columns", "zones", "header_row"}),
+        columns=dict(each.split("=", 1) for each in given.columns),
+        zones=dict(each.split("=", 1) for each in given.zones),
+        header_rows=header_rows_of(given.header_row),
+    )
 
 
 @router.get("/datasets/{pk}")

@@ -13,8 +13,12 @@ def answers_of(value: Any, *, plural: bool = False) -> list[str]:
     if plural and isinstance(value, str) and isinstance(parsed := structured(value), list) and _all_answers(parsed):
         value = parsed
     entries = value if isinstance(value, list) else [value]
-    texts = (answers_of(entry["text"]) if _is_span(entry, plural) else [text_of(entry)] for entry in entries)
+    texts = (_span_texts(entry) if _is_span(entry, plural) else [text_of(entry)] for entry in entries)
     return [text for each in texts for text in each if text]
+
+
+def _span_texts(span: dict[str, Any]) -> list[str]:
+    return [text_of(text) for text in (span["text"] if isinstance(span["text"], list) else [span["text"]])]
 
 
 def _is_span(entry: Any, plural: bool) -> bool:

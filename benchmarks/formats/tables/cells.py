@@ -5,17 +5,17 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from datetime import date, datetime, time
 from typing import Any
 
 from benchmarks.records import Criterion
 from mstar_runtime.chat import Message
+from mstar_runtime.conversation import Turn, transcript, turns_of
 from mstar_runtime.text import clean_lines
 
 _WEIGHTED = re.compile(r"[\[(]\s*([+-]?\d+(?:\.\d+)?)\s*[\])]\s*(.+)", re.DOTALL)
-_ROLES = {"human": "user", "gpt": "assistant", "ai": "assistant", "model": "assistant", "developer": "system"}
 
 
 def text_of(value: Any) -> str:
@@ -30,8 +30,18 @@ def text_of(value: Any) -> str:
     if isinstance(value, date | time):
         return value.isoformat().removesuffix(":00")
     if isinstance(value, list):
-        return ", ".join(map(text_of, value))
+        return ", ".join(map(text_of, _flat(value)))
     return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, dict | bool) else str(value)
+
+
+def _flat(nested: list[Any]) -> Iterator[Any]:
+    """Without recursion, since JSON may be nested more deeply than Python's stack allows."""
+    waiting = nested[::-1]
+    while waiting:
+        if isinstance(value := waiting.pop(), list) and value:
+            waiting += reversed(value)
+        else:
+            yield value
 
 
 def evidence_of(value: Any, known: Container[str]) -> list[tuple[str, str]]:
@@ -55,23 +65,25 @@ def rubric_of(value: Any) -> tuple[Criterion, ...]:
 
 
 def messages_of(value: Any) -> tuple[Message, ...]:
+    """As text alone, since the agent that is asked has none of the log's tools."""
+    return tuple(message for turn in _turns(value) if (message := _message(turn)).content)
+
+
+def transcript_of(value: Any) -> str:
+    return text_of(transcript(_turns(value)))
+
+
+def _turns(value: Any) -> tuple[Turn, ...]:
     entries = structured(value)
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise ValueError('messages must be a list like [{"role": "user", "content": "..."}]')
-    messages = (Message(_role(entry), _content(entry.get("content", entry.get("value")))) for entry in entries)
-    return tuple(message for message in messages if message.content)
+    return turns_of(entries)
 
 
-def _role(entry: dict[str, Any]) -> str:
-    role = text_of(entry.get("role") or entry.get("from")).lower()
-    if not role:
-        raise ValueError("a message has no role")
-    return _ROLES.get(role, role)
-
-
-def _content(content: Any) -> str:
-    parts = content if isinstance(content, list) else [content]
-    return "\n".join(filter(None, (text_of(part.get("text") if isinstance(part, dict) else part) for part in parts)))
+def _message(turn: Turn) -> Message:
+    if turn.role == "tool":
+        return Message("assistant", text_of(transcript([turn])))
+    return Message(turn.role, text_of(f"{turn.name}: {turn.body}" if turn.name else turn.body))
 
 
 def _criterion(entry: Any) -> Criterion:

@@ -4,12 +4,15 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
+from benchmarks.formats.tables.table import Table
+
 # The first name that a table has wins.
 NAMES = {
     "scope": "scope, scope id, customer, customer id, client, client id, account, account id, user id, "
     "conversation id, thread id, chat id, tenant, patient id, project, session id",
     "id": "id, episode id, message id, ticket id, doc id, document id, case id, question id, ticket, key, uuid",
     "time": "time, timestamp, date time, date, created at, created, sent at, sent, opened, when, ts, day",
+    "date": "date",  # beside a time that is only a time of day
     "speaker": "speaker, role, author, sender, from",
     "text": "text, episode, content, message, body, transcript, document, dialogue, utterance, passage, note, notes, "
     "description, comment, log",
@@ -33,6 +36,10 @@ def loose(header: str) -> str:
 
 _NAMES = {field: [loose(name) for name in names.split(",")] for field, names in NAMES.items()}
 _KNOWN = {name for names in _NAMES.values() for name in names}
+_CONTENT = ("text", "messages", "question")
+_RIVALS = dict.fromkeys(_CONTENT, _CONTENT) | {"answer": ("answer", "rubric", "text", "messages")}
+_OTHER_NAMES = {field: _NAMES[field] for field in ("scope", "time", "speaker", "messages", "question", "answer")}
+_OTHER_NAMES["text"] = _NAMES["text"][:-5]
 
 
 def known_headers(cells: Sequence[str], stated: Mapping[str, str]) -> int:
@@ -54,4 +61,35 @@ def map_columns(table: str, headers: Sequence[str], stated: Mapping[str, str]) -
             mapping[field] = free[0]
     if "question" in mapping and not said["text"] and loose(mapping.get("text", "text")) in _NAMES["text"][-5:]:
         del mapping["text"]  # beside a question, a note or comment is about the question
+    if "time" not in mapping and not said["date"]:
+        mapping.pop("date", None)
     return mapping
+
+
+def columns_of(table: Table, stated: Mapping[str, str]) -> dict[str, list[str]]:
+    """Field to headers, the mapped one first. Records of one file may each spell or name a key in their own way."""
+    mapping = map_columns(table.name, table.headers, stated)
+    taken = {loose(header) for header in mapping.values()}
+    columns = {}
+    for field, chosen in mapping.items():
+        same = [
+            chosen,
+            *(h for h in table.headers if h != chosen and loose(h) == loose(chosen) and h not in mapping.values()),
+        ]
+        names = _OTHER_NAMES.get(field, []) if loose(chosen) in _NAMES[field] else []
+        others = [h for name in names if name not in taken for h in table.headers if loose(h) == name]
+        columns[field] = same + [other for other in others if _stands_in(table, field, other, mapping)]
+    return columns
+
+
+def is_filled(cell: object) -> bool:
+    return cell not in (None, "", [])
+
+
+def _stands_in(table: Table, field: str, other: str, mapping: Mapping[str, str]) -> bool:
+    """Whether no row has both. A key beside a row's text or question is something else, such as its context."""
+    if loose(other) == "answers":
+        return True
+    rivals = [mapping[f] for f in _RIVALS.get(field, [field]) if f in mapping]
+    rows = [row for _, row in table.rows if is_filled(row.get(other))]
+    return bool(rows) and not any(is_filled(row.get(rival)) for row in rows for rival in rivals)

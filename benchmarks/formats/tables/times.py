@@ -1,21 +1,79 @@
 """Dates and times, in the spellings that people and spreadsheets use."""
 
 import re
-import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from dateutil import parser
 
+from benchmarks.formats.tables.zones import UnknownZone, offset_of, stated_offsets, with_plain_offset
+from benchmarks.formats.unclear import Unclear
 from benchmarks.records import DataError
 
 _NUMERIC = re.compile(r"(?<![\d:./-])(\d{1,2})[/.-] ?(\d{1,2})[/.-] ?(\d{4}|\d{2})(?![\d:])")
 _EAST_ASIAN = re.compile(r"(\d{4})\s*[年년]\s*(\d{1,2})\s*[月월]\s*(\d{1,2})\s*[日일]?")
-_ZONES = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2, "JST": 9}
+_TIME_OF_DAY = re.compile(
+    r"\d{1,2}((:\d\d){1,2}(\.\d+)?|(?= ?[ap]\.?m))\s*([ap]\.?m\.?)?\s*([a-z]{1,5})?\s*([+-][\d:]+)?", re.IGNORECASE
+)
 _EXCEL_EPOCH = datetime(1899, 12, 30)
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How one dataset writes its times."""
+
+    day_first: bool = False
+    year_first: bool = False  # where the year has two digits
+    zones: tuple[tuple[str, int], ...] = ()  # as a person stated them, in minutes east of UTC
+
+
+def spelling_of(cells: list[tuple[str, Any]], order: str, zones: Mapping[str, str]) -> Spelling:
+    """`cells` are places with their values. Raises Unclear where they leave it open."""
+    texts = [(place, value) for place, value in cells if isinstance(value, str)]
+    dates = [(place, found) for place, value in texts if (found := _NUMERIC.search(value))]
+    year_first = order == "year-first" or (not order and _year_comes_first(dates))
+    rest = [(place, found[0]) for place, found in dates if not year_first or len(found[3]) == 4]
+    spelling = Spelling(day_comes_first(rest, "" if year_first else order), year_first, stated_offsets(zones))
+    unknown: dict[str, str] = {}
+    for place, value in texts:
+        if re.search("[A-Z]{2}", value):
+            try:
+                _from_text(value.strip(), spelling)
+            except UnknownZone as zone:
+                unknown.setdefault(zone.args[0], place)
+            except (ValueError, ArithmeticError, OSError):
+                continue  # its row will say so
+    if unknown:
+        first, *others = unknown
+        also = f" The same goes for {', '.join(others[:20])}." if others else ""
+        cause = f"{unknown[first]}: the zone {first} is unknown, or names more than one.{also}"
+        raise Unclear(cause, "Give each zone's offset from UTC", "zone", f"{first}=+HH:MM", list(unknown)[:21])
+    return spelling
+
+
+def _year_comes_first(dates: list[tuple[str, re.Match[str]]]) -> bool:
+    """26-03-02 is asked about, unless the dates lie closer together with the year last."""
+    if not dates or not all(len(found[1]) == len(found[3]) == 2 and int(found[2]) <= 12 for _, found in dates):
+        return False
+    firsts, lasts = ([int(found[side]) for _, found in dates] for side in (1, 3))
+    if not all(1 <= last <= 31 for last in lasts):
+        return False
+    if not all(1 <= first <= 31 for first in firsts):
+        return True
+    place, found = dates[0]
+    closer = (max(lasts) - min(lasts)) - (max(firsts) - min(firsts))
+    if firsts != lasts and (closer > 0 or (closer == 0 and "-" in found[0])):
+        cause = f"{place}: in {found[0]}, the year could be the first part or the last."
+        raise Unclear(cause, "Say which part comes first", "dates", "year-first, day-first or month-first")
+    return False
+
+
+def is_time_of_day(text: str) -> bool:
+    return bool(_TIME_OF_DAY.fullmatch(text))
 
 
 def day_comes_first(cells: Iterable[tuple[str, Any]], stated: str) -> bool:
@@ -31,27 +89,34 @@ def day_comes_first(cells: Iterable[tuple[str, Any]], stated: str) -> bool:
         )
     doubtful = [(place, found[0]) for place, found in dates if int(found[1]) != int(found[2])]
     if doubtful and not (day_first or month_first):
-        raise DataError(
-            f"{doubtful[0][0]}: {doubtful[0][1]} could have the day or the month first, and no other date settles it. "
-            "Choose the order of dates: --dates day-first or --dates month-first."
-        )
+        place, written = doubtful[0]
+        cause = f"{place}: {written} could have the day or the month first, and no other date settles it."
+        raise Unclear(cause, "Say which comes first", "dates", "day-first or month-first")
     return bool(day_first)
 
 
 def parse_time(value: Any, *, day_first: bool) -> datetime:
     """A time with a zone is moved to UTC. Raises ValueError."""
+    return read_time(value, Spelling(day_first))[0]
+
+
+def read_time(value: Any, spelling: Spelling) -> tuple[datetime, int | None]:
+    """With the zone's minutes east of UTC, where it has a zone other than UTC. Raises ValueError."""
     try:
         if isinstance(value, date):
             moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
         else:
-            moment = _from_text(str(value).strip(), day_first)
-        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+            moment = _from_text(str(value).strip(), spelling)
+        offset = moment.utcoffset() or timedelta()
+        return moment.replace(tzinfo=None) - offset, offset // timedelta(minutes=1) or None
+    except UnknownZone as zone:
+        raise ValueError(f"the zone {zone} is unknown, or names more than one") from None
     except (ValueError, ArithmeticError, OSError):
         raise ValueError(f"{str(value)[:60]!r} is not a date. Write it like 2026-03-02 or 2026-03-02 14:30") from None
 
 
 @lru_cache(maxsize=4_096)
-def _from_text(text: str, day_first: bool) -> datetime:
+def _from_text(text: str, spelling: Spelling) -> datetime:
     if len(text) > 100:
         raise ValueError
     if re.fullmatch(r"\d+([.,]\d+)?", text) and not re.fullmatch(r"(19|20)\d\d(\d{4}(\d{6})?)?", text):
@@ -60,12 +125,14 @@ def _from_text(text: str, day_first: bool) -> datetime:
         return datetime.fromisoformat(text)
     text = _EAST_ASIAN.sub(r"\1-\2-\3 ", text)
     if found := _NUMERIC.search(text):  # dateutil would silently swap a day and month that do not fit
-        day, month = (found[1], found[2]) if day_first else (found[2], found[1])
-        year = int(found[3]) + (0 if len(found[3]) == 4 else 2000 if int(found[3]) < 70 else 1900)
-        text = text.replace(found[0], date(year, int(month), int(day)).isoformat())
-    zones = {name: hours * 3_600 for name, hours in _ZONES.items()}
-    with warnings.catch_warnings(action="ignore"):
-        moment = parser.parse(text, default=datetime(1, 1, 1), tzinfos=zones)
+        day, month, year = (found[1], found[2], found[3]) if spelling.day_first else (found[2], found[1], found[3])
+        if spelling.year_first and len(year) == 2:
+            year, month, day = found.groups()
+        century = 0 if len(year) == 4 else 2000 if int(year) < 70 else 1900
+        text = text.replace(found[0], date(century + int(year), int(month), int(day)).isoformat())
+    moment = parser.parse(
+        with_plain_offset(text), default=datetime(1, 1, 1), tzinfos=partial(offset_of, spelling.zones)
+    )
     if moment.year == 1:
         raise ValueError
     return moment

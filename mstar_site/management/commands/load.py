@@ -5,7 +5,7 @@ from pathlib import Path
 from benchmarks.data import catalogue, datasets
 from benchmarks.data.health import dataset_report, findings
 from benchmarks.formats import SAMPLE, read_files, read_sample
-from benchmarks.formats.base import Options
+from benchmarks.formats.base import DATE_ORDERS, QUOTES, Options, header_rows_of
 from benchmarks.formats.source import files_at
 from benchmarks.records import Contents
 from mstar_site.management.command import MstarCommand, Result
@@ -23,7 +23,16 @@ class Command(MstarCommand):
         parser.add_argument(
             "--column", action="append", default=[], metavar="FIELD=HEADER", help="correct a guessed column"
         )
-        parser.add_argument("--dates", choices=["day-first", "month-first"], default="", help="how to read 03/04/2026")
+        parser.add_argument("--dates", choices=DATE_ORDERS, default="", help="how to read 03/04/2026 or 26-03-02")
+        parser.add_argument("--zone", action="append", default=[], metavar="NAME=OFFSET", help="as in CST=-06:00")
+        parser.add_argument(
+            "--header-row",
+            action="append",
+            default=[],
+            metavar="N",
+            help="the header's line or row; TABLE:N for one table",
+        )
+        parser.add_argument("--quotes", choices=QUOTES, default="", help="whether they enclose cells or are text")
         parser.add_argument("--encoding", default="", help="where it is not detected")
         parser.add_argument("--scorer", default="", help="token-f1, exact-match, contains, judge, rubric, ...")
         parser.add_argument("--subset", default="", help="a benchmark's scale, theme, field or test split")
@@ -32,10 +41,18 @@ class Command(MstarCommand):
     def run(self, options: argparse.Namespace) -> Result:
         if wrong := [column for column in options.column if "=" not in column]:
             self.parser.error(f"--column takes FIELD=HEADER, as in text=Body, not {wrong[0]!r}")
-        given = {
-            name: getattr(options, name) for name in ("format", "dates", "encoding", "scorer", "subset", "adversarial")
-        }
-        team, reading = self.team, Options(columns=dict(column.split("=", 1) for column in options.column), **given)
+        if wrong := [zone for zone in options.zone if "=" not in zone]:
+            self.parser.error(f"--zone takes NAME=OFFSET, as in CST=-06:00, not {wrong[0]!r}")
+        plain = ("format", "dates", "quotes", "encoding", "scorer", "subset", "adversarial")
+        team, reading = (
+            self.team,
+            Options(
+                columns=dict(column.split("=", 1) for column in options.column),
+                zones=dict(zone.split("=", 1) for zone in options.zone),
+                header_rows=header_rows_of(options.header_row),
+                **{name: getattr(options, name) for name in plain},
+            ),
+        )
         name, contents = _read(options.paths, reading)
         dataset = datasets.store(team, options.name or "-".join(filter(None, [name, options.subset.lower()])), contents)
         audit.record(team, None, f"loaded {dataset}")

@@ -1,0 +1,92 @@
+"""Which row of a sheet or of delimited text is its header."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from benchmarks.formats.base import Options
+from benchmarks.formats.tables.columns import known_headers, loose
+from benchmarks.formats.tables.table import Table
+from benchmarks.formats.unclear import Unclear
+
+HEADER_ROWS = 30  # a header is looked for in this many rows
+_VALUE = re.compile(r"[-+$€£]?\d[\d\s.,:/%TZ+-]*")  # a number, a date or a time
+
+Grid = list[tuple[int, Sequence[Any]]]  # rows that are not empty, with their numbers
+
+
+def below_header(name: str, unit: str, grid: Grid, options: Options) -> Table:
+    if not grid:
+        return Table(name, unit, (), [])
+    if (position := header_position(name, grid, options)) is None:
+        cause = f"{name} has nothing in {unit} {options.header_row(name)}."
+        raise Unclear(cause, "Choose the row that holds the columns' names", "header_row", str(grid[0][0]), [name])
+    header_row, header_cells = grid[position]
+    headers = _texts(header_cells)
+    if repeated := [h for h, count in Counter(headers).items() if count > 1 and known_headers([h], options.columns)]:
+        cause = f"{name}, {unit} {header_row}: two columns are named {repeated[0]!r}."
+        raise Unclear(cause, "Rename one, or choose another row as the header", "header_row", "N", [name])
+    body = [(n, cells) for n, cells in grid[position + 1 :] if cells != header_cells]  # joined files repeat it
+    rows = [(n, {header: cell for header, cell in zip(headers, cells, strict=False) if header}) for n, cells in body]
+    warnings = []
+    if position:
+        skipped = "The row above it was" if position == 1 else f"The {position} rows above it were"
+        warnings.append(f"{name}: the header is {unit} {header_row}. {skipped} skipped.")
+    unnamed = [index for index, header in enumerate(headers) if index and not header]
+    beside = (
+        n for n, cells in body if any(_texts([*cells[len(headers) :], *(cells[i] for i in unnamed if i < len(cells))]))
+    )
+    if number := next(beside, None):
+        warnings.append(f"{name}, {unit} {number}: a cell in a column that has no name was left out.")
+    shown = [*grid[:HEADER_ROWS], *([grid[position]] if position >= HEADER_ROWS else [])]
+    top = tuple((n, ", ".join(filter(None, _texts(cells)))[:60]) for n, cells in shown)
+    return Table(name, unit, tuple(filter(None, headers)), rows, header_row, top, tuple(warnings))
+
+
+def header_position(name: str, grid: Grid, options: Options) -> int | None:
+    """None where the row that a person chose is empty."""
+    if chosen := options.header_row(name):
+        return next((position for position, (number, _) in enumerate(grid) if number == chosen), None)
+    return _guess([_texts(cells) for _, cells in grid[:HEADER_ROWS]], options.columns)
+
+
+def _guess(top: list[list[str]], stated: Mapping[str, str]) -> int:
+    """The first row that can be a header, unless another plainly is one, by the names in it."""
+    wanted = {loose(header) for header in stated.values()} - {""}
+    known = [(len(wanted & set(map(loose, row))), known_headers(row, stated)) for row in top]
+    named = max(range(len(top)), key=lambda i: (known[i], sum(map(bool, top[i])) * bool(known[i][1]), -i))
+    first = next((i for i, row in enumerate(top) if _all_names(row) and _share_named(row, top[i + 1 :]) >= 0.75), None)
+    if first is None:
+        return named
+    if known[named] <= known[first]:
+        return first
+    row, count, below = top[named], known[named][1], top[named + 1 :]
+    if known[named][0] > known[first][0]:
+        return named
+    if named < first:
+        return named if count > 1 or (_all_names(row) and _share_named(row, below) >= 0.5) else first
+    filled = sum(map(bool, row))
+    plain = count > filled / 2 or (count > 1 and filled > sum(map(bool, top[first])))
+    recurs = any(
+        cell and cell == other for each in top if each != row for cell, other in zip(row[1:], each[1:], strict=False)
+    )
+    return named if plain and _all_names(row) and not recurs else first
+
+
+def _all_names(row: list[str]) -> bool:
+    """A wide table may have a few years or numbers among its names."""
+    values = sum(bool(_VALUE.fullmatch(cell)) for cell in row)
+    return values <= sum(map(bool, row)) // 4
+
+
+def _share_named(row: list[str], below: list[list[str]]) -> float:
+    """Of the columns in steady use below it. A remark in the margin is none, and an index needs no name."""
+    filled = Counter(index for cells in below for index, cell in enumerate(cells) if cell)
+    used = {index for index, count in filled.items() if count >= max(min(2, len(below)), len(below) / 4)}
+    named = {index for index, cell in enumerate(row) if cell}
+    return len(used & (named | {0})) / len(used) if used else 0.0
+
+
+def _texts(cells: Sequence[Any]) -> list[str]:
+    return ["" if cell is None else str(cell).strip() for cell in cells]
