@@ -26,6 +26,11 @@ def uses_vectors(source: str) -> bool:
     return "chroma" in source or bool(re.search(r"\.(embed|rerank)\b", source))
 
 
+def needs_vectors_at_each_write(source: str) -> bool:
+    """Whether `write` does more with vectors than add them, so that its embeddings cannot wait for the next one's."""
+    return "write" in _leading_to({"query", "upsert", "embed", "rerank"}, _functions(source))
+
+
 def methods_that_call_a_model(source: str) -> list[str]:
     """Of `write`, `read` and `consolidate`, as far as following names can tell."""
     callers = _leading_to({"llm_completion"}, _functions(source))

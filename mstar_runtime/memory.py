@@ -19,7 +19,7 @@ from .door import Door
 from .errors import ProgramError, RequestFault
 from .local.agent import ReaderAgent, verbatim_query
 from .sandbox import Sandbox
-from .sandbox.services import Rerank
+from .sandbox.services import Embed, Rerank, Service
 from .sandbox.twins import Twins
 
 Item = TypeVar("Item")
@@ -142,13 +142,22 @@ def _plain_declaration(ceiling: Limits) -> Declaration:
     return Declaration((), (), "", "", "Give a short answer to the question.", "", granted, granted, False, False)
 
 
+def _text_fields(queries: Sequence[dict[str, Any] | None]) -> list[list[str]]:
+    fields: dict[str, list[str]] = {}
+    for name, value in (pair for query in queries for pair in (query or {}).items()):
+        if isinstance(value, str) and value:
+            fields.setdefault(name, []).append(value)
+    return list(fields.values())
+
+
 class ProgramMemory:
     """A program in the sandbox, with the agent that fills its items and queries."""
 
     def __init__(self, source: str, models: Models, ceiling: Limits = CEILING) -> None:
         self._agent = models.agent
         self._uses_item, self._uses_query = uses_item(source), uses_query(source)
-        services = {"rerank": Rerank(models.embedder, models.reranker)}
+        self._embed = Embed(models.embedder)
+        services: dict[str, Service] = {"embed": self._embed, "rerank": Rerank(models.embedder, models.reranker)}
         self._twins = Twins(
             partial(
                 Sandbox, source, complete=models.complete, embedder=models.embedder, ceiling=ceiling, services=services
@@ -169,14 +178,11 @@ class ProgramMemory:
         """An episode whose extraction is refused or unreadable is still written, with a blank item."""
         fillings = self._pool.map(self._extract, episodes) if self._uses_item else (_Filling() for _ in episodes)
         self._unconsolidated |= bool(episodes)
-        return [
-            Written(
-                episode,
-                filling.values,
-                filling.joined(self._twins.change(methodcaller("write", filling.values, episode))),
-            )
-            for episode, filling in zip(episodes, fillings, strict=True)
-        ]
+        written = []
+        for number, (episode, filling) in enumerate(zip(episodes, fillings, strict=True), 1):
+            outcome = self._twins.change(methodcaller("write", filling.values, episode, more=number < len(episodes)))
+            written.append(Written(episode, filling.values, filling.joined(outcome)))
+        return written
 
     def recall(self, questions: Sequence[str], now: datetime | None = None, earlier: Earlier = ()) -> list[Recall]:
         pending = self._pool.map(self._query, questions) if self._uses_query else (_Filling() for _ in questions)
@@ -184,7 +190,9 @@ class ProgramMemory:
         fillings = list(pending)
         asked = [index for index, filling in enumerate(fillings) if not filling.fault]
         conversations = [(*(earlier[index] if earlier else ()), Message("user", questions[index])) for index in asked]
-        reads = iter(self._twins.read([fillings[index].values for index in asked], now, conversations))
+        queries = [fillings[index].values for index in asked]
+        with self._embed.expecting([*_text_fields(queries), [questions[index] for index in asked]]):
+            reads = iter(self._twins.read(queries, now, conversations))
         return [Recall(each.values, each.joined(Outcome() if each.fault else next(reads))) for each in fillings]
 
     def consolidate(self) -> None:

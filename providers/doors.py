@@ -10,7 +10,7 @@ from mstar_runtime.calls.throttle import shared_throttle
 from mstar_runtime.chat import BUILTIN, BUILTIN_MULTILINGUAL, Backend, Embedder, Reply
 from mstar_runtime.door import Door
 from mstar_runtime.endpoint import SHAPING, Endpoint, EndpointSettings
-from mstar_runtime.endpoint.embedder import DoorEmbedder, EmbeddingBackend
+from mstar_runtime.endpoint.embedder import EmbeddingBackend
 from mstar_runtime.local.embedder import local_embedder
 from mstar_runtime.local.reader import builtin_reader, parallel_calls
 from mstar_runtime.local.reranker import local_reranker
@@ -20,6 +20,7 @@ from providers.billing.ledger import Charge
 from providers.billing.store import DatabaseStore
 from providers.keys import key_of
 from providers.models import Connection, ModelChoice
+from providers.vectors import StoredEmbedder, VectorStore
 
 OUTPUT_LIMITS = {"agent": 4_096, "judge": 4_096, "reflector": 16_384, "embedder": 0}
 
@@ -28,8 +29,11 @@ OUTPUT_LIMITS = {"agent": 4_096, "judge": 4_096, "reflector": 16_384, "embedder"
 def open_door(choice: ModelChoice, role: str, charge: Charge) -> Iterator[Door]:
     rate = (pace.per_minute or 0) if (pace := choice.pace) else 0
     throttle = shared_throttle(f"{choice.connection_id} {choice.name}", concurrency_of(choice), rate)
-    with closing(DatabaseStore(choice, role, charge)) as store:
-        yield Door(_backend(choice, role), store, throttle, settings.MSTAR_PATIENCE)
+    with closing((VectorStore if role == "embedder" else DatabaseStore)(choice, role, charge)) as store:
+        door = Door(_backend(choice, role), store, throttle, settings.MSTAR_PATIENCE)
+        if isinstance(store, VectorStore):
+            store.key_of = door._key
+        yield door
 
 
 @contextmanager
@@ -41,7 +45,7 @@ def open_models(
         door = stack.enter_context(open_door(agent, "agent", charge))
         name = embedder.name if embedder else BUILTIN
         vectors: Embedder = (
-            DoorEmbedder(stack.enter_context(open_door(embedder, "embedder", charge)))
+            StoredEmbedder(stack.enter_context(open_door(embedder, "embedder", charge)))
             if embedder and not embedder.builtin
             else local_embedder(name)
         )

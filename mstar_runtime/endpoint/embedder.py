@@ -1,13 +1,14 @@
 """Embeddings from an endpoint. They go through a door like any call, so they are stored, capped and billed."""
 
 import json
+import math
 import time
 from collections.abc import Sequence
 from typing import Any
 
 from ..chat import CHARS_A_TOKEN, Message, Reply, Request, Usage
 from ..door import Door
-from ..errors import RequestFault, TooLong, Transient, Unavailable
+from ..errors import ModelError, Rejected, RequestFault, TooLong, Transient, Unavailable
 from ..text import clean
 from ..vectors import pack_vectors, unpack_vectors
 from .failures import Complaint, failure_of
@@ -15,6 +16,13 @@ from .settings import EndpointSettings
 from .transport import exchange
 
 BATCH = 64
+SHORTEST_SPLIT = 100  # characters
+_TOO_LONG = r"maximum (input|context) length|tokens.per.(request|submitted batch)|too many tokens|less than \d+ tokens"
+_TOO_MANY = r"batch.size|too many inputs|at most \d+ (requests|inputs|items)"
+
+
+class _TooMany(TooLong):
+    """The batch has more texts than the endpoint takes."""
 
 
 class EmbeddingBackend:
@@ -30,7 +38,7 @@ class EmbeddingBackend:
         texts, started = [message.content for message in request.messages], time.monotonic()
         answer = exchange(self.settings, "/embeddings", {"model": self.settings.model, "input": texts})
         if isinstance(answer, Complaint):
-            raise failure_of(answer, self.settings)
+            raise _failure(answer, self.settings)
         vectors = _vectors(answer)
         if len(vectors) != len(texts) or not all(vectors):
             raise Transient(f"{self.settings.host} did not return a vector for each text.", maybe_billed=True)
@@ -43,26 +51,57 @@ class EmbeddingBackend:
 class DoorEmbedder:
     def __init__(self, door: Door) -> None:
         self._door = door
+        self._most = BATCH  # texts that the endpoint is thought to take at once
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        sendable = [clean(text) or " " for text in texts]  # OpenAI refuses an empty string
-        batches = (sendable[start : start + BATCH] for start in range(0, len(sendable), BATCH))
         try:
-            return [vector for batch in batches for vector in self._fitted(batch)]
+            return self._in_batches(sendable(texts))
         except RequestFault as fault:
             raise Unavailable(str(fault)) from None
 
+    def _in_batches(self, texts: list[str]) -> list[list[float]]:
+        vectors: list[list[float]] = []
+        while len(vectors) < len(texts):
+            vectors += self._fitted(texts[len(vectors) : len(vectors) + self._most])
+        return vectors
+
     def _fitted(self, texts: list[str]) -> list[list[float]]:
-        """A text too long for the model is embedded by its start, as a local embedder would."""
+        """A refusal in unknown words may be of the batch's size too, so that batch is split as well."""
         try:
-            reply = self._door.ask(Request(tuple(Message("user", text) for text in texts), stage="embed"))
-        except TooLong:
-            if len(texts) > 1:
-                return self._fitted(texts[: len(texts) // 2]) + self._fitted(texts[len(texts) // 2 :])
-            if len(texts[0]) < 100:
+            return unpack_vectors(json.loads(self._door.ask(request_for(texts)).text))
+        except (TooLong, Rejected) as refusal:
+            if half := len(texts) // 2:
+                if isinstance(refusal, _TooMany):
+                    self._most = min(self._most, half)
+                return self._in_batches(texts[:half]) + self._in_batches(texts[half:])
+            if isinstance(refusal, Rejected) or len(texts[0]) < SHORTEST_SPLIT:
                 raise
-            return self._fitted([texts[0][: len(texts[0]) // 2]])
-        return unpack_vectors(json.loads(reply.text))
+        return [self._in_halves(texts[0])]
+
+    def _in_halves(self, text: str) -> list[float]:
+        """The mean of its halves' vectors, at their length, so that all of a long text can be found."""
+        [first], [second] = self._fitted([text[: len(text) // 2]]), self._fitted([text[len(text) // 2 :]])
+        both = [a + b for a, b in zip(first, second, strict=True)]
+        scale = (math.hypot(*first) + math.hypot(*second)) / 2 / (math.hypot(*both) or 1)
+        return [value * scale for value in both]
+
+
+def sendable(texts: Sequence[str]) -> list[str]:
+    return [clean(text) or " " for text in texts]  # OpenAI refuses an empty string
+
+
+def request_for(texts: Sequence[str]) -> Request:
+    return Request(tuple(Message("user", text) for text in texts), stage="embed")
+
+
+def _failure(complaint: Complaint, settings: EndpointSettings) -> ModelError:
+    if complaint.status in (400, 413, 422) and not complaint.says("per min"):
+        said = f"{settings.host} answered {complaint.status}: {complaint.words}"
+        if complaint.says(_TOO_LONG):
+            return TooLong(said)
+        if complaint.says(_TOO_MANY):
+            return _TooMany(said)
+    return failure_of(complaint, settings)
 
 
 def _vectors(answer: dict[str, Any]) -> list[list[float]]:

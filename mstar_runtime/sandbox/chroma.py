@@ -4,10 +4,12 @@ import importlib
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
 from typing import Any
 
 import chromadb
 import numpy as np
+from chromadb.api.models.Collection import Collection
 from chromadb.api.models.CollectionCommon import CollectionCommon
 from chromadb.api.rust import RustBindingsAPI
 from chromadb.api.types import DefaultEmbeddingFunction
@@ -16,6 +18,7 @@ from chromadb.errors import ChromaError
 
 from ..text import clean
 from .exact_search import ExactSearch
+from .postponed import Postponed, Vectors
 
 for _name in ("chromadb.telemetry.product.posthog", "chromadb.telemetry.opentelemetry"):
     importlib.import_module(_name)  # Chroma would import them on first use, once for each guest
@@ -24,7 +27,7 @@ BATCH = 2_000
 INDEXES = 65_536
 
 
-def open_client(embed: Callable[[list[str]], list[list[float]]]) -> Any:
+def open_client(embed: Callable[[list[str]], Vectors], postponed: Postponed | None = None) -> Any:
     def through_host(self: object, input: list[str]) -> list[Any]:  # noqa: A002 - Chroma checks the name
         return [np.array(vector, dtype=np.float32) for vector in embed(list(input))]
 
@@ -36,6 +39,8 @@ def open_client(embed: Callable[[list[str]], list[list[float]]]) -> Any:
     server.bindings = _Batching(server.bindings)
     server.delete_collection = _emptying(server, server.delete_collection)
     ExactSearch(server).install()
+    if postponed:
+        _LateAdds(server, postponed).install()
     return client
 
 
@@ -43,11 +48,14 @@ def _direct(embed: Callable[..., Any]) -> Callable[..., Any]:
     """Chroma would parse the collection's configuration again for every text."""
 
     def direct(self: Any, input: Any, is_query: bool = False) -> Any:  # noqa: A002
-        default = isinstance(self._embedding_function, DefaultEmbeddingFunction)
-        configured = (self.configuration_json.get("embedding_function") or {}).get("name")
-        return self._embedding_function(input) if default and configured == "default" else embed(self, input, is_query)
+        return self._embedding_function(input) if _host_embeds(self) else embed(self, input, is_query)
 
     return direct
+
+
+def _host_embeds(collection: Any) -> bool:
+    configured = (collection.configuration_json.get("embedding_function") or {}).get("name")
+    return isinstance(collection._embedding_function, DefaultEmbeddingFunction) and configured == "default"
 
 
 def _roomy(start: Callable[[Any], None]) -> Callable[..., None]:
@@ -71,6 +79,70 @@ def _emptying(server: Any, delete: Callable[..., None]) -> Callable[..., None]:
         delete(name, **place)
 
     return delete_collection
+
+
+class _LateAdds:
+    """Documents that Chroma is sure to accept wait for their embeddings. Any other use of Chroma adds them first."""
+
+    USES = ("_add", "_update", "_upsert", "_delete", "_get", "_query", "_search", "_count", "_peek", "_fork")
+    UPSETS = ("_modify", "delete_collection", "delete_database", "reset")
+
+    def __init__(self, server: Any, postponed: Postponed) -> None:
+        self._server, self._postponed = server, postponed
+        self._plain_add = Collection.add
+        self._proven: set[Any] = set()  # the collections that have taken the host's vectors
+
+    def install(self) -> None:
+        def add(collection: Any, *arguments: Any, **options: Any) -> None:
+            self._add(collection, *arguments, **options)
+
+        Collection.add = wraps(self._plain_add)(add)  # type: ignore[method-assign,assignment]
+        for name in (*self.USES, *self.UPSETS):
+            setattr(self._server, name, self._settling(getattr(self._server, name), upsets=name in self.UPSETS))
+
+    def _settling(self, use: Callable[..., Any], *, upsets: bool) -> Callable[..., Any]:
+        def settled(*arguments: Any, **options: Any) -> Any:
+            self._postponed.settle()
+            if upsets:
+                self._proven.clear()
+            return use(*arguments, **options)
+
+        return settled
+
+    def _add(self, collection: Any, *arguments: Any, **options: Any) -> None:
+        ours = not arguments and {"ids", "documents"} <= options.keys() <= {"ids", "documents", "metadatas"}
+        ours = ours and collection._client is self._server and _host_embeds(collection)
+        if ours and self._postponed.allowed and collection.id in self._proven and self._postpone(collection, **options):
+            return
+        self._plain_add(collection, *arguments, **options)
+        if ours:
+            self._proven.add(collection.id)
+
+    def _postpone(self, collection: Any, ids: Any, documents: Any, metadatas: Any = None) -> bool:
+        try:
+            stand_ins = np.zeros((1 if isinstance(ids, str) else len(ids), 1), np.float32)
+            checked = collection._validate_and_prepare_add_request(ids, stand_ins, metadatas, documents, None, None)
+        except (ChromaError, TypeError, ValueError):
+            return False
+        ids, documents = list(checked["ids"]), list(checked["documents"] or ())
+        metadatas = checked["metadatas"] and [_copy(each) for each in checked["metadatas"]]
+        if not (documents and all(map(_text, documents)) and _ordinary(ids, [], None, metadatas, None, None)):
+            return False
+
+        def add(vectors: Vectors) -> None:
+            self._server._add(
+                collection_id=collection.id,
+                ids=ids,
+                embeddings=[np.array(vector, np.float32) for vector in vectors],
+                metadatas=metadatas,
+                documents=documents,
+                uris=None,
+                tenant=collection.tenant,
+                database=collection.database,
+            )
+
+        self._postponed.add(documents, add)
+        return True
 
 
 class _Batching:

@@ -92,7 +92,8 @@ class _Program:
         episode = WrittenEpisode(order["id"], _time(order["time"]), order["outcome"])
         self.toolkit.episode, self.toolkit.now = episode, episode.time or self.toolkit.now
         try:
-            self.base.write(declaring.build(self.module.KnowledgeItem, order["item"]), order["text"])
+            with self.toolkit.postponed.writing(more=order["more"]):
+                self.base.write(declaring.build(self.module.KnowledgeItem, order["item"]), order["text"])
         finally:
             self.toolkit.episode = None
 

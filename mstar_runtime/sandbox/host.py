@@ -100,10 +100,11 @@ class Sandbox:
             self._end()
         self._pool.shutdown(cancel_futures=True)
 
-    def write(self, item: dict[str, Any] | None, episode: Episode) -> Outcome:
+    def write(self, item: dict[str, Any] | None, episode: Episode, *, more: bool = False) -> Outcome:
+        """With `more`, the next order must be a write too: embeddings may wait for it."""
         self._latest = episode.time or self._latest
         about = {"id": episode.id, "time": episode.time and episode.time.isoformat(), "outcome": episode.outcome}
-        order = {"do": "write", "item": item, "text": episode.text, **about}
+        order = {"do": "write", "item": item, "text": episode.text, "more": more, **about}
         return self._outcomes([order], self.declaration.granted.write_calls)[0]
 
     def consolidate(self) -> Outcome:

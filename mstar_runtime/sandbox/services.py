@@ -1,10 +1,13 @@
 """What a program can ask of its host. Each service has a name, and all are asked in one kind of message."""
 
 import hashlib
+import itertools
 import math
-from collections.abc import Callable, MutableMapping
+import threading
+from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from ..chat import Embedder, Message, Reply, Request, Reranker
 from ..contract import MOST_RERANKED
@@ -50,14 +53,50 @@ class Chat:
         return Served({"text": reply.text, "usage": asdict(reply.usage)}, reply.key)
 
 
-@dataclass(frozen=True)
+@runtime_checkable
+class GroupEmbedder(Protocol):
+    def embed_groups(self, groups: Sequence[Sequence[str]]) -> list[list[float]]:
+        """As `embed` of all the texts, given in the groups in which the program asked for them."""
+
+
 class Embed:
-    embedder: Embedder
     budgeted = False
+
+    def __init__(self, embedder: Embedder) -> None:
+        self.embedder = embedder
+        self._columns: list[list[str]] = []
+        self._ahead: dict[str, str] = {}
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def expecting(self, columns: Iterable[Sequence[str]]) -> Iterator[None]:
+        """Once a text of a column is asked for, the rest are likely to follow, so all are embedded together."""
+        self._columns = [list(dict.fromkeys(map(clean, column))) for column in columns]
+        try:
+            yield
+        finally:
+            self._columns, self._ahead = [], {}
 
     def accept(self, asked: Any, samples: Samples) -> Callable[[], Served]:
         texts = [clean(str(text)) for text in asked["texts"]]
-        return lambda: Served(pack_vectors(self.embedder.embed(texts) if texts else []))
+        rest = iter(texts)
+        groups = [group for size in asked.get("sizes", ()) if (group := list(itertools.islice(rest, size)))]
+        groups += filter(None, [list(rest)])
+        return lambda: Served(self._expected(texts) or self._embed(groups))
+
+    def _expected(self, texts: list[str]) -> list[str]:
+        if len(texts) != 1:
+            return []
+        with self._lock:
+            if texts[0] not in self._ahead:
+                column = next((column for column in self._columns if texts[0] in column), [])
+                self._ahead.update(zip(column, self._embed([[text] for text in column]), strict=True))
+            return [self._ahead[text] for text in texts if text in self._ahead]
+
+    def _embed(self, groups: list[list[str]]) -> list[str]:
+        if isinstance(self.embedder, GroupEmbedder):
+            return pack_vectors(self.embedder.embed_groups(groups))
+        return pack_vectors(self.embedder.embed([text for group in groups for text in group]) if groups else [])
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from ..contract import MOST_RERANKED, Limits
 from ..vectors import unpack_vectors
 from .logger import Logger
+from .postponed import Postponed
 
 
 class Host(Protocol):
@@ -69,6 +70,7 @@ class Toolkit:
         self.episode: WrittenEpisode | None = None
         self.now: datetime | None = None
         self.own_call = threading.local()  # reads overlap, each in a thread of its own
+        self.postponed = Postponed(self._embed_groups)
 
     @property
     def messages(self) -> list[dict[str, str]]:
@@ -83,7 +85,7 @@ class Toolkit:
     def chroma(self) -> Any:
         from .chroma import open_client
 
-        return open_client(self.embed)
+        return open_client(self.embed, self.postponed)
 
     def embed(self, texts: Iterable[str]) -> list[list[float]]:
         return unpack_vectors(self._ask("embed", texts=_texts("embed", texts)))
@@ -108,6 +110,10 @@ class Toolkit:
         )
         self.usage.add(reply["usage"])
         return str(reply["text"])
+
+    def _embed_groups(self, groups: list[list[str]]) -> list[list[float]]:
+        texts = [text for group in groups for text in group]
+        return unpack_vectors(self._ask("embed", texts=texts, sizes=[len(group) for group in groups]))
 
     def _ask(self, service: str, **asked: Any) -> Any:
         answer = self._host.ask(service, asked)

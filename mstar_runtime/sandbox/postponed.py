@@ -1,0 +1,36 @@
+"""Embeddings that a program has asked for and cannot look at yet, so that those of many writes travel together."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+MOST_TEXTS = 256  # the write that sends them pays for all with its time
+Vectors = list[list[float]]
+
+
+class Postponed:
+    def __init__(self, embed: Callable[[list[list[str]]], Vectors]) -> None:
+        self._embed = embed
+        self._waiting: list[tuple[list[str], Callable[[Vectors], None]]] = []
+        self.allowed = False
+
+    @contextmanager
+    def writing(self, *, more: bool) -> Iterator[None]:
+        """Around each write. The last of a row leaves nothing waiting."""
+        self.allowed = more or bool(self._waiting)
+        try:
+            yield
+        finally:
+            self.allowed = False
+            if not more:
+                self.settle()
+
+    def add(self, texts: list[str], use: Callable[[Vectors], None]) -> None:
+        self._waiting.append((texts, use))
+        if sum(len(texts) for texts, _ in self._waiting) >= MOST_TEXTS:
+            self.settle()
+
+    def settle(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        vectors = iter(self._embed([texts for texts, _ in waiting]) if waiting else ())
+        for texts, use in waiting:
+            use([next(vectors) for _ in texts])

@@ -1,0 +1,99 @@
+"""An endpoint's embeddings, stored for each text, so that a text is paid for once whichever batch it comes in."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from django.db import transaction
+
+from mstar_runtime.chat import Reply, Request
+from mstar_runtime.door import Door
+from mstar_runtime.endpoint.embedder import BATCH, DoorEmbedder, request_for, sendable
+from mstar_runtime.vectors import unpack_vectors
+from providers.billing.store import DatabaseStore
+from providers.models import Call, StoredReply
+
+
+class VectorStore(DatabaseStore):
+    """Keeps the reply to a batch as the replies that its texts would have had alone."""
+
+    key_of: Callable[[Request], str]  # the door's
+
+    def find(self, key: str, request: Request) -> Reply | None:
+        whole = super().find(key, request)
+        if whole or len(request.messages) == 1:
+            return whole
+        packed = []
+        for message in request.messages:
+            alone = request_for([message.content])
+            if (found := super().find(self.key_of(alone), alone)) is None:
+                return None
+            packed += json.loads(found.text)
+        return Reply(json.dumps(packed))
+
+    @transaction.atomic
+    def _record(self, call: Call, request: Request, reply: Reply, keep: bool) -> Reply:
+        if len(request.messages) == 1:
+            return super()._record(call, request, reply, keep)
+        super()._record(call, request, reply, keep=False)
+        if not keep or call.account_id is None:
+            return reply
+        texts = [message.content for message in request.messages]
+        chars = sum(map(len, texts))
+        rows = [
+            self._row(call, text, vector, reply, len(text) / chars)
+            for text, vector in zip(texts, json.loads(reply.text), strict=True)
+        ]
+        StoredReply.objects.bulk_create(sorted(rows, key=lambda row: row.key), ignore_conflicts=True)
+        # Another process may have stored a text first, and all must go on from the same vector.
+        kept = dict(StoredReply.objects.filter(key__in=[row.key for row in rows]).values_list("key", "text"))
+        return replace(reply, text=json.dumps([json.loads(kept.get(row.key, row.text))[0] for row in rows]))
+
+    def _row(self, call: Call, text: str, vector: str, reply: Reply, share: float) -> StoredReply:
+        usage = reply.usage
+        shares = {
+            "input_tokens": round(usage.input_tokens * share),
+            "seconds": usage.seconds * share,
+            "cost": usage.cost and usage.cost * share,
+        }
+        return StoredReply(
+            key=self.key_of(request_for([text])),
+            team_id=call.team_id,
+            dataset_id=self._charge.account.dataset_id,
+            model=call.model,
+            stage=call.stage,
+            messages=[{"role": "user", "content": text}],
+            text=json.dumps([vector]),
+            usage=vars(usage) | shares,
+        )
+
+
+class StoredEmbedder(DoorEmbedder):
+    """Sends only the texts that have no stored vector."""
+
+    def __init__(self, door: Door) -> None:
+        super().__init__(door)
+        assert isinstance(door.store, VectorStore)
+        self._store = door.store
+
+    def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        return self.embed_groups([texts])
+
+    def embed_groups(self, groups: Sequence[Sequence[str]]) -> list[list[float]]:
+        """Earlier releases stored one reply for each group."""
+        groups = [sendable(group) for group in groups]
+        texts = [text for group in groups for text in group]
+        known: dict[str, list[float]] = {}
+        for group in groups:
+            for start in range(0, len(group) - 1, BATCH):
+                known |= self._stored(list(group[start : start + BATCH]))
+        for text in [text for text in dict.fromkeys(texts) if text not in known]:
+            known |= self._stored([text])
+        missing = [text for text in dict.fromkeys(texts) if text not in known]
+        known.update(zip(missing, super().embed(missing), strict=True))
+        return [known[text] for text in texts]
+
+    def _stored(self, texts: list[str]) -> dict[str, list[float]]:
+        request = request_for(texts)
+        reply = DatabaseStore.find(self._store, self._store.key_of(request), request)
+        return dict(zip(texts, unpack_vectors(json.loads(reply.text)), strict=True)) if reply else {}

@@ -1,0 +1,83 @@
+"""Embeddings from an endpoint travel in batches, are split where it refuses them, and are paid for once."""
+
+import math
+
+import pytest
+
+from mstar_runtime.door import Door
+from mstar_runtime.endpoint.embedder import request_for
+from mstar_runtime.errors import Unavailable
+from programs.catalogue import builtin_sources
+from providers.billing.ledger import Charge, open_account
+from providers.billing.store import DatabaseStore
+from providers.doors import open_door
+from providers.vectors import StoredEmbedder
+from tests.scripted.bodies import embedding
+from tests.scripted.models import rows
+from tests.scripted.server import error
+
+TEXTS = [f"kettle{number} in the attic" for number in range(100)]
+TEN = "<400> InternalError.Algo.InvalidParameter: Value error, batch size is invalid, it should not be larger than 10."
+TOKENS = "Requested 320000 tokens, max 300000 tokens per request"
+LENGTH = "Invalid 'input[0]': maximum input length is 8192 tokens."
+
+
+@pytest.fixture
+def charge(world):
+    return Charge(open_account(world.team, "Test"))
+
+
+@pytest.fixture
+def door(world, charge):
+    with open_door(world.embedder, "embedder", charge) as door:
+        yield door
+
+
+def sent(server):
+    return [call.body["input"] for call in server.answered if call.route == "embeddings"]
+
+
+@pytest.mark.parametrize(
+    "refusal", [error(400, TEN), error(400, TOKENS, "max_tokens_per_request"), error(422, "Input list is not valid")]
+)
+def test_a_refused_batch_is_split(world, door, refusal):
+    world.server.fault = lambda call: refusal if len(call.messages) > 10 else None
+    assert StoredEmbedder(door).embed(TEXTS) == [pytest.approx(embedding(text)) for text in TEXTS]
+
+
+def test_a_limit_on_the_batch_is_learnt(world, door):
+    world.server.fault = lambda call: error(400, TEN) if len(call.messages) > 10 else None
+    StoredEmbedder(door).embed(TEXTS)
+    assert len(world.server.calls) - len(world.server.answered) == 3
+
+
+def test_all_of_a_long_text_is_embedded(world, door):
+    world.server.fault = lambda call: error(400, LENGTH) if max(map(len, call.body["input"])) > 400 else None
+    text = "kettle " * 100 + "violin " * 100
+    short, long = StoredEmbedder(door).embed(["violin", text])
+    assert sum(a * b for a, b in zip(short, long, strict=True)) > 0.5 * math.hypot(*short) * math.hypot(*long)
+
+
+def test_a_refusal_of_every_text_is_an_outage(world, door):
+    world.server.fault = error(400, "This model does not embed.")
+    with pytest.raises(Unavailable, match="does not embed"):
+        StoredEmbedder(door).embed(TEXTS)
+    assert len(world.server.calls) <= 7
+
+
+def test_a_text_is_sent_once_whichever_batch_it_is_in(world, door):
+    first = StoredEmbedder(door).embed(TEXTS[:3])
+    assert StoredEmbedder(door).embed([TEXTS[4], TEXTS[1], TEXTS[3], TEXTS[4]])[1] == first[1]
+    assert sent(world.server) == [TEXTS[:3], [TEXTS[4], TEXTS[3]]]
+
+
+def test_a_batch_that_was_stored_whole_is_still_replayed(world, door, charge):
+    Door(door.backend, DatabaseStore(world.embedder, "embedder", charge), door.throttle).ask(request_for(TEXTS[:2]))
+    StoredEmbedder(door).embed_groups([TEXTS[:2], TEXTS[2:4]])
+    assert sent(world.server) == [TEXTS[:2], TEXTS[2:4]]
+
+
+def test_the_writes_and_the_reads_of_an_evaluation_are_batched(world):
+    evaluation = world.evaluate(builtin_sources()["vector-search"], world.dataset(rows(1, 70)), cases=30)
+    assert evaluation.measured == 30
+    assert list(map(len, sent(world.server))) == [1, 64, 5, 30]
