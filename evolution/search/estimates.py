@@ -1,20 +1,30 @@
 """What work will cost before it is begun: calls, tokens, money and time, each as a range."""
 
+import math
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Self
 
-from django.db.models import Sum
+from django.db.models import Count, Sum
 from django.db.models.functions import Length
 
 from benchmarks.evaluation.benches import MAX_PRACTICE_CASES
 from benchmarks.models import Bench, Scope
 from benchmarks.scorers import SCORERS
-from evolution.models import Run
+from evolution.models import Generation, Run
 from evolution.search.cases import Cases
+from evolution.search.usage import Seen, assumed_reasoning
 from evolution.settings import Settings
-from mstar_runtime.analysis import methods_that_call_a_model, uses_item, writes_queries
+from mstar_runtime.analysis import (
+    methods_that_call_a_model,
+    needs_vectors_at_each_write,
+    uses_item,
+    uses_vectors,
+    writes_queries,
+)
 from mstar_runtime.chat import CHARS_A_TOKEN, Usage
+from mstar_runtime.endpoint.embedder import BATCH
 from programs.catalogue import builtin_sources
 from programs.stages import asked_limits
 from providers.billing.prices import price_of
@@ -30,7 +40,15 @@ CALLS = {
     "query": (150, 40, 1.5, 0.0),
     "answer": (80, 40, 1.5, 0.6),
     "judge": (500, 90, 2.0, 0.0),
+    "toolkit": (200, 150, 3.0, 1.0),
 }
+BRIEF_REASONING = 8  # a patch takes this many times the reasoning of a short task
+TOKENS_A_SECOND = 80
+EMBEDDING_SECONDS = 0.5
+PASSAGE_CHARS = 450
+DATE_CHARS = 20  # what a memory adds to an episode that it shows
+TOOLKIT_CHARS = 6_000  # of the memory, in a program's own prompt
+FIGURES = ("calls", "tokens", "cost", "seconds")
 
 
 @dataclass(frozen=True)
@@ -39,16 +57,20 @@ class Work:
     tokens: float = 0
     cost: float | None = 0  # None is unknown
     seconds: float = 0
+    guessed_tokens: float = 0  # of the tokens and the cost: reasoning that is assumed, and may not happen
+    guessed_cost: float = 0
 
     def __add__(self, other: "Work") -> "Work":
         cost = None if self.cost is None or other.cost is None else self.cost + other.cost
-        return Work(self.calls + other.calls, self.tokens + other.tokens, cost, self.seconds + other.seconds)
+        guessed = self.guessed_tokens + other.guessed_tokens, self.guessed_cost + other.guessed_cost
+        return Work(self.calls + other.calls, self.tokens + other.tokens, cost, self.seconds + other.seconds, *guessed)
 
     def __mul__(self, times: float) -> "Work":
         if not times:
             return Work()  # free, even at an unknown price
         cost = None if self.cost is None else self.cost * times
-        return Work(self.calls * times, self.tokens * times, cost, self.seconds * times)
+        guessed = self.guessed_tokens * times, self.guessed_cost * times
+        return Work(self.calls * times, self.tokens * times, cost, self.seconds * times, *guessed)
 
     @classmethod
     def of(cls, model: ModelChoice, usage: Usage, parallel: int) -> Self:
@@ -63,26 +85,48 @@ class Estimate:
     @classmethod
     def around(cls, low: Work, high: Work) -> Self:
         """Token counts and latency are guesses, so their ranges are wider than that of the calls."""
-        bottom = Work(int(low.calls), int(low.tokens * 0.6), low.cost and low.cost * 0.6, low.seconds * 0.5)
+        tokens, cost = low.tokens - low.guessed_tokens, low.cost and low.cost - low.guessed_cost
+        bottom = Work(int(low.calls), int(tokens * 0.6), cost and cost * 0.6, low.seconds * 0.5)
         return cls(
             bottom, Work(round(high.calls), int(high.tokens * 1.4), high.cost and high.cost * 1.4, high.seconds * 2)
         )
 
     def to_json(self) -> dict[str, list[float] | None]:
-        pairs = {name: [value, vars(self.high)[name]] for name, value in vars(self.low).items()}
+        pairs = {name: [getattr(self.low, name), getattr(self.high, name)] for name in FIGURES}
         return {name: None if None in pair else [round(value, 4) for value in pair] for name, pair in pairs.items()}
+
+
+def _chat(model: ModelChoice, stage: str, assumed: Usage, parallel: int, seen: Seen) -> Work:
+    """One call: as such calls have been, or else as assumed, with the reasoning that this model is likely to add."""
+    replies = seen.replies_of(model)
+    if reply := replies.get(stage):
+        assumed = replace(assumed, output_tokens=reply.output_tokens, seconds=reply.seconds)
+    work = Work.of(model, assumed, parallel)
+    if call := seen.calls.get(stage):
+        cost = price_of(model)(call) if call.cost is None else call.cost
+        return Work(1, call.input_tokens + call.output_tokens, cost, work.seconds)
+    if reply or model.builtin:
+        return work
+    beyond = [max(each.output_tokens - CALLS[name][1], 0) for name, each in replies.items() if name in CALLS]
+    tokens = max(beyond, default=assumed_reasoning(model)) * (BRIEF_REASONING if stage == "reflect" else 1)
+    thought = replace(Work.of(model, Usage(output_tokens=tokens, seconds=tokens / TOKENS_A_SECOND), parallel), calls=0)
+    return work + (thought if beyond else replace(thought, guessed_tokens=tokens, guessed_cost=thought.cost or 0))
 
 
 class Load:
     """What each stage costs on some cases."""
 
-    def __init__(self, bench: Bench, case_ids: Sequence[int]) -> None:
+    def __init__(self, bench: Bench, case_ids: Sequence[int], seen: Seen | None = None) -> None:
+        self.seen = seen or Seen.by_team(bench.team_id)
         self._bench, self.cases = bench, len(case_ids)
         rows = bench.dataset.cases.filter(pk__in=case_ids[:20_000])
         scopes = Scope.objects.filter(pk__in=rows.values("scope")).aggregate(
             count=Sum("episode_count"), chars=Sum("chars")
         )
-        self._scopes = rows.values("scope").distinct().count()
+        sizes = rows.order_by().values("scope", "scope__chars", "scope__episode_count").annotate(cases=Count("pk"))
+        self._held = [(row["scope__chars"] + DATE_CHARS * row["scope__episode_count"], row["cases"]) for row in sizes]
+        self._scopes = len(self._held)
+        self._moments = rows.order_by().values("scope", "time").distinct().count()
         self.episodes = min(scopes["count"] or 0, len(bench.episodes) if bench.episodes else 10**9)
         self._episode_chars = (scopes["chars"] or 0) / max(scopes["count"] or 0, 1)
         self._question_chars = (rows.aggregate(chars=Sum(Length("question")))["chars"] or 0) / max(self.cases, 1)
@@ -101,7 +145,7 @@ class Load:
 
     def answer(self, context_chars: int = 3_000) -> Work:
         steps = GAME_STEPS if self._bench.dataset.environment else 1
-        one = self._call("answer", self._question_chars + context_chars) * steps
+        one = self._call("answer", self._question_chars + self._shown(context_chars), bare=not context_chars) * steps
         return (one + self._call("judge", self._question_chars) * self._judge_calls) * (self.cases + self._attempts)
 
     def program(self, source: str, stages: Sequence[str] = ("extract", "query", "logic")) -> Work:
@@ -113,8 +157,22 @@ class Load:
         if set(stages) != {"answer"}:
             occasions = {"write": self.episodes, "read": self.cases, "consolidate": self._scopes}
             calls = sum(occasions[method] * limits[f"{method}_calls"] for method in methods_that_call_a_model(source))
-            total += self._call("extract", 6_000) * calls
+            total += self._call("toolkit", self._shown(TOOLKIT_CHARS)) * calls
+            total += self.embeddings(source)
         return total
+
+    def embeddings(self, source: str) -> Work:
+        """Of the episodes and the questions, where an endpoint makes them. Each moment of a scope has its batches."""
+        model = self._bench.embedder
+        if model is None or model.builtin or not uses_vectors(source):
+            return Work()
+        passages = self.episodes * math.ceil(self._episode_chars / PASSAGE_CHARS)
+        batched = min(self.episodes, self._scopes + self._moments) + passages / BATCH
+        writes = 2 * self.episodes if needs_vectors_at_each_write(source) else batched
+        calls = max(writes + self._moments + self.cases / BATCH, 1)
+        chars = self.episodes * self._episode_chars + self.cases * self._question_chars
+        usage = Usage(math.ceil(chars / CHARS_A_TOKEN / calls), seconds=EMBEDDING_SECONDS)
+        return Work.of(model, usage, min(concurrency_of(model), max(self._scopes, 1))) * calls
 
     def rehearsal(self, source: str) -> Work:
         return (
@@ -122,35 +180,56 @@ class Load:
             + self.answer(min(asked_limits(source)["read_chars"], self._bench.ceiling.read_chars)) * -1
         )
 
-    def _call(self, kind: str, chars: float) -> Work:
+    def _shown(self, limit: int) -> float:
+        """A memory shows no more than its scope holds, unless the agent's own attempts are written to it."""
+        if self._attempts or not self._held:
+            return limit
+        return sum(min(limit, chars) * cases for chars, cases in self._held) / sum(cases for _, cases in self._held)
+
+    def _call(self, kind: str, chars: float, *, bare: bool = False) -> Work:
+        """A `bare` call has no memory in its prompt, so it is not like those that were seen."""
         model = (self._bench.judge if kind == "judge" else None) or self._bench.agent
         sent, received, remote, local = CALLS[kind]
         usage = Usage(int(sent + chars / CHARS_A_TOKEN), received, seconds=local if model.builtin else remote)
-        return Work.of(model, usage, concurrency_of(model))
+        return _chat(model, kind, usage, concurrency_of(model), Seen(self.seen.replies) if bare else self.seen)
 
 
 def for_run(
-    bench: Bench, cases: Cases, settings: Settings, seeds: Sequence[str], reflector: ModelChoice | None
+    bench: Bench,
+    cases: Cases,
+    settings: Settings,
+    seeds: Sequence[str],
+    reflector: ModelChoice | None,
+    under_way: Seen | None = None,
 ) -> Estimate:
-    """From a search whose patches change little that is paid for, to one whose patches change most of it."""
-    static, test = Load(bench, cases.static), Load(bench, cases.test)
-    fresh, confirm = Load(bench, cases.rotating[: settings.rotating]), Load(bench, cases.confirm[: settings.confirm])
-    patch = Work.of(reflector, BRIEF, settings.width) if reflector else Work()
-    fixed = sum(map(static.program, seeds), test.program(seeds[0]) + test.answer(0) + _references(test, settings))
-    each = patch + fresh.query + fresh.answer()
+    """From a search whose patches change little that is paid for, to one whose patches change most of it.
+
+    A run that is under way has scored its seeds, and gives what it has seen.
+    """
+    seen = under_way or Seen.by_team(bench.team_id)
+    parts = cases.static, cases.test, cases.rotating[: settings.rotating], cases.confirm[: settings.confirm]
+    static, test, fresh, confirm = (Load(bench, part, seen) for part in parts)
+    patch = _chat(reflector, "reflect", BRIEF, settings.width, seen) if reflector else Work()
+    fixed = test.program(seeds[0]) + test.answer(0) + _references(test, settings)
+    fixed = sum(map(static.program, () if under_way else seeds), fixed)
+    each = patch + fresh.query + fresh.answer() + fresh.embeddings(seeds[0]) * 0.3
     low = fixed * 0.8 + (each + static.answer() * 0.35) * settings.generations * (1 if reflector else 0.5)
     steps = settings.tool_steps
     longer = replace(BRIEF, input_tokens=BRIEF.input_tokens + 1_000 * steps, output_tokens=800, seconds=20)
     tools = (
-        (Work.of(reflector, longer, settings.width) + static.answer() * (4 / max(static.cases, 1))) * steps
+        (_chat(reflector, "reflect", longer, settings.width, seen) + static.answer() * (4 / max(static.cases, 1)))
+        * steps
         if reflector
         else Work()
     )
     rewrites = (static.query * 0.5 + static.extract * 0.5 + patch) if reflector else Work()
-    child = static.answer() + rewrites + (confirm.answer() * 2 + confirm.query) * 0.3
+    child = (
+        static.answer() + static.embeddings(seeds[0]) * 0.5 + rewrites + (confirm.answer() * 2 + confirm.query) * 0.3
+    )
     high = (
         fixed
         + test.answer()
+        + test.embeddings(seeds[0])
         + (test.query + test.extract) * bool(reflector)
         + (each + tools + child) * settings.generations
     )
@@ -158,8 +237,27 @@ def for_run(
     return Estimate.around(low * excess * 1.01, high * (1 / excess)) if excess > 1 else Estimate.around(low, high)
 
 
+def still_to_come(run: Run) -> Estimate | None:
+    """From the usage seen so far. There is none before the seeds are scored, or once the final test has begun."""
+    if run.baseline is None or run.ended or _testing(run):
+        return None
+    generations = run.generations.filter(manual=False)
+    done = generations.filter(state=Generation.State.DONE).count()
+    left = max((generations.count() if run.ending else run.settings.generations) - done, 0)
+    settings, seeds = replace(run.settings, generations=left), [run.baseline.program.source]
+    seen = Seen.by_account(run.account)
+    return for_run(run.bench, Cases.from_json(run.cases), settings, seeds, run.reflector_model, seen)
+
+
+def _testing(run: Run) -> bool:
+    return bool(run.ending) and run.tests.filter(concluded=False).exists()
+
+
 def _references(test: Load, settings: Settings) -> Work:
-    return sum((test.program(builtin_sources()[name]) for name in settings.references.split(",") if name), Work())
+    """They may show far more of the memory than the programs that were seen."""
+    unseen = copy(test)
+    unseen.seen = Seen(test.seen.replies)
+    return sum((unseen.program(builtin_sources()[name]) for name in settings.references.split(",") if name), Work())
 
 
 def for_programs(pairs: Sequence[tuple[Load, str]]) -> Estimate:
@@ -169,21 +267,29 @@ def for_programs(pairs: Sequence[tuple[Load, str]]) -> Estimate:
 
 def final_test(load: Load, seed: str, settings: Settings, *, rules: bool) -> Work:
     """What is held back for it. Token counts are guesses, so the money has a margin."""
-    best = load.extract * (not rules) + load.query + load.answer()
+    best = load.extract * (not rules) + load.query + load.answer() + load.embeddings(seed)
     need = load.program(seed) + best + load.answer(0) + _references(load, settings)
     return Work(round(need.calls), cost=1.4 * (need.cost or 0))
 
 
-def hold_back(run: Run) -> None:
-    """Keep enough of the cap for the final test. A cap too small to reach the test has nothing to keep it for."""
+def hold_back(run: Run, *, same_cap: bool = False) -> None:
+    """Keep enough of the cap for the final test. A cap too small to reach the test has nothing to keep it for.
+
+    Where the usage seen shows that the test needs more than is left, the run pauses now, and keeps the most for it.
+    """
     account, cases = Account.objects.get(pk=run.account_id), Cases.from_json(run.cases)
-    if account.max_cost is None and account.max_calls is None:
+    if (account.max_cost is None and account.max_calls is None) or _testing(run):
         return
+    seen = Seen.by_account(account)
     seed = (run.baseline or run.candidates.earliest("pk")).program.source
-    need = final_test(Load(run.test_bench, cases.test), seed, run.settings, rules=run.reflector == Run.Reflector.RULES)
+    need = final_test(
+        Load(run.test_bench, cases.test, seen), seed, run.settings, rules=run.reflector == Run.Reflector.RULES
+    )
     seeds = [] if run.baseline else [each.program.source for each in run.candidates.filter(evaluation__score=None)]
-    least = sum(map(Load(run.bench, cases.static).program, seeds), need)
+    least = sum(map(Load(run.bench, cases.static, seen).program, seeds), need)
+    fits = account.cost + (least.cost or 0) <= (account.max_cost or 0)
+    kept = account.max_cost is not None and account.held_cost > 0 and (same_cap or account.held_cost < (need.cost or 0))
     Account.objects.filter(pk=account.pk).update(
         held_calls=need.calls if account.calls + least.calls <= (account.max_calls or 0) else 0,
-        held_cost=need.cost if account.cost + (least.cost or 0) <= (account.max_cost or 0) else 0,
+        held_cost=need.cost if fits or kept else 0,
     )

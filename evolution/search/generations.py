@@ -4,7 +4,7 @@ from benchmarks.evaluation import evaluations
 from benchmarks.models import Evaluation
 from evolution.models import Candidate, Generation, Patch, Run
 from evolution.policies import racing
-from evolution.search import contest, deadlines, progress, timeline
+from evolution.search import contest, deadlines, estimates, progress, timeline
 from evolution.search.cases import Cases
 from evolution.search.pool import affordable, leader_at, static_of
 from evolution.search.preparing import choose_rotating
@@ -140,6 +140,7 @@ def _concluded(generation: Generation) -> None:
     if _next_in_order(generation):
         run.leader = generation.leader = generation.leader or leader_at(run, generation.number)
         generation.state = State.DONE
+        estimates.hold_back(run, same_cap=True)
 
 
 def _child(generation: Generation) -> Candidate:

@@ -3,6 +3,7 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_GET
 
+from evolution.search import estimates
 from evolution.views.runs import RUNS
 from programs.models import Program
 from providers.billing import spending
@@ -22,6 +23,7 @@ def spend(request: HttpRequest, pk: int) -> HttpResponse:
         "by_stage": spending.totals_of(parts, "role", "stage"),
         "by_program": [row | {"label": names.get(row["program_id"], "a deleted program")} for row in programs],
         "lost": spending.unanswered(calls),
+        "estimate": estimates.still_to_come(run),
     }
     return render(request, "evolution/spend.html", context)
 
