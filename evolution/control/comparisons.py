@@ -16,6 +16,7 @@ from mstar_runtime.text import clean
 from programs import catalogue
 from programs.models import Program
 from programs.needs import unmet_need
+from providers import listing
 from providers.billing.caps import Caps, check_caps
 from providers.billing.ledger import open_account
 from providers.choices import Cast
@@ -61,6 +62,9 @@ class ComparisonPlan:
         loads = [estimates.Load(bench, cases) for bench, cases in self.benches()]
         usable = [p.source for p in self.programs if not unmet_need(p.source, builtin_reader=self.cast.agent.builtin)]
         return estimates.for_programs([(load, source) for load in loads for source in usable])
+
+    def warnings(self) -> list[str]:
+        return listing.warnings(replace(self.cast, reflector=None).paid)
 
 
 @transaction.atomic

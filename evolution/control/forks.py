@@ -21,7 +21,6 @@ def pool_as_of(source: Run, generation: int) -> list[Candidate]:
     return list(pool.select_related("program", "evaluation").order_by("number", "pk"))
 
 
-@transaction.atomic
 def fork(
     source: Run, chosen: list[Candidate], plan: runs.RunPlan, by: User | None = None, as_of: int | None = None
 ) -> Run:
@@ -31,6 +30,12 @@ def fork(
     """
     if not chosen:
         raise Refused(f"{source} has no scored program to fork yet.")
+    plan.model_warnings()  # the endpoints are asked now, since they cannot be inside the transaction
+    return _fork(source, chosen, plan, by, as_of)
+
+
+@transaction.atomic
+def _fork(source: Run, chosen: list[Candidate], plan: runs.RunPlan, by: User | None, as_of: int | None) -> Run:
     run = runs.start(replace(plan, seeds=[candidate.program for candidate in chosen]), by)
     what = str(chosen[0]) if as_of is None else f"the pool as of generation {as_of}"
     run.source, run.origin = source, f"{what} of {source} ({source.name})"

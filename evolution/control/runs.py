@@ -18,6 +18,7 @@ from programs import catalogue
 from programs.models import Program
 from programs.needs import unmet_need
 from programs.stages import STRATEGY, constant
+from providers import listing
 from providers.billing.caps import Caps, check_caps
 from providers.billing.ledger import open_account
 from providers.choices import Cast
@@ -82,6 +83,12 @@ class RunPlan:
         return health.smallest_gain(self.dataset, self.sealed_cases)
 
     def warnings(self) -> list[str]:
+        return [*self.model_warnings(), *self._cap_warnings()]
+
+    def model_warnings(self) -> list[str]:
+        return listing.warnings((replace(self.cast, reflector=None) if self.external else self.cast).paid)
+
+    def _cap_warnings(self) -> list[str]:
         if self.caps == Caps():
             return []
         bench, chosen = self.bench(), cases.draw(self.dataset, self.settings)
@@ -112,8 +119,12 @@ class RunPlan:
             )
 
 
-@transaction.atomic
 def start(plan: RunPlan, by: User | None = None) -> Run:
+    return _start(plan, plan.model_warnings(), by)
+
+
+@transaction.atomic
+def _start(plan: RunPlan, warnings: list[str], by: User | None) -> Run:
     plan.check()
     dataset, caps = plan.dataset, plan.caps
     account = open_account(dataset.team, "", dataset_id=dataset.pk, max_cost=caps.cost, max_calls=caps.calls)
@@ -136,6 +147,8 @@ def start(plan: RunPlan, by: User | None = None) -> Run:
     timeline.note(
         run, f"Started on {dataset}. Agent: {plan.cast.agent}. Patches: {run.reflector_name}.", kind="steering", by=by
     )
+    for warning in warnings:
+        timeline.note(run, warning)
     audit.record(run.team, by, f"started {run}: {run.name}")
     jobs.request(account.lane, conduct, run.pk, conductor=True)
     return run

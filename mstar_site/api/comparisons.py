@@ -36,12 +36,16 @@ def list_comparisons(request: HttpRequest, paging: Query[Paging]) -> Page:
 @router.post("/comparisons", response={201: Json})
 def start_comparison(request: HttpRequest, given: NewComparison) -> Status[Json]:
     """One program on one dataset is an evaluation."""
-    return Status(201, reports.comparison_report(comparisons.start(_plan(request, given), caller(request).user)))
+    plan = _plan(request, given)
+    warnings = plan.warnings()
+    report = reports.comparison_report(comparisons.start(plan, caller(request).user))
+    return Status(201, report | {"warnings": [*warnings, *report.get("warnings", ())]})
 
 
 @router.post("/comparison-estimates")
 def estimate_comparison(request: HttpRequest, given: NewComparison) -> Json:
-    return _plan(request, given).estimate().to_json()
+    plan = _plan(request, given)
+    return {**plan.estimate().to_json(), "warnings": plan.warnings()}
 
 
 @router.get("/comparisons/{pk}")

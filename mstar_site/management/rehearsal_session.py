@@ -16,9 +16,11 @@ from evolution.search import estimates
 from evolution.search.cases import Cases
 from mstar_site import wording
 from mstar_site.management.command import Result, add_caps, positive
+from mstar_site.management.scoring import warn
 from programs.models import Program
 from programs.needs import unmet_need
 from programs.trial import require_valid
+from providers import listing
 from providers.billing.caps import Caps, check_caps
 from providers.billing.ledger import Charge, open_account
 from providers.choices import Cast
@@ -49,6 +51,7 @@ class Session:
         dataset, named = datasets.find(team, options.dataset), cast_from_environment(team)
         cast = language.with_embedder(Cast(named.agent, embedder=named.embedder), dataset)
         check_caps(caps := Caps(options.max_cost, options.max_calls), cast.paid)
+        warn(listing.warnings([] if options.free else cast.paid))
         bench = bench_for(dataset, cast, scorer="token-f1")  # nothing is scored, so no judge is needed
         account = open_account(team, "Rehearsal", dataset_id=dataset.pk, max_cost=caps.cost, max_calls=caps.calls)
         return cls(bench, _open_cases(dataset)[: options.cases], Charge(account, free=options.free))

@@ -1,6 +1,7 @@
 """What `evaluate` and `compare` share."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -37,12 +38,20 @@ def plan_from(
     options: argparse.Namespace, programs: Sequence[Program], datasets: Sequence[Dataset]
 ) -> comparisons.ComparisonPlan:
     cast, caps = cast_from_environment(datasets[0].team), Caps(options.max_cost, options.max_calls)
-    return comparisons.ComparisonPlan(programs, datasets, cast, options.split, options.cases, caps, options.attempts)
+    plan = comparisons.ComparisonPlan(programs, datasets, cast, options.split, options.cases, caps, options.attempts)
+    warn(plan.warnings())
+    return plan
+
+
+def warn(warnings: Sequence[str]) -> None:
+    """At once, before anything is spent."""
+    sys.stderr.writelines(f"{warning}\n" for warning in warnings)
 
 
 def estimate(plan: comparisons.ComparisonPlan) -> Result:
     found = plan.estimate()
-    return Result(wording.estimate_text(found), {"status": "estimated", "estimate": found.to_json()})
+    data = {"status": "estimated", "estimate": found.to_json(), "warnings": plan.warnings()}
+    return Result(wording.estimate_text(found), data)
 
 
 def perform(plan: comparisons.ComparisonPlan) -> Comparison:
@@ -60,7 +69,7 @@ def perform(plan: comparisons.ComparisonPlan) -> Comparison:
 
 def with_seal_history(result: Result, plan: comparisons.ComparisonPlan) -> Result:
     notes = [note for dataset in plan.datasets if plan.split != "static" for note in health.seal_history(dataset)]
-    data = result.data | {"warnings": [*result.data.get("warnings", ()), *notes]}
+    data = result.data | {"warnings": [*plan.warnings(), *result.data.get("warnings", ()), *notes]}
     return Result("\n".join([result.text, *notes]), data, result.status)
 
 
