@@ -17,6 +17,7 @@ from benchmarks.formats.tables.header import HEADER_ROWS, Grid, below_header, he
 from benchmarks.formats.tables.table import Table, check_rows
 from benchmarks.formats.unclear import Unclear
 
+_SEPARATORS = ",;\t|"
 _HINT = re.compile(r'"?sep=(.)"?(?=[\r\n])')
 
 
@@ -24,7 +25,7 @@ def read_delimited(file: File, options: Options) -> Table:
     csv.field_size_limit(MAX_FILE_BYTES)
     start = file.start().replace("\0", "")
     hint = _HINT.match(start)
-    separator = hint[1] if hint else max(",;\t|", key=lambda each: _fitness(file.name, start, each, options))
+    separator = hint[1] if hint else max(_SEPARATORS, key=lambda each: _fitness(file.name, start, each, options))
     if file.has_more_lines(table.MAX_ROWS):
         with file.lines() as lines, suppress(csv.Error):
             rows = filter(any, csv.reader(lines, delimiter=separator, quoting=_quoting(options.quotes != "text")))
@@ -106,5 +107,7 @@ def _fitness(name: str, start: str, separator: str, options: Options) -> tuple[i
     if not grid:
         return 0, 0
     header = grid[header_position(name, grid, options) or 0][1]
+    if len(header) == 1 and set(header[0]) & set(_SEPARATORS):
+        return 0, 0
     steady = sum(len(cells) == len(header) for _, cells in grid) if len(header) > 1 else 0
     return known_headers(header, options.columns), steady

@@ -17,8 +17,7 @@ from benchmarks.records import DataError
 def read_json(file: File, stated: Mapping[str, str]) -> list[Table]:
     _check_length(file)
     name, text = file.name, file.text()
-    first_line = text.lstrip().partition("\n")[0].partition("\r")[0].strip()
-    if first_line[:1] + first_line[-1:] in ("{}", "[]") and first_line != text.strip():
+    if _is_lines(text):
         lines = enumerate(io.StringIO(text, newline=None), 1)
         return [table_of(name, "line", ((n, parse_json(line.rstrip(), name, n)) for n, line in lines if line.strip()))]
     whole = parse_json(text, name) if text.strip() else []
@@ -46,14 +45,18 @@ def _check_length(file: File) -> None:
     if file.size <= 2 * table.MAX_ROWS:
         return
     start = file.start().lstrip()
-    first_line = start.partition("\n")[0].strip()
-    if first_line[:1] + first_line[-1:] not in ("{}", "[]"):
+    if not _is_lines(start):
         if is_longer(file.pieces(), 1 if start.startswith("[") else 2, table.MAX_ROWS):
             raise too_many_rows(file.name)
     elif file.has_more_lines(table.MAX_ROWS):
         with file.lines() as lines:
             if any(islice(filter(str.strip, lines), table.MAX_ROWS, None)):
                 raise too_many_rows(file.name)
+
+
+def _is_lines(text: str) -> bool:
+    first_line = text.lstrip().partition("\n")[0].partition("\r")[0].strip()
+    return first_line[:1] + first_line[-1:] in ("{}", "[]") and first_line != text.strip()
 
 
 def _is_chat(value: Any) -> bool:

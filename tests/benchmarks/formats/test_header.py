@@ -1,0 +1,50 @@
+import pytest
+
+from benchmarks.records import DataError
+from tests.world import contents_of
+
+COLUMNS = {"text": "Remark made"}
+BODY = "north,Agent,The pump was serviced.\nnorth,Customer,The gate sticks.\nsouth,Agent,The roof leaks.\n"
+HEADER = "Site,Spoken by,Remark made\n"
+TABLES = {
+    "a cell that is a field's name": HEADER + BODY,
+    "an index without a name": ",Site,Remark made\n0,north,One\n1,north,Two\n2,south,Three\n",
+    "a remark in the margin": "Site,Remark made,\nnorth,One,\nnorth,Two,look again\nsouth,Three,\n",
+    "a title": "Visits, spring\n\n" + HEADER + BODY,
+    "a title that is a field's name": "Notes,,\n" + HEADER + BODY,
+}
+
+
+@pytest.mark.parametrize("kind", TABLES)
+def test_unusual_names_are_the_header_before_and_after_they_are_mapped(kind):
+    with pytest.raises(DataError, match=r"it has: Site, .*Remark made\)"):
+        contents_of(TABLES[kind], "a.csv")
+    assert len(contents_of(TABLES[kind], "a.csv", columns=COLUMNS).episodes) == 3
+
+
+def test_skipped_rows_are_told_of():
+    contents = contents_of("Customer,Acme\nMade by,Ines\nid,text\n1,One\n2,Two\n", "a.csv")
+    assert contents.warnings == ("a.csv: the header is line 3. The 2 rows above it were skipped.",)
+
+
+def test_a_cell_without_a_column_is_told_of():
+    contents = contents_of(TABLES["a remark in the margin"], "a.csv", columns=COLUMNS)
+    assert contents.warnings == ("a.csv, line 3: a cell in a column that has no name was left out.",)
+
+
+@pytest.mark.parametrize("table", ["", "a.csv"])
+def test_a_chosen_row_is_the_header(table):
+    contents = contents_of("id,text\n\nkey,body\n1,One\n", "a.csv", header_rows={table: 3})
+    assert [episode.text for episode in contents.episodes] == ["One"]
+
+
+@pytest.mark.parametrize(("rows", "words"), [({"": 9}, "nothing in line 9"), ({"b.csv": 1}, "no table 'b.csv'")])
+def test_a_chosen_row_that_is_not_there_is_refused(rows, words):
+    with pytest.raises(DataError, match=words):
+        contents_of("id,text\n1,One\n", "a.csv", header_rows=rows)
+
+
+def test_a_column_that_is_mapped_twice_fills_both_fields():
+    contents = contents_of("Ref,text\nr1,One\n", "a.csv", columns={"id": "Ref", "scope": "Ref"})
+    assert (contents.episodes[0].scope, contents.episodes[0].id) == ("r1", "r1")
+    assert "mapped more than once, to scope and id" in contents.warnings[0]
