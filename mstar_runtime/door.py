@@ -52,7 +52,7 @@ class Door:
     def ask_for(self, request: Request, parse: Callable[[str], T]) -> tuple[T, Reply]:
         """`parse` raises ValueError with the reason, which the model is told."""
         backoff = Backoff(self.throttle, self.patience)
-        key = self._key(request)
+        key = self.key_of(request)
         with _alone(key):
             while True:
                 if (stored := self.store.find(key, request)) is None:
@@ -82,7 +82,7 @@ class Door:
         if stage != "toolkit" and self.throttle.streaks.refused(stage, call.key, refusal) >= streaks.MANY:
             raise Unavailable(f"{refusal} ({streaks.MANY} different requests in a row got this refusal)") from None
 
-    def _key(self, request: Request) -> str:
+    def key_of(self, request: Request) -> str:
         messages = [message.to_json() for message in request.messages]
         temperature = None if request.temperature is None else float(request.temperature)
         asked = [request.repeat, messages, request.schema, temperature, request.max_tokens]

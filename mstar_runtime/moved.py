@@ -47,6 +47,7 @@ NAMES = {
 }
 # Names that left a module which is still there, by where they are now.
 SPLIT = {
+    "benchmarks.data.uploads": {"benchmarks.data.preview": "preview Preview TablePreview"},
     "evolution.views.runs": {"evolution.views.verdict": "verdict verdict_details", "evolution.views.spend": "spend"},
 }
 

@@ -32,7 +32,7 @@ def open_door(choice: ModelChoice, role: str, charge: Charge) -> Iterator[Door]:
     with closing((VectorStore if role == "embedder" else DatabaseStore)(choice, role, charge)) as store:
         door = Door(_backend(choice, role), store, throttle, settings.MSTAR_PATIENCE)
         if isinstance(store, VectorStore):
-            store.key_of = door._key
+            store.key_of = door.key_of
         yield door
 
 

@@ -32,10 +32,10 @@ class VectorStore(DatabaseStore):
         return Reply(json.dumps(packed))
 
     @transaction.atomic
-    def _record(self, call: Call, request: Request, reply: Reply, keep: bool) -> Reply:
+    def record(self, call: Call, request: Request, reply: Reply, keep: bool) -> Reply:
         if len(request.messages) == 1:
-            return super()._record(call, request, reply, keep)
-        super()._record(call, request, reply, keep=False)
+            return super().record(call, request, reply, keep)
+        super().record(call, request, reply, keep=False)
         if not keep or call.account_id is None:
             return reply
         texts = [message.content for message in request.messages]

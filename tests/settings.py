@@ -12,6 +12,7 @@ for name in list(os.environ):
     ours = name.startswith(("MSTAR_", "OPENAI_")) or name in ("DATABASE_URL", "REDIS_URL")
     if ours and not name.startswith(("MSTAR_SAMPLES", "MSTAR_MODELS", "MSTAR_TEST_")):
         del os.environ[name]
+os.environ["MSTAR_CHECK_MODELS"] = "0"  # most tests count every request; those of the models' list turn it on
 os.environ["MSTAR_HOME"] = tempfile.mkdtemp(prefix="mstar-tests-")
 atexit.register(shutil.rmtree, os.environ["MSTAR_HOME"], ignore_errors=True)
 if os.environ.get("MSTAR_TEST_DATABASE_URL"):  # the team server's mode

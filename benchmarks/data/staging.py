@@ -52,7 +52,7 @@ def fill(dataset: Dataset, contents: Contents, sealed: Sequence[bool], reusable:
 
 
 def scope_names(contents: Contents) -> list[str]:
-    return list(dict.fromkeys(each.scope for each in (*contents.episodes, *contents.cases)))
+    return list(dict.fromkeys([each.scope for each in contents.episodes] + [each.scope for each in contents.cases]))
 
 
 def discard(ids: Sequence[int]) -> None:

@@ -2,20 +2,16 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 
 from django.db import transaction
 
 from benchmarks.data import catalogue, datasets
-from benchmarks.formats import detect, read_files
+from benchmarks.formats import read_files
 from benchmarks.formats.base import Options
-from benchmarks.formats.native import sort_files
 from benchmarks.formats.source import File, files_in
-from benchmarks.formats.tables.cells import text_of
-from benchmarks.formats.tables.columns import map_columns
 from benchmarks.models import Dataset, Upload, UploadedFile
-from benchmarks.records import Contents
-from mstar_runtime.text import clean, shorten
+from mstar_runtime.text import clean
 from teams import audit
 from teams.errors import Refused
 from teams.models import Team, User
@@ -25,22 +21,6 @@ from workers.models import Lane
 
 MAX_UPLOAD_BYTES = 400 * 1024**2
 PART_BYTES = 8 * 1024**2
-
-
-@dataclass(frozen=True)
-class TablePreview:
-    name: str
-    headers: tuple[str, ...]
-    rows: list[list[str]]
-    mapping: dict[str, str]
-
-
-@dataclass(frozen=True)
-class Preview:
-    format: str = ""
-    tables: tuple[TablePreview, ...] = ()
-    contents: Contents | None = None
-    problem: str = ""
 
 
 def check_total(size: int) -> None:
@@ -68,32 +48,12 @@ def receive(team: Team, by: User, files: Iterable[tuple[str, bytes]], name: str 
     return upload
 
 
-def preview(upload: Upload, options: Options) -> Preview:
-    form, tables = "", tuple[TablePreview, ...]()
-    try:
-        files = files_of(upload, options)
-        form = options.format or detect(files)
-        if form == "native":
-            tables = tuple(
-                TablePreview(
-                    t.name,
-                    t.headers,
-                    [[shorten(text_of(row.get(h)), 120) for h in t.headers] for _, row in t.rows[:5]],
-                    map_columns(t.name, t.headers, options.columns),
-                )
-                for t in sort_files(files, options)[0][:8]
-            )
-        return Preview(form, tables, read_files(files, options))
-    except Refused as error:
-        return Preview(form, tables, problem=str(error))
-
-
 def files_of(upload: Upload, options: Options) -> list[File]:
     files: list[tuple[str, list[bytes]]] = []
     for part in upload.files.order_by("pk"):
         if not part.continues:
             files.append((part.name, []))
-        files[-1][1].append(part.data)
+        files[-1][1].append(bytes(part.data))
     return files_in(((name, b"".join(parts)) for name, parts in files), options.encoding)
 
 

@@ -73,7 +73,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     if row.dataset:
         return redirect(row.dataset)
     if "discard" in request.POST:
-        row.lane.delete()
+        uploads.discard(row)
         return redirect(reverse("datasets", query={"team": row.team_id}))
     if row.progress is not None or row.benchmark:
         return render(request, "benchmarks/importing.html", {"upload": row})

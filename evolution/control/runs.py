@@ -93,8 +93,8 @@ class RunPlan:
             return []
         bench, chosen = self.bench(), cases.draw(self.dataset, self.settings)
         seeds, rules = [seed.source for seed in self.usable_seeds()], self.reflector == Run.Reflector.RULES
-        test = estimates.final_test(estimates.Load(bench, chosen.test), seeds[0], self.whole_settings(), rules=rules)
-        least = sum(map(estimates.Load(bench, chosen.static).program, seeds), test)
+        test, static = estimates.Load(bench, chosen.test), estimates.Load(bench, chosen.static)
+        _, least = estimates.least_for_a_verdict(test, static, seeds, seeds, self.whole_settings(), rules=rules)
         short = Caps(
             least.cost if self.caps.cost is not None and least.cost and self.caps.cost <= least.cost else None,
             round(least.calls) if self.caps.calls is not None and self.caps.calls <= least.calls else None,

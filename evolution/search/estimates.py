@@ -272,24 +272,34 @@ def final_test(load: Load, seed: str, settings: Settings, *, rules: bool) -> Wor
     return Work(round(need.calls), cost=1.4 * (need.cost or 0))
 
 
-def hold_back(run: Run, *, same_cap: bool = False) -> None:
+def least_for_a_verdict(
+    test: Load, static: Load, seeds: Sequence[str], unscored: Sequence[str], settings: Settings, *, rules: bool
+) -> tuple[Work, Work]:
+    """The final test, whichever of the seeds proves best; and that with the scoring of the seeds."""
+    tests = [final_test(test, seed, settings, rules=rules) for seed in seeds]
+    need = Work(max(each.calls for each in tests), cost=max(each.cost or 0 for each in tests))
+    return need, sum(map(static.program, unscored), need)
+
+
+def hold_back(run: Run) -> None:
     """Keep enough of the cap for the final test. A cap too small to reach the test has nothing to keep it for.
 
-    Where the usage seen shows that the test needs more than is left, the run pauses now, and keeps the most for it.
+    Where a reserve that was held no longer fits, it stays. The run then pauses, and keeps the most for its test.
     """
     account, cases = Account.objects.get(pk=run.account_id), Cases.from_json(run.cases)
     if (account.max_cost is None and account.max_calls is None) or _testing(run):
         return
-    seen = Seen.by_account(account)
-    seed = (run.baseline or run.candidates.earliest("pk")).program.source
-    need = final_test(
-        Load(run.test_bench, cases.test, seen), seed, run.settings, rules=run.reflector == Run.Reflector.RULES
+    seen, seeds = Seen.by_account(account), [run.baseline] if run.baseline else list(run.candidates.all())
+    need, least = least_for_a_verdict(
+        Load(run.test_bench, cases.test, seen),
+        Load(run.bench, cases.static, seen),
+        [each.program.source for each in seeds],
+        [each.program.source for each in seeds if not each.scored],
+        run.settings,
+        rules=run.reflector == Run.Reflector.RULES,
     )
-    seeds = [] if run.baseline else [each.program.source for each in run.candidates.filter(evaluation__score=None)]
-    least = sum(map(Load(run.bench, cases.static, seen).program, seeds), need)
-    fits = account.cost + (least.cost or 0) <= (account.max_cost or 0)
-    kept = account.max_cost is not None and account.held_cost > 0 and (same_cap or account.held_cost < (need.cost or 0))
+    calls = account.max_calls is not None and (account.held_calls or account.calls + least.calls <= account.max_calls)
+    cost = account.max_cost is not None and (account.held_cost or account.cost + (least.cost or 0) <= account.max_cost)
     Account.objects.filter(pk=account.pk).update(
-        held_calls=need.calls if account.calls + least.calls <= (account.max_calls or 0) else 0,
-        held_cost=need.cost if fits or kept else 0,
+        held_calls=need.calls if calls else 0, held_cost=need.cost if cost else 0
     )

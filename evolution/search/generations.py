@@ -140,7 +140,7 @@ def _concluded(generation: Generation) -> None:
     if _next_in_order(generation):
         run.leader = generation.leader = generation.leader or leader_at(run, generation.number)
         generation.state = State.DONE
-        estimates.hold_back(run, same_cap=True)
+        estimates.hold_back(run)
 
 
 def _child(generation: Generation) -> Candidate:

@@ -54,9 +54,9 @@ def new(request: HttpRequest) -> HttpResponse:
     form = ComparisonForm(team, request.POST or None, programs, request.GET.get("dataset", ""))
     if request.headers.get("HX-Request"):
         try:
-            return render(
-                request, "parts/estimate.html", {"estimate": form.plan().estimate()} if form.is_valid() else {}
-            )
+            plan = form.plan() if form.is_valid() else None
+            context = {"estimate": plan.estimate(), "warnings": plan.warnings()} if plan else {}
+            return render(request, "parts/estimate.html", context)
         except Refused as error:
             return render(request, "parts/estimate.html", {"problem": str(error)})
     if form.is_valid():

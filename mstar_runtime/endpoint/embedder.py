@@ -12,6 +12,7 @@ from ..errors import ModelError, Rejected, RequestFault, TooLong, Transient, Una
 from ..text import clean
 from ..vectors import pack_vectors, unpack_vectors
 from .failures import Complaint, failure_of
+from .replies import reported_cost
 from .settings import EndpointSettings
 from .transport import exchange
 
@@ -42,9 +43,12 @@ class EmbeddingBackend:
         vectors = _vectors(answer)
         if len(vectors) != len(texts) or not all(vectors):
             raise Transient(f"{self.settings.host} did not return a vector for each text.", maybe_billed=True)
-        reported = answer["usage"].get("prompt_tokens") if isinstance(answer.get("usage"), dict) else None
+        given = answer["usage"] if isinstance(answer.get("usage"), dict) else {}
+        reported = given.get("prompt_tokens")
         tokens = reported if isinstance(reported, int) else sum(map(len, texts)) // CHARS_A_TOKEN + 1
-        usage = Usage(tokens, seconds=time.monotonic() - started, estimated=tokens != reported)
+        usage = Usage(
+            tokens, seconds=time.monotonic() - started, estimated=tokens != reported, cost=reported_cost(given)
+        )
         return Reply(json.dumps(pack_vectors(vectors)), usage)
 
 

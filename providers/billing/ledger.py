@@ -231,7 +231,10 @@ def _rows(sql: str, *values: Any) -> list[tuple[Any, ...]]:
 
 def _check(cap: _Cap, call: Call) -> None:
     held = "held back for the final test. Raise the cap to go on, or finish now."
+    short = "The final test may take {}, which is more than is left of the cap. Raise it to go on."
     if cap.calls is not None and cap.tally.calls + cap.held_calls > cap.calls:
+        if cap.held_calls and cap.tally.calls - 1 + cap.held_calls > cap.calls:
+            raise CapReached(short.format(f"{cap.held_calls:,} calls"), cap.kind)
         rest = f", but for {cap.held_calls:,} {held}" if cap.held_calls else ". Raise it to go on."
         raise CapReached(f"{cap.name} of {cap.calls:,} calls is reached{rest}", cap.kind)
     if cap.cost is None:
@@ -241,6 +244,8 @@ def _check(cap: _Cap, call: Call) -> None:
             f"{cap.name} is in money, but {call.model} has no known price. Give it one, or cap the calls too.", cap.kind
         )
     if call.cost and cap.tally.cost + cap.held_cost > cap.cost:
+        if cap.held_cost and cap.tally.cost - call.cost + cap.held_cost > cap.cost:
+            raise CapReached(short.format(dollars(cap.held_cost)), cap.kind)
         rest = f", of which {dollars(cap.held_cost)} is {held}" if cap.held_cost else ". Raise it to go on."
         raise CapReached(f"The next call could pass {cap.name.lower()} of {dollars(cap.cost)}{rest}", cap.kind)
 

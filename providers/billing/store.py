@@ -68,7 +68,7 @@ class DatabaseStore:
                 on_db_thread(ledger.settle, _in_flight[ticket], self._charge, status)
                 return None
             priced = replace(reply, usage=replace(reply.usage, cost=self._billed(reply.usage)))
-            self.seen[key] = on_db_thread(self._record, _in_flight[ticket], request, priced, keep)
+            self.seen[key] = on_db_thread(self.record, _in_flight[ticket], request, priced, keep)
             return self.seen[key]
         finally:
             with _settled:
@@ -104,7 +104,7 @@ class DatabaseStore:
         return usage.cost if usage.cost or ours is None else ours
 
     @transaction.atomic
-    def _record(self, call: Call, request: Request, reply: Reply, keep: bool) -> Reply:
+    def record(self, call: Call, request: Request, reply: Reply, keep: bool) -> Reply:
         ledger.settle(call, self._charge, Call.Status.ANSWERED, reply.usage)
         if not keep or call.account_id is None:
             return reply

@@ -108,3 +108,12 @@ def test_an_embedder_cannot_become_the_reflector(world):
     address = f"/runs/{world.start().pk}/steer/reflector/"
     statuses = [world.client().post(address, {"model": each.pk}).status_code for each in (world.embedder, world.agent)]
     assert statuses == [404, 302]
+
+
+def test_a_cap_that_is_lowered_past_the_reserve_pauses_at_once_and_says_what_the_test_needs(world):
+    run, patch = waiting(world, caps=Caps(calls=5_000))
+    spent, held = run.account.calls, run.account.held_calls
+    steering.set_caps(run, Caps(calls=spent + held - 1), ACTOR)
+    reviews.decide(patch, "approve", world.owner)
+    run = world.drain(run)
+    assert (run.account.calls, run.lane.reason.startswith(f"The final test may take {held} calls")) == (spent, True)
