@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from mstar_runtime.chat import Message
@@ -24,6 +24,10 @@ class EpisodeRecord:
     time: datetime | None = None
     outcome: str | None = None
     utc_offset: int | None = None  # minutes by which the speaker's clock is ahead of `time`, which is then in UTC
+
+    @property
+    def local_time(self) -> datetime | None:
+        return self.time and self.time + timedelta(minutes=self.utc_offset or 0)
 
 
 @dataclass(frozen=True)

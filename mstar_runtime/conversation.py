@@ -72,7 +72,7 @@ def _turns(message: Mapping[str, Any], tools: Mapping[str, str]) -> Iterator[Tur
 
 
 def _spoken(role: str, message: Mapping[str, Any], tools: Mapping[str, str]) -> Iterator[Turn]:
-    name, parts = _plain(message.get("name")), []
+    name, parts = _plain(message.get("name")), list[Any]()
 
     def turn(parts: list[Any]) -> Turn:
         text = "\n".join(filter(None, (_said(part) for part in parts if not _is(part, _CALLS))))

@@ -15,7 +15,7 @@ from pathlib import Path
 
 ROWS = 6_000_000
 READER = """
-import re, sys
+import re, sys, time
 from pathlib import Path
 from benchmarks.formats import read_files
 from benchmarks.formats.base import Options
@@ -26,7 +26,8 @@ try:
     outcome = "loaded"
 except DataError as error:
     outcome = str(error)
-print(int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) // 1024, outcome)
+peak = int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) // 1024
+print(peak, f"{time.process_time():.1f}", outcome)
 """
 
 
@@ -79,5 +80,8 @@ if __name__ == "__main__":
             size = (path := Path(folder, name)).write_bytes(FILES[name]())
             start = time.monotonic()
             said = subprocess.check_output([sys.executable, "-c", READER, path], text=True)
-            seconds, (megabytes, _, outcome) = time.monotonic() - start, said.strip().partition(" ")
-            print(f"{name:32} {size / 1e3:7,.0f} KB {seconds:4.1f} s {megabytes:>4} MB  {outcome}", flush=True)
+            seconds, (megabytes, busy, outcome) = time.monotonic() - start, said.strip().split(" ", 2)
+            print(
+                f"{name:32} {size / 1e3:7,.0f} KB {seconds:4.1f} s ({busy} s of CPU) {megabytes:>4} MB  {outcome}",
+                flush=True,
+            )

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import astuple
 
 from benchmarks.records import Contents
@@ -19,7 +20,7 @@ def digest_of(contents: Contents) -> str:
     return digest.hexdigest()
 
 
-def _line(values: list[object], utc_offset: int | None) -> bytes:
+def _line(values: Sequence[object], utc_offset: int | None) -> bytes:
     """An offset counts only where it is set, so that a dataset without any keeps its digest."""
     values = values if utc_offset is None else [*values, utc_offset]
     return json.dumps(values, default=str, sort_keys=True).encode() + b"\n"

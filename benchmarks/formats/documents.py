@@ -12,7 +12,7 @@ from benchmarks.records import DEFAULT_SCOPE, EpisodeRecord
 
 DOCUMENT_SUFFIXES = (".txt", ".md", ".markdown", ".text", ".rst")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_FRONT_MATTER_DATE = re.compile(r"\A---\n(?:.*\n){0,50}?date: *['\"]?(\d{4}-\d\d-\d\d)")
+_FRONT_MATTER_DATE = re.compile(r"\A--- *\n(?:.*\n){0,50}?date: *['\"]?(\d{4}-\d\d-\d\d)")
 
 
 def read_documents(files: Sequence[File], scopes: Set[str]) -> list[EpisodeRecord]:

@@ -1,6 +1,5 @@
 """The files of a dataset, wherever they came from: a path, a folder, an archive or an upload."""
 
-import gzip
 import io
 import json
 import struct
@@ -15,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 import chardet
+from isal import igzip, isal_zlib  # several times as fast as gzip, which matters where a size has to be counted
 
 from benchmarks.formats.json_shape import is_deeper
 from benchmarks.formats.unclear import Unclear
@@ -33,7 +33,16 @@ _ENCODINGS = (
     *("cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp874", "koi8-r"),
     *("cp932", "euc-jp", "cp949", "gb18030", "big5"),
 )
-_BROKEN = (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, RuntimeError, ValueError)
+_BROKEN: tuple[Any, ...] = (
+    OSError,
+    EOFError,
+    zlib.error,
+    isal_zlib.error,
+    zipfile.BadZipFile,
+    NotImplementedError,
+    RuntimeError,
+    ValueError,
+)
 
 
 @dataclass(frozen=True)
@@ -121,7 +130,7 @@ class File:
             with self.opener() as raw:
                 packed = raw.read(2) == _GZIP
                 raw.seek(0)
-                yield gzip.GzipFile(fileobj=raw) if packed else raw  # type: ignore[misc]
+                yield igzip.GzipFile(fileobj=raw) if packed else raw  # type: ignore[misc, no-untyped-call]
         except _BROKEN as error:
             raise DataError(f"Cannot read {self.name}: {getattr(error, 'strerror', None) or error}.") from None
 
@@ -178,6 +187,8 @@ def _entries(file: File) -> list[zipfile.ZipInfo]:
             entries = zipfile.ZipFile(stream).infolist()
         except _BROKEN as error:
             raise DataError(f"Cannot unpack {file.name}: {error}.") from None
+    if len(entries) > MAX_FILES:
+        _check_count(sum(not (entry.is_dir() or _hidden(entry.filename.split("/"))) for entry in entries))
     check_size(f"Unpacked, {file.name}", sum(entry.file_size for entry in entries), MAX_TOTAL_BYTES)
     return entries
 
@@ -222,7 +233,7 @@ def _stated_size(file: File) -> tuple[int, bool]:
         size, packed = sum(entry.file_size for entry in _entries(file)), False
     else:
         with file.opened() as stream:
-            size, packed = file.size, isinstance(stream, gzip.GzipFile)
+            size, packed = file.size, isinstance(stream, igzip.GzipFile)
             if packed:
                 with file.opener() as raw:
                     raw.seek(max(0, file.size - 4))

@@ -20,7 +20,8 @@ def tidied(contents: Contents) -> Contents:
     cases = [_storable(case) for case in contents.cases]
     _check_names("episodes", episodes)
     _check_names("cases", cases)
-    if not any(map(_is_on_another_day, [*episodes, *cases])):  # UTC will do, and the dataset keeps its digest
+    if not any(map(_is_on_another_day, episodes)) and not any(map(_is_on_another_day, cases)):
+        # UTC will do, and the dataset keeps its digest.
         episodes = [e if e.utc_offset is None else replace(e, utc_offset=None) for e in episodes]
         cases = [case if case.utc_offset is None else replace(case, utc_offset=None) for case in cases]
     return replace(contents, episodes=tuple(_in_time_order(episodes)), cases=tuple(cases))

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -79,7 +79,9 @@ class _BadQuote(Exception):
     """With the line on which its row begins."""
 
 
-def _rows(text: str, separator: str, *, quoted: bool = True, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+def _rows(
+    text: str, separator: str, *, quoted: bool = True, strict: bool = False
+) -> Iterator[tuple[int, Sequence[str]]]:
     if quoted and '" ' in text[:400]:  # padded to line up
         text = re.sub(rf'(?<=[^"]")[ ]+(?={re.escape(separator)}[ ]*"|\r?\n[ ]*"|\s*\Z)', "", text)
     lines = io.StringIO(text, newline="")

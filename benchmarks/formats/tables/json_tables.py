@@ -50,7 +50,7 @@ def _check_length(file: File) -> None:
             raise too_many_rows(file.name)
     elif file.has_more_lines(table.MAX_ROWS):
         with file.lines() as lines:
-            if any(islice(filter(str.strip, lines), table.MAX_ROWS, None)):
+            if any(islice((line for line in lines if not line.isspace()), table.MAX_ROWS, None)):
                 raise too_many_rows(file.name)
 
 
