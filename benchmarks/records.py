@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from mstar_runtime.chat import Message
+from mstar_runtime.contract import on_clock
 from teams.errors import Refused
 
 DEFAULT_SCOPE = "default"
@@ -27,7 +28,7 @@ class EpisodeRecord:
 
     @property
     def local_time(self) -> datetime | None:
-        return self.time and self.time + timedelta(minutes=self.utc_offset or 0)
+        return on_clock(self.time, self.utc_offset)
 
 
 @dataclass(frozen=True)
