@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 from typing import Generic, NoReturn, TypeVar
@@ -20,6 +20,7 @@ from .errors import (
     CutWhileReasoning,
     ModelError,
     NoRoom,
+    OverAllowance,
     PromptCut,
     Rejected,
     RequestFault,
@@ -57,8 +58,11 @@ class Door:
             while True:
                 if (stored := self.store.find(key, request)) is None:
                     with suppress(Superseded):
-                        return self._obtain(_Call(self.backend, self.store, backoff, key, request, parse))
+                        return self._obtain(
+                            _Call(self.backend, self.store, backoff, self.throttle.streaks, key, request, parse)
+                        )
                     continue
+                self.throttle.streaks.answered(request.stage)
                 with suppress(ValueError):
                     return parse(stored.text), replace(stored, key=key, replayed=True)
                 key = _digest(key)  # kept for a laxer parser; ours needs a place of its own to be replayed from
@@ -79,7 +83,9 @@ class Door:
             raise Unavailable(f"{refusal} (even a one-line request gets this refusal)") from None
         stage = call.request.stage
         # A program writes the whole of its own requests, so it can get all of them wrong.
-        if stage != "toolkit" and self.throttle.streaks.refused(stage, call.key, refusal) >= streaks.MANY:
+        if stage == "toolkit" or isinstance(refusal, OverAllowance):
+            return
+        if self.throttle.streaks.refused(stage, call.key, refusal) >= streaks.MANY:
             raise Unavailable(f"{refusal} ({streaks.MANY} different requests in a row got this refusal)") from None
 
     def key_of(self, request: Request) -> str:
@@ -135,6 +141,7 @@ class _Call(Generic[T]):
     backend: Backend
     store: CallStore
     backoff: Backoff
+    turns: streaks.Streaks
     key: str
     request: Request
     parse: Callable[[str], T]
@@ -172,19 +179,22 @@ class _Call(Generic[T]):
         """The limit that is sent is no part of the key, since a reply is stored only when it is whole."""
         limit = sent.max_tokens or getattr(self.backend, "first_limit", self.backend.max_tokens)
         more, cuts = more and not sent.max_tokens, list[Cut]()
-        while True:
-            try:
-                return self.backoff.retry(partial(self._attempt, replace(sent, max_tokens=limit)))
-            except NoRoom as refusal:
-                if cuts:
-                    raise cuts[-1] from None
-                limit = refusal.limit
-            except Cut as cut:
-                higher = room.next_limit(limit, len(cuts), reasoning=isinstance(cut, CutWhileReasoning))
-                if not (more and higher):
-                    raise
-                limit = higher
-                cuts.append(cut)
+        with ExitStack() as turn:
+            while True:
+                try:
+                    return self.backoff.retry(partial(self._attempt, replace(sent, max_tokens=limit)))
+                except NoRoom as refusal:
+                    if cuts:
+                        raise cuts[-1] from None
+                    limit = refusal.limit
+                except Cut as cut:
+                    higher = room.next_limit(limit, len(cuts), reasoning=isinstance(cut, CutWhileReasoning))
+                    if not (more and higher):
+                        raise
+                    if isinstance(cut, CutWhileReasoning) and not cuts:
+                        turn.enter_context(self.turns.climbing(sent.stage))
+                    limit = higher
+                    cuts.append(cut)
 
     def _attempt(self, sent: Request) -> tuple[T, Reply]:
         ticket = reply = None
@@ -211,7 +221,9 @@ class _Call(Generic[T]):
         if reply.cut:
             said = f"The reply was cut at {limit:,} tokens{spent}."
             if room.went_to_reasoning(reply):
-                raise CutWhileReasoning(f"{said} Lower the reasoning effort, or raise the output limit.")
+                raise CutWhileReasoning(
+                    f"{said} Lower the reasoning effort{', or raise the output limit' * (limit < room.MOST_TOKENS)}."
+                )
             raise Cut(f"{said} Raise the output limit.")
         if not (reply.text.strip() or reply.tool_calls):
             raise _Empty(f"The model's reply was empty{spent}.")

@@ -17,6 +17,7 @@ from django.core.cache import cache
 from django.db import transaction
 from django.utils import timezone
 
+from mstar_runtime.endpoint.failures import Complaint
 from mstar_runtime.endpoint.transport import exchange
 from mstar_runtime.errors import ModelError
 from providers.doors import endpoint_settings
@@ -26,6 +27,7 @@ from teams.errors import Refused
 WAIT_SECONDS = 3
 KEPT_SECONDS = 600
 Listing = dict[str, date | None]  # each model's shutdown date; empty where there is no list
+_KEY_REFUSED = ""  # no model has this name
 
 _asking: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
 
@@ -39,6 +41,8 @@ def warnings(models: Iterable[ModelChoice]) -> list[str]:
 
 
 def _warning(model: ModelChoice, listing: Listing) -> str:
+    if listing.keys() == {_KEY_REFUSED}:
+        return f"{model.connection} refused its API key when Mstar asked for its models. Check the key."
     listed = _listed_as(model.name, listing)
     if listed is None:
         return _unlisted(model, listing) if _would_be_listed(model, listing) else ""
@@ -85,6 +89,8 @@ def _ask(connection: Connection) -> Listing:
         answer = exchange(replace(endpoint_settings(connection, "", {}, "agent"), timeout=WAIT_SECONDS), "/models")
     except (ModelError, Refused):
         return {}
+    if isinstance(answer, Complaint) and answer.status == 401:
+        return {_KEY_REFUSED: None}
     whole = isinstance(answer, dict) and not answer.get("has_more")  # a page of a list proves no absence
     rows = answer.get("data") if isinstance(answer, dict) and whole else None
     models = [row for row in rows if isinstance(row, dict) and row.get("id")] if isinstance(rows, list) else []

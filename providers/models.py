@@ -152,6 +152,7 @@ class Call(Owned):
     role = models.CharField(max_length=20)
     stage = models.CharField(max_length=20)
     model = models.CharField(max_length=200)
+    effort = models.CharField(max_length=20, default="")  # of its reasoning, where one was asked for
     status = models.CharField(max_length=20, choices=Status.choices)
     key = models.CharField(max_length=64, default="")
     count = models.IntegerField(default=1)  # replays are written in bulk

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from benchmarks.data import exposure, staging
@@ -105,11 +105,10 @@ def store_after(previous: Dataset | None, dataset: Dataset, contents: Contents, 
     earlier = Case.objects.filter(dataset__in=dataset.versions).select_related("scope").defer("extra").order_by("pk")
     sealed = _sealed(contents.cases, [_identity(case) for case in earlier])
     _describe(dataset, contents, sum(sealed))
-    dataset.version = staging.hidden_version()
+    dataset.version, dataset.unrecorded = staging.hidden_version(), True
     dataset.save()
     try:
         staging.fill(dataset, contents, sealed, Scope.objects.filter(datasets__in=dataset.versions))
-        exposure.record_open(dataset)
         with commit.transaction():
             Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
             if dataset.versions.last() != previous:
@@ -117,10 +116,13 @@ def store_after(previous: Dataset | None, dataset: Dataset, contents: Contents, 
             dataset.version = previous.version + 1 if previous else 1
             dataset.save(update_fields=["version"])
             commit.also(dataset)
-    except BaseException:
+    except BaseException as error:
         if not transaction.get_connection().in_atomic_block:  # else the caller's rollback undoes it
             staging.discard([dataset.pk])
+            if isinstance(error, IntegrityError) and dataset.versions.last() != previous:
+                raise Superseded(f"{dataset.name} was deleted meanwhile. Try again.") from None
         raise
+    exposure.catch_up(dataset.team_id)
     return dataset
 
 
@@ -151,6 +153,7 @@ def contents_of(dataset: Dataset) -> Contents:
 
 def delete(dataset: Dataset, check: Callable[[Dataset], None] = lambda newest: None) -> None:
     """Every version, with the runs, traces and stored replies that hold its text. The ledger holds none, and stays."""
+    exposure.catch_up(dataset.team_id)
     with transaction.atomic():
         Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
         versions = list(dataset.versions)

@@ -18,8 +18,16 @@ def record_open(dataset: Dataset) -> None:
     _save([Exposure(team_id=dataset.team_id, fingerprint=key, opened=True) for key in sorted(keys)], "opened")
 
 
+def catch_up(team_id: int) -> None:
+    """A version is recorded only once it is in view, so that a load which fails spends no case."""
+    for dataset in Dataset.objects.filter(team=team_id, unrecorded=True):
+        record_open(dataset)
+        Dataset.objects.filter(pk=dataset.pk).update(unrecorded=False)
+
+
 def seen(dataset: Dataset) -> set[int]:
     """The ids of its sealed cases that have been open."""
+    catch_up(dataset.team_id)
     sealed = _sealed(dataset)
     opened = {row.fingerprint for row in _rows(dataset, sealed.values(), Q(opened=True))}
     return {case for case, keys in sealed.items() if keys & opened}

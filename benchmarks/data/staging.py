@@ -57,6 +57,8 @@ def scope_names(contents: Contents) -> list[str]:
 
 def discard(ids: Sequence[int]) -> None:
     """Hidden versions go, with the stored replies and the scopes that are theirs alone."""
+    ids = list(Dataset.with_hidden.filter(pk__in=ids, version__lt=0).values_list("pk", flat=True))
+    scopes = list(Dataset.scopes.through.objects.filter(dataset__in=ids).values_list("scope", flat=True))
     _delete(StoredReply.objects.filter(dataset_id__in=ids))
     _delete(Case.objects.filter(dataset__in=ids))
     shared = Dataset.scopes.through.objects.exclude(dataset__in=ids).values("scope")
@@ -64,6 +66,8 @@ def discard(ids: Sequence[int]) -> None:
     _delete(Episode.objects.filter(scope__in=own))
     _delete(own)
     Dataset.with_hidden.filter(pk__in=ids).delete()
+    for start in range(0, len(scopes), BATCH):  # two that go at once each spare what the other holds
+        Scope.objects.filter(pk__in=scopes[start : start + BATCH], datasets=None).delete()
 
 
 def discard_abandoned() -> None:

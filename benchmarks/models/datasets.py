@@ -81,6 +81,7 @@ class Dataset(Owned):
     episode_count = models.IntegerField()
     case_count = models.IntegerField()
     sealed_count = models.IntegerField()
+    unrecorded = models.BooleanField(default=False)  # its open cases are not yet among the team's exposures
 
     objects = _Visible()
     with_hidden = models.Manager["Dataset"]()

@@ -18,6 +18,7 @@ REASONING = {"none": 0, "minimal": 30, "low": 120, "medium": 400, "high": 1_200,
 _REASONS_UNASKED = (
     r"gpt-([5-9]|oss)|(^|/)o\d|gemini-(2\.5|[3-9])|grok-[4-9]|deepseek-r|qwen3|qwq|magistral|think|reason"
 )
+_Kind = tuple[int | None, str, str, str]  # connection, model, effort and stage
 
 
 def assumed_reasoning(model: ModelChoice) -> int:
@@ -27,18 +28,18 @@ def assumed_reasoning(model: ModelChoice) -> int:
 
 @dataclass(frozen=True)
 class Seen:
-    replies: Mapping[tuple[int | None, str, str], Usage] = field(default_factory=dict)  # by connection, model, stage
+    replies: Mapping[_Kind, Usage] = field(default_factory=dict)
     calls: Mapping[str, Usage] = field(default_factory=dict)  # by stage: whole calls, on the very data in question
 
     @classmethod
     def by_team(cls, team_id: int) -> Self:
         """How long each model's replies have lately been. Their prompts may be of other data, so they say nothing."""
         lines = Call.objects.filter(team=team_id).order_by("-pk")
-        columns = ("connection_id", "model", "stage", "status", "output_tokens", "seconds")
-        groups = defaultdict[tuple[int | None, str, str], list[tuple[int, float]]](list)
-        for connection, model, stage, status, tokens, seconds in lines.values_list(*columns)[:RECENT_CALLS]:
+        columns = ("connection_id", "model", "effort", "stage", "status", "output_tokens", "seconds")
+        groups = defaultdict[_Kind, list[tuple[int, float]]](list)
+        for connection, model, effort, stage, status, tokens, seconds in lines.values_list(*columns)[:RECENT_CALLS]:
             if connection and status == Call.Status.ANSWERED:
-                groups[connection, model, stage].append((tokens, seconds))
+                groups[connection, model, effort, stage].append((tokens, seconds))
         return cls({key: _mean_reply(rows) for key, rows in groups.items()})
 
     @classmethod
@@ -61,7 +62,8 @@ class Seen:
         return cls(cls.by_team(account.team_id).replies, dearest)
 
     def replies_of(self, model: ModelChoice) -> dict[str, Usage]:
-        return {key[2]: usage for key, usage in self.replies.items() if key[:2] == (model.connection_id, model.name)}
+        same = (model.connection_id, model.name, model.options.get("reasoning_effort") or "")
+        return {key[3]: usage for key, usage in self.replies.items() if key[:3] == same}
 
 
 def _mean_reply(rows: list[tuple[int, float]]) -> Usage:

@@ -16,7 +16,9 @@ from providers.models import Call, ModelChoice, StoredReply
 _in_flight: dict[int, Call] = {}  # this process's open reservations, by ticket
 _settled = threading.Condition()
 _settlements = 0
-_markups: dict[tuple[str, str], float] = {}  # by address and model: the most that was billed, over our price
+_markups: dict[
+    tuple[object, ...], float
+] = {}  # by connection, model and price: the most that was billed, over our price
 
 
 class DatabaseStore:
@@ -25,7 +27,7 @@ class DatabaseStore:
         self._choice, self._role, self._charge = choice, role, charge
         self.seen: dict[str, Reply] = {}
         self._price = price_of(choice)
-        self._model = (choice.connection.base_url if choice.connection else "", choice.name)
+        self._model = (choice.connection_id, choice.name, self._price(Usage(1_000, 1_000)))
         self._replays: list[tuple[str, Usage]] = []
 
     def find(self, key: str, request: Request) -> Reply | None:
@@ -137,6 +139,7 @@ class DatabaseStore:
             role=self._role,
             stage=stage,
             model=self._choice.name,
+            effort=self._choice.options.get("reasoning_effort") or "",
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,
             seconds=usage.seconds,

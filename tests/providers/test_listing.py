@@ -106,3 +106,8 @@ def test_the_api_warns_of_a_comparison(world, route):
     api = Client(HTTP_AUTHORIZATION=f"Bearer {tokens.issue(world.team, world.owner, 't', read_only=False)}")
     given = {"programs": [world.program().name], "datasets": [world.dataset().name], "agent": "agent"}
     assert api.post(f"/api/v1/{route}", given, "application/json").json()["warnings"] == [ENDING]
+
+
+def test_a_refused_key_is_named_before_the_work(world):
+    world.server.fault = error(401, "Incorrect API key provided")
+    assert "refused its API key" in listing.warnings([world.agent])[0]

@@ -1,5 +1,6 @@
 """The output limit of a model that reasons."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from mstar_runtime.calls.throttle import Throttle
 from mstar_runtime.door import Door
 from mstar_runtime.endpoint import Endpoint, EndpointSettings
-from mstar_runtime.errors import Cut, CutWhileReasoning
+from mstar_runtime.errors import Cut, CutWhileReasoning, Unavailable
 from tests.runtime.test_endpoints import ASK, MemoryStore, door_to
 from tests.scripted.refusals import REFUSALS
 from tests.scripted.server import CUT, error, reasons
@@ -73,3 +74,11 @@ def test_a_reply_stays_cut_where_more_is_refused(server):
     server.fault = lambda call: TOO_HIGH if call.limit > 4_096 else CUT
     with pytest.raises(Cut, match="4,096"):
         door_to(server).ask(ASK)
+
+
+def test_a_model_that_never_answers_pauses_after_two_requests_have_climbed(server):
+    server.fault, server.latency, door = reasons(10**6), 0.05, door_to(server)
+    with ThreadPoolExecutor(2) as pool:
+        faults = [pool.submit(door.ask, replace(ASK, repeat=number)) for number in range(2)]
+    assert {type(each.exception()) for each in faults} == {CutWhileReasoning, Unavailable}
+    assert [limit for limit in limits(server) if limit > 16_384] == [32_768, 65_536] * 2

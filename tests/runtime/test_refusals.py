@@ -102,3 +102,11 @@ def test_refusals_between_replies_or_of_a_programs_own_calls_never_pause(server,
         with pytest.raises(Rejected):
             door.ask(numbered(number, stage))
         door.ask(replace(ASK, stage=between, repeat=number))
+
+
+def test_a_few_refusals_among_stored_replies_never_pause(server):
+    server.fault, door = lambda call: UNKNOWN if "Case" in call.text else None, door_to(server)
+    for number in range(MANY + 1):
+        door.ask(ASK)
+        with pytest.raises(Rejected):
+            door.ask(numbered(number))

@@ -10,14 +10,16 @@ from django.utils import timezone
 
 from benchmarks.data import curation, datasets, staging, uploads
 from benchmarks.formats.base import Options
-from benchmarks.models import Case, Dataset, Episode, Scope
+from benchmarks.models import Case, Dataset, Episode, Exposure, Scope
 from evolution.control import comparisons
 from tests.scripted.models import jsonl, rows
 from workers.models import Job
 
 
 def stored():
-    return [each.count() for each in (Dataset.with_hidden, Scope.objects, Episode.objects, Case.objects)]
+    return [
+        each.count() for each in (Dataset.with_hidden, Scope.objects, Episode.objects, Case.objects, Exposure.objects)
+    ]
 
 
 def meanwhile(monkeypatch, action):
@@ -61,7 +63,7 @@ def test_the_rows_of_a_killed_load_go_later(world, monkeypatch):
     assert (Dataset.objects.count(), Dataset.with_hidden.count()) == (0, 1)
     Dataset.with_hidden.update(created_at=timezone.now() - timedelta(days=1))
     staging.discard_abandoned()
-    assert stored() == [0] * 4
+    assert stored() == [0] * 5
 
 
 def test_two_corrections_at_once_both_stand(world, monkeypatch):
