@@ -19,6 +19,11 @@ def one_line(text: str) -> str:
     return " ".join(clean(text).split())
 
 
+def counted(count: int, one: str, many: str = "") -> str:
+    """As in "1 row" and "1,200 rows". Give `many` where an s will not do."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
 def shorten(text: str, limit: int) -> str:
     """Keep the start of a long text, and say how much is left out."""
     if len(text) <= limit:

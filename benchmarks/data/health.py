@@ -8,6 +8,7 @@ from django.db.models import Count
 from benchmarks.data import exposure, language
 from benchmarks.models import Dataset, Episode
 from benchmarks.statistics import detectable_gain
+from mstar_runtime.text import counted
 
 USEFUL_GAIN = 0.15
 
@@ -60,21 +61,25 @@ def seal_history(dataset: Dataset) -> list[str]:
 def _exposure(dataset: Dataset) -> Iterator[str]:
     if seen := len(exposure.seen(dataset)):
         result = "so no test on them can prove a gain" if seen == dataset.sealed_count else "so tests leave them out"
-        yield f"{seen} of the {dataset.sealed_count} sealed cases have been open in this team, {result}."
+        have = "has" if seen == 1 else "have"
+        yield f"{seen} of the {counted(dataset.sealed_count, 'sealed case')} {have} been open in this team, {result}."
 
 
 def _scopes(dataset: Dataset) -> Iterator[str]:
     empty = list(dataset.scopes.filter(episode_count=0).values_list("name", flat=True))
     if empty:
-        yield f"{len(empty)} scopes have cases but no episodes, so no memory can help them: {', '.join(empty[:5])}."
+        have = counted(len(empty), "scope has", "scopes have")
+        yield f"{have} cases but no episodes, so no memory can help them: {', '.join(empty[:5])}."
     if dataset.case_count and (unasked := dataset.scope_count - dataset.cases.values("scope").distinct().count()):
-        yield f"{unasked} scopes have no cases, so their episodes are never used."
+        have = counted(unasked, "scope has no cases, so its", "scopes have no cases, so their")
+        yield f"{have} episodes are never used."
 
 
 def _duplicates(dataset: Dataset) -> Iterator[str]:
     cases = dataset.cases.values("scope", "question", "earlier", "time").annotate(n=Count("pk")).filter(n__gt=1)
     if not dataset.environment and (count := sum(row["n"] - 1 for row in cases)):
-        yield f"{count} cases repeat another's question in the same scope, and so count twice."
+        repeat = counted(count, "case repeats", "cases repeat")
+        yield f"{repeat} another's question in the same scope, which then counts twice."
     episodes = (
         Episode.objects.filter(scope__datasets=dataset)
         .values("scope", "text", "time")
@@ -82,7 +87,7 @@ def _duplicates(dataset: Dataset) -> Iterator[str]:
         .filter(n__gt=1)
     )
     if count := sum(episodes.values_list("n", flat=True)) - episodes.count():
-        yield f"{count} episodes repeat another's text and time in the same scope."
+        yield f"{counted(count, 'episode repeats', 'episodes repeat')} another's text and time in the same scope."
 
 
 def _language(dataset: Dataset) -> Iterator[str]:

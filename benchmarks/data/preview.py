@@ -48,7 +48,7 @@ def preview(upload: Upload, options: Options) -> Preview:
         if form != "native":
             return Preview(form, shown, read_files(files, options))
         tables, documents, others = sort_files(files, options)
-        shown = tuple(_shown(table, options) for table in tables[:8])
+        shown = tuple(_shown(table, options) for table in tables[:8] if not table.hidden)
         return Preview(form, shown, finished(Native().read_sorted(tables, documents, others, options), files, options))
     except Unclear as error:
         return Preview(form, shown, problem=f"{error.cause} {error.advice}.", unclear=error)

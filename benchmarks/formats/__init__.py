@@ -11,8 +11,10 @@ from benchmarks.formats.unclear import Unclear
 from benchmarks.plugins import Registry
 from benchmarks.records import Contents, DataError
 from benchmarks.scorers import SCORERS
+from mstar_runtime.text import counted
 
 SAMPLE = "sample"
+_OTHER_SHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 FORMATS = Registry[Format](  # tried in this order
     "format",
     {
@@ -30,6 +32,8 @@ def detect(files: Sequence[File]) -> str:
     for name in FORMATS.names():
         if FORMATS[name].recognises(files):
             return name
+    if sheet := next((file for file in files if file.suffix in _OTHER_SHEETS), None):
+        raise DataError(f"{sheet.name} is a kind of spreadsheet that Mstar does not read. Save it as xlsx or CSV.")
     raise Unclear(
         f"The format of {files[0].name} cannot be told. Mstar reads JSON Lines, JSON, CSV, TSV, xlsx, Parquet, "
         "and text or Markdown documents.",
@@ -51,11 +55,13 @@ def finished(read: Contents, files: Sequence[File], options: Options) -> Content
 
 
 def _guessed_encodings(files: Sequence[File]) -> Iterator[str]:
-    if guessed := [file for file in files if file.guessed_encoding]:
-        others = f", and nor are {len(guessed) - 1:,} more files" if guessed[1:] else ""
+    if guessed := [(file.name, *file.guessed_encoding) for file in files if file.guessed_encoding]:
+        name, encoding, line = guessed[0]
+        where = f": line {line} is the first that is not UTF-8" if line else ""
+        others = f" The same goes for {counted(len(guessed) - 1, 'more file')}." if guessed[1:] else ""
         yield (
-            f"{guessed[0].name} is not Unicode{others}. It was read as {guessed[0].guessed_encoding}. "
-            "If letters look wrong, name its encoding."
+            f"{name} is not Unicode{where}. All of it was read as {encoding}.{others} If letters look wrong, mend "
+            "that line or name the encoding. cp1250 (Central European) and cp1254 (Turkish) are never guessed."
         )
 
 

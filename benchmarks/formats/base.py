@@ -26,7 +26,7 @@ class Options:
     adversarial: bool = False  # LoCoMo's category 5
     header_rows: Mapping[str, int] = field(default_factory=dict)  # a table's name, or "" for all, to a row's number
     quotes: str = ""  # one of QUOTES
-    zones: Mapping[str, str] = field(default_factory=dict)  # a zone's short name, to an offset such as -06:00
+    zones: Mapping[str, str] = field(default_factory=dict)  # a zone's short name, to -06:00 or America/Chicago
 
     def header_row(self, table: str) -> int:
         """0 where nobody chose one."""

@@ -19,11 +19,20 @@ from benchmarks.formats.tables.times import Spelling, is_time_of_day, read_time,
 from benchmarks.formats.unclear import Unclear
 from benchmarks.records import DEFAULT_SCOPE, CaseRecord, Contents, DataError, EpisodeRecord, Span
 from mstar_runtime.chat import Message
+from mstar_runtime.text import counted
 
 _OPEN_SPLITS = ("train", "training", "dev", "val", "valid", "validation", "static", "open")
 _SPLITS = {"": None, "test": True, "sealed": True, "holdout": True, "practice": False} | dict.fromkeys(
     _OPEN_SPLITS, False
 )
+_CONTENT = {"text", "messages", "question"}
+# What belongs to an episode or a case that is merged over several rows, and so counts in the first alone.
+_MERGED_WITH = {
+    "text": {"text", "time", "date"},
+    "messages": {"messages", "time", "date"},
+    "question": {"question", "answer", "rubric"},
+}
+_SHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,13 +62,18 @@ class Native:
 
     def read_sorted(self, tables: list[Table], documents: list[File], others: list[File], options: Options) -> Contents:
         _check_stated(tables, options)
-        warnings = [f"{len(others)} files of other kinds were passed over, such as {others[0].name}."] if others else []
+        warnings = []
+        if others:
+            passed = counted(len(others), "file of another kind was", "files of other kinds were")
+            warnings.append(f"{passed} passed over{', such as' if others[1:] else ':'} {others[0].name}.")
         rows = list(_rows(tables, options, warnings, needed=not documents))
+        warnings += _sheet_errors(rows)
         spelling = spelling_of([(row.place, row.time) for row in rows], options.dates, options.zones)
         builder = _Builder(spelling, read_documents(documents, {row["scope"] for row in rows} if documents else set()))
         own = [builder.add_episode(row) for row in rows]
         for row, episode in zip(rows, own, strict=True):
             builder.add_case(row, episode)
+        builder.refuse_unfinished()
         scorer = "rubric" if any(case.rubric and not case.answer for case in builder.cases) else "token-f1"
         return Contents(
             "native", tuple(builder.episodes), tuple(builder.cases), scorer, "", (*warnings, *builder.warnings())
@@ -103,20 +117,58 @@ def _check_stated(tables: list[Table], options: Options) -> None:
 
 def _rows(tables: list[Table], options: Options, warnings: list[str], *, needed: bool) -> Iterator[_Row]:
     mappings = [columns_of(table, options.columns) for table in tables]
-    usable = [bool(mapping.keys() & {"text", "messages", "question"}) for mapping in mappings]
+    usable = [bool(mapping.keys() & _CONTENT) for mapping in mappings]
+    left_out = defaultdict[str, list[str]](list)
     for table, mapping, use in zip(tables, mappings, usable, strict=True):
         problem = (
             f"{table.name} has no column for an episode's text or a case's question (it has: {_listed(table.headers)})"
         )
-        if not table.rows:
+        if table.hidden:
+            warnings.append(f"{table.name} is hidden, and was passed over. Unhide it to load it.")
+        elif not table.rows:
             warnings.append(f"{table.name} has no rows.")
         elif use:
-            warnings += [*table.warnings, *_mapped_twice(table, mapping)]
-            yield from _mapped(table, mapping)
+            rows = list(_mapped(table, mapping))
+            warnings += [*table.warnings, *_mapped_twice(table, mapping), *_without_scope(rows)]
+            used = {header for headers in mapping.values() for header in headers}
+            if unused := [header for header in table.headers if header not in used]:
+                left_out[f"{counted(len(unused), 'column was', 'columns were')} left out: {_listed(unused)}"].append(
+                    table.name
+                )
+            yield from rows
         elif any(usable) or not needed:
             warnings.append(f"{problem}, and was passed over.")
         else:
-            raise Unclear(" ".join([f"{problem}.", *table.warnings]), "Choose one", "column", "text=NAME")
+            cause = " ".join([f"{problem}.", *table.warnings])
+            raise Unclear(cause, "Choose the column that holds the text", "column", "text=NAME")
+    for columns, names in list(left_out.items())[:20]:
+        others = f" and {counted(len(names) - 1, 'more table')}" if names[1:] else ""
+        warnings.append(f"{names[0]}{others}: {columns}.")
+
+
+def _without_scope(rows: list[_Row]) -> Iterator[str]:
+    if any(row["scope"] for row in rows) and (
+        bare := [row for row in rows if row.cells.keys() & _CONTENT and not row["scope"]]
+    ):
+        yield (
+            f"{counted(len(bare), 'row names', 'rows name')} no scope, while others do. The first: {bare[0].place}. "
+            f"An episode without one goes to the scope {DEFAULT_SCOPE!r}."
+        )
+
+
+def _sheet_errors(rows: list[_Row]) -> Iterator[str]:
+    found = [
+        (row, field)
+        for row in rows
+        for field, cell in row.cells.items()
+        if isinstance(cell, str) and cell.strip() in _SHEET_ERRORS
+    ]
+    if found:
+        row, field = found[0]
+        yield (
+            f"{counted(len(found), 'cell holds', 'cells hold')} a spreadsheet's error, which was read as text. "
+            f"The first: {row.place}, where the {field} is {row[field]}."
+        )
 
 
 def _mapped_twice(table: Table, mapping: dict[str, list[str]]) -> Iterator[str]:
@@ -130,6 +182,10 @@ def _mapped(table: Table, mapping: dict[str, list[str]]) -> Iterator[_Row]:
     plurals = {header for header in mapping.get("answer", ()) if loose(header).endswith("s")}
     for number, row in table.rows:
         used = {field: header for field, header in pairs if is_filled(row.get(header))}
+        if table.carried:
+            carried = {field for field, header in used.items() if (number, header) in table.carried}
+            repeats = carried & {"id"}.union(*(_MERGED_WITH[field] for field in carried & _CONTENT))
+            used = {field: header for field, header in used.items() if field not in repeats}
         if used.get("answer") in plurals - set(mapping.get("answer", ())[:1]) and (
             "rubric" in used or "question" not in used
         ):
@@ -153,6 +209,7 @@ class _Builder:
         self._ids = CaseIds()
         self._unnamed = Counter[str]()
         self._blank: list[str] = []
+        self._unfinished: list[str] = []
         self._lost: list[str] = []
         self._listed: list[str] = []
         for document in documents:
@@ -175,13 +232,14 @@ class _Builder:
         with reading(row.place):
             if not (messages := self._case_messages(row)):
                 if row["answer"] and not own:
-                    raise ValueError("it has an answer, but no question")
+                    self._unfinished.append(f"{row.place}: it has an answer, but no question.")
                 self._blank += [] if own else [row.place]
                 return
             rubric = cells.rubric_of(row.cells.get("rubric"))
             answers = answers_of(row.cells.get("answer"), plural=row.plural)
             if not (answers or rubric):
-                raise ValueError("the question has neither an answer nor a rubric")
+                self._unfinished.append(f"{row.place}: the question has neither an answer nor a rubric.")
+                return
             if (split := row["split"].lower()) not in _SPLITS:
                 raise ValueError(f"the split must be test, train or practice, not {split[:40]!r}")
             scope = row["scope"] or self._only_scope()
@@ -195,6 +253,12 @@ class _Builder:
         self.cases.append(case.accepting(answers))
         self._listed += [row.place] if len(set(answers)) > 1 and not row.plural else []
 
+    def refuse_unfinished(self) -> None:
+        if self._unfinished:
+            first, *others = self._unfinished
+            more = f" {counted(len(others), 'more row is', 'more rows are')} unfinished." if others else ""
+            raise DataError(first + more)
+
     def warnings(self) -> Iterator[str]:
         spellings = defaultdict[str, list[str]](list)
         for scope in sorted({*self._texts, *(case.scope for case in self.cases)}):
@@ -202,17 +266,20 @@ class _Builder:
         if alike := next((names for names in spellings.values() if len(names) > 1), None):
             yield f"The scopes {alike[0]!r} and {alike[1]!r} are spelt almost alike, but have separate memories."
         if self._blank:
-            yield (
-                f"{len(self._blank)} rows have neither text nor a question, and were passed over. The first: "
-                f"{self._blank[0]}."
-            )
+            passed = counted(len(self._blank), "row was", "rows were")
+            yield f"{passed} passed over, with neither text nor a question. The first: {self._blank[0]}."
         if self._listed:
             yield (
                 f"Where an answer is a list, any one item counts as right. The first: {self._listed[0]}. "
                 "If all items are needed, write them as one text."
             )
         if self._lost:
-            yield f"{len(self._lost)} pieces of evidence do not exist, and were dropped. The first: {self._lost[0]}."
+            lost = counted(
+                len(self._lost),
+                "piece of evidence does not exist, and was",
+                "pieces of evidence do not exist, and were",
+            )
+            yield f"{lost} dropped. The first: {self._lost[0]}."
 
     def _episode_text(self, row: _Row) -> str:
         if text := row["text"]:

@@ -97,21 +97,21 @@ class File:
         data = self.read()
         encoding = self._stated_encoding() or _encoding_of(data)
         if not (self.encoding or encoding.lower().startswith("utf") or data.isascii()):
-            self._guesses.add(encoding)
+            self._guesses.add((encoding, _first_line_not_utf8(data)))
         try:
             return data.decode(encoding).removeprefix("\ufeff")
         except UnicodeError as error:
-            line = data[: getattr(error, "start", 0)].count(b"\n") + 1
+            line = _line_at(data, getattr(error, "start", 0))
             cause = f"{self.name}, line {line}: this is not {encoding} text."
             raise Unclear(cause, "Name its encoding", "encoding", "cp1252") from None
 
     @property
-    def guessed_encoding(self) -> str:
-        """Where its text has been read, and was not Unicode."""
-        return min(self._guesses, default="")
+    def guessed_encoding(self) -> tuple[str, int] | None:
+        """Where its text has been read, and was not Unicode. With its first line that is not UTF-8, or 0."""
+        return min(self._guesses, default=None)
 
     @cached_property
-    def _guesses(self) -> set[str]:
+    def _guesses(self) -> set[tuple[str, int]]:
         return set()
 
     def _stated_encoding(self) -> str:
@@ -269,6 +269,18 @@ def _hidden(parts: Iterable[str]) -> bool:
 def _check_count(count: int) -> None:
     if count > MAX_FILES:
         raise DataError(f"There are more than {MAX_FILES:,} files, which is the limit. Join them into one table.")
+
+
+def _first_line_not_utf8(data: bytes) -> int:
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        return _line_at(data, error.start)
+    return 0
+
+
+def _line_at(data: bytes, position: int) -> int:
+    return (data.count(b"\n", 0, position) or data.count(b"\r", 0, position)) + 1
 
 
 def _encoding_of(data: bytes) -> str:

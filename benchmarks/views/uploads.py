@@ -92,6 +92,10 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
                 )
             uploads.submit(row, form.cleaned_data["name"], options)
             return redirect("upload", pk)
+    if seen.format != "locomo":
+        del form.fields["adversarial"]
+    if seen.format in ("", "native", "locomo"):
+        del form.fields["subset"]
     tables = [(table, [(field, table.mapping.get(field, "")) for field in FIELDS]) for table in seen.tables]
     context = {
         "upload": row,

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from benchmarks.formats.base import Options
@@ -16,23 +16,23 @@ _VALUE = re.compile(r"[-+$€£]?\d[\d\s.,:/%TZ+-]*")  # a number, a date or a t
 Grid = list[tuple[int, Sequence[Any]]]  # rows that are not empty, with their numbers
 
 
-def below_header(name: str, unit: str, grid: Grid, options: Options) -> Table:
+def below_header(name: str, unit: str, grid: Grid, options: Options, carried: Iterable[tuple[int, int]] = ()) -> Table:
     if not grid:
         return Table(name, unit, (), [])
     if (position := header_position(name, grid, options)) is None:
         cause = f"{name} has nothing in {unit} {options.header_row(name)}."
         raise Unclear(cause, "Choose the row that holds the columns' names", "header_row", str(grid[0][0]), [name])
     header_row, header_cells = grid[position]
-    headers = _texts(header_cells)
-    if repeated := [h for h, count in Counter(headers).items() if count > 1 and known_headers([h], options.columns)]:
-        cause = f"{name}, {unit} {header_row}: two columns are named {repeated[0]!r}."
-        raise Unclear(cause, "Rename one, or choose another row as the header", "header_row", "N", [name])
+    written = _texts(header_cells)
+    headers = _numbered(written)
     body = [(n, cells) for n, cells in grid[position + 1 :] if cells != header_cells]  # joined files repeat it
     rows = [(n, {header: cell for header, cell in zip(headers, cells, strict=False) if header}) for n, cells in body]
     warnings = []
     if position:
         skipped = "The row above it was" if position == 1 else f"The {position} rows above it were"
         warnings.append(f"{name}: the header is {unit} {header_row}. {skipped} skipped.")
+    if renamed := [new[:40] for old, new in zip(written, headers, strict=True) if old != new]:
+        warnings.append(f"{name}: columns that repeat a name were numbered: {', '.join(renamed[:30])}.")
     unnamed = [index for index, header in enumerate(headers) if index and not header]
     beside = (
         n for n, cells in body if any(_texts([*cells[len(headers) :], *(cells[i] for i in unnamed if i < len(cells))]))
@@ -41,7 +41,23 @@ def below_header(name: str, unit: str, grid: Grid, options: Options) -> Table:
         warnings.append(f"{name}, {unit} {number}: a cell in a column that has no name was left out.")
     shown = [*grid[:HEADER_ROWS], *([grid[position]] if position >= HEADER_ROWS else [])]
     top = tuple((n, ", ".join(filter(None, _texts(cells)))[:60]) for n, cells in shown)
-    return Table(name, unit, tuple(filter(None, headers)), rows, header_row, top, tuple(warnings))
+    merged = frozenset((number, headers[index]) for number, index in carried if index < len(headers))
+    return Table(name, unit, tuple(filter(None, headers)), rows, header_row, top, tuple(warnings), merged)
+
+
+def _numbered(written: list[str]) -> list[str]:
+    """The second Comment is Comment 2, unless that name is in use."""
+    taken, seen, headers = set(map(loose, written)), Counter[str](), []
+    for header in written:
+        seen[header] += 1
+        if not header or seen[header] == 1:
+            headers.append(header)
+            continue
+        while loose(numbered := f"{header} {seen[header]}") in taken:
+            seen[header] += 1
+        taken.add(loose(numbered))
+        headers.append(numbered)
+    return headers
 
 
 def header_position(name: str, grid: Grid, options: Options) -> int | None:

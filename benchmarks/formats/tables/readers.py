@@ -1,19 +1,15 @@
 """Rows from JSON Lines, JSON, CSV, TSV, xlsx and Parquet."""
 
-import io
 import re
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Mapping
 
 from benchmarks.formats.base import Options
-from benchmarks.formats.source import File, check_size, open_archive
+from benchmarks.formats.source import File, check_size
 from benchmarks.formats.tables.delimited import read_delimited
-from benchmarks.formats.tables.header import HEADER_ROWS, below_header
+from benchmarks.formats.tables.header import HEADER_ROWS
 from benchmarks.formats.tables.json_tables import read_json, table_of
-from benchmarks.formats.tables.number_formats import as_shown
 from benchmarks.formats.tables.table import MAX_ROWS, Table, check_rows
+from benchmarks.formats.tables.workbook import read_workbook
 from benchmarks.records import DataError
 
 __all__ = ["HEADER_ROWS", "MAX_ROWS", "SUFFIXES", "Table", "read_tables", "tables_in"]
@@ -29,7 +25,7 @@ def tables_in(file: File, options: Options) -> list[Table]:
     """The content decides the kind, since files are often misnamed."""
     start = file.head(8)
     if start.startswith(b"PK\x03\x04"):
-        return _workbook(file, options)
+        return read_workbook(file, options)
     if start.startswith(b"PAR1"):
         return [_parquet(file)]
     if start.startswith(b"\xd0\xcf\x11\xe0"):
@@ -37,39 +33,6 @@ def tables_in(file: File, options: Options) -> list[Table]:
     if file.suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\[\s*)?\{\s*"', file.start()):
         return read_json(file, options.columns)
     return [read_delimited(file, options)]
-
-
-def _workbook(file: File, options: Options) -> list[Table]:
-    import openpyxl
-
-    archive = open_archive(file)
-    check_size(f"Unpacked, {file.name}", sum(member.file_size for member in archive.infolist()))
-    for member in archive.infolist():
-        if member.file_size > len("<row/>") * MAX_ROWS:
-            rows = 0
-            for piece in File(file.name, member.file_size, partial(archive.open, member)).pieces():
-                check_rows(file.name, rows := rows + piece.count(b"</row>"))
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(io.BytesIO(file.read()), read_only=True, data_only=True)
-            grids = {sheet.title: list(_cells(sheet)) for sheet in book.worksheets if sheet.sheet_state == "visible"}
-    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
-        raise DataError(f"{file.name} cannot be read as an xlsx workbook: {error}.") from error
-    grids = {title: grid for title, grid in grids.items() if grid}
-    names = {title: f"{file.name}, sheet {title}" if len(grids) > 1 else file.name for title in grids}
-    return [below_header(names[title], "row", grid, options) for title, grid in grids.items()]
-
-
-def _cells(sheet: Any) -> Iterator[tuple[int, Sequence[Any]]]:
-    from openpyxl.utils.escape import unescape
-
-    sheet.reset_dimensions()  # some writers state them wrongly
-    for number, cells in enumerate(sheet.iter_rows(), 1):
-        if any(cell.value is not None and str(cell.value).strip() for cell in cells):
-            yield (
-                number,
-                [unescape(c.value) if isinstance(c.value, str) else as_shown(c.value, c.number_format) for c in cells],
-            )
 
 
 def _parquet(file: File) -> Table:

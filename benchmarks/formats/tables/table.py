@@ -17,6 +17,8 @@ class Table:
     header_row: int = 0  # its number, where the table has such a row
     top: tuple[tuple[int, str], ...] = ()  # the rows that could be chosen for it, with their numbers
     warnings: tuple[str, ...] = ()
+    carried: frozenset[tuple[int, str]] = frozenset()  # cells filled from a merged one above, by row and header
+    hidden: bool = False  # a sheet that is not read
 
     def place(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"

@@ -10,7 +10,7 @@ from typing import Any
 
 from dateutil import parser
 
-from benchmarks.formats.tables.zones import UnknownZone, offset_of, stated_offsets, with_plain_offset
+from benchmarks.formats.tables.zones import Stated, UnknownZone, stated_zones, with_plain_offset, without_place, zone_of
 from benchmarks.formats.unclear import Unclear
 from benchmarks.records import DataError
 
@@ -28,7 +28,7 @@ class Spelling:
 
     day_first: bool = False
     year_first: bool = False  # where the year has two digits
-    zones: tuple[tuple[str, int], ...] = ()  # as a person stated them, in minutes east of UTC
+    zones: Stated = ()
 
 
 def spelling_of(cells: list[tuple[str, Any]], order: str, zones: Mapping[str, str]) -> Spelling:
@@ -37,10 +37,10 @@ def spelling_of(cells: list[tuple[str, Any]], order: str, zones: Mapping[str, st
     dates = [(place, found) for place, value in texts if (found := _NUMERIC.search(value))]
     year_first = order == "year-first" or (not order and _year_comes_first(dates))
     rest = [(place, found[0]) for place, found in dates if not year_first or len(found[3]) == 4]
-    spelling = Spelling(day_comes_first(rest, "" if year_first else order), year_first, stated_offsets(zones))
+    spelling = Spelling(day_comes_first(rest, "" if year_first else order), year_first, stated_zones(zones))
     unknown: dict[str, str] = {}
     for place, value in texts:
-        if re.search("[A-Z]{2}", value):
+        if re.search("[A-Z]{2}", value) or without_place(value.strip())[1]:
             try:
                 _from_text(value.strip(), spelling)
             except UnknownZone as zone:
@@ -51,7 +51,13 @@ def spelling_of(cells: list[tuple[str, Any]], order: str, zones: Mapping[str, st
         first, *others = unknown
         also = f" The same goes for {', '.join(others[:20])}." if others else ""
         cause = f"{unknown[first]}: the zone {first} is unknown, or names more than one.{also}"
-        raise Unclear(cause, "Give each zone's offset from UTC", "zone", f"{first}=+HH:MM", list(unknown)[:21])
+        raise Unclear(
+            cause,
+            "Give each zone's offset from UTC, or a name such as Europe/Berlin",
+            "zone",
+            f"{first}=+HH:MM",
+            list(unknown)[:21],
+        )
     return spelling
 
 
@@ -73,7 +79,7 @@ def _year_comes_first(dates: list[tuple[str, re.Match[str]]]) -> bool:
 
 
 def is_time_of_day(text: str) -> bool:
-    return bool(_TIME_OF_DAY.fullmatch(text))
+    return bool(_TIME_OF_DAY.fullmatch(without_place(text)[0]))
 
 
 def day_comes_first(cells: Iterable[tuple[str, Any]], stated: str) -> bool:
@@ -119,6 +125,10 @@ def read_time(value: Any, spelling: Spelling) -> tuple[datetime, int | None]:
 def _from_text(text: str, spelling: Spelling) -> datetime:
     if len(text) > 100:
         raise ValueError
+    clock, place = without_place(text)
+    if place:
+        moment = _from_text(clock, spelling)
+        return moment if moment.tzinfo else moment.replace(tzinfo=zone_of(spelling.zones, place))
     if re.fullmatch(r"\d+([.,]\d+)?", text) and not re.fullmatch(r"(19|20)\d\d(\d{4}(\d{6})?)?", text):
         return _from_number(float(text.replace(",", ".")))
     with suppress(ValueError):
@@ -130,9 +140,7 @@ def _from_text(text: str, spelling: Spelling) -> datetime:
             year, month, day = found.groups()
         century = 0 if len(year) == 4 else 2000 if int(year) < 70 else 1900
         text = text.replace(found[0], date(century + int(year), int(month), int(day)).isoformat())
-    moment = parser.parse(
-        with_plain_offset(text), default=datetime(1, 1, 1), tzinfos=partial(offset_of, spelling.zones)
-    )
+    moment = parser.parse(with_plain_offset(text), default=datetime(1, 1, 1), tzinfos=partial(zone_of, spelling.zones))
     if moment.year == 1:
         raise ValueError
     return moment

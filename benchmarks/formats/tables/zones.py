@@ -1,7 +1,10 @@
-"""Time zones by their short names and their offsets."""
+"""Time zones by their short names, their IANA names and their offsets."""
 
 import re
 from collections.abc import Mapping
+from datetime import timedelta, timezone, tzinfo
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
 
 from benchmarks.formats.unclear import Unclear
 
@@ -44,6 +47,9 @@ _HOURS = {
     "HST": -10,
 }
 _OFFSET = re.compile(r"(?:UTC|GMT)?\s*([+-]?)(\d{1,2})(?::?([0-5]\d))?", re.IGNORECASE)
+_PLACE = re.compile(r"(?<=[\s(\[])([A-Za-z]+/[A-Za-z][\w+/-]{1,40})[)\]]?$")
+
+Stated = tuple[tuple[str, tzinfo], ...]  # zones' names in capitals, with what a person said of them
 
 
 class UnknownZone(Exception):
@@ -56,25 +62,49 @@ def with_plain_offset(text: str) -> str:
     return re.sub(r"(\d:\d\d(?:\.\d+)?\s*(?:[AP]M)?\s*[+-][\d:]+)\s*(?:\(.*\)|\[.*\]|[A-Z]{2,5})$", r"\1", text)
 
 
-def offset_of(stated: tuple[tuple[str, int], ...], name: str | None, seconds: int | None) -> int | None:
-    """In seconds, from the name and the offset that dateutil found."""
+def without_place(text: str) -> tuple[str, str]:
+    """The time, and the name such as Europe/Berlin that ends it, if one does."""
+    found = _PLACE.search(text)
+    return (text[: found.start()].rstrip(" (["), found[1]) if found else (text, "")
+
+
+def zone_of(stated: Stated, name: str | None, seconds: int | None = None) -> tzinfo | None:
+    """From the name and the offset that dateutil found."""
     if name is None:
-        return seconds
-    if name in (given := dict(stated)):
-        return given[name] * 60
-    if name.upper() not in _HOURS:
-        raise UnknownZone(name)
-    return int(_HOURS[name.upper()] * 3_600)
+        return None if seconds is None else timezone(timedelta(seconds=seconds))
+    if zone := dict(stated).get(name.upper()):
+        return zone
+    if name.upper() in _HOURS:
+        return timezone(timedelta(hours=_HOURS[name.upper()]))
+    if zone := _place(name):
+        return zone
+    raise UnknownZone(name)
 
 
-def stated_offsets(zones: Mapping[str, str]) -> tuple[tuple[str, int], ...]:
-    offsets = []
-    for name, offset in zones.items():
-        found = _OFFSET.fullmatch(offset.strip().replace("\N{MINUS SIGN}", "-"))
-        if not found or int(found[2]) > 14:
-            cause = f"{offset[:40]!r} is not an offset from UTC."
-            raise Unclear(cause, "Give hours and minutes with their sign", "zone", f"{name}=-06:00", [name])
-        offsets.append(
-            (name.strip().upper(), (-1 if found[1] == "-" else 1) * (60 * int(found[2]) + int(found[3] or 0)))
-        )
-    return tuple(offsets)
+def stated_zones(zones: Mapping[str, str]) -> Stated:
+    stated = []
+    for name, answer in zones.items():
+        if not (zone := _offset(answer.strip()) or _place(answer.strip())):
+            cause = f"{answer[:40]!r} is neither an offset from UTC nor a zone such as Europe/Berlin."
+            raise Unclear(
+                cause, "Give such a name, or hours and minutes with their sign", "zone", f"{name}=-06:00", [name]
+            )
+        stated.append((name.strip().upper(), zone))
+    return tuple(stated)
+
+
+def _offset(text: str) -> tzinfo | None:
+    found = _OFFSET.fullmatch(text.replace("\N{MINUS SIGN}", "-"))
+    if not found or int(found[2]) > 14:
+        return None
+    return timezone((-1 if found[1] == "-" else 1) * timedelta(hours=int(found[2]), minutes=int(found[3] or 0)))
+
+
+def _place(name: str) -> tzinfo | None:
+    key = _places().get(name.lower()) if "/" in name else None
+    return ZoneInfo(key) if key else None
+
+
+@cache
+def _places() -> dict[str, str]:
+    return {key.lower(): key for key in available_timezones()}

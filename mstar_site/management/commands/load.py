@@ -8,6 +8,7 @@ from benchmarks.formats import SAMPLE, read_files, read_sample
 from benchmarks.formats.base import DATE_ORDERS, QUOTES, Options, header_rows_of
 from benchmarks.formats.source import files_at
 from benchmarks.records import Contents
+from mstar_runtime.text import counted
 from mstar_site.management.command import MstarCommand, Result
 from teams import audit
 
@@ -24,7 +25,9 @@ class Command(MstarCommand):
             "--column", action="append", default=[], metavar="FIELD=HEADER", help="correct a guessed column"
         )
         parser.add_argument("--dates", choices=DATE_ORDERS, default="", help="how to read 03/04/2026 or 26-03-02")
-        parser.add_argument("--zone", action="append", default=[], metavar="NAME=OFFSET", help="as in CST=-06:00")
+        parser.add_argument(
+            "--zone", action="append", default=[], metavar="NAME=OFFSET", help="as in CST=-06:00 or CST=America/Chicago"
+        )
         parser.add_argument(
             "--header-row",
             action="append",
@@ -56,7 +59,9 @@ class Command(MstarCommand):
         name, contents = _read(options.paths, reading)
         dataset = datasets.store(team, options.name or "-".join(filter(None, [name, options.subset.lower()])), contents)
         audit.record(team, None, f"loaded {dataset}")
-        counts = f"{dataset.scope_count:,} scopes, {dataset.episode_count:,} episodes, {dataset.case_count:,} cases"
+        counts = ", ".join(
+            map(counted, (dataset.scope_count, dataset.episode_count, dataset.case_count), ("scope", "episode", "case"))
+        )
         lines = [
             f"Loaded {dataset} ({dataset.format}): {counts}, {dataset.sealed_count:,} of them sealed.",
             dataset.credit,

@@ -11,10 +11,10 @@ def test_the_health_report(world):
     ]
     report = " ".join(health.findings(world.dataset(records)))
     wanted = (
-        "1 pieces of evidence do not exist",
+        "1 piece of evidence does not exist",
         "no episodes",
-        "1 cases repeat",
-        "1 episodes repeat",
+        "1 case repeats",
+        "1 episode repeats",
         "Too few cases",
     )
     assert [words for words in wanted if words not in report] == []

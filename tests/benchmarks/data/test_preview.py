@@ -37,7 +37,7 @@ def test_advice_is_a_control_and_never_a_flag(page, data, control):
 def test_columns_mapped_twice_or_left_out_are_shown(page):
     shown = page("Ref,text,Mood\nr1,One,calm\n", {"column:a.csv:id": "Ref", "column:a.csv:scope": "Ref"})
     assert "mapped more than once, to scope and id" in shown
-    assert "Left out: Mood." in shown
+    assert "1 column was left out: Mood." in shown
 
 
 def test_another_header_row_forgets_the_columns_of_the_last(page, world):
@@ -46,5 +46,12 @@ def test_another_header_row_forgets_the_columns_of_the_last(page, world):
     assert Dataset.objects.get(name="a").episode_count == 1
 
 
+def test_a_table_is_offered_no_option_of_a_benchmark(page):
+    fields = ('name="subset"', 'name="adversarial"')
+    assert [field in page("text\nOne\n") for field in fields] == [False, False]
+    assert [field in page("text\nOne\n", {"format": "beam"}) for field in fields] == [True, False]
+    assert [field in page("text\nOne\n", {"format": "locomo"}) for field in fields] == [False, True]
+
+
 def test_a_zone_is_given_on_the_page(page):
-    assert "1 episodes" in page("time,text\n2026-04-03 10:00 BST,One\n", {"zone:BST": "+1"})
+    assert "1 episode and 0 cases" in page("time,text\n2026-04-03 10:00 BST,One\n", {"zone:BST": "+1"})

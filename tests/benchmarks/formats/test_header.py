@@ -22,6 +22,14 @@ def test_unusual_names_are_the_header_before_and_after_they_are_mapped(kind):
     assert len(contents_of(TABLES[kind], "a.csv", columns=COLUMNS).episodes) == 3
 
 
+def test_repeated_names_are_numbered():
+    data = "Comment,Comment,Comment 2,Comment\na,b,c,d\n"
+    assert contents_of(data, "a.csv").episodes[0].text == "a"
+    contents = contents_of(data, "a.csv", columns={"text": "Comment 4"})
+    assert contents.episodes[0].text == "d"
+    assert contents.warnings[0] == "a.csv: columns that repeat a name were numbered: Comment 3, Comment 4."
+
+
 def test_skipped_rows_are_told_of():
     contents = contents_of("Customer,Acme\nMade by,Ines\nid,text\n1,One\n2,Two\n", "a.csv")
     assert contents.warnings == ("a.csv: the header is line 3. The 2 rows above it were skipped.",)
@@ -29,7 +37,7 @@ def test_skipped_rows_are_told_of():
 
 def test_a_cell_without_a_column_is_told_of():
     contents = contents_of(TABLES["a remark in the margin"], "a.csv", columns=COLUMNS)
-    assert contents.warnings == ("a.csv, line 3: a cell in a column that has no name was left out.",)
+    assert contents.warnings[0] == "a.csv, line 3: a cell in a column that has no name was left out."
 
 
 @pytest.mark.parametrize("table", ["", "a.csv"])

@@ -23,6 +23,9 @@ def timed(*times, **options):
         ("2026-06-09 12:00 AEST", "02:00"),
         ("2026-06-09 12:00 PM EST", "17:00"),
         ("2026-06-09 12:00 GMT", "12:00"),
+        ("2026-06-09 12:00 Europe/Berlin", "10:00"),
+        ("09/Jun/2026 12:00 PM (america/argentina/buenos_aires)", "15:00"),
+        ("2026-06-09T12:00+01:00[Europe/Berlin]", "11:00"),
     ],
 )
 def test_a_zone_gives_the_instant(written, utc):
@@ -35,6 +38,19 @@ def test_ambiguous_and_unknown_zones_are_asked_about_together():
         timed(*times)
     episodes = timed(*times, zones={"IST": "+05:30", "xyzt": "-3"}).episodes
     assert [f"{episode.time:%H:%M}" for episode in episodes] == ["06:30", "15:00"]
+
+
+def test_an_iana_name_settles_a_zone_and_follows_summer_time():
+    episodes = timed("2026-01-09 12:00 CST", "2026-06-09 12:00 CST", zones={"CST": "America/Chicago"}).episodes
+    assert [episode.time.hour for episode in episodes] == [18, 17]
+
+
+def test_an_unknown_iana_name_is_asked_about():
+    with pytest.raises(DataError, match="the zone Europe/Leeds is unknown"):
+        timed("2026-06-09 12:00 Europe/Leeds")
+    with pytest.raises(DataError, match="neither an offset"):
+        timed("2026-06-09 12:00 CST", zones={"CST": "Europe/Leeds"})
+    assert timed("2026-06-09 12:00 Europe/Leeds", zones={"Europe/Leeds": "+1"}).episodes[0].time.hour == 11
 
 
 def test_offsets_are_kept_where_a_speakers_date_is_not_the_date_in_utc():
