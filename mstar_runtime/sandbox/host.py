@@ -76,7 +76,7 @@ class Sandbox:
         self._latest: datetime | None = None
         self._samples: Samples = {}
         self._pool = ThreadPoolExecutor(OVERLAP, thread_name_prefix="toolkit")
-        self._guest: Guest | None = launch(chroma="chroma" in source, memory_bytes=ceiling.memory_bytes)
+        self._guest: Guest | None = launch(chroma="chroma" in source, memory_bytes=ceiling.memory_bytes, source=source)
         with self._guarded():
             call = self._perform([{"do": "load", "source": source, "ceiling": asdict(ceiling)}], budget=0)[0]
             if call.failure:

@@ -116,7 +116,7 @@ def warm_up() -> None:
         _running_server().order({"chroma": True}, [])
 
 
-def launch(*, chroma: bool, memory_bytes: int) -> Guest:
+def launch(*, chroma: bool, memory_bytes: int, source: str = "") -> Guest:
     server = _running_server()
     ours, theirs = socket.socketpair()
     with theirs:
