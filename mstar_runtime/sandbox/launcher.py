@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from ..errors import SandboxUnavailable
 from .wire import Wire
@@ -51,7 +52,7 @@ def unconfined() -> bool:
 
 class _Server:
     def __init__(self) -> None:
-        self._control, theirs = socket.socketpair()
+        self._control, theirs = _socket_pair()
         self._control.settimeout(START_SECONDS)
         self._lock = threading.Lock()
         self.owner = os.getpid()
@@ -86,7 +87,10 @@ class Guest:
     server: _Server
 
     def end(self) -> int:
-        """Kill it if need be, and return its exit code."""
+        """Kill it if need be, and return its exit code. After a fork, it is the parent's to end."""
+        if self.server.owner != os.getpid():
+            self.wire.socket.close()
+            return 0
         with suppress(OSError):
             self.wire.socket.shutdown(socket.SHUT_RDWR)
         self.wire.socket.close()
@@ -94,7 +98,32 @@ class Guest:
 
 
 _server: _Server | None = None
-_starting = threading.Lock()
+_starting = threading.RLock()
+_sockets: WeakSet[socket.socket] = WeakSet()
+
+
+def _socket_pair() -> tuple[socket.socket, socket.socket]:
+    with _starting:
+        pair = socket.socketpair()
+        _sockets.update(pair)
+    return pair
+
+
+def _disown() -> None:
+    """A forked child drops its copies of the sockets, so it can neither talk to a guest nor keep one alive."""
+    global _server, _starting
+    for each in list(_sockets):
+        each.close()
+    if _server:
+        _server.process.returncode = 0  # not this process's child, so there is nothing to wait for
+    _server, _starting = None, threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    # Held across a fork, so that the child inherits no socket or pipe that is not yet on record.
+    os.register_at_fork(
+        before=lambda: _starting.acquire(), after_in_parent=lambda: _starting.release(), after_in_child=_disown
+    )
 
 
 def _running_server() -> _Server:
@@ -118,7 +147,7 @@ def warm_up() -> None:
 
 def launch(*, chroma: bool, memory_bytes: int, source: str = "") -> Guest:
     server = _running_server()
-    ours, theirs = socket.socketpair()
+    ours, theirs = _socket_pair()
     with theirs:
         pid = server.order({"chroma": chroma, "memory_bytes": memory_bytes}, [theirs.fileno()])
     guest = Guest(Wire(ours), pid, server)
