@@ -14,6 +14,9 @@ from .chat import Message, Reply, Request
 from .contract import Declaration, Episode, Field
 from .door import Door
 from .templates import template_in
+from .text import shorten
+
+EARLIER_TURNS, TURN_CHARS = 10, 1_500  # what the query step sees of a conversation
 
 Filled = tuple[dict[str, Any], tuple[str, ...]]  # a dataclass's values, and the keys of the replies behind them
 _prompt = partial(template_in, Path(__file__).parent / "prompts")
@@ -24,7 +27,10 @@ class Agent(Protocol):
 
     def extract(self, declaration: Declaration, episode: Episode) -> Filled: ...
 
-    def query(self, declaration: Declaration, question: str) -> Filled: ...
+    def query(self, declaration: Declaration, question: str, earlier: Sequence[Message] = ()) -> Filled: ...
+
+    def prompt(self, declaration: Declaration, context: str) -> str:
+        """What `answer` is told beside the conversation."""
 
     def answer(self, declaration: Declaration, messages: tuple[Message, ...], context: str) -> Reply: ...
 
@@ -46,17 +52,23 @@ class ChatAgent:
         )
         return self._fill("extract", "KnowledgeItem", declaration.item_fields, prompt)
 
-    def query(self, declaration: Declaration, question: str) -> Filled:
+    def query(self, declaration: Declaration, question: str, earlier: Sequence[Message] = ()) -> Filled:
         prompt = _prompt("query").substitute(
-            instruction=declaration.query_instruction, fields=_describe(declaration.query_fields), question=question
+            instruction=declaration.query_instruction,
+            fields=_describe(declaration.query_fields),
+            earlier=_conversation(earlier),
+            question=question,
         )
         return self._fill("query", "Query", declaration.query_fields, prompt)
 
-    def answer(self, declaration: Declaration, messages: tuple[Message, ...], context: str) -> Reply:
+    def prompt(self, declaration: Declaration, context: str) -> str:
         prompt = _prompt("answer").substitute(
             always_on=declaration.always_on, context=context, instruction=declaration.response_instruction
         )
-        system = [prompt.strip(), *(message.content for message in messages if message.role == "system")]
+        return prompt.strip()
+
+    def answer(self, declaration: Declaration, messages: tuple[Message, ...], context: str) -> Reply:
+        system = [self.prompt(declaration, context), *(each.content for each in messages if each.role == "system")]
         turns = (message for message in messages if message.role != "system")  # some servers allow only one
         return self._door.ask(Request((Message("system", "\n\n".join(system)), *turns), stage="answer"))
 
@@ -66,6 +78,16 @@ class ChatAgent:
         request = Request((Message("user", prompt),), stage=stage, schema=schema_of(title, fields))
         values, reply = self._door.ask_for(request, lambda text: parse_fields(text, fields))
         return values, (reply.key,)
+
+
+def _conversation(earlier: Sequence[Message]) -> str:
+    turns = [_turn(message) for message in earlier if message.role != "system"][-EARLIER_TURNS:]
+    return _prompt("earlier").substitute(turns="\n".join(turns)) + "\n" if turns else ""
+
+
+def _turn(message: Message) -> str:
+    said = [message.content, *(f"{call.name}({call.arguments})" for call in message.tool_calls)]
+    return f"{message.role}: {shorten(' '.join(filter(None, said)), TURN_CHARS)}"
 
 
 def _describe(fields: Sequence[Field]) -> str:

@@ -63,6 +63,7 @@ class Declaration:
     stateful_read: bool
     consolidates: bool
     verbatim_query: bool = False
+    deletes: bool = False  # it has `delete(self, episode_id)`
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Refusal:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What came of one `write`, `consolidate` or `read`."""
+    """What came of one `write`, `consolidate`, `delete` or `read`."""
 
     text: str = ""  # all that `read` returned, before any cut to `read_chars`
     error: str = ""  # the program's own exception, as "line 12: KeyError: 'name'"
@@ -104,6 +105,7 @@ class Outcome:
     logs: tuple[str, ...] = ()
     calls: tuple[str, ...] = ()  # keys of the model replies that it used
     refusals: tuple[Refusal, ...] = ()  # every call that failed, whoever is to blame
+    sources: tuple[str, ...] = ()  # the ids of the episodes that `read` cited
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from functools import partial
 from operator import methodcaller
 from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
-from .agent import Agent, ChatAgent
+from .agent import Agent, ChatAgent, Filled
 from .analysis import read_may_change_the_memory, uses_item, uses_query
 from .chat import Embedder, Message, Reply, Request, Reranker
 from .contract import CEILING, Declaration, Episode, Limits, Outcome, Refusal, Store
@@ -34,6 +34,7 @@ class Models:
     embedder: Embedder
     concurrency: int = 16
     reranker: Reranker | None = None
+    query_sees_earlier: bool = True  # False for scores that began when the query step saw the question alone
 
     @classmethod
     def behind(
@@ -55,6 +56,10 @@ class Recall:
     outcome: Outcome
     context: str = ""  # as much of `outcome.text` as the agent is shown; `Memory` sets it
     now: datetime | None = None
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return self.outcome.sources
 
 
 @dataclass(frozen=True)
@@ -118,14 +123,45 @@ class Memory:
     def write(self, episodes: Sequence[Episode]) -> list[Written]:
         return self._system.write(episodes)
 
-    def recall(self, questions: Sequence[str], now: datetime | None = None, earlier: Earlier = ()) -> list[Recall]:
-        recalls = self._system.recall(questions, now, earlier)
+    def recall(
+        self, questions: Sequence[str], now: datetime | None = None, earlier: Earlier = (), *, verbatim: bool = False
+    ) -> list[Recall]:
+        """With `verbatim`, the query is the question itself, and no model is asked for it."""
+        recall = partial(self._program.recall, verbatim=verbatim) if self._program else self._system.recall
+        recalls = recall(questions, now, earlier)
         return [replace(each, context=each.outcome.text[: self.context_chars], now=now) for each in recalls]
 
+    def prompt(self, recall: Recall) -> str:
+        """The recalled text, with the standing knowledge and the instruction, as `answer` gives them to the agent."""
+        return "\n\n".join([self._agent.prompt(self.declaration, recall.context), *_today(recall)])
+
     def answer(self, messages: tuple[Message, ...], recall: Recall) -> Reply:
-        if recall.now:
-            messages = (Message("system", f"Today is {recall.now.day} {recall.now:%B %Y}."), *messages)
-        return self._agent.answer(self.declaration, messages, recall.context)
+        dated = (*(Message("system", line) for line in _today(recall)), *messages)
+        return self._agent.answer(self.declaration, dated, recall.context)
+
+    def prefetch(self, episode: Episode) -> None:
+        """Makes the extraction call alone, so that `write` finds its reply stored. Any thread may call it."""
+        if self._program:
+            self._program.extract(episode)
+
+    def prefetch_query(self, question: str, earlier: Sequence[Message] = ()) -> None:
+        """The same, for the query of a `recall`."""
+        if self._program:
+            self._program.query(question, earlier)
+
+    def delete(self, episode_id: str) -> Outcome:
+        """Only where `declaration.deletes`. After an error in the outcome, the episode may still be there."""
+        if not (self._program and self.declaration.deletes):
+            raise ProgramError("This memory has no `delete`.")
+        return self._program.delete(episode_id)
+
+    def checkpoint(self) -> bytes | None:
+        """Opaque bytes for `restore`, or None where the state cannot be saved."""
+        return self._program.checkpoint() if self._program else None
+
+    def restore(self, data: bytes) -> bool:
+        """On a new memory. After False it is of no more use: close it, make another, and replay."""
+        return self._program.restore(data) if self._program else False
 
     def consolidate(self) -> None:
         if self._program:
@@ -135,6 +171,10 @@ class Memory:
         if self._program is None:
             raise ProgramError("This memory does not show what it holds.")
         return self._program.snapshot()
+
+
+def _today(recall: Recall) -> list[str]:
+    return [f"Today is {recall.now.day} {recall.now:%B %Y}."] if recall.now else []
 
 
 def _plain_declaration(ceiling: Limits) -> Declaration:
@@ -155,6 +195,7 @@ class ProgramMemory:
 
     def __init__(self, source: str, models: Models, ceiling: Limits = CEILING) -> None:
         self._agent = models.agent
+        self._query_sees_earlier = models.query_sees_earlier
         self._uses_item, self._uses_query = uses_item(source), uses_query(source)
         self._embed = Embed(models.embedder)
         services: dict[str, Service] = {"embed": self._embed, "rerank": Rerank(models.embedder, models.reranker)}
@@ -166,7 +207,6 @@ class ProgramMemory:
         )
         self._sandbox = self._twins.first
         self._pool = ThreadPoolExecutor(models.concurrency, thread_name_prefix="agent")
-        self._unconsolidated = False
         self.declaration = self._sandbox.declaration
         self.consolidations: list[Outcome] = []
 
@@ -176,43 +216,59 @@ class ProgramMemory:
 
     def write(self, episodes: Sequence[Episode]) -> list[Written]:
         """An episode whose extraction is refused or unreadable is still written, with a blank item."""
-        fillings = self._pool.map(self._extract, episodes) if self._uses_item else (_Filling() for _ in episodes)
-        self._unconsolidated |= bool(episodes)
+        fillings = (self._pool.map if self._uses_item and len(episodes) > 1 else map)(self.extract, episodes)
         written = []
         for number, (episode, filling) in enumerate(zip(episodes, fillings, strict=True), 1):
             outcome = self._twins.change(methodcaller("write", filling.values, episode, more=number < len(episodes)))
             written.append(Written(episode, filling.values, filling.joined(outcome)))
         return written
 
-    def recall(self, questions: Sequence[str], now: datetime | None = None, earlier: Earlier = ()) -> list[Recall]:
-        pending = self._pool.map(self._query, questions) if self._uses_query else (_Filling() for _ in questions)
+    def recall(
+        self, questions: Sequence[str], now: datetime | None = None, earlier: Earlier = (), *, verbatim: bool = False
+    ) -> list[Recall]:
+        earlier = earlier or [()] * len(questions)
+        pending = self._pool.map(partial(self.query, verbatim=verbatim), questions, earlier)
         self.consolidate()
         fillings = list(pending)
         asked = [index for index, filling in enumerate(fillings) if not filling.fault]
-        conversations = [(*(earlier[index] if earlier else ()), Message("user", questions[index])) for index in asked]
+        conversations = [(*earlier[index], Message("user", questions[index])) for index in asked]
         queries = [fillings[index].values for index in asked]
         with self._embed.expecting([*_text_fields(queries), [questions[index] for index in asked]]):
             reads = iter(self._twins.read(queries, now, conversations))
         return [Recall(each.values, each.joined(Outcome() if each.fault else next(reads))) for each in fillings]
 
     def consolidate(self) -> None:
-        if self._unconsolidated and self.declaration.consolidates:
+        if self._sandbox.unconsolidated and self.declaration.consolidates:
             self.consolidations.append(self._twins.change(methodcaller("consolidate")))
-        self._unconsolidated = False
+
+    def delete(self, episode_id: str) -> Outcome:
+        self._twins.stay_alone()  # or the episode's text would be kept for a copy
+        return self._sandbox.delete(episode_id)
+
+    def checkpoint(self) -> bytes | None:
+        return self._sandbox.checkpoint()
+
+    def restore(self, data: bytes) -> bool:
+        self._twins.stay_alone()
+        return self._sandbox.restore(data)
 
     def snapshot(self) -> list[Store]:
         return self._sandbox.snapshot()
 
-    def _extract(self, episode: Episode) -> _Filling:
-        try:
-            return _Filling(*self._agent.extract(self.declaration, episode))
-        except RequestFault as fault:
-            return _Filling({}, fault=Refusal(fault.kind, str(fault)))
+    def extract(self, episode: Episode) -> _Filling:
+        return _filled(partial(self._agent.extract, self.declaration, episode)) if self._uses_item else _Filling()
 
-    def _query(self, question: str) -> _Filling:
-        if self.declaration.verbatim_query:
+    def query(self, question: str, earlier: Sequence[Message], *, verbatim: bool = False) -> _Filling:
+        if not self._uses_query:
+            return _Filling()
+        if verbatim or self.declaration.verbatim_query:
             return _Filling(verbatim_query(self.declaration, question))
-        try:
-            return _Filling(*self._agent.query(self.declaration, question))
-        except RequestFault as fault:
-            return _Filling({}, fault=Refusal(fault.kind, str(fault)))
+        ask = partial(self._agent.query, self.declaration, question)
+        return _filled(partial(ask, earlier) if earlier and self._query_sees_earlier else ask)
+
+
+def _filled(ask: Callable[[], Filled]) -> _Filling:
+    try:
+        return _Filling(*ask())
+    except RequestFault as fault:
+        return _Filling({}, fault=Refusal(fault.kind, str(fault)))

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..chat import Message, Reply, Request
@@ -34,9 +34,14 @@ class ReaderAgent:
                 values[field.name] = _empty(field.type)
         return values, tuple(keys)
 
-    def query(self, declaration: Declaration, question: str) -> tuple[dict[str, Any], tuple[str, ...]]:
+    def query(
+        self, declaration: Declaration, question: str, earlier: Sequence[Message] = ()
+    ) -> tuple[dict[str, Any], tuple[str, ...]]:
         """The question is a better query than any that the reader could write."""
         return verbatim_query(declaration, question), ()
+
+    def prompt(self, declaration: Declaration, context: str) -> str:
+        return _paragraphs(declaration.always_on, context[: self.context_chars], declaration.response_instruction)
 
     def answer(self, declaration: Declaration, messages: tuple[Message, ...], context: str) -> Reply:
         """A prompt that is too long loses its middle, so the question comes last."""

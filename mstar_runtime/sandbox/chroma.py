@@ -1,14 +1,18 @@
-"""Real Chroma, with three changes: the host embeds, adds are batched, and searches are exact. Two faults are mended."""
+"""Real Chroma, with three changes: the host embeds, records are held back, and searches are exact.
+
+Two of its faults are mended.
+"""
 
 import importlib
-import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
+from functools import partial, wraps
+from types import SimpleNamespace
 from typing import Any
 
 import chromadb
 import numpy as np
+from chromadb.api.client import Client
 from chromadb.api.models.Collection import Collection
 from chromadb.api.models.CollectionCommon import CollectionCommon
 from chromadb.api.rust import RustBindingsAPI
@@ -16,15 +20,44 @@ from chromadb.api.types import DefaultEmbeddingFunction
 from chromadb.config import Settings
 from chromadb.errors import ChromaError
 
-from ..text import clean
+from .databases import Unsavable
 from .exact_search import ExactSearch
+from .holding import BATCH as BATCH
+from .holding import Holding, copied, is_text, ordinary
 from .postponed import Postponed, Vectors
 
 for _name in ("chromadb.telemetry.product.posthog", "chromadb.telemetry.opentelemetry"):
     importlib.import_module(_name)  # Chroma would import them on first use, once for each guest
 
-BATCH = 2_000
 INDEXES = 65_536
+_SETTINGS = Settings(anonymized_telemetry=False, allow_reset=True)  # slow to make, so made before the fork
+_start = RustBindingsAPI.start
+
+
+class _Client(Client):
+    def __init__(self) -> None:
+        self._opening = True
+        super().__init__(settings=_SETTINGS)
+        self._opening = False
+        self._exact = ExactSearch(self._server)
+
+    def _validate_tenant_database(self, tenant: str, database: str) -> None:
+        if not self._opening:  # the default ones exist, and asking would start the core
+            super()._validate_tenant_database(tenant, database)
+
+    def saved(self) -> tuple[Any, ...]:
+        return chromadb.__version__, self._holding.saved(), self._exact.saved()
+
+    def restore(self, saved: tuple[Any, ...]) -> None:
+        version, records, vectors = saved
+        if version != chromadb.__version__:
+            raise Unsavable("it was made with another Chroma")
+        self._holding.restore(records, self._exact.restore(vectors))
+
+    @property
+    def _holding(self) -> Holding:
+        holding: Holding = vars(self._server)["bindings"]
+        return holding
 
 
 def open_client(embed: Callable[[list[str]], Vectors], postponed: Postponed | None = None) -> Any:
@@ -33,12 +66,11 @@ def open_client(embed: Callable[[list[str]], Vectors], postponed: Postponed | No
 
     DefaultEmbeddingFunction.__call__ = through_host  # type: ignore[method-assign]
     CollectionCommon._embed = _direct(CollectionCommon._embed)  # type: ignore[method-assign]
-    RustBindingsAPI.start = _roomy(RustBindingsAPI.start)  # type: ignore[method-assign]
-    client: Any = chromadb.EphemeralClient(Settings(anonymized_telemetry=False, allow_reset=True))
-    server = client._server
-    server.bindings = _Batching(server.bindings)
+    RustBindingsAPI.start = _start_when_needed  # type: ignore[method-assign]
+    client = _Client()
+    server: Any = client._server
     server.delete_collection = _emptying(server, server.delete_collection)
-    ExactSearch(server).install()
+    client._exact.install()
     if postponed:
         _LateAdds(server, postponed).install()
     return client
@@ -58,14 +90,15 @@ def _host_embeds(collection: Any) -> bool:
     return isinstance(collection._embedding_function, DefaultEmbeddingFunction) and configured == "default"
 
 
-def _roomy(start: Callable[[Any], None]) -> Callable[..., None]:
+def _start_when_needed(self: Any) -> None:
+    self.bindings = Holding(partial(_core, self._system))
+
+
+def _core(system: Any) -> Any:
     """Chroma sizes its cache of indexes by the limit on open files, and an index that falls out loses its vectors."""
-
-    def start_roomy(self: Any) -> None:
-        self.hnsw_cache_size = INDEXES
-        start(self)
-
-    return start_roomy
+    server: Any = SimpleNamespace(_system=system, hnsw_cache_size=INDEXES)
+    _start(server)
+    return server.bindings
 
 
 def _emptying(server: Any, delete: Callable[..., None]) -> Callable[..., None]:
@@ -125,8 +158,8 @@ class _LateAdds:
         except (ChromaError, TypeError, ValueError):
             return False
         ids, documents = list(checked["ids"]), list(checked["documents"] or ())
-        metadatas = checked["metadatas"] and [_copy(each) for each in checked["metadatas"]]
-        if not (documents and all(map(_text, documents)) and _ordinary(ids, [], None, metadatas, None, None)):
+        metadatas = checked["metadatas"] and [copied(each) for each in checked["metadatas"]]
+        if not (documents and all(map(is_text, documents)) and ordinary(ids, [], None, metadatas, None, None)):
             return False
 
         def add(vectors: Vectors) -> None:
@@ -143,76 +176,3 @@ class _LateAdds:
 
         self._postponed.add(documents, add)
         return True
-
-
-class _Batching:
-    """A thousand single adds take thirty times as long as one batch. Any other use of Chroma sends them first."""
-
-    def __init__(self, bindings: Any) -> None:
-        self._bindings = bindings
-        self._widths: dict[tuple[str, ...], int] = {}
-        self._waiting: dict[tuple[str, ...], dict[str, tuple[Any, ...]]] = {}
-
-    def add(self, ids: list[str], collection: str, vectors: list[Any], *rest: Any) -> Any:
-        *columns, tenant, database = rest
-        place = (collection, tenant, database)
-        if not _ordinary(ids, vectors, self._widths.get(place), *columns):  # if Chroma refuses it, it must do so now
-            self._flush()
-            result = self._bindings.add(ids, collection, vectors, *rest)
-            self._widths[place] = len(vectors[0])
-            return result
-        records = self._waiting.setdefault(place, {})
-        for index, key in enumerate(ids):  # an id that exists is passed over, as Chroma does
-            records.setdefault(key, (vectors[index].copy(), *(_copy(column and column[index]) for column in columns)))
-        if len(records) >= BATCH:
-            self._flush()
-        return True
-
-    def __getattr__(self, name: str) -> Any:
-        if name != "get_max_batch_size":
-            self._flush()
-        if name in ("delete_collection", "delete_database", "reset"):
-            self._widths.clear()
-        return getattr(self._bindings, name)
-
-    def _flush(self) -> None:
-        while self._waiting:
-            (collection, tenant, database), records = self._waiting.popitem()
-            rows = list(records.items())
-            for start in range(0, len(rows), BATCH):
-                ids, values = zip(*rows[start : start + BATCH], strict=True)
-                vectors, *columns = (list(column) for column in zip(*values, strict=True))
-                self._bindings.add(list(ids), collection, vectors, *columns, tenant, database)
-
-
-def _ordinary(ids: list[str], vectors: list[Any], width: int | None, metadatas: Any, documents: Any, uris: Any) -> bool:
-    """Whether Chroma is sure to accept these records. Its Python side has checked them, but its core refuses more."""
-    return (
-        len(ids) <= BATCH
-        and all(key and _text(key) for key in ids)
-        and all(v.shape == (width,) and v.dtype == np.float32 and np.isfinite(v).all() for v in vectors)
-        and all(text is None or _text(text) for column in (documents, uris) for text in column or ())
-        and all(_key(key) and _value(value) for each in metadatas or () for key, value in (each or {}).items())
-    )
-
-
-def _text(value: Any) -> bool:
-    return type(value) is str and clean(value) == value
-
-
-def _key(key: Any) -> bool:
-    return _text(key) and key != "" and not key.startswith(("#", "$", "chroma:"))
-
-
-def _value(value: Any) -> bool:
-    if type(value) is list:
-        return all(map(_value, value))
-    if type(value) is int:
-        return abs(value) < 2**63
-    return math.isfinite(value) if isinstance(value, float) else type(value) is bool or _text(value)
-
-
-def _copy(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _copy(each) for key, each in value.items()}
-    return list(value) if isinstance(value, list) else value

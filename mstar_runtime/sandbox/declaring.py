@@ -1,6 +1,7 @@
 """Reads what a loaded program declares, and builds its dataclasses from JSON values."""
 
 import dataclasses
+import inspect
 import types
 import typing
 from functools import cache
@@ -38,7 +39,13 @@ def declare(module: types.ModuleType) -> dict[str, Any]:
         "stateful_read": bool(getattr(module, "STATEFUL_READ", False)),
         "verbatim_query": bool(getattr(module, "VERBATIM_QUERY", False)),
         "consolidates": callable(getattr(base, "consolidate", None)),
+        "deletes": _deletes(getattr(base, "delete", None)),
     }
+
+
+def _deletes(method: Any) -> bool:
+    """A program may have a `delete` of its own for something else, so the parameter's name must say what it takes."""
+    return inspect.isfunction(method) and list(inspect.signature(method).parameters)[1:] == ["episode_id"]
 
 
 def build(kind: type, values: dict[str, Any] | None) -> Any:

@@ -12,6 +12,8 @@ from uuid import UUID
 import numpy as np
 from chromadb.errors import NotFoundError
 
+from .databases import Unsavable
+
 _COLUMNS = ("embeddings", "documents", "uris", "metadatas")
 _FILTERS = ("ids", "where", "where_document")
 _PAGE = 5_000
@@ -73,6 +75,22 @@ class ExactSearch:
         server._query = self._query
         for name in ("delete_collection", "delete_database", "reset"):
             setattr(server, name, self._dropping(getattr(server, name)))
+
+    def saved(self) -> dict[UUID, tuple[str, list[str], Any]]:
+        tables = {
+            key: (each.space, list(each.by_id), each.table[1] if each.by_id else np.empty(0))
+            for key, each in self._collections.items()
+        }
+        if not all(np.isfinite(matrix).all() for _, _, matrix in tables.values()):
+            raise Unsavable("a vector is not finite")
+        return tables
+
+    def restore(self, saved: dict[UUID, tuple[str, list[str], Any]]) -> dict[str, dict[str, Any]]:
+        """Returns each collection's vectors."""
+        self._collections = {key: _Vectors(space) for key, (space, _, _) in saved.items()}
+        for key, (_, ids, matrix) in saved.items():
+            self._collections[key].change().update(zip(ids, matrix, strict=True))
+        return {str(key): each.by_id for key, each in self._collections.items()}
 
     def _creating(self, create: Callable[..., Any]) -> Callable[..., Any]:
         def create_collection(*arguments: Any, **options: Any) -> Any:

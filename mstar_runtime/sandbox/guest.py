@@ -4,6 +4,7 @@ Each call runs in a thread of its own, but only one thread runs at a time. A cal
 its turn, and the host decides who goes next, so overlapped reads repeat exactly.
 """
 
+import base64
 import importlib
 import queue
 import sys
@@ -16,12 +17,14 @@ from typing import Any
 
 from ..contract import ALLOWED_IMPORTS, ASKABLE_LIMITS, Limits
 from . import declaring, snapshot
+from .checkpoints import FILE_NAME as FILE_NAME
+from .checkpoints import Checkpoints
 from .toolkit import Host, Toolkit, WrittenEpisode, share_sqlite_between_threads
 from .wire import Wire
 
-FILE_NAME = "<program>"
 STACK_BYTES = 4 * 1024**2
 MAX_READ_CHARS = 1_000_000
+MAX_SOURCES = 1_000
 
 for _name in sorted({*ALLOWED_IMPORTS, "_strptime", "unicodedata"} - {"chromadb"}):
     importlib.import_module(_name)  # extension modules need system libraries, which a guest cannot open
@@ -33,6 +36,7 @@ class _Turns(Host):
         self._over = threading.Semaphore(0)
         self._inboxes: dict[int, queue.SimpleQueue[dict[str, Any]]] = {}
         self._logs: dict[int, list[str]] = {}
+        self._sources: dict[int, dict[str, None]] = {}
         self._current = 0
 
     def begin(self, number: int, work: Callable[[], Any]) -> None:
@@ -56,13 +60,18 @@ class _Turns(Host):
         if len(lines) < 100:
             lines.append(text[:2_000])
 
+    def cite(self, episode_id: str) -> None:
+        sources = self._sources.setdefault(self._current, {})
+        if len(sources) < MAX_SOURCES:
+            sources[episode_id] = None
+
     def _run(self, number: int, work: Callable[[], Any]) -> None:
         try:
             ending = {"value": work()}
         except BaseException as error:  # noqa: BLE001 - SystemExit too: whatever the program raises is its result
             ending = _describe(error)
         del self._inboxes[number]
-        self._wire.send({**ending, "logs": self._logs.pop(number)})
+        self._wire.send({**ending, "logs": self._logs.pop(number), "sources": list(self._sources.pop(number, ()))})
         self._over.release()
 
 
@@ -79,18 +88,29 @@ class _Program:
         self.toolkit = Toolkit(host)
         self.module = sys.modules["program"] = types.ModuleType("program")
         self.base: Any = None
+        self._times: dict[str, datetime] = {}  # of the dated episodes, in the order of their writing
+        self._deleted = False
 
-    def load(self, order: dict[str, Any]) -> dict[str, Any]:
-        exec(compile(order["source"], FILE_NAME, "exec", dont_inherit=True), vars(self.module))
+    def load(self, order: dict[str, Any]) -> dict[str, Any] | None:
+        """First the source, and then, in an order without one, its KnowledgeBase."""
+        if "source" not in order:
+            self.base = self.module.KnowledgeBase(self.toolkit)
+            return None
+        code = compile(order["source"], FILE_NAME, "exec", dont_inherit=True)
+        exec(code, vars(self.module))
         declared = declaring.declare(self.module)
         ceiling, asked = order["ceiling"], vars(Limits()) | declared["limits"]
         self.toolkit.limits = Limits(**ceiling | {name: min(asked[name], ceiling[name]) for name in ASKABLE_LIMITS})
-        self.base = self.module.KnowledgeBase(self.toolkit)
+        self._checkpoints = Checkpoints(order["source"], code, self.module, self.toolkit)
         return declared
 
     def write(self, order: dict[str, Any]) -> None:
         episode = WrittenEpisode(order["id"], _time(order["time"]), order["outcome"])
-        self.toolkit.episode, self.toolkit.now = episode, episode.time or self.toolkit.now
+        if episode.time:
+            self._times.pop(episode.id, None)
+            self._times[episode.id] = episode.time
+        self.toolkit.episode = episode
+        self._set_clock()
         try:
             with self.toolkit.postponed.writing(more=order["more"]):
                 self.base.write(declaring.build(self.module.KnowledgeItem, order["item"]), order["text"])
@@ -98,21 +118,35 @@ class _Program:
             self.toolkit.episode = None
 
     def consolidate(self, order: dict[str, Any]) -> None:
+        self._set_clock()
         if hasattr(self.base, "consolidate"):
             self.base.consolidate()
 
+    def delete(self, order: dict[str, Any]) -> None:
+        self._deleted = True
+        self._times.pop(order["id"], None)
+        self._set_clock()
+        self.base.delete(order["id"])
+
     def read(self, order: dict[str, Any]) -> str:
+        self._set_clock(_time(order["now"]))
         self.toolkit.own_call.messages = order["messages"]
         text = self.base.read(declaring.build(self.module.Query, order["query"]))
         if not isinstance(text, str):
             raise declaring.Breach(f"`read` must return a str, not {type(text).__name__}")
         return text[:MAX_READ_CHARS]
 
-    def clock(self, order: dict[str, Any]) -> None:
-        self.toolkit.now = _time(order["now"])
+    def checkpoint(self, order: dict[str, Any]) -> str:
+        return base64.b64encode(self._checkpoints.save((self.base, self._times), scrub=self._deleted)).decode()
+
+    def restore(self, order: dict[str, Any]) -> None:
+        self.base, self._times = self._checkpoints.load(base64.b64decode(order["state"]))
 
     def snapshot(self, order: dict[str, Any]) -> list[dict[str, Any]]:
         return snapshot.take(self.base, self.toolkit)
+
+    def _set_clock(self, now: datetime | None = None) -> None:
+        self.toolkit.now = now or next(reversed(self._times.values()), None)
 
 
 def _time(text: str | None) -> datetime | None:

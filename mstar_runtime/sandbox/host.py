@@ -1,6 +1,8 @@
 """The trusted side of a sandbox. It keeps the budgets and the clock, and believes nothing that the guest says."""
 
+import base64
 import itertools
+import logging
 import signal
 from collections import ChainMap, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,12 +16,16 @@ from ..chat import Embedder, Message, Reply, Request
 from ..contract import ASKABLE_LIMITS, CEILING, Declaration, Episode, Field, Limits, Outcome, Refusal, Store
 from ..errors import LimitExceeded, ProgramError, RequestFault, SandboxUnavailable, TooLong
 from ..text import clean
+from .envelope import Envelope, stamp_of
 from .launcher import Guest, launch
 from .services import Chat, Embed, Rerank, Samples, Served, Service
 from .stopwatch import Stopwatch, processor_seconds
 from .wire import Garbled
 
 OVERLAP = 32  # fixed, since it shapes the order in which reads take their turns
+MOST_PROVEN = 1_000
+
+_proven: set[str] = set()  # the stamps of programs whose KnowledgeBase has been made without an error
 
 
 @dataclass
@@ -50,7 +56,8 @@ class _Call:
         logs = tuple(clean(str(line)) for line in ending.get("logs", ()))
         text = clean(str(ending.get("value") or ""))
         fault = next((each.words for each in self.refusals if each.kind != TooLong.kind), "")
-        return Outcome(text, str(self.failure or ""), fault, logs, tuple(self.keys), tuple(self.refusals))
+        sources = tuple(clean(str(source)) for source in ending.get("sources", ()))
+        return Outcome(text, str(self.failure or ""), fault, logs, tuple(self.keys), tuple(self.refusals), sources)
 
 
 class Sandbox:
@@ -73,16 +80,17 @@ class Sandbox:
         }
         self._ceiling = ceiling
         self._numbers = itertools.count()
-        self._latest: datetime | None = None
+        self._stamp, self._begun = stamp_of(source, ceiling), False
+        self.unconsolidated = False  # whether a write has come since the last consolidation
         self._samples: Samples = {}
         self._pool = ThreadPoolExecutor(OVERLAP, thread_name_prefix="toolkit")
         self._guest: Guest | None = launch(chroma="chroma" in source, memory_bytes=ceiling.memory_bytes, source=source)
         with self._guarded():
-            call = self._perform([{"do": "load", "source": source, "ceiling": asdict(ceiling)}], budget=0)[0]
-            if call.failure:
-                raise call.failure
+            declared = self._load({"source": source, "ceiling": asdict(ceiling)})
             with _from_guest():
-                self.declaration = _declaration(call.value, ceiling)
+                self.declaration = _declaration(declared, ceiling)
+            if self._stamp not in _proven:  # else it can wait, and a `restore` saves its cost altogether
+                self._begin()
 
     def __enter__(self) -> Self:
         return self
@@ -102,13 +110,17 @@ class Sandbox:
 
     def write(self, item: dict[str, Any] | None, episode: Episode, *, more: bool = False) -> Outcome:
         """With `more`, the next order must be a write too: embeddings may wait for it."""
-        self._latest = episode.time or self._latest
+        self.unconsolidated = True
         about = {"id": episode.id, "time": episode.time and episode.time.isoformat(), "outcome": episode.outcome}
         order = {"do": "write", "item": item, "text": episode.text, "more": more, **about}
         return self._outcomes([order], self.declaration.granted.write_calls)[0]
 
     def consolidate(self) -> Outcome:
+        self.unconsolidated = False
         return self._outcomes([{"do": "consolidate"}], self.declaration.granted.consolidate_calls)[0]
+
+    def delete(self, episode_id: str) -> Outcome:
+        return self._outcomes([{"do": "delete", "id": episode_id}], budget=0)[0]
 
     def read(
         self,
@@ -117,32 +129,65 @@ class Sandbox:
         conversations: Sequence[Sequence[Message]] = (),
     ) -> list[Outcome]:
         """`toolkit.now` is `now`, or else the time of the last dated episode."""
-        with self._clock_at(now):
-            orders = [
-                {"do": "read", "query": query, "messages": [{"role": m.role, "content": m.content} for m in messages]}
-                for query, messages in zip(queries, conversations or [()] * len(queries), strict=True)
-            ]
-            return self._outcomes(orders, self.declaration.granted.read_calls)
+        order = {"do": "read", "now": now and now.isoformat()}
+        orders = [
+            {**order, "query": query, "messages": [{"role": m.role, "content": m.content} for m in messages]}
+            for query, messages in zip(queries, conversations or [()] * len(queries), strict=True)
+        ]
+        return self._outcomes(orders, self.declaration.granted.read_calls)
+
+    def checkpoint(self) -> bytes | None:
+        """None where the program holds something that cannot be saved exactly."""
+        with self._guarded():
+            self._begin()
+            call = self._perform([{"do": "checkpoint"}], budget=0)[0]
+            if call.failure:
+                logging.getLogger("mstar").info("The memory has no checkpoint: %s", call.failure)
+                return None
+            with _from_guest():
+                state = base64.b64decode(call.value)
+        return Envelope(self._samples, self.unconsolidated, state).sealed(self._stamp)
+
+    def restore(self, data: bytes) -> bool:
+        """In place of all writes so far. After False, the sandbox is closed."""
+        if envelope := Envelope.opened(data, self._stamp):
+            order = {"do": "restore", "state": base64.b64encode(envelope.state).decode()}
+            with suppress(LimitExceeded), self._guarded():
+                if not self._perform([order], budget=0)[0].failure:
+                    self._samples, self.unconsolidated, self._begun = envelope.samples, envelope.unconsolidated, True
+                    return True
+        self.close()
+        return False
 
     def snapshot(self) -> list[Store]:
         """Raises ProgramError where there is no copy at all. That says nothing of the program's validity."""
         with self._guarded():
+            self._begin()
             call = self._perform([{"do": "snapshot"}], budget=0)[0]
             if not call.failure:
                 with _from_guest():
                     return [_store(each) for each in call.value]
         raise ProgramError(f"The memory could not be copied ({call.failure}).")
 
-    @contextmanager
-    def _clock_at(self, now: datetime | None) -> Iterator[None]:
-        if now:
-            self._outcomes([{"do": "clock", "now": now.isoformat()}], 0)
-        yield
-        if now:
-            self._outcomes([{"do": "clock", "now": self._latest and self._latest.isoformat()}], 0)
+    def _load(self, order: dict[str, Any]) -> Any:
+        call = self._perform([{"do": "load", **order}], budget=0)[0]
+        if call.failure:
+            raise call.failure
+        with _from_guest():
+            return call.value
+
+    def _begin(self) -> None:
+        """Makes the KnowledgeBase, which is the second half of loading."""
+        if not self._begun:
+            self._load({})
+            self._begun = True
+            if len(_proven) >= MOST_PROVEN:
+                _proven.clear()
+            _proven.add(self._stamp)
 
     def _outcomes(self, orders: list[dict[str, Any]], budget: int) -> list[Outcome]:
         with self._guarded():
+            self._begin()
             width = 1 if self.declaration.stateful_read else OVERLAP
             calls = self._perform(orders, budget, width)
             with _from_guest():
@@ -256,7 +301,7 @@ def _line(ending: dict[str, Any]) -> int | None:
 
 def _over_budget(call: _Call) -> str:
     method = call.order["do"]
-    if method == "load":
+    if method not in ("write", "read", "consolidate"):
         return "a program may call a model only in `write`, `read` and `consolidate`"
     return f"each `{method}` may make {call.budget} model call(s). Ask for more with LIMITS = {{'{method}_calls': N}}"
 
@@ -273,7 +318,7 @@ def _declaration(declared: dict[str, Any], ceiling: Limits) -> Declaration:
         **{name: max(0, int(declared["limits"][name])) for name in ASKABLE_LIMITS if name in declared["limits"]}
     )
     granted = replace(ceiling, **{name: min(getattr(asked, name), getattr(ceiling, name)) for name in ASKABLE_LIMITS})
-    flags = (bool(declared[name]) for name in ("stateful_read", "consolidates", "verbatim_query"))
+    flags = (bool(declared[name]) for name in ("stateful_read", "consolidates", "verbatim_query", "deletes"))
     return Declaration(fields("item"), fields("query"), item, query, response, always_on, asked, granted, *flags)
 
 

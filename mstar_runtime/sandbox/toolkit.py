@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from ..contract import MOST_RERANKED, Limits
 from ..vectors import unpack_vectors
+from .databases import connect
 from .logger import Logger
 from .postponed import Postponed
 
@@ -18,6 +19,8 @@ class Host(Protocol):
     def ask(self, service: str, asked: dict[str, Any]) -> dict[str, Any]: ...
 
     def log(self, text: str) -> None: ...
+
+    def cite(self, episode_id: str) -> None: ...
 
     # These two were released before `ask`.
 
@@ -87,6 +90,12 @@ class Toolkit:
 
         return open_client(self.embed, self.postponed)
 
+    def cite(self, episode_id: str) -> None:
+        """During `read`, names an episode that the text draws on."""
+        if not isinstance(episode_id, str):
+            raise TypeError("cite takes an episode's id as a str, as `toolkit.episode.id` gave it")
+        self._host.cite(episode_id)
+
     def embed(self, texts: Iterable[str]) -> list[list[float]]:
         return unpack_vectors(self._ask("embed", texts=_texts("embed", texts)))
 
@@ -130,12 +139,4 @@ def _texts(method: str, texts: Iterable[str]) -> list[str]:
 
 
 def share_sqlite_between_threads() -> None:
-    """A program sees one thread, though each of its calls has another. Sorting must not need a temporary file."""
-    connect: Any = sqlite3.connect
-
-    def in_memory(*arguments: Any, **options: Any) -> sqlite3.Connection:
-        db: sqlite3.Connection = connect(*arguments, **options | {"check_same_thread": False})
-        db.execute("PRAGMA temp_store = MEMORY")
-        return db
-
-    vars(sqlite3)["connect"] = in_memory
+    vars(sqlite3)["connect"] = connect

@@ -12,6 +12,7 @@ from .host import Sandbox
 
 PROBES, FEWEST_READS = 3, 20
 START_SECONDS = 0.5
+MOST_CHANGES = 5_000  # that are kept for making a copy
 
 Change = Callable[[Sandbox], Outcome]  # a write or a consolidation
 
@@ -25,7 +26,13 @@ class Twins:
         self._changes: list[Change] = []
         self._build_seconds = START_SECONDS
 
+    def stay_alone(self) -> None:
+        self._alone, self._changes = True, []
+
     def change(self, change: Change) -> Outcome:
+        if self._alone or len(self._changes) >= MOST_CHANGES:
+            self.stay_alone()
+            return change(self.first)
         before, outcome = self.first.seconds, change(self.first)
         self._changes.append(change)
         # A call that failed would be sent again, and the copy could then hold something else.

@@ -105,19 +105,29 @@ def standardised(scores: dict[int, float]) -> dict[int, float]:
 class KnowledgeBase:
     def __init__(self, toolkit: Any) -> None:
         self.toolkit = toolkit
-        self.passages: list[Passage] = []
+        self.passages: dict[int, Passage] = {}
+        self.next_key = 0
         self.vectors = toolkit.chroma.get_or_create_collection("passages")
         toolkit.db.execute(
             "CREATE VIRTUAL TABLE keywords USING fts5(words, tokenize = \"porter unicode61 categories 'L* N* M*'\")"
         )
 
     def write(self, item: KnowledgeItem, raw_text: str) -> None:
-        episode, first = self.toolkit.episode, len(self.passages)
-        self.passages += [Passage(episode.id, episode.time, *passage) for passage in split(raw_text)]
-        if texts := {key: self.passages[key].text for key in range(first, len(self.passages))}:
+        episode = self.toolkit.episode
+        new = {key: Passage(episode.id, episode.time, *each) for key, each in enumerate(split(raw_text), self.next_key)}
+        self.passages |= new
+        self.next_key += len(new)
+        if texts := {key: passage.text for key, passage in new.items()}:
             self.vectors.add(ids=[str(key) for key in texts], documents=list(texts.values()))
             rows = [(key, " ".join(words(text))) for key, text in texts.items()]
             self.toolkit.db.executemany("INSERT INTO keywords (rowid, words) VALUES (?, ?)", rows)
+
+    def delete(self, episode_id: str) -> None:
+        if keys := [key for key, passage in self.passages.items() if passage.episode == episode_id]:
+            self.vectors.delete(ids=[str(key) for key in keys])
+            self.toolkit.db.executemany("DELETE FROM keywords WHERE rowid = ?", [(key,) for key in keys])
+            for key in keys:
+                del self.passages[key]
 
     def read(self, query: Query) -> str:
         if not self.passages:
@@ -131,7 +141,7 @@ class KnowledgeBase:
         scores = dict(own)
         for key, score in own.items():
             for near in (key - 1, key + 1):
-                if 0 <= near < len(self.passages) and self.passages[near].episode == self.passages[key].episode:
+                if near in self.passages and self.passages[near].episode == self.passages[key].episode:
                     scores[near] = scores.get(near, 0.0) + NEIGHBOURS * score
         asked = set(words(question.removeprefix("May ")))
         return {key: score + self.bonus(self.passages[key], asked) for key, score in scores.items()}
@@ -171,4 +181,5 @@ class KnowledgeBase:
             text = dated(self.passages[key])[:room]
             if len(shown) < TOP_K and len("\n".join([*shown, text])) <= room:
                 shown.append(text)
+                self.toolkit.cite(self.passages[key].episode)
         return "\n".join(reversed(shown))

@@ -67,13 +67,14 @@ return ' '.join(c.get()['ids'])"""
     assert outcome.text == "a b d"
 
 
-def test_ordinary_adds_reach_chroma_in_one_batch():
+def test_records_reach_chromas_core_only_for_a_use_that_needs_it():
     body = """c = self.toolkit.chroma.create_collection('notes')
-batching = self.toolkit.chroma._server.bindings
+in_core = lambda: self.toolkit.chroma._server.bindings.core.count(str(c.id), c.tenant, c.database)
 for n in range(50):
-    c.add(ids=[str(n)], documents=['żółw'], metadatas=[{'n': n, 'x': 0.5, 'ok': True, 'tags': ['a'], 'who': ''}])
-return f'{batching._bindings.count(str(c.id), c.tenant, c.database)} then {c.count()}'"""
-    assert read(body).text == "1 then 50"
+    c.add(ids=[str(n)], documents=['żółw'], metadatas=[{'n': n, 'ok': True, 'who': ''}])
+c.delete(ids=c.query(query_texts='a', n_results=1)['ids'][0])
+return f"{c.count()} held, {in_core()} then {len(c.get(where={'ok': True})['ids'])} {in_core()}" """
+    assert read(body).text == "49 held, 0 then 49 49"
 
 
 def test_the_project_and_its_exports_ask_for_the_same_chroma():
