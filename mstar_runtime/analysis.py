@@ -26,6 +26,12 @@ def uses_vectors(source: str) -> bool:
     return "chroma" in source or bool(re.search(r"\.(embed|rerank)\b", source))
 
 
+def is_delete(function: ast.FunctionDef) -> bool:
+    """Whether it is the contract's `delete`, and not a helper of that name."""
+    parameters = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
+    return function.name == "delete" and parameters[1:] == ["episode_id"]
+
+
 def needs_vectors_at_each_write(source: str) -> bool:
     """Whether `write` does more with vectors than add them, so that its embeddings cannot wait for the next one's."""
     return "write" in _leading_to({"query", "upsert", "embed", "rerank"}, _functions(source))

@@ -156,7 +156,8 @@ class Memory:
         return self._program.delete(episode_id)
 
     def checkpoint(self) -> bytes | None:
-        """Opaque bytes for `restore`, or None where the state cannot be saved."""
+        """Opaque bytes for `restore`, or None where the state cannot be saved. It empties `consolidations`."""
+        self.consolidations.clear()  # only an evaluation reads them, and a served memory would gather them for ever
         return self._program.checkpoint() if self._program else None
 
     def restore(self, data: bytes) -> bool:

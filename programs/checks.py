@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mstar_runtime.analysis import parse_quietly
+from mstar_runtime.analysis import is_delete, parse_quietly
 from mstar_runtime.contract import ALLOWED_IMPORTS, INSTRUCTIONS, MAX_SOURCE_BYTES
 
 _FORBIDDEN = {"open", "eval", "exec", "compile", "__import__", "input", "breakpoint", "globals", "exit", "quit"}
@@ -70,6 +70,9 @@ def _missing_methods(base: ast.ClassDef) -> Iterator[Finding]:
     for node in base.body:
         if isinstance(node, ast.FunctionDef) and node.name in _METHODS and not _takes(node, _METHODS[node.name]):
             yield Finding(f"KnowledgeBase.{node.name} must take ({_METHODS[node.name]}).", node.lineno)
+        elif isinstance(node, ast.FunctionDef) and node.name == "delete" and not is_delete(node):
+            words = "KnowledgeBase.delete is used for forgetting only if it takes (self, episode_id)."
+            yield Finding(words, node.lineno, "warning")
 
 
 def _takes(function: ast.FunctionDef, parameters: str) -> bool:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from mstar_runtime.analysis import methods_that_call_a_model, tree_of, uses_item, uses_query, writes_queries
+from mstar_runtime.analysis import is_delete, methods_that_call_a_model, tree_of, uses_item, uses_query, writes_queries
 from mstar_runtime.contract import ASKABLE_LIMITS, Limits
 from programs.needs import NEEDS_CHAT_MODEL
 from programs.stages import asked_limits, constant
@@ -86,6 +86,7 @@ def _writes(tree: ast.Module) -> bool:
 def facts_of(source: str) -> Facts:
     tree, species = tree_of(source), species_of(source)
     limits = asked_limits(source)
+    deletes = any(isinstance(node, ast.FunctionDef) and is_delete(node) for node in ast.walk(tree))
     raised = [f"{name} = {limits[name]:,}" for name in ASKABLE_LIMITS if limits[name] > getattr(Limits(), name)]
     lines = [
         ("Extracts", _fields(tree, "KnowledgeItem") if uses_item(source) else "nothing: it works from the raw text"),
@@ -100,6 +101,7 @@ def facts_of(source: str) -> Facts:
             if "consolidate" in methods_that_call_a_model(source)
             else "",
         ),
+        ("Forgets an episode", "with its own delete, and no rebuild" if deletes else ""),
         ("Raised limits", ", ".join(raised)),
         ("Needs", "a chat model" if constant(source, NEEDS_CHAT_MODEL) else ""),
     ]

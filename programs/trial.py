@@ -1,9 +1,10 @@
 """The free checks: static ones, then a sandboxed run on made-up episodes with no real model."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from mstar_runtime.analysis import uses_item, uses_query
@@ -20,6 +21,7 @@ _EPISODES = (
     Episode("2", 'Ben: The "north" door is stuck (again).\nAna: I\'ll call the fitter.', datetime(2025, 3, 9, 14, 30)),
     Episode("3", "Ana: The fitter came, and the door works.", datetime(2025, 4, 1), outcome="success"),
 )
+_DELETED, _ITS_OWN_WORD = _EPISODES[1], "stuck"
 _QUESTIONS = ("Where is Ana's workshop?", 'What was wrong with the "north" door (in March)?')
 
 
@@ -41,9 +43,13 @@ def vet(source: str, ceiling: Limits = CEILING) -> Report:
     static = Report(tuple(check(source)))
     if static.error:
         return static
+    launch = partial(Sandbox, source, complete=_stand_in_reply, embedder=_StandInEmbedder(), ceiling=ceiling)
     try:
-        with Sandbox(source, complete=_stand_in_reply, embedder=_StandInEmbedder(), ceiling=ceiling) as sandbox:
-            findings = [*_refused_limits(sandbox.declaration), *_exercise(source, sandbox)]
+        with launch() as sandbox:
+            findings = _exercise(source, sandbox)
+            if sandbox.declaration.deletes and not findings:
+                findings = _deleting(source, launch)
+            findings = [*_refused_limits(sandbox.declaration), *findings]
             return Report((*static.findings, *findings), sandbox.declaration)
     except ProgramError as error:
         return Report((*static.findings, Finding(error.message, error.line, "error")))
@@ -55,18 +61,50 @@ def require_valid(program: Program) -> None:
 
 
 def _exercise(source: str, sandbox: Sandbox) -> list[Finding]:
-    declaration = sandbox.declaration
-    for episode in _EPISODES:
-        item = _values(declaration.item_fields, episode.text) if uses_item(source) else None
+    if findings := _write(source, sandbox, _EPISODES):
+        return findings
+    reads = _read(source, sandbox)
+    if findings := [finding for outcome in reads for finding in _findings("read", outcome)]:
+        return findings[:1]
+    unknown = {cited for outcome in reads for cited in outcome.sources} - {episode.id for episode in _EPISODES}
+    words = "`toolkit.cite` was given {!r}, which is no episode's id. Keep `toolkit.episode.id` in `write`."
+    return [Finding(words.format(each[:60]), None, "warning") for each in sorted(unknown)[:1]]
+
+
+def _write(source: str, sandbox: Sandbox, episodes: Sequence[Episode]) -> list[Finding]:
+    for episode in episodes:
+        item = _values(sandbox.declaration.item_fields, episode.text) if uses_item(source) else None
         if findings := _findings("write", sandbox.write(item, episode)):
             return findings
-    if findings := _findings("consolidate", sandbox.consolidate()):
-        return findings
-    queries = [_values(declaration.query_fields, question) if uses_query(source) else None for question in _QUESTIONS]
-    conversations = [[Message("user", question)] for question in _QUESTIONS]
-    return [
-        finding for outcome in sandbox.read(queries, None, conversations) for finding in _findings("read", outcome)
-    ][:1]
+    return _findings("consolidate", sandbox.consolidate())
+
+
+def _read(source: str, sandbox: Sandbox) -> list[Outcome]:
+    fields = sandbox.declaration.query_fields
+    queries = [_values(fields, question) if uses_query(source) else None for question in _QUESTIONS]
+    return sandbox.read(queries, None, [[Message("user", question)] for question in _QUESTIONS])
+
+
+def _deleting(source: str, launch: Callable[[], Sandbox]) -> list[Finding]:
+    """A served memory trusts `delete` to forget, so one that does not is an error."""
+    with launch() as deleted, launch() as without:
+        _write(source, deleted, _EPISODES)
+        _write(source, without, [episode for episode in _EPISODES if episode is not _DELETED])
+        if findings := _findings("delete", deleted.delete(_DELETED.id)):
+            return findings
+        ours, theirs = ([(each.text, each.error) for each in _read(source, box)] for box in (deleted, without))
+        if ours != theirs:
+            problem = "`read` differs from that of a memory which never had the episode"
+        elif _holds_the_word(deleted) and not _holds_the_word(without):
+            problem = "the memory still holds the episode's words"
+        else:
+            return []
+    return [Finding(f"After `delete`, {problem}. Make `delete` undo all that `write` did, or remove the method.")]
+
+
+def _holds_the_word(sandbox: Sandbox) -> bool:
+    held = sandbox.checkpoint() or repr(sandbox.snapshot()).encode()
+    return _ITS_OWN_WORD.encode() in held
 
 
 def _findings(method: str, outcome: Outcome) -> list[Finding]:

@@ -1,5 +1,6 @@
 """A clean process that forks one guest for each memory, so that none pays for Python's start or Chroma's import."""
 
+import gc
 import json
 import os
 import signal
@@ -38,6 +39,7 @@ class ForkServer:
             self._ruleset = confine.file_rules()
         if not handles:
             return 0
+        gc.freeze()  # or a guest's collector would touch, and so copy, all the pages that it shares
         if (pid := os.fork()) == 0:
             try:
                 self._become_guest(Wire(socket.socket(fileno=handles[0])), order["memory_bytes"])

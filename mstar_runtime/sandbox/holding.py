@@ -30,6 +30,10 @@ class _Record(NamedTuple):
     vector: Any
     number: int
 
+    def shown(self, column: str) -> Any:
+        bare = self[:3] == (None, None, None)  # Chroma gives such a record an empty metadata, and any other None
+        return {} if bare and column == "metadatas" else copied(getattr(self, column))
+
 
 @dataclass
 class _Shelf:
@@ -102,7 +106,7 @@ class Holding:
         held, unfiltered = self._held(collection), (where, limit, offset, where_document) == (None, None, 0, None)
         if held is not None and unfiltered and set(include) <= set(_COLUMNS) and (ids is None or _plain_ids(ids)):
             found = list(held) if ids is None else sorted(held.keys() & ids, key=lambda key: held[key].number)
-            columns = {name: [copied(getattr(held[key], name)) for key in found] for name in include}
+            columns = {name: [held[key].shown(name) for key in found] for name in include}
             if all(map(_comes_back_as_given, columns.get("metadatas", ()))):
                 return SimpleNamespace(ids=found, embeddings=None, **dict.fromkeys(_COLUMNS) | columns)
         return self._forward("get", collection, ids, *rest)
@@ -138,7 +142,7 @@ class Holding:
         while (page := self.core.get(shelf.core_id, None, None, BATCH, len(rows), None, _COLUMNS, *shelf.place)).ids:
             if not ordinary(page.ids, [], None, page.metadatas, page.documents, page.uris):
                 raise Unsavable("Chroma might not take a record again")
-            rows += zip(page.ids, page.metadatas, page.documents, page.uris, strict=True)
+            rows += zip(page.ids, [each or None for each in page.metadatas], page.documents, page.uris, strict=True)
         return replace(empty, width=self.core.get_collection(shelf.making[0], *shelf.place).dimension), rows
 
     def _held(self, collection: str) -> dict[str, _Record] | None:

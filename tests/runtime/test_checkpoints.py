@@ -88,6 +88,12 @@ HOLDERS = {
         write=INSERT,
         read="self.db.execute('SELECT * FROM t').fetchall(), self.db.in_transaction",
     ),
+    "numbers in a collection's metadata": program(
+        init="self.c = toolkit.chroma.create_collection('notes', metadata={'hnsw:space': 'cosine'})",
+        write="self.c.upsert(ids=[f'{raw_text}{n}' for n in range(60)], documents=[f'{n} {raw_text}' for n in "
+        "range(60)], metadatas=[{'x': (len(raw_text) + n) ** 0.37 / 1e7, 'whole': 2.0} for n in range(60)])",
+        read="self.c.get(include=['metadatas']), self.c.get(include=['embeddings'])['embeddings'].tolist()",
+    ),
     "a collection found by name, and filtered": program(
         write="self.toolkit.chroma.get_or_create_collection('notes').upsert(ids=raw_text[-9:], documents=raw_text, "
         "metadatas={'x': len(raw_text) / 7, 'tags': ['b', 'a']})",

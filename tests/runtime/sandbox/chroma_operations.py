@@ -166,3 +166,38 @@ def run(client, seed, steps):
     for name in operations.collections:
         results += [operations.attempt(name, "renew", {}), operations.attempt(name, "get", copy.deepcopy(everything))]
     return results
+
+
+class Simple(Operations):
+    """Only the uses that need no filter and no index."""
+
+    def step(self):
+        method = self.chance.choices(["add", "delete", "get", "query", "count"], [8, 2, 3, 3, 1])[0]
+        return self.attempt("first", method, getattr(self, method, dict)())
+
+    def odd(self, usual, odd, share=0):
+        return usual
+
+    def metadata(self):
+        return self.chance.choice([{"n": self.chance.randrange(3), "ok": True}, {"kind": self.text()}])
+
+    def vectors(self, count, *more):
+        return [vector(self.chance) for _ in range(count)]
+
+    def include(self, *more):
+        return self.chance.sample(["documents", "metadatas", "uris", *more], 2)
+
+    def delete(self):
+        return {"ids": self.collections["first"].get()["ids"][1:6:3]}
+
+    def get(self):
+        return self.some(0.7, ids=lambda: self.ids(9), include=self.include)
+
+    def query(self):
+        return {"query_texts": [self.text()], "n_results": 3, **self.some(0.5, include=self.include)}
+
+
+def simple(client, seed):
+    operations = Simple(client, seed)
+    operations.collections["first"].add(ids=list("abcdefgh"), documents=list("abcdefgh"))
+    return [operations.step() for _ in range(120)]

@@ -54,6 +54,20 @@ def test_random_operations_agree_with_a_plain_chroma(plain_client, seed):
         assert ours == roughly(theirs), asked
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_collection_that_is_held_back_from_the_core_agrees_too(plain_client, seed):
+    top = Path(chroma_operations.__file__).read_text()
+    expected = json.loads(json.dumps(chroma_operations.simple(plain_client, seed)))
+    body = f"""import json
+results = simple(self.toolkit.chroma, {seed})
+assert all(shelf.held for shelf in self.toolkit.chroma._server.bindings._shelves.values())
+return json.dumps(results)"""
+    with Sandbox(reading(body, top), complete=echo, embedder=SimpleNamespace(embed=chroma_operations.embed)) as box:
+        [outcome] = box.read([{}])
+    assert not outcome.error
+    assert json.loads(outcome.text) == roughly(expected)
+
+
 def test_a_refused_record_raises_from_its_own_add_and_the_rest_stay():
     body = """c = self.toolkit.chroma.create_collection('notes')
 for key, outcome in [('a', 'won'), ('b', 'lost'), ('c', None), ('d', 'won')]:
