@@ -15,7 +15,7 @@ _SEAL_BYTES = 32
 
 def stamp_of(source: str, ceiling: Limits) -> str:
     """All that must be the same for a checkpoint to fit."""
-    return hashlib.sha256(ascii((FORMAT, sys.version_info[:2], source, ceiling)).encode()).hexdigest()
+    return hashlib.sha256(ascii((FORMAT, sys.version_info[:3], source, ceiling)).encode()).hexdigest()
 
 
 @dataclass(frozen=True)

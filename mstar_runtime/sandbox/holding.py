@@ -31,8 +31,9 @@ class _Record(NamedTuple):
     number: int
 
     def shown(self, column: str) -> Any:
-        bare = self[:3] == (None, None, None)  # Chroma gives such a record an empty metadata, and any other None
-        return {} if bare and column == "metadatas" else copied(getattr(self, column))
+        if column == "metadatas" and self.metadatas is None and self.uris is not None:
+            return {}  # as Chroma does, which keeps a uri in the metadata and takes it out again
+        return copied(getattr(self, column))
 
 
 @dataclass
