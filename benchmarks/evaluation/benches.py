@@ -39,6 +39,7 @@ def bench_for(
     attempts: int = 0,
     episodes: Sequence[int] | None = None,
     scorer_version: int | None = None,
+    query_sees_earlier: bool = True,
 ) -> Bench:
     """The scorer is its newest version, unless one is named."""
     scorer = scorer or dataset.scorer
@@ -65,6 +66,8 @@ def bench_for(
     }
     if version > 1:  # benches that were stored before scorers had versions keep their digests
         fields["scorer_version"] = version
+    if query_sees_earlier and not cast.agent.builtin and dataset.cases.exclude(earlier=[]).exists():
+        fields["query_sees_earlier"] = True  # elsewhere it changes no request, so those benches keep their digests
     digest = hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
     return Bench.objects.get_or_create(digest=digest, defaults={"team_id": dataset.team_id, **fields})[0]
 
@@ -93,6 +96,7 @@ def open_scope(source: str, bench: Bench, scope: Scope, charge: Charge) -> Itera
     with ExitStack() as stack:
         models, replies = stack.enter_context(open_models(bench.agent, bench.embedder, charge))
         judge = stack.enter_context(open_door(bench.judge, "judge", charge)) if bench.judge else None
+        models = replace(models, query_sees_earlier=bench.query_sees_earlier)
         memory = stack.enter_context(Memory(source, models, bench.ceiling))
         stream = Stream(memory, Task(scorer_for(bench.scorer, bench.scorer_version), judge, environment), episodes)
         yield OpenScope(stream, episodes, records, replies)

@@ -283,6 +283,7 @@ def _recast(bench: Bench, cast: Cast) -> Bench:
         cast,
         scorer=bench.scorer,
         scorer_version=bench.scorer_version,
+        query_sees_earlier=bench.query_sees_earlier,
         limits=bench.limits,
         attempts=bench.attempts,
         episodes=bench.episodes,
