@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mstar_runtime.chat import ToolCall
+from .chat import ToolCall
 
 _ROLES = {
     "human": "user",

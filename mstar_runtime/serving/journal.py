@@ -1,153 +1,129 @@
-"""An exported memory's file: every event, model reply and embedding, from which any scope can be rebuilt."""
+"""The truth of a served memory: each scope's events, from which it can be rebuilt."""
 
-import hashlib
 import json
-import sqlite3
-import threading
-from array import array
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from ..chat import Embedder, Reply, Request, Usage
+from .events import COLUMNS, Event, Order, parse_time, sortable
+from .failures import DuplicateEpisode as DuplicateEpisode
+from .failures import JournalError as JournalError
+from .failures import NotForgotten as NotForgotten
+from .scope_store import ScopeStore as ScopeStore
+from .store import connect
+from .store.base import FORMAT as FORMAT
+from .store.base import Run
+from .store.sqlite import APPLICATION_ID as APPLICATION_ID
 
-FORMAT = 1
-APPLICATION_ID = 0x4D535452
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS events (
-    seq INTEGER PRIMARY KEY AUTOINCREMENT, scope TEXT NOT NULL, kind TEXT NOT NULL, episode TEXT, body TEXT NOT NULL
-);
-CREATE INDEX IF NOT EXISTS events_of_scope ON events (scope, seq);
-CREATE UNIQUE INDEX IF NOT EXISTS one_episode_an_id ON events (scope, episode);
-CREATE TABLE IF NOT EXISTS replies (
-    scope TEXT, key TEXT, stage TEXT, after INTEGER, body TEXT, PRIMARY KEY (scope, key)
-);
-CREATE TABLE IF NOT EXISTS vectors (scope TEXT, key TEXT, vector BLOB, PRIMARY KEY (scope, key));
-CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
-
-
-class JournalError(Exception):
-    pass
+SCRUB_SECONDS = 5.0
 
 
 class Journal:
     def __init__(self, path: str | Path) -> None:
-        self._lock = threading.Lock()
-        try:
-            self._db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
-            self._check(path)
-            self._db.executescript(
-                f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; {_SCHEMA}"
-            )
-        except sqlite3.Error as error:
-            raise JournalError(f"{path} cannot be opened as a memory: {error}.") from None
+        """`path` may be the address of a PostgreSQL database."""
+        self.database = connect(path)
 
     def close(self) -> None:
-        with self._lock:
-            self._db.close()
+        self.database.close()
 
     def run(self, sql: str, *values: object) -> list[Any]:
-        with self._lock:
-            return self._db.execute(sql, values).fetchall()
+        return self.database.run(sql, *values)
 
     def run_together(self, statements: Iterable[tuple[str, Sequence[object]]]) -> None:
-        with self._lock, self._db:
-            self._db.execute("BEGIN IMMEDIATE")
+        with self.database.transaction() as run:
             for sql, values in statements:
-                self._db.execute(sql, values)
+                run(sql, *values)
+
+    def encoded(self, body: dict[str, Any]) -> str:
+        return self.database.padding + json.dumps(body, ensure_ascii=False)
+
+    def append(self, scope: str, kind: str, body: dict[str, Any], episode: str | None = None) -> int:
+        with self.database.transaction(scope) as run:
+            return self.insert(run, scope, kind, body, episode).seq
+
+    def write(self, episodes: Sequence[tuple[str, str, dict[str, Any]]]) -> list[Event]:
+        """Each is a scope, an id and a body. All are stored, or none."""
+        with self.database.transaction(*{scope for scope, _, _ in episodes}) as run:
+            return [self.insert(run, scope, "write", body, episode) for scope, episode, body in episodes]
+
+    def insert(
+        self,
+        run: Run,
+        scope: str,
+        kind: str,
+        body: dict[str, Any],
+        episode: str | None = None,
+        order: Order | None = None,
+    ) -> Event:
+        time = parse_time(body.get("time"))
+        when = time and sortable(time)
+        latest = "SELECT coalesce(max(place), '') FROM events WHERE scope = ?"
+        place, rank = order or (when or run(latest, scope)[0][0], None)
+        rows = run(
+            "INSERT INTO events (scope, kind, episode, place, rank, time, body) VALUES (?, ?, ?, ?, ?, ?, ?) "
+            "ON CONFLICT (scope, episode) DO NOTHING RETURNING seq",
+            *(scope, kind, episode, place, rank, when, self.encoded(body)),
+        )
+        if not rows:
+            raise DuplicateEpisode(f"The scope {scope!r} already has an episode {episode!r}. Update or forget it.")
+        return Event(rows[0][0], kind, episode or "", (place, rank or rows[0][0]), body)
+
+    def head(self, scope: str) -> int:
+        """The scope's last event. Any change to what the program sees, by any process, raises it."""
+        return int(self.run("SELECT coalesce(max(seq), 0) FROM events WHERE scope = ?", scope)[0][0])
 
     def position(self, scope: str) -> tuple[int, int]:
-        """The count of a scope's events and the last of them. Any change, by any process, changes it."""
+        """The count of a scope's events, and the last of them."""
         count, last = self.run("SELECT count(*), coalesce(max(seq), 0) FROM events WHERE scope = ?", scope)[0]
         return count, last
 
-    def append(self, scope: str, kind: str, body: dict[str, Any], episode: str | None = None) -> int:
-        sql = "INSERT INTO events (scope, kind, episode, body) VALUES (?, ?, ?, ?) RETURNING seq"
-        return int(self.run(sql, scope, kind, episode, json.dumps(body, ensure_ascii=False))[0][0])
+    def since(self, scope: str, seq: int) -> list[Event]:
+        rows = self.run(f"SELECT {COLUMNS} FROM events WHERE scope = ? AND seq > ? ORDER BY seq", scope, seq)
+        return [Event.from_row(row) for row in rows]
 
     def events(self, scope: str) -> list[tuple[int, str, str, dict[str, Any]]]:
-        rows = self.run("SELECT seq, kind, episode, body FROM events WHERE scope = ? ORDER BY seq", scope)
-        return [(seq, kind, episode, json.loads(body)) for seq, kind, episode, body in rows]
+        return [(event.seq, event.kind, event.id, event.body) for event in self.since(scope, 0)]
 
-    def model(self, role: str) -> str:
-        return next((name for (name,) in self.run("SELECT value FROM facts WHERE name = ?", role)), "")
+    def scopes(self, limit: int = 2**62, offset: int = 0) -> list[str]:
+        sql = "SELECT DISTINCT scope FROM events WHERE kind = 'write' ORDER BY scope LIMIT ? OFFSET ?"
+        return [scope for (scope,) in self.run(sql, limit, offset)]
+
+    def episodes(self, scope: str, limit: int, offset: int = 0, *, newest_first: bool = False) -> list[Event]:
+        order = "4 DESC, 5 DESC" if newest_first else "4, 5"
+        sql = f"SELECT {COLUMNS} FROM events WHERE scope = ? AND kind = 'write' ORDER BY {order} LIMIT ? OFFSET ?"
+        return [Event.from_row(row) for row in self.run(sql, scope, limit, offset)]
+
+    def episode(self, scope: str, episode: str, run: Run | None = None) -> Event | None:
+        rows = (run or self.run)(f"SELECT {COLUMNS} FROM events WHERE scope = ? AND episode = ?", scope, episode)
+        return Event.from_row(rows[0]) if rows else None
+
+    def first_hidden(self, scope: str, now: datetime | None) -> str | None:
+        """The earliest time of an episode that a read at `now` must not see."""
+        sql = "SELECT min(time) FROM events WHERE scope = ? AND time >= ?"
+        return self.run(sql, scope, sortable(now))[0][0] if now else None
+
+    def fact(self, name: str) -> str:
+        return next((value for (value,) in self.run("SELECT value FROM facts WHERE name = ?", name)), "")
+
+    def note(self, name: str, value: str, run: Run | None = None) -> None:
+        sql = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+        (run or self.run)(sql, name, value)
 
     def note_model(self, role: str, name: str, outdated: str) -> None:
         """When a model changes, `outdated` is run.
 
         What built the memory stays, so that it can still be rebuilt free.
         """
-        if self.model(role) != name:
-            self.run_together([(outdated, ()), ("REPLACE INTO facts VALUES (?, ?)", (role, name))])
+        if self.fact(role) != name:
+            with self.database.transaction() as run:
+                run(outdated)
+                self.note(role, name, run)
 
     def scrub(self) -> None:
         """Leave no deleted byte in the file or in its log."""
-        self.run("VACUUM")
-        self.run("PRAGMA wal_checkpoint(TRUNCATE)")
-
-    def _check(self, path: str | Path) -> None:
-        (owner,), (version,) = self.run("PRAGMA application_id")[0], self.run("PRAGMA user_version")[0]
-        if owner != APPLICATION_ID and self.run("SELECT 1 FROM sqlite_master"):
-            raise JournalError(f"{path} is another program's database. Choose a new file.")
-        if version > FORMAT:
-            raise JournalError(
-                f"{path} has format {version}, and this package reads up to {FORMAT}. "
-                "Export it again from a newer Mstar."
+        if not self.database.scrub(SCRUB_SECONDS):
+            raise NotForgotten(
+                "The text is out of every answer, but may still be in the store's files, because another connection "
+                "is in the middle of reading them. Call `forget` again when it has finished."
             )
-
-
-class ScopeStore:
-    """One scope's call store and embedding cache. It notes what it is asked for, so that the rest can be purged."""
-
-    def __init__(self, journal: Journal, scope: str, embedder: Embedder) -> None:
-        self.namespace = "journal"
-        self.after = 0  # the last event so far
-        self.used: set[str] = set()
-        self._journal, self._scope, self._embedder = journal, scope, embedder
-
-    def find(self, key: str, request: Request) -> Reply | None:
-        self.used.add(key)
-        for (body,) in self._journal.run("SELECT body FROM replies WHERE scope = ? AND key = ?", self._scope, key):
-            stored = json.loads(body)
-            return Reply(stored["text"], Usage(**stored["usage"]))
-        return None
-
-    def reserve(self, key: str, request: Request, worst: Usage) -> int:
-        return 0
-
-    def settle(
-        self,
-        ticket: int,
-        key: str,
-        request: Request,
-        reply: Reply | None,
-        *,
-        keep: bool,
-        error: str = "",
-        maybe_billed: bool = False,
-    ) -> Reply | None:
-        if reply and keep:  # unless its scope was forgotten while it was on its way
-            body = json.dumps({"text": reply.text, "usage": asdict(reply.usage)}, ensure_ascii=False)
-            sql = "INSERT OR IGNORE INTO replies SELECT ?, ?, ?, ?, ? WHERE ?"
-            self._journal.run(sql, self._scope, key, request.stage, self.after, body, self.after >= 0)
-        return reply
-
-    def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        keys = {hashlib.sha256(text.encode()).hexdigest()[:32]: text for text in texts}
-        self.used.update(keys)
-        sql = "SELECT key, vector FROM vectors WHERE scope = ? AND key = ?"
-        found = {keys[key]: vector for wanted in keys for key, vector in self._journal.run(sql, self._scope, wanted)}
-        if missing := {key: text for key, text in keys.items() if text not in found}:
-            fresh = [array("f", vector).tobytes() for vector in self._embedder.embed(list(missing.values()))]
-            self._journal.run_together(
-                ("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", (self._scope, *row))
-                for row in zip(missing, fresh, strict=True)
-            )
-            found.update(zip(missing.values(), fresh, strict=True))
-        return [array("f", found[text]).tolist() for text in texts]

@@ -3,102 +3,93 @@
 import asyncio
 import logging
 import os
-import threading
+import time as clock
 import uuid
-from collections import OrderedDict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from datetime import UTC, datetime
-from itertools import groupby
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from dataclasses import asdict
+from functools import wraps
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, ParamSpec, Self, TypeVar
 
-from ..calls.throttle import Throttle
-from ..chat import Embedder, Message
-from ..contract import CEILING, Episode, Limits
-from ..door import Door
-from ..errors import ProgramError, Unreadable
-from ..memory import Memory, Models, Recall
-from ..text import clean
-from . import models as serving_models
-from .journal import Journal, ScopeStore
+from ..errors import ModelError, ProgramError
+from . import builds, forgetting, inputs
+from .events import Event
+from .events import StoredEpisode as StoredEpisode
+from .extraction import Extractor
+from .failures import DuplicateEpisode as DuplicateEpisode
+from .failures import JournalError as JournalError
+from .failures import NotForgotten as NotForgotten
+from .failures import unknown_episode
+from .follower import Follower
+from .inputs import Name, Text, Time
+from .journal import FORMAT, Journal
+from .models import Choice
+from .program import Program
+from .reading import Asking, Reader
+from .reading import Recalled as Recalled
+from .recalls import DAYS, Recalls
+from .scope_store import Spares
+from .scopes import Scopes
 
 logger = logging.getLogger("mstar")
 DEFAULT_SCOPE = "default"
-Time = datetime | str | None
+OPEN_SCOPES = 32
+TURN_SECONDS = 5.0  # that a forgetting waits for its scope
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
-class _Slot:
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.users = 0
-        self.live: _Live | None = None
+class _Parts:
+    """All that has threads, locks or sandboxes, and so belongs to one process."""
 
-    def drop(self) -> None:
-        if self.live:
-            self.live.memory.close()
-        self.live = None
+    def __init__(self, program: Program, recalls: Recalls, room: int) -> None:
+        self.program, self.extractor = program, Extractor(program)
+        self.scopes = Scopes(program, self.extractor, room)
+        self.follower = Follower(program, self.extractor, self.scopes)
+        self.reader = Reader(program, self.scopes, recalls)
 
 
-class _Live:
-    """A scope that is built, and in step with its journal."""
+def _in_a_thread(method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    @wraps(method)
+    async def twin(*arguments: Any, **options: Any) -> Any:
+        memory, *rest = arguments
+        return await asyncio.to_thread(getattr(memory, method.__name__), *rest, **options)  # a subclass's, if any
 
-    def __init__(self, memory: Memory, store: ScopeStore, journal: Journal, scope: str) -> None:
-        self.memory, self.store, self._journal, self._scope = memory, store, journal, scope
-        self.position = (0, 0)
-
-    def replay(self) -> None:
-        events = self._journal.events(self._scope)
-        self.position = (len(events), events[-1][0] if events else 0)
-        self.store.after = self.position[1]
-        for kind, group in groupby(events, key=lambda event: event[1]):
-            if kind == "write":
-                self.memory.write(
-                    [Episode(key, body["text"], _moment(body["time"]), body["outcome"]) for _, _, key, body in group]
-                )
-            elif kind == "consolidate":
-                self.memory.consolidate()
-            for *_, body in group if kind == "read" else ():
-                earlier = [Message.from_json(each) for each in body.get("earlier", ())]
-                self.memory.recall([body["question"]], _moment(body["now"]), [earlier])
-
-    def record(self, kind: str, body: dict[str, Any], episode: str | None = None) -> None:
-        self.store.after = self._journal.append(self._scope, kind, body, episode)
-        self.position = (self.position[0] + 1, self.store.after)
-
-    def recall(self, question: str, now: datetime | None, earlier: Sequence[Message]) -> Recall:
-        consolidations = len(self.memory.consolidations)
-        [recall] = self.memory.recall([question], now, [earlier])
-        if len(self.memory.consolidations) > consolidations:
-            self.record("consolidate", {})
-        if self.memory.declaration.stateful_read:
-            self.record(
-                "read",
-                {"question": question, "now": now and now.isoformat(), "earlier": [each.to_json() for each in earlier]},
-            )
-        return recall
+    return twin
 
 
 class ShippedMemory:
-    """Safe to share between threads. Each open scope is a sandboxed process, and the least recently used are closed."""
+    """Safe to share between threads, and to use on both sides of a `fork()`."""
 
     source: ClassVar[str]
     scored: ClassVar[dict[str, Any]]
 
-    def __init__(self, path: str | Path = ":memory:", *, max_open_scopes: int = 8, **models: Any) -> None:
-        """`models` are model, base_url, api_key, embedding_model and azure_api_version."""
-        choice = serving_models.Choice(**models)
-        self._agent = serving_models.Agent(choice, self.scored)
-        self._throttle = Throttle(int(os.environ.get("MSTAR_CONCURRENCY") or 16))
+    def __init__(
+        self,
+        path: str | Path = ":memory:",
+        *,
+        max_open_scopes: int = OPEN_SCOPES,
+        keep_recalls_days: float | None = None,
+        **models: Any,
+    ) -> None:
+        """`path` may be a PostgreSQL address.
+
+        `models` are model, base_url, api_key, embedding_model and azure_api_version.
+        """
+        self._choice, self._room = Choice(**models), max_open_scopes
+        days = _recall_days(keep_recalls_days)
         self._journal = Journal(path)
-        self._journal.note_model("agent", self._agent.name, "DELETE FROM replies WHERE stage = 'answer'")
-        choice = choice.keeping(self._journal.model("embedder"), self.scored)
-        self._embedder: Embedder = serving_models.embedder_for(choice, self.scored)
-        self._reranker = serving_models.reranker_for(choice, self.scored)
-        self._journal.note_model("embedder", choice.embedder_name(self.scored), "DELETE FROM vectors")
-        self._room = max(1, max_open_scopes)
-        self._slots: OrderedDict[str, _Slot] = OrderedDict()
-        self._lock = threading.Lock()
+        self._recalls = Recalls(self._journal, days)
+        self._by_process: dict[int, _Parts] = {}  # a child keeps its parent's, so that nothing of them is finalised
+        try:
+            program = self._parts.program
+            self._journal.note_model("agent", program.model.name, "DELETE FROM replies WHERE stage = 'answer'")
+            builds.check(program, self._parts.extractor)
+            self._recalls.sweep_if_due()
+        except BaseException:
+            self._journal.close()
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -106,153 +97,184 @@ class ShippedMemory:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def close(self) -> None:
-        for slot in list(self._slots.values()):
-            with slot.lock:
-                slot.drop()
-        self._journal.close()
+    def close(self, timeout: float | None = None) -> None:
+        """Finishes the work behind the writes, unless it stalls or takes longer, and checkpoints the open scopes."""
+        try:
+            if parts := self._by_process.get(os.getpid()):
+                parts.follower.stop(timeout)
+                parts.scopes.close()
+        finally:
+            self._journal.close()
 
     def write(
         self,
-        text: str,
-        scope: str = DEFAULT_SCOPE,
+        text: Text,
+        scope: Name = DEFAULT_SCOPE,
         *,
         time: Time = None,
         outcome: str | None = None,
-        id: str | None = None,  # noqa: A002
+        id: Name | None = None,  # noqa: A002
+        metadata: Mapping[str, Any] | None = None,
     ) -> str:
-        """Returns the episode's id. As in an evaluation, a program's own error is logged, and the episode is kept."""
-        episode = Episode(id or uuid.uuid4().hex[:12], clean(text), _moment(time), outcome)
-        with self._open(scope) as live:
-            if self._journal.run("SELECT 1 FROM events WHERE scope = ? AND episode = ?", scope, episode.id):
-                raise ValueError(f"The scope {scope!r} already has an episode {episode.id!r}. Forget it first.")
-            [written] = live.memory.write([episode])
-            body = {
-                "text": episode.text,
-                "time": episode.time and episode.time.isoformat(),
-                "outcome": outcome,
-                "calls": written.outcome.calls,
-            }
-            live.record("write", body, episode.id)
-        if problem := written.outcome.error or written.outcome.fault:
-            logger.warning("Writing the episode %s: %s", episode.id, problem)
-        return episode.id
+        """Returns the episode's id once it is durable, before any model is called. Every later read sees it.
 
-    def read(self, question: str, scope: str = DEFAULT_SCOPE, *, now: Time = None) -> str:
-        """The context that the agent would be shown."""
-        return self._recall(question, scope, now)[1].context
+        As in an evaluation, a program's own error is logged, and the episode is kept.
+        """
+        item = {"text": text, "time": time, "outcome": outcome, "id": id, "metadata": metadata}
+        return self.write_many([item], scope)[0]
 
-    def answer(
-        self, question: str | Sequence[Mapping[str, str]], scope: str = DEFAULT_SCOPE, *, now: Time = None
-    ) -> str:
+    def write_many(self, items: Iterable[Mapping[str, Any]], scope: Name = DEFAULT_SCOPE) -> list[str]:
+        """Each item has `write`'s arguments. All are stored, or none."""
+        if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
+            raise TypeError(f"`items` must be a list of mappings, not {type(items).__name__}.")
+        episodes, parts = [inputs.item(item, scope) for item in items], self._parts
+        if parts.program.extracts:
+            parts.program.model.check_chosen()
+        self._recalls.sweep_if_due()
+        events = self._journal.write(episodes)
+        by_scope: dict[str, list[Event]] = {}
+        for (name, _, _), event in zip(episodes, events, strict=True):
+            by_scope.setdefault(name, []).append(event)
+        for name, written in by_scope.items():
+            parts.follower.follow(name, written)
+        return [event.id for event in events]
+
+    def update(
+        self,
+        id: Name,  # noqa: A002
+        text: Text,
+        scope: Name = DEFAULT_SCOPE,
+        *,
+        time: Time = None,
+        outcome: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> None:
+        """What is not given stays as it was. Raises KeyError for an unknown episode."""
+        name, body = inputs.name(scope, "scope"), inputs.episode(text, time, outcome, metadata)
+        given = {"text": text, "time": time, "outcome": outcome, "metadata": metadata}
+        changes = {key: body[key] for key, value in given.items() if value is not None}
+        event, spares = forgetting.replace(self._journal, name, inputs.name(id, "id"), changes)
+        self._journal.database.scrub(0)
+        if event:
+            self._rebuild(name, spares)
+            self._parts.follower.follow(name, [event])
+
+    def recall(
+        self, question: Text, scope: Name = DEFAULT_SCOPE, *, now: Time = None, timeout: float | None = None
+    ) -> Recalled:
+        """Where a model is down, or slower than `timeout` seconds allow, it does without, and says `degraded`."""
+        seconds = None if timeout is None else inputs.amount(timeout, "timeout")
+        asking, parts = self._begin(question, scope, now), self._parts
+        recall, degraded = parts.reader.in_time(asking, seconds)
+        prompt = parts.program.front.prompt(recall)
+        recalled = Recalled(uuid.uuid4().hex, recall.context, tuple(recall.sources), prompt, degraded)
+        kept = {"sources": recalled.sources, "degraded": bool(degraded), "head": asking.head, "feedback": None}
+        self._recalls.keep(recalled.id, asking.scope, asking.head, asking.question.to_json() | kept)
+        return recalled
+
+    def read(self, question: Text, scope: Name = DEFAULT_SCOPE, *, now: Time = None) -> str:
+        """The context that the agent would be shown. It never degrades, and so raises ModelError in an outage."""
+        return self._parts.reader.exactly(self._begin(question, scope, now)).context
+
+    def answer(self, question: Text, scope: Name = DEFAULT_SCOPE, *, now: Time = None) -> str:
         """`question` may be a list of chat messages that ends with the user's."""
-        turns = [{"role": "user", "content": question}] if isinstance(question, str) else question
-        messages = tuple(Message(turn["role"], clean(turn["content"])) for turn in turns)
-        memory, recall = self._recall(messages[-1].content, scope, now, messages[:-1])
-        return memory.answer(messages, recall).text.strip()
+        return self._parts.reader.answer(self._begin(question, scope, now))
 
-    def forget(self, scope: str = DEFAULT_SCOPE, episode: str | None = None) -> None:
-        """Afterwards the text is in neither the answers nor the file. Raises KeyError for an unknown episode."""
-        with self._slot(scope) as slot:
-            if slot.live:
-                slot.live.store.after = -1
-            slot.drop()
-            try:
-                if episode is None:
-                    self._journal.run_together(
-                        (f"DELETE FROM {table} WHERE scope = ?", [scope]) for table in ("events", "replies", "vectors")
-                    )
-                else:
-                    self._forget_episode(slot, scope, episode)
-            finally:
-                self._journal.scrub()
+    def feedback(self, recall_id: Name, answer: str | None = None, helpful: bool | None = None) -> None:
+        """`answer` is the right one. Raises KeyError for a recall that is not kept."""
+        if helpful is not None and not isinstance(helpful, bool):
+            raise TypeError(f"`helpful` must be True or False, not {type(helpful).__name__}.")
+        given = {"answer": inputs.optional_text(answer, "answer"), "helpful": helpful}
+        if not (said := {key: value for key, value in given.items() if value is not None}):
+            raise ValueError("Give `answer` or `helpful`.")
+        self._recalls.give_feedback(inputs.name(recall_id, "recall_id"), said)
 
-    async def awrite(self, *arguments: Any, **options: Any) -> str:
-        return await asyncio.to_thread(self.write, *arguments, **options)
+    def forget(self, scope: Name = DEFAULT_SCOPE, episode: Name | None = None) -> None:
+        """Afterwards the text is in neither the answers nor the file. The scope's recalls and feedback go too.
 
-    async def aread(self, *arguments: Any, **options: Any) -> str:
-        return await asyncio.to_thread(self.read, *arguments, **options)
-
-    async def aanswer(self, *arguments: Any, **options: Any) -> str:
-        return await asyncio.to_thread(self.answer, *arguments, **options)
-
-    async def aforget(self, *arguments: Any, **options: Any) -> None:
-        await asyncio.to_thread(self.forget, *arguments, **options)
-
-    def _recall(self, question: str, scope: str, now: Time, earlier: Sequence[Message] = ()) -> tuple[Memory, Recall]:
-        with self._open(scope) as live:
-            recall = live.recall(clean(question), _moment(now), earlier)
-        if recall.outcome.fault or recall.outcome.error:
-            raise Unreadable(recall.outcome.fault) if recall.outcome.fault else ProgramError(recall.outcome.error)
-        return live.memory, recall
-
-    def _forget_episode(self, slot: _Slot, scope: str, episode: str) -> None:
-        """Another episode's extraction never saw this one, so it stays. Any other later reply may quote it."""
-        events = self._journal.events(scope)
-        index = next((i for i, event in enumerate(events) if event[2] == episode), None)
-        if index is None:
-            raise KeyError(f"The scope {scope!r} has no episode {episode!r}.")
-        seq, _, _, body = events[index]
-        purges = [("DELETE FROM replies WHERE scope = ? AND key = ?", (scope, key)) for key in body["calls"]]
-        later = (
-            "DELETE FROM replies WHERE scope = ? AND after >= ? AND stage != 'extract'",
-            (scope, events[index - 1][0] if index else 0),
-        )
-        self._journal.run_together([*purges, later, ("DELETE FROM events WHERE seq = ?", [seq])])
-        used = self._built(slot, scope).store.used
-        for table, which in (("vectors", "1"), ("replies", "stage = 'extract'")):
-            keys = self._journal.run(f"SELECT key FROM {table} WHERE scope = ? AND {which}", scope)
-            self._journal.run_together(
-                (f"DELETE FROM {table} WHERE scope = ? AND key = ?", (scope, key)) for (key,) in keys if key not in used
-            )
-
-    @contextmanager
-    def _open(self, scope: str) -> Iterator[_Live]:
-        with self._slot(scope) as slot:
-            yield self._built(slot, scope)
-
-    def _built(self, slot: _Slot, scope: str) -> _Live:
-        if slot.live is None or slot.live.position != self._journal.position(scope):
-            slot.drop()
-            store = ScopeStore(self._journal, scope, self._embedder)
-            builtin = self._agent.name == serving_models.BUILTIN
-            models = Models.behind(
-                Door(self._agent, store, self._throttle),
-                store,
-                builtin=builtin,
-                concurrency=self._throttle.concurrency,
-                reranker=self._reranker,
-            )
-            ceiling = Limits(**vars(CEILING) | self.scored.get("limits", {}))
-            slot.live = _Live(Memory(self.source, models, ceiling), store, self._journal, scope)
-            slot.live.replay()
-        return slot.live
-
-    @contextmanager
-    def _slot(self, scope: str) -> Iterator[_Slot]:
-        with self._lock:
-            slot = self._slots.setdefault(scope, _Slot())
-            self._slots.move_to_end(scope)
-            slot.users += 1
+        Raises KeyError for an unknown episode, and NotForgotten where it must be called again.
+        """
+        name, key = inputs.name(scope, "scope"), None if episode is None else inputs.name(episode, "episode")
+        spares = forgetting.forget(self._journal, name, key)
+        self._parts.scopes.discard(name, only_past=key is not None)
         try:
-            with slot.lock:
-                try:
-                    yield slot
-                except BaseException:
-                    slot.drop()  # it may be ahead of its journal
-                    raise
+            forgetting.finish(self._journal, name, key)
         finally:
-            self._release(slot)
+            self._rebuild(name, spares)
 
-    def _release(self, slot: _Slot) -> None:
-        with self._lock:
-            slot.users -= 1
-            idle = [name for name, each in self._slots.items() if not each.users]
-            closing = [self._slots.pop(name) for name in idle[: max(0, len(self._slots) - self._room)]]
-        for each in closing:
-            each.drop()
+    def scopes(self, limit: int | None = None, offset: int = 0) -> list[str]:
+        """Those that have an episode, by name."""
+        return self._journal.scopes(*inputs.page(limit, offset))
+
+    def episodes(self, scope: Name = DEFAULT_SCOPE, limit: int | None = None, offset: int = 0) -> list[StoredEpisode]:
+        """In the order in which the program sees them."""
+        events = self._journal.episodes(inputs.name(scope, "scope"), *inputs.page(limit, offset))
+        return [event.stored for event in events]
+
+    def episode(self, id: Name, scope: Name = DEFAULT_SCOPE) -> StoredEpisode:  # noqa: A002
+        name, key = inputs.name(scope, "scope"), inputs.name(id, "id")
+        if (event := self._journal.episode(name, key)) is None:
+            raise unknown_episode(name, key)
+        return event.stored
+
+    def export(self, scope: Name = DEFAULT_SCOPE) -> dict[str, Any]:
+        """All that is kept of one user, as JSON, but for vectors and checkpoints, which are made from it."""
+        name = inputs.name(scope, "scope")
+        return {
+            "format": FORMAT,
+            "scope": name,
+            "episodes": [asdict(each) | {"time": each.time and each.time.isoformat()} for each in self.episodes(name)],
+            "recalls": self._recalls.of(name),
+            "reads": [event.body for event in self._journal.since(name, 0) if event.kind == "read"],
+            "replies": self._parts.program.store(name).replies(),
+            "forgotten": forgetting.record(self._journal, name),
+        }
+
+    aclose = _in_a_thread(close)
+    awrite = _in_a_thread(write)
+    awrite_many = _in_a_thread(write_many)
+    aupdate = _in_a_thread(update)
+    arecall = _in_a_thread(recall)
+    aread = _in_a_thread(read)
+    aanswer = _in_a_thread(answer)
+    afeedback = _in_a_thread(feedback)
+    aforget = _in_a_thread(forget)
+    ascopes = _in_a_thread(scopes)
+    aepisodes = _in_a_thread(episodes)
+    aepisode = _in_a_thread(episode)
+    aexport = _in_a_thread(export)
+
+    @property
+    def _parts(self) -> _Parts:
+        if (pid := os.getpid()) not in self._by_process:
+            program = Program(self.source, self.scored, self._journal, self._choice)
+            self._by_process.setdefault(pid, _Parts(program, self._recalls, self._room))
+        return self._by_process[pid]
+
+    def _begin(self, question: Text, scope: Name, now: Time) -> Asking:
+        asked, name = inputs.question(question, now), inputs.name(scope, "scope")
+        self._recalls.sweep_if_due()
+        return self._parts.reader.begin(name, asked)
+
+    def _rebuild(self, scope: str, spares: Spares) -> None:
+        """At once, while the spares are at hand, so that only the replies that saw the text are paid for again."""
+        if not spares:
+            return
+        try:
+            with self._parts.scopes.open(scope, deadline=clock.monotonic() + TURN_SECONDS) as live:
+                live.store.spares = spares
+                try:
+                    live.catch_up()
+                finally:
+                    live.store.spares = Spares()
+        except (ModelError, ProgramError, TimeoutError) as error:
+            logger.warning("The old text is gone, and the next read will rebuild its scope: %s", error)
 
 
-def _moment(time: Time) -> datetime | None:
-    moment = datetime.fromisoformat(time) if isinstance(time, str) else time
-    return moment.astimezone(UTC).replace(tzinfo=None) if moment and moment.tzinfo else moment
+def _recall_days(given: float | None) -> float:
+    if given is not None:
+        return inputs.amount(given, "keep_recalls_days")
+    try:
+        return inputs.amount(float(os.environ.get("MSTAR_KEEP_RECALLS_DAYS") or DAYS), "MSTAR_KEEP_RECALLS_DAYS")
+    except ValueError:
+        raise ValueError("MSTAR_KEEP_RECALLS_DAYS must be a number of days, 0 or more.") from None

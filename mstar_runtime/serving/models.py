@@ -54,17 +54,24 @@ class Agent:
         self._endpoint = Endpoint(choice.endpoint(self.name, options))
         self.max_tokens = self._endpoint.max_tokens
 
-    def send(self, request: Request) -> Reply:
+    @property
+    def first_limit(self) -> int:
+        return self._endpoint.first_limit
+
+    def check_chosen(self) -> None:
         if not self.name:
             raise Unavailable(
                 f"Choose a model, with model= or MSTAR_AGENT_MODEL. This memory was scored with {self._scored_with}."
             )
+
+    def send(self, request: Request) -> Reply:
+        self.check_chosen()
         return (_reader() if self.name == BUILTIN else self._endpoint).send(request)
 
 
-def embedder_for(choice: Choice, scored: dict[str, Any]) -> Embedder:
+def embedder_for(choice: Choice, scored: dict[str, Any], patience: float = 60.0) -> Embedder:
     if (name := choice.embedder_name(scored)) not in BUILTIN_EMBEDDERS:
-        return DoorEmbedder(Door(EmbeddingBackend(choice.endpoint(name, {})), NoStore(), Throttle(8)))
+        return DoorEmbedder(Door(EmbeddingBackend(choice.endpoint(name, {})), NoStore(), Throttle(8), patience))
     return _Local(name)
 
 

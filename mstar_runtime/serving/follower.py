@@ -1,0 +1,79 @@
+"""Does a write's work after it has returned. Whatever is left undone here, the next read does."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
+
+from ..errors import ModelError, ProgramError
+from .background import Background, left_until
+from .events import Event
+from .extraction import Extractor
+from .failures import JournalError
+from .live import Behind
+from .program import Program
+from .scopes import Scopes
+
+logger = logging.getLogger("mstar")
+WORTH_OPENING = 20  # writes, for which another scope may be closed
+STALLED_SECONDS = 8.0
+SAVE_SHARE, SAVE_FEWEST = 0.2, 200  # so that a process that is killed leaves little to replay
+
+
+class Follower:
+    def __init__(self, program: Program, extractor: Extractor, scopes: Scopes) -> None:
+        self._program, self._extractor, self._scopes = program, extractor, scopes
+        self._threads = Background(program.concurrency)
+        self._waiting: dict[str, list[Event]] = {}  # has each scope that a thread is seeing to
+        self._changed = threading.Condition()
+        self._stopped = False
+
+    def follow(self, scope: str, events: Sequence[Event]) -> None:
+        with self._changed:
+            if scope not in self._waiting:
+                self._waiting[scope] = []
+                self._threads.submit(partial(self._work, scope))
+            self._waiting[scope] += events
+
+    def stop(self, seconds: float | None) -> None:
+        """Waits for the work, for as long as it gets on."""
+        deadline = None if seconds is None else time.monotonic() + seconds
+        seen = None
+        while seen != (seen := (self._program.calls, self._scopes.batches, len(self._waiting))):
+            left = left_until(deadline)
+            with self._changed:
+                patience = STALLED_SECONDS if left is None else min(left, STALLED_SECONDS)
+                if self._changed.wait_for(lambda: not self._waiting, patience) or left == 0:
+                    break
+        self._stopped = True
+        self._extractor.abandon()
+
+    def _work(self, scope: str) -> None:
+        while events := self._take(scope):
+            try:
+                self._apply(scope, events)
+            except (ModelError, ProgramError, JournalError, CancelledError) as error:
+                if not self._stopped:
+                    logger.warning("A write is stored, and the next read will try again to apply it: %s", error)
+            except Exception:
+                logger.exception("A write is stored, but could not be applied.")
+
+    def _take(self, scope: str) -> list[Event]:
+        with self._changed:
+            events, self._waiting[scope] = [] if self._stopped else self._waiting[scope], []
+            if not events:
+                del self._waiting[scope]
+                self._changed.notify_all()
+            return events
+
+    def _apply(self, scope: str, events: Sequence[Event]) -> None:
+        if self._program.extracts:
+            for future in [self._extractor.start(scope, event) for event in events]:
+                future.result()
+        if self._scopes.at_hand(scope) or len(events) >= WORTH_OPENING:
+            with self._scopes.open(scope) as live, suppress(Behind):
+                live.catch_up(time.monotonic())  # a reader must not find the scope held by a wait for the model
+                live.save(SAVE_SHARE, SAVE_FEWEST)

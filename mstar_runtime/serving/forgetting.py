@@ -1,0 +1,112 @@
+"""Takes an episode or a scope out of a journal, in one transaction with all that may hold its text.
+
+A `forget` event stays, with ids only. It tells other processes, and whoever has made cases from the journal.
+"""
+
+import hashlib
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from .events import Event
+from .failures import unknown_episode
+from .journal import Journal
+from .scope_store import Spares
+from .store.base import Run
+
+
+def forget(journal: Journal, scope: str, episode: str | None) -> Spares:
+    """`finish` must follow."""
+    unfinished = _mark(scope, episode)
+    with journal.database.transaction(scope) as run:
+        if episode is None:
+            spares = _forget_scope(journal, run, scope)
+        elif event := journal.episode(scope, episode, run):
+            spares = _remove(journal, run, scope, event, with_reads=True)
+        elif run("SELECT 1 FROM facts WHERE name = ?", unfinished):
+            return Spares()
+        else:
+            raise unknown_episode(scope, episode)
+        journal.note(unfinished, "", run)
+        return spares
+
+
+def finish(journal: Journal, scope: str, episode: str | None) -> None:
+    journal.scrub()
+    with journal.database.transaction(durable=False) as run:
+        run("DELETE FROM facts WHERE name = ?", _mark(scope, episode))
+
+
+def replace(journal: Journal, scope: str, episode: str, changes: dict[str, Any]) -> tuple[Event | None, Spares]:
+    """The episode keeps its place unless its time changes. There is a new event if the program would see a change."""
+    with journal.database.transaction(scope) as run:
+        if (old := journal.episode(scope, episode, run)) is None:
+            raise unknown_episode(scope, episode)
+        body = old.body | changes
+        if all(body[key] == old.body[key] for key in ("text", "time", "outcome")):
+            run("UPDATE events SET body = ? WHERE seq = ?", journal.encoded(body), old.seq)
+            return None, Spares()
+        spares = _remove(journal, run, scope, old, with_reads=False)
+        order = old.order if body["time"] == old.body["time"] else None
+        return journal.insert(run, scope, "write", body, episode, order), spares
+
+
+def record(journal: Journal, scope: str) -> list[dict[str, Any]]:
+    rows = journal.run("SELECT body FROM events WHERE scope = ? AND kind = 'forget' ORDER BY seq", scope)
+    return [{key: json.loads(body)[key] for key in ("at", "what", "episodes", "recalls")} for (body,) in rows]
+
+
+def _forget_scope(journal: Journal, run: Run, scope: str) -> Spares:
+    known = run("SELECT 1 FROM events WHERE scope = ? LIMIT 1", scope)
+    recalls = _drop_recalls(run, scope)
+    if not (known or recalls) and (homes := run("SELECT scope FROM events WHERE episode = ? LIMIT 1", scope)):
+        raise ValueError(
+            f"{scope!r} is an episode, not a scope. To forget it, give scope={homes[0][0]!r} and episode={scope!r}."
+        )
+    removed = run("DELETE FROM events WHERE scope = ? AND kind != 'forget' RETURNING episode", scope)
+    for table in ("replies", "vectors", "checkpoints"):
+        run(f"DELETE FROM {table} WHERE scope = ?", scope)
+    episodes = [episode for (episode,) in removed if episode is not None]
+    _leave_record(journal, run, scope, what="scope", episodes=episodes, recalls=recalls, rebuild=True)
+    return Spares()
+
+
+def _remove(journal: Journal, run: Run, scope: str, event: Event, *, with_reads: bool) -> Spares:
+    """Any question may have quoted the episode, even one that was asked before it was written."""
+    spares, stateful = Spares(), _has(run, scope, "read")
+    entangled = stateful or _has(run, scope, "consolidate")
+    for table, column, kept in (("replies", "body", spares.replies), ("vectors", "vector", spares.vectors)):
+        run(f"DELETE FROM {table} WHERE scope = ? AND expires IS NOT NULL", scope)
+        delete = f"DELETE FROM {table} WHERE scope = ? AND {{}} RETURNING key, since, {column}"
+        rows = run(delete.format("after >= ? AND since <= ?"), scope, event.seq, event.seq)
+        rows += run(delete.format("since = 0"), scope) if stateful and with_reads else []
+        for key, since, value in rows:
+            kept[key] = value
+            entangled |= since == 0
+    run("DELETE FROM events WHERE seq = ?", event.seq)
+    run("DELETE FROM checkpoints WHERE scope = ?", scope)
+    if with_reads:
+        run("DELETE FROM events WHERE scope = ? AND kind = 'read'", scope)
+    recalls = _drop_recalls(run, scope) if with_reads else []
+    what = "episode" if with_reads else "version"
+    _leave_record(
+        journal, run, scope, what=what, episodes=[event.id], recalls=recalls, rebuild=entangled, seq=event.seq
+    )
+    return spares if entangled else Spares()
+
+
+def _has(run: Run, scope: str, kind: str) -> bool:
+    return bool(run("SELECT 1 FROM events WHERE scope = ? AND kind = ? LIMIT 1", scope, kind))
+
+
+def _drop_recalls(run: Run, scope: str) -> list[str]:
+    return [recall for (recall,) in run("DELETE FROM recalls WHERE scope = ? RETURNING id", scope)]
+
+
+def _leave_record(journal: Journal, run: Run, scope: str, **body: Any) -> None:
+    """With `rebuild`, more than the episode has changed, so a program's `delete` is not enough."""
+    journal.insert(run, scope, "forget", {"at": datetime.now(UTC).isoformat(), **body}, order=("", 0))
+
+
+def _mark(scope: str, episode: str | None) -> str:
+    return f"unfinished {hashlib.sha256(json.dumps([scope, episode]).encode()).hexdigest()}"

@@ -1,0 +1,172 @@
+"""A caller's arguments, in the one form in which they are stored. Each refusal names the argument."""
+
+import json
+import math
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from numbers import Integral, Real
+from typing import Any
+
+from ..chat import Message
+from ..conversation import Turn, transcript, turns_of
+from ..text import clean
+
+Name = str | int | uuid.UUID
+Time = datetime | date | str | float | None
+Text = str | Sequence[Mapping[str, Any]]
+
+NAME_BYTES = 1_000  # a scope and an id together must fit an entry of a PostgreSQL index
+_LARGEST_COUNT = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Question:
+    messages: tuple[Message, ...]
+    position: int  # of the message that is asked
+    now: datetime | None
+
+    @property
+    def text(self) -> str:
+        return self.messages[self.position].content
+
+    @property
+    def earlier(self) -> tuple[Message, ...]:
+        return self.messages[: self.position]
+
+    def to_json(self) -> dict[str, Any]:
+        earlier = [each.to_json() for each in self.earlier]
+        return {"question": self.text, "now": self.now and self.now.isoformat(), "earlier": earlier}
+
+
+def name(value: object, argument: str) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | Integral | uuid.UUID):
+        raise _wrong_type(argument, "a string, an integer or a UUID", value)
+    text = value if isinstance(value, str) else str(value)
+    if clean(text) != text:
+        raise ValueError(f"`{argument}` holds a NUL or a lone surrogate.")
+    if len(text.encode()) > NAME_BYTES:
+        raise ValueError(f"`{argument}` is longer than {NAME_BYTES:,} bytes.")
+    return text
+
+
+def moment(value: object, argument: str) -> datetime | None:
+    """Naive. A time with a zone, or in seconds since 1970, is put on UTC."""
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, date | str | Real):
+        raise _wrong_type(argument, "a datetime, a date, ISO 8601 text or seconds since 1970", value)
+    try:
+        time = datetime.fromtimestamp(float(value), UTC) if isinstance(value, Real) else _dated(value)
+        return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
+    except (ValueError, OverflowError, OSError):
+        raise ValueError(
+            f"`{argument}` must be like 2026-03-02T09:30:00Z, or seconds since 1970, in the years 1 to 9999."
+        ) from None
+
+
+def optional_text(value: object, argument: str) -> str | None:
+    if value is not None and not isinstance(value, str):
+        raise _wrong_type(argument, "a string", value)
+    return value and clean(value)
+
+
+def count(value: object, argument: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, int):
+        raise _wrong_type(argument, "an integer", value)
+    if value < 0:
+        raise ValueError(f"`{argument}` must not be negative.")
+    return min(value, _LARGEST_COUNT)
+
+
+def page(limit: object, offset: object) -> tuple[int, int]:
+    return _LARGEST_COUNT if limit is None else count(limit, "limit"), count(offset, "offset")
+
+
+def amount(value: object, argument: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise _wrong_type(argument, "a number", value)
+    if not 0 <= value < math.inf:
+        raise ValueError(f"`{argument}` must be finite, and not negative.")
+    return float(min(value, 1e6))  # a wait can be no longer
+
+
+def episode(text: object, time: object = None, outcome: object = None, metadata: object = None) -> dict[str, Any]:
+    """The body of its event."""
+    when = moment(time, "time")
+    said = clean(text if isinstance(text, str) else transcript(_turns(text, "text")))
+    return {
+        "text": said,
+        "time": when and when.isoformat(),
+        "outcome": optional_text(outcome, "outcome"),
+        "metadata": _metadata(metadata),
+    }
+
+
+def episode_id(value: object) -> str:
+    return uuid.uuid4().hex[:12] if value is None or value == "" else name(value, "id")
+
+
+def item(given: object, scope: object) -> tuple[str, str, dict[str, Any]]:
+    """The scope, id and body of a mapping of `write`'s arguments."""
+    if not isinstance(given, Mapping):
+        raise _wrong_type("items", "mappings with `text`", given)
+    if unknown := given.keys() - {"text", "scope", "id", "time", "outcome", "metadata"}:
+        raise ValueError(f"One of `items` has the unknown key {min(map(repr, unknown))}.")
+    body = episode(*(given.get(key) for key in ("text", "time", "outcome", "metadata")))
+    return name(given.get("scope", scope), "scope"), episode_id(given.get("id")), body
+
+
+def question(value: object, now: object) -> Question:
+    """Of chat messages, the user's last is the question."""
+    if isinstance(value, str):
+        return Question((Message("user", clean(value)),), 0, moment(now, "now"))
+    turns = _turns(value, "question")
+    asked = max((index for index, turn in enumerate(turns) if turn.role == "user"), default=len(turns) - 1)
+    return Question(tuple(map(_message, turns)), asked, moment(now, "now"))
+
+
+def _dated(value: date | str) -> datetime:
+    if isinstance(value, datetime):
+        return datetime.combine(value.date(), value.timetz())  # a subclass may print what cannot be read back
+    return datetime.fromisoformat(value if isinstance(value, str) else value.isoformat())
+
+
+def _turns(value: object, argument: str) -> tuple[Turn, ...]:
+    if isinstance(value, bytes | bytearray) or not isinstance(value, Sequence):
+        raise _wrong_type(argument, "a string or a list of chat messages", value)
+    try:
+        turns = turns_of(value)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"`{argument}` cannot be read as chat messages: {error}.") from None
+    if all(turn.role == "system" for turn in turns):
+        raise ValueError(f"`{argument}` has no message with text in it, other than the system's.")
+    return turns
+
+
+def _message(turn: Turn) -> Message:
+    if turn.role in ("system", "user", "assistant"):
+        return Message(turn.role, clean(turn.body))
+    return Message("user", clean(f"{turn.speaker}: {turn.body}"))
+
+
+def _metadata(value: object) -> dict[str, Any]:
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping):
+        raise _wrong_type("metadata", "a mapping", value)
+    try:
+        return dict(json.loads(clean(json.dumps(dict(value), ensure_ascii=False, allow_nan=False, default=_plain))))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ValueError(f"`metadata` must be JSON: {error}.") from None
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, date | uuid.UUID):
+        return value.isoformat() if isinstance(value, date) else str(value)
+    raise TypeError(f"it holds a {type(value).__name__}")
+
+
+def _wrong_type(argument: str, wanted: str, value: object) -> TypeError:
+    return TypeError(f"`{argument}` must be {wanted}, not {type(value).__name__}.")

@@ -1,0 +1,287 @@
+"""One scope's running memory, kept in step with its journal. One thread uses it at a time."""
+
+import logging
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager, suppress
+from itertools import islice, takewhile
+from operator import attrgetter
+from typing import Any, cast
+
+from ..agent import Agent, Filled
+from ..chat import Message
+from ..contract import Declaration, Episode
+from ..errors import LimitExceeded, ModelError, ProgramError, RequestFault, Unavailable
+from ..memory import Memory, Recall
+from . import checkpoints
+from .background import left_until
+from .checkpoints import Progress
+from .events import Event, parse_time, sortable
+from .extraction import Extracted, Extractor
+from .failures import JournalError
+from .inputs import Question
+from .program import Program
+from .scope_store import Origin
+
+logger = logging.getLogger("mstar")
+BATCH = 64
+LOOK_AHEAD = 4 * BATCH  # extractions that are started before their turn
+
+
+class Behind(Unavailable):
+    """An episode's extraction has failed or is late. The memory is sound, as far as it has come."""
+
+
+class _Prepared:
+    """An agent that hands over the items and the query that were made beforehand."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self.items: dict[str, Extracted] = {}
+        self.asked: Filled | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._agent, name)
+
+    def extract(self, declaration: Declaration, episode: Episode) -> Filled:
+        if isinstance(item := self.items[episode.id], RequestFault):
+            raise item
+        return item
+
+    def query(self, *arguments: Any, **options: Any) -> Filled:
+        return self.asked or self._agent.query(*arguments, **options)
+
+
+class LiveScope:
+    def __init__(self, program: Program, extractor: Extractor, scope: str) -> None:
+        self.store = program.store(scope)
+        self.progress = Progress()
+        self.pending: deque[Event] = deque()  # known, and not yet applied
+        self.batches = 0
+        self._program, self._journal, self._extractor, self._scope = program, program.journal, extractor, scope
+        self._memory: Memory | None = None
+        self._hidden_from: str | None = None
+        self._extractions: dict[int, Future[Extracted]] = {}
+        self._overran: set[int] = set()
+        self._one_by_one = 0  # events to apply singly, to find which of a batch overran
+        self._unsaved = 0
+        self._deleted = False  # `delete` may have left bytes behind, which no checkpoint may carry to the disk
+        self._strayed = False  # it has changed in a way that the journal does not hold
+
+    def close(self) -> None:
+        memory, self._memory = self._memory, None
+        if memory:
+            memory.close()
+
+    def hide_from(self, time: str | None) -> None:
+        """Makes it a view of the past, which is never journaled or saved."""
+        if time != self._hidden_from:
+            self.close()
+        self._hidden_from = time
+
+    def catch_up(self, deadline: float | None = None, until: int | None = None) -> Recall | None:
+        """Applies what is new, through the event `until`, and returns that event's recall if it is a read."""
+        with self._guarded():
+            self._refresh()
+            while self.pending:
+                batch = self._ready(deadline)
+                try:
+                    recall = self._apply(batch)
+                except LimitExceeded as error:
+                    self._get_past(batch, error)
+                    if batch[0].seq == until:
+                        raise
+                    self._refresh()
+                    continue
+                if batch[0].seq == until:
+                    return recall
+        return None
+
+    def settle(self, deadline: float | None = None) -> None:
+        """Catches up, and consolidates as a read would."""
+        self.catch_up(deadline)
+        if self._would_consolidate and not self._hidden_from:
+            self.catch_up(deadline, self._journal.append(self._scope, "consolidate", {}))
+
+    def recall(self, question: Question, query: Filled | None, deadline: float | None, expires: int) -> Recall:
+        """Without a `query`, it searches with the question itself."""
+        self.settle(deadline)
+        while self._program.declaration.stateful_read and not self._hidden_from:
+            seq = self._journal.append(self._scope, "read", question.to_json() | {"verbatim": query is None})
+            if recall := self.catch_up(deadline, seq):  # unless a forgetting took the event first
+                return recall
+        return self.peek(question, query, expires)
+
+    @property
+    def changes_on_reading(self) -> bool:
+        return self._program.declaration.stateful_read or self._would_consolidate
+
+    def peek(self, question: Question, query: Filled | None, expires: int) -> Recall:
+        """Reads the memory as it stands, and journals nothing."""
+        self._strayed |= self.changes_on_reading
+        self.store.origin, self._agent.asked = Origin(self.progress.head, expires), query
+        try:
+            with self._guarded():
+                return self._running.recall([question.text], question.now, [question.earlier], verbatim=not query)[0]
+        finally:
+            self._agent.asked = None
+
+    def save(self, share: float = 0.0, fewest: int = 1) -> None:
+        """Checkpoints, if the events since the last time are that share of all, and that many."""
+        sound = self._memory and not (self.pending or self._hidden_from or self._deleted or self._outdated)
+        if sound and self._unsaved >= max(fewest, share * self.progress.applied):
+            try:
+                with self._guarded():
+                    state = self._running.checkpoint()
+                checkpoints.save(self._journal, self._scope, self._program.key, self.progress, state or b"")
+            except (ModelError, ProgramError, JournalError) as error:
+                logger.warning("A scope was not checkpointed, and will be replayed: %s", error)
+            self._unsaved = 0
+
+    @property
+    def _running(self) -> Memory:
+        return cast(Memory, self._memory)
+
+    @property
+    def _outdated(self) -> bool:
+        return self._strayed or self.store.overtaken
+
+    @property
+    def _would_consolidate(self) -> bool:
+        return self.progress.unconsolidated and self._program.declaration.consolidates
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """After a failure the memory may be half way through an event."""
+        try:
+            yield
+        except Behind:
+            raise
+        except BaseException:
+            self.close()
+            raise
+
+    def _refresh(self) -> None:
+        if self._memory and not self._outdated and self._absorb(self._journal.since(self._scope, self.progress.head)):
+            return
+        self._overran = set(map(int, self.store.noted(f"overran {self._program.key}")))
+        if not self._resume():
+            self._start()
+            self._absorb(self._journal.since(self._scope, 0))
+
+    def _start(self) -> None:
+        def prepared(agent: Agent) -> Agent:
+            self._agent = _Prepared(agent)
+            return cast(Agent, self._agent)
+
+        self.close()
+        self.progress, self.pending, self._extractions, self._unsaved = Progress(), deque(), {}, 0
+        self._deleted = self._strayed = self.store.overtaken = False
+        self.store.origin = Origin(expires=0)
+        self._memory = self._program.open(self.store, prepared)
+
+    def _resume(self) -> bool:
+        progress, state = checkpoints.load(self._journal, self._scope, self._program.key) or (Progress(), b"")
+        if not state or (self._hidden_from and progress.order[0] >= self._hidden_from):
+            return False
+        events = self._journal.since(self._scope, progress.head)
+        if any(event.order < progress.order for event in events if self._applies(event)):
+            return False
+        self._start()
+        self.progress = progress
+        with suppress(ProgramError):
+            return self._running.restore(state) and self._absorb(events)
+        return False
+
+    def _absorb(self, events: Sequence[Event]) -> bool:
+        """Takes in new events. False where they change the past, so that the memory must be built again."""
+        if not events:
+            return True
+        known, self.progress.head = self.progress.head, events[-1].seq
+        if known and not all(self._follow(event.body, known) for event in events if event.kind == "forget"):
+            return False
+        self.pending = deque(sorted([*self.pending, *filter(self._applies, events)], key=attrgetter("order")))
+        return not self.pending or self.pending[0].order >= self.progress.order
+
+    def _applies(self, event: Event) -> bool:
+        if event.kind == "forget" or event.seq in self._overran:
+            return False
+        if event.kind == "write":
+            return not (self._hidden_from and event.time and sortable(event.time) >= self._hidden_from)
+        return not (self._hidden_from and event.order[0] >= self._hidden_from)
+
+    def _follow(self, forgotten: dict[str, Any], known: int) -> bool:
+        if forgotten["rebuild"]:
+            return False
+        if forgotten["seq"] > known:
+            return True
+        if self.pending or self._hidden_from or self._overran or not self._program.declaration.deletes:
+            return False
+        self._deleted, self.store.origin = True, Origin(expires=0)
+        with suppress(LimitExceeded):
+            outcome = self._running.delete(forgotten["episodes"][0])
+            return not (outcome.error or outcome.calls)
+        return False
+
+    def _ready(self, deadline: float | None) -> list[Event]:
+        """The next events that can be applied together."""
+        if self.pending[0].kind != "write":
+            return [self.pending[0]]
+        size = 1 if self._one_by_one else BATCH
+        batch = list(takewhile(lambda event: event.kind == "write", islice(self.pending, size)))
+        if not self._program.extracts:
+            return batch
+        for event in islice(self.pending, LOOK_AHEAD):
+            if event.kind == "write" and event.seq not in self._extractions:
+                self._extractions[event.seq] = self._extractor.start(self._scope, event)
+        items = self._agent.items = {}
+        for event in batch:
+            try:
+                items[event.id] = self._extractions[event.seq].result(left_until(deadline))
+            except (Unavailable, TimeoutError, CancelledError) as error:
+                if items:
+                    break
+                self._extractions = {}
+                raise Behind(str(error) or "The model did not answer in time.") from None
+        return batch[: len(items)]
+
+    def _apply(self, batch: Sequence[Event]) -> Recall | None:
+        first, recall, declaration = batch[0], None, self._program.declaration
+        writes = batch if first.kind == "write" else ()
+        self.store.origin = Origin(self.progress.head, writes=writes, separable=declaration.deletes)
+        if writes:
+            for written in self._running.write([event.episode for event in writes]):
+                if problem := written.outcome.error or written.outcome.fault:
+                    logger.warning("Writing the episode %s: %s", written.episode.id, problem)
+            self.progress.unconsolidated = True
+        elif first.kind == "consolidate":
+            self._running.consolidate()
+            self.progress.unconsolidated = False
+        elif declaration.stateful_read:
+            recall = self._reread(first.body)
+            self.progress.unconsolidated = False
+        for _ in batch:
+            self._extractions.pop(self.pending.popleft().seq, None)
+        self.progress.order = batch[-1].order
+        self.progress.applied += len(batch)
+        self._unsaved += len(batch)
+        self._one_by_one = max(0, self._one_by_one - 1)
+        self.batches += 1
+        return recall
+
+    def _reread(self, read: dict[str, Any]) -> Recall:
+        earlier = [Message.from_json(each) for each in read.get("earlier", ())]
+        now, verbatim = parse_time(read["now"]), read.get("verbatim", False)
+        return self._running.recall([read["question"]], now, [earlier], verbatim=verbatim)[0]
+
+    def _get_past(self, batch: Sequence[Event], error: LimitExceeded) -> None:
+        """An event that the program cannot survive is left out from now on, or its scope could never open again."""
+        self.close()
+        if len(batch) > 1:
+            self._one_by_one = self.progress.applied + len(batch)
+            return
+        event = batch[0]
+        logger.warning("The program overran on the %s %s, which is left out: %s", event.kind, event.id or "", error)
+        self.store.origin = Origin(writes=batch, extraction=True)
+        self.store.note(f"overran {self._program.key} {event.seq}", "")

@@ -1,0 +1,139 @@
+"""A read: exactly as it was scored, or as well as can be done in the time that it has."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+from ..agent import Filled
+from ..contract import Outcome
+from ..errors import ModelError, ProgramError, RequestFault, Unreadable
+from ..memory import Recall
+from . import word_search
+from .background import Background, left_until
+from .inputs import Question
+from .live import Behind
+from .program import Program
+from .recalls import Recalls
+from .scope_store import Origin
+from .scopes import Scopes
+
+T = TypeVar("T")
+
+# The share of the timeout by which each step must have ended.
+QUERY_BY, EXTRACTION_BY, SEARCH_BY = 0.6, 0.7, 0.95
+WORD_SEARCH_EPISODES = 2_000
+THREADS = 64
+
+
+@dataclass(frozen=True)
+class Recalled:
+    id: str  # for `feedback`
+    text: str
+    sources: tuple[str, ...]  # ids of episodes, where the program cites them
+    prompt: str  # the text, the standing knowledge and the instruction, as they were scored
+    degraded: str  # nothing, or why this is not the recall that was scored
+
+
+@dataclass(frozen=True)
+class Asking:
+    scope: str
+    question: Question
+    head: int  # the scope's last event as the read began
+    hidden_from: str | None
+    expires: int
+
+
+class Reader:
+    def __init__(self, program: Program, scopes: Scopes, recalls: Recalls) -> None:
+        self._program, self._scopes, self._recalls = program, scopes, recalls
+        self._queries, self._searches = Background(THREADS), Background(THREADS)
+
+    def begin(self, scope: str, question: Question) -> Asking:
+        journal = self._program.journal
+        hidden_from = journal.first_hidden(scope, question.now)
+        return Asking(scope, question, journal.head(scope), hidden_from, self._recalls.expiry())
+
+    def exactly(self, asking: Asking) -> Recall:
+        try:
+            query = self._query(asking)
+        except RequestFault as fault:
+            raise Unreadable(str(fault)) from None
+        with self._scopes.open(asking.scope, asking.hidden_from) as live:
+            return _checked(live.recall(asking.question, query, None, asking.expires))
+
+    def answer(self, asking: Asking) -> str:
+        recall, front = self.exactly(asking), self._program.front
+        with self._program.agent(self._program.store(asking.scope, Origin(asking.head, asking.expires))):
+            return front.answer(asking.question.messages, recall).text.strip()
+
+    def in_time(self, asking: Asking, timeout: float | None) -> tuple[Recall, str]:
+        """With why it is degraded. Work that runs late goes on, so that the next read finds it done."""
+        asks_model, started = self._program.writes_queries, time.monotonic()
+        query_by, extraction_by, search_by = (
+            None if timeout is None else started + share * timeout for share in (QUERY_BY, EXTRACTION_BY, SEARCH_BY)
+        )
+        query, reason = None, ""
+        try:
+            query = _by(query_by if asks_model else None, self._queries, partial(self._query, asking))
+        except (ModelError, TimeoutError) as error:
+            reason = f"It searched with the question itself. {str(error) or 'The model did not answer in time.'}"
+        try:
+            search = partial(self._search, asking, query, extraction_by, search_by)
+            recall, behind = _by(search_by, self._searches, search)
+        except (ModelError, TimeoutError) as error:
+            why = str(error) or "The memory was not ready in time."
+            return self._by_words(asking), f"It matched the question's words, without the program. {why}"
+        return recall, f"{reason} {behind}".strip()
+
+    def _query(self, asking: Asking) -> Filled | None:
+        if not self._program.writes_queries:
+            return None
+        declaration, question = self._program.declaration, asking.question
+        replayed = declaration.stateful_read and not asking.hidden_from
+        store = self._program.store(asking.scope, Origin(asking.head, None if replayed else asking.expires))
+        with self._program.agent(store) as agent:
+            return agent.query(declaration, question.text, question.earlier)
+
+    def _search(
+        self, asking: Asking, query: Filled | None, extraction_by: float | None, deadline: float | None
+    ) -> tuple[Recall, str]:
+        with self._scopes.open(asking.scope, asking.hidden_from, deadline) as live:
+            try:
+                return _checked(live.recall(asking.question, query, extraction_by, asking.expires)), ""
+            except Behind as behind:
+                if live.changes_on_reading:
+                    raise
+                reason = f"Episodes that are not yet extracted are given as they were written. {behind}"
+            waiting = [event for event in reversed(live.pending) if event.kind == "write"]
+            recall = _checked(live.peek(asking.question, query, asking.expires))
+        room = self._program.front.context_chars
+        text, sources = word_search.best(asking.question.text, waiting, max(room // 2, room - len(recall.context) - 1))
+        context = "\n".join(filter(None, [recall.context[: max(0, room - len(text) - 1)], text]))
+        return replace(recall, context=context, outcome=Outcome(context), sources=(*recall.sources, *sources)), reason
+
+    def _by_words(self, asking: Asking) -> Recall:
+        now = asking.question.now
+        episodes = self._program.journal.episodes(asking.scope, WORD_SEARCH_EPISODES, newest_first=True)
+        seen = [event for event in episodes if not (now and event.time and event.time >= now)]
+        text, sources = word_search.best(asking.question.text, seen, self._program.front.context_chars)
+        return Recall(None, Outcome(text), context=text, now=now, sources=sources)
+
+
+def _by(deadline: float | None, threads: Background, work: Callable[[], T]) -> T:
+    if deadline is None:
+        return work()
+    future = threads.submit(work)
+    try:
+        return future.result(left_until(deadline))
+    finally:
+        future.cancel()
+
+
+def _checked(recall: Recall) -> Recall:
+    if recall.outcome.fault:
+        raise Unreadable(recall.outcome.fault)
+    if recall.outcome.error:
+        raise ProgramError(recall.outcome.error)
+    return recall

@@ -1,0 +1,59 @@
+"""What was asked, and what people said of it. These are users' words, so they are kept for a limited time."""
+
+import json
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+from .events import forgotten_since, sortable
+from .journal import Journal
+
+DAYS = 30.0
+SWEEP_SECONDS = 60
+
+
+class Recalls:
+    def __init__(self, journal: Journal, days: float = DAYS) -> None:
+        self._journal, self._seconds = journal, days * 86_400
+        self._swept = 0.0
+
+    def expiry(self) -> int:
+        """Of what is stored now. 0 where nothing is kept."""
+        return int(time.time() + self._seconds) + 1 if self._seconds else 0
+
+    def keep(self, recall: str, scope: str, head: int, body: dict[str, Any]) -> None:
+        if not self._seconds:
+            return
+        row = (recall, scope, sortable(datetime.now(UTC)), self.expiry(), self._journal.encoded(body))
+        with self._journal.database.transaction(scope, durable=False) as run:
+            if not forgotten_since(run, scope, head):
+                run("INSERT INTO recalls VALUES (?, ?, ?, ?, ?)", *row)
+
+    def give_feedback(self, recall: str, feedback: dict[str, Any]) -> None:
+        scopes = [scope for (scope,) in self._journal.run("SELECT scope FROM recalls WHERE id = ?", recall)]
+        with self._journal.database.transaction(*scopes) as run:
+            if not (rows := run("SELECT body FROM recalls WHERE id = ? AND expires > ?", recall, int(time.time()))):
+                raise KeyError(f"There is no recall {recall!r}. It may have expired, or been forgotten.")
+            body = json.loads(rows[0][0])
+            body["feedback"] = (body["feedback"] or {}) | feedback | {"time": sortable(datetime.now(UTC))}
+            run("UPDATE recalls SET body = ? WHERE id = ?", self._journal.encoded(body), recall)
+
+    def of(self, scope: str) -> list[dict[str, Any]]:
+        sql = "SELECT id, time, body FROM recalls WHERE scope = ? AND expires > ? ORDER BY time, id"
+        rows = self._journal.run(sql, scope, int(time.time()))
+        return [{"id": recall, "time": asked, **json.loads(body)} for recall, asked, body in rows]
+
+    def sweep_if_due(self) -> None:
+        """The replies and vectors that were made for a read go with it."""
+        if (now := time.time()) - self._swept < SWEEP_SECONDS:
+            return
+        self._swept = now
+        expired = [
+            f"DELETE FROM {table} WHERE expires <= ?"
+            for table in ("recalls", "replies", "vectors")
+            if self._journal.run(f"SELECT 1 FROM {table} WHERE expires <= ? LIMIT 1", int(now))
+        ]
+        for sql in expired:
+            self._journal.run(sql, int(now))
+        if expired:
+            self._journal.database.scrub(0)

@@ -1,0 +1,153 @@
+"""A journal in one file, for any number of processes on one machine."""
+
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..failures import JournalError
+from . import format_1
+from .base import FORMAT, Run, check_format, tables
+
+APPLICATION_ID = 0x4D535452
+BUSY_SECONDS = 60
+# `secure_delete` zeroes a deleted row, but not the copies that it left behind as its table was rebalanced. What lies
+# past a page's worth of a row is never copied, so a page of padding goes first. Small pages make that cheap.
+PAGE_BYTES = 1024
+_TABLES = tables(serial="INTEGER PRIMARY KEY AUTOINCREMENT", name="TEXT", blob="BLOB")
+
+
+class SQLite:
+    def __init__(self, path: str | Path) -> None:
+        self._in_memory = path in (":memory:", "")
+        self._path = path if self._in_memory else Path(path).absolute()
+        self._lock = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        self._closed = False
+        with _registry:
+            _open.add(self)
+        try:
+            self._prepare()
+        except JournalError:
+            self.close()
+            raise
+
+    def run(self, sql: str, *values: object) -> list[Any]:
+        with self._lock:
+            try:
+                return self._connected().execute(sql, values).fetchall()
+            except sqlite3.Error as error:
+                raise JournalError(f"{self._path} cannot be used as a memory: {error}.") from error
+
+    @contextmanager
+    def transaction(self, *scopes: str, durable: bool = True) -> Iterator[Run]:
+        with self._lock:
+            self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self.run("BEGIN IMMEDIATE")
+            try:
+                yield self.run
+                self.run("COMMIT")
+            finally:
+                if self._connection and self._connection.in_transaction:
+                    self.run("ROLLBACK")
+
+    def scrub(self, seconds: float) -> bool:
+        """Empties the log, which a reader in another process can prevent. Short tries let other calls go on."""
+        deadline = time.monotonic() + seconds
+        while True:
+            with self._lock:
+                self.run("PRAGMA busy_timeout = 100")
+                try:
+                    busy = self.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
+                finally:
+                    self.run(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+            if not busy or time.monotonic() >= deadline:
+                return not busy
+            time.sleep(0.05)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._disconnect()
+
+    def _connected(self) -> sqlite3.Connection:
+        if self._closed:
+            raise JournalError("This memory is closed.")
+        if self._connection is None:
+            connection = sqlite3.connect(self._path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            connection.execute("PRAGMA secure_delete = ON")
+            self._connection = connection
+        return self._connection
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
+    def _prepare(self) -> None:
+        version = self._version()
+        self.run(f"PRAGMA page_size = {PAGE_BYTES}")  # only a new file heeds it
+        self._use_a_log()
+        self.padding = " " * self.run("PRAGMA page_size")[0][0]
+        self.run(f"PRAGMA wal_autocheckpoint = {4 * 1024**2 // len(self.padding)}")
+        if version == FORMAT:
+            return
+        with self.transaction() as run:
+            if (version := self._version()) == 1:
+                format_1.migrate(run, _TABLES, self.padding)
+            for statement in (*_TABLES, f"PRAGMA application_id = {APPLICATION_ID}", f"PRAGMA user_version = {FORMAT}"):
+                run(statement)
+        if version == 1:
+            self.run("VACUUM")
+            self.scrub(0)
+
+    def _version(self) -> int:
+        [(owner, version, used)] = self.run(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        )
+        if owner != APPLICATION_ID and used:
+            raise JournalError(f"{self._path} is another program's database. Choose a new file.")
+        check_format(self._path, version)
+        return int(version)
+
+    def _use_a_log(self) -> None:
+        """SQLite does not wait for its lock here, and workers that start together all ask for it."""
+        deadline = time.monotonic() + BUSY_SECONDS
+        while True:
+            try:
+                self.run("PRAGMA journal_mode = WAL")
+                return
+            except JournalError as error:
+                if "locked" not in str(error.__cause__) or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.01)
+
+
+_open: weakref.WeakSet[SQLite] = weakref.WeakSet()
+_registry = threading.Lock()
+_held: list[SQLite] = []
+
+
+def _before_fork() -> None:
+    """A child that inherits a connection believes that it holds its parent's locks, even on a new connection."""
+    _registry.acquire()
+    _held.extend(_open)
+    for database in _held:
+        database._lock.acquire()
+        if not database._in_memory:
+            database._disconnect()
+
+
+def _after_fork() -> None:
+    while _held:
+        _held.pop()._lock.release()
+    _registry.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

@@ -1,0 +1,90 @@
+"""Builds a store for another program, ahead of use. It only adds to the caches, so the old program can go on serving."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..analysis import methods_that_call_a_model
+from ..chat import BUILTIN
+from . import builds, checkpoints
+from .events import Event
+from .extraction import Extractor
+from .failures import JournalError
+from .journal import Journal
+from .live import LiveScope
+from .memory import ShippedMemory
+from .models import Choice
+from .program import Program
+
+PATIENCE = 60.0
+PASSES = 2  # the second takes in what was written during the first
+
+
+def estimate(memory_class: type[ShippedMemory], store: str | Path, **models: Any) -> int:
+    """The calls to the chat model. Those that the program makes itself are counted at the most that it may make."""
+    with _opened(memory_class, store, models) as program:
+        extractor = Extractor(program)
+        return sum(_calls(program, extractor, scope) for scope in _unbuilt(program))
+
+
+def upgrade(
+    memory_class: type[ShippedMemory],
+    store: str | Path,
+    progress: Callable[[int, int], None] | None = None,
+    **models: Any,
+) -> int:
+    """Returns the calls made to the chat model. `progress` is told the scopes done, and their number.
+
+    After an interruption it goes on where it stopped.
+    """
+    with _opened(memory_class, store, models) as program:
+        extractor, done = Extractor(program), 0
+        try:
+            for _ in range(PASSES):
+                scopes = _unbuilt(program)
+                total = done + len(scopes)
+                for scope in scopes:
+                    with closing(LiveScope(program, extractor, scope)) as live:
+                        live.settle()
+                        live.save(fewest=0)
+                    done += 1
+                    if progress:
+                        progress(done, total)
+        finally:
+            extractor.abandon()
+        builds.adopt(program)
+        return program.calls
+
+
+@contextmanager
+def _opened(memory_class: type[ShippedMemory], store: str | Path, models: dict[str, Any]) -> Iterator[Program]:
+    choice = Choice(**models)
+    if "://" not in str(store) and not Path(store).exists():
+        raise JournalError(f"There is no store at {store}.")
+    with closing(Journal(store)) as journal:
+        yield Program(memory_class.source, memory_class.scored, journal, choice, PATIENCE)
+
+
+def _unbuilt(program: Program) -> list[str]:
+    journal = program.journal
+    return [scope for scope in journal.scopes() if checkpoints.head(journal, scope, program.key) < journal.head(scope)]
+
+
+def _calls(program: Program, extractor: Extractor, scope: str) -> int:
+    declaration, callers = program.declaration, methods_that_call_a_model(program.source)
+    events = program.journal.since(scope, checkpoints.head(program.journal, scope, program.key))
+    writes = [event for event in events if event.kind == "write"]
+    reads = sum(event.kind == "read" for event in events) * declaration.stateful_read
+    uses = {"write": len(writes), "read": reads, "consolidate": _consolidations(events) * declaration.consolidates}
+    own = sum(uses[method] * getattr(declaration.granted, f"{method}_calls") for method in callers)
+    builtin = program.model.name == BUILTIN
+    missing = sum(extractor.stored(scope, event) is None for event in writes) if program.extracts else 0
+    extractions = missing * (len(declaration.item_fields) if builtin else 1)
+    return int(own + extractions + reads * (program.writes_queries and not builtin))
+
+
+def _consolidations(events: list[Event]) -> int:
+    """One follows each run of writes."""
+    kinds = [event.kind for event in events if event.kind != "forget"]
+    return sum(kind == "write" and after != "write" for kind, after in zip(kinds, [*kinds[1:], ""], strict=False))
