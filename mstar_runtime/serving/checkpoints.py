@@ -35,8 +35,9 @@ def save(journal: Journal, scope: str, program: str, progress: Progress, state: 
     with journal.database.transaction(scope, durable=False) as run:
         if not forgotten_since(run, scope, progress.head):
             run(
-                "INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?) ON CONFLICT (scope, program) DO UPDATE SET seq = "
-                "excluded.seq, progress = excluded.progress, state = excluded.state WHERE excluded.seq >= checkpoints.seq",
+                "INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?) ON CONFLICT (scope, program) DO UPDATE SET "
+                "seq = excluded.seq, progress = excluded.progress, state = excluded.state "
+                "WHERE excluded.seq >= checkpoints.seq",
                 *(scope, program, progress.head, json.dumps(astuple(progress)) + journal.database.padding, state),
             )
 

@@ -39,6 +39,11 @@ class Follower:
             self._waiting[scope] += events
 
     def stop(self, seconds: float | None) -> None:
+        self.wait(seconds)
+        self._stopped = True
+        self._extractor.abandon()
+
+    def wait(self, seconds: float | None) -> None:
         """Waits for the work, for as long as it gets on."""
         deadline = None if seconds is None else time.monotonic() + seconds
         seen = None
@@ -48,8 +53,6 @@ class Follower:
                 patience = STALLED_SECONDS if left is None else min(left, STALLED_SECONDS)
                 if self._changed.wait_for(lambda: not self._waiting, patience) or left == 0:
                     break
-        self._stopped = True
-        self._extractor.abandon()
 
     def _work(self, scope: str) -> None:
         while events := self._take(scope):

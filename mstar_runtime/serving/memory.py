@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, ClassVar, ParamSpec, Self, TypeVar
 
 from ..errors import ModelError, ProgramError
-from . import builds, forgetting, inputs
+from . import builds, forgetting, forks, inputs
 from .events import Event
 from .events import StoredEpisode as StoredEpisode
 from .extraction import Extractor
@@ -48,6 +48,7 @@ class _Parts:
         self.scopes = Scopes(program, self.extractor, room)
         self.follower = Follower(program, self.extractor, self.scopes)
         self.reader = Reader(program, self.scopes, recalls)
+        forks.wait_for(self.follower)
 
 
 def _in_a_thread(method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
@@ -167,7 +168,7 @@ class ShippedMemory:
         asking, parts = self._begin(question, scope, now), self._parts
         recall, degraded = parts.reader.in_time(asking, seconds)
         prompt = parts.program.front.prompt(recall)
-        recalled = Recalled(uuid.uuid4().hex, recall.context, tuple(recall.sources), prompt, degraded)
+        recalled = Recalled(uuid.uuid4().hex, recall.context, recall.sources, prompt, degraded)
         kept = {"sources": recalled.sources, "degraded": bool(degraded), "head": asking.head, "feedback": None}
         self._recalls.keep(recalled.id, asking.scope, asking.head, asking.question.to_json() | kept)
         return recalled

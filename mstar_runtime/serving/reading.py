@@ -111,14 +111,14 @@ class Reader:
         room = self._program.front.context_chars
         text, sources = word_search.best(asking.question.text, waiting, max(room // 2, room - len(recall.context) - 1))
         context = "\n".join(filter(None, [recall.context[: max(0, room - len(text) - 1)], text]))
-        return replace(recall, context=context, outcome=Outcome(context), sources=(*recall.sources, *sources)), reason
+        return replace(recall, context=context, outcome=Outcome(context, sources=(*recall.sources, *sources))), reason
 
     def _by_words(self, asking: Asking) -> Recall:
         now = asking.question.now
         episodes = self._program.journal.episodes(asking.scope, WORD_SEARCH_EPISODES, newest_first=True)
         seen = [event for event in episodes if not (now and event.time and event.time >= now)]
         text, sources = word_search.best(asking.question.text, seen, self._program.front.context_chars)
-        return Recall(None, Outcome(text), context=text, now=now, sources=sources)
+        return Recall(None, Outcome(text, sources=sources), text, now)
 
 
 def _by(deadline: float | None, threads: Background, work: Callable[[], T]) -> T:

@@ -1,4 +1,4 @@
-"""Builds a store for another program, ahead of use. It only adds to the caches, so the old program can go on serving."""
+"""Builds a store for another program, ahead of use. It only adds to the caches, so the old one can go on serving."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager

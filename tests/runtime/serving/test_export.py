@@ -119,7 +119,7 @@ def test_threads_and_async_code_share_it_with_few_scopes_open(world, exported):
 
         with ThreadPoolExecutor(6) as pool:
             assert list(pool.map(use, range(12))) == [f"room{number}" for number in range(12)]
-        assert len(memory._slots) == 2
+        assert len(memory._parts.scopes) == 2
         assert memory.read("Where is the kettle?", "scope0") == "The kettle is in room0"
 
 

@@ -1,0 +1,34 @@
+"""A child of `fork()` has none of its parent's threads, but has their locks, calls in flight and connections."""
+
+import os
+import threading
+import weakref
+
+from .. import door
+from ..endpoint import transport
+from .follower import Follower
+
+WAIT_SECONDS = 30.0
+
+_followers: weakref.WeakSet[Follower] = weakref.WeakSet()
+
+
+def wait_for(follower: Follower) -> None:
+    """Its threads are ours, so the caller cannot know that one is half way through an import, or holds a lock."""
+    _followers.add(follower)
+
+
+def _before() -> None:
+    for follower in list(_followers):
+        follower.wait(WAIT_SECONDS)
+
+
+def _in_child() -> None:
+    _followers.clear()
+    door._in_flight.clear()
+    transport._creating = threading.Lock()
+    transport._client.cache_clear()  # on a shared connection, one process would get the other's replies
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before, after_in_child=_in_child)

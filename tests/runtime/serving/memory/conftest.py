@@ -1,0 +1,1 @@
+from tests.runtime.serving.stores import answering, applied, opened, store  # noqa: F401
