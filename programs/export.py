@@ -1,5 +1,6 @@
 """A program as a package that can be installed: its source, the runtime that scored it, and nothing of the server."""
 
+import hashlib
 import io
 import json
 import keyword
@@ -15,8 +16,10 @@ from typing import Any
 import mstar_runtime
 from mstar_runtime.analysis import uses_vectors
 from mstar_runtime.chat import BUILTIN, BUILTIN_INT8, BUILTIN_MULTILINGUAL
+from mstar_runtime.serving.extras import EXTRAS
 from mstar_runtime.templates import template_in
 from programs.models import Program
+from programs.snippets import snippets
 from teams.errors import Refused
 
 DEFAULT_NAME = "evolved_memory"
@@ -38,24 +41,33 @@ class Scoring:
     scores: Sequence[str] = ()
 
 
-def package(program: Program, scoring: Scoring, name: str = "") -> dict[str, bytes]:
-    """Its files, by path."""
+def package(program: Program, scoring: Scoring, name: str = "", number: int | None = None) -> dict[str, bytes]:
+    """Its files, by path. `number` is its version in the library."""
     name = _checked(name or DEFAULT_NAME)
+    extras = {"reader": _READER} | {extra: list(needs.values()) for extra, needs in EXTRAS.items()}
     fields = {
         "name": name,
+        "version": _version(program.source, number),
         "program": f"`{program.name.replace('`', '')}`",
         "dependencies": json.dumps(dependencies(program.source, scoring)),
-        "reader": json.dumps(_READER),
+        "extras": "\n".join(f"{extra} = {json.dumps(needs)}" for extra, needs in extras.items()),
         "model_argument": f", model={json.dumps(scoring.agent)}" if scoring.agent else "",
         "scores": "\n".join(f"- {line}" for line in scoring.scores) or "It had not been scored when it was exported.",
     }
     texts = {
         "pyproject.toml": _template("pyproject").substitute(fields),
         "README.md": _template("readme").substitute(fields),
-        f"{name}/__init__.py": _template("init").template,
+        f"{name}/__init__.py": _template("init").substitute(fields),
+        f"{name}/__main__.py": _template("main").template,
+        f"{name}/agents.py": _template("agents").template,
+        f"{name}/langgraph.py": _template("langgraph").template,
         f"{name}/program.py": program.source,
         f"{name}/scored.json": json.dumps(vars(scoring), indent=2),
         f"{name}/py.typed": "",
+        **{
+            f"examples/{each.file}": each.text.replace(DEFAULT_NAME, name).replace("./evolved", ".")
+            for each in snippets()
+        },
     }
     runtime = Path(mstar_runtime.__file__).parent
     copies = (path for path in sorted(runtime.rglob("*")) if path.suffix in (".py", ".txt"))
@@ -90,6 +102,11 @@ def zipped(files: Mapping[str, bytes]) -> bytes:
         for path, data in files.items():
             archive.writestr(path, data)
     return buffer.getvalue()
+
+
+def _version(source: str, number: int | None) -> str:
+    """The source's hash tells apart programs that share a number, or have none."""
+    return f"{f'{number}.0.0' if number else '0.1.0'}+p{hashlib.sha256(source.encode()).hexdigest()[:12]}"
 
 
 def _checked(name: str) -> str:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import pydantic
 from django.db import transaction
 
+from evolution.library.scored_with import ScoredWith, as_reported, models_of, reported_scores
 from evolution.library.scores import ReportedScore, Short, scores_of
 from evolution.models import Run
 from mstar_runtime.text import clean
@@ -20,7 +21,7 @@ from teams import audit
 from teams.errors import Refused
 from teams.models import Team, User
 
-BUNDLE_FORMAT = 1
+BUNDLE_FORMAT = 2
 MAX_BUNDLE_BYTES = 50 * 1024**2
 WARNING = (
     "This bundle holds the source and title of the program and of each ancestor, and the names of your datasets. "
@@ -36,6 +37,7 @@ class _Bundled:
     writer: Short = ""
     approver: Short = ""
     scores: tuple[ReportedScore, ...] = ()
+    models: ScoredWith | None = None  # since format 2
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ def bundle(program: Program) -> str:
             p.source,
             _writer(p, models),
             "a person" if p.approver else "",
-            (*scores_of(p), *(ReportedScore(**s) for s in p.reported)),
+            (*scores_of(p), *reported_scores(p)),
+            models_of(p),
         )
         for p in lineage(program)
     ]
@@ -84,7 +87,7 @@ def unbundle(team: Team, data: bytes, by: User) -> Program:
                 "title": member.title,
                 "source": member.source,
                 "writer": member.writer,
-                "reported": [asdict(s) for s in member.scores],
+                "reported": as_reported(member.scores, member.models),
             }
             approver = member.approver and f"{member.approver} (reported)"
             parent = numbered(Program(team=team, parent=parent, approver=approver, **fields))

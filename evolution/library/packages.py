@@ -1,8 +1,9 @@
 """A stored program as a package, with the models and limits that it was scored with."""
 
-from evolution.library import sharing
-from evolution.library.scores import measured, scores_of
+from evolution.library import scored_with, sharing
+from evolution.library.scores import scores_of
 from mstar_runtime.chat import BUILTIN_INT8
+from mstar_runtime.serving.memory import ShippedMemory
 from programs import export
 from programs.models import Program
 from programs.publishing import lineage
@@ -14,18 +15,34 @@ WARNING = (
 )
 
 
-def package(program: Program, name: str = "") -> dict[str, bytes]:
+def package(program: Program, name: str = "", reference: str = "") -> dict[str, bytes]:
+    """`reference` is how the program was asked for, which matters where it is published under several names."""
     require_valid(program)
-    scoring = export.Scoring(embedder=BUILTIN_INT8)
-    if program.pk and (evaluations := measured(program)):
-        bench = evaluations[0].bench
-        agent = None if bench.agent.builtin else bench.agent.name
-        embedder = bench.embedder.name if bench.embedder else None
-        scoring = export.Scoring(agent, bench.agent.options, embedder, bench.limits, list(map(str, scores_of(program))))
-    return export.package(program, scoring, name) | {"NOTICE.txt": f"{WARNING}\n".encode()}
+    files = export.package(program, _scoring(program), name, _number(program, reference))
+    return files | {"NOTICE.txt": f"{WARNING}\n".encode()}
+
+
+def memory_class(program: Program) -> type[ShippedMemory]:
+    """What its package's `Memory` would be."""
+    require_valid(program)
+    return type("Memory", (ShippedMemory,), {"source": program.source, "scored": vars(_scoring(program))})
 
 
 def warnings(program: Program) -> list[str]:
     datasets = sharing.datasets_behind(lineage(program)) if program.pk else []
     quoted = sharing.quotes({"source": program.source}, datasets)["source"]
     return [WARNING, *[f"The source quotes your data: {'; '.join(quoted)}."] * bool(quoted)]
+
+
+def _scoring(program: Program) -> export.Scoring:
+    if (models := scored_with.models_of(program)) is None:
+        return export.Scoring(embedder=BUILTIN_INT8)
+    here = [str(score) for score in scores_of(program)]
+    scores = here or [f"{score} (reported by a bundle)" for score in scored_with.reported_scores(program)]
+    return export.Scoring(models.agent, models.options, models.embedder, models.limits, scores)
+
+
+def _number(program: Program, reference: str) -> int | None:
+    versions = list(program.versions.select_related("entry").order_by("-pk")) if program.pk else []
+    named = [each for each in versions if each.entry.name == reference.partition("@")[0]]
+    return next((each.number for each in named or versions), None)

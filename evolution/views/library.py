@@ -14,6 +14,7 @@ from mstar_runtime.text import clean
 from programs import catalogue, export, publishing
 from programs.facts import facts_of
 from programs.models import Entry, Program, Version
+from programs.snippets import snippets
 from teams import access
 from teams.errors import Refused
 from teams.models import Role
@@ -61,6 +62,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         .order_by("name"),
         "candidates": program.candidates.select_related("run").order_by("-pk")[:10],
         "comments": program.comments.select_related("author").order_by("pk"),
+        "snippets": snippets(),
         "others": catalogue.shelf(program.team).values(),
     }
     return render(request, "programs/program.html", context)

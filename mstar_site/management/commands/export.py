@@ -17,7 +17,7 @@ class Command(MstarCommand):
 
     def run(self, options: argparse.Namespace) -> Result:
         program = catalogue.stored_twin(runs.find_program(self.team, options.program))
-        export.write_to(options.to, packages.package(program, options.name))
+        export.write_to(options.to, packages.package(program, options.name, options.program))
         data = {"ok": True, "program": str(program), "package": options.name.replace("-", "_"), "path": str(options.to)}
         warnings = packages.warnings(program)
         done = f"Wrote {program} to {options.to}. Install it with pip; its README shows how to use it."

@@ -21,7 +21,7 @@ def test_a_bundle_moves_a_lineage_with_its_scores_marked_as_reported(world):
     for data, words in (
         (bundle.replace(b"item.fact", b"item.oops"), "fails its checks"),
         (b"[]", "not an Mstar bundle"),
-        (b'{"version": 2}', "Upgrade Mstar"),
+        (b'{"version": 3}', "Upgrade Mstar"),
     ):
         with pytest.raises(Refused, match=words):
             bundles.unbundle(other.team, data, other.owner)

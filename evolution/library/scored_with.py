@@ -1,0 +1,49 @@
+"""The models and limits that a program was scored with, here or in the Mstar that its bundle came from."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Annotated, Any, Literal
+
+import pydantic
+
+from evolution.library.scores import ReportedScore, Short, measured
+from mstar_runtime.chat import BUILTIN_INT8
+from programs.models import Program
+from providers.models import BUILTIN_READER, ModelChoice
+
+Askable = Literal["read_chars", "write_calls", "read_calls", "consolidate_calls"]
+
+
+@dataclass(frozen=True)
+class ScoredWith:
+    """No agent means the built-in reader. It holds no address and no key."""
+
+    agent: Short | None = None
+    options: dict[Short, pydantic.JsonValue] = field(default_factory=dict)
+    embedder: Short | None = None
+    limits: dict[Askable, Annotated[int, pydantic.Field(ge=0)]] = field(default_factory=dict)
+
+
+def models_of(program: Program) -> ScoredWith | None:
+    """Those of its first score. One that was measured here comes before one that was reported."""
+    if program.pk and (evaluations := measured(program)):
+        bench = evaluations[0].bench
+        agent = None if bench.agent.builtin else bench.agent.name
+        return ScoredWith(agent, bench.agent.options, bench.embedder.name if bench.embedder else None, bench.limits)
+    if not program.reported:
+        return None
+    if "models" in (first := program.reported[0]):
+        return ScoredWith(**first["models"])
+    reader = str(ModelChoice(name=BUILTIN_READER))  # a bundle of format 1 names only the agent
+    return ScoredWith(None if first["agent"] == reader else first["agent"], embedder=BUILTIN_INT8)
+
+
+def reported_scores(program: Program) -> list[ReportedScore]:
+    return [ReportedScore(**{key: each[key] for key in each.keys() - {"models"}}) for each in program.reported]
+
+
+def as_reported(scores: tuple[ReportedScore, ...], models: ScoredWith | None) -> list[dict[str, Any]]:
+    """For `Program.reported`. The models are those of the first score."""
+    rows = [asdict(score) for score in scores]
+    if rows and models:
+        rows[0]["models"] = asdict(models)
+    return rows

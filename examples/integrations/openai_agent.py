@@ -1,0 +1,20 @@
+# pip install './evolved[agents]'
+import asyncio
+import os
+
+from agents import Agent, set_tracing_disabled
+from evolved_memory import Memory
+from evolved_memory.agents import AgentMemory
+
+set_tracing_disabled(True)  # a trace would send the recalled text to OpenAI's dashboard
+agent = Agent(name="Support", instructions="Help the customer.", model=os.environ["MSTAR_AGENT_MODEL"])
+
+
+async def main() -> None:
+    with Memory("memory.db") as memory:
+        acme = AgentMemory(memory, scope="acme", timeout=5)
+        await acme.run(agent, "We moved the warehouse to Leeds.")
+        print((await acme.run(agent, "Where is the warehouse?")).final_output)
+
+
+asyncio.run(main())

@@ -1,0 +1,58 @@
+"""What every request passes first: the token, and then the limit on its size."""
+
+import hmac
+from collections.abc import Collection, Mapping
+from http import HTTPStatus
+
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ..text import clean, shorten
+
+_RENAMED = {413: "too_large", 422: "unprocessable_entity"}  # their phrases differ between versions of Python
+
+
+def failure(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    code = _RENAMED.get(status) or HTTPStatus(status).name.lower()
+    return JSONResponse({"error": {"code": code, "message": shorten(clean(message), 2_000)}}, status, headers)
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, token: str, max_bytes: int, open_paths: Collection[str]) -> None:
+        self._app, self._token, self._max_bytes, self._open_paths = app, token.encode(), max_bytes, open_paths
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        request = Request(scope, receive)
+        if scope["path"] not in self._open_paths and not self._has_token(request.headers):
+            words = "Send the server's token, as Authorization: Bearer TOKEN."
+            return await failure(401, words, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+        try:
+            body = await self._body(request)
+        except ClientDisconnect:
+            return None
+        if body is None:
+            words = f"A request may have {self._max_bytes:,} bytes. Send less, or raise the server's --max-bytes."
+            return await failure(413, words)(scope, receive, send)
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return await self._app(scope, again, send)
+
+    def _has_token(self, headers: Headers) -> bool:
+        scheme, _, given = headers.get("authorization", "").encode("latin-1").partition(b" ")
+        return scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), self._token)
+
+    async def _body(self, request: Request) -> bytes | None:
+        """None where it is too large. Starlette's own limit answers in plain text, not in the protocol's shape."""
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > self._max_bytes:
+                return None
+        return bytes(body)

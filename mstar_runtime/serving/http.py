@@ -1,0 +1,148 @@
+"""The memory protocol, with its OpenAPI description, and the MCP tools beside it."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPBearer
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.exceptions import HTTPException
+
+from . import protocol, statuses
+from .gate import Gate, failure
+from .memory import ShippedMemory
+from .protocol import Done, Page
+from .tools import tools_for
+
+OPEN_PATHS = ("/healthz", "/openapi.json")  # they hold nothing of a memory
+Name = Annotated[str, Query(min_length=1)]
+Limit = Annotated[int, Query(ge=1, le=protocol.MAX_PAGE)]
+Offset = Annotated[int, Query(ge=0, le=2**31 - 1)]
+
+
+async def _served(request: Request) -> Any:
+    return request.app.state.memory
+
+
+Served = Annotated[ShippedMemory, Depends(_served)]
+_FAILURE: dict[str, Any] = {"model": protocol.Failure, "description": "The message says what is wrong."}
+routes = APIRouter(
+    prefix="/v1",
+    dependencies=[Depends(HTTPBearer(auto_error=False))],  # for the description; the gate checks the token
+    responses={"4XX": _FAILURE, "5XX": _FAILURE},
+)
+
+
+@routes.post("/episodes")
+def write(memory: Served, given: protocol.NewEpisode) -> protocol.Written:
+    """The episode is durable when this answers. An id that the scope already has gets 409."""
+    fields = given.model_dump(include={"scope", "id", "time", "outcome", "metadata"})
+    return protocol.Written(id=memory.write(given.content, **fields))
+
+
+@routes.put("/episodes")
+def update(memory: Served, given: protocol.ChangedEpisode) -> protocol.Written:
+    """Replaces the text. A time, an outcome or metadata that is left out stays as it was."""
+    fields = given.model_dump(include={"scope", "time", "outcome", "metadata"})
+    memory.update(given.id, given.content, **fields)
+    return protocol.Written(id=str(given.id))
+
+
+@routes.get("/episodes")
+def list_episodes(memory: Served, scope: Name, limit: Limit = 100, offset: Offset = 0) -> Page[protocol.Episode]:
+    found = memory.episodes(scope=scope, limit=limit, offset=offset)
+    return Page[protocol.Episode](items=[protocol.Episode.model_validate(each) for each in found])
+
+
+@routes.delete("/episodes")
+def forget_episode(memory: Served, scope: Name, episode: Annotated[Name, Query(alias="id")]) -> Done:
+    memory.forget(scope=scope, episode=episode)
+    return Done()
+
+
+@routes.post("/recall")
+def recall(memory: Served, given: protocol.Question) -> protocol.Recalled:
+    """Give your agent `prompt`: it is what the program was scored with."""
+    fields = given.model_dump(include={"scope", "now", "timeout"})
+    return protocol.Recalled.model_validate(memory.recall(given.content, **fields))
+
+
+@routes.post("/feedback")
+def feedback(memory: Served, given: protocol.Feedback) -> Done:
+    memory.feedback(given.recall, answer=given.answer, helpful=given.helpful)
+    return Done()
+
+
+@routes.get("/scopes")
+def list_scopes(memory: Served, limit: Limit = 100, offset: Offset = 0) -> Page[str]:
+    return Page[str](items=memory.scopes(limit=limit, offset=offset))
+
+
+@routes.delete("/scopes")
+def forget_scope(memory: Served, scope: Name) -> Done:
+    """A scope that holds nothing is no error."""
+    memory.forget(scope=scope)
+    return Done()
+
+
+@routes.get("/export")
+def export(memory: Served, scope: Name) -> dict[str, Any]:
+    """All that is kept of one scope."""
+    return memory.export(scope)
+
+
+def health(memory: Served) -> Done:
+    """Answers 200 while the store can be read."""
+    try:
+        memory.scopes(limit=1)
+    except statuses.EXPECTED:
+        raise HTTPException(503, "The store cannot be read.") from None  # its own words are not for strangers
+    return Done()
+
+
+def app_for(memory: ShippedMemory, token: str, max_bytes: int) -> FastAPI:
+    tools = tools_for(memory)
+    mcp = tools.streamable_http_app(
+        stateless_http=True,  # so that any of several hosts can answer
+        json_response=True,
+        max_request_body_size=max_bytes,
+        # A page in a browser has no token, and behind a proxy the Host header may be anything.
+        transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
+    )
+    app = FastAPI(
+        title="Mstar memory",
+        version="1",
+        docs_url=None,  # both pages would load scripts from another site
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        lifespan=lambda app: tools.session_manager.run(),
+        strict_content_type=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.memory = memory
+    app.include_router(routes)
+    app.add_api_route("/healthz", health)
+    app.add_route("/mcp", mcp, ["POST"], include_in_schema=False)  # type: ignore[arg-type]
+    app.add_middleware(Gate, token=token, max_bytes=max_bytes, open_paths=OPEN_PATHS)
+    for kind in (RequestValidationError, HTTPException, Exception, *statuses.EXPECTED):
+        app.add_exception_handler(kind, _explain)
+    return app
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        return failure(422, "; ".join(map(_complaint, error.errors())))
+    if isinstance(error, HTTPException):
+        unrouted = f"There is no route {request.method} {request.url.path}. /openapi.json lists them."
+        return failure(error.status_code, unrouted if error.status_code in (404, 405) else error.detail, error.headers)
+    if isinstance(error, statuses.EXPECTED):
+        return failure(statuses.status_of(error), statuses.words_of(error))
+    return failure(500, "The server failed. Its log says why.")
+
+
+def _complaint(error: dict[str, Any]) -> str:
+    if error["type"] == "json_invalid":
+        return f"The body is not JSON: {error['ctx']['error']}"
+    field = error["loc"][1] if len(error["loc"]) > 1 else "the body"
+    return f"{field}: {error['msg'].removeprefix('Value error, ')}"

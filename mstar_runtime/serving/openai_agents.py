@@ -1,0 +1,73 @@
+"""A memory for the OpenAI Agents SDK. A session keeps one transcript; this is what lasts from one to the next."""
+
+import inspect
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from agents import Agent, ItemHelpers, RunConfig, Runner, RunResult, RunResultStreaming, TResponseInputItem
+from agents.run import CallModelData, ModelInputData
+
+from .memory import Recalled, ShippedMemory
+
+Input = str | list[TResponseInputItem]
+
+
+class AgentMemory:
+    """One conversation's use of a scope. `recall` is the latest, whose id `feedback` takes."""
+
+    def __init__(self, memory: ShippedMemory, scope: str, *, timeout: float | None = None) -> None:
+        self._memory, self._scope, self._timeout = memory, scope, timeout
+        self.recall: Recalled | None = None
+
+    async def run(self, agent: Agent[Any], given: Input, **options: Any) -> RunResult:
+        """`Runner.run`, with a recall before it and the turn remembered after it."""
+        result = await Runner.run(agent, given, **options | {"run_config": self.config(options.get("run_config"))})
+        await self.remember(given, result)
+        return result
+
+    def config(self, base: RunConfig | None = None) -> RunConfig:
+        """For one run. It adds the recall's prompt to the instructions, after any filter that `base` has."""
+        base = base or RunConfig()
+        prompts: dict[str, str] = {}  # a run calls the model again after each tool, and one recall serves them all
+
+        async def with_recall(call: CallModelData[Any]) -> ModelInputData:
+            data = base.call_model_input_filter(call) if base.call_model_input_filter else call.model_data
+            data = await data if inspect.isawaitable(data) else data
+            messages = list(_messages(data.input))
+            if asked := messages[: _last_question(messages) + 1]:
+                if repr(asked) not in prompts:
+                    self.recall = await self._memory.arecall(asked, self._scope, timeout=self._timeout)
+                    prompts[repr(asked)] = self.recall.prompt
+                return replace(data, instructions="\n\n".join(filter(None, [data.instructions, prompts[repr(asked)]])))
+            return data
+
+        return replace(base, call_model_input_filter=with_recall)
+
+    async def remember(self, given: Input, result: RunResult | RunResultStreaming) -> str:
+        """Writes the user's last message and all that followed it as one episode, and returns its id."""
+        before = list(_messages(ItemHelpers.input_to_new_input_list(given)))
+        turn = [*before[max(0, _last_question(before)) :], *_messages(i.to_input_item() for i in result.new_items)]
+        return await self._memory.awrite(turn, self._scope, time=datetime.now(UTC))
+
+
+def _last_question(messages: list[dict[str, Any]]) -> int:
+    return max((index for index, message in enumerate(messages) if message["role"] == "user"), default=-1)
+
+
+def _messages(items: Iterable[Any]) -> Iterator[dict[str, Any]]:
+    """As chat messages. Instructions, reasoning and hosted tools are left out; the SDK's converter raises on some."""
+    for item in items:
+        if item.get("type") == "function_call":
+            function = {"name": item["name"], "arguments": item["arguments"]}
+            call = {"id": item["call_id"], "type": "function", "function": function}
+            yield {"role": "assistant", "content": None, "tool_calls": [call]}
+        elif item.get("type") == "function_call_output":
+            yield {"role": "tool", "tool_call_id": item["call_id"], "content": _text(item["output"])}
+        elif item.get("role") in ("user", "assistant") and (text := _text(item["content"])):
+            yield {"role": item["role"], "content": text}
+
+
+def _text(content: Any) -> str:
+    return content if isinstance(content, str) else "\n".join(part["text"] for part in content if part.get("text"))

@@ -1,0 +1,27 @@
+"""What `serve` and `upgrade` share: a stored program as the memory that its exported package would be."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import connection
+
+from evolution.control import runs
+from evolution.library import packages
+from mstar_runtime.errors import ModelError, Unavailable
+from mstar_runtime.serving import cli
+from mstar_runtime.serving.memory import ShippedMemory
+from programs import catalogue
+from teams.errors import Refused
+from teams.models import Team
+
+
+@contextmanager
+def memory_class(team: Team, reference: str) -> Iterator[type[ShippedMemory]]:
+    kind = packages.memory_class(catalogue.stored_twin(runs.find_program(team, reference)))
+    connection.close()
+    try:
+        yield kind
+    except cli.REFUSALS as error:
+        raise Refused(str(error)) from None
+    except ModelError as error:
+        raise Unavailable(str(error)) from None

@@ -1,0 +1,29 @@
+from contextlib import closing
+
+import pytest
+
+from mstar_runtime.serving.memory import ShippedMemory
+from tests.runtime.server.served import AUTHORIZED, SOURCE, TOKEN, Package
+
+
+@pytest.fixture
+def memory(tmp_path, server):
+    kind = type("Memory", (ShippedMemory,), {"source": SOURCE, "scored": {"agent": "agent"}})
+    with kind(tmp_path / "memory.db", model="agent", base_url=server.url, embedding_model="embedder") as memory:
+        yield memory
+
+
+@pytest.fixture
+def client(memory):
+    from fastapi.testclient import TestClient
+
+    from mstar_runtime.serving.http import app_for
+
+    with TestClient(app_for(memory, TOKEN, 10_000), headers=AUTHORIZED) as client:
+        yield client
+
+
+@pytest.fixture
+def package(tmp_path, server):
+    with closing(Package(tmp_path, server)) as package:
+        yield package

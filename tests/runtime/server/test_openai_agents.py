@@ -1,0 +1,48 @@
+import asyncio
+
+import pytest
+from openai import AsyncOpenAI
+
+from tests.runtime.server.libraries import need_library
+
+
+@pytest.fixture
+def turn(memory, server):
+    """One run in which the agent calls a tool, and whose config has a filter of its own."""
+    need_library("agents")
+    from agents import Agent, OpenAIChatCompletionsModel, RunConfig, function_tool
+    from agents.run import ModelInputData
+
+    from mstar_runtime.serving.openai_agents import AgentMemory
+
+    @function_tool
+    def stock() -> str:
+        return "nine kettles"
+
+    scripted = server.respond
+    server.respond = lambda call: ("Done." if call.results else [("stock", {})]) if call.tools else scripted(call)
+    model = OpenAIChatCompletionsModel("agent", AsyncOpenAI(base_url=server.url, api_key="none"))
+    config = RunConfig(
+        tracing_disabled=True, call_model_input_filter=lambda call: ModelInputData(call.model_data.input, "Be kind.")
+    )
+    memory.write("We moved to Leeds.", "acme", time="2026-03-02")
+    acme = AgentMemory(memory, "acme")
+    said = [{"role": "user", "content": "Hello."}, {"role": "user", "content": "What is in stock?"}]
+    asyncio.run(acme.run(Agent("Support", model=model, tools=[stock]), said, run_config=config))
+    return acme
+
+
+def test_every_model_call_has_the_prompt_after_the_agents_own_instructions(turn, server):
+    shown = [call.messages[0]["content"] for call in server.calls if call.tools]
+    assert "Leeds" in turn.recall.prompt
+    assert shown == [f"Be kind.\n\n{turn.recall.prompt}"] * 2
+
+
+def test_a_run_recalls_once(turn, memory):
+    assert len(memory.export("acme")["recalls"]) == 1
+
+
+def test_only_the_last_turn_is_remembered_with_its_tool_call(turn, memory):
+    text = memory.episodes(scope="acme")[-1].text
+    assert all(part in text for part in ("What is in stock?", "nine kettles", "Done."))
+    assert "Hello." not in text
