@@ -102,6 +102,10 @@ class SandboxUnavailable(Unavailable):
     """The system cannot confine a program, or the sandbox failed for a reason that is not the program's."""
 
 
+class Unapproved(SandboxUnavailable):
+    """The system has no sandbox, and no one has approved this program. None of its code has run."""
+
+
 class ProgramError(Exception):
     """A memory program is at fault. `line` is in its source, where that is known."""
 

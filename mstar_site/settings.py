@@ -139,6 +139,7 @@ MSTAR_JOBS = {
     "choose-cases": "evolution.search.preparing.choose_cases",
     "choose-rotating-cases": "evolution.search.preparing.choose_rotating",
     "reflect": "evolution.search.reflecting.reflect",
+    "try-approved-patch": "evolution.search.vetting.try_approved",
     "expire-review": "evolution.search.deadlines.expire",
     "play": "evolution.library.playground.perform",
     "evaluate-step": "benchmarks.evaluation.evaluations.perform_step",

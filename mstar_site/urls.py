@@ -6,7 +6,7 @@ from mstar_site.web import views
 APPS = {
     "evolution": (
         *("runs", "starting", "steering", "reviews", "editor", "cases", "memories"),
-        *("library", "playground", "sharing", "comparisons", "verdict", "spend"),
+        *("library", "approvals", "playground", "sharing", "comparisons", "verdict", "spend"),
     ),
     "benchmarks": ("datasets", "uploads", "drafts"),
     "providers": ("connections", "spend"),

@@ -29,6 +29,18 @@ class Program(Owned):
         return reverse("program", args=[self.pk])
 
 
+class Approval(Owned):
+    """Lets one exact source run where the system has no sandbox."""
+
+    sha256 = models.CharField(max_length=64, db_index=True)
+    title = models.CharField(max_length=200)
+    approver = models.CharField(max_length=300, default="")  # by name; no one, where all the code is Mstar's own
+    basis = models.ForeignKey("self", models.CASCADE, null=True, related_name="+")  # of what rules made it from
+
+    def __str__(self) -> str:
+        return self.title
+
+
 class Entry(Owned):
     """A name in the team's library."""
 

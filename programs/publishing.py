@@ -5,16 +5,16 @@ import re
 from django.db import IntegrityError, transaction
 
 from mstar_runtime.text import clean
+from programs.approvals import vet_as_allowed
 from programs.catalogue import builtin_sources, numbered, title_of
 from programs.models import Entry, Program, Version
-from programs.trial import vet
 from teams import audit
 from teams.errors import Conflict, Refused
 from teams.models import Team, User
 
 
 def add(team: Team, source: str, title: str, by: User) -> Program:
-    if error := vet(source).error:
+    if error := vet_as_allowed(source).error:
         raise Refused(error)
     program = numbered(Program(team=team, title=title[:200] or title_of(source, "Untitled"), source=source, author=by))
     audit.record(team, by, f"added the program {program}")

@@ -74,6 +74,28 @@ def no_download(request, monkeypatch):
 
 
 @pytest.fixture
+def no_sandbox(monkeypatch):
+    """Hides Landlock from this process. Gives the sources that are loaded from then on."""
+    from mstar_runtime.sandbox import confine, host, launcher
+
+    def launch(**options):
+        guest = launcher.launch(**options)
+        loaded.append(options["source"])
+        return guest
+
+    loaded = []
+    monkeypatch.setattr(confine, "_landlock_version", lambda: 0)
+    monkeypatch.setattr(launcher, "_server", None)
+    monkeypatch.setattr(host, "launch", launch)
+    launcher.sandbox_problem.cache_clear()
+    yield loaded
+    launcher.sandbox_problem.cache_clear()
+    if launcher._server:
+        launcher._server._control.close()
+        launcher._server.process.wait()
+
+
+@pytest.fixture
 def server():
     with ScriptedServer(ScriptedModels()) as server:
         yield server

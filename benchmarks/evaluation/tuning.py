@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchmarks.evaluation.rehearsals import Rehearsed
+from mstar_runtime.sandbox.trust import variant_of
 from programs.constants import Range, tunable, with_values
 from teams.errors import Refused
 
@@ -39,7 +40,8 @@ def tune(
     for _ in range(trials + 1):
         trial = study.ask()
         values = {name: _suggest(trial, name, each) for name, each in ranges.items()}
-        found = rehearse(tried := with_values(source, values))
+        with variant_of(source, tried := with_values(source, values)):
+            found = rehearse(tried)
         merit = _merit(found, before, bound)
         study.tell(trial, merit)
         if merit > _merit(best.after, before, bound):

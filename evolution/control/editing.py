@@ -11,6 +11,7 @@ from evolution.control import steering
 from evolution.models import Candidate, Draft, Generation, Patch, Run
 from evolution.search.experiments.contrast import before_review
 from evolution.search.vetting import Constraints
+from mstar_runtime.sandbox import may_run
 from mstar_runtime.text import clean, clean_lines, one_line
 from programs.catalogue import numbered
 from programs.models import Program
@@ -57,8 +58,7 @@ def try_draft(draft: Draft, run: Run, cases: Sequence[int]) -> Evaluation:
     allowed = set(run.bench.dataset.open_cases.filter(pk__in=cases[: MAX_TRIED_CASES + 1]).values_list("pk", flat=True))
     if not cases or len(cases) > MAX_TRIED_CASES or allowed != set(cases):
         raise Refused(f"Choose 1 to {MAX_TRIED_CASES} of the run's open cases to try.")
-    if error := Constraints(draft.program.source, run).check(draft.source).error:
-        raise Refused(error)
+    _require_runnable(draft, run)
     with transaction.atomic():
         program = Program.objects.create(
             team=run.team, name="draft", title="Draft", source=draft.source, author=draft.user, scratch=True
@@ -98,11 +98,17 @@ def score_anyway(patch: Patch, by: User) -> None:
 
 
 def rehearse_draft(draft: Draft, run: Run) -> str:
-    if error := Constraints(draft.program.source, run).check(draft.source).error:
-        raise Refused(error)
+    _require_runnable(draft, run)
     if run.cases is None:
         raise Refused("Wait until the run has chosen its cases.")
     return str(before_review(run, draft.program.source, draft.source)["words"])
+
+
+def _require_runnable(draft: Draft, run: Run) -> None:
+    if error := Constraints(draft.program.source, run).check(draft.source).error:
+        raise Refused(error)
+    if not may_run(draft.source):
+        raise Refused("There is no sandbox here, so a draft cannot run. It runs once it is submitted and approved.")
 
 
 def _as_generation(parent: Candidate, source: str, title: str, by: User) -> Generation:
@@ -120,17 +126,16 @@ def _as_generation(parent: Candidate, source: str, title: str, by: User) -> Gene
         generation = Generation.objects.create(
             run=run, number=last + 1, horizon=last, manual=True, parent=parent, state=Generation.State.REVIEW
         )
+        decision = {"status": Patch.Status.APPROVED, "decided_by": by, "decided_at": timezone.now()}
         Patch.objects.create(
             team=run.team,
             generation=generation,
-            status=Patch.Status.APPROVED,
             writer=str(by),
             title=title,
             text=unified_diff(parent.program.source, source),
             source=source,
             stages=touched_stages(parent.program.source, source),
-            decided_by=by,
-            decided_at=timezone.now(),
+            **(decision if may_run(source) else {"status": Patch.Status.CHECKED, "untried": True}),
         )
         done.append(f"Wrote a child of {parent}: {title}")
     return generation

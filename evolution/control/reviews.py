@@ -10,7 +10,9 @@ from evolution.reflectors.external import ExternalReflector
 from evolution.search import progress, timeline
 from evolution.search.briefing import brief_for
 from evolution.search.vetting import Constraints, examine
+from mstar_runtime.sandbox import may_run
 from mstar_runtime.text import clean, clean_lines, one_line
+from programs import approvals
 from programs.stages import touched_stages
 from teams import audit
 from teams.errors import Conflict, Refused
@@ -27,21 +29,28 @@ def waiting(team: Team) -> QuerySet[Patch]:
 
 
 def decide(patch: Patch, decision: str, by: User, reason: str = "", source: str = "", *, title: str = "") -> Patch:
-    """`source` is the reviewer's edit of the patched program, to approve in its place. `title` says what it does."""
+    """`source` is the reviewer's edit of the patched program, to approve in its place. `title` says what it does.
+
+    Where there is no sandbox, approving also lets the code run unconfined, which only the server's owner may do.
+    """
     if decision not in DECISIONS:
         raise Refused(f"The decision must be one of: {', '.join(DECISIONS)}.")
     _still_waiting(patch)
     reason, source = clean(reason).strip(), clean_lines(source)
     if decision != "approve" and not reason:
         raise Refused("Give a reason. The reflector reads it, and will otherwise try the same again.")
+    if decision == "revise" and patch.generation.manual:
+        raise Refused("A person wrote this patch, so no reflector can revise it. Edit it, or reject it.")
     edited = decision == "approve" and source.strip() not in ("", patch.source.strip())
-    edit = _checked_edit(patch, source) if edited else {}
+    edit = _checked_edit(patch, source, by) if edited else {}
     if decision == "approve" and (title := one_line(title)[:200] or edited_title(patch) * edited):
         edit |= {"title": title, "original_title": patch.title}
     run = patch.generation.run
     with transaction.atomic():
         Lane.lock(run.account.lane_id)
         _still_waiting(patch)
+        if decision == "approve" and not edited and not may_run(patch.source):
+            approvals.approve(run.team, patch.source, patch.title, by)
         Patch.objects.filter(pk=patch.pk).update(
             status=DECISIONS[decision], decided_by=by, decided_at=timezone.now(), reason=reason, **edit
         )
@@ -118,7 +127,7 @@ def _still_waiting(patch: Patch) -> None:
     current = Patch.objects.get(pk=patch.pk)
     if current.status == Patch.Status.WAITING:
         return
-    if current.decided_at is None:
+    if current.decided_at is None or current.status == Patch.Status.FAILED:
         raise Conflict(f"This patch is not waiting for review: it is {current.get_status_display()}.")
     who = current.decided_by or "the time-out"
     raise Conflict(
@@ -126,8 +135,10 @@ def _still_waiting(patch: Patch) -> None:
     )
 
 
-def _checked_edit(patch: Patch, source: str) -> dict[str, object]:
+def _checked_edit(patch: Patch, source: str, by: User) -> dict[str, object]:
     constraints = Constraints.of(patch.generation)
+    if not may_run(source) and not constraints.check(source).error:  # what can be checked without running it
+        approvals.approve(patch.team, source, edited_title(patch), by)
     if error := constraints.check(source).error:
         raise Refused(error)
-    return {"edited_source": source, "stages": touched_stages(constraints.parent, source)}
+    return {"edited_source": source, "untried": False, "stages": touched_stages(constraints.parent, source)}

@@ -138,6 +138,7 @@ class Generation(models.Model):
         REFLECTING = "reflecting", "writing a patch"
         AWAITING = "awaiting", "waiting for a patch"
         REVIEW = "review", "waiting for review"
+        CHECKING = "checking", "checking the approved patch"
         SCREENING = "screening", "trying the child on the same fresh cases"
         SCORING = "scoring", "scoring the child"
         CONFIRMING = "confirming", "confirming a new leader on fresh cases"
@@ -207,6 +208,7 @@ class Patch(Owned):
     flags = models.JSONField(default=list)
     stages = models.JSONField(default=list)
     rehearsal = models.JSONField(default=dict)  # see evolution.search.experiments.contrast.before_review
+    untried = models.BooleanField(default=False)  # there was no sandbox, so its trial run waits for its approval
     deadline = models.DateTimeField(null=True)
     decided_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     decided_at = models.DateTimeField(null=True)

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from evolution.models import Patch, Run
 from evolution.search import timeline
+from mstar_runtime.sandbox import may_run
 from workers import jobs
 from workers.lease import Lease
 
@@ -13,17 +14,22 @@ from workers.lease import Lease
 def start(patch: Patch, run: Run) -> None:
     """The run's time-out counts from now, in place of any earlier one."""
     minutes = run.settings.review_minutes
-    patch.deadline = timezone.now() + timedelta(minutes=minutes) if minutes else None
+    patch.deadline = timezone.now() + timedelta(minutes=minutes) if _may_decide(patch, run) else None
     patch.save(update_fields=["deadline"])
     jobs.cancel(expire, [patch.pk])
     if patch.deadline:
         jobs.request(run.lane, expire, patch.pk, at=patch.deadline)
 
 
+def _may_decide(patch: Patch, run: Run) -> bool:
+    """Only a person can let code run with no sandbox."""
+    return bool(run.settings.review_minutes) and (run.settings.review_default != "approve" or may_run(patch.source))
+
+
 def expire(patch_id: int, lease: Lease) -> None:
     with lease.saving():
         patch = Patch.objects.filter(pk=patch_id, status=Patch.Status.WAITING).first()
-        if patch is None or not patch.generation.run.settings.review_minutes:
+        if patch is None or not _may_decide(patch, patch.generation.run):
             return
         run = patch.generation.run
         patch.status = Patch.Status.APPROVED if run.settings.review_default == "approve" else Patch.Status.REJECTED

@@ -9,6 +9,8 @@ from evolution.search.cases import Cases
 from evolution.search.pool import affordable, leader_at, static_of
 from evolution.search.preparing import choose_rotating
 from evolution.search.reflecting import reflect
+from evolution.search.vetting import try_approved
+from mstar_runtime.sandbox import may_run
 from programs.models import Program
 from workers import jobs
 
@@ -50,7 +52,7 @@ def _reflecting(generation: Generation) -> None:
 def _review(generation: Generation) -> None:
     patch, settings = generation.patches.latest("pk"), generation.run.settings
     wanted = settings.review == "every" or (settings.review == "flagged" and patch.flags)
-    if patch.status in (Patch.Status.CHECKED, Patch.Status.WAITING) and not wanted:
+    if patch.status in (Patch.Status.CHECKED, Patch.Status.WAITING) and not wanted and may_run(patch.source):
         patch.status = Patch.Status.APPROVED
         patch.save()
     elif patch.status == Patch.Status.CHECKED:
@@ -60,7 +62,19 @@ def _review(generation: Generation) -> None:
     elif patch.status == Patch.Status.REJECTED:
         progress.conclude(generation, Outcome.REJECTED, patch.reason)
     elif patch.status == Patch.Status.APPROVED:
+        generation.state = State.CHECKING
+
+
+def _checking(generation: Generation) -> None:
+    patch = generation.patches.latest("pk")
+    if patch.untried:
+        jobs.ensure(generation.run.lane, try_approved, patch.pk)
+    elif patch.status == Patch.Status.APPROVED:
         _breed(generation, patch)
+    elif generation.manual:
+        progress.conclude(generation, Outcome.DISCARDED, patch.error)
+    else:
+        _ask_for_patch(generation)
 
 
 def _hold_for_review(patch: Patch) -> None:
@@ -72,7 +86,7 @@ def _hold_for_review(patch: Patch) -> None:
 
 
 def _breed(generation: Generation, patch: Patch) -> None:
-    run = generation.run
+    run, own_work = generation.run, generation.manual and patch.writer == str(patch.decided_by)
     program = Program.objects.create(
         team_id=run.team_id,
         name=f"r{run.pk}-g{generation.number}",
@@ -80,7 +94,7 @@ def _breed(generation: Generation, patch: Patch) -> None:
         evolved=True,
         source=patch.final_source,
         parent=generation.parent.program,
-        author=patch.decided_by if patch.edited_source or generation.manual else None,
+        author=patch.decided_by if patch.edited_source or own_work else None,
         writer=patch.writer,
         approver=str(patch.decided_by or ""),
     )
@@ -157,6 +171,7 @@ _STEPS = {
     State.REFLECTING.value: _reflecting,
     State.AWAITING.value: _reflecting,
     State.REVIEW.value: _review,
+    State.CHECKING.value: _checking,
     State.SCREENING.value: _screening,
     State.SCORING.value: _scoring,
     State.CONFIRMING.value: _confirming,

@@ -5,14 +5,18 @@ from dataclasses import dataclass, field
 from evolution.models import Generation, Patch, Run
 from evolution.policies import likeness
 from evolution.reflectors.brief import Brief, Proposal
+from evolution.search import timeline
 from evolution.search.briefing import known_sources
 from evolution.search.experiments.contrast import before_review
 from evolution.search.experiments.open_cases import OpenCases
+from mstar_runtime.contract import CEILING
 from mstar_runtime.text import clean, one_line
+from programs import approvals
 from programs.checks import Finding
 from programs.patching import PatchError, apply_patch
 from programs.stages import frozen_violation, touched_stages
 from programs.trial import Report, vet
+from workers.lease import Lease
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,9 @@ class Constraints:
         return cls(generation.parent.program.source, generation.run, others)
 
     def check(self, source: str) -> Report:
+        """A source that may not run yet has no trial run."""
         run = self.run
-        report = vet(source, run.bench.ceiling) if run else vet(source)
+        report = approvals.vet_as_allowed(source, run.bench.ceiling if run else CEILING)
         if report.error:
             return report
         problem = frozen_violation(self.parent, source, run.settings.freeze if run else "")
@@ -57,6 +62,8 @@ def examine(generation: Generation, brief: Brief, proposal: Proposal, writer: st
     except PatchError as error:
         patch.error = str(error)
         return patch
+    if generation.run.reflector == Run.Reflector.RULES:
+        approvals.inherit(generation.run.team, patch.source, parent, patch.title)
     constraints = Constraints.of(generation)
     report = constraints.check(patch.source)
     patch.error, patch.warnings = report.error, [*proposal.warnings, *report.warnings]
@@ -65,8 +72,28 @@ def examine(generation: Generation, brief: Brief, proposal: Proposal, writer: st
             patch.source, parent, constraints.others, *_readable(generation, brief, patch.source)
         )
         patch.status, patch.stages = Patch.Status.CHECKED, touched_stages(parent, patch.source)
-        _rehearse(patch)
+        patch.untried = report.declaration is None
+        if not patch.untried:
+            _rehearse(patch)
     return patch
+
+
+def try_approved(patch_id: int, lease: Lease) -> None:
+    """The job for the checks that had to wait for a person's approval."""
+    due = Patch.objects.filter(pk=patch_id, untried=True, generation__state=Generation.State.CHECKING)
+    if (patch := due.first()) is None:
+        return
+    report = vet(patch.source, patch.generation.run.bench.ceiling)
+    patch.error, patch.warnings = report.error, list(dict.fromkeys([*patch.warnings, *report.warnings]))
+    if patch.error:
+        patch.status = Patch.Status.FAILED
+    elif not patch.generation.manual:
+        _rehearse(patch)
+    with lease.saving():
+        found = {name: getattr(patch, name) for name in ("status", "error", "warnings", "rehearsal")}
+        if due.update(untried=False, **found) and patch.error:
+            words = f"The approved patch failed its checks: {patch.title}"
+            timeline.note(patch.generation.run, words, link=patch.get_absolute_url())
 
 
 def _readable(generation: Generation, brief: Brief, source: str) -> tuple[list[str], list[str]]:

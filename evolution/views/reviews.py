@@ -11,6 +11,7 @@ from evolution.search import estimates
 from evolution.search.cases import Cases
 from evolution.views import shifts
 from mstar_runtime.errors import Unavailable
+from mstar_runtime.sandbox import may_run
 from teams import access
 from teams.errors import Conflict, Refused
 from teams.models import Role
@@ -55,6 +56,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "parent": parent,
         "overridden": patch.sent_back
         and PATCHES.filter(generation__run=run, generation__manual=True, source=patch.source).first(),
+        "needs_approval": patch.status == Patch.Status.WAITING and not may_run(patch.source),
         "reason": reason,
         "draft": draft,
         "failures": failures,

@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
-from ..errors import SandboxUnavailable
+from ..errors import SandboxUnavailable, Unapproved
+from . import trust
+from .trust import UNSAFE_SETTING
 from .wire import Wire
 
-UNSAFE_SETTING = "MSTAR_UNSAFE_NO_SANDBOX"
 START_SECONDS = 120
 
 _BOOTSTRAP = (
@@ -32,6 +33,7 @@ _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "RAYON_NUM_THREADS": "1",
     "TOKIO_WORKER_THREADS": "2",
+    "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",  # macOS would abort a guest that first uses a system framework
 }
 
 
@@ -46,8 +48,12 @@ def sandbox_problem() -> str:
 
 
 def unconfined() -> bool:
-    """The setting never turns off a sandbox that works."""
+    """Whether every program runs with no sandbox. The setting never turns off a sandbox that works."""
     return bool(sandbox_problem()) and os.environ.get(UNSAFE_SETTING) == "1"
+
+
+def may_run(source: str) -> bool:
+    return not sandbox_problem() or unconfined() or trust.trusted(source)
 
 
 class _Server:
@@ -58,7 +64,7 @@ class _Server:
         self.owner = os.getpid()
         root = Path(__file__).parents[__name__.count(".")]
         path = [str(root), *(str(Path(entry).resolve()) for entry in sys.path if entry)]
-        settings = json.dumps([__package__, path, theirs.fileno(), not unconfined()])
+        settings = json.dumps([__package__, path, theirs.fileno(), not sandbox_problem()])
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _BOOTSTRAP, settings],
@@ -128,11 +134,8 @@ if hasattr(os, "register_at_fork"):
 
 def _running_server() -> _Server:
     global _server
-    if sandbox_problem() and not unconfined():
-        raise SandboxUnavailable(
-            f"Programs cannot be confined here: {sandbox_problem()}. Run on Linux, or set {UNSAFE_SETTING}=1 to let "
-            "model-written code run with your own rights."
-        )
+    if os.name != "posix":
+        raise SandboxUnavailable(f"Programs cannot run here: {sandbox_problem()}.")
     with _starting:
         if _server is None or _server.owner != os.getpid() or _server.process.poll() is not None:
             _server = _Server()
@@ -146,6 +149,10 @@ def warm_up() -> None:
 
 
 def launch(*, chroma: bool, memory_bytes: int, source: str = "") -> Guest:
+    """Every program's code is loaded into a guest from here, so this is where one that may not run is refused."""
+    if not may_run(source):
+        remedy = trust.register.remedy.format(sha256=trust.sha256_of(source))
+        raise Unapproved(f"This program is not approved, and cannot be confined here: {sandbox_problem()}. {remedy}")
     server = _running_server()
     ours, theirs = _socket_pair()
     with theirs:

@@ -56,7 +56,7 @@ def get_patch(request: HttpRequest, pk: Id) -> Json:
 
 @router.post("/patches/{pk}/decision")
 def decide_patch(request: HttpRequest, pk: Id, given: Decision) -> Json:
-    """409 says who decided first."""
+    """409 says who decided first. Approving an `untried` patch lets it run with the server's own rights."""
     return _report(
         reviews.decide(
             own(request, PATCHES, pk),
@@ -103,6 +103,7 @@ def _report(patch: Patch) -> Json:
             "stages",
             "flags",
             "rehearsal",
+            "untried",
             "warnings",
             "error",
             "reason",

@@ -5,9 +5,11 @@ from ninja import Query, Router, Status
 
 from evolution.library import bundles, packages
 from evolution.library.scores import scores_of
+from mstar_runtime.sandbox import may_run
+from mstar_runtime.sandbox.trust import sha256_of
 from mstar_site.api.access import Body, Id, Json, Text, caller, own
 from mstar_site.api.paging import Page, Paging
-from programs import catalogue, export, publishing
+from programs import approvals, catalogue, export, publishing
 from programs.models import Program, Version
 from teams.pages import download
 
@@ -36,7 +38,7 @@ def list_programs(request: HttpRequest, paging: Query[Paging], name: Text = "") 
 
 @router.post("/programs", response={201: Json})
 def add_program(request: HttpRequest, given: NewProgram) -> Status[Json]:
-    """It is checked, and tried in the sandbox, first."""
+    """It is checked first, and tried unless it needs an approval."""
     member = caller(request)
     return Status(201, _report(publishing.add(member.team, given.source, given.title, member.user)))
 
@@ -72,6 +74,25 @@ def publish_program(request: HttpRequest, pk: Id, given: Publication) -> Status[
     return Status(201, _version(Version.objects.get(pk=version.pk)))
 
 
+@router.post("/programs/{pk}/approval")
+def approve_program(request: HttpRequest, pk: Id) -> Json:
+    """Where there is no sandbox, it then runs with the server's own rights. Only the server's owner may approve.
+
+    `error` is that of the trial run, which follows the approval.
+    """
+    program = own(request, Program.objects.all(), pk)
+    error = approvals.approve_and_try(program, caller(request).user).error
+    return _report(program) | {"error": error or None}
+
+
+@router.post("/programs/{pk}/withdrawal")
+def withdraw_approval(request: HttpRequest, pk: Id) -> Json:
+    """Ends its approval, and that of what Mstar's rules made from it."""
+    program = own(request, Program.objects.all(), pk)
+    approvals.withdraw(sha256_of(program.source), caller(request).user)
+    return _report(program)
+
+
 @router.get("/library")
 def list_library(request: HttpRequest, paging: Query[Paging]) -> Page:
     return paging.of(Version.objects.filter(team=caller(request).team).select_related("entry").order_by("pk"), _version)
@@ -84,6 +105,8 @@ def _report(program: Program) -> Json:
         "title": program.title,
         "parent": program.parent_id,
         "builtin": program.builtin,
+        "sha256": sha256_of(program.source),
+        "may_run": may_run(program.source),
     }
 
 

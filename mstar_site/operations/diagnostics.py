@@ -53,6 +53,9 @@ def _sandbox() -> Check:
         problem = str(error)
     if problem:
         return Check("sandbox", "failed", problem, "Run on Linux 5.13 or newer, with Landlock and seccomp allowed.")
+    if sandbox_problem():
+        found = f"There is none: {sandbox_problem()}. Only Mstar's own programs run, and those that are approved."
+        return Check("sandbox", "note", found, "To run any program safely, use Linux 5.13 or newer.")
     return Check("sandbox", "ok", "A program ran under Landlock, seccomp and resource limits.")
 
 

@@ -7,6 +7,7 @@ from django.http import HttpRequest
 from evolution.control import reviews
 from mstar_runtime.local.downloads import model_states
 from mstar_runtime.sandbox import sandbox_problem, unconfined
+from programs import approvals
 from teams import access
 from teams.models import Role
 
@@ -14,7 +15,7 @@ SECTIONS = (
     ("Runs", "home", ("runs", "evaluations", "results", "overlay")),
     ("Inbox", "inbox", ("inbox", "patches")),
     ("Datasets", "datasets", ("datasets", "uploads", "cases", "draftings")),
-    ("Programs", "library", ("library", "programs", "playground")),
+    ("Programs", "library", ("library", "programs", "playground", "approvals")),
     ("Compare", "comparisons", ("comparisons",)),
     ("Models", "connections", ("connections", "spend")),
 )
@@ -33,4 +34,6 @@ def frame(request: HttpRequest) -> dict[str, Any]:
         "downloads": lambda: [state for state in model_states() if state.downloading],
         "sandbox_problem": sandbox_problem(),
         "unconfined": unconfined(),
+        "may_approve": lambda: bool(membership and approvals.may_approve(membership.user)),
+        "approving_means": approvals.MEANING,
     }

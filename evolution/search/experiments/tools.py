@@ -17,6 +17,7 @@ from evolution.models import Candidate, Generation
 from evolution.search.experiments.contrast import Contrast, Rehearser
 from evolution.search.experiments.open_cases import OpenCases
 from evolution.search.vetting import Constraints
+from mstar_runtime.sandbox import may_run
 from mstar_runtime.text import one_line, shorten
 from programs.patching import PatchError, apply_patch, unified_diff
 from providers.billing.ledger import Charge
@@ -164,6 +165,8 @@ class Toolbox:
             raise Refused(str(error)) from None
         if problem := Constraints(self._parent.program.source, self._run).check(source).error:
             raise Refused(problem)
+        if not may_run(source):
+            raise Refused("It passes the static checks. No draft can run here until a person approves it: propose it.")
         return source
 
     def _rehearsed(self, *sources: str) -> list[Rehearsed]:

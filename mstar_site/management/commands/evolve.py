@@ -7,7 +7,7 @@ from django.db import transaction
 
 from benchmarks.data import datasets
 from benchmarks.evaluation import losses
-from evolution.control import retrying, runs, steering
+from evolution.control import retrying, reviews, runs, steering
 from evolution.models import Generation, Run
 from evolution.reporting import reports
 from evolution.reporting.status import standing_of
@@ -199,6 +199,11 @@ def _summary(run: Run) -> str:
         lines.append(
             f"Read `mstar brief {run.pk}`, look closer with `mstar tool`, answer with `mstar propose {run.pk} FILE`, "
             f"then `mstar evolve --resume {run.pk}`."
+        )
+    elif patch := reviews.waiting(run.team).filter(generation__run=run, untried=True).first():
+        lines.append(
+            f"There is no sandbox here, so patch {patch.pk} waits for your approval. Read it with "
+            f"`mstar approve --patch {patch.pk} --show`, and leave out --show to let it run with your own rights."
         )
     else:
         lines.append(f"Continue with `mstar evolve --resume {run.pk}`, or on its page.")

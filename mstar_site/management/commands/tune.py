@@ -4,6 +4,7 @@ from pathlib import Path
 from benchmarks.evaluation import tuning
 from mstar_site.management import rehearsal_session
 from mstar_site.management.command import MstarCommand, Result, positive
+from programs import approvals
 from teams.errors import Refused
 
 
@@ -29,6 +30,7 @@ class Command(MstarCommand):
             options.to.write_text(tuned.source, encoding="utf-8")
         except OSError as error:
             raise Refused(f"Cannot write {options.to}: {error.strerror}. The values are {tuned.values}.") from None
+        approvals.inherit(self.team, tuned.source, program.source, f"{program}, tuned")
         spend, data = session.spent()
         lines = [
             f"Before, it {rehearsal_session.in_words(tuned.before)}.",

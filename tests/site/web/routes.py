@@ -21,7 +21,7 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
     ),
     (VIEWER, MEMBER): (
         "patch memory comparison catalogue list_datasets load_dataset list_runs start_run get_run change_run "
-        "delete_run list_programs add_program list_comparisons start_comparison "
+        "approvals approval delete_run list_programs add_program list_comparisons start_comparison "
     ),
     (VIEWER, ADMIN): "spend get_dataset delete_dataset",
     (MEMBER, MEMBER): (
@@ -32,7 +32,7 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
         "act propose delete-run comment-on-patch import-bundle promote publish comment-on-program revoke-share "
         "rename-entry unpublish rename_entry unpublish_entry new-upload estimate_run steer_run fork_run "
         "decide_patch propose_patch publish_program estimate_comparison retry retry_evaluation score-anyway "
-        "use_tool "
+        "use_tool approve_program withdraw_approval "
     ),
     (MEMBER, None): "shares",
     (ADMIN, None): "audit connection-models",

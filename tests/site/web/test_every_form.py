@@ -11,7 +11,9 @@ from benchmarks.models import CaseResult, Evaluation
 from evolution.control import runs
 from evolution.library import bundles
 from evolution.models import Patch
+from mstar_runtime.sandbox.trust import sha256_of
 from mstar_site.operations.backups import APPS
+from programs import approvals
 from programs.models import Program
 from teams import accounts, tokens
 from teams.models import Membership, Role, Team, User
@@ -41,7 +43,7 @@ def bodies(world, ids):
     bundle = bundles.bundle(Program.objects.get(pk=program))
     empty = """delete-run delete-comment score-anyway retry unpublish promote share-program share-run revoke-share
         delete-connection withdraw-model withdraw-invitation revoke-link revoke-token delete_run delete_dataset
-        unpublish_entry retry_evaluation use_tool fork_run"""
+        unpublish_entry retry_evaluation use_tool fork_run approval approve_program withdraw_approval"""
     forms = {
         empty: {},
         "new-run fork start_run": run,
@@ -60,6 +62,7 @@ def bodies(world, ids):
         "edit-patch": {"action": "approve", "source": EDIT},
         "write-child": {"action": "child", "source": EDIT, "title": "Nine"},
         "add_program": {"title": "Nine", "source": EDIT},
+        "approvals": {"withdraw": sha256_of(Program.objects.get(pk=program).source)},
         "memory": {"question": "What?"},
         "import-bundle": {"bundle": ("a.json", bundle)},
         "playground": models | {"first": program, "text": "A note.", "question": "What?"},
@@ -87,6 +90,8 @@ def made_possible(name, path, world, ids):
         return path.replace(f"runs/{ids['runs']}/", f"runs/{ids['external']}/")
     if name == "sign-in-link":
         return accounts.sign_in_path(User.objects.get(username="colleague"), world.owner)
+    if name in ("approvals", "withdraw_approval"):
+        approvals.approve(world.team, Program.objects.get(pk=ids["programs"]).source, "Notes", world.owner)
     if name == "score-anyway":
         Patch.objects.filter(pk=ids["patches"]).update(status="failed", rehearsal={"clearly_worse": True}, source=EDIT)
     if name in ("retry", "retry_evaluation"):
