@@ -41,7 +41,7 @@ def test_the_rules_evolve_a_built_in_program_with_no_approval(world):
 
 
 def test_a_models_patch_runs_only_after_its_approval(world, no_sandbox):
-    run = world.evolve(generations=1, review="none")
+    run = world.evolve(generations=1, review="auto")
     patch = waiting(world)
     assert run.status == "waiting"
     assert patch.source not in no_sandbox
