@@ -1,6 +1,6 @@
 """An exported package beside the real mem0ai, and its server under load. Run: python -m perf.serving [table] [soak]
 
-Mem0 (local Qdrant, infer=False) needs a Python of its own, which .ci/run makes in .venv/mem0.
+Mem0 (local Qdrant, infer=False) needs the `mem0` extra.
 """
 
 import argparse
@@ -119,12 +119,8 @@ def measure(side: Side, sizes: argparse.Namespace) -> dict[str, float]:
 
 
 def table(sizes: argparse.Namespace, folder: Path, server: ScriptedServer) -> None:
-    if not sizes.mem0.exists():
-        sys.exit(
-            f"{sizes.mem0} is missing. Install requirements-mem0.txt into a venv, and name its Python with --mem0."
-        )
     (folder / "mem0").mkdir()
-    columns = {"Mem0": measure(Side("mem0", sizes.mem0, folder / "mem0", server.url, DIMENSIONS), sizes)}
+    columns = {"Mem0": measure(Side("mem0", Path(sys.executable), folder / "mem0", server.url, DIMENSIONS), sizes)}
     for program in sizes.programs:
         columns[program] = measure(ours(program, folder / program, server.url, not sizes.no_reranker), sizes)
     assert {call.route for call in server.calls} == {"embeddings"}
@@ -205,7 +201,6 @@ def main() -> None:
     parser.add_argument(
         "--programs", nargs="+", default=["vector-search", "hybrid-search"], help="soak takes the first"
     )
-    parser.add_argument("--mem0", type=Path, default=ROOT / ".venv/mem0/bin/python", help="a Python with mem0ai")
     parser.add_argument("--no-reranker", action="store_true", help="in the table, rerank with the scripted embedder")
     for name, default, meaning in (
         ("episodes", 2_000, "in the one scope"),

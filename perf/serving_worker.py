@@ -1,6 +1,6 @@
 """One memory in a process of its own, for perf/serving.py. It takes a task on each line of input, and answers it.
 
-Mem0 runs it under another Python, so it imports nothing of Mstar.
+It imports nothing of Mstar, so that each side pays for its own start alone.
 """
 
 import json
