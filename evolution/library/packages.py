@@ -39,7 +39,8 @@ def _scoring(program: Program) -> export.Scoring:
         return export.Scoring(embedder=BUILTIN_INT8)
     here = [str(score) for score in scores_of(program)]
     scores = here or [f"{score} (reported by a bundle)" for score in scored_with.reported_scores(program)]
-    return export.Scoring(models.agent, models.options, models.embedder, models.limits, scores)
+    limits = {str(name): most for name, most in models.limits.items()}
+    return export.Scoring(models.agent, models.options, models.embedder, limits, scores)
 
 
 def _number(program: Program, reference: str) -> int | None:

@@ -179,7 +179,7 @@ def _speak_http(
 ) -> None:
     import uvicorn
 
-    from .http import app_for
+    from .server.http import app_for
 
     config = uvicorn.Config(
         app_for(memory, token, options.max_bytes),
@@ -194,7 +194,7 @@ def _speak_http(
 
 
 def _speak_stdio(memory: ShippedMemory, scope: str | None) -> None:
-    from .tools import tools_for
+    from .server.tools import tools_for
 
     # On the main thread, a signal would wait for the next line of input.
     speaker = threading.Thread(target=tools_for(memory, scope).run, daemon=True)

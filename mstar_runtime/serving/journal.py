@@ -6,14 +6,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from .events import COLUMNS, Event, Order, parse_time, sortable
 from .failures import DuplicateEpisode as DuplicateEpisode
 from .failures import JournalError as JournalError
 from .failures import NotForgotten as NotForgotten
-from .scope_store import ScopeStore as ScopeStore
 from .store import connect
 from .store.base import FORMAT as FORMAT
 from .store.base import Run
+from .store.events import COLUMNS, Event, Order, parse_time, sortable
+from .store.scope_store import ScopeStore as ScopeStore
 from .store.sqlite import APPLICATION_ID as APPLICATION_ID
 
 SCRUB_SECONDS = 5.0

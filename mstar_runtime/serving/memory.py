@@ -12,24 +12,26 @@ from pathlib import Path
 from typing import Any, ClassVar, ParamSpec, Self, TypeVar
 
 from ..errors import ModelError, ProgramError
-from . import builds, forgetting, forks, inputs
-from .events import Event
-from .events import StoredEpisode as StoredEpisode
-from .extraction import Extractor
+from . import inputs
 from .failures import DuplicateEpisode as DuplicateEpisode
 from .failures import JournalError as JournalError
 from .failures import NotForgotten as NotForgotten
 from .failures import unknown_episode
-from .follower import Follower
 from .inputs import Name, Text, Time
 from .journal import FORMAT, Journal
 from .models import Choice
-from .program import Program
-from .reading import Asking, Reader
-from .reading import Recalled as Recalled
-from .recalls import DAYS, Recalls
-from .scope_store import Spares
-from .scopes import Scopes
+from .records import forgetting
+from .records.recalls import DAYS, Recalls
+from .running import builds, forks
+from .running.extraction import Extractor
+from .running.follower import Follower
+from .running.program import Program
+from .running.reading import Asking, Reader
+from .running.reading import Recalled as Recalled
+from .running.scopes import Scopes
+from .store.events import Event
+from .store.events import StoredEpisode as StoredEpisode
+from .store.scope_store import Spares
 
 logger = logging.getLogger("mstar")
 DEFAULT_SCOPE = "default"

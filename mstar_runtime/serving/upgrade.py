@@ -7,15 +7,16 @@ from typing import Any
 
 from ..analysis import methods_that_call_a_model
 from ..chat import BUILTIN
-from . import builds, checkpoints
-from .events import Event
-from .extraction import Extractor
 from .failures import JournalError
 from .journal import Journal
-from .live import LiveScope
 from .memory import ShippedMemory
 from .models import Choice
-from .program import Program
+from .records import checkpoints
+from .running import builds
+from .running.extraction import Extractor
+from .running.live import LiveScope
+from .running.program import Program
+from .store.events import Event
 
 PATIENCE = 60.0
 PASSES = 2  # the second takes in what was written during the first

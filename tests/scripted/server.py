@@ -50,7 +50,8 @@ class Call:
         """As Chat Completions has them, whatever the dialect, and each with a text as its content."""
         given = self.body.get("messages", self.body.get("input", []))
         listed = [given] if isinstance(given, str) else given
-        return [_message(each) for each in listed]
+        system = [{"role": "system", "content": self.body["instructions"]}] if self.body.get("instructions") else []
+        return [_message(each) for each in (*system, *listed)]
 
     @property
     def tools(self) -> list[str]:

@@ -17,7 +17,7 @@ def memory(tmp_path, server):
 def client(memory):
     from fastapi.testclient import TestClient
 
-    from mstar_runtime.serving.http import app_for
+    from mstar_runtime.serving.server.http import app_for
 
     with TestClient(app_for(memory, TOKEN, 10_000), headers=AUTHORIZED) as client:
         yield client

@@ -10,7 +10,7 @@ ACME = ("users", "acme")
 @pytest.fixture
 def store(memory):
     need_library("langgraph")
-    from mstar_runtime.serving.langgraph_store import MemoryStore
+    from mstar_runtime.serving.adapters.langgraph_store import MemoryStore
 
     return MemoryStore(memory)
 

@@ -5,7 +5,7 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from mstar_runtime.serving.tools import tools_for
+from mstar_runtime.serving.server.tools import tools_for
 from tests.runtime.server.served import AUTHORIZED
 
 

@@ -13,7 +13,7 @@ def turn(memory, server):
     from agents import Agent, OpenAIChatCompletionsModel, RunConfig, function_tool
     from agents.run import ModelInputData
 
-    from mstar_runtime.serving.openai_agents import AgentMemory
+    from mstar_runtime.serving.adapters.openai_agents import AgentMemory
 
     @function_tool
     def stock() -> str:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mstar_runtime.serving.http import OPEN_PATHS
+from mstar_runtime.serving.server.http import OPEN_PATHS
 from tests.runtime.server.served import TOKEN
 
 WRITE = {"scope": "acme", "text": "We moved to Leeds.", "id": "e1"}

@@ -132,9 +132,10 @@ def test_stateful_reads_are_replayed_and_a_second_handle_stays_in_step(world, ex
         assert [one.read("a"), other.read("b"), one.read("c")] == ["read", "read\nread", "read\nread\nread"]
 
 
+@pytest.mark.servers
 def test_the_journal_survives_a_kill(world, exported, tmp_path):
     opener = exported(world.program())
-    [package] = [path.name for path in (tmp_path / "package").iterdir() if path.is_dir()]
+    [package] = [path.parent.name for path in tmp_path.glob("package/*/program.py")]
     script = (
         f"from {package} import Memory\nm = Memory('../memory.db', model='agent', "
         f"base_url='{world.server.url}')\nfor n in range(9999): m.write(f'n{{n}}'); print(n, flush=True)"

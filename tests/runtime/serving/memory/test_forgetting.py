@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from mstar_runtime.serving import forgetting
 from mstar_runtime.serving.journal import Journal, NotForgotten
+from mstar_runtime.serving.records import forgetting
 from programs import catalogue
 from tests.installation import until
 from tests.runtime.serving.stores import DELETING, EXTRACTING, PLAIN, STATEFUL, everything_in, on_sqlite

@@ -8,6 +8,8 @@ import pytest
 from tests.installation import ROOT
 from tests.runtime.serving import stores
 
+pytestmark = pytest.mark.servers
+
 
 def command(*arguments):
     return [sys.executable, "-m", "tests.runtime.serving.traffic", *map(str, arguments)]

@@ -3,8 +3,8 @@
 import json
 from dataclasses import astuple, dataclass
 
-from .events import Order, forgotten_since
-from .journal import Journal
+from ..journal import Journal
+from ..store.events import Order, forgotten_since
 
 
 @dataclass

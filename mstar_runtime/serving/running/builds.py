@@ -2,7 +2,7 @@
 
 import logging
 
-from . import checkpoints
+from ..records import checkpoints
 from .extraction import Extractor
 from .program import Program
 

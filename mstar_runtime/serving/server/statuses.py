@@ -2,8 +2,8 @@
 
 from http import HTTPStatus
 
-from ..errors import Filtered, ModelError, ProgramError, TooLong, Unavailable
-from .failures import DuplicateEpisode, JournalError
+from ...errors import Filtered, ModelError, ProgramError, TooLong, Unavailable
+from ..failures import DuplicateEpisode, JournalError
 
 STATUSES: dict[type[Exception], HTTPStatus] = {  # the first that fits
     DuplicateEpisode: HTTPStatus.CONFLICT,

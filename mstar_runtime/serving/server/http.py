@@ -8,9 +8,9 @@ from fastapi.security import HTTPBearer
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.exceptions import HTTPException
 
+from ..memory import ShippedMemory
 from . import protocol, statuses
 from .gate import Gate, failure
-from .memory import ShippedMemory
 from .protocol import Done, Page
 from .tools import tools_for
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
-from ..contract import Episode
-from .store.base import Run
+from ...contract import Episode
+from .base import Run
 
 COLUMNS = "seq, kind, episode, place, coalesce(rank, seq), body"
 Order = tuple[str, int]

@@ -8,11 +8,11 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
-from .events import Event
-from .failures import unknown_episode
-from .journal import Journal
-from .scope_store import Spares
-from .store.base import Run
+from ..failures import unknown_episode
+from ..journal import Journal
+from ..store.base import Run
+from ..store.events import Event
+from ..store.scope_store import Spares
 
 
 def forget(journal: Journal, scope: str, episode: str | None) -> Spares:

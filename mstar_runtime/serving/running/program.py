@@ -9,18 +9,18 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, cast
 
-from ..agent import Agent
-from ..analysis import uses_item, uses_query, uses_vectors
-from ..calls.call_store import CallStore
-from ..calls.throttle import Throttle
-from ..chat import BUILTIN, Embedder
-from ..contract import CEILING, Declaration, Limits
-from ..door import Door
-from ..local.lazy import Lazy
-from ..memory import Memory, Models
-from . import models as serving_models
-from .journal import Journal
-from .scope_store import Origin, ScopeStore
+from ...agent import Agent
+from ...analysis import uses_item, uses_query, uses_vectors
+from ...calls.call_store import CallStore
+from ...calls.throttle import Throttle
+from ...chat import BUILTIN, Embedder
+from ...contract import CEILING, Declaration, Limits
+from ...door import Door
+from ...local.lazy import Lazy
+from ...memory import Memory, Models
+from .. import models as serving_models
+from ..journal import Journal
+from ..store.scope_store import Origin, ScopeStore
 
 PATIENCE = 10.0  # seconds of failures; nothing is lost by giving up, since the next read tries again
 

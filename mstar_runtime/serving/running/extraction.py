@@ -4,13 +4,13 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 
-from ..agent import Filled
-from ..chat import Reply, Request
-from ..errors import RequestFault
+from ...agent import Filled
+from ...chat import Reply, Request
+from ...errors import RequestFault
+from ..store.events import Event
+from ..store.scope_store import Origin, ScopeStore
 from .background import Background
-from .events import Event
 from .program import Program
-from .scope_store import Origin, ScopeStore
 
 
 class _NotStored(Exception):

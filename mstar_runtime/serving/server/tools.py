@@ -11,9 +11,9 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from ..text import clean, one_line
+from ...text import clean, one_line
+from ..memory import DEFAULT_SCOPE, ShippedMemory
 from . import protocol, statuses
-from .memory import DEFAULT_SCOPE, ShippedMemory
 
 INSTRUCTIONS = (
     "A long-term memory. Call `recall` before you answer anything that may depend on earlier conversations, and "

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Generic, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
-from .inputs import NAME_BYTES
+from ..inputs import NAME_BYTES
 
 MAX_TIMEOUT = 600
 MAX_PAGE = 1_000

@@ -8,11 +8,11 @@ from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
 
-from ..errors import ModelError, ProgramError
+from ...errors import ModelError, ProgramError
+from ..failures import JournalError
+from ..store.events import Event
 from .background import Background, left_until
-from .events import Event
 from .extraction import Extractor
-from .failures import JournalError
 from .live import Behind
 from .program import Program
 from .scopes import Scopes

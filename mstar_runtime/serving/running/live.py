@@ -9,20 +9,20 @@ from itertools import islice, takewhile
 from operator import attrgetter
 from typing import Any, cast
 
-from ..agent import Agent, Filled
-from ..chat import Message
-from ..contract import Declaration, Episode
-from ..errors import LimitExceeded, ModelError, ProgramError, RequestFault, Unavailable
-from ..memory import Memory, Recall
-from . import checkpoints
+from ...agent import Agent, Filled
+from ...chat import Message
+from ...contract import Declaration, Episode
+from ...errors import LimitExceeded, ModelError, ProgramError, RequestFault, Unavailable
+from ...memory import Memory, Recall
+from ..failures import JournalError
+from ..inputs import Question
+from ..records import checkpoints
+from ..records.checkpoints import Progress
+from ..store.events import Event, parse_time, sortable
+from ..store.scope_store import Origin
 from .background import left_until
-from .checkpoints import Progress
-from .events import Event, parse_time, sortable
 from .extraction import Extracted, Extractor
-from .failures import JournalError
-from .inputs import Question
 from .program import Program
-from .scope_store import Origin
 
 logger = logging.getLogger("mstar")
 BATCH = 64

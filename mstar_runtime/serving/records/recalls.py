@@ -5,8 +5,8 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
-from .events import forgotten_since, sortable
-from .journal import Journal
+from ..journal import Journal
+from ..store.events import forgotten_since, sortable
 
 DAYS = 30.0
 SWEEP_SECONDS = 60

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from ..failures import JournalError
 from .background import left_until
 from .extraction import Extractor
-from .failures import JournalError
 from .live import LiveScope
 from .program import Program
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from .events import Event
+from ..store.events import Event
 
 
 def best(question: str, newest_first: Sequence[Event], room: int) -> tuple[str, tuple[str, ...]]:

@@ -4,8 +4,8 @@ import os
 import threading
 import weakref
 
-from .. import door
-from ..endpoint import transport
+from ... import door
+from ...endpoint import transport
 from .follower import Follower
 
 WAIT_SECONDS = 30.0

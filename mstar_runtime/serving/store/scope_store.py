@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from ..chat import Embedder, Reply, Request, Usage
+from ...chat import Embedder, Reply, Request, Usage
+from .base import Run
 from .events import Event, forgotten_since
-from .store.base import Run
 
 if TYPE_CHECKING:
-    from .journal import Journal
+    from ..journal import Journal
 
 _KEYS_AT_ONCE = 500
 # Where two have made the same thing, the first stays. What a read made no longer expires once the memory rests on it.

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
-from ..agent import Filled
-from ..contract import Outcome
-from ..errors import ModelError, ProgramError, RequestFault, Unreadable
-from ..memory import Recall
+from ...agent import Filled
+from ...contract import Outcome
+from ...errors import ModelError, ProgramError, RequestFault, Unreadable
+from ...memory import Recall
+from ..inputs import Question
+from ..records.recalls import Recalls
+from ..store.scope_store import Origin
 from . import word_search
 from .background import Background, left_until
-from .inputs import Question
 from .live import Behind
 from .program import Program
-from .recalls import Recalls
-from .scope_store import Origin
 from .scopes import Scopes
 
 T = TypeVar("T")

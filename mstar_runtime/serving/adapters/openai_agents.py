@@ -9,7 +9,7 @@ from typing import Any
 from agents import Agent, ItemHelpers, RunConfig, Runner, RunResult, RunResultStreaming, TResponseInputItem
 from agents.run import CallModelData, ModelInputData
 
-from .memory import Recalled, ShippedMemory
+from ..memory import Recalled, ShippedMemory
 
 Input = str | list[TResponseInputItem]
 
@@ -23,7 +23,8 @@ class AgentMemory:
 
     async def run(self, agent: Agent[Any], given: Input, **options: Any) -> RunResult:
         """`Runner.run`, with a recall before it and the turn remembered after it."""
-        result = await Runner.run(agent, given, **options | {"run_config": self.config(options.get("run_config"))})
+        config = self.config(options.pop("run_config", None))
+        result = await Runner.run(agent, given, run_config=config, **options)
         await self.remember(given, result)
         return result
 

@@ -23,7 +23,7 @@ from langgraph.store.base import (
 )
 from langgraph.store.base.embed import get_text_at_path
 
-from .memory import DuplicateEpisode, ShippedMemory, StoredEpisode
+from ..memory import DuplicateEpisode, ShippedMemory, StoredEpisode
 
 Namespace = tuple[str, ...]
 _OPERATORS = {f"${name}": getattr(operator, name) for name in ("eq", "ne", "gt", "lt")} | {
@@ -59,7 +59,7 @@ class MemoryStore(BaseStore):
         if op.value is None:
             self._delete(op)
         else:
-            self._put(op, op.value)
+            self._put(op, dict(op.value))
         return None
 
     def _get(self, namespace: Namespace, key: str) -> Item | None:

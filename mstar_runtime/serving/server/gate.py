@@ -9,7 +9,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..text import clean, shorten
+from ...text import clean, shorten
 
 _RENAMED = {413: "too_large", 422: "unprocessable_entity"}  # their phrases differ between versions of Python
 

@@ -1,0 +1,1 @@
+"""A memory in the shapes that agent frameworks expect."""

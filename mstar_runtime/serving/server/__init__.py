@@ -1,0 +1,1 @@
+"""A memory over HTTP and MCP."""
