@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from django.db import transaction
 
-from mstar_runtime.chat import Reply, Request
+from mstar_runtime.chat import Reply, Request, Usage
 from mstar_runtime.door import Door
 from mstar_runtime.endpoint.embedder import BATCH, DoorEmbedder, request_for, sendable
-from mstar_runtime.vectors import unpack_vectors
+from mstar_runtime.vectors import pack_vectors, unpack_vectors
+from providers.billing.db_thread import on_db_thread
 from providers.billing.store import DatabaseStore
-from providers.models import Call, StoredReply
+from providers.models import Account, Call, StoredReply
 
 
 class VectorStore(DatabaseStore):
@@ -48,6 +49,16 @@ class VectorStore(DatabaseStore):
         # Another process may have stored a text first, and all must go on from the same vector.
         kept = dict(StoredReply.objects.filter(key__in=[row.key for row in rows]).values_list("key", "text"))
         return replace(reply, text=json.dumps([json.loads(kept.get(row.key, row.text))[0] for row in rows]))
+
+    @transaction.atomic
+    def keep_joined(self, text: str, vector: str) -> str:
+        """A vector made from those of the text's parts, which carry its cost. Gives the one that is kept."""
+        if not Account.objects.filter(pk=self._charge.account.pk).exists():
+            return vector
+        free = Reply("", Usage(cost=0.0))
+        row = self._row(self._line("embed", free.usage), text, vector, free, 1)
+        StoredReply.objects.bulk_create([row], ignore_conflicts=True)
+        return str(json.loads(StoredReply.objects.get(key=row.key).text)[0])
 
     def _row(self, call: Call, text: str, vector: str, reply: Reply, share: float) -> StoredReply:
         usage = reply.usage
@@ -92,6 +103,13 @@ class StoredEmbedder(DoorEmbedder):
         missing = [text for text in dict.fromkeys(texts) if text not in known]
         known.update(zip(missing, super().embed(missing), strict=True))
         return [known[text] for text in texts]
+
+    def stored(self, text: str) -> list[float] | None:
+        return next(iter(self._stored(sendable([text])).values()), None)
+
+    def _in_halves(self, text: str) -> list[float]:
+        [joined] = pack_vectors([super()._in_halves(text)])
+        return unpack_vectors([on_db_thread(self._store.keep_joined, text, joined)])[0]
 
     def _stored(self, texts: list[str]) -> dict[str, list[float]]:
         request = request_for(texts)

@@ -13,7 +13,7 @@ from benchmarks.formats.source import File
 from benchmarks.formats.tables import cells
 from benchmarks.formats.tables.answers import answers_of
 from benchmarks.formats.tables.columns import FIELDS, columns_of, is_filled, known_headers, loose
-from benchmarks.formats.tables.number_formats import Shown
+from benchmarks.formats.tables.number_formats import for_field
 from benchmarks.formats.tables.readers import SUFFIXES, Table, tables_in
 from benchmarks.formats.tables.times import Spelling, is_time_of_day, read_time, spelling_of
 from benchmarks.formats.unclear import Unclear
@@ -46,8 +46,8 @@ class _Row:
 
     @property
     def time(self) -> Any:
-        """A time of day is joined to its date. A sheet's format has no say in either."""
-        time, date = (cell.value if isinstance(cell, Shown) else cell for cell in map(self.cells.get, ("time", "date")))
+        """A time of day is joined to its date."""
+        time, date = self.cells.get("time"), self.cells.get("date")
         if date is not None and is_time_of_day(clock := cells.text_of(time)):
             return f"{cells.text_of(date)} {clock}"
         return next((cell for cell in (time, date) if cell is not None and cells.text_of(cell)), None)
@@ -191,7 +191,7 @@ def _mapped(table: Table, mapping: dict[str, list[str]]) -> Iterator[_Row]:
         ):
             del used["answer"]
         if used or any(map(is_filled, row.values())):
-            filled = {field: row[header] for field, header in used.items()}
+            filled = {field: for_field(field, row[header]) for field, header in used.items()}
             yield _Row(table.place(number), filled, used.get("answer") in plurals)
 
 

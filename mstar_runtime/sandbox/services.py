@@ -59,6 +59,12 @@ class GroupEmbedder(Protocol):
         """As `embed` of all the texts, given in the groups in which the program asked for them."""
 
 
+@runtime_checkable
+class StoringEmbedder(Protocol):
+    def stored(self, text: str) -> list[float] | None:
+        """Its vector, where that has been paid for."""
+
+
 class Embed:
     budgeted = False
 
@@ -90,6 +96,9 @@ class Embed:
         with self._lock:
             if texts[0] not in self._ahead:
                 column = next((column for column in self._columns if texts[0] in column), [])
+                # A replay must stay free, and what it replays may never have asked for the rest.
+                if column and isinstance(self.embedder, StoringEmbedder) and (known := self.embedder.stored(texts[0])):
+                    return pack_vectors([known])
                 self._ahead.update(zip(column, self._embed([[text] for text in column]), strict=True))
             return [self._ahead[text] for text in texts if text in self._ahead]
 

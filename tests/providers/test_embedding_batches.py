@@ -7,6 +7,7 @@ import pytest
 from mstar_runtime.door import Door
 from mstar_runtime.endpoint.embedder import request_for
 from mstar_runtime.errors import Unavailable
+from mstar_runtime.sandbox.services import Embed
 from programs.catalogue import builtin_sources
 from providers.billing.ledger import Charge, open_account
 from providers.billing.store import DatabaseStore
@@ -81,3 +82,22 @@ def test_the_writes_and_the_reads_of_an_evaluation_are_batched(world):
     evaluation = world.evaluate(builtin_sources()["vector-search"], world.dataset(rows(1, 70)), cases=30)
     assert evaluation.measured == 30
     assert list(map(len, sent(world.server))) == [1, 64, 5, 30]
+
+
+def test_a_replay_pays_for_no_text_that_was_only_expected(world, door, charge):
+    Door(door.backend, DatabaseStore(world.embedder, "embedder", charge), door.throttle).ask(request_for(TEXTS[:1]))
+    service = Embed(StoredEmbedder(door))
+    with service.expecting([TEXTS[:3]]):
+        assert len(service.accept({"texts": TEXTS[:1]}, {})().value) == 1
+        assert sent(world.server) == [TEXTS[:1]]
+        service.accept({"texts": TEXTS[1:2]}, {})()
+    assert sent(world.server) == [TEXTS[:1], TEXTS[1:3]]
+
+
+def test_a_split_text_is_replayed_with_no_request(world, door, charge):
+    world.server.fault = lambda call: error(400, LENGTH) if max(map(len, call.body["input"])) > 400 else None
+    texts = ["kettle " * 100 + "violin " * 100]
+    first, requests = StoredEmbedder(door).embed(texts), len(world.server.calls)
+    with open_door(world.embedder, "embedder", Charge(charge.account, free=True)) as free:
+        assert StoredEmbedder(free).embed(texts) == first
+    assert len(world.server.calls) == requests

@@ -46,6 +46,11 @@ def known_headers(cells: Sequence[str], stated: Mapping[str, str]) -> int:
     return len({loose(cell) for cell in cells if len(cell) < 200} & (_KNOWN | {loose(h) for h in stated.values() if h}))
 
 
+def has_content(cells: Sequence[str]) -> bool:
+    """Whether one of them is a usual name for a text or a question."""
+    return any(loose(cell) in _NAMES[field] for cell in cells if len(cell) < 200 for field in _CONTENT)
+
+
 def map_columns(table: str, headers: Sequence[str], stated: Mapping[str, str]) -> dict[str, str]:
     """Field to header. What a person stated comes first, and an empty header leaves the field out."""
     present = {loose(header): header for header in reversed(headers)}

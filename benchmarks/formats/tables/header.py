@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from benchmarks.formats.base import Options
-from benchmarks.formats.tables.columns import known_headers, loose
+from benchmarks.formats.tables.columns import has_content, known_headers, loose
 from benchmarks.formats.tables.table import Table
 from benchmarks.formats.unclear import Unclear
 
@@ -64,7 +64,47 @@ def header_position(name: str, grid: Grid, options: Options) -> int | None:
     """None where the row that a person chose is empty."""
     if chosen := options.header_row(name):
         return next((position for position, (number, _) in enumerate(grid) if number == chosen), None)
-    return _guess([_texts(cells) for _, cells in grid[:HEADER_ROWS]], options.columns)
+    top = [_texts(cells) for _, cells in grid[:HEADER_ROWS]]
+    position = _guess(top, options.columns)
+    stated = {loose(header) for header in options.columns.values()} - {""}
+    if has_content(top[position]) or stated & set(map(loose, top[position])):
+        return position
+    return _past_title(top, [number for number, _ in grid[:HEADER_ROWS]], position)
+
+
+def _past_title(top: list[list[str]], numbers: list[int], first: int) -> int:
+    """A title with several cells can be a header too. It gives way to a row of labels that has more signs of one."""
+    title = top[first]
+    for position in range(first + 1, len(top) - 1):
+        row, below = top[position], top[position + 1 :]
+        share = _share_named(row, below)
+        if share < 0.75:
+            continue
+        if not _all_labels(row) or _recurs(row, [each for each in below if each != row]):
+            break
+        signs = (
+            numbers[position] - numbers[first] > position - first,  # an empty row lies between them
+            _heads_values(row, below),
+            known_headers(row, {}) > known_headers(title, {}),
+            any(re.search(r"\d{4}|:$", cell) for cell in title),
+        )
+        return position if has_content(row) or share > _share_named(title, below) or sum(signs) > 1 else first
+    return first
+
+
+def _all_labels(row: list[str]) -> bool:
+    return not any(_VALUE.fullmatch(cell) or len(cell) > 40 or cell.endswith((".", "?", "!")) for cell in row)
+
+
+def _heads_values(row: list[str], below: list[list[str]]) -> bool:
+    """Whether one of its labels has only numbers or dates below it."""
+    columns = ([each[i] for each in below if any(each[i : i + 1])] for i, cell in enumerate(row) if cell)
+    return any(column and all(map(_VALUE.fullmatch, column)) for column in columns)
+
+
+def _recurs(row: list[str], others: list[list[str]]) -> bool:
+    """Whether a cell is found again in its column, as data is."""
+    return any(cell and cell == other for each in others for cell, other in zip(row, each, strict=False))
 
 
 def _guess(top: list[list[str]], stated: Mapping[str, str]) -> int:
@@ -84,9 +124,7 @@ def _guess(top: list[list[str]], stated: Mapping[str, str]) -> int:
         return named if count > 1 or (_all_names(row) and _share_named(row, below) >= 0.5) else first
     filled = sum(map(bool, row))
     plain = count > filled / 2 or (count > 1 and filled > sum(map(bool, top[first])))
-    recurs = any(
-        cell and cell == other for each in top if each != row for cell, other in zip(row[1:], each[1:], strict=False)
-    )
+    recurs = _recurs(row[1:], [each[1:] for each in top if each != row])
     return named if plain and _all_names(row) and not recurs else first
 
 

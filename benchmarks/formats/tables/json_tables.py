@@ -3,15 +3,18 @@
 import io
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from benchmarks.formats.json_shape import is_longer
 from benchmarks.formats.source import File, parse_json
 from benchmarks.formats.tables import table
-from benchmarks.formats.tables.columns import known_headers
+from benchmarks.formats.tables.columns import known_headers, map_columns
 from benchmarks.formats.tables.table import Table, too_many_rows
 from benchmarks.records import DataError
+
+_ONE_A_RECORD = ("id", "scope", "time", "question")
 
 
 def read_json(file: File, stated: Mapping[str, str]) -> list[Table]:
@@ -23,7 +26,9 @@ def read_json(file: File, stated: Mapping[str, str]) -> list[Table]:
     whole = parse_json(text, name) if text.strip() else []
     if isinstance(whole, dict) and (lists := _lists_within(whole)):
         return [table_of(f"{name}, {key}", "record", enumerate(rows, 1)) for key, rows in lists.items()]
-    records = _records_in(name, whole, stated) if isinstance(whole, dict) else whole
+    if isinstance(whole, dict) and _are_columns(whole) and len(set(map(len, whole.values()))) > 1:
+        return [_uneven(name, whole, stated)]
+    records = _records_in(whole, stated) if isinstance(whole, dict) else whole
     return [table_of(name, "record", enumerate(records if isinstance(records, list) else [records], 1))]
 
 
@@ -69,20 +74,35 @@ def _lists_within(whole: dict[str, Any]) -> dict[str, list[Any]]:
     return {key: rows for key, rows in whole.items() if isinstance(rows, list) and rows and isinstance(rows[0], dict)}
 
 
-def _records_in(name: str, whole: dict[str, Any], stated: Mapping[str, str]) -> list[Any]:
+def _are_columns(whole: dict[str, Any]) -> bool:
+    return _all(list, list(whole.values())) and not (_all(dict, whole.get("messages")) or _is_split(whole))
+
+
+def _is_split(whole: dict[str, Any]) -> bool:
+    return isinstance(whole.get("columns"), list) and _all(list, whole.get("data"))
+
+
+def _uneven(name: str, whole: dict[str, list[Any]], stated: Mapping[str, str]) -> Table:
+    """Lists of different lengths are one record, unless they have several of what a record has one of."""
+    lengths = ", ".join(f"{header[:40]} has {len(column)}" for header, column in islice(whole.items(), 10))
+    mapping = map_columns(name, list(whole), stated)
+    if any(len(whole[header]) > 1 for field, header in mapping.items() if field in _ONE_A_RECORD):
+        raise DataError(f"{name}: its columns have different numbers of values ({lengths}).")
+    note = f"{name} was read as one record, since its lists have different lengths ({lengths})."
+    return replace(table_of(name, "record", [(1, whole)]), warnings=(note,))
+
+
+def _records_in(whole: dict[str, Any], stated: Mapping[str, str]) -> list[Any]:
     """An object is one record, or a table in one of the shapes that pandas and Hugging Face write."""
     values = list(whole.values())
-    if isinstance(whole.get("columns"), list) and _all(list, whole.get("data")):
+    if _is_split(whole):
         return [dict(zip(map(str, whole["columns"]), row, strict=False)) for row in whole["data"]]
     if _all(dict, values):
         inner = list(dict.fromkeys(key for value in values for key in value))
         if all(map(str.isdigit, inner)) or known_headers(list(whole), stated) > known_headers(inner, stated):
             return [{header: column.get(key) for header, column in whole.items()} for key in inner]
         return values
-    if _all(list, values) and not _all(dict, whole.get("messages")):
-        if len({len(column) for column in values}) > 1:
-            lengths = ", ".join(f"{header[:40]} has {len(column)}" for header, column in islice(whole.items(), 10))
-            raise DataError(f"{name}: its columns have different numbers of values ({lengths}).")
+    if _are_columns(whole):
         return [dict(zip(whole, row, strict=True)) for row in zip(*values, strict=True)]
     return [whole]
 

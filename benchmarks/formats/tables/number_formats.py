@@ -9,6 +9,7 @@ from typing import Any
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|d+|m+|y+|.', re.IGNORECASE)
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_UNFORMATTED = ("id", "scope", "evidence", "time", "date")
 _WIDE = Context(prec=1_000, rounding=ROUND_HALF_UP)
 
 
@@ -16,6 +17,11 @@ class Shown(str):
     """A cell's text, with the value behind it."""
 
     value: Any
+
+
+def for_field(field: str, cell: Any) -> Any:
+    """A format has no say in a time, or in a name that must match another cell's."""
+    return cell.value if isinstance(cell, Shown) and field in _UNFORMATTED else cell
 
 
 def as_shown(value: Any, pattern: str) -> Any:

@@ -62,7 +62,10 @@ def spelling_of(cells: list[tuple[str, Any]], order: str, zones: Mapping[str, st
 
 
 def _year_comes_first(dates: list[tuple[str, re.Match[str]]]) -> bool:
-    """26-03-02 is asked about, unless the dates lie closer together with the year last."""
+    """26-03-02 is asked about, unless the dates lie closer together with the year last.
+
+    With slashes or dots the year is nearly always last, so those are asked about only where that gives odd years.
+    """
     if not dates or not all(len(found[1]) == len(found[3]) == 2 and int(found[2]) <= 12 for _, found in dates):
         return False
     firsts, lasts = ([int(found[side]) for _, found in dates] for side in (1, 3))
@@ -72,10 +75,18 @@ def _year_comes_first(dates: list[tuple[str, re.Match[str]]]) -> bool:
         return True
     place, found = dates[0]
     closer = (max(lasts) - min(lasts)) - (max(firsts) - min(firsts))
-    if firsts != lasts and (closer > 0 or (closer == 0 and "-" in found[0])):
+    doubtful = closer >= 0 if "-" in found[0] else closer > 0 and _are_odd_years(firsts, lasts)
+    if firsts != lasts and doubtful:
         cause = f"{place}: in {found[0]}, the year could be the first part or the last."
         raise Unclear(cause, "Say which part comes first", "dates", "year-first, day-first or month-first")
     return False
+
+
+def _are_odd_years(days: list[int], years: list[int]) -> bool:
+    """Years yet to come, or years that are old or far apart while the day hardly moves."""
+    if 2000 + max(years) > datetime.now(UTC).year + 1:
+        return True
+    return max(days) - min(days) <= 1 and (max(years) - min(years) > 2 or min(years) < 15)
 
 
 def is_time_of_day(text: str) -> bool:

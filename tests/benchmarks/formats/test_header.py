@@ -56,3 +56,44 @@ def test_a_column_that_is_mapped_twice_fills_both_fields():
     contents = contents_of("Ref,text\nr1,One\n", "a.csv", columns={"id": "Ref", "scope": "Ref"})
     assert (contents.episodes[0].scope, contents.episodes[0].id) == ("r1", "r1")
     assert "mapped more than once, to scope and id" in contents.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "Visits,Spring",
+        "Visits,Spring,Internal",
+        "Visits,,Internal",
+        "Customer,Acme,Date,Spring",
+        "Visits,,Spring\nDraft",
+    ],
+)
+@pytest.mark.parametrize(
+    "table", ["Body,Mood\nOne,calm\nTwo,cross\n", "Site,Body,Mood\nnorth,One,calm\nsouth,Two,cross\n"]
+)
+def test_a_title_of_several_cells_gives_way_to_a_usual_name(title, table):
+    contents = contents_of(f"{title}\n{table}", "a.csv")
+    assert [episode.text for episode in contents.episodes] == ["One", "Two"]
+    assert "skipped" in contents.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "Visits,Spring 2026,Internal\n\n" + HEADER + BODY,
+        "Visits,Spring,Internal\nSite,Hours,Mood,Remark made\nnorth,2,calm,One\nsouth,3,cross,Two\n",
+        "Visits,Spring 2026,Internal\nSite,Hours,Remark made\nnorth,2,One\nsouth,3,Two\n",
+    ],
+)
+def test_a_title_of_several_cells_gives_way_to_unusual_names(data):
+    with pytest.raises(DataError, match=r"it has: Site, .*Remark made\)"):
+        contents_of(data, "a.csv")
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["\nnorth,Ines,One\nsouth,Omar,Two\n", "north,none,One\nsouth,2,Two\n", "north,Note,It leaks.\nsouth,Omar,Two\n"],
+)
+def test_a_first_row_of_data_does_not_make_the_header_a_title(body):
+    with pytest.raises(DataError, match=r"it has: Site, .*Remark made\)"):
+        contents_of(HEADER + body, "a.csv")

@@ -20,8 +20,18 @@ def test_a_table_in_another_shape_has_the_same_rows(shape):
 
 
 def test_columns_of_different_lengths_are_refused():
-    with pytest.raises(DataError, match="text has 2, scope has 1"):
-        contents_of('{"text": ["One", "Two"], "scope": ["x"]}', "a.json")
+    with pytest.raises(DataError, match="text has 3, scope has 2"):
+        contents_of('{"text": ["One", "Two", "Three"], "scope": ["x", "y"]}', "a.json")
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+@pytest.mark.parametrize(
+    "record", [{"text": ["One", "Two"], "tags": []}, {"question": ["Where?"], "answers": ["Oslo", "Norway"]}]
+)
+def test_one_record_may_have_lists_of_different_lengths(record, name):
+    alone, listed = contents_of(json.dumps(record), name), contents_of(json.dumps([record]), "a.json")
+    assert (alone.episodes, alone.cases) == (listed.episodes, listed.cases)
+    assert "was read as one record" in alone.warnings[0]
 
 
 @pytest.mark.parametrize("answers", [["Oslo", "Norway"], {"text": ["Oslo", "Norway"], "answer_start": [0, 6]}])

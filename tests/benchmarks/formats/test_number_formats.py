@@ -38,3 +38,17 @@ def test_an_answer_takes_its_format_and_a_time_does_not():
     book.save(file)
     case = contents_of(file.getvalue(), "a.xlsx").cases[0]
     assert (case.answer, case.time) == ("20%", datetime(2026, 7, 4, 9))
+
+
+def test_ids_scopes_and_evidence_match_whatever_their_formats():
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["scope", "id", "text", "question", "answer", "evidence"])
+    book.active.append([7, 1001, "The gate sticks."])
+    book.active.append([7, 1002, None, "What sticks?", "The gate", 1001])
+    for cell, pattern in {"A2": "0.00", "A3": "000", "B2": "#,##0", "F3": "#,##0.0"}.items():
+        book.active[cell].number_format = pattern
+    book.save(file)
+    contents = contents_of(file.getvalue(), "a.xlsx")
+    (episode,), (case,) = contents.episodes, contents.cases
+    assert (episode.scope, episode.id, case.scope) == ("7", "1001", "7")
+    assert (len(case.evidence), contents.warnings) == (1, ())

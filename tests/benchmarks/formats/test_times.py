@@ -88,3 +88,14 @@ def test_a_time_of_day_is_joined_to_its_date():
 def test_records_may_name_their_time_differently():
     records = [{"text": "second", "time": "2026-08-01"}, {"text": "first", "created_at": "2026-02-01"}]
     assert [(e.text, e.time.month) for e in contents_of(records).episodes] == [("first", 2), ("second", 8)]
+
+
+@pytest.mark.parametrize("mark", "/.")
+@pytest.mark.parametrize("other", ["25/03/24", "25/03/25", "25/01/26", "26/04/26"])
+def test_with_slashes_or_dots_the_year_is_last(mark, other):
+    episodes = timed("25/03/24".replace("/", mark), other.replace("/", mark)).episodes
+    assert [e.time for e in episodes] == [datetime(2024, 3, 25), datetime.strptime(other, "%d/%m/%y")]
+
+
+def test_years_far_apart_are_last_where_the_days_vary_too():
+    assert [e.time.year for e in timed("20/05/11", "25/03/24").episodes] == [2011, 2024]
