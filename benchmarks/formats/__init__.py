@@ -50,7 +50,7 @@ def read_files(files: Sequence[File], options: Options) -> Contents:
 def finished(read: Contents, files: Sequence[File], options: Options) -> Contents:
     """What a format has read, made ready to store."""
     contents = tidied(read)
-    warnings = (*contents.warnings, *_guessed_encodings(files))
+    warnings = tuple(dict.fromkeys([*contents.warnings, *_guessed_encodings(files)]))
     return scorable(replace(contents, scorer=options.scorer or contents.scorer, warnings=warnings))
 
 
@@ -61,7 +61,7 @@ def _guessed_encodings(files: Sequence[File]) -> Iterator[str]:
         others = f" The same goes for {counted(len(guessed) - 1, 'more file')}." if guessed[1:] else ""
         yield (
             f"{name} is not Unicode{where}. All of it was read as {encoding}.{others} If letters look wrong, mend "
-            "that line or name the encoding. cp1250 (Central European) and cp1254 (Turkish) are never guessed."
+            "that line or name the encoding. cp1254 (Turkish) and cp1257 (Baltic) are never guessed."
         )
 
 

@@ -30,7 +30,7 @@ _GZIP = b"\x1f\x8b"
 # What today's systems save. With every rare code page on offer, short Western text is taken for one of them.
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp874", "koi8-r"),
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp874", "koi8-r"),
     *("cp932", "euc-jp", "cp949", "gb18030", "big5"),
 )
 _BROKEN: tuple[Any, ...] = (

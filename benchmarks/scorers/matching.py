@@ -44,6 +44,11 @@ def f1_of(shared: int, given: int, expected: int) -> Score:
     return Score(value, f"The answer has {shared} of the {expected} expected words, and {given - shared} others.")
 
 
+def reason_for_people(reason: str) -> str:
+    """A stored reason keeps "1 others", since it is in a reflector's request, whose text finds its stored reply."""
+    return re.sub(r"^(The answer has \d+ of the \d+ expected words, and 1 other)s", r"\1", reason)
+
+
 class Unjudged:
     def judge_calls(self, case: CaseRecord) -> int:
         return 0

@@ -4,6 +4,7 @@ from typing import Any
 
 from benchmarks.evaluation import losses
 from benchmarks.models import CaseResult, Evaluation
+from benchmarks.scorers.matching import reason_for_people
 from benchmarks.statistics import Interval
 from evolution.control import comparisons
 from evolution.models import Candidate, Comparison, FinalTest, Run
@@ -76,7 +77,7 @@ def result_report(result: CaseResult) -> Json:
         "answer": result.answer,
         "score": result.score,
         "cause": result.cause,
-        "reason": result.trace.get("reason", ""),
+        "reason": reason_for_people(result.trace.get("reason", "")),
     }
 
 

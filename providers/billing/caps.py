@@ -37,7 +37,7 @@ def check_caps(caps: Caps, models: Iterable[ModelChoice]) -> None:
     if caps.cost is not None and caps.calls is None and (unknown := [m for m in models if not is_priced(m)]):
         raise Refused(
             f"{unknown[0]} has no known price, so a cap on money cannot hold it. Give it a price on its connection's "
-            "page (or with MSTAR_PRICES), or cap the calls too (--max-calls)."
+            "page (or with MSTAR_PRICES), or cap the calls too."
         )
 
 

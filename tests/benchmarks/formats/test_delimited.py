@@ -31,7 +31,15 @@ def test_a_quoted_cell_of_a_tsv_may_have_lines():
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("It costs £5", "cp1252"), ("Склад переехал в Казань", "cp1251"), ("倉庫を大阪に移しました。", "cp932")],
+    [
+        ("It costs £5", "cp1252"),
+        ("La niña llegó mañana", "cp1252"),
+        ("Søren bor på Ærø", "cp1252"),
+        ("Příliš těžký balík přijel včera do Plzně", "cp1250"),
+        ("Magazyn przeniósł się do Łodzi", "cp1250"),
+        ("Склад переехал в Казань", "cp1251"),
+        ("倉庫を大阪に移しました。", "cp932"),
+    ],
 )
 def test_a_legacy_encoding_is_read_and_told_of(text, encoding):
     contents = contents_of(f"text\n{text}\n".encode(encoding), "a.csv")

@@ -30,4 +30,4 @@ def test_tables_that_leave_out_the_same_columns_share_a_note():
 def test_a_guessed_encoding_names_the_first_line_that_is_not_utf_8():
     data = "text\nZoë is in Köln\n".encode() + "René is in Nîmes\n".encode("cp1252")
     (warning,) = contents_of(data, "a.csv").warnings
-    assert all(words in warning for words in ("line 3 is the first that is not UTF-8", "cp1250", "cp1254"))
+    assert all(words in warning for words in ("line 3 is the first that is not UTF-8", "cp1254", "cp1257"))

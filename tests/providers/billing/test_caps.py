@@ -85,6 +85,6 @@ def test_the_monthly_cap_binds_evaluations_too(world):
 
 
 def test_a_money_cap_on_an_unknown_price_asks_for_a_price_or_a_cap_on_calls(world):
-    with pytest.raises(Refused, match="no known price"):
+    with pytest.raises(Refused, match=r"no known price.* or cap the calls too\.$"):
         world.start(caps=Caps(cost=5))
     assert world.start(caps=Caps(cost=5, calls=9)).status == "running"
