@@ -11,6 +11,7 @@ from evolution.search import progress, timeline
 from evolution.search.briefing import brief_for
 from evolution.search.vetting import Constraints, examine
 from mstar_runtime.sandbox import may_run
+from mstar_runtime.sandbox.trust import sha256_of
 from mstar_runtime.text import clean, clean_lines, one_line
 from programs import approvals
 from programs.stages import touched_stages
@@ -42,6 +43,17 @@ def decide(patch: Patch, decision: str, by: User, reason: str = "", source: str 
     if decision == "revise" and patch.generation.manual:
         raise Refused("A person wrote this patch, so no reflector can revise it. Edit it, or reject it.")
     edited = decision == "approve" and source.strip() not in ("", patch.source.strip())
+    unapproved = edited and not may_run(source)
+    try:
+        return _decide(patch, decision, by, reason, source if edited else "", title)
+    except Refused:
+        if unapproved and approvals.may_approve(by) and may_run(source):  # it was approved for its trial
+            approvals.withdraw(sha256_of(source), by)
+        raise
+
+
+def _decide(patch: Patch, decision: str, by: User, reason: str, source: str, title: str) -> Patch:
+    edited = bool(source)
     edit = _checked_edit(patch, source, by) if edited else {}
     if decision == "approve" and (title := one_line(title)[:200] or edited_title(patch) * edited):
         edit |= {"title": title, "original_title": patch.title}

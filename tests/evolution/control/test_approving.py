@@ -99,6 +99,14 @@ def test_approving_an_edit_does_not_approve_the_original(world):
     assert not may_run(patch.source)
 
 
+def test_an_edit_that_fails_its_trial_does_not_stay_approved(world):
+    world.evolve(generations=1)
+    broken = NOTES.replace("KEEP = 3", "KEEP = 1 // 0")
+    with pytest.raises(Refused, match="ZeroDivisionError"):
+        reviews.decide(waiting(world), "approve", world.owner, source=broken)
+    assert not may_run(broken)
+
+
 def test_the_review_page_says_what_approving_means(world):
     world.evolve(generations=1)
     address = waiting(world).get_absolute_url()
