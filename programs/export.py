@@ -1,6 +1,5 @@
 """A program as a package that can be installed: its source, the runtime that scored it, and nothing of the server."""
 
-import hashlib
 import io
 import json
 import keyword
@@ -16,6 +15,7 @@ from typing import Any
 import mstar_runtime
 from mstar_runtime.analysis import uses_vectors
 from mstar_runtime.chat import BUILTIN, BUILTIN_INT8, BUILTIN_MULTILINGUAL
+from mstar_runtime.sandbox.trust import OWN_FILE, sha256_of
 from mstar_runtime.serving.extras import EXTRAS
 from mstar_runtime.templates import template_in
 from programs.models import Program
@@ -41,12 +41,15 @@ class Scoring:
     scores: Sequence[str] = ()
 
 
-def package(program: Program, scoring: Scoring, name: str = "", number: int | None = None) -> dict[str, bytes]:
-    """Its files, by path. `number` is its version in the library."""
+def package(
+    program: Program, scoring: Scoring, name: str = "", number: int | None = None, *, own: bool = False
+) -> dict[str, bytes]:
+    """Its files, by path. `number` is its version in the library. An `own` program may run with no sandbox."""
     name = _checked(name or DEFAULT_NAME)
     extras = {"reader": _READER} | {extra: list(needs.values()) for extra, needs in EXTRAS.items()}
     fields = {
         "name": name,
+        "sha256": sha256_of(program.source),
         "version": _version(program.source, number),
         "program": f"`{program.name.replace('`', '')}`",
         "dependencies": json.dumps(dependencies(program.source, scoring)),
@@ -64,6 +67,7 @@ def package(program: Program, scoring: Scoring, name: str = "", number: int | No
         f"{name}/program.py": program.source,
         f"{name}/scored.json": json.dumps(vars(scoring), indent=2),
         f"{name}/py.typed": "",
+        f"{name}/_runtime/sandbox/{OWN_FILE.name}": sha256_of(program.source) if own else "",
         **{
             f"examples/{each.file}": each.text.replace(DEFAULT_NAME, name).replace("./evolved", ".")
             for each in snippets()
@@ -106,7 +110,7 @@ def zipped(files: Mapping[str, bytes]) -> bytes:
 
 def _version(source: str, number: int | None) -> str:
     """The source's hash tells apart programs that share a number, or have none."""
-    return f"{f'{number}.0.0' if number else '0.1.0'}+p{hashlib.sha256(source.encode()).hexdigest()[:12]}"
+    return f"{f'{number}.0.0' if number else '0.1.0'}+p{sha256_of(source)[:12]}"
 
 
 def _checked(name: str) -> str:

@@ -4,7 +4,7 @@ from evolution.library import scored_with, sharing
 from evolution.library.scores import scores_of
 from mstar_runtime.chat import BUILTIN_INT8
 from mstar_runtime.serving.memory import ShippedMemory
-from programs import export
+from programs import approvals, export
 from programs.models import Program
 from programs.publishing import lineage
 from programs.trial import require_valid
@@ -18,7 +18,9 @@ WARNING = (
 def package(program: Program, name: str = "", reference: str = "") -> dict[str, bytes]:
     """`reference` is how the program was asked for, which matters where it is published under several names."""
     require_valid(program)
-    files = export.package(program, _scoring(program), name, _number(program, reference))
+    files = export.package(
+        program, _scoring(program), name, _number(program, reference), own=approvals.is_own(program.source)
+    )
     return files | {"NOTICE.txt": f"{WARNING}\n".encode()}
 
 

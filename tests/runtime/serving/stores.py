@@ -10,6 +10,7 @@ import pytest
 from mstar_runtime.memory import ProgramMemory
 from mstar_runtime.serving.journal import Journal
 from mstar_runtime.serving.memory import ShippedMemory
+from tests.needs import lacking
 from tests.scripted.models import NOTES
 
 EXTRACTING = NOTES.replace("KEEP = 3", "KEEP = 1000")
@@ -49,13 +50,23 @@ def without_checkpoints(store):
     journal.close()
 
 
+def as_it_stands(memory, question, scope="default"):
+    """What a read would give, and all that the program holds. Unlike a read, it leaves no event."""
+    asking = memory._begin(question, scope, None)
+    with memory._parts.scopes.open(scope) as live:
+        live.settle()
+        held = live._running.snapshot()
+        return live.peek(asking.question, memory._parts.reader._query(asking), asking.expires).context, held
+
+
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.database)])
 def store(request, tmp_path):
     if request.param == "sqlite":
         yield tmp_path / "memory.db"
         return
     if not (url := os.environ.get("MSTAR_TEST_DATABASE_URL")):
-        pytest.skip("it is run beside PostgreSQL: python -m tests.servers pytest -m database")
+        leave = lacking if request.config.option.markexpr == "database" else pytest.skip  # CI's pass on PostgreSQL
+        leave("it is run beside PostgreSQL: python -m tests.servers pytest -m database")
     import psycopg
 
     name = f"journal_{uuid.uuid4().hex}"

@@ -2,6 +2,7 @@ import asyncio
 import importlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -184,3 +185,17 @@ def test_hybrid_search_ships_as_it_was_scored(world, exported):
         assert [memory.read(each.case.question) for each in results] == [each.trace["context"] for each in results]
     needs = export.dependencies(program.source, export.Scoring("agent", embedder="builtin-int8"))
     assert {"onnxruntime", "ctranslate2>=4.6"} <= set(needs)
+
+
+@pytest.mark.parametrize("own", [True, False])
+def test_with_no_sandbox_a_package_runs_unasked_only_a_program_of_ours(world, tmp_path, monkeypatch, own):
+    program = catalogue.builtin(world.team, "full-context") if own else world.program()
+    name = f"unconfined_{own}"
+    export.write_to(tmp_path / "package", packages.package(program, name))
+    monkeypatch.syspath_prepend(tmp_path / "package")
+    monkeypatch.setattr(f"{name}._runtime.sandbox.confine._landlock_version", lambda: 0)
+    may_run = importlib.import_module(f"{name}._runtime.sandbox").may_run
+    assert may_run(program.source) == own
+    setting = re.search(r"export (MSTAR_APPROVED_PROGRAMS)=(\w+)", (tmp_path / "package" / "README.md").read_text())
+    monkeypatch.setenv(*setting.groups())
+    assert may_run(program.source)

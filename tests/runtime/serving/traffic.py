@@ -4,7 +4,10 @@ import itertools
 import os
 import random
 import sys
+from functools import partial
+from pathlib import Path
 
+from mstar_runtime.serving import models
 from tests.runtime.serving import stores
 
 
@@ -12,7 +15,7 @@ def say(*words):
     os.write(1, f"{' '.join(map(str, words))}\n".encode())
 
 
-def churn(memory, seed):
+def churn(memory, seed, shows_all=True):
     draw, mine = random.Random(seed), []
     for number in itertools.count():
         scope, roll = draw.choice("abc"), draw.random()
@@ -28,7 +31,7 @@ def churn(memory, seed):
             say("forgot", scope, text)
         else:
             seen = [text for text in memory.read("?", scope).split() if text.startswith(f"<{seed}.")]
-            assert sorted(seen) == sorted(text for home, text in mine if home == scope)
+            assert not shows_all or sorted(seen) == sorted(text for home, text in mine if home == scope)
             say("read", scope, "-")
 
 
@@ -50,6 +53,7 @@ def forked(memory, _):
 
 if __name__ == "__main__":
     job, program, store, url, seed = sys.argv[1:]
-    kind = stores.kind(getattr(stores, program))
-    with kind(store, max_open_scopes=2, **stores.models(url)) as opened:
-        {"churn": churn, "forked": forked}[job](opened, seed)
+    models.reranker_for = lambda *choice: None
+    source = getattr(stores, program) if program.isupper() else Path(program).read_text()
+    with stores.kind(source)(store, max_open_scopes=2, **stores.models(url)) as opened:
+        {"churn": churn, "churn-any": partial(churn, shows_all=False), "forked": forked}[job](opened, seed)
