@@ -39,6 +39,7 @@ class Scoring:
     embedder: str | None = None
     limits: Mapping[str, float] = field(default_factory=dict)
     scores: Sequence[str] = ()
+    own_clocks: bool = False  # it saw each speaker's clock, not UTC
 
 
 def package(

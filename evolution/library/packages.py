@@ -42,7 +42,7 @@ def _scoring(program: Program) -> export.Scoring:
     here = [str(score) for score in scores_of(program)]
     scores = here or [f"{score} (reported by a bundle)" for score in scored_with.reported_scores(program)]
     limits = {str(name): most for name, most in models.limits.items()}
-    return export.Scoring(models.agent, models.options, models.embedder, limits, scores)
+    return export.Scoring(models.agent, models.options, models.embedder, limits, scores, models.own_clocks)
 
 
 def _number(program: Program, reference: str) -> int | None:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
+from benchmarks.models import Dataset
 from evolution.library.scores import ReportedScore, Short, measured
 from mstar_runtime.chat import BUILTIN_INT8
 from programs.models import Program
@@ -21,6 +22,7 @@ class ScoredWith:
     options: dict[Short, pydantic.JsonValue] = field(default_factory=dict)
     embedder: Short | None = None
     limits: dict[Askable, Annotated[int, pydantic.Field(ge=0)]] = field(default_factory=dict)
+    own_clocks: bool = False  # its dataset showed each speaker's clock, not UTC
 
 
 def models_of(program: Program) -> ScoredWith | None:
@@ -28,7 +30,8 @@ def models_of(program: Program) -> ScoredWith | None:
     if program.pk and (evaluations := measured(program)):
         bench = evaluations[0].bench
         agent = None if bench.agent.builtin else bench.agent.name
-        return ScoredWith(agent, bench.agent.options, bench.embedder.name if bench.embedder else None, bench.limits)
+        embedder = bench.embedder.name if bench.embedder else None
+        return ScoredWith(agent, bench.agent.options, embedder, bench.limits, _has_own_clocks(bench.dataset))
     if not program.reported:
         return None
     if "models" in (first := program.reported[0]):
@@ -47,3 +50,8 @@ def as_reported(scores: tuple[ReportedScore, ...], models: ScoredWith | None) ->
     if rows and models:
         rows[0]["models"] = asdict(models)
     return rows
+
+
+def _has_own_clocks(dataset: Dataset) -> bool:
+    zoned_episodes = dataset.scopes.filter(episodes__utc_offset__isnull=False)
+    return dataset.cases.filter(utc_offset__isnull=False).exists() or zoned_episodes.exists()

@@ -2,12 +2,13 @@
 
 import json
 import math
+import re
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, cast
 
 from ..chat import Message
 from ..conversation import Turn, transcript, turns_of
@@ -26,6 +27,7 @@ class Question:
     messages: tuple[Message, ...]
     position: int  # of the message that is asked
     now: datetime | None
+    utc_offset: int = 0  # of the clock that `now` was given on
 
     @property
     def text(self) -> str:
@@ -37,7 +39,8 @@ class Question:
 
     def to_json(self) -> dict[str, Any]:
         earlier = [each.to_json() for each in self.earlier]
-        return {"question": self.text, "now": self.now and self.now.isoformat(), "earlier": earlier}
+        clock = {"utc_offset": self.utc_offset} if self.utc_offset else {}
+        return {"question": self.text, "now": self.now and self.now.isoformat(), "earlier": earlier, **clock}
 
 
 def name(value: object, argument: str) -> str:
@@ -62,7 +65,7 @@ def moment(value: object, argument: str) -> datetime | None:
         return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
     except (ValueError, OverflowError, OSError):
         raise ValueError(
-            f"`{argument}` must be like 2026-03-02T09:30:00Z, or seconds since 1970, in the years 1 to 9999."
+            f"`{argument}` must be like 2026-03-02T09:30:00Z, or a number of seconds since 1970, in years 1 to 9999."
         ) from None
 
 
@@ -99,6 +102,7 @@ def episode(text: object, time: object = None, outcome: object = None, metadata:
     return {
         "text": said,
         "time": when and when.isoformat(),
+        "utc_offset": _utc_offset(time),
         "outcome": optional_text(outcome, "outcome"),
         "metadata": _metadata(metadata),
     }
@@ -121,15 +125,26 @@ def item(given: object, scope: object) -> tuple[str, str, dict[str, Any]]:
 def question(value: object, now: object) -> Question:
     """Of chat messages, the user's last is the question."""
     if isinstance(value, str):
-        return Question((Message("user", clean(value)),), 0, moment(now, "now"))
+        return Question((Message("user", clean(value)),), 0, moment(now, "now"), _utc_offset(now))
     turns = _turns(value, "question")
+    users = [each for each in cast(Sequence[Any], value) if isinstance(each, Mapping) and each.get("role") == "user"]
+    if users and not turns_of(users[-1:]):
+        raise ValueError("The user's last message in `question` has no text. Give the question as a string.")
     asked = max((index for index, turn in enumerate(turns) if turn.role == "user"), default=len(turns) - 1)
-    return Question(tuple(map(_message, turns)), asked, moment(now, "now"))
+    return Question(tuple(map(_message, turns)), asked, moment(now, "now"), _utc_offset(now))
+
+
+def _utc_offset(time: object) -> int:
+    """In minutes, of a time that `moment` has accepted."""
+    offset = _dated(time).utcoffset() if isinstance(time, date | str) else None
+    return offset // timedelta(minutes=1) if offset else 0
 
 
 def _dated(value: date | str) -> datetime:
     if isinstance(value, datetime):
         return datetime.combine(value.date(), value.timetz())  # a subclass may print what cannot be read back
+    if isinstance(value, str) and re.match(r"\d{9}", value):  # seconds as text, which Python may take for a date
+        raise ValueError
     return datetime.fromisoformat(value if isinstance(value, str) else value.isoformat())
 
 

@@ -12,7 +12,7 @@ from .failures import NotForgotten as NotForgotten
 from .store import connect
 from .store.base import FORMAT as FORMAT
 from .store.base import Run
-from .store.events import COLUMNS, Event, Order, parse_time, sortable
+from .store.events import COLUMNS, Event, Order, forgotten_since, parse_time, sortable
 from .store.scope_store import ScopeStore as ScopeStore
 from .store.sqlite import APPLICATION_ID as APPLICATION_ID
 
@@ -41,6 +41,11 @@ class Journal:
     def append(self, scope: str, kind: str, body: dict[str, Any], episode: str | None = None) -> int:
         with self.database.transaction(scope) as run:
             return self.insert(run, scope, kind, body, episode).seq
+
+    def append_read(self, scope: str, body: dict[str, Any], head: int) -> int | None:
+        """Unless something was forgotten after the event `head`, since the question may quote it."""
+        with self.database.transaction(scope) as run:
+            return None if forgotten_since(run, scope, head) else self.insert(run, scope, "read", body).seq
 
     def write(self, episodes: Sequence[tuple[str, str, dict[str, Any]]]) -> list[Event]:
         """Each is a scope, an id and a body. All are stored, or none."""

@@ -15,6 +15,7 @@ from ..errors import ModelError, ProgramError
 from . import inputs
 from .failures import DuplicateEpisode as DuplicateEpisode
 from .failures import JournalError as JournalError
+from .failures import NotAScope as NotAScope
 from .failures import NotForgotten as NotForgotten
 from .failures import unknown_episode
 from .inputs import Name, Text, Time
@@ -25,8 +26,9 @@ from .records.recalls import DAYS, Recalls
 from .running import builds, forks
 from .running.extraction import Extractor
 from .running.follower import Follower
+from .running.live import Asking
 from .running.program import Program
-from .running.reading import Asking, Reader
+from .running.reading import Reader
 from .running.reading import Recalled as Recalled
 from .running.scopes import Scopes
 from .store.events import Event
@@ -90,6 +92,8 @@ class ShippedMemory:
             self._journal.note_model("agent", program.model.name, "DELETE FROM replies WHERE stage = 'answer'")
             builds.check(program, self._parts.extractor)
             self._recalls.sweep_if_due()
+            if days != DAYS and program.declaration.stateful_read:
+                logger.warning("This program learns from its reads, so it keeps each question until `forget`.")
         except BaseException:
             self._journal.close()
             raise
@@ -154,7 +158,7 @@ class ShippedMemory:
     ) -> None:
         """What is not given stays as it was. Raises KeyError for an unknown episode."""
         name, body = inputs.name(scope, "scope"), inputs.episode(text, time, outcome, metadata)
-        given = {"text": text, "time": time, "outcome": outcome, "metadata": metadata}
+        given = {"text": text, "time": time, "utc_offset": time, "outcome": outcome, "metadata": metadata}
         changes = {key: body[key] for key, value in given.items() if value is not None}
         event, spares = forgetting.replace(self._journal, name, inputs.name(id, "id"), changes)
         self._journal.database.scrub(0)
@@ -204,6 +208,11 @@ class ShippedMemory:
             forgetting.finish(self._journal, name, key)
         finally:
             self._rebuild(name, spares)
+        if key is None and forgetting.only_an_episode(self._journal, name):
+            words = f"{name!r} is an episode, not a scope. To forget it, give its scope and episode={name!r}."
+            if not name.isdecimal():  # users and episodes that are both numbered share names as a matter of course
+                raise NotAScope(words)
+            logger.warning(words)
 
     def scopes(self, limit: int | None = None, offset: int = 0) -> list[str]:
         """Those that have an episode, by name."""

@@ -1,7 +1,7 @@
 """Builds a store for another program, ahead of use. It only adds to the caches, so the old one can go on serving."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from .running.extraction import Extractor
 from .running.live import LiveScope
 from .running.program import Program
 from .store.events import Event
+from .store.sqlite import unconverted
 
 PATIENCE = 60.0
 PASSES = 2  # the second takes in what was written during the first
@@ -24,7 +25,8 @@ PASSES = 2  # the second takes in what was written during the first
 
 def estimate(memory_class: type[ShippedMemory], store: str | Path, **models: Any) -> int:
     """The calls to the chat model. Those that the program makes itself are counted at the most that it may make."""
-    with _opened(memory_class, store, models) as program:
+    untouched = unconverted(Path(store)) if "://" not in str(store) and Path(store).exists() else nullcontext(store)
+    with untouched as path, _opened(memory_class, path, models) as program:
         extractor = Extractor(program)
         return sum(_calls(program, extractor, scope) for scope in _unbuilt(program))
 

@@ -31,6 +31,13 @@ def forget(journal: Journal, scope: str, episode: str | None) -> Spares:
         return spares
 
 
+def only_an_episode(journal: Journal, name: str) -> bool:
+    """Whether it is an episode's id, and was never a scope that held one."""
+    if not journal.run("SELECT 1 FROM events WHERE episode = ? LIMIT 1", name):
+        return False
+    return not any(each["episodes"] or each["recalls"] for each in record(journal, name))
+
+
 def finish(journal: Journal, scope: str, episode: str | None) -> None:
     journal.scrub()
     with journal.database.transaction(durable=False) as run:
@@ -43,7 +50,8 @@ def replace(journal: Journal, scope: str, episode: str, changes: dict[str, Any])
         if (old := journal.episode(scope, episode, run)) is None:
             raise unknown_episode(scope, episode)
         body = old.body | changes
-        if all(body[key] == old.body[key] for key in ("text", "time", "outcome")):
+        same_clock = body.get("utc_offset", 0) == old.body.get("utc_offset", 0)
+        if same_clock and all(body[key] == old.body[key] for key in ("text", "time", "outcome")):
             run("UPDATE events SET body = ? WHERE seq = ?", journal.encoded(body), old.seq)
             return None, Spares()
         spares = _remove(journal, run, scope, old, with_reads=False)
@@ -57,12 +65,7 @@ def record(journal: Journal, scope: str) -> list[dict[str, Any]]:
 
 
 def _forget_scope(journal: Journal, run: Run, scope: str) -> Spares:
-    known = run("SELECT 1 FROM events WHERE scope = ? LIMIT 1", scope)
     recalls = _drop_recalls(run, scope)
-    if not (known or recalls) and (homes := run("SELECT scope FROM events WHERE episode = ? LIMIT 1", scope)):
-        raise ValueError(
-            f"{scope!r} is an episode, not a scope. To forget it, give scope={homes[0][0]!r} and episode={scope!r}."
-        )
     removed = run("DELETE FROM events WHERE scope = ? AND kind != 'forget' RETURNING episode", scope)
     for table in ("replies", "vectors", "checkpoints"):
         run(f"DELETE FROM {table} WHERE scope = ?", scope)
@@ -84,9 +87,11 @@ def _remove(journal: Journal, run: Run, scope: str, event: Event, *, with_reads:
             kept[key] = value
             entangled |= since == 0
     run("DELETE FROM events WHERE seq = ?", event.seq)
+    entangled = entangled or (bool(spares.replies) and _has_text(run, scope, event.body["text"]))
     run("DELETE FROM checkpoints WHERE scope = ?", scope)
     if with_reads:
         run("DELETE FROM events WHERE scope = ? AND kind = 'read'", scope)
+        run("DELETE FROM replies WHERE scope = ? AND stage = 'query'", scope)  # a degraded read leaves no event
     recalls = _drop_recalls(run, scope) if with_reads else []
     what = "episode" if with_reads else "version"
     _leave_record(
@@ -97,6 +102,12 @@ def _remove(journal: Journal, run: Run, scope: str, event: Event, *, with_reads:
 
 def _has(run: Run, scope: str, kind: str) -> bool:
     return bool(run("SELECT 1 FROM events WHERE scope = ? AND kind = ? LIMIT 1", scope, kind))
+
+
+def _has_text(run: Run, scope: str, text: str) -> bool:
+    """Equal episodes share one extraction, which is filed under the first."""
+    sql = "SELECT 1 FROM events WHERE scope = ? AND kind = 'write' AND replace(body, ?, '') != body LIMIT 1"
+    return bool(run(sql, scope, json.dumps(text, ensure_ascii=False)))
 
 
 def _drop_recalls(run: Run, scope: str) -> list[str]:

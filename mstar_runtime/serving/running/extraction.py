@@ -13,6 +13,10 @@ from .background import Background
 from .program import Program
 
 
+class Forgotten(Exception):
+    """The episode left the journal while its extraction waited, so its text was not sent."""
+
+
 class _NotStored(Exception):
     pass
 
@@ -51,7 +55,7 @@ class Extractor:
     def stored(self, scope: str, event: Event) -> Extracted | None:
         store, declaration = self._store(scope, event), self._program.declaration
         with suppress(_NotStored), self._program.agent(_StoredOnly(store)) as agent:
-            return agent.extract(declaration, event.episode)
+            return agent.extract(declaration, self._program.episode(event))
         refusal = store.noted(f"refused {event.seq}").get(self._program.key)
         return None if refusal is None else RequestFault(refusal)
 
@@ -61,10 +65,12 @@ class Extractor:
             future.cancel()
 
     def _ask(self, scope: str, event: Event) -> Extracted:
+        if not self._program.journal.run("SELECT 1 FROM events WHERE seq = ?", event.seq):
+            raise Forgotten
         store, declaration = self._store(scope, event), self._program.declaration
         try:
             with self._program.agent(store) as agent:
-                return agent.extract(declaration, event.episode)
+                return agent.extract(declaration, self._program.episode(event))
         except RequestFault as fault:
             store.note(f"refused {event.seq} {self._program.key}", str(fault))
             return fault

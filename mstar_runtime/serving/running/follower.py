@@ -12,7 +12,7 @@ from ...errors import ModelError, ProgramError
 from ..failures import JournalError
 from ..store.events import Event
 from .background import Background, left_until
-from .extraction import Extractor
+from .extraction import Extractor, Forgotten
 from .live import Behind
 from .program import Program
 from .scopes import Scopes
@@ -75,7 +75,8 @@ class Follower:
     def _apply(self, scope: str, events: Sequence[Event]) -> None:
         if self._program.extracts:
             for future in [self._extractor.start(scope, event) for event in events]:
-                future.result()
+                with suppress(Forgotten):
+                    future.result()
         if self._scopes.at_hand(scope) or len(events) >= WORTH_OPENING:
             with self._scopes.open(scope) as live, suppress(Behind):
                 live.catch_up(time.monotonic())  # a reader must not find the scope held by a wait for the model

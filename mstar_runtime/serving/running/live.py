@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from itertools import islice, takewhile
 from operator import attrgetter
 from typing import Any, cast
@@ -18,19 +19,33 @@ from ..failures import JournalError
 from ..inputs import Question
 from ..records import checkpoints
 from ..records.checkpoints import Progress
-from ..store.events import Event, parse_time, sortable
+from ..store.events import Event, forgotten_since, parse_time, sortable
 from ..store.scope_store import Origin
 from .background import left_until
-from .extraction import Extracted, Extractor
+from .extraction import Extracted, Extractor, Forgotten
 from .program import Program
 
 logger = logging.getLogger("mstar")
 BATCH = 64
 LOOK_AHEAD = 4 * BATCH  # extractions that are started before their turn
+WORTH_SAVING = 0.01  # of a scope's events; fewer are replayed faster than the whole is saved
+
+
+@dataclass(frozen=True)
+class Asking:
+    scope: str
+    question: Question
+    head: int  # the scope's last event as the read began
+    hidden_from: str | None
+    expires: int
 
 
 class Behind(Unavailable):
     """An episode's extraction has failed or is late. The memory is sound, as far as it has come."""
+
+
+class WrongView(Exception):
+    """An episode that the read's `now` must hide was written after the read began."""
 
 
 class _Prepared:
@@ -66,7 +81,7 @@ class LiveScope:
         self._overran: set[int] = set()
         self._one_by_one = 0  # events to apply singly, to find which of a batch overran
         self._unsaved = 0
-        self._deleted = False  # `delete` may have left bytes behind, which no checkpoint may carry to the disk
+        self._tainted = False  # `delete` or `read` may have left words behind, which no checkpoint may carry
         self._strayed = False  # it has changed in a way that the journal does not hold
 
     def close(self) -> None:
@@ -85,7 +100,9 @@ class LiveScope:
         with self._guarded():
             self._refresh()
             while self.pending:
-                batch = self._ready(deadline)
+                if not (batch := self._ready(deadline)):
+                    self._refresh()
+                    continue
                 try:
                     recall = self._apply(batch)
                 except LimitExceeded as error:
@@ -104,32 +121,43 @@ class LiveScope:
         if self._would_consolidate and not self._hidden_from:
             self.catch_up(deadline, self._journal.append(self._scope, "consolidate", {}))
 
-    def recall(self, question: Question, query: Filled | None, deadline: float | None, expires: int) -> Recall:
-        """Without a `query`, it searches with the question itself."""
+    def recall(self, asking: Asking, query: Filled | None, deadline: float | None) -> Recall:
+        """Without a `query`, it searches with the question itself. One asked before a forgetting leaves no trace."""
         self.settle(deadline)
-        while self._program.declaration.stateful_read and not self._hidden_from:
-            seq = self._journal.append(self._scope, "read", question.to_json() | {"verbatim": query is None})
-            if recall := self.catch_up(deadline, seq):  # unless a forgetting took the event first
+        if self._program.declaration.stateful_read and not self._hidden_from:
+            self._check_view(asking)
+            read = asking.question.to_json() | {"verbatim": query is None}
+            seq = self._journal.append_read(self._scope, read, asking.head)
+            if recall := self.catch_up(deadline, seq):
                 return recall
-        return self.peek(question, query, expires)
+        return self.peek(asking, query)
 
     @property
     def changes_on_reading(self) -> bool:
         return self._program.declaration.stateful_read or self._would_consolidate
 
-    def peek(self, question: Question, query: Filled | None, expires: int) -> Recall:
+    def peek(self, asking: Asking, query: Filled | None) -> Recall:
         """Reads the memory as it stands, and journals nothing."""
+        self._check_view(asking)
+        if self._program.read_may_keep:
+            self.save(WORTH_SAVING)
+            if not self._memory:  # saving failed, and closed it
+                self.settle()
+            self._tainted = True
+        question = asking.question
+        now = self._program.shown(question.now, question.utc_offset)
+        expires = 0 if forgotten_since(self._journal.run, self._scope, asking.head) else asking.expires
         self._strayed |= self.changes_on_reading
         self.store.origin, self._agent.asked = Origin(self.progress.head, expires), query
         try:
             with self._guarded():
-                return self._running.recall([question.text], question.now, [question.earlier], verbatim=not query)[0]
+                return self._running.recall([question.text], now, [question.earlier], verbatim=not query)[0]
         finally:
             self._agent.asked = None
 
     def save(self, share: float = 0.0, fewest: int = 1) -> None:
         """Checkpoints, if the events since the last time are that share of all, and that many."""
-        sound = self._memory and not (self.pending or self._hidden_from or self._deleted or self._outdated)
+        sound = self._memory and not (self.pending or self._hidden_from or self._tainted or self._outdated)
         if sound and self._unsaved >= max(fewest, share * self.progress.applied):
             try:
                 with self._guarded():
@@ -150,6 +178,10 @@ class LiveScope:
     @property
     def _would_consolidate(self) -> bool:
         return self.progress.unconsolidated and self._program.declaration.consolidates
+
+    def _check_view(self, asking: Asking) -> None:
+        if self._journal.first_hidden(self._scope, asking.question.now) != self._hidden_from:
+            raise WrongView
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -177,7 +209,7 @@ class LiveScope:
 
         self.close()
         self.progress, self.pending, self._extractions, self._unsaved = Progress(), deque(), {}, 0
-        self._deleted = self._strayed = self.store.overtaken = False
+        self._tainted = self._strayed = self.store.overtaken = False
         self.store.origin = Origin(expires=0)
         self._memory = self._program.open(self.store, prepared)
 
@@ -218,14 +250,14 @@ class LiveScope:
             return True
         if self.pending or self._hidden_from or self._overran or not self._program.declaration.deletes:
             return False
-        self._deleted, self.store.origin = True, Origin(expires=0)
+        self._tainted, self.store.origin = True, Origin(expires=0)
         with suppress(LimitExceeded):
             outcome = self._running.delete(forgotten["episodes"][0])
             return not (outcome.error or outcome.calls)
         return False
 
     def _ready(self, deadline: float | None) -> list[Event]:
-        """The next events that can be applied together."""
+        """The next events that can be applied together. None where one of them has just been forgotten."""
         if self.pending[0].kind != "write":
             return [self.pending[0]]
         size = 1 if self._one_by_one else BATCH
@@ -239,6 +271,8 @@ class LiveScope:
         for event in batch:
             try:
                 items[event.id] = self._extractions[event.seq].result(left_until(deadline))
+            except Forgotten:
+                return []
             except (Unavailable, TimeoutError, CancelledError) as error:
                 if items:
                     break
@@ -251,7 +285,7 @@ class LiveScope:
         writes = batch if first.kind == "write" else ()
         self.store.origin = Origin(self.progress.head, writes=writes, separable=declaration.deletes)
         if writes:
-            for written in self._running.write([event.episode for event in writes]):
+            for written in self._running.write([self._program.episode(event) for event in writes]):
                 if problem := written.outcome.error or written.outcome.fault:
                     logger.warning("Writing the episode %s: %s", written.episode.id, problem)
             self.progress.unconsolidated = True
@@ -272,8 +306,8 @@ class LiveScope:
 
     def _reread(self, read: dict[str, Any]) -> Recall:
         earlier = [Message.from_json(each) for each in read.get("earlier", ())]
-        now, verbatim = parse_time(read["now"]), read.get("verbatim", False)
-        return self._running.recall([read["question"]], now, [earlier], verbatim=verbatim)[0]
+        now = self._program.shown(parse_time(read["now"]), read.get("utc_offset", 0))
+        return self._running.recall([read["question"]], now, [earlier], verbatim=read.get("verbatim", False))[0]
 
     def _get_past(self, batch: Sequence[Event], error: LimitExceeded) -> None:
         """An event that the program cannot survive is left out from now on, or its scope could never open again."""

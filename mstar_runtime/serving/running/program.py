@@ -7,19 +7,21 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, cast
 
 from ...agent import Agent
-from ...analysis import uses_item, uses_query, uses_vectors
+from ...analysis import read_may_change_the_memory, uses_item, uses_query, uses_vectors
 from ...calls.call_store import CallStore
 from ...calls.throttle import Throttle
 from ...chat import BUILTIN, Embedder
-from ...contract import CEILING, Declaration, Limits
+from ...contract import CEILING, Declaration, Episode, Limits, on_clock
 from ...door import Door
 from ...local.lazy import Lazy
 from ...memory import Memory, Models
 from .. import models as serving_models
 from ..journal import Journal
+from ..store.events import Event
 from ..store.scope_store import Origin, ScopeStore
 
 PATIENCE = 10.0  # seconds of failures; nothing is lost by giving up, since the next read tries again
@@ -54,10 +56,13 @@ class Program:
         self._throttle, self._patience = Throttle(self.concurrency), patience
         self._ceiling = Limits(**vars(CEILING) | scored.get("limits", {}))
         self._uses_query = uses_query(source)
+        self._own_clocks = bool(scored.get("own_clocks"))
+        self.read_may_keep = read_may_change_the_memory(source)
         self._store = _ThreadsStore()
         self._models = self._behind(cast(CallStore, self._store), self._embedder)
         self._front = Lazy(self._declared)
         shaping = [source, self.uses_vectors and self.embedder_name, self.model.name == BUILTIN, vars(self._ceiling)]
+        shaping += ["own clocks"] * self._own_clocks
         self.key = hashlib.sha256(json.dumps(shaping).encode()).hexdigest()[:16]  # all that shapes a scope's state
 
     @property
@@ -77,6 +82,13 @@ class Program:
     def calls(self) -> int:
         """Those that the chat model has answered."""
         return self._throttle.successes
+
+    def shown(self, time: datetime | None, utc_offset: int) -> datetime | None:
+        """On the speaker's clock, if the program was scored so, and otherwise in UTC."""
+        return on_clock(time, utc_offset * self._own_clocks)
+
+    def episode(self, event: Event) -> Episode:
+        return replace(event.episode, time=self.shown(event.time, event.body.get("utc_offset", 0)))
 
     def store(self, scope: str, origin: Origin | None = None) -> ScopeStore:
         store = ScopeStore(self.journal, scope, self._embedder, self.embedder_name)

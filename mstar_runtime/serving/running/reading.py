@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
@@ -15,7 +16,7 @@ from ..records.recalls import Recalls
 from ..store.scope_store import Origin
 from . import word_search
 from .background import Background, left_until
-from .live import Behind
+from .live import Asking, Behind, LiveScope, WrongView
 from .program import Program
 from .scopes import Scopes
 
@@ -36,15 +37,6 @@ class Recalled:
     degraded: str  # nothing, or why this is not the recall that was scored
 
 
-@dataclass(frozen=True)
-class Asking:
-    scope: str
-    question: Question
-    head: int  # the scope's last event as the read began
-    hidden_from: str | None
-    expires: int
-
-
 class Reader:
     def __init__(self, program: Program, scopes: Scopes, recalls: Recalls) -> None:
         self._program, self._scopes, self._recalls = program, scopes, recalls
@@ -60,8 +52,7 @@ class Reader:
             query = self._query(asking)
         except RequestFault as fault:
             raise Unreadable(str(fault)) from None
-        with self._scopes.open(asking.scope, asking.hidden_from) as live:
-            return _checked(live.recall(asking.question, query, None, asking.expires))
+        return self._in_view(asking, None, lambda live: _checked(live.recall(asking, query, None)))
 
     def answer(self, asking: Asking) -> str:
         recall, front = self.exactly(asking), self._program.front
@@ -80,8 +71,8 @@ class Reader:
         except (ModelError, TimeoutError) as error:
             reason = f"It searched with the question itself. {str(error) or 'The model did not answer in time.'}"
         try:
-            search = partial(self._search, asking, query, extraction_by, search_by)
-            recall, behind = _by(search_by, self._searches, search)
+            search = partial(self._search, asking, query, extraction_by)
+            recall, behind = _by(search_by, self._searches, partial(self._in_view, asking, search_by, search))
         except (ModelError, TimeoutError) as error:
             why = str(error) or "The memory was not ready in time."
             return self._by_words(asking), f"It matched the question's words, without the program. {why}"
@@ -96,18 +87,23 @@ class Reader:
         with self._program.agent(store) as agent:
             return agent.query(declaration, question.text, question.earlier)
 
+    def _in_view(self, asking: Asking, deadline: float | None, work: Callable[[LiveScope], T]) -> T:
+        while True:
+            hidden_from = self._program.journal.first_hidden(asking.scope, asking.question.now)
+            with suppress(WrongView), self._scopes.open(asking.scope, hidden_from, deadline) as live:
+                return work(live)
+
     def _search(
-        self, asking: Asking, query: Filled | None, extraction_by: float | None, deadline: float | None
+        self, asking: Asking, query: Filled | None, extraction_by: float | None, live: LiveScope
     ) -> tuple[Recall, str]:
-        with self._scopes.open(asking.scope, asking.hidden_from, deadline) as live:
-            try:
-                return _checked(live.recall(asking.question, query, extraction_by, asking.expires)), ""
-            except Behind as behind:
-                if live.changes_on_reading:
-                    raise
-                reason = f"Episodes that are not yet extracted are given as they were written. {behind}"
-            waiting = [event for event in reversed(live.pending) if event.kind == "write"]
-            recall = _checked(live.peek(asking.question, query, asking.expires))
+        try:
+            return _checked(live.recall(asking, query, extraction_by)), ""
+        except Behind as behind:
+            if live.changes_on_reading:
+                raise
+            reason = f"Episodes that are not yet extracted are given as they were written. {behind}"
+        waiting = [event for event in reversed(live.pending) if event.kind == "write"]
+        recall = _checked(live.peek(asking, query))
         room = self._program.front.context_chars
         text, sources = word_search.best(asking.question.text, waiting, max(room // 2, room - len(recall.context) - 1))
         context = "\n".join(filter(None, [recall.context[: max(0, room - len(text) - 1)], text]))
@@ -118,7 +114,7 @@ class Reader:
         episodes = self._program.journal.episodes(asking.scope, WORD_SEARCH_EPISODES, newest_first=True)
         seen = [event for event in episodes if not (now and event.time and event.time >= now)]
         text, sources = word_search.best(asking.question.text, seen, self._program.front.context_chars)
-        return Recall(None, Outcome(text, sources=sources), text, now)
+        return Recall(None, Outcome(text, sources=sources), text, self._program.shown(now, asking.question.utc_offset))
 
 
 def _by(deadline: float | None, threads: Background, work: Callable[[], T]) -> T:

@@ -9,10 +9,8 @@ from dataclasses import dataclass, field
 from ..failures import JournalError
 from .background import left_until
 from .extraction import Extractor
-from .live import LiveScope
+from .live import WORTH_SAVING, LiveScope
 from .program import Program
-
-WORTH_SAVING = 0.01  # of a scope's events; fewer are replayed faster than the whole is saved
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """The memory protocol, with its OpenAPI description, and the MCP tools beside it."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
@@ -8,7 +9,7 @@ from fastapi.security import HTTPBearer
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.exceptions import HTTPException
 
-from ..memory import ShippedMemory
+from ..memory import NotAScope, ShippedMemory
 from . import protocol, statuses
 from .gate import Gate, failure
 from .protocol import Done, Page
@@ -81,7 +82,8 @@ def list_scopes(memory: Served, limit: Limit = 100, offset: Offset = 0) -> Page[
 @routes.delete("/scopes")
 def forget_scope(memory: Served, scope: Name) -> Done:
     """A scope that holds nothing is no error."""
-    memory.forget(scope=scope)
+    with suppress(NotAScope):
+        memory.forget(scope=scope)
     return Done()
 
 

@@ -1,7 +1,7 @@
 """A memory as MCP tools: remember, recall and forget."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -12,7 +12,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from ...text import clean, one_line
-from ..memory import DEFAULT_SCOPE, ShippedMemory
+from ..memory import DEFAULT_SCOPE, NotAScope, ShippedMemory
 from . import protocol, statuses
 
 INSTRUCTIONS = (
@@ -57,7 +57,7 @@ class _Tools:
         """Erases one episode by its id, or with `everything` the whole scope. It cannot be undone."""
         if (id is not None) == everything:
             raise ToolError("Give either the `id` of one episode, or `everything`.")
-        with _explained():
+        with _explained(), suppress(NotAScope):
             self._memory.forget(scope=self._scope(context, scope), episode=id)
         return protocol.Done()
 

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from .base import Run
 
+GUARD = "converted_by_a_newer_mstar"  # a function that only our own connections have
 _TABLES = ("events", "replies", "vectors")
 _READS_SECONDS = 30 * 86_400
 _HEAD = "(SELECT coalesce(max(seq), 0) FROM events WHERE events.scope = old.scope)"
@@ -37,6 +38,8 @@ def migrate(run: Run, schema: Sequence[str], padding: str) -> None:
     )
     for table in _TABLES:
         run(f"DROP TABLE old_{table}")
+    # An older package that still has the file open would seem to forget, and leave the text in checkpoints.
+    run(f"CREATE TRIGGER no_older_package BEFORE DELETE ON events BEGIN SELECT {GUARD}(); END")
 
 
 def _copy_events(run: Run, padding: str) -> list[tuple[int, str, str]]:

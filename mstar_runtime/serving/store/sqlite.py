@@ -6,8 +6,9 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..failures import JournalError
@@ -81,6 +82,7 @@ class SQLite:
         if self._connection is None:
             connection = sqlite3.connect(self._path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             connection.execute("PRAGMA secure_delete = ON")
+            connection.create_function(format_1.GUARD, 0, lambda: None)
             self._connection = connection
         return self._connection
 
@@ -126,6 +128,21 @@ class SQLite:
                 if "locked" not in str(error.__cause__) or time.monotonic() > deadline:
                     raise
             time.sleep(0.01)
+
+
+@contextmanager
+def unconverted(path: Path) -> Iterator[Path]:
+    """The store, or a copy where opening would convert it under an older package that still uses it."""
+    with TemporaryDirectory() as folder:
+        try:
+            with closing(sqlite3.connect(path, BUSY_SECONDS)) as original:
+                if original.execute("PRAGMA user_version").fetchall() == [(1,)]:
+                    with closing(sqlite3.connect(copied := Path(folder) / path.name)) as copy:
+                        original.backup(copy)
+                    path = copied
+        except sqlite3.Error as error:
+            raise JournalError(f"{path} cannot be used as a memory: {error}.") from error
+        yield path
 
 
 _open: weakref.WeakSet[SQLite] = weakref.WeakSet()

@@ -71,3 +71,11 @@ def test_a_bundle_cannot_lift_the_sandboxs_limits(world):
 def test_the_programs_page_shows_each_example(world):
     page = world.client().get(world.program().get_absolute_url()).text
     assert [each.file for each in snippets() if escape(each.text) not in page] == []
+
+
+@pytest.mark.parametrize("offset", [None, -480])
+def test_a_package_says_whether_it_was_scored_on_the_speakers_clocks(world, offset):
+    dataset = world.dataset(SMALL)
+    program = world.evaluate(NOTES, dataset, cases=2).program
+    dataset.cases.update(utc_offset=offset)
+    assert json.loads(packages.package(program)["evolved_memory/scored.json"])["own_clocks"] == bool(offset)

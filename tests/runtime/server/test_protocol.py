@@ -72,3 +72,8 @@ def test_with_the_model_down_a_write_is_kept_and_a_recall_says_degraded(client, 
     assert client.post("/v1/episodes", json=LEEDS).status_code == 200
     assert recall(client, timeout=1)["degraded"]
     assert len(client.get("/v1/episodes?scope=acme").json()["items"]) == 1
+
+
+def test_forgetting_an_empty_scope_tells_nothing_of_another_scopes_ids(client):
+    client.post("/v1/episodes", json={"scope": "alice", "id": "e1", "text": "one"})
+    assert client.delete("/v1/scopes?scope=e1").status_code == 200

@@ -56,7 +56,7 @@ def as_it_stands(memory, question, scope="default"):
     with memory._parts.scopes.open(scope) as live:
         live.settle()
         held = live._running.snapshot()
-        return live.peek(asking.question, memory._parts.reader._query(asking), asking.expires).context, held
+        return live.peek(asking, memory._parts.reader._query(asking)).context, held
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.database)])

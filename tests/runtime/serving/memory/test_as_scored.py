@@ -1,4 +1,7 @@
-from tests.runtime.serving.stores import DELETING, EXTRACTING, PLAIN, STATEFUL
+import pytest
+
+from mstar_runtime.serving.running.reading import Reader
+from tests.runtime.serving.stores import DELETING, EXTRACTING, PLAIN, STATEFUL, kind, models
 
 
 def test_the_prompt_is_what_the_scored_agent_is_told(opened, server):
@@ -56,3 +59,26 @@ def test_every_handle_consolidates_at_the_same_points(opened):
     one.read("?")
     other.write("b")
     assert [other.read("?"), one.read("?")] == ["a\n|\nb\n|"] * 2
+
+
+def test_now_hides_an_episode_that_is_written_during_the_query_step(opened, monkeypatch):
+    memory, query = opened(PLAIN), Reader._query
+    memory.write("early", time="2026-01-01")
+
+    def meanwhile(reader, asking):
+        memory.write("late", time="2026-03-01")
+        return query(reader, asking)
+
+    monkeypatch.setattr(Reader, "_query", meanwhile)
+    assert memory.read("?", now="2026-02-01") == "early"
+
+
+@pytest.mark.parametrize(("own_clocks", "day"), [(True, 2), (False, 3)])
+def test_times_are_shown_on_the_clock_that_it_was_scored_with(own_clocks, day, server):
+    dating = kind(PLAIN.replace("append(raw_text)", "append(str(self.toolkit.episode.time.date()))"))
+    dating.scored = {"own_clocks": own_clocks}
+    with dating(**models(server.url)) as memory:
+        memory.write("evening", time="2026-03-02T20:00-08:00")
+        recall = memory.recall("?", now="2026-03-02T21:00-08:00")
+    assert recall.text == f"2026-03-0{day}"
+    assert f"Today is {day} March 2026." in recall.prompt

@@ -4,9 +4,10 @@ from contextlib import closing
 
 import pytest
 
+from mstar_runtime.serving import upgrade
 from mstar_runtime.serving.journal import Journal, JournalError
 from tests.installation import ROOT
-from tests.runtime.serving.stores import PLAIN, everything_in, on_sqlite
+from tests.runtime.serving.stores import PLAIN, everything_in, kind, models, on_sqlite
 from tests.scripted.models import NOTES
 
 LEEDS = "Dana: we moved the warehouse to Leeds."
@@ -65,3 +66,20 @@ def test_a_connection_that_was_cut_is_replaced(opened, store):
         )
     memory.write("one")
     assert memory.read("?") == "one"
+
+
+@on_sqlite
+def test_an_estimate_leaves_format_1_as_it_is(store, server):
+    fixture(1, store)
+    before = store.read_bytes()
+    assert upgrade.estimate(kind(NOTES.replace("Note the fact.", "Note it.")), store, **models(server.url)) > 0
+    assert store.read_bytes() == before
+
+
+@on_sqlite
+def test_an_older_package_that_has_the_file_open_cannot_seem_to_forget(opened, store):
+    fixture(1, store)
+    with closing(sqlite3.connect(store)) as old:
+        opened(NOTES)
+        with pytest.raises(sqlite3.OperationalError, match="newer_mstar"):
+            old.execute("DELETE FROM events WHERE scope = 'acme'")

@@ -91,6 +91,6 @@ def test_a_built_in_program_reads_the_same_live_from_a_checkpoint_and_replayed(n
         without_checkpoints(store)
         with opened(source) as replayed, replayed._parts.scopes.open("default") as live:
             live.catch_up()
-            asked = replayed._begin(question, "default", None).question
-            expected = live.peek(asked, replayed._parts.reader._query(replayed._begin(question, "default", None)), 1)
+            asking = replayed._begin(question, "default", None)
+            expected = live.peek(asking, replayed._parts.reader._query(asking))
         assert resumed.read(question) == expected.context

@@ -145,3 +145,15 @@ def test_a_bad_address_is_refused_without_its_password():
     with pytest.raises(JournalError) as refusal:
         kind(PLAIN)("postgresql://mstar:hunter%zz2@127.0.0.1/none")
     assert "hunter" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("time", ["1712011200000", "1712011200", "1712011200.5"])
+def test_seconds_as_text_are_not_taken_for_a_date(opened, time):
+    with pytest.raises(ValueError, match="`time`"):
+        opened().write("one", time=time)
+
+
+def test_an_older_message_does_not_stand_in_for_a_last_one_with_no_text(opened):
+    said = [("user", "old"), ("assistant", "yes"), ("user", "")]
+    with pytest.raises(ValueError, match="last message"):
+        opened().recall([{"role": role, "content": content} for role, content in said])
