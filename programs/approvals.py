@@ -15,7 +15,7 @@ from teams.accounts import ensure_owner
 from teams.errors import Refused
 from teams.models import Team, User
 
-REMEDY = "The server's owner can approve it on the Approvals page, or with `mstar approve`."
+REMEDY = "The server's owner can approve it with `mstar approve PROGRAM`, or on the Approvals page once it is stored."
 MEANING = (
     "The code runs with the server's own rights. It can read the server's files, keys and every team's data, "
     "and reach the network."

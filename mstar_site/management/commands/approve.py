@@ -48,7 +48,7 @@ class Command(MstarCommand):
             return _withdraw(program.source)
         if error := approvals.approve_and_try(program, ensure_owner()).error:
             raise Refused(f"{program} is approved, but fails its trial run: {error}")
-        return _result(f"Approved {program}, as its source is now, for no sandbox. {approvals.MEANING}", program.source)
+        return _result(f"{program} may run unconfined until it changes. {approvals.MEANING}", program.source)
 
 
 def _withdraw(source: str) -> Result:
