@@ -1,5 +1,6 @@
 // pip install './evolved[serve]', set MSTAR_SERVE_TOKEN, and start:
 // python -m evolved_memory serve --store memory.db
+// Then run this with Node 22.18 or newer (node client.mts), or compile it with tsc for an older one.
 const address = process.env.MEMORY_URL ?? "http://127.0.0.1:8100";
 
 type Recall = { id: string; text: string; prompt: string; sources: string[]; degraded: string };

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from numbers import Integral, Real
-from typing import Any, cast
+from typing import Any
 
 from ..chat import Message
 from ..conversation import Turn, transcript, turns_of
@@ -65,7 +65,7 @@ def moment(value: object, argument: str) -> datetime | None:
         return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
     except (ValueError, OverflowError, OSError):
         raise ValueError(
-            f"`{argument}` must be like 2026-03-02T09:30:00Z, or a number of seconds since 1970, in years 1 to 9999."
+            f"`{argument}` must be like 2026-03-02T09:30:00Z, or a number of seconds (not milliseconds) since 1970."
         ) from None
 
 
@@ -127,7 +127,7 @@ def question(value: object, now: object) -> Question:
     if isinstance(value, str):
         return Question((Message("user", clean(value)),), 0, moment(now, "now"), _utc_offset(now))
     turns = _turns(value, "question")
-    users = [each for each in cast(Sequence[Any], value) if isinstance(each, Mapping) and each.get("role") == "user"]
+    users = [each for each in _messages(value, "question") if each.get("role") == "user"]
     if users and not turns_of(users[-1:]):
         raise ValueError("The user's last message in `question` has no text. Give the question as a string.")
     asked = max((index for index, turn in enumerate(turns) if turn.role == "user"), default=len(turns) - 1)
@@ -148,11 +148,25 @@ def _dated(value: date | str) -> datetime:
     return datetime.fromisoformat(value if isinstance(value, str) else value.isoformat())
 
 
-def _turns(value: object, argument: str) -> tuple[Turn, ...]:
-    if isinstance(value, bytes | bytearray) or not isinstance(value, Sequence):
+def _messages(value: object, argument: str) -> list[Mapping[str, Any]]:
+    """An SDK's own message objects, such as a reply that was appended to the list, are taken too."""
+    given = [value] if isinstance(value, Mapping) and "role" in value else value
+    if isinstance(given, bytes | bytearray) or not isinstance(given, Sequence):
         raise _wrong_type(argument, "a string or a list of chat messages", value)
+    messages = [each.model_dump() if hasattr(each, "model_dump") else each for each in given]
+    for number, each in enumerate(messages):
+        if not isinstance(each, Mapping):
+            raise ValueError(
+                f"`{argument}` cannot be read as chat messages: item {number} is a {type(each).__name__}, "
+                'not like {"role": "user", "content": "..."}.'
+            )
+    return messages
+
+
+def _turns(value: object, argument: str) -> tuple[Turn, ...]:
+    messages = _messages(value, argument)
     try:
-        turns = turns_of(value)
+        turns = turns_of(messages)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"`{argument}` cannot be read as chat messages: {error}.") from None
     if all(turn.role == "system" for turn in turns):

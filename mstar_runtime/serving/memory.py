@@ -6,7 +6,7 @@ import os
 import time as clock
 import uuid
 from collections.abc import Callable, Coroutine, Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from functools import wraps
 from pathlib import Path
 from typing import Any, ClassVar, ParamSpec, Self, TypeVar
@@ -82,6 +82,10 @@ class ShippedMemory:
 
         `models` are model, base_url, api_key, embedding_model and azure_api_version.
         """
+        if unknown := models.keys() - {each.name for each in fields(Choice)}:
+            raise TypeError(f"Memory has no argument `{min(unknown)}`.")
+        if path == "":
+            logger.warning("The store's path is empty, so all that is written will be lost when it is closed.")
         self._choice, self._room = Choice(**models), max_open_scopes
         days = _recall_days(keep_recalls_days)
         self._journal = Journal(path)
@@ -149,7 +153,7 @@ class ShippedMemory:
     def update(
         self,
         id: Name,  # noqa: A002
-        text: Text,
+        text: Text | None = None,
         scope: Name = DEFAULT_SCOPE,
         *,
         time: Time = None,
@@ -157,9 +161,11 @@ class ShippedMemory:
         metadata: Mapping[str, Any] | None = None,
     ) -> None:
         """What is not given stays as it was. Raises KeyError for an unknown episode."""
-        name, body = inputs.name(scope, "scope"), inputs.episode(text, time, outcome, metadata)
+        name, body = inputs.name(scope, "scope"), inputs.episode("" if text is None else text, time, outcome, metadata)
         given = {"text": text, "time": time, "utc_offset": time, "outcome": outcome, "metadata": metadata}
         changes = {key: body[key] for key, value in given.items() if value is not None}
+        if not changes:
+            raise ValueError("Give `text`, `time`, `outcome` or `metadata`.")
         event, spares = forgetting.replace(self._journal, name, inputs.name(id, "id"), changes)
         self._journal.database.scrub(0)
         if event:

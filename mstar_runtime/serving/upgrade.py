@@ -17,7 +17,7 @@ from .running.extraction import Extractor
 from .running.live import LiveScope
 from .running.program import Program
 from .store.events import Event
-from .store.sqlite import unconverted
+from .store.sqlite import file_of, unconverted
 
 PATIENCE = 60.0
 PASSES = 2  # the second takes in what was written during the first
@@ -25,7 +25,7 @@ PASSES = 2  # the second takes in what was written during the first
 
 def estimate(memory_class: type[ShippedMemory], store: str | Path, **models: Any) -> int:
     """The calls to the chat model. Those that the program makes itself are counted at the most that it may make."""
-    untouched = unconverted(Path(store)) if "://" not in str(store) and Path(store).exists() else nullcontext(store)
+    untouched = unconverted(file) if (file := _existing_file(store)) else nullcontext(store)
     with untouched as path, _opened(memory_class, path, models) as program:
         extractor = Extractor(program)
         return sum(_calls(program, extractor, scope) for scope in _unbuilt(program))
@@ -63,10 +63,17 @@ def upgrade(
 @contextmanager
 def _opened(memory_class: type[ShippedMemory], store: str | Path, models: dict[str, Any]) -> Iterator[Program]:
     choice = Choice(**models)
-    if "://" not in str(store) and not Path(store).exists():
-        raise JournalError(f"There is no store at {store}.")
-    with closing(Journal(store)) as journal:
+    with closing(Journal(_existing_file(store) or store)) as journal:
         yield Program(memory_class.source, memory_class.scored, journal, choice, PATIENCE)
+
+
+def _existing_file(store: str | Path) -> Path | None:
+    """None for an address."""
+    if "://" in str(store):
+        return None
+    if not (file := file_of(store)).exists():
+        raise JournalError(f"There is no store at {store}.")
+    return file
 
 
 def _unbuilt(program: Program) -> list[str]:

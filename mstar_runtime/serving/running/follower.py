@@ -41,6 +41,8 @@ class Follower:
     def stop(self, seconds: float | None) -> None:
         self.wait(seconds)
         self._stopped = True
+        if self._waiting:
+            logger.warning("Some writes are stored but not yet applied. The next read of their scope will do that.")
         self._extractor.abandon()
 
     def wait(self, seconds: float | None) -> None:

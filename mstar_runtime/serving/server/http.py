@@ -25,11 +25,21 @@ async def _served(request: Request) -> Any:
     return request.app.state.memory
 
 
+async def _known_parameters(request: Request) -> None:
+    """Or an `id` that was meant for /v1/episodes would be ignored, and a whole scope forgotten."""
+    known = {parameter.alias for parameter in request.scope["route"].dependant.query_params}
+    if unknown := request.query_params.keys() - known:
+        raise HTTPException(422, f"{request.method} {request.url.path} has no parameter `{min(unknown)}`.")
+
+
 Served = Annotated[ShippedMemory, Depends(_served)]
 _FAILURE: dict[str, Any] = {"model": protocol.Failure, "description": "The message says what is wrong."}
 routes = APIRouter(
     prefix="/v1",
-    dependencies=[Depends(HTTPBearer(auto_error=False))],  # for the description; the gate checks the token
+    dependencies=[
+        Depends(HTTPBearer(auto_error=False)),  # for the description; the gate checks the token
+        Depends(_known_parameters),
+    ],
     responses={"4XX": _FAILURE, "5XX": _FAILURE},
 )
 
@@ -43,7 +53,7 @@ def write(memory: Served, given: protocol.NewEpisode) -> protocol.Written:
 
 @routes.put("/episodes")
 def update(memory: Served, given: protocol.ChangedEpisode) -> protocol.Written:
-    """Replaces the text. A time, an outcome or metadata that is left out stays as it was."""
+    """Whatever is left out stays as it was."""
     fields = given.model_dump(include={"scope", "time", "outcome", "metadata"})
     memory.update(given.id, given.content, **fields)
     return protocol.Written(id=str(given.id))
@@ -146,5 +156,9 @@ async def _explain(request: Request, error: Exception) -> Response:
 def _complaint(error: dict[str, Any]) -> str:
     if error["type"] == "json_invalid":
         return f"The body is not JSON: {error['ctx']['error']}"
+    if isinstance(error.get("input"), bytes):
+        return "Send the body as JSON, with Content-Type: application/json"
     field = error["loc"][1] if len(error["loc"]) > 1 else "the body"
+    if error["type"] == "extra_forbidden":
+        return f"{field}: there is no such field, and /openapi.json lists those that there are"
     return f"{field}: {error['msg'].removeprefix('Value error, ')}"

@@ -52,6 +52,12 @@ class ChangedEpisode(NewEpisode):
 
     id: Name | int
 
+    @model_validator(mode="after")
+    def _has_one_content(self) -> Self:
+        if self.text is not None and self.messages is not None:
+            raise ValueError("Send either `text` or `messages`.")
+        return self
+
 
 class Question(_Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"scope": "acme", "question": "Where are we?"}]})

@@ -65,6 +65,8 @@ class _Tools:
         """A scope that the client's owner has pinned cannot be left by its model."""
         request = context.request_context.request
         pinned = request.query_params.get("scope") if request else self._pinned
+        if pinned == "":
+            raise ToolError("This connection's scope is empty. Name a user in its `?scope=` or `--scope`.")
         if pinned is not None and asked not in (None, pinned):
             raise ToolError("This connection has a scope of its own. Leave `scope` out.")
         return (asked or DEFAULT_SCOPE) if pinned is None else pinned

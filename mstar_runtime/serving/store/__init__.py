@@ -1,14 +1,19 @@
 """Where a journal is kept: one protocol, on SQLite and on PostgreSQL."""
 
+import re
 from pathlib import Path
 
+from ..failures import JournalError
 from .base import Database
 from .sqlite import SQLite
 
 
 def connect(store: str | Path) -> Database:
-    if isinstance(store, str) and store.startswith(("postgresql://", "postgres://")):
-        from .postgres import PostgreSQL
+    scheme, is_address, rest = store.partition("://") if isinstance(store, str) else ("", "", "")
+    if not is_address:
+        return SQLite(store)
+    if not re.fullmatch(r"postgres(ql)?(\+\w+)?", scheme, re.IGNORECASE):  # SQLAlchemy names a driver too
+        raise JournalError(f"A store is a file's path, or an address that starts postgresql://, not {scheme}://.")
+    from .postgres import PostgreSQL
 
-        return PostgreSQL(store)
-    return SQLite(store)
+    return PostgreSQL(f"postgresql://{rest}")

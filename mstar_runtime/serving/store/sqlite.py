@@ -26,7 +26,7 @@ _TABLES = tables(serial="INTEGER PRIMARY KEY AUTOINCREMENT", name="TEXT", blob="
 class SQLite:
     def __init__(self, path: str | Path) -> None:
         self._in_memory = path in (":memory:", "")
-        self._path = path if self._in_memory else Path(path).absolute()
+        self._path = path if self._in_memory else file_of(path)
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._closed = False
@@ -128,6 +128,15 @@ class SQLite:
                 if "locked" not in str(error.__cause__) or time.monotonic() > deadline:
                     raise
             time.sleep(0.01)
+
+
+def file_of(path: str | Path) -> Path:
+    file = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 - Path's raises for a name like ~memory.db
+    if file.is_dir():
+        raise JournalError(f"{file} is a folder. Name a file in it, such as memory.db.")
+    if not file.parent.is_dir():
+        raise JournalError(f"There is no folder {file.parent}. Make it, or choose another place for the store.")
+    return file
 
 
 @contextmanager

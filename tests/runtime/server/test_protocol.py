@@ -77,3 +77,11 @@ def test_with_the_model_down_a_write_is_kept_and_a_recall_says_degraded(client, 
 def test_forgetting_an_empty_scope_tells_nothing_of_another_scopes_ids(client):
     client.post("/v1/episodes", json={"scope": "alice", "id": "e1", "text": "one"})
     assert client.delete("/v1/scopes?scope=e1").status_code == 200
+
+
+def test_an_update_may_change_the_metadata_alone(client):
+    client.post("/v1/episodes", json={"scope": "a", "id": "e1", "text": "one"})
+    client.put("/v1/episodes", json={"scope": "a", "id": "e1", "metadata": {"n": 1}})
+    [episode] = client.get("/v1/episodes?scope=a").json()["items"]
+    assert episode["text"] == "one"
+    assert episode["metadata"] == {"n": 1}

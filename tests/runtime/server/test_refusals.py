@@ -36,6 +36,9 @@ BAD = [
     ("GET episodes", None, 422, "scope"),
     ("GET scopes?limit=0", None, 422, "limit"),
     ("GET scopes?offset=99999999999999999999", None, 422, "offset"),
+    ("DELETE scopes?scope=acme&id=e1", None, 422, "no parameter `id`"),
+    ("POST recall", ASK | {"query": "x"}, 422, "query: there is no such field"),
+    ("PUT episodes", {"scope": "acme", "id": "e1"}, 400, "Give `text`"),
     ("DELETE scopes", None, 422, "scope"),
     ("DELETE episodes?scope=acme", None, 422, "id"),
     ("DELETE episodes?scope=acme&id=e9", None, 404, "e9"),
@@ -73,3 +76,16 @@ def test_health_needs_no_token_and_fails_with_the_store(client, memory):
     assert client.get("/healthz", headers={"Authorization": ""}).status_code == 200
     memory.close()
     assert client.get("/healthz").status_code == 503
+
+
+def test_a_body_sent_as_a_form_is_told_its_content_type(client):
+    headers = {"Content-Type": "application/x-www-form-urlencoded"}
+    assert "Content-Type" in client.post("/v1/episodes", content=json.dumps(WRITE), headers=headers).text
+
+
+def test_an_address_with_an_empty_scope_remembers_nothing(client, memory):
+    call = {"name": "remember", "arguments": {"text": "one"}}
+    body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+    reply = client.post("/mcp?scope=", json=body, headers={"Accept": "application/json, text/event-stream"})
+    assert "scope is empty" in reply.text
+    assert memory.scopes() == []

@@ -4,6 +4,7 @@ import time
 import uuid
 from datetime import date, datetime
 
+import pydantic
 import pytest
 
 from mstar_runtime.serving.journal import DuplicateEpisode, JournalError
@@ -157,3 +158,14 @@ def test_an_older_message_does_not_stand_in_for_a_last_one_with_no_text(opened):
     said = [("user", "old"), ("assistant", "yes"), ("user", "")]
     with pytest.raises(ValueError, match="last message"):
         opened().recall([{"role": role, "content": content} for role, content in said])
+
+
+def test_an_sdks_message_object_and_a_lone_message_are_taken(opened):
+    class Reply(pydantic.BaseModel):
+        role: str = "assistant"
+        content: str = "Hello"
+        tool_calls: None = None
+
+    memory, greeting = opened(PLAIN), {"role": "user", "content": "Hi"}
+    memory.write_many([{"text": [greeting, Reply()]}, {"text": greeting}])
+    assert [each.text.lower() for each in memory.episodes()] == ["user: hi\nassistant: hello", "user: hi"]

@@ -74,3 +74,11 @@ def test_a_refused_extraction_is_not_sent_again(opened, server):
         memory.write("kind", time="2026-01-01")
         assert memory.read("?").strip() == "kind"
     assert sum("rude" in call.text for call in server.calls) == 1
+
+
+def test_closing_says_that_a_write_is_not_yet_applied(opened, answering, caplog):
+    answering.clear()
+    memory = opened()
+    memory.write("one")
+    memory.close(0)
+    assert "not yet applied" in caplog.text

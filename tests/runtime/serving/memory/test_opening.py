@@ -1,0 +1,39 @@
+import pytest
+
+from mstar_runtime.serving.journal import JournalError
+from tests.runtime.serving.stores import PLAIN, kind
+
+Memory = kind(PLAIN)
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [
+        ("mysql://me:secret@127.0.0.1:1/x", "not mysql://"),
+        ("sqlite:///memory.db", "not sqlite://"),
+        ("postgresql+psycopg://me:secret@/x?no_such_option=1", "address must be like"),
+        ("missing/memory.db", "There is no folder"),
+        (".", "is a folder"),
+    ],
+)
+def test_a_store_that_cannot_be_opened_is_explained_with_no_password(path, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(JournalError, match=cause) as refusal:
+        Memory(path)
+    assert "secret" not in str(refusal.value)
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Memory("~/memory.db").close()
+    assert (tmp_path / "memory.db").exists()
+
+
+def test_an_empty_path_is_warned_of(caplog):
+    Memory("").close()
+    assert "will be lost" in caplog.text
+
+
+def test_an_unknown_argument_is_named():
+    with pytest.raises(TypeError, match="Memory has no argument `modle`"):
+        Memory(modle="x")
