@@ -11,6 +11,7 @@ from teams.errors import Refused
 
 DEFAULT_SCOPE = "default"
 ALSO_ACCEPTED = "also_accepted"  # the key in a case's `extra`, set only where there are other right answers
+REPORTED = "reported"  # the key in a case's `extra` for a failure in production: the wrong answer, or True
 
 
 class DataError(Refused):
@@ -87,3 +88,4 @@ class Contents:
     credit: str = ""  # whose data it is, and under which licence
     warnings: tuple[str, ...] = ()
     environment: str = ""  # where a case is a game to be played, and not a question to be answered
+    unanswered: tuple[CaseRecord, ...] = ()  # reported as answered badly: a person is asked for the right answer

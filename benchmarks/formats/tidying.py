@@ -14,7 +14,7 @@ NAME_CHARS = 200
 
 
 def tidied(contents: Contents) -> Contents:
-    if not contents.episodes and not contents.cases:
+    if not (contents.episodes or contents.cases or contents.unanswered):
         raise DataError("The files hold no episode and no case.")
     episodes = [replace(e, scope=clean(e.scope), id=clean(e.id), text=clean(e.text)) for e in contents.episodes]
     cases = [_storable(case) for case in contents.cases]
@@ -24,7 +24,8 @@ def tidied(contents: Contents) -> Contents:
         # UTC will do, and the dataset keeps its digest.
         episodes = [e if e.utc_offset is None else replace(e, utc_offset=None) for e in episodes]
         cases = [case if case.utc_offset is None else replace(case, utc_offset=None) for case in cases]
-    return replace(contents, episodes=tuple(_in_time_order(episodes)), cases=tuple(cases))
+    unanswered = tuple(map(_storable, contents.unanswered))
+    return replace(contents, episodes=tuple(_in_time_order(episodes)), cases=tuple(cases), unanswered=unanswered)
 
 
 def _is_on_another_day(record: EpisodeRecord | CaseRecord) -> bool:
