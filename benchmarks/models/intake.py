@@ -37,14 +37,16 @@ class UploadedFile(models.Model):
 
 
 class Drafting(Owned):
-    """Cases that a model is drafting, until a person accepts some."""
+    """Cases that a model is drafting, until a person accepts some. With no model, questions that need an answer."""
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="+")
-    model = models.ForeignKey(ModelChoice, models.CASCADE, related_name="+")
+    model = models.ForeignKey(ModelChoice, models.CASCADE, null=True, related_name="+")
     account = models.ForeignKey(Account, models.CASCADE, related_name="+")
-    episodes = models.JSONField()
+    episodes = models.JSONField()  # what each try starts from; see benchmarks.data.drafting.planning.Try
     done = models.IntegerField(default=0)
-    drafts = models.JSONField(default=list)
+    wanted = models.IntegerField(null=True)  # it ends at so many checked drafts. With None, it checks only quotes.
+    drafts = models.JSONField(default=list)  # of one that was accepted or rejected, only {"closed": its key} is left
+    dropped = models.JSONField(default=dict)  # how many tries gave no draft, by reason
     reviewed = models.IntegerField(default=0)  # so many of the first drafts have been accepted or passed over
 
     def __str__(self) -> str:
@@ -52,9 +54,10 @@ class Drafting(Owned):
 
     @property
     def finished(self) -> bool:
-        return self.done >= len(self.episodes)
+        return self.done >= len(self.episodes) or (self.wanted is not None and len(self.drafts) >= self.wanted)
 
     @property
     def waiting(self) -> dict[int, dict[str, Any]]:
         """The drafts that no one has reviewed, by a number that never changes."""
-        return dict(enumerate(self.drafts[self.reviewed :], self.reviewed + 1))
+        numbered = enumerate(self.drafts[self.reviewed :], self.reviewed + 1)
+        return {number: draft for number, draft in numbered if "closed" not in draft}

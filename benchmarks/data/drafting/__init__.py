@@ -11,6 +11,7 @@ from django.db import transaction
 
 from benchmarks.data import curation
 from benchmarks.data.datasets import Commit
+from benchmarks.data.drafting.asking import ask_for_answers as ask_for_answers
 from benchmarks.formats.ids import fingerprint
 from benchmarks.models import Dataset, Drafting, Episode
 from benchmarks.records import CaseRecord, Span
@@ -162,7 +163,7 @@ def _keep(drafting: Drafting, read: Mapping[int, dict[str, Any] | None]) -> None
 
 def _draft(door: Door, episode: Episode) -> dict[str, Any] | None:
     """One whose quote is not in its episode is dropped: its answer may be invented too."""
-    template = template_in(Path(__file__).parents[1] / "prompts", "draft")
+    template = template_in(Path(__file__).parents[2] / "prompts", "draft")
     prompt = template.substitute(
         text=episode.text[:EPISODE_CHARS], attributes=f' date="{episode.local_time:%Y-%m-%d}"' if episode.time else ""
     )
