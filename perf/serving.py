@@ -122,10 +122,12 @@ def table(sizes: argparse.Namespace, folder: Path, server: ScriptedServer) -> No
     (folder / "mem0").mkdir()
     columns = {"Mem0": measure(Side("mem0", Path(sys.executable), folder / "mem0", server.url, DIMENSIONS), sizes)}
     for program in sizes.programs:
-        columns[program] = measure(ours(program, folder / program, server.url, not sizes.no_reranker), sizes)
+        columns[program] = measure(ours(program, folder / program, server.url, True), sizes)
+        if "toolkit.rerank" in (folder / program / "package" / "evolved_memory" / "program.py").read_text():
+            plain = ours(program, folder / f"{program}-plain", server.url, False)
+            columns[f"{program}, no reranker"] = measure(plain, sizes)
     assert {call.route for call in server.calls} == {"embeddings"}
-    reranker = "the scripted embedder" if sizes.no_reranker else "the built-in reranker"
-    print(f"{sizes.episodes:,} episodes in one scope. Medians of elapsed time. A program reranks with {reranker}.\n")
+    print(f"{sizes.episodes:,} episodes in one scope. Medians of elapsed time. With no reranker, the embedder ranks.\n")
     print(f"| measure | {' | '.join(columns)} |\n{'| --- ' * (len(columns) + 1)}|")
     for row in columns[sizes.programs[0]]:
         print(f"| {row} | {' | '.join(shown(column.get(row)) for column in columns.values())} |", flush=True)
@@ -201,7 +203,6 @@ def main() -> None:
     parser.add_argument(
         "--programs", nargs="+", default=["vector-search", "hybrid-search"], help="soak takes the first"
     )
-    parser.add_argument("--no-reranker", action="store_true", help="in the table, rerank with the scripted embedder")
     for name, default, meaning in (
         ("episodes", 2_000, "in the one scope"),
         ("users", 20, "read in turn"),

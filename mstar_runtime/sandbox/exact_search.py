@@ -23,14 +23,19 @@ class _Vectors:
     def __init__(self, space: str) -> None:
         self.space = space
         self.by_id: dict[str, Any] = {}
+        self._first_rows: Any = ()  # of the last table, for as long as records have only been added
 
-    def change(self) -> dict[str, Any]:
+    def change(self, *, only_adds: bool = False) -> dict[str, Any]:
         vars(self).pop("table", None)
+        if not only_adds:
+            self._first_rows = ()
         return self.by_id
 
     @cached_property
     def table(self) -> tuple[list[str], Any, Any]:
-        matrix = np.array(list(self.by_id.values()), dtype=np.float32)
+        added = np.array(list(self.by_id.values())[len(self._first_rows) :], dtype=np.float32)
+        parts = [part for part in (self._first_rows, added) if len(part)]
+        matrix = self._first_rows = np.concatenate(parts) if parts else added
         return list(self.by_id), matrix, np.einsum("ij,ij->i", matrix, matrix)
 
     def can_answer(self, vectors: Any, count: int, ids: Any) -> bool:
@@ -117,7 +122,8 @@ class ExactSearch:
         def write_records(*, collection_id: UUID, ids: list[str], embeddings: Any, **options: Any) -> Any:
             result = write(collection_id=collection_id, ids=ids, embeddings=embeddings, **options)
             if embeddings is not None:
-                known = self._collections[collection_id].change()
+                vectors = self._collections[collection_id]
+                known = vectors.change(only_adds=vectors.by_id.keys().isdisjoint(ids))
                 known.update({key: np.array(v) for key, v in zip(ids, embeddings, strict=True) if applies(key, known)})
             return result
 

@@ -71,7 +71,7 @@ def upgrade(kind: type[ShippedMemory], options: argparse.Namespace) -> tuple[str
     """What to say, and the count of model calls."""
     if options.estimate:
         calls = upgrading.estimate(kind, options.store, **_models(options))
-        return f"The upgrade would make about {calls:,} model calls.", calls
+        return f"The upgrade would make about {calls:,} model calls. Embeddings are not counted.", calls
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     calls = upgrading.upgrade(kind, options.store, _show_progress, **_models(options))
     return f"The store is ready for this program, after {calls:,} model calls.", calls

@@ -1,6 +1,7 @@
 """What every request passes first: the token, and then the limit on its size."""
 
 import hmac
+from asyncio import CancelledError
 from collections.abc import Collection, Mapping
 from http import HTTPStatus
 
@@ -42,7 +43,23 @@ class Gate:
         async def again() -> Message:
             return unread.pop() if unread else await receive()
 
-        return await self._app(scope, again, send)
+        return await self._answer(scope, again, send)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """A stopping server cancels what has outlasted its patience, and would answer it in plain text."""
+        started = False
+
+        async def noting(message: Message) -> None:
+            nonlocal started
+            started = True
+            await send(message)
+
+        try:
+            await self._app(scope, receive, noting)
+        except CancelledError:
+            if started:
+                raise
+            await failure(503, "The server is stopping. Try again.")(scope, receive, send)
 
     def _has_token(self, headers: Headers) -> bool:
         scheme, _, given = headers.get("authorization", "").encode("latin-1").partition(b" ")

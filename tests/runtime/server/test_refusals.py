@@ -1,7 +1,9 @@
+import asyncio
 import json
 
 import pytest
 
+from mstar_runtime.serving.server.gate import Gate
 from mstar_runtime.serving.server.http import OPEN_PATHS
 from tests.runtime.server.served import TOKEN
 
@@ -89,3 +91,13 @@ def test_an_address_with_an_empty_scope_remembers_nothing(client, memory):
     reply = client.post("/mcp?scope=", json=body, headers={"Accept": "application/json, text/event-stream"})
     assert "scope is empty" in reply.text
     assert memory.scopes() == []
+
+
+def test_a_request_that_a_stop_cuts_short_gets_the_protocols_error():
+    from fastapi.testclient import TestClient
+
+    async def cancelled(scope, receive, send):
+        raise asyncio.CancelledError
+
+    reply = TestClient(Gate(cancelled, TOKEN, 100, ["/"])).get("/")
+    assert reply.json()["error"]["code"] == "service_unavailable"
