@@ -1,11 +1,32 @@
 from django.db import models
 from django.urls import reverse
 
+from teams.errors import Refused
 from teams.models import Owned, User
+from workers.models import Worker
+
+
+class MemoryService(Owned):
+    """A service that speaks the memory protocol. Its address never changes, so its token goes to no other."""
+
+    name = models.CharField(max_length=100)
+    address = models.CharField(max_length=500)
+    encrypted_token = models.TextField(default="")
+    revision = models.IntegerField(default=0)  # another one asks again in place of replaying stored recalls
+    removed = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("memory-service", args=[self.pk])
 
 
 class Program(Owned):
-    """A memory program. Its source never changes: a patch makes a new one."""
+    """A memory program. Its source never changes: a patch makes a new one.
+
+    One with a `kind` stands for an outside memory. It has no source, and can only be scored.
+    """
 
     name = models.CharField(max_length=100)
     title = models.CharField(max_length=200)
@@ -18,6 +39,9 @@ class Program(Owned):
     author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     writer = models.CharField(max_length=200, default="")  # the reflector whose patch made it
     approver = models.CharField(max_length=300, default="")  # by name, so that it outlives the run and the account
+    kind = models.CharField(max_length=100, default="")
+    options = models.JSONField(default=dict)  # of its kind
+    service = models.ForeignKey(MemoryService, models.RESTRICT, null=True, related_name="programs")
 
     class Meta:
         indexes = [models.Index(fields=["team", "name"])]
@@ -27,6 +51,22 @@ class Program(Owned):
 
     def get_absolute_url(self) -> str:
         return reverse("program", args=[self.pk])
+
+    def require_source(self) -> None:
+        if self.kind:
+            raise Refused(f"{self} is an outside memory, with no source. It can be scored, or be a run's baseline.")
+
+
+class ScratchScope(models.Model):
+    """A scope that Mstar has made in an outside memory, and has yet to delete."""
+
+    program = models.ForeignKey(Program, models.CASCADE, related_name="scratch_scopes")
+    name = models.CharField(max_length=100)
+    worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="+")  # while it is in use
+    kept_until = models.DateTimeField()  # where no worker is using it
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Approval(Owned):

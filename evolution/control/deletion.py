@@ -27,5 +27,5 @@ def delete_run(run: Run, by: User | None) -> None:
     run.lane.delete()
     for program in own:
         uses = (program.children, program.candidates, program.versions, program.evaluations, program.shares)
-        if not any(rows.exists() for rows in uses):
+        if not any(rows.exists() for rows in (*uses, Run.objects.filter(against=program))):
             program.delete()

@@ -39,6 +39,7 @@ class RunPlan:
     caps: Caps = field(default_factory=Caps)
     seeds: Sequence[Program] = ()  # none means the usual ones
     name: str = ""
+    baseline: Program | None = None  # what the verdict is stated against; None is the best seed
 
     @property
     def reflector(self) -> Run.Reflector:
@@ -135,6 +136,7 @@ def _start(plan: RunPlan, warnings: list[str], by: User | None) -> Run:
         account=account,
         bench=plan.bench(),
         test_bench=plan.bench(),
+        against=plan.baseline and catalogue.keep(plan.baseline),
         reflector=plan.reflector,
         reflector_model=None if plan.external else plan.cast.reflector,
         stored_settings=plan.whole_settings().to_json(),

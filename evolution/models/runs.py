@@ -44,6 +44,7 @@ class Run(Owned):
     test_wanted = models.BooleanField(default=True)  # False while a stopped run scores a child that a person wrote
     retrying = models.BooleanField(default=False)  # lost cases are being tried again
     baseline = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")
+    against = models.ForeignKey(Program, models.RESTRICT, null=True, related_name="+")  # None is the best seed
     leader = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")
     next_parent = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")
     next_partner = models.ForeignKey("Candidate", models.SET_NULL, null=True, related_name="+")  # to merge with it
@@ -256,12 +257,13 @@ class ToolStep(models.Model):
 
 
 class FinalTest(models.Model):
-    """The best seed, the best program and no memory at all, on the same sealed cases."""
+    """The baseline, the best program and no memory at all, on the same sealed cases."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="tests")
     baseline = models.ForeignKey(Evaluation, models.CASCADE, related_name="+")
     best = models.ForeignKey(Evaluation, models.CASCADE, related_name="+")
     floor = models.ForeignKey(Evaluation, models.CASCADE, related_name="+")
+    seed = models.ForeignKey(Evaluation, models.CASCADE, null=True, related_name="+")  # where a baseline was named
     references = models.ManyToManyField(Evaluation, related_name="+")  # known designs, for scale
     uses = models.IntegerField()  # of the test set, this one included
     left_out = models.IntegerField(default=0)  # sealed cases that had been open in the team
@@ -270,6 +272,10 @@ class FinalTest(models.Model):
 
     def __str__(self) -> str:
         return f"Final test of {self.run}"
+
+    @property
+    def best_seed(self) -> Evaluation:
+        return self.seed or self.baseline
 
     @property
     def gain(self) -> Interval | None:
@@ -288,9 +294,8 @@ class FinalTest(models.Model):
 
     @property
     def evaluations(self) -> list[Evaluation]:
-        return list(
-            {each.pk: each for each in (self.baseline, self.best, self.floor, *self.references.order_by("pk"))}.values()
-        )
+        references = self.references.order_by("pk")
+        return list(dict.fromkeys([self.baseline, self.best, self.floor, self.best_seed, *references]))
 
 
 class Event(models.Model):

@@ -151,6 +151,8 @@ def _test(test: FinalTest) -> Json:
         **{role: evaluation.score for role, evaluation in roles.items()},
         **(interval_report(gain) or dict.fromkeys(["gain", "low", "high", "cases"])),
         "program": str(test.best.program),
+        "against": str(test.baseline.program),
+        "best_seed": test.best_seed.score,
         "references": {str(each.program): each.score for each in test.references.order_by("pk")},
         "asked": test.best.cases,
         "lost": {role: len(evaluation.lost) for role, evaluation in roles.items()},

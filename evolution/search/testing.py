@@ -21,9 +21,9 @@ def advance(run: Run) -> bool:
     if test is None or test.concluded:
         if _evidence_is_coming(run):
             return False
-        baseline, best = _best_seed(run), _choose(run)
-        if test is None or (test.baseline.program_id, test.best.program_id) != (baseline.program_id, best.program_id):
-            test = _begin(run, baseline.program, best.program)
+        seed, best = _best_seed(run), _choose(run)
+        if test is None or not _covers(test, seed, best):
+            test = _begin(run, seed.program, best.program)
     if test.concluded or any(each.under_way for each in test.evaluations):
         return test.concluded
     if unmeasured := [e for e in (test.baseline, test.best) if e.status == Evaluation.Status.NOT_MEASURED]:
@@ -60,8 +60,13 @@ def untested(run: Run) -> Candidate | None:
     if (test := run.verdict) is None:
         return None
     best, seed = finalist(run), best_seed(run)
-    same = best.program_id == test.best.program_id and (seed is None or seed.program_id == test.baseline.program_id)
-    return None if same else best
+    return None if _covers(test, seed, best) else best
+
+
+def _covers(test: FinalTest, seed: Candidate | None, best: Candidate) -> bool:
+    """Against a named baseline, another best seed changes no claim."""
+    same_rival = test.seed_id is not None or seed is None or seed.program_id == test.baseline.program_id
+    return same_rival and best.program_id == test.best.program_id
 
 
 def _evidence_is_coming(run: Run) -> bool:
@@ -89,7 +94,8 @@ def _choose(run: Run) -> Candidate:
     return best
 
 
-def _begin(run: Run, baseline: Program, best: Program) -> FinalTest:
+def _begin(run: Run, seed: Program, best: Program) -> FinalTest:
+    baseline = run.against or seed
     Account.objects.filter(pk=run.account_id).update(held_cost=0, held_calls=0)
     dataset, floor = run.test_bench.dataset, catalogue.builtin(run.team, catalogue.NO_MEMORY)
     planned = Cases.from_json(run.cases).test
@@ -98,7 +104,7 @@ def _begin(run: Run, baseline: Program, best: Program) -> FinalTest:
     known = [catalogue.builtin(run.team, name) for name in run.settings.references.split(",") if name]
     begun = {
         p: evaluations.begin(p, run.test_bench, cases, run.account, "test")
-        for p in dict.fromkeys([baseline, best, floor, *known])
+        for p in dict.fromkeys([baseline, best, floor, seed, *known])
     }
     uses = sampling.open_test(dataset, f"The final test of {run}", run.author, cases)
     timeline.note(run, f"The final test begins, on {len(cases)} sealed cases.")
@@ -107,8 +113,9 @@ def _begin(run: Run, baseline: Program, best: Program) -> FinalTest:
         baseline=begun[baseline],
         best=begun[best],
         floor=begun[floor],
+        seed=begun[seed] if run.against else None,
         uses=uses,
         left_out=len({*planned} - {*cases}),
     )
-    test.references.set(begun[program] for program in known if begun[program] not in (test.baseline, test.best))
+    test.references.set(begun[program] for program in known if program not in (baseline, seed, best))
     return test

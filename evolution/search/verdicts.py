@@ -17,7 +17,8 @@ def sentence(test: FinalTest) -> str:
         aside = ". Retired programs were left aside" * _left_out_retired(test)
         score = f"which scores {test.best.score:.3f} on {cases}"
         nothing = "nothing within the budget" if test.run.settings.budgets else "nothing"
-        return f"No proven gain: {nothing} beat the best seed, {baseline}, {score}{aside}."
+        rival = "the baseline" if test.seed_id else "the best seed"
+        return f"No proven gain: {nothing} beat {rival}, {baseline}, {score}{aside}."
     reach = "" if gain.by_scope else ", on these scopes"
     figures = f"{gain.mean:+.3f} (95% interval {gain.low:+.3f} to {gain.high:+.3f}) over {cases}{reach}"
     if test.proven or gain.sign < 0:

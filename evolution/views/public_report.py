@@ -52,7 +52,7 @@ def report(subject: Program | Run, choices: Choices) -> Context:
         context |= {"categories": numbered, "plot": gain_plot.plot(test, numbered)}
     return {
         **context,
-        **_of_program(test.best.program, choices, test.baseline.program, subject),
+        **_of_program(test.best.program, choices, test.best_seed.program, subject),
         "traffic": choices.traffic,
         "costs": costs(test, choices.traffic),
         "examples": changes.on_open_cases(test) if choices.with_text else None,

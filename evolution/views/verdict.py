@@ -32,7 +32,7 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
             "form": form,
             "traffic": form.traffic,
             "costs": traffic.costs(latest, form.traffic),
-            "changes": changes.between(latest.baseline.program, latest.best.program, run),
+            "changes": changes.between(latest.best_seed.program, latest.best.program, run),
             # Sealed cases show to the team once their test is complete, but not to those who are steering again.
             "examples": changes.on_open_cases(latest) if context["earlier"] else changes.on_test_cases(latest),
         }
@@ -42,7 +42,7 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
 def verdict_details(run: Run) -> dict[str, Any]:
     if (test := run.last_test) is None:
         return {}
-    tested = run.candidates.filter(program__in=[test.baseline.program_id, test.best.program_id])
+    tested = run.candidates.filter(program__in=[each.program_id for each in test.evaluations])
     scores = dict(tested.values_list("program", "evaluation__score"))
     alike = (run.bench.scorer, run.bench.scorer_version) == (run.test_bench.scorer, run.test_bench.scorer_version)
     pairs = [
@@ -52,7 +52,8 @@ def verdict_details(run: Run) -> dict[str, Any]:
             for each in test.references.order_by("pk")
             if each not in (test.baseline, test.best)
         ),
-        ("Best seed", test.baseline, scores[test.baseline.program_id]),
+        *([("Baseline", test.baseline, scores.get(test.baseline.program_id))] if test.seed else []),
+        ("Best seed", test.best_seed, scores[test.best_seed.program_id]),
         ("Best", test.best, scores[test.best.program_id]),
     ]
     rows = [
