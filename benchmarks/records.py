@@ -5,12 +5,16 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from mstar_runtime.chat import Message
+from mstar_runtime.chat import Message, Tool
 from mstar_runtime.contract import on_clock
+from mstar_runtime.conversation import as_text
 from teams.errors import Refused
 
 DEFAULT_SCOPE = "default"
 ALSO_ACCEPTED = "also_accepted"  # the key in a case's `extra`, set only where there are other right answers
+TOOLS = "tools"  # likewise: those that the agent is offered, as OpenAI's chat API defines them
+TOOL_CALLS = "tool_calls"  # those that it should make, each {"name": ..., "arguments": {...}}
+TOOL_TURNS = "tool_turns"  # the calls and results that follow the question, as Message.to_json gives them
 REPORTED = "reported"  # the key in a case's `extra` for a failure in production: the wrong answer, or True
 
 
@@ -66,6 +70,25 @@ class CaseRecord:
     @property
     def question(self) -> str:
         return self.messages[-1].content
+
+    @property
+    def earlier(self) -> tuple[Message, ...]:
+        """What the memory is told of the turns before the question."""
+        return tuple(as_text(self.messages[:-1]))
+
+    @property
+    def conversation(self) -> tuple[Message, ...]:
+        """What the agent replies to. It ends with the question, or with a tool's result."""
+        return (*self.messages, *map(Message.from_json, self.extra.get(TOOL_TURNS, ())))
+
+    @property
+    def tools(self) -> tuple[Tool, ...]:
+        functions = (tool["function"] for tool in self.extra.get(TOOLS, ()))
+        return tuple(Tool(each["name"], each["description"], each["parameters"]) for each in functions)
+
+    @property
+    def expected_calls(self) -> Sequence[Mapping[str, Any]]:
+        return tuple(self.extra.get(TOOL_CALLS, ()))
 
     @property
     def answers(self) -> tuple[str, ...]:

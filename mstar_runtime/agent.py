@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from .calls.structured import parse_fields, schema_of
-from .chat import Message, Reply, Request
+from .chat import Message, Reply, Request, Tool
 from .contract import Declaration, Episode, Field
 from .door import Door
+from .system_prompt import filled
 from .templates import template_in
 from .text import shorten
 
@@ -32,7 +33,9 @@ class Agent(Protocol):
     def prompt(self, declaration: Declaration, context: str) -> str:
         """What `answer` is told beside the conversation."""
 
-    def answer(self, declaration: Declaration, messages: tuple[Message, ...], context: str) -> Reply: ...
+    def answer(
+        self, declaration: Declaration, messages: tuple[Message, ...], context: str, tools: tuple[Tool, ...] = ()
+    ) -> Reply: ...
 
 
 class ChatAgent:
@@ -40,8 +43,9 @@ class ChatAgent:
 
     context_chars = sys.maxsize
 
-    def __init__(self, door: Door) -> None:
+    def __init__(self, door: Door, system_prompt: str = "") -> None:
         self._door = door
+        self._system_prompt = system_prompt
 
     def extract(self, declaration: Declaration, episode: Episode) -> Filled:
         prompt = _prompt("extract").substitute(
@@ -62,15 +66,19 @@ class ChatAgent:
         return self._fill("query", "Query", declaration.query_fields, prompt)
 
     def prompt(self, declaration: Declaration, context: str) -> str:
+        if self._system_prompt:
+            return filled(self._system_prompt, declaration, context)
         prompt = _prompt("answer").substitute(
             always_on=declaration.always_on, context=context, instruction=declaration.response_instruction
         )
         return prompt.strip()
 
-    def answer(self, declaration: Declaration, messages: tuple[Message, ...], context: str) -> Reply:
+    def answer(
+        self, declaration: Declaration, messages: tuple[Message, ...], context: str, tools: tuple[Tool, ...] = ()
+    ) -> Reply:
         system = [self.prompt(declaration, context), *(each.content for each in messages if each.role == "system")]
         turns = (message for message in messages if message.role != "system")  # some servers allow only one
-        return self._door.ask(Request((Message("system", "\n\n".join(system)), *turns), stage="answer"))
+        return self._door.ask(Request((Message("system", "\n\n".join(system)), *turns), stage="answer", tools=tools))
 
     def _fill(self, stage: str, title: str, fields: Sequence[Field], prompt: str) -> Filled:
         if not fields:
@@ -78,6 +86,28 @@ class ChatAgent:
         request = Request((Message("user", prompt),), stage=stage, schema=schema_of(title, fields))
         values, reply = self._door.ask_for(request, lambda text: parse_fields(text, fields))
         return values, (reply.key,)
+
+
+class SplitAgent:
+    """One model extracts and writes queries, and another answers."""
+
+    def __init__(self, keeper: Agent, answerer: Agent) -> None:
+        self._keeper, self._answerer = keeper, answerer
+        self.context_chars = answerer.context_chars
+
+    def extract(self, declaration: Declaration, episode: Episode) -> Filled:
+        return self._keeper.extract(declaration, episode)
+
+    def query(self, declaration: Declaration, question: str, earlier: Sequence[Message] = ()) -> Filled:
+        return self._keeper.query(declaration, question, earlier)
+
+    def prompt(self, declaration: Declaration, context: str) -> str:
+        return self._answerer.prompt(declaration, context)
+
+    def answer(
+        self, declaration: Declaration, messages: tuple[Message, ...], context: str, tools: tuple[Tool, ...] = ()
+    ) -> Reply:
+        return self._answerer.answer(declaration, messages, context, tools)
 
 
 def _conversation(earlier: Sequence[Message]) -> str:

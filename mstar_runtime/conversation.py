@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from .chat import ToolCall
+from .chat import Message, ToolCall
+from .tool_history import NO_RESULT, paired
 
 _ROLES = {
     "human": "user",
@@ -26,6 +27,7 @@ class Turn:
     text: str = ""
     name: str = ""  # the speaker's, or the tool's whose result this is
     calls: tuple[ToolCall, ...] = ()
+    call_id: str = field(default="", compare=False)  # of the call whose result this is
 
     @property
     def speaker(self) -> str:
@@ -40,16 +42,45 @@ class Turn:
 
 def turns_of(messages: Iterable[Mapping[str, Any]]) -> tuple[Turn, ...]:
     """A tool's result is a turn of its own. Images, audio and reasoning are left out. Raises ValueError."""
+    return tuple(turn for turn in every_turn(messages) if turn.text or turn.calls)
+
+
+def every_turn(messages: Iterable[Mapping[str, Any]]) -> Iterator[Turn]:
+    """With the results that are empty."""
     tools: dict[str, str] = {}  # names, by the id of the call
-    turns = []
     for message in messages:
         if not isinstance(message, Mapping):
             raise ValueError('a message must be an object like {"role": "user", "content": "..."}')
         for turn in _turns(message, tools):
             tools |= {call.id: call.name for call in turn.calls}
-            if turn.text or turn.calls:
-                turns.append(turn)
-    return tuple(turns)
+            if turn.text or turn.calls or turn.role == "tool":
+                yield turn
+
+
+def chat_of(turns: Iterable[Turn]) -> tuple[Message, ...]:
+    """As a model is sent them, with the tool calls and their results."""
+    return paired(map(_sent, turns))
+
+
+def body_of(message: Message) -> str:
+    return Turn(message.role, message.content, calls=message.tool_calls).body
+
+
+def as_text(messages: Iterable[Message]) -> Iterator[Message]:
+    """Calls and results in words, as a served memory is told of them."""
+    tools: dict[str, str] = {}
+    for message in messages:
+        tools |= {call.id: call.name for call in message.tool_calls}
+        if not message.tool_call_id:
+            yield Message(message.role, body_of(message))
+        elif message.content not in ("", NO_RESULT):
+            yield Message("assistant", transcript([Turn("tool", message.content, tools.get(message.tool_call_id, ""))]))
+
+
+def _sent(turn: Turn) -> Message:
+    if turn.role == "tool":
+        return Message("tool", turn.text, tool_call_id=turn.call_id)
+    return Message(turn.role, f"{turn.name}: {turn.text}" if turn.name and turn.text else turn.text, turn.calls)
 
 
 def transcript(turns: Iterable[Turn]) -> str:
@@ -66,7 +97,8 @@ def _turns(message: Mapping[str, Any], tools: Mapping[str, str]) -> Iterator[Tur
         yield from _spoken(role, message, tools)
     elif _is(message, _CALLS):
         yield Turn("assistant", calls=(_call(message),))
-        yield _result(message, tools)  # a tool that the provider runs has its output in the same item
+        if (result := _result(message, tools)).text:  # a tool that the provider runs has its output in the same item
+            yield result
     elif not _is(message, _UNSAID):
         raise ValueError("a message has no role")
 
@@ -104,6 +136,7 @@ def _result(entry: Mapping[str, Any], tools: Mapping[str, str]) -> Turn:
         "tool",
         f"[error] {text}".strip() if entry.get("is_error") else text,
         _plain(entry.get("name")) or tools.get(call, ""),
+        call_id=call,
     )
 
 

@@ -71,7 +71,8 @@ class Door:
         try:
             obtained = call.obtain()
         except Rejected as refusal:
-            if self.backend.max_tokens and not call.request.tools:  # embedders and reflectors have their own fallbacks
+            investigates = call.request.tools and call.request.stage != "answer"
+            if self.backend.max_tokens and not investigates:  # embedders and reflectors have their own fallbacks
                 self._check_blame(call, refusal)
             raise
         self.throttle.streaks.answered(call.request.stage)

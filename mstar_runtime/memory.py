@@ -11,9 +11,9 @@ from functools import partial
 from operator import methodcaller
 from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
-from .agent import Agent, ChatAgent, Filled
+from .agent import Agent, ChatAgent, Filled, SplitAgent
 from .analysis import read_may_change_the_memory, uses_item, uses_query
-from .chat import Embedder, Message, Reply, Request, Reranker
+from .chat import Embedder, Message, Reply, Request, Reranker, Tool
 from .contract import CEILING, Declaration, Episode, Limits, Outcome, Refusal, Store
 from .door import Door
 from .errors import ProgramError, RequestFault
@@ -35,12 +35,25 @@ class Models:
     concurrency: int = 16
     reranker: Reranker | None = None
     query_sees_earlier: bool = True  # False for scores that began when the query step saw the question alone
+    system_prompt: str = ""  # the user's own, where `agent` has one
 
     @classmethod
     def behind(
-        cls, door: Door, embedder: Embedder, *, builtin: bool, concurrency: int, reranker: Reranker | None = None
+        cls,
+        door: Door,
+        embedder: Embedder,
+        *,
+        builtin: bool,
+        concurrency: int,
+        reranker: Reranker | None = None,
+        answerer: Door | None = None,
+        system_prompt: str = "",
     ) -> Self:
-        return cls(ReaderAgent(door.ask) if builtin else ChatAgent(door), door.ask, embedder, concurrency, reranker)
+        """An `answerer` gets the answers, and no other call."""
+        agent: Agent = ReaderAgent(door.ask, system_prompt) if builtin else ChatAgent(door, system_prompt)
+        if answerer:
+            agent = SplitAgent(agent, ChatAgent(answerer, system_prompt))
+        return cls(agent, door.ask, embedder, concurrency, reranker, system_prompt=system_prompt)
 
 
 @dataclass(frozen=True)
@@ -95,7 +108,7 @@ class Memory:
     """`source` is a program's, or any other memory system. Each gets the same agent and the same limit on context."""
 
     def __init__(self, source: str | MemorySystem, models: Models, ceiling: Limits = CEILING) -> None:
-        self._agent = models.agent
+        self._agent, self.system_prompt = models.agent, models.system_prompt
         ceiling = replace(ceiling, read_chars=min(ceiling.read_chars, self._agent.context_chars))
         self._system = ProgramMemory(source, models, ceiling) if isinstance(source, str) else source
         self._program = self._system if isinstance(self._system, ProgramMemory) else None
@@ -135,9 +148,10 @@ class Memory:
         """The recalled text, with the standing knowledge and the instruction, as `answer` gives them to the agent."""
         return "\n\n".join([self._agent.prompt(self.declaration, recall.context), *_today(recall)])
 
-    def answer(self, messages: tuple[Message, ...], recall: Recall) -> Reply:
+    def answer(self, messages: tuple[Message, ...], recall: Recall, tools: tuple[Tool, ...] = ()) -> Reply:
         dated = (*(Message("system", line) for line in _today(recall)), *messages)
-        return self._agent.answer(self.declaration, dated, recall.context)
+        answer = partial(self._agent.answer, self.declaration, dated, recall.context)
+        return answer(tools) if tools else answer()
 
     def prefetch(self, episode: Episode) -> None:
         """Makes the extraction call alone, so that `write` finds its reply stored. Any thread may call it."""

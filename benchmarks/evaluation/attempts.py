@@ -6,8 +6,9 @@ from benchmarks.environments.base import Environment
 from benchmarks.environments.playing import play
 from benchmarks.evaluation import faults
 from benchmarks.records import CaseRecord
-from benchmarks.scorers.base import Score, Scorer
+from benchmarks.scorers.base import CallScorer, Score, Scorer
 from benchmarks.traces import Move
+from mstar_runtime.conversation import Turn
 from mstar_runtime.door import Door
 from mstar_runtime.errors import RequestFault
 from mstar_runtime.memory import Memory, Recall
@@ -49,8 +50,10 @@ def attempt(task: Task, memory: Memory, case: CaseRecord, recall: Recall) -> Att
 
 
 def _answered(task: Task, memory: Memory, case: CaseRecord, recall: Recall) -> Attempt:
-    reply = memory.answer(case.messages, recall)
-    answer = reply.text.strip()
+    reply = memory.answer(case.conversation, recall, case.tools)
+    answer = Turn("assistant", reply.text.strip(), calls=reply.tool_calls).body
+    if reply.tool_calls and isinstance(task.scorer, CallScorer):
+        return Attempt(answer, task.scorer.score_calls(case, reply.tool_calls), calls=(reply.key,))
     try:
         return Attempt(answer, task.scorer.score(case, answer, task.judge), calls=(reply.key,))
     except RequestFault as fault:

@@ -12,6 +12,7 @@ from enum import StrEnum
 from benchmarks.records import CaseRecord
 from benchmarks.scorers.matching import split_words
 from mstar_runtime.contract import Outcome, Refusal, Store
+from mstar_runtime.conversation import body_of
 from mstar_runtime.errors import ProgramError, RequestFault, SandboxUnavailable, TooLong
 from mstar_runtime.memory import Memory, Recall, Written
 
@@ -72,7 +73,8 @@ def in_answer(fault: RequestFault, memory: Memory, case: CaseRecord, recall: Rec
     """A prompt that is too long is the fault of whoever wrote most of it."""
     declared = memory.declaration
     programs_share = len(recall.context) + len(declared.always_on) + len(declared.response_instruction)
-    if isinstance(fault, TooLong) and programs_share > sum(len(message.content) for message in case.messages):
+    cases_share = sum(len(body_of(message)) for message in case.conversation) + sum(len(repr(t)) for t in case.tools)
+    if isinstance(fault, TooLong) and programs_share > cases_share + len(memory.system_prompt):
         return Failed("The program made the prompt too long.", str(fault))
     return Lost(Loss(fault.kind), str(fault))
 

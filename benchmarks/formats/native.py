@@ -16,8 +16,9 @@ from benchmarks.formats.tables.columns import FIELDS, columns_of, is_filled, kno
 from benchmarks.formats.tables.number_formats import for_field
 from benchmarks.formats.tables.readers import SUFFIXES, Table, tables_in
 from benchmarks.formats.tables.times import Spelling, is_time_of_day, read_time, spelling_of
+from benchmarks.formats.tables.tool_columns import awaits_reply, tool_use_of, with_answer_as_calls
 from benchmarks.formats.unclear import Unclear
-from benchmarks.records import DEFAULT_SCOPE, CaseRecord, Contents, DataError, EpisodeRecord, Span
+from benchmarks.records import DEFAULT_SCOPE, TOOL_CALLS, CaseRecord, Contents, DataError, EpisodeRecord, Span
 from mstar_runtime.chat import Message
 from mstar_runtime.text import counted
 
@@ -30,7 +31,7 @@ _CONTENT = {"text", "messages", "question"}
 _MERGED_WITH = {
     "text": {"text", "time", "date"},
     "messages": {"messages", "time", "date"},
-    "question": {"question", "answer", "rubric"},
+    "question": {"question", "answer", "rubric", "tool_calls"},
 }
 _SHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"}
 
@@ -43,6 +44,12 @@ class _Row:
 
     def __getitem__(self, field: str) -> str:
         return cells.text_of(self.cells.get(field))
+
+    @property
+    def expects(self) -> bool:
+        """Whether its messages are a case's, and not an episode's."""
+        calls = TOOL_CALLS in self.cells and ("question" in self.cells or awaits_reply(self.cells.get("messages")))
+        return calls or bool(self.cells.keys() & {"answer", "rubric"})
 
     @property
     def time(self) -> Any:
@@ -192,7 +199,7 @@ def _mapped(table: Table, mapping: dict[str, list[str]]) -> Iterator[_Row]:
             del used["answer"]
         if used or any(map(is_filled, row.values())):
             filled = {field: for_field(field, row[header]) for field, header in used.items()}
-            yield _Row(table.place(number), filled, used.get("answer") in plurals)
+            yield _Row(table.place(number), with_answer_as_calls(filled), used.get("answer") in plurals)
 
 
 def _listed(headers: Sequence[str]) -> str:
@@ -212,6 +219,7 @@ class _Builder:
         self._unfinished: list[str] = []
         self._lost: list[str] = []
         self._listed: list[str] = []
+        self._toolless: list[str] = []
         for document in documents:
             self._texts[document.scope][document.id] = document.text
 
@@ -237,20 +245,23 @@ class _Builder:
                 return
             rubric = cells.rubric_of(row.cells.get("rubric"))
             answers = answers_of(row.cells.get("answer"), plural=row.plural)
-            if not (answers or rubric):
+            tool_use = tool_use_of(row.cells)
+            if not (answers or rubric or TOOL_CALLS in tool_use):
                 self._unfinished.append(f"{row.place}: the question has neither an answer nor a rubric.")
                 return
             if (split := row["split"].lower()) not in _SPLITS:
                 raise ValueError(f"the split must be test, train or practice, not {split[:40]!r}")
             scope = row["scope"] or self._only_scope()
-            key = self._claim("case", scope, row["id"] or self._ids.of(scope, messages[-1].content), row)
+            question = next(message.content for message in reversed(messages) if message.role == "user")
+            key = self._claim("case", scope, row["id"] or self._ids.of(scope, question), row)
             evidence = self._evidence(row, scope) or ((Span(own.id, 0, len(own.text)),) if own else ())
             time, offset = (None, None) if own else self._time(row)
-            about = (row["category"], time, _SPLITS[split])
+            about = (row["category"], time, _SPLITS[split], tool_use)
         case = CaseRecord(
             scope, key, messages, "", rubric, evidence, *about, practice=split == "practice", utc_offset=offset
         )
         self.cases.append(case.accepting(answers))
+        self._toolless += [row.place] if tool_use.keys() == {TOOL_CALLS} else []
         self._listed += [row.place] if len(set(answers)) > 1 and not row.plural else []
 
     def refuse_unfinished(self) -> None:
@@ -273,6 +284,11 @@ class _Builder:
                 f"Where an answer is a list, any one item counts as right. The first: {self._listed[0]}. "
                 "If all items are needed, write them as one text."
             )
+        if self._toolless:
+            yield (
+                f"{counted(len(self._toolless), 'case expects', 'cases expect')} a call, with no tools on offer. "
+                f"The first: {self._toolless[0]}. Add a column of tools, unless your own endpoint supplies them."
+            )
         if self._lost:
             lost = counted(
                 len(self._lost),
@@ -284,16 +300,16 @@ class _Builder:
     def _episode_text(self, row: _Row) -> str:
         if text := row["text"]:
             return f"{row['speaker']}: {text}" if row["speaker"] else text
-        if "messages" not in row.cells or row.cells.keys() & {"answer", "rubric"}:
+        if "messages" not in row.cells or row.expects:
             return ""
         return cells.transcript_of(row.cells["messages"])
 
     def _case_messages(self, row: _Row) -> tuple[Message, ...]:
-        asks = "messages" in row.cells and row.cells.keys() & {"answer", "rubric"}
+        asks = "messages" in row.cells and row.expects
         messages = cells.messages_of(row.cells["messages"]) if asks else ()
         messages += (Message("user", row["question"]),) if row["question"] else ()
-        if messages and messages[-1].role != "user":
-            raise ValueError("a case's messages must end with the user's")
+        if messages and (messages[-1].role not in ("user", "tool") or all(each.role != "user" for each in messages)):
+            raise ValueError("a case's messages must end with the user's, or with the result of a call made after it")
         return messages
 
     def _only_scope(self) -> str:

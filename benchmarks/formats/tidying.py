@@ -6,9 +6,11 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from benchmarks.records import CaseRecord, Contents, DataError, EpisodeRecord
+from benchmarks import tool_cases
+from benchmarks.records import TOOL_CALLS, TOOL_TURNS, TOOLS, CaseRecord, Contents, DataError, EpisodeRecord
 from mstar_runtime.chat import Message
 from mstar_runtime.text import clean
+from mstar_runtime.tool_history import paired
 
 NAME_CHARS = 200
 
@@ -17,7 +19,7 @@ def tidied(contents: Contents) -> Contents:
     if not (contents.episodes or contents.cases or contents.unanswered):
         raise DataError("The files hold no episode and no case.")
     episodes = [replace(e, scope=clean(e.scope), id=clean(e.id), text=clean(e.text)) for e in contents.episodes]
-    cases = [_storable(case) for case in contents.cases]
+    cases = [_storable(_with_tools(case)) for case in contents.cases]
     _check_names("episodes", episodes)
     _check_names("cases", cases)
     if not any(map(_is_on_another_day, episodes)) and not any(map(_is_on_another_day, cases)):
@@ -25,6 +27,8 @@ def tidied(contents: Contents) -> Contents:
         episodes = [e if e.utc_offset is None else replace(e, utc_offset=None) for e in episodes]
         cases = [case if case.utc_offset is None else replace(case, utc_offset=None) for case in cases]
     unanswered = tuple(map(_storable, contents.unanswered))
+    if contents.scorer in ("token-f1", "rubric") and any(case.expected_calls for case in cases):
+        contents = replace(contents, scorer="tool-call")
     return replace(contents, episodes=tuple(_in_time_order(episodes)), cases=tuple(cases), unanswered=unanswered)
 
 
@@ -35,6 +39,22 @@ def _is_on_another_day(record: EpisodeRecord | CaseRecord) -> bool:
     return (record.time + timedelta(minutes=record.utc_offset)).date() != record.time.date()
 
 
+def _with_tools(case: CaseRecord) -> CaseRecord:
+    """Its messages end with the user's, and the tool turns after that are kept beside them."""
+    messages, extra = paired(case.messages), dict(case.extra)
+    asked = [index for index, message in enumerate(messages, 1) if message.role == "user"]
+    if asked and case.messages[-1].role == "tool":
+        extra[TOOL_TURNS] = [message.to_json() for message in messages[asked[-1] :]]
+        messages = messages[: asked[-1]]
+    try:
+        for key, read in ((TOOLS, tool_cases.tools_of), (TOOL_CALLS, tool_cases.calls_of)):
+            extra |= {key: read(list(extra[key]))} if extra.get(key) else {}
+    except ValueError as error:
+        raise DataError(f"The case {case.id} of {case.scope}: {error}.") from None
+    answer = case.answer or tool_cases.in_words(extra.get(TOOL_CALLS, ()))
+    return replace(case, messages=messages, answer=answer, extra=extra)
+
+
 def _storable(case: CaseRecord) -> CaseRecord:
     if not case.messages:
         raise DataError(f"The case {case.id} of {case.scope} asks nothing.")
@@ -42,7 +62,7 @@ def _storable(case: CaseRecord) -> CaseRecord:
         case,
         scope=clean(case.scope),
         id=clean(case.id),
-        messages=tuple(Message(clean(message.role), clean(message.content)) for message in case.messages),
+        messages=tuple(Message.from_json(_cleaned(message.to_json())) for message in case.messages),
         answer=clean(case.answer),
         rubric=tuple(replace(criterion, text=clean(criterion.text)) for criterion in case.rubric),
         category=clean(case.category)[:NAME_CHARS],

@@ -5,10 +5,12 @@ from datetime import UTC, datetime
 from django.db import models
 from django.urls import reverse
 
-from benchmarks.records import ALSO_ACCEPTED, CaseRecord, Criterion, Span
+from benchmarks import tool_cases
+from benchmarks.records import ALSO_ACCEPTED, TOOL_CALLS, CaseRecord, Criterion, Span
 from mstar_runtime import contract
 from mstar_runtime.chat import Message
 from mstar_runtime.contract import on_clock
+from mstar_runtime.conversation import body_of
 from teams.models import Owned, User
 
 
@@ -148,11 +150,18 @@ class Case(models.Model):
         return on_clock(from_stored(self.time), self.utc_offset)
 
     @property
+    def turns(self) -> list[tuple[str, str]]:
+        """Each role, with what it said or called."""
+        return [(message.role, body_of(message)) for message in self.record.conversation]
+
+    @property
     def also_accepted(self) -> list[str]:
         return list(self.extra.get(ALSO_ACCEPTED, ())) if self.answer else []
 
     @property
     def expected(self) -> str:
+        if calls := self.extra.get(TOOL_CALLS):
+            return tool_cases.in_words(calls)
         if others := self.also_accepted:
             return f"{self.answer} (or: {'; '.join(others)})"
         return self.answer or "\n".join(f"[{weight:+g}] {text}" for text, weight in self.rubric)

@@ -13,6 +13,7 @@ SCORERS = Registry[Scorer](
         "judge": "benchmarks.scorers.judged:Judge",
         "rubric": "benchmarks.scorers.judged:Rubric",
         "beam": "benchmarks.scorers.beam:BeamScore",
+        "tool-call": "benchmarks.scorers.tool_calls:ToolCallMatch",
         "games-won": "benchmarks.scorers.matching:GamesWon",
         "locomo": "benchmarks.scorers.locomo:LocomoF1",
     },

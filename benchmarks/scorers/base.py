@@ -1,9 +1,11 @@
 """What a scorer is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from benchmarks.records import CaseRecord
+from mstar_runtime.chat import ToolCall
 from mstar_runtime.door import Door
 
 
@@ -39,3 +41,11 @@ class Scorer(Protocol):
 
     def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
         """A RequestFault from the judge's door leaves the case not measured."""
+
+
+@runtime_checkable
+class CallScorer(Protocol):
+    """A scorer that tells a tool call from words. Any other is given the call as a transcript shows it."""
+
+    def score_calls(self, case: CaseRecord, calls: Sequence[ToolCall]) -> Score:
+        """In place of `score`, for a reply that calls a tool."""

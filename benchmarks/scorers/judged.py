@@ -10,6 +10,7 @@ from benchmarks.scorers.base import Grade, Score
 from mstar_runtime.calls.structured import parse_fields, parse_object, schema_of
 from mstar_runtime.chat import Message, Request
 from mstar_runtime.contract import Field
+from mstar_runtime.conversation import body_of
 from mstar_runtime.door import Door
 from mstar_runtime.templates import template_in
 
@@ -32,7 +33,7 @@ def consult(
     A verdict that stays unreadable raises, and is never taken for a no.
     """
     assert judge is not None
-    conversation = "\n\n".join(f"{message.role}: {message.content}" for message in case.messages)
+    conversation = "\n\n".join(f"{message.role}: {body_of(message)}" for message in case.conversation)
     text = _template(prompt).substitute(conversation=conversation, answer=answer, criterion=criterion)
 
     def verdict(reply: str) -> dict[str, Any]:

@@ -5,8 +5,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..chat import Message, Reply, Request
+from ..chat import Message, Reply, Request, Tool
 from ..contract import Declaration, Episode, Field, kind_of, kinds_of
+from ..conversation import body_of
+from ..system_prompt import filled
 
 EXTRACT_CHARS = 1_200  # of an episode: the reader's time grows with its prompt, and each field is one call
 EXTRACT_TOKENS = 32
@@ -18,8 +20,9 @@ _EMPTY: dict[str, Callable[[], Any]] = {"integer": int, "number": float, "object
 class ReaderAgent:
     context_chars = 3_000
 
-    def __init__(self, ask: Callable[[Request], Reply]) -> None:
+    def __init__(self, ask: Callable[[Request], Reply], system_prompt: str = "") -> None:
         self.ask = ask
+        self._system_prompt = system_prompt
 
     def extract(self, declaration: Declaration, episode: Episode) -> tuple[dict[str, Any], tuple[str, ...]]:
         """The item's values, and the keys of the replies that gave them."""
@@ -41,18 +44,24 @@ class ReaderAgent:
         return verbatim_query(declaration, question), ()
 
     def prompt(self, declaration: Declaration, context: str) -> str:
+        if self._system_prompt:
+            return filled(self._system_prompt, declaration, context[: self.context_chars])
         return _paragraphs(declaration.always_on, context[: self.context_chars], declaration.response_instruction)
 
-    def answer(self, declaration: Declaration, messages: tuple[Message, ...], context: str) -> Reply:
-        """A prompt that is too long loses its middle, so the question comes last."""
-        *earlier, question = messages
-        prompt = _paragraphs(
-            declaration.always_on,
-            context[: self.context_chars],
-            "\n".join(f"{message.role}: {message.content}" for message in earlier),
-            declaration.response_instruction,
-            f"Question: {question.content}\nAnswer:",
+    def answer(
+        self, declaration: Declaration, messages: tuple[Message, ...], context: str, tools: tuple[Tool, ...] = ()
+    ) -> Reply:
+        """A prompt that is too long loses its middle, so the question comes last. It cannot call the tools."""
+        others = list(messages)
+        asked = [index for index, message in enumerate(messages) if message.role == "user"]
+        question = others.pop(asked[-1] if asked and messages[-1].role == "tool" else -1)
+        history = "\n".join(f"{message.role}: {body_of(message)}" for message in others)
+        parts = (
+            (self.prompt(declaration, context), history)
+            if self._system_prompt
+            else (declaration.always_on, context[: self.context_chars], history, declaration.response_instruction)
         )
+        prompt = _paragraphs(*parts, f"Question: {question.content}\nAnswer:")
         return self.ask(Request((Message("user", prompt),), stage="answer"))
 
 

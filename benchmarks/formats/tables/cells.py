@@ -7,12 +7,13 @@ import re
 import unicodedata
 from collections.abc import Container, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime, time
 from typing import Any
 
 from benchmarks.records import Criterion
 from mstar_runtime.chat import Message
-from mstar_runtime.conversation import Turn, transcript, turns_of
+from mstar_runtime.conversation import chat_of, every_turn, transcript, turns_of
 from mstar_runtime.text import clean_lines
 
 _WEIGHTED = re.compile(r"[\[(]\s*([+-]?\d+(?:\.\d+)?)\s*[\])]\s*(.+)", re.DOTALL)
@@ -65,25 +66,22 @@ def rubric_of(value: Any) -> tuple[Criterion, ...]:
 
 
 def messages_of(value: Any) -> tuple[Message, ...]:
-    """As text alone, since the agent that is asked has none of the log's tools."""
-    return tuple(message for turn in _turns(value) if (message := _message(turn)).content)
+    turns = list(every_turn(_entries(value)))
+    if turns and turns[-1].calls:
+        raise ValueError("a case's messages end with a call that has no result. Give the expected call as tool_calls")
+    messages = (replace(message, content=text_of(message.content)) for message in chat_of(turns))
+    return tuple(message for message in messages if message.content or message.tool_calls or message.tool_call_id)
 
 
 def transcript_of(value: Any) -> str:
-    return text_of(transcript(_turns(value)))
+    return text_of(transcript(turns_of(_entries(value))))
 
 
-def _turns(value: Any) -> tuple[Turn, ...]:
+def _entries(value: Any) -> list[dict[str, Any]]:
     entries = structured(value)
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise ValueError('messages must be a list like [{"role": "user", "content": "..."}]')
-    return turns_of(entries)
-
-
-def _message(turn: Turn) -> Message:
-    if turn.role == "tool":
-        return Message("assistant", text_of(transcript([turn])))
-    return Message(turn.role, text_of(f"{turn.name}: {turn.body}" if turn.name else turn.body))
+    return entries
 
 
 def _criterion(entry: Any) -> Criterion:

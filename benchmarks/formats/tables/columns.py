@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 
 from benchmarks.formats.tables.table import Table
+from benchmarks.formats.tables.tool_columns import TOOL_FIELDS, awaits_reply, holds_objects
 
 # The first name that a table has wins.
 NAMES = {
@@ -26,6 +27,8 @@ NAMES = {
     "evidence": "evidence, evidence ids, evidence id, source ids, source id, supporting ids",
     "category": "category, question type, type, topic, kind, tag",
     "split": "split, partition, set",
+    "tools": "tools, functions",
+    "tool_calls": "expected tool calls, expected tool call, expected calls, expected call, tool calls, tool call",
 }
 FIELDS = tuple(NAMES)
 
@@ -35,10 +38,11 @@ def loose(header: str) -> str:
 
 
 _NAMES = {field: [loose(name) for name in names.split(",")] for field, names in NAMES.items()}
-_KNOWN = {name for names in _NAMES.values() for name in names}
+_KNOWN = {name for field, names in _NAMES.items() if field not in TOOL_FIELDS for name in names}
 _CONTENT = ("text", "messages", "question")
 _RIVALS = dict.fromkeys(_CONTENT, _CONTENT) | {"answer": ("answer", "rubric", "text", "messages")}
 _OTHER_NAMES = {field: _NAMES[field] for field in ("scope", "time", "speaker", "messages", "question", "answer")}
+_OTHER_NAMES["tool_calls"] = _NAMES["tool_calls"][:4]
 _OTHER_NAMES["text"] = _NAMES["text"][:-5]
 
 
@@ -74,6 +78,9 @@ def map_columns(table: str, headers: Sequence[str], stated: Mapping[str, str]) -
 def columns_of(table: Table, stated: Mapping[str, str]) -> dict[str, list[str]]:
     """Field to headers, the mapped one first. Records of one file may each spell or name a key in their own way."""
     mapping = map_columns(table.name, table.headers, stated)
+    for field in TOOL_FIELDS:
+        if field in mapping and not _is_about_cases(table, field, mapping) and mapping[field] not in stated.values():
+            del mapping[field]
     taken = {loose(header) for header in mapping.values()}
     columns = {}
     for field, chosen in mapping.items():
@@ -89,6 +96,13 @@ def columns_of(table: Table, stated: Mapping[str, str]) -> dict[str, list[str]]:
 
 def is_filled(cell: object) -> bool:
     return cell not in (None, "", [])
+
+
+def _is_about_cases(table: Table, field: str, mapping: Mapping[str, str]) -> bool:
+    """A log of what happened has tools and calls too."""
+    rows = (row for _, row in table.rows if holds_objects(row.get(mapping[field])))
+    question, messages = mapping.get("question", ""), mapping.get("messages", "")
+    return any(is_filled(row.get(question)) or awaits_reply(row.get(messages)) for row in rows)
 
 
 def _stands_in(table: Table, field: str, other: str, mapping: Mapping[str, str]) -> bool:

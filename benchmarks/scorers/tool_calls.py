@@ -1,0 +1,110 @@
+"""Scores a reply by the tools that it calls."""
+
+import json
+import unicodedata
+from collections.abc import Mapping, Sequence
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from benchmarks.records import CaseRecord
+from benchmarks.scorers.base import Score, Scorer
+from benchmarks.scorers.judged import Rubric
+from benchmarks.scorers.wording import TokenF1
+from mstar_runtime.chat import ToolCall
+from mstar_runtime.door import Door
+from mstar_runtime.text import shorten
+
+SHOWN_CHARS = 80
+
+
+class ToolCallMatch:
+    label = "tool call"
+    description = (
+        "Where a case expects tool calls, it gives 1 if the agent makes just those calls, in any order, with the "
+        "expected arguments, and otherwise 0. Capitals and spacing do not count. A call that is only described in "
+        "words is no call. Any other case must be answered in words, and is scored by token F1 or by its rubric."
+    )
+
+    def judge_calls(self, case: CaseRecord) -> int:
+        return 0 if case.expected_calls else _for_words(case).judge_calls(case)
+
+    def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
+        if case.expected_calls:
+            return Score(0.0, f"It called no tool, where {case.expected_calls[0]['name']} was expected.")
+        return _for_words(case).score(case, answer, judge)
+
+    def score_calls(self, case: CaseRecord, calls: Sequence[ToolCall]) -> Score:
+        if not case.expected_calls:
+            return Score(0.0, f"It called {calls[0].name}, where an answer in words was expected.")
+        spare, missing = list(calls), []
+        for expected in case.expected_calls:
+            if right := next((c for c in spare if c.name == expected["name"] and not _fault(case, expected, c)), None):
+                spare.remove(right)
+            else:
+                missing.append(expected)
+        if missing:
+            return Score(0.0, _why_missing(case, missing[0], spare))
+        if spare:
+            return Score(0.0, f"It also called {spare[0].name}, which was not expected.")
+        return Score(1.0, f"It made the expected call{'s' * (len(calls) > 1)}.")
+
+
+def _for_words(case: CaseRecord) -> Scorer:
+    return TokenF1() if case.answer else Rubric()
+
+
+def _why_missing(case: CaseRecord, expected: Mapping[str, Any], spare: Sequence[ToolCall]) -> str:
+    name = expected["name"]
+    if near := next((call for call in spare if call.name == name), None):
+        return f"It called {name}, but {_fault(case, expected, near)}."
+    return f"It called {spare[0].name}, where {name} was expected." if spare else f"It did not call {name}."
+
+
+def _fault(case: CaseRecord, expected: Mapping[str, Any], call: ToolCall) -> str:
+    """What is wrong with the arguments. One that is left out, or null, has its default."""
+    try:
+        given = json.loads(call.arguments or "{}")
+    except (ValueError, RecursionError):
+        given = None
+    if not isinstance(given, dict):
+        return "its arguments are not a JSON object"
+    defaults, wanted = _defaults(case, call.name), expected["arguments"]
+    for name in sorted(wanted.keys() | given.keys()):
+        ours, theirs = (defaults.get(name) if each.get(name) is None else each[name] for each in (wanted, given))
+        if _same(ours, theirs):
+            continue
+        if name not in given:
+            return f"it left out {_shown(name)}"
+        if name not in wanted:
+            return f"it added {_shown(name)}"
+        return f"{_shown(name)} was {_shown(theirs)}, not {_shown(ours)}"
+    return ""
+
+
+def _defaults(case: CaseRecord, name: str) -> dict[str, Any]:
+    properties = next((tool.parameters.get("properties") for tool in case.tools if tool.name == name), None)
+    described = properties.items() if isinstance(properties, dict) else ()
+    return {key: schema.get("default") for key, schema in described if isinstance(schema, dict)}
+
+
+def _same(ours: Any, theirs: Any) -> bool:
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        return all(_same(ours.get(key), theirs.get(key)) for key in ours.keys() | theirs.keys())
+    if isinstance(ours, list) and isinstance(theirs, list):
+        return len(ours) == len(theirs) and all(map(_same, ours, theirs))
+    if isinstance(ours, str) and isinstance(theirs, str):
+        return _folded(ours) == _folded(theirs)
+    if any(isinstance(each, bool | dict | list | None) for each in (ours, theirs)):
+        return ours is theirs
+    try:
+        return Decimal(str(ours)) == Decimal(str(theirs))
+    except InvalidOperation:
+        return False
+
+
+def _folded(text: str) -> list[str]:
+    return unicodedata.normalize("NFKC", text).casefold().split()
+
+
+def _shown(value: Any) -> str:
+    return shorten(json.dumps(value, ensure_ascii=False), SHOWN_CHARS)
