@@ -48,6 +48,18 @@ BENCHMARKS = {
         ),
         ("100K", "500K", "1M"),
     ),
+    "longmemeval": Benchmark(
+        "LongMemEval",
+        "longmemeval",
+        "500 questions, each about its own history of chats with an assistant. A download of 293 MB. Needs a judge.",
+        "Wu, Wang, Yu, Zhang, Chang and Yu, ICLR 2025",
+        "MIT",
+        tuple(
+            f"{_HUB}/xiaowu0162/longmemeval-cleaned/resolve/main/longmemeval_{size}.json"
+            for size in ("s_cleaned", "oracle")
+        ),
+        ("s", "oracle"),
+    ),
     "healthbench": Benchmark(
         "HealthBench",
         "healthbench",

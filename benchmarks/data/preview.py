@@ -44,7 +44,7 @@ def preview(upload: Upload, options: Options) -> Preview:
     form, shown = "", tuple[TablePreview, ...]()
     try:
         files = files_of(upload, options)
-        form = options.format or detect(files)
+        form = options.format or detect(files, options)
         if form != "native":
             return Preview(form, shown, read_files(files, options))
         tables, documents, others = sort_files(files, options)

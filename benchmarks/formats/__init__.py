@@ -15,6 +15,16 @@ from mstar_runtime.text import counted
 
 SAMPLE = "sample"
 _OTHER_SHEETS = (".xls", ".xlsb", ".ods", ".numbers")
+_LOGS = {
+    "tau-bench": "benchmarks.formats.logs.formats:TauBench",
+    "chatgpt": "benchmarks.formats.logs.formats:ChatGPT",
+    "claude": "benchmarks.formats.logs.formats:Claude",
+    "otlp": "benchmarks.formats.logs.formats:Otlp",
+    "langfuse": "benchmarks.formats.logs.formats:Langfuse",
+    "slack": "benchmarks.formats.logs.formats:Slack",
+    "mem0": "benchmarks.formats.logs.formats:Mem0",
+    "chat": "benchmarks.formats.logs.formats:Chat",
+}
 FORMATS = Registry[Format](  # tried in this order
     "format",
     {
@@ -23,14 +33,19 @@ FORMATS = Registry[Format](  # tried in this order
         "healthbench": "benchmarks.formats.healthbench:HealthBench",
         "prbench": "benchmarks.formats.prbench:PRBench",
         "locomo": "benchmarks.formats.locomo:Locomo",
+        "longmemeval": "benchmarks.formats.longmemeval:LongMemEval",
+        **_LOGS,
         "native": "benchmarks.formats.native:Native",
     },
 )
 
 
-def detect(files: Sequence[File]) -> str:
+def detect(files: Sequence[File], options: Options | None = None) -> str:
+    """A log is read as a plain table where a person has said how its columns are to be read."""
+    stated = {key.rpartition(":")[2] for key in options.columns} if options else set()
+    as_table = bool(stated & {"text", "messages"} or (stated and len(files) == 1))
     for name in FORMATS.names():
-        if FORMATS[name].recognises(files):
+        if not (as_table and name in _LOGS) and FORMATS[name].recognises(files):
             return name
     if sheet := next((file for file in files if file.suffix in _OTHER_SHEETS), None):
         raise DataError(f"{sheet.name} is a kind of spreadsheet that Mstar does not read. Save it as xlsx or CSV.")
@@ -44,7 +59,7 @@ def detect(files: Sequence[File]) -> str:
 
 
 def read_files(files: Sequence[File], options: Options) -> Contents:
-    return finished(FORMATS[options.format or detect(files)].read(files, options), files, options)
+    return finished(FORMATS[options.format or detect(files, options)].read(files, options), files, options)
 
 
 def finished(read: Contents, files: Sequence[File], options: Options) -> Contents:

@@ -14,6 +14,7 @@ from benchmarks.formats.tables import cells
 from benchmarks.formats.tables.answers import answers_of
 from benchmarks.formats.tables.columns import FIELDS, columns_of, is_filled, known_headers, loose
 from benchmarks.formats.tables.number_formats import for_field
+from benchmarks.formats.tables.outcomes import outcomes_of
 from benchmarks.formats.tables.readers import SUFFIXES, Table, tables_in
 from benchmarks.formats.tables.times import Spelling, is_time_of_day, read_time, spelling_of
 from benchmarks.formats.tables.tool_columns import awaits_reply, tool_use_of, with_answer_as_calls
@@ -67,16 +68,25 @@ class Native:
     def read(self, files: Sequence[File], options: Options) -> Contents:
         return self.read_sorted(*sort_files(files, options), options)
 
-    def read_sorted(self, tables: list[Table], documents: list[File], others: list[File], options: Options) -> Contents:
+    def read_sorted(
+        self,
+        tables: list[Table],
+        documents: list[File],
+        others: list[File],
+        options: Options,
+        known: Sequence[EpisodeRecord] = (),
+    ) -> Contents:
+        """`known` are the episodes of other files, which cases may name."""
         _check_stated(tables, options)
         warnings = []
         if others:
             passed = counted(len(others), "file of another kind was", "files of other kinds were")
             warnings.append(f"{passed} passed over{', such as' if others[1:] else ':'} {others[0].name}.")
-        rows = list(_rows(tables, options, warnings, needed=not documents))
+        rows = list(_rows(tables, options, warnings, needed=not (documents or known)))
         warnings += _sheet_errors(rows)
         spelling = spelling_of([(row.place, row.time) for row in rows], options.dates, options.zones)
-        builder = _Builder(spelling, read_documents(documents, {row["scope"] for row in rows} if documents else set()))
+        given = [*known, *read_documents(documents, {row["scope"] for row in rows} if documents else set())]
+        builder = _Builder(spelling, given, outcomes_of(row["outcome"] for row in rows))
         own = [builder.add_episode(row) for row in rows]
         for row, episode in zip(rows, own, strict=True):
             builder.add_case(row, episode)
@@ -207,14 +217,15 @@ def _listed(headers: Sequence[str]) -> str:
 
 
 class _Builder:
-    def __init__(self, spelling: Spelling, documents: list[EpisodeRecord]) -> None:
+    def __init__(self, spelling: Spelling, documents: list[EpisodeRecord], outcomes: dict[str, str | None]) -> None:
+        self._outcomes = outcomes
         self.episodes = list(documents)
         self.cases: list[CaseRecord] = []
         self._spelling = spelling
         self._texts = defaultdict[str, dict[str, str]](dict)
         self._places: dict[tuple[str, str, str], str] = {}
         self._ids = CaseIds()
-        self._unnamed = Counter[str]()
+        self._unnamed = Counter(each.scope for each in documents if each.id[:1] == "#" and each.id[1:].isdecimal())
         self._blank: list[str] = []
         self._unfinished: list[str] = []
         self._lost: list[str] = []
@@ -231,7 +242,7 @@ class _Builder:
             self._unnamed[scope] += not row["id"]
             key = self._claim("episode", scope, row["id"] or f"#{self._unnamed[scope]}", row)
             time, offset = self._time(row)
-            self.episodes.append(EpisodeRecord(scope, key, text, time, row["outcome"] or None, offset))
+            self.episodes.append(EpisodeRecord(scope, key, text, time, self._outcomes[row["outcome"]], offset))
         self._texts[scope][key] = text
         return self.episodes[-1]
 

@@ -16,6 +16,7 @@ SCORERS = Registry[Scorer](
         "tool-call": "benchmarks.scorers.tool_calls:ToolCallMatch",
         "games-won": "benchmarks.scorers.matching:GamesWon",
         "locomo": "benchmarks.scorers.locomo:LocomoF1",
+        "longmemeval": "benchmarks.scorers.longmemeval:LongMemEvalJudge",
     },
 )
 # A corrected scorer's earlier versions, oldest first. The benches that began with one go on using it.

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
+from benchmarks.formats.tables.cells import text_of
+from benchmarks.formats.tables.outcomes import are_rewards
 from benchmarks.formats.tables.table import Table
 from benchmarks.formats.tables.tool_columns import TOOL_FIELDS, awaits_reply, holds_objects
 
@@ -18,7 +20,7 @@ NAMES = {
     "text": "text, episode, content, message, body, transcript, document, dialogue, utterance, passage, note, notes, "
     "description, comment, log",
     "messages": "messages, conversation, conversations, chat, turns",
-    "outcome": "outcome",
+    "outcome": "outcome, reward",
     "question": "question, questions, query, prompt, input, q",
     "answer": "answer, expected answer, gold answer, correct answer, reference answer, expected, expected output, "
     "ground truth, gold, reference, ideal, target, answers, output, a, accepted answers, expected answers, "
@@ -81,6 +83,9 @@ def columns_of(table: Table, stated: Mapping[str, str]) -> dict[str, list[str]]:
     for field in TOOL_FIELDS:
         if field in mapping and not _is_about_cases(table, field, mapping) and mapping[field] not in stated.values():
             del mapping[field]
+    is_guessed = loose(reward := mapping.get("outcome", "")) == "reward" and reward not in stated.values()
+    if is_guessed and not are_rewards(text_of(row.get(reward)) for _, row in table.rows):
+        del mapping["outcome"]
     taken = {loose(header) for header in mapping.values()}
     columns = {}
     for field, chosen in mapping.items():

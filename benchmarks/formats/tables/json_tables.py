@@ -18,9 +18,9 @@ _ONE_A_RECORD = ("id", "scope", "time", "question")
 
 
 def read_json(file: File, stated: Mapping[str, str]) -> list[Table]:
-    _check_length(file)
+    check_length(file)
     name, text = file.name, file.text()
-    if _is_lines(text):
+    if is_lines(text):
         lines = enumerate(io.StringIO(text, newline=None), 1)
         return [table_of(name, "line", ((n, parse_json(line.rstrip(), name, n)) for n, line in lines if line.strip()))]
     whole = parse_json(text, name) if text.strip() else []
@@ -46,11 +46,11 @@ def table_of(name: str, unit: str, records: Iterable[tuple[int, Any]]) -> Table:
     return Table(name, unit, tuple(headers), rows)
 
 
-def _check_length(file: File) -> None:
+def check_length(file: File) -> None:
     if file.size <= 2 * table.MAX_ROWS:
         return
     start = file.start().lstrip()
-    if not _is_lines(start):
+    if not is_lines(start):
         if is_longer(file.pieces(), 1 if start.startswith("[") else 2, table.MAX_ROWS):
             raise too_many_rows(file.name)
     elif file.has_more_lines(table.MAX_ROWS):
@@ -59,7 +59,7 @@ def _check_length(file: File) -> None:
                 raise too_many_rows(file.name)
 
 
-def _is_lines(text: str) -> bool:
+def is_lines(text: str) -> bool:
     first_line = text.lstrip().partition("\n")[0].partition("\r")[0].strip()
     return first_line[:1] + first_line[-1:] in ("{}", "[]") and first_line != text.strip()
 

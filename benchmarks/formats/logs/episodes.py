@@ -1,0 +1,103 @@
+"""Conversations as a dataset: an episode for each, and a case for each complaint."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from benchmarks.formats.ids import fingerprint
+from benchmarks.formats.logs.history import History, spoken
+from benchmarks.formats.logs.model import Complaint, Conversation, Notes, Turns
+from benchmarks.formats.logs.traces import up_to_the_question
+from benchmarks.formats.tables.cells import text_of
+from benchmarks.records import DEFAULT_SCOPE, REPORTED, CaseRecord, Contents, EpisodeRecord
+from mstar_runtime.chat import Message
+from mstar_runtime.conversation import transcript
+from mstar_runtime.text import counted
+
+
+def contents_of(name: str, conversations: Iterable[Conversation], notes: Notes) -> Contents:
+    episodes, cases, kept, ids = list[EpisodeRecord](), list[CaseRecord](), Counter[str](), _Ids()
+    distinct = _distinct(conversations, notes)
+    for conversation, turns in _without_repeats(distinct, notes):
+        scope, began = conversation.user or DEFAULT_SCOPE, conversation.began
+        text = text_of(turns[0].text if turns and not turns[0].role else transcript(turns))
+        key = ids.of(scope, conversation.id, text) if text else conversation.id
+        if text:
+            episodes.append(EpisodeRecord(scope, key, text, began.time, conversation.outcome, began.utc_offset))
+            kept.update(turns=len(turns), calls=sum(len(turn.calls) for turn in turns))
+        else:
+            notes.leave_out("record with nothing new", "records with nothing new")
+        for complaint in conversation.complaints:
+            if case := _case(conversation, complaint):
+                cases.append(case)
+            else:
+                notes.leave_out("complaint with no question", "complaints with no question")
+    cases = list({(case.scope, case.id): case for case in cases}.values())
+    answered, unanswered = (tuple(case for case in cases if bool(case.answer) is has) for has in (True, False))
+    warnings = (*_account(kept, notes), *_without_user(distinct), *notes.remarks)
+    return Contents(name, tuple(episodes), answered, warnings=warnings, unanswered=unanswered)
+
+
+def _distinct(conversations: Iterable[Conversation], notes: Notes) -> list[Conversation]:
+    """Exports overlap. Where all have a time, a session's calls are put in its order."""
+    listed = list(conversations)
+    distinct = list({each if each.id else number: each for number, each in enumerate(listed)}.values())
+    notes.leave_out("record that is here twice", "records that are here twice", len(listed) - len(distinct))
+    if all(each.began.time for each in distinct):
+        distinct.sort(key=lambda each: each.began.order)
+    return distinct
+
+
+def _without_repeats(conversations: Sequence[Conversation], notes: Notes) -> Iterator[tuple[Conversation, Turns]]:
+    histories = defaultdict[tuple[str, str], History](History)
+    for each in conversations:
+        given = [*each.turns, *(turn for call in each.calls for turn in call.sent)]
+        notes.leave_out("system prompt", count=sum(turn.role == "system" for turn in given))
+        yield each, histories[each.user, each.session].new_in(each.calls) if each.calls else spoken(each.turns)
+    repeats = sum(history.repeats for history in histories.values())
+    notes.leave_out("turn that a later call repeats", "turns that later calls repeat", repeats)
+
+
+class _Ids:
+    def __init__(self) -> None:
+        self._unnamed, self._uses = Counter[str](), Counter[tuple[str, str]]()
+
+    def of(self, scope: str, given: str, text: str) -> str:
+        """Numbered as in the native format where the log has none. One that is taken is told apart by its text."""
+        self._unnamed[scope] += not given
+        key = given or f"#{self._unnamed[scope]}"
+        while self._uses[scope, key]:
+            key = f"{given}~{fingerprint(key, text, str(self._uses[scope, given]))[:8]}"
+        self._uses.update({(scope, key), (scope, given)})
+        return key
+
+
+def _case(conversation: Conversation, complaint: Complaint) -> CaseRecord | None:
+    """It is asked when the conversation began, so the memory does not yet hold the reply that was wrong."""
+    if not (asked := up_to_the_question(complaint.asked)):
+        return None
+    messages = tuple(
+        Message(turn.role, text_of(turn.body)) if turn.role != "tool" else Message("assistant", transcript([turn]))
+        for turn in asked
+    )
+    began = conversation.began
+    return CaseRecord(
+        conversation.user or DEFAULT_SCOPE,
+        f"r{fingerprint(conversation.id, str(began.time), *(message.content for message in messages))[:12]}",
+        messages,
+        text_of(complaint.correction),
+        time=began.time,
+        extra={REPORTED: complaint.given or True},
+        origin="a correction in the logs" if complaint.correction else "a thumbs-down in the logs",
+        utc_offset=began.utc_offset,
+    )
+
+
+def _account(kept: Counter[str], notes: Notes) -> Iterator[str]:
+    if notes.left_out:
+        calls = f", with {counted(kept['calls'], 'tool call')}" if kept["calls"] else ""
+        yield f"Kept: {counted(kept['turns'], 'turn')}{calls}. Left out: {notes.left_out}."
+
+
+def _without_user(conversations: Sequence[Conversation]) -> Iterator[str]:
+    if count := sum(not each.user for each in conversations):
+        yield f"{counted(count, 'record names', 'records name')} no user, and went to the scope {DEFAULT_SCOPE!r}."

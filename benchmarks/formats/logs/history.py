@@ -1,0 +1,64 @@
+"""Each call to a model repeats the conversation so far. This keeps each turn once."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from itertools import takewhile
+
+from benchmarks.formats.logs.model import Call, Turns
+from mstar_runtime.conversation import Turn
+
+_Key = tuple[str, str, tuple[tuple[str, str], ...]]
+
+
+class History:
+    """Of one user's session."""
+
+    def __init__(self) -> None:
+        self.repeats = 0
+        self._seen: set[_Key] = set()
+        self._ends: set[_Key] = set()
+
+    def new_in(self, calls: Iterable[Call]) -> Turns:
+        """The calls are those of one trace, in order."""
+        new: list[Turn] = []
+        kept: set[_Key] = set()
+        for call in dict.fromkeys(calls):
+            sent, reply = spoken(call.sent), spoken(call.reply)
+            keys = [_key(turn) for turn in (*sent, *reply)]
+            asks_anew = bool(sent) and sent[-1].role == "user" and keys[len(sent) - 1] not in kept
+            known = self._known(keys[: len(sent) - asks_anew])
+            self.repeats += known
+            for turn in (*sent[known:], *reply):
+                new.append(_named(turn, new))
+            kept.update(keys[known:])
+            self._seen.update(keys)
+            self._ends.update([*keys[len(sent) - 1 : len(sent)], *keys[-1:]])
+        return tuple(new)
+
+    def _known(self, keys: list[_Key]) -> int:
+        """How many turns lead up to where an earlier call ended. Two chats may open alike, and yet be two."""
+        seen = enumerate(takewhile(self._seen.__contains__, keys), 1)
+        return max((count for count, key in seen if key in self._ends), default=0)
+
+
+def spoken(turns: Turns) -> Turns:
+    return tuple(turn for turn in turns if turn.role != "system")
+
+
+def _key(turn: Turn) -> _Key:
+    return turn.role, turn.text, tuple((call.name, _canonical(call.arguments)) for call in turn.calls)
+
+
+def _canonical(arguments: str) -> str:
+    with suppress(ValueError, RecursionError):
+        return json.dumps(json.loads(arguments), sort_keys=True)
+    return arguments
+
+
+def _named(turn: Turn, earlier: list[Turn]) -> Turn:
+    """Where a call sends only what is new, a result comes without the call that names its tool."""
+    if turn.role == "tool" and not turn.name and earlier and len(earlier[-1].calls) == 1:
+        return replace(turn, name=earlier[-1].calls[0].name)
+    return turn

@@ -1,0 +1,56 @@
+"""LongMemEval's judging: right or wrong, by a rule for each type of question."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from statistics import fmean
+
+from benchmarks.records import CaseRecord
+from benchmarks.scorers.base import Score
+from benchmarks.scorers.judged import consult
+from mstar_runtime.contract import Field
+from mstar_runtime.door import Door
+
+ABSTENTION = "_abs"  # how the id of a question ends that the history cannot answer
+RULES = {
+    "single-session-user": "fact",
+    "single-session-assistant": "fact",
+    "multi-session": "fact",
+    "temporal-reasoning": "time",
+    "knowledge-update": "update",
+    "single-session-preference": "preference",
+}
+_CORRECT = Field("correct", {"type": "boolean"})
+
+
+class LongMemEvalJudge:
+    label = "LongMemEval accuracy"
+    description = (
+        "A judge model gives 1 for a whole, right answer, and otherwise 0. A duration may be off by one, a fact that "
+        "changed needs its newest value, advice must use what the user has said of themselves, and where the history "
+        "holds no answer the reply must say so."
+    )
+
+    def judge_calls(self, case: CaseRecord) -> int:
+        return 1
+
+    def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
+        rule = "abstention" if case.id.endswith(ABSTENTION) else RULES.get(case.category, "fact")
+        correct, reason, key = consult(
+            judge, f"longmemeval-{rule}", _CORRECT, lambda _: True, case, answer, case.answer
+        )
+        return Score(float(correct), reason or f"The judge found it {'correct' if correct else 'wrong'}.", calls=(key,))
+
+
+def headlines(scores: Iterable[tuple[str, str, float]]) -> dict[str, tuple[int, float]]:
+    """The three figures that its paper reports, each with its number of cases, from ids, types and scores."""
+    types, abstentions = defaultdict[str, list[float]](list), []
+    for key, kind, score in scores:
+        types[kind].append(score)
+        abstentions += [score] if key.endswith(ABSTENTION) else []
+    if not (every := [score for each in types.values() for score in each]):
+        return {}
+    figures = {
+        "overall": (len(every), fmean(every)),
+        "mean over types": (len(every), fmean(map(fmean, types.values()))),
+    }
+    return figures | ({"abstention": (len(abstentions), fmean(abstentions))} if abstentions else {})
