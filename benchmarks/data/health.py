@@ -11,6 +11,10 @@ from benchmarks.statistics import detectable_gain
 from mstar_runtime.text import counted
 
 USEFUL_GAIN = 0.15
+NO_EPISODES = (
+    "There are no episodes, so a memory has nothing to remember, and no score says anything about one. "
+    "Add the history that the cases ask about, or append the cases to a dataset that has it."
+)
 
 
 def dataset_report(dataset: Dataset) -> dict[str, Any]:
@@ -25,12 +29,13 @@ def dataset_report(dataset: Dataset) -> dict[str, Any]:
         "cases": dataset.case_count,
         "sealed": dataset.sealed_count,
         "digest": dataset.digest,
-        "warnings": [*dataset.warnings, *_exposure(dataset)],
+        "warnings": [*without_episodes(dataset), *dataset.warnings, *_exposure(dataset)],
     }
 
 
 def findings(dataset: Dataset) -> list[str]:
     return [
+        *without_episodes(dataset),
         *dataset.warnings,
         *_exposure(dataset),
         *_scopes(dataset),
@@ -38,6 +43,11 @@ def findings(dataset: Dataset) -> list[str]:
         *_language(dataset),
         *_power(dataset),
     ]
+
+
+def without_episodes(dataset: Dataset) -> list[str]:
+    """Practice cases give a memory something to learn from as well."""
+    return [] if dataset.episode_count or dataset.cases.filter(practice=True).exists() else [NO_EPISODES]
 
 
 def smallest_gain(dataset: Dataset, test_cases: int) -> float | None:
@@ -67,7 +77,7 @@ def _exposure(dataset: Dataset) -> Iterator[str]:
 
 def _scopes(dataset: Dataset) -> Iterator[str]:
     empty = list(dataset.scopes.filter(episode_count=0).values_list("name", flat=True))
-    if empty:
+    if empty and dataset.episode_count:
         have = counted(len(empty), "scope has", "scopes have")
         yield f"{have} cases but no episodes, so no memory can help them: {', '.join(empty[:5])}."
     if dataset.case_count and (unasked := dataset.scope_count - dataset.cases.values("scope").distinct().count()):

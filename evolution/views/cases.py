@@ -48,6 +48,7 @@ def evaluation(request: HttpRequest, pk: int) -> HttpResponse:
         "page": page_of(request, _filtered(request, results).order_by("score", "case")),
         "causes": shifts.causes_of(row) if row.shows_cases else [],
         "categories": categories.order_by("case__category")[:40],
+        "headlines": shifts.headlines_of(row, row.visible_results),
         "scores": SCORES,
         "scopes": inspections.scopes_of(row)[:1],
         "may_retry": retrying.may_retry(row),
@@ -173,6 +174,7 @@ def side_by_side(before: Evaluation, after: Evaluation) -> dict[str, Any]:
         "after": after,
         "gain": shifts.gain_between(before, after),
         "categories": shifts.by_category(before, after),
+        "headlines": shifts.headlines(before, after),
         "groups": groups,
     }
 

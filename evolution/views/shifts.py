@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from statistics import fmean
 
+from django.db.models import QuerySet
+
 from benchmarks import claims
 from benchmarks.causes import PASS_MARK, Cause
-from benchmarks.models import Evaluation
+from benchmarks.models import CaseResult, Evaluation
+from benchmarks.scorers import longmemeval
 from benchmarks.statistics import Interval
 
 _Figures = tuple[tuple[tuple[object, ...], ...], ...]  # an evaluation's values, and its lost cases
@@ -64,6 +67,23 @@ def by_category(before: Evaluation, after: Evaluation) -> list[Category]:
         )
         for name, ids in list(shared.items())[:40]
     ]
+
+
+def headlines_of(evaluation: Evaluation, results: QuerySet[CaseResult]) -> dict[str, tuple[int, float]]:
+    """What a benchmark's paper reports beside its categories."""
+    if evaluation.bench.scorer != "longmemeval":
+        return {}
+    scores = results.values_list("case__key", "case__category", "score")
+    return longmemeval.headlines((key, kind, score) for key, kind, score in scores if score is not None)
+
+
+def headlines(before: Evaluation, after: Evaluation) -> list[Category]:
+    """On the cases that both were scored on."""
+    old, new = (
+        headlines_of(one, one.results.filter(case__in=other.results.exclude(score=None).values("case")))
+        for one, other in ((before, after), (after, before))
+    )
+    return [Category(name, cases, old[name][1], score, None) for name, (cases, score) in new.items()]
 
 
 def causes_of(evaluation: Evaluation) -> list[tuple[Cause, int]]:

@@ -61,7 +61,12 @@ def verdict_details(run: Run) -> dict[str, Any]:
         for role, e, static in pairs
     ]
     categories = shifts.by_category(test.baseline, test.best)
-    return {"rows": rows, "categories": categories, "plot": gain_plot.plot(test, categories)}
+    return {
+        "rows": rows,
+        "categories": categories,
+        "headlines": shifts.headlines(test.baseline, test.best),
+        "plot": gain_plot.plot(test, categories),
+    }
 
 
 urlpatterns = [path("runs/<int:pk>/verdict/", verdict, name="verdict")]

@@ -10,8 +10,8 @@ from typing import Any
 
 from benchmarks.formats.base import reading
 from benchmarks.formats.logs.feedback import is_liked
-from benchmarks.formats.logs.files import records_in
-from benchmarks.formats.logs.history import History
+from benchmarks.formats.logs.files import SUFFIXES, first_records, records_in
+from benchmarks.formats.logs.history import History, spoken
 from benchmarks.formats.logs.messages import decoded, is_message, turns_in
 from benchmarks.formats.logs.model import (
     Call,
@@ -27,8 +27,9 @@ from benchmarks.formats.logs.model import (
 from benchmarks.formats.logs.traces import up_to_the_question
 from benchmarks.formats.source import File
 from benchmarks.formats.tables.cells import text_of
-from benchmarks.formats.tables.columns import map_columns
+from benchmarks.formats.tables.columns import loose, map_columns
 from benchmarks.formats.tables.outcomes import FAILURE, SUCCESS, outcome_of
+from benchmarks.formats.tables.tool_columns import awaits_reply
 
 _REQUESTS = ("request", "request_body", "body")
 _RESPONSES = ("response", "response_body", "completion")
@@ -41,35 +42,64 @@ _CORRECTIONS = ("correction", "corrected_output", "corrected_answer")
 def _fits(records: Sequence[Record]) -> bool:
     """A table with a column of messages is left to the native format, unless that would lose or repeat something."""
     with suppress(AttributeError, LookupError, TypeError, ValueError, RecursionError):
-        if any(_is_native(record) for record in records):
+        if any(map(_is_native, records)):
             return False
         halves = [(record, *_halves(record)) for record in records]
-        if any(response or (request and _says_more(record, request)) for record, request, response in halves):
+        if any(response for *_, response in halves):
             return True
-        histories = defaultdict[str, History](History)
-        for record, request, _ in halves:
-            history = histories[name_in(record, _columns(tuple(record)).get("scope", ""))]
-            history.new_in([Call(turns_in(request, "user", Notes()))])
-        return any(history.repeats for history in histories.values())
+        requests = [(record, request) for record, request, _ in halves if request]
+        for record, _ in requests:
+            Moment.of(record.get(_columns(tuple(record)).get("time", "")))  # only a table's dates have options
+        return any(_says_more(*each) for each in requests) or _continue_each_other(requests)
     return False
+
+
+def _declines(file: File) -> bool:
+    """A table's cases may come after all of its episodes."""
+    return any(_is_native(record) for _, record in records_in([file]))
+
+
+def _also_takes(file: File) -> bool:
+    return file.suffix in SUFFIXES and any(map(_is_request, first_records(file))) and not _declines(file)
 
 
 def _is_native(record: Record) -> bool:
     columns = _columns(tuple(record))
-    if "rubric" in columns or ("answer" in columns and not _is_response(record)):
+    if "rubric" in columns or ("answer" in columns and not (_is_response(record) or _has_both(record))):
         return True
-    return any(isinstance(record[columns[field]], str) for field in ("text", "question") if field in columns) and not (
-        "model" in record and _is_request(record)
-    )
+    if record.get(columns.get("tool_calls", "")) and awaits_reply(record.get("messages")):
+        return True
+    has_text = any(isinstance(record[columns[field]], str) for field in ("text", "question") if field in columns)
+    return has_text and not any(_halves(record))
+
+
+def _has_both(record: Record) -> bool:
+    return _is_request(record) and "input" in record and isinstance(record.get("output"), list | dict)
 
 
 def _says_more(record: Record, request: Record) -> bool:
-    if request is not record or "messages" not in record or record.keys() & {*_RATINGS[:-1], *_CORRECTIONS}:
+    if request is not record or "messages" not in record or any(_verdict(record, Call(()))):
         return True
     columns = _columns(tuple(record))
-    if columns.get("scope", _SESSIONS[0]) in _SESSIONS and _named(_USERS, record):
+    if ("scope" not in columns or _is_session(columns["scope"])) and _named(_USERS, record):
         return True
-    return "model" in record and columns.keys() == {"messages"}
+    return "model" in record and columns.keys() <= {"messages", "tools"}
+
+
+def _is_session(column: str) -> bool:
+    return loose(column) in map(loose, _SESSIONS)
+
+
+def _continue_each_other(requests: Sequence[tuple[Record, Record]]) -> bool:
+    histories = defaultdict[str, History](History)
+    for record, request in requests:
+        history, sent = (
+            histories[name_in(record, _columns(tuple(record)).get("scope", ""))],
+            turns_in(request, "user", Notes()),
+        )
+        if 0 < len(history.new_in([Call(sent)])) < len(spoken(sent)):
+            return True
+    return False
 
 
 @lru_cache(maxsize=256)
@@ -83,7 +113,7 @@ def _halves(record: Record) -> tuple[Record | None, Any]:
     response = next((decoded(record[key]) for key in _RESPONSES if record.get(key)), None)
     if isinstance(response, dict) and "body" in response:  # the Batch API's
         response = response["body"]
-    if _is_response(record):
+    if _is_response(record) or _has_both(record):
         return request, {key: value for key, value in record.items() if key != "messages"}
     return request, response if request or _is_response(response) else None
 
@@ -142,7 +172,7 @@ def _conversation(record: Record, request: Record | None, response: Any, notes: 
         response = None
     call = Call(turns_in(request, "user", notes), turns_in(response, "assistant", notes))
     holders = (record, request or {}, answer)
-    scope = "" if columns.get("scope") in _SESSIONS else name_in(record, columns.get("scope", ""))
+    scope = "" if _is_session(columns.get("scope", "")) else name_in(record, columns.get("scope", ""))
     time = record.get(columns.get("time", "")) or answer.get("created") or answer.get("created_at")
     outcome, complaints = _verdict(record, call)
     return Conversation(
@@ -185,4 +215,4 @@ def _named(keys: Sequence[str], *records: Record) -> str:
     return next(filter(None, (name_in(holder, *keys) for holder in holders)), "")
 
 
-READER = Reader(_fits, _read)
+READER = Reader(_fits, _read, also_takes=_also_takes, declines=_declines)

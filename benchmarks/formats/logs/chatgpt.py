@@ -95,4 +95,8 @@ def _text(part: Any, notes: Notes) -> str:
     return _CITATION.sub("", _ENTITY.sub(r"\1", text))
 
 
-READER = Reader(_fits, _read, (_FEEDBACK,), is_export=True)
+def _is_a_part(file: File) -> bool:
+    return file.path.name == _FEEDBACK or file.path.match("conversations*.json")
+
+
+READER = Reader(_fits, _read, is_export=True, also_takes=_is_a_part)

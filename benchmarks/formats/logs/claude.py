@@ -60,4 +60,8 @@ def _turns(message: Record, notes: Notes) -> Turns:
     return turns_in({"role": message["sender"], "content": parts}, "user", notes)
 
 
-READER = Reader(_fits, _read, is_export=True)
+def _is_a_part(file: File) -> bool:
+    return file.path.match("conversations*.json")
+
+
+READER = Reader(_fits, _read, is_export=True, also_takes=_is_a_part)

@@ -9,8 +9,7 @@ from benchmarks.formats.logs.model import Complaint, Conversation, Notes, Turns
 from benchmarks.formats.logs.traces import up_to_the_question
 from benchmarks.formats.tables.cells import text_of
 from benchmarks.records import DEFAULT_SCOPE, REPORTED, CaseRecord, Contents, EpisodeRecord
-from mstar_runtime.chat import Message
-from mstar_runtime.conversation import transcript
+from mstar_runtime.conversation import chat_of, transcript
 from mstar_runtime.text import counted
 
 
@@ -75,10 +74,7 @@ def _case(conversation: Conversation, complaint: Complaint) -> CaseRecord | None
     """It is asked when the conversation began, so the memory does not yet hold the reply that was wrong."""
     if not (asked := up_to_the_question(complaint.asked)):
         return None
-    messages = tuple(
-        Message(turn.role, text_of(turn.body)) if turn.role != "tool" else Message("assistant", transcript([turn]))
-        for turn in asked
-    )
+    messages = chat_of(asked)
     began = conversation.began
     return CaseRecord(
         conversation.user or DEFAULT_SCOPE,

@@ -5,11 +5,12 @@ from dataclasses import replace
 from itertools import chain, islice
 from weakref import WeakKeyDictionary
 
-from benchmarks.formats.base import Options
+from benchmarks.formats.base import Options, chosen_subset
 from benchmarks.formats.logs import chat, chatgpt, claude, langfuse, mem0, otlp, slack, tau_bench
 from benchmarks.formats.logs.episodes import contents_of
 from benchmarks.formats.logs.files import SUFFIXES, first_records
 from benchmarks.formats.logs.model import Notes
+from benchmarks.formats.logs.tau_bench_cases import HELD_OUT, held_out
 from benchmarks.formats.native import Native, sort_files
 from benchmarks.formats.source import File
 from benchmarks.formats.tables import readers
@@ -33,7 +34,8 @@ _kinds = WeakKeyDictionary[File, str]()
 def _kind(file: File) -> str:
     if file not in _kinds:
         records = first_records(file) if file.suffix in SUFFIXES else []
-        _kinds[file] = next((name for name, reader in READERS.items() if reader.fits(records)), "")
+        fitting = (name for name, reader in READERS.items() if reader.fits(records) and not reader.declines(file))
+        _kinds[file] = next(fitting, "")
     return _kinds[file]
 
 
@@ -65,14 +67,10 @@ class _Logs:
                 own.setdefault(kind, []).append(file)
         if self.name not in own:  # a person named the format
             own = {self.name: [file for file in files if file.suffix in SUFFIXES]}
-        folders = {file.path.parent: name for name, group in own.items() for file in group if file.path.parent.name}
-        for file in (file for file in files if not _kind(file)):
-            for name, group in own.items():
-                reader = READERS[name]
-                is_a_day = name == "slack" == folders.get(file.path.parent) and file.path.stem[:4].isdecimal()
-                is_a_shard = name in ("chatgpt", "claude") and file.path.match("conversations*.json")
-                if (file.path.name in reader.companions or is_a_day or is_a_shard) and file not in group:
-                    group.append(file)
+        taken = set(chain.from_iterable(own.values()))
+        for file in (file for file in files if file not in taken):
+            if name := next((name for name in own if READERS[name].also_takes(file)), ""):
+                own[name].append(file)
         return own
 
 
@@ -116,6 +114,13 @@ class Otlp(_Logs):
 
 class TauBench(_Logs):
     name = "tau-bench"
+
+    def read(self, files: Sequence[File], options: Options) -> Contents:
+        if chosen_subset(options, [HELD_OUT], "subset"):
+            return held_out([file for file in files if _kind(file) == self.name] or files)
+        contents = super().read(files, options)
+        advice = f"Every trial is an episode of its customer. The subset {HELD_OUT} makes cases of half of the tasks."
+        return contents if contents.cases else replace(contents, warnings=(*contents.warnings, advice))
 
 
 class Langfuse(_Logs):

@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from benchmarks.formats.source import File
-from benchmarks.formats.tables.times import Spelling, read_time
+from benchmarks.formats.tables.times import Spelling, day_comes_first, read_time
+from benchmarks.formats.unclear import Unclear
 from mstar_runtime.conversation import Turn
 from mstar_runtime.text import counted
 
@@ -23,7 +24,12 @@ class Moment:
 
     @classmethod
     def of(cls, value: Any) -> "Moment":
-        return cls() if value in (None, "", 0, "0") else cls(*read_time(value, Spelling()))
+        if value in (None, "", 0, "0"):
+            return cls()
+        try:
+            return cls(*read_time(value, Spelling(day_comes_first([("", value)], ""))))
+        except Unclear:
+            raise ValueError(f"{value} could have the day or the month first. Write it like 2026-03-02") from None
 
     @property
     def order(self) -> datetime:
@@ -80,8 +86,9 @@ class Notes:
 class Reader:
     fits: Callable[[Sequence[Record]], bool]  # by a file's first records, of which the last may be cut short
     read: Callable[[Sequence[File], Notes], Iterable[Conversation]]
-    companions: tuple[str, ...] = ()  # the names of other files in its export, which `read` also gets
     is_export: bool = False  # an application's archive, which also holds settings and attachments
+    also_takes: Callable[[File], bool] = lambda file: False  # where another file is of its kind
+    declines: Callable[[File], bool] = lambda file: False  # after a look at more than its first records
 
 
 def name_in(record: Record, *keys: str) -> str:

@@ -108,4 +108,8 @@ def _resolved(found: re.Match[str], names: Mapping[str, str]) -> str:
     return f"{label} ({target})" if label and label not in target else target
 
 
-READER = Reader(_fits, _read, _LISTS, is_export=True)
+def _is_a_part(file: File) -> bool:
+    return file.path.name in _LISTS or file.path.match("????-??-??.json")
+
+
+READER = Reader(_fits, _read, is_export=True, also_takes=_is_a_part)

@@ -20,14 +20,14 @@ def _fits(records: Sequence[Record]) -> bool:
 def _read(files: Sequence[File], notes: Notes) -> Iterator[Conversation]:
     for place, record in records_in(files):
         with reading(place):
-            attempt = _attempt(record, notes)
+            attempt = attempt_in(record, notes)
         if attempt.turns:
             yield attempt
         else:
             notes.leave_out("trial that crashed before its first turn", "trials that crashed before their first turn")
 
 
-def _attempt(record: Record, notes: Notes) -> Conversation:
+def attempt_in(record: Record, notes: Notes) -> Conversation:
     """`info` holds the solution, so only the customer is taken from it. All trials of a task then share a scope."""
     customer = name_in((record.get("info") or {}).get("task") or {}, "user_id") or f"task-{record['task_id']}"
     turns = turns_in(record["traj"], "user", notes)
