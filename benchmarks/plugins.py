@@ -1,4 +1,4 @@
-"""Formats, scorers and environments, found by name: ours, and those that installed packages offer."""
+"""Formats, scorers, environments and outside memories, found by name: ours, and those that installed packages offer."""
 
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -12,9 +12,9 @@ Plugin = TypeVar("Plugin")
 class Registry(Generic[Plugin]):
     """Each entry point names a class that takes no arguments."""
 
-    def __init__(self, kind: str, builtin: dict[str, str]) -> None:
+    def __init__(self, kind: str, builtin: dict[str, str], group: str = "") -> None:
         self.kind = kind
-        group = f"mstar.{kind}s"
+        group = group or f"mstar.{kind}s"
         self._builtin = {name: EntryPoint(name, value, group) for name, value in builtin.items()}
         self._installed = cache(lambda: {entry.name: entry for entry in entry_points(group=group)})
 

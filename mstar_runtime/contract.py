@@ -1,7 +1,7 @@
 """What a memory program declares, and what passes between it and its host."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from typing import Any
 
 INSTRUCTIONS = ("INSTRUCTION_KNOWLEDGE_ITEM", "INSTRUCTION_QUERY", "INSTRUCTION_RESPONSE", "ALWAYS_ON_KNOWLEDGE")
@@ -84,6 +84,11 @@ class Episode:
 
 def on_clock(instant: datetime | None, utc_offset: int | None) -> datetime | None:
     return instant and instant + timedelta(minutes=utc_offset or 0)
+
+
+def with_zone(time: datetime | None, utc_offset: int | None) -> datetime | None:
+    """A time on a clock that is not UTC, for those who know nothing of `utc_offset`."""
+    return time.replace(tzinfo=timezone(timedelta(minutes=utc_offset))) if time and utc_offset else time
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 from .agent import Agent, ChatAgent, Filled, SplitAgent
 from .analysis import read_may_change_the_memory, uses_item, uses_query
 from .chat import Embedder, Message, Reply, Request, Reranker, Tool
-from .contract import CEILING, Declaration, Episode, Limits, Outcome, Refusal, Store
+from .contract import CEILING, Declaration, Episode, Limits, Outcome, Refusal, Store, with_zone
 from .door import Door
 from .errors import ProgramError, RequestFault
 from .local.agent import ReaderAgent, verbatim_query
@@ -98,7 +98,7 @@ class MemorySystem(Protocol):
         """In the order given, with one result for each."""
 
     def recall(self, questions: Sequence[str], now: datetime | None = None, earlier: Earlier = ()) -> list[Recall]:
-        """One result for each, whose `outcome.text` is what the memory returns."""
+        """One result for each, whose `outcome.text` is what the memory returns. `now` may have a zone."""
 
     def close(self) -> None:
         """It may be called twice."""
@@ -107,13 +107,16 @@ class MemorySystem(Protocol):
 class Memory:
     """`source` is a program's, or any other memory system. Each gets the same agent and the same limit on context."""
 
-    def __init__(self, source: str | MemorySystem, models: Models, ceiling: Limits = CEILING) -> None:
+    def __init__(
+        self, source: str | MemorySystem, models: Models, ceiling: Limits = CEILING, read_chars: int = Limits.read_chars
+    ) -> None:
+        """`read_chars` is for a system that is no program, and so cannot ask."""
         self._agent, self.system_prompt = models.agent, models.system_prompt
         ceiling = replace(ceiling, read_chars=min(ceiling.read_chars, self._agent.context_chars))
         self._system = ProgramMemory(source, models, ceiling) if isinstance(source, str) else source
         self._program = self._system if isinstance(self._system, ProgramMemory) else None
         self._pool = ThreadPoolExecutor(models.concurrency, thread_name_prefix="agent")
-        self.declaration = self._program.declaration if self._program else _plain_declaration(ceiling)
+        self.declaration = self._program.declaration if self._program else _plain_declaration(read_chars, ceiling)
         self.context_chars = self.declaration.granted.read_chars
         self.consolidations = self._program.consolidations if self._program else []
 
@@ -137,11 +140,17 @@ class Memory:
         return self._system.write(episodes)
 
     def recall(
-        self, questions: Sequence[str], now: datetime | None = None, earlier: Earlier = (), *, verbatim: bool = False
+        self,
+        questions: Sequence[str],
+        now: datetime | None = None,
+        earlier: Earlier = (),
+        *,
+        verbatim: bool = False,
+        utc_offset: int | None = None,
     ) -> list[Recall]:
         """With `verbatim`, the query is the question itself, and no model is asked for it."""
         recall = partial(self._program.recall, verbatim=verbatim) if self._program else self._system.recall
-        recalls = recall(questions, now, earlier)
+        recalls = recall(questions, now if self._program else with_zone(now, utc_offset), earlier)
         return [replace(each, context=each.outcome.text[: self.context_chars], now=now) for each in recalls]
 
     def prompt(self, recall: Recall) -> str:
@@ -192,8 +201,8 @@ def _today(recall: Recall) -> list[str]:
     return [f"Today is {recall.now.day} {recall.now:%B %Y}."] if recall.now else []
 
 
-def _plain_declaration(ceiling: Limits) -> Declaration:
-    granted = Limits(read_chars=min(Limits.read_chars, ceiling.read_chars))
+def _plain_declaration(read_chars: int, ceiling: Limits) -> Declaration:
+    granted = Limits(read_chars=min(read_chars, ceiling.read_chars))
     return Declaration((), (), "", "", "Give a short answer to the question.", "", granted, granted, False, False)
 
 

@@ -27,6 +27,7 @@ _TABLE = {
     ("mstar_site", "mstar_site.operations"): "backups pruning diagnostics startup allocator",
     ("mstar_runtime", "mstar_runtime.serving"): "shipped>memory shipped_models>models journal",
     ("mstar_runtime", "mstar_runtime.calls"): "backoff call_store throttle structured",
+    ("programs.library", "programs.library"): "mem0>mem0_style",
     ("providers", "providers.billing"): "caps ledger prices spending store clerk>db_thread",
     ("providers", "providers.views"): "forms",
 }

@@ -3,13 +3,14 @@
 from benchmarks.environments.base import Environment, Game, State
 from benchmarks.formats.base import Format, Options, reading
 from benchmarks.formats.source import File
+from benchmarks.outside.kinds.base import MemoryKind, Place
 from benchmarks.records import CaseRecord, Contents, Criterion, DataError, EpisodeRecord, Span
 from benchmarks.scorers.base import Grade, Score, Scorer
 from mstar_runtime.chat import Message, Reply, Request, Tool, ToolCall
 from mstar_runtime.contract import Episode, Outcome
 from mstar_runtime.door import Door
 from mstar_runtime.errors import RequestFault, Unavailable
-from mstar_runtime.memory import MemorySystem, Recall, Written
+from mstar_runtime.memory import MemorySystem, Models, Recall, Written
 
 __all__ = [
     *(
@@ -27,5 +28,5 @@ __all__ = [
     *("Grade", "Score", "Scorer"),
     *("Environment", "Game", "State"),
     *("Door", "Message", "Reply", "Request", "RequestFault", "Tool", "ToolCall", "Unavailable"),
-    *("Episode", "MemorySystem", "Outcome", "Recall", "Written"),
+    *("Episode", "MemoryKind", "MemorySystem", "Models", "Outcome", "Place", "Recall", "Written"),
 ]

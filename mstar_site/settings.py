@@ -147,6 +147,7 @@ MSTAR_JOBS = {
     "inspect-memory": "benchmarks.evaluation.inspections.perform",
     "draft-cases": "benchmarks.data.drafting.perform",
     "import-upload": "benchmarks.data.uploads.perform",
+    "delete-scratch-scopes": "benchmarks.outside.scopes.delete_left_over",
     "deliver-notice": "providers.webhooks.deliver",
 }
 

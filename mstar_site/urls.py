@@ -8,7 +8,7 @@ APPS = {
         *("runs", "starting", "steering", "reviews", "editor", "cases", "memories"),
         *("library", "approvals", "playground", "sharing", "comparisons", "verdict", "spend"),
     ),
-    "benchmarks": ("datasets", "uploads", "drafts"),
+    "benchmarks": ("datasets", "uploads", "memory_services", "drafts"),
     "providers": ("connections", "spend"),
     "teams": ("signing_in", "members", "account"),
 }

@@ -84,7 +84,7 @@ def given_in(team: Team) -> QuerySet[Approval]:
 
 def lacking_in(team: Team) -> list[Program]:
     approved = set(Approval.objects.values_list("sha256", flat=True))
-    programs = Program.objects.filter(team=team, builtin=False, scratch=False).order_by("-pk")
+    programs = Program.objects.filter(team=team, builtin=False, scratch=False, kind="").order_by("-pk")
     return [each for each in programs if sha256_of(each.source) not in approved and not may_run(each.source)]
 
 

@@ -11,17 +11,23 @@ from teams.errors import Refused
 from teams.models import Team
 
 NO_MEMORY = "no-memory"
+RENAMED = {"mem0": "mem0-style"}  # built-in programs, by the names that they were released under
+
+
+class _Sources(dict[str, str]):
+    def __missing__(self, name: str) -> str:
+        return self[RENAMED[name]]
 
 
 @cache
 def builtin_sources() -> dict[str, str]:
     files = sorted((Path(__file__).parent / "library").glob("[a-z]*.py"))
-    return {file.stem.replace("_", "-"): file.read_text(encoding="utf-8") for file in files}
+    return _Sources({file.stem.replace("_", "-"): file.read_text(encoding="utf-8") for file in files})
 
 
 def builtin(team: Team, name: str) -> Program:
     """A release that changes a built-in program adds a row, so that old runs keep the source that they scored."""
-    return keep(_unsaved(team, name, builtin_sources()[name], builtin=True))
+    return keep(_unsaved(team, RENAMED.get(name, name), builtin_sources()[name], builtin=True))
 
 
 def builtins(team: Team) -> list[Program]:
@@ -51,7 +57,7 @@ def find(team: Team, reference: str) -> Program:
 
 def find_stored(team: Team, reference: str) -> Program:
     """A library name alone means its production version, or else its newest. `name@2` means that version."""
-    if reference in builtin_sources():
+    if reference in builtin_sources() or reference in RENAMED:
         return builtin(team, reference)
     name, _, label = reference.partition("@")
     if entry := Entry.objects.filter(team=team, name=name).first():
@@ -61,8 +67,9 @@ def find_stored(team: Team, reference: str) -> Program:
             raise Refused(f"{name} has no version {label!r}.")
         return version.program
     if stored := Program.objects.filter(team=team, name=reference, scratch=False).exclude(name__endswith=".py").last():
+        stored.require_source()
         return stored
-    newest = Program.objects.filter(team=team, builtin=False, scratch=False).order_by("-pk")[:5]
+    newest = Program.objects.filter(team=team, builtin=False, scratch=False, kind="").order_by("-pk")[:5]
     names = [*Entry.objects.filter(team=team).values_list("name", flat=True)[:20], *map(str, newest)]
     own = f" Yours include: {', '.join(names)}." if names else ""
     raise Refused(

@@ -2,13 +2,14 @@ from django.db import models
 from django.urls import reverse
 
 from teams.errors import Refused
-from teams.models import Owned, User
+from teams.models import Owned, Team, User
 from workers.models import Worker
 
 
 class MemoryService(Owned):
     """A service that speaks the memory protocol. Its address never changes, so its token goes to no other."""
 
+    team = models.ForeignKey(Team, models.CASCADE, related_name="memory_services")
     name = models.CharField(max_length=100)
     address = models.CharField(max_length=500)
     encrypted_token = models.TextField(default="")

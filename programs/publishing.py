@@ -6,8 +6,8 @@ from django.db import IntegrityError, transaction
 
 from mstar_runtime.text import clean
 from programs.approvals import vet_as_allowed
-from programs.catalogue import builtin_sources, numbered, title_of
-from programs.models import Entry, Program, Version
+from programs.catalogue import RENAMED, builtin_sources, numbered, title_of
+from programs.models import Entry, MemoryService, Program, Version
 from teams import audit
 from teams.errors import Conflict, Refused
 from teams.models import Team, User
@@ -23,7 +23,10 @@ def add(team: Team, source: str, title: str, by: User) -> Program:
 
 @transaction.atomic
 def publish(program: Program, name: str, by: User, description: str = "", *, production: bool = False) -> Version:
-    _check_name(name)
+    program.require_source()
+    check_name(name)
+    if MemoryService.objects.filter(team=program.team, name=name, removed=False).exists():
+        raise Refused(f"The team already has a memory service named {name}. Choose another name.")
     entry = Entry.objects.select_for_update().get_or_create(team=program.team, name=name)[0]
     entry.description = clean(description).strip() or entry.description
     entry.save()
@@ -48,7 +51,7 @@ def rename(entry: Entry, name: str, by: User) -> Entry:
     """Its versions, their numbers and the label go with it. The old name then finds nothing."""
     entry = _locked(entry)
     if name != entry.name:
-        _check_name(name)
+        check_name(name)
         old, entry.name = entry.name, name
         try:
             entry.save(update_fields=["name"])
@@ -87,13 +90,12 @@ def _locked(entry: Entry) -> Entry:
     return current
 
 
-def _check_name(name: str) -> None:
+def check_name(name: str, what: str = "A library name") -> None:
     if (
         not re.fullmatch(r"[a-z][a-z0-9_-]{0,59}", name)
         or re.fullmatch(r"r\d+-g\d+|(r\d+-)?best|p\d+", name)
-        or name in builtin_sources()
+        or name in (*builtin_sources(), *RENAMED)
     ):
         raise Refused(
-            "A library name is up to 60 lower-case letters, digits, - and _, and is not like a built-in "
-            "or evolved program's."
+            f"{what} is up to 60 lower-case letters, digits, - and _, and is not like a built-in or evolved program's."
         )

@@ -56,6 +56,7 @@ def vet(source: str, ceiling: Limits = CEILING) -> Report:
 
 
 def require_valid(program: Program) -> None:
+    program.require_source()
     if error := vet(program.source).error:
         raise Refused(f"{program} is invalid: {error}")
 

@@ -15,12 +15,15 @@ from benchmarks.environments import ENVIRONMENTS
 from benchmarks.evaluation.attempts import Task
 from benchmarks.evaluation.stream import Stream
 from benchmarks.models import Bench, Case, Dataset, Scope
+from benchmarks.outside.references import read_chars_of
+from benchmarks.outside.replay import OutsideMemory
 from benchmarks.records import CaseRecord
 from benchmarks.scorers import SCORERS, newest_version, scorer_for
 from mstar_runtime.chat import Reply
 from mstar_runtime.contract import Episode
 from mstar_runtime.local.downloads import parallel_calls
-from mstar_runtime.memory import Memory
+from mstar_runtime.memory import Memory, Models
+from programs.models import Program
 from providers.billing.ledger import Charge
 from providers.choices import Cast
 from providers.doors import open_door, open_models
@@ -83,10 +86,11 @@ class OpenScope:
     episodes: list[Episode]
     practice: list[CaseRecord]
     replies: Mapping[str, Reply]  # all that the agent has been given so far, by key
+    outside: OutsideMemory | None = None
 
 
 @contextmanager
-def open_scope(source: str, bench: Bench, scope: Scope, charge: Charge) -> Iterator[OpenScope]:
+def open_scope(source: str | Program, bench: Bench, scope: Scope, charge: Charge) -> Iterator[OpenScope]:
     """An empty memory, with all that belongs in it."""
     chosen = None if bench.episodes is None else set(bench.episodes)
     episodes = [row.record for row in scope.episodes.order_by("position") if chosen is None or row.pk in chosen]
@@ -97,9 +101,19 @@ def open_scope(source: str, bench: Bench, scope: Scope, charge: Charge) -> Itera
         models, replies = stack.enter_context(open_models(bench.agent, bench.embedder, charge))
         judge = stack.enter_context(open_door(bench.judge, "judge", charge)) if bench.judge else None
         models = replace(models, query_sees_earlier=bench.query_sees_earlier)
-        memory = stack.enter_context(Memory(source, models, bench.ceiling))
+        memory, outside = _memory_of(source, bench, models, charge)
+        stack.enter_context(memory)
         stream = Stream(memory, Task(scorer_for(bench.scorer, bench.scorer_version), judge, environment), episodes)
-        yield OpenScope(stream, episodes, records, replies)
+        yield OpenScope(stream, episodes, records, replies, outside)
+
+
+def _memory_of(
+    source: str | Program, bench: Bench, models: Models, charge: Charge
+) -> tuple[Memory, OutsideMemory | None]:
+    if isinstance(source, Program) and source.kind:
+        outside = OutsideMemory(source, bench, models, charge)
+        return Memory(outside, models, bench.ceiling, read_chars_of(source)), outside
+    return Memory(source if isinstance(source, str) else source.source, models, bench.ceiling), None
 
 
 def records_of(ids: Sequence[int]) -> list[CaseRecord]:

@@ -12,10 +12,10 @@ from benchmarks.evaluation import blocks, faults, summary
 from benchmarks.evaluation.benches import for_each_scope, open_scope, records_of
 from benchmarks.evaluation.results import Result, Tracer
 from benchmarks.models import Bench, CaseResult, Evaluation, Scope, Step
+from benchmarks.outside.references import unmet_need
 from benchmarks.records import CaseRecord
 from benchmarks.statistics import score_of
 from programs.models import Program
-from programs.needs import unmet_need
 from providers.billing.ledger import Charge
 from providers.models import Account
 from workers import jobs
@@ -44,7 +44,7 @@ def begin(
         cases=len(cases),
         released=0,
     )
-    if need := unmet_need(program.source, builtin_reader=bench.agent.builtin):
+    if need := unmet_need(program, builtin_reader=bench.agent.builtin):
         _end(evaluation, Status.NOT_MEASURED, need)
         return evaluation
     Step.objects.bulk_create(
@@ -150,7 +150,7 @@ def _run(step: Step, lease: Lease) -> tuple[list[Result], summary.Summary]:
     before = evaluation.steps.filter(scope=step.scope, pk__lt=step.pk).order_by("pk").values_list("cases", flat=True)
     cases, earlier = records_of(step.cases), records_of([case for ids in before for case in ids])
     charge = Charge(evaluation.account, lease, evaluation.program_id)
-    return _measure(evaluation.program.source, bench, step.scope, cases, earlier, charge)
+    return _measure(evaluation.program, bench, step.scope, cases, earlier, charge)
 
 
 def measure_now(source: str, bench: Bench, cases: Sequence[int], charge: Charge) -> dict[int, Result]:
@@ -160,7 +160,12 @@ def measure_now(source: str, bench: Bench, cases: Sequence[int], charge: Charge)
 
 
 def _measure(
-    source: str, bench: Bench, row: Scope, cases: Sequence[CaseRecord], earlier: Sequence[CaseRecord], charge: Charge
+    source: str | Program,
+    bench: Bench,
+    row: Scope,
+    cases: Sequence[CaseRecord],
+    earlier: Sequence[CaseRecord],
+    charge: Charge,
 ) -> tuple[list[Result], summary.Summary]:
     with open_scope(source, bench, row, charge) as scope:
         stream = scope.stream
@@ -168,7 +173,8 @@ def _measure(
         stores = faults.snapshot_of(stream.memory)
     tracer = Tracer(scope.episodes, stream.written, stream.memory.consolidations, stores, scope.replies)
     results = tracer.results(answers)
-    return results, summary.summarise(stream, results, stores or (), scope.replies)
+    found = summary.summarise(stream, results, stores or (), scope.replies)
+    return results, summary.with_outside(found, scope.outside) if scope.outside else found
 
 
 def _save(step: Step, results: Sequence[Result]) -> None:

@@ -30,6 +30,7 @@ class Loss(StrEnum):
     REJECTED = "rejected"
     JUDGE = "judge"
     EPISODES = "episodes"
+    OUTSIDE = "outside"
     UNKNOWN = "unknown"
 
     @property
@@ -45,6 +46,7 @@ _LABELS = {
     Loss.REJECTED: "the provider rejected the request",
     Loss.JUDGE: "the judge gave no verdict",
     Loss.EPISODES: "a model call failed while the memory was written",
+    Loss.OUTSIDE: "the outside memory failed",
     Loss.UNKNOWN: "a model call failed",
 }
 
@@ -121,14 +123,18 @@ class Gaps:
         refused = [self._refused[episode.id] for episode in seen if episode.id in self._refused]
         needed = [span.episode for span in case.evidence] or [e.id for e in seen if _has_answer(case, e.text)]
         if len(refused) > len(seen) * (MOST_LOST_EPISODES if needed else MOST_UNTRACEABLE_EPISODES):
-            words = f"The model failed on {len(refused)} of {len(seen)} episodes. {refused[0].words}"
-            return Lost(Loss.EPISODES, words)
+            return _in_writes(refused[0], "The model", f"on {len(refused)} of {len(seen)} episodes")
         for episode in needed:
             found = retrieved(episode) if case.evidence else _has_answer(case, recall.outcome.text)
             if episode in self._refused and not found:
-                words = f"A model call failed while its evidence was written. {self._refused[episode].words}"
-                return Lost(Loss.EPISODES, words)
+                return _in_writes(self._refused[episode], "A model call", "while its evidence was written")
         return None
+
+
+def _in_writes(refusal: Refusal, who: str, when: str) -> Lost:
+    if refusal.kind == Loss.OUTSIDE:
+        return Lost(Loss.OUTSIDE, f"The outside memory failed {when}. {refusal.words}")
+    return Lost(Loss.EPISODES, f"{who} failed {when}. {refusal.words}")
 
 
 def _blameless(outcome: Outcome) -> Refusal | None:

@@ -25,6 +25,8 @@ QUESTION_CHARS = 20_000
 
 def scopes_of(evaluation: Evaluation) -> QuerySet[Scope]:
     """Not the sealed ones: what a memory makes of them would leak into people's patches."""
+    if evaluation.program.kind:  # an outside memory does not show what it holds
+        return Scope.objects.none()
     open_scopes = evaluation.bench.dataset.open_cases.values("scope")
     return Scope.objects.filter(pk__in=evaluation.steps.values("scope")).filter(pk__in=open_scopes).order_by("name")
 

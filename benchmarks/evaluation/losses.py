@@ -29,8 +29,9 @@ def describe(evaluation: Evaluation) -> str:
         if evaluation.scored:
             sentences.append(f"With zeros there it scores {evaluation.assured:.3f}.")
     if episodes := lost_episodes(evaluation):
+        who = "It" if "outside" in evaluation.summary else "The model"
         sentences.append(
-            f"The model failed on {episodes} of {evaluation.summary['write']['count']} writes, "
+            f"{who} failed on {episodes} of {evaluation.summary['write']['count']} writes, "
             "so the memory may lack what they said."
         )
     return " ".join(sentences)

@@ -7,6 +7,7 @@ from typing import Any
 from benchmarks.evaluation.faults import Failed, Gaps, in_read
 from benchmarks.evaluation.results import Result
 from benchmarks.evaluation.stream import Stream
+from benchmarks.outside.replay import OutsideMemory, Spend
 from mstar_runtime.chat import CHARS_A_TOKEN, Reply
 from mstar_runtime.contract import ASKABLE_LIMITS, Limits, Store
 from mstar_runtime.memory import Recall
@@ -46,10 +47,24 @@ def summarise(
     }
 
 
+def with_outside(summary: Summary, memory: OutsideMemory) -> Summary:
+    """An outside memory's own time and calls, added to the agent's."""
+
+    def plus(kind: str, spend: Spend) -> dict[str, float]:
+        added = {name: summary[kind][name] + value for name, value in vars(spend).items()}
+        return {**summary[kind], **added, "unmetered": int(not memory.metered)}
+
+    spends = {"write": memory.writing, "read": memory.recalling, "recall": memory.recalling}
+    own = {"replayed": memory.replayed}
+    return summary | {kind: plus(kind, spend) for kind, spend in spends.items()} | {"outside": own}
+
+
 def combine(summaries: Sequence[Summary]) -> Summary:
     if not summaries:
         return {}
-    kinds = (name for name in ("write", "read", "recall", "evidence") if all(name in each for each in summaries))
+    kinds = (
+        name for name in ("write", "read", "recall", "evidence", "outside") if all(name in each for each in summaries)
+    )
     totals = {name: _total([each[name] for each in summaries]) for name in kinds}
     lost = sum(each.get("lost_episodes", 0) for each in summaries)
     return {

@@ -130,6 +130,11 @@ class Evaluation(Owned):
         return evidence["shown"] / evidence["count"] if evidence.get("count") else None
 
     @property
+    def unmetered(self) -> bool:
+        """It is of an outside memory whose own calls Mstar cannot see."""
+        return bool(self.summary.get("read", {}).get("unmetered"))
+
+    @property
     def write_cost(self) -> dict[str, float | None] | None:
         return self._each("write")
 
@@ -150,6 +155,8 @@ class Evaluation(Owned):
         if not spend.get("count"):
             return None
         means = {name: spend[name] / spend["count"] for name in ("calls", "tokens", "seconds", "cost")}
+        if self.unmetered:
+            return dict.fromkeys(means) | {"seconds": means["seconds"]}
         return means | {"cost": None} if spend["unpriced"] else means
 
 

@@ -9,13 +9,13 @@ from benchmarks.data import language, sampling
 from benchmarks.evaluation import evaluations
 from benchmarks.evaluation.benches import bench_for
 from benchmarks.models import Bench, Dataset, Evaluation
+from benchmarks.outside import references
 from benchmarks.statistics import Interval
 from evolution.models import Comparison
 from evolution.search import estimates
 from mstar_runtime.text import clean
 from programs import catalogue
 from programs.models import Program
-from programs.needs import unmet_need
 from providers import listing
 from providers.billing.caps import Caps, check_caps
 from providers.billing.ledger import open_account
@@ -60,8 +60,11 @@ class ComparisonPlan:
 
     def estimate(self) -> estimates.Estimate:
         loads = [estimates.Load(bench, cases) for bench, cases in self.benches()]
-        usable = [p.source for p in self.programs if not unmet_need(p.source, builtin_reader=self.cast.agent.builtin)]
-        return estimates.for_programs([(load, source) for load in loads for source in usable])
+        usable = [p for p in self.entrants() if not references.unmet_need(p, builtin_reader=self.cast.agent.builtin)]
+        return estimates.for_programs([(load, program) for load in loads for program in usable])
+
+    def entrants(self) -> list[Program]:
+        return [references.on_equal_terms(program, self.programs) for program in self.programs]
 
     def warnings(self) -> list[str]:
         return listing.warnings(replace(self.cast, reflector=None).paid)
@@ -72,7 +75,7 @@ def start(plan: ComparisonPlan, by: User | None = None) -> Comparison:
     """Each dataset has a lane of its own, under the one cap, so that deleting it deletes only its own text."""
     benches, team = plan.benches(), plan.datasets[0].team
     check_caps(plan.caps, replace(plan.cast, reflector=None).paid)
-    programs = list(dict.fromkeys(catalogue.keep(program) for program in plan.programs))
+    programs = list(dict.fromkeys(catalogue.keep(program) for program in plan.entrants()))
     what = str(programs[0]) if len(programs) == 1 else f"{len(programs)} programs"
     name = clean(plan.name).strip() or f"{what} on {', '.join(str(bench.dataset) for bench, _ in benches)}"
     account = open_account(team, "Comparison", max_cost=plan.caps.cost, max_calls=plan.caps.calls)

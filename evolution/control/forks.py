@@ -31,12 +31,13 @@ def fork(
     if not chosen:
         raise Refused(f"{source} has no scored program to fork yet.")
     plan.model_warnings()  # the endpoints are asked now, since they cannot be inside the transaction
+    plan.reach_baseline()
     return _fork(source, chosen, plan, by, as_of)
 
 
 @transaction.atomic
 def _fork(source: Run, chosen: list[Candidate], plan: runs.RunPlan, by: User | None, as_of: int | None) -> Run:
-    run = runs.start(replace(plan, seeds=[candidate.program for candidate in chosen]), by)
+    run = runs.start(replace(plan, seeds=[candidate.program for candidate in chosen]), by, reached=True)
     what = str(chosen[0]) if as_of is None else f"the pool as of generation {as_of}"
     run.source, run.origin = source, f"{what} of {source} ({source.name})"
     carried = _adopt_cases(run, source)

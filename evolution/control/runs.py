@@ -9,6 +9,7 @@ from django.db import transaction
 from benchmarks.data import health, language
 from benchmarks.evaluation.benches import bench_for
 from benchmarks.models import Bench, Dataset
+from benchmarks.outside import probing, references, services
 from evolution.models import Candidate, Run
 from evolution.search import cases, estimates, timeline
 from evolution.search.conductor import conduct
@@ -53,6 +54,8 @@ class RunPlan:
 
     def usable_seeds(self) -> list[Program]:
         programs = list(self.seeds) or [catalogue.builtin(self.dataset.team, name) for name in self._usual_seeds()]
+        for program in programs:
+            program.require_source()
         needs = [unmet_need(program.source, builtin_reader=self.cast.agent.builtin) for program in programs]
         if all(needs) or (self.seeds and any(needs)):
             raise Refused(next(f"{program}: {need}" for program, need in zip(programs, needs, strict=True) if need))
@@ -72,9 +75,8 @@ class RunPlan:
 
     def estimate(self) -> estimates.Estimate:
         chosen, seeds = cases.draw(self.dataset, self.settings), [seed.source for seed in self.usable_seeds()]
-        return estimates.for_run(
-            self.bench(), chosen, self.whole_settings(), seeds, None if self.external else self.cast.reflector
-        )
+        reflector = None if self.external else self.cast.reflector
+        return estimates.for_run(self.bench(), chosen, self.whole_settings(), seeds, reflector, baseline=self.baseline)
 
     @property
     def sealed_cases(self) -> int:
@@ -95,7 +97,9 @@ class RunPlan:
         bench, chosen = self.bench(), cases.draw(self.dataset, self.settings)
         seeds, rules = [seed.source for seed in self.usable_seeds()], self.reflector == Run.Reflector.RULES
         test, static = estimates.Load(bench, chosen.test), estimates.Load(bench, chosen.static)
-        _, least = estimates.least_for_a_verdict(test, static, seeds, seeds, self.whole_settings(), rules=rules)
+        _, least = estimates.least_for_a_verdict(
+            test, static, seeds, seeds, self.whole_settings(), rules=rules, baseline=self.baseline
+        )
         short = Caps(
             least.cost if self.caps.cost is not None and least.cost and self.caps.cost <= least.cost else None,
             round(least.calls) if self.caps.calls is not None and self.caps.calls <= least.calls else None,
@@ -107,7 +111,15 @@ class RunPlan:
             "Raise it, or use fewer static and test cases. Otherwise the run will pause at the cap."
         ]
 
+    def reach_baseline(self) -> None:
+        """Now, and not at the final test, hours later. It cannot be inside a transaction."""
+        if self.baseline and self.baseline.kind:
+            self.check()
+            probing.require_working(self.baseline)
+
     def check(self) -> None:
+        if self.baseline and (need := references.unmet_need(self.baseline, builtin_reader=self.cast.agent.builtin)):
+            raise Refused(f"{self.baseline} cannot be the baseline. {need}")
         cases.draw(self.dataset, self.settings)
         self.bench()
         check_caps(self.caps, self.cast.paid)
@@ -120,7 +132,10 @@ class RunPlan:
             )
 
 
-def start(plan: RunPlan, by: User | None = None) -> Run:
+def start(plan: RunPlan, by: User | None = None, *, reached: bool = False) -> Run:
+    """`reached` says that the caller has called `reach_baseline`."""
+    if not reached:
+        plan.reach_baseline()
     return _start(plan, plan.model_warnings(), by)
 
 
@@ -149,6 +164,8 @@ def _start(plan: RunPlan, warnings: list[str], by: User | None) -> Run:
     timeline.note(
         run, f"Started on {dataset}. Agent: {plan.cast.agent}. Patches: {run.reflector_name}.", kind="steering", by=by
     )
+    if run.against:
+        timeline.note(run, f"The verdict will be stated against {run.against}.")
     for warning in warnings:
         timeline.note(run, warning)
     audit.record(run.team, by, f"started {run}: {run.name}")
@@ -167,6 +184,12 @@ def find(team: Team, reference: str) -> Run:
             f"There is no run {reference!r}. " + (f"The newest are: {known}." if known else "None was started yet.")
         )
     return found
+
+
+def find_memory(team: Team, reference: str) -> Program:
+    """For a command that scores: an outside memory, or else as `find_program`."""
+    outside = references.find(team, reference, may_name_address=True, token=services.environment_token())
+    return outside or find_program(team, reference)
 
 
 def find_program(team: Team, reference: str) -> Program:

@@ -50,6 +50,7 @@ class _Bundle:
 
 def bundle(program: Program) -> str:
     """It leaves the team, so it names no member."""
+    program.require_source()
     models = {str(model) for model in ModelChoice.objects.filter(team=program.team_id)}
     members = [
         _Bundled(

@@ -27,6 +27,7 @@ def run_report(run: Run) -> Json:
         "reflector": run.reflector_name,
         "best": str(run.leader) if run.leader else None,
         "baseline": str(run.baseline) if run.baseline else None,
+        "against": str(run.against) if run.against else None,
         "programs": [_candidate(candidate) for candidate in candidates],
         "test": verdict and _test(verdict),
         "earlier_tests": [_test(test) for test in run.tests.filter(concluded=True).order_by("pk") if test != verdict],
@@ -60,8 +61,23 @@ def evaluation_report(evaluation: Evaluation) -> Json:
         "write": evaluation.write_cost,
         "read": evaluation.read_cost,
         "serving": evaluation.serving_costs,
+        "replayed_recalls": _replayed(evaluation),
         "error": evaluation.error or None,
     }
+
+
+def remarks(evaluation: Evaluation) -> str:
+    """What a command says beside a score."""
+    notes = [losses.describe(evaluation)]
+    if evaluation.unmetered:
+        notes.append("Its own cost is unknown.")
+    if count := _replayed(evaluation):
+        notes.append(f"Stored recalls replayed: {count:,}. If it has changed, give it another `version` option.")
+    return " ".join(filter(None, notes))
+
+
+def _replayed(evaluation: Evaluation) -> int:
+    return int(evaluation.summary.get("outside", {}).get("replayed", 0))
 
 
 def result_report(result: CaseResult) -> Json:
@@ -153,6 +169,9 @@ def _test(test: FinalTest) -> Json:
         "program": str(test.best.program),
         "against": str(test.baseline.program),
         "best_seed": test.best_seed.score,
+        "costs": {
+            role: {"read": roles[role].read_cost, "write": roles[role].write_cost} for role in ("baseline", "best")
+        },
         "references": {str(each.program): each.score for each in test.references.order_by("pk")},
         "asked": test.best.cases,
         "lost": {role: len(evaluation.lost) for role, evaluation in roles.items()},

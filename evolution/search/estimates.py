@@ -11,6 +11,8 @@ from django.db.models.functions import Length
 
 from benchmarks.evaluation.benches import MAX_PRACTICE_CASES
 from benchmarks.models import Bench, Scope
+from benchmarks.outside.kinds import KINDS
+from benchmarks.outside.references import read_chars_of, unmet_need
 from benchmarks.scorers import SCORERS
 from evolution.models import Generation, Run
 from evolution.search.cases import Cases
@@ -26,6 +28,7 @@ from mstar_runtime.analysis import (
 from mstar_runtime.chat import CHARS_A_TOKEN, Usage
 from mstar_runtime.endpoint.embedder import BATCH
 from programs.catalogue import builtin_sources
+from programs.models import Program
 from programs.stages import asked_limits
 from providers.billing.prices import price_of
 from providers.doors import concurrency_of
@@ -48,6 +51,7 @@ EMBEDDING_SECONDS = 0.5
 PASSAGE_CHARS = 450
 DATE_CHARS = 20  # what a memory adds to an episode that it shows
 TOOLKIT_CHARS = 6_000  # of the memory, in a program's own prompt
+OUTSIDE_PROMPT_CHARS = 35_000  # about that of Mem0's extraction
 FIGURES = ("calls", "tokens", "cost", "seconds")
 
 
@@ -161,6 +165,16 @@ class Load:
             total += self.embeddings(source)
         return total
 
+    def memory(self, program: Program | None) -> Work:
+        """A program or an outside memory. One on Mstar's models is taken to make a call for each episode."""
+        if program is None or not program.kind:
+            return self.program(program.source) if program else Work()
+        answers = self.answer(min(read_chars_of(program), self._bench.ceiling.read_chars))
+        asks = KINDS[program.kind].metered and not unmet_need(program, builtin_reader=False)
+        chats = asks and unmet_need(program, builtin_reader=True)
+        writes = self._call("toolkit", self._episode_chars + OUTSIDE_PROMPT_CHARS) * self.episodes * bool(chats)
+        return answers + writes + self.embeddings(builtin_sources()["vector-search"]) * asks
+
     def embeddings(self, source: str) -> Work:
         """Of the episodes and the questions, where an endpoint makes them. Each moment of a scope has its batches."""
         model = self._bench.embedder
@@ -201,6 +215,7 @@ def for_run(
     seeds: Sequence[str],
     reflector: ModelChoice | None,
     under_way: Seen | None = None,
+    baseline: Program | None = None,
 ) -> Estimate:
     """From a search whose patches change little that is paid for, to one whose patches change most of it.
 
@@ -210,7 +225,7 @@ def for_run(
     parts = cases.static, cases.test, cases.rotating[: settings.rotating], cases.confirm[: settings.confirm]
     static, test, fresh, confirm = (Load(bench, part, seen) for part in parts)
     patch = _chat(reflector, "reflect", BRIEF, settings.width, seen) if reflector else Work()
-    fixed = test.program(seeds[0]) + test.answer(0) + _references(test, settings)
+    fixed = test.program(seeds[0]) + test.answer(0) + _references(test, settings, baseline)
     fixed = sum(map(static.program, () if under_way else seeds), fixed)
     each = patch + fresh.query + fresh.answer() + fresh.embeddings(seeds[0]) * 0.3
     low = fixed * 0.8 + (each + static.answer() * 0.35) * settings.generations * (1 if reflector else 0.5)
@@ -246,37 +261,45 @@ def still_to_come(run: Run) -> Estimate | None:
     left = max((generations.count() if run.ending else run.settings.generations) - done, 0)
     settings, seeds = replace(run.settings, generations=left), [run.baseline.program.source]
     seen = Seen.by_account(run.account)
-    return for_run(run.bench, Cases.from_json(run.cases), settings, seeds, run.reflector_model, seen)
+    return for_run(run.bench, Cases.from_json(run.cases), settings, seeds, run.reflector_model, seen, run.against)
 
 
 def _testing(run: Run) -> bool:
     return bool(run.ending) and run.tests.filter(concluded=False).exists()
 
 
-def _references(test: Load, settings: Settings) -> Work:
+def _references(test: Load, settings: Settings, baseline: Program | None) -> Work:
     """They may show far more of the memory than the programs that were seen."""
     unseen = copy(test)
     unseen.seen = Seen(test.seen.replies)
-    return sum((unseen.program(builtin_sources()[name]) for name in settings.references.split(",") if name), Work())
+    known = (unseen.program(builtin_sources()[name]) for name in settings.references.split(",") if name)
+    return sum(known, unseen.memory(baseline))
 
 
-def for_programs(pairs: Sequence[tuple[Load, str]]) -> Estimate:
-    total = sum((load.program(source) for load, source in pairs), Work())
+def for_programs(pairs: Sequence[tuple[Load, str | Program]]) -> Estimate:
+    total = sum((load.program(each) if isinstance(each, str) else load.memory(each) for load, each in pairs), Work())
     return Estimate.around(total * 0.5, total)
 
 
-def final_test(load: Load, seed: str, settings: Settings, *, rules: bool) -> Work:
+def final_test(load: Load, seed: str, settings: Settings, *, rules: bool, baseline: Program | None = None) -> Work:
     """What is held back for it. Token counts are guesses, so the money has a margin."""
     best = load.extract * (not rules) + load.query + load.answer() + load.embeddings(seed)
-    need = load.program(seed) + best + load.answer(0) + _references(load, settings)
+    need = load.program(seed) + best + load.answer(0) + _references(load, settings, baseline)
     return Work(round(need.calls), cost=1.4 * (need.cost or 0))
 
 
 def least_for_a_verdict(
-    test: Load, static: Load, seeds: Sequence[str], unscored: Sequence[str], settings: Settings, *, rules: bool
+    test: Load,
+    static: Load,
+    seeds: Sequence[str],
+    unscored: Sequence[str],
+    settings: Settings,
+    *,
+    rules: bool,
+    baseline: Program | None = None,
 ) -> tuple[Work, Work]:
     """The final test, whichever of the seeds proves best; and that with the scoring of the seeds."""
-    tests = [final_test(test, seed, settings, rules=rules) for seed in seeds]
+    tests = [final_test(test, seed, settings, rules=rules, baseline=baseline) for seed in seeds]
     need = Work(max(each.calls for each in tests), cost=max(each.cost or 0 for each in tests))
     return need, sum(map(static.program, unscored), need)
 
@@ -297,6 +320,7 @@ def hold_back(run: Run) -> None:
         [each.program.source for each in seeds if not each.scored],
         run.settings,
         rules=run.reflector == Run.Reflector.RULES,
+        baseline=run.against,
     )
     calls = account.max_calls is not None and (account.held_calls or account.calls + least.calls <= account.max_calls)
     cost = account.max_cost is not None and (account.held_cost or account.cost + (least.cost or 0) <= account.max_cost)

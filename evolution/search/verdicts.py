@@ -1,8 +1,11 @@
 """A final test, in words."""
 
+from collections.abc import Mapping
+
 from benchmarks.evaluation import losses
 from evolution.models import FinalTest
 from evolution.search import budgets
+from mstar_runtime.contract import Limits
 
 
 def sentence(test: FinalTest) -> str:
@@ -26,6 +29,24 @@ def sentence(test: FinalTest) -> str:
     return f"No proven gain: {best} differs from {baseline} by {figures}."
 
 
+def side_by_side(test: FinalTest) -> list[str]:
+    """Latency and cost, where a baseline was named."""
+    pair = dict.fromkeys([test.baseline, test.best] if test.seed_id else [])
+    return [
+        f"{each.program} scores {each.score:.3f}. "
+        f"An answer: {_spend(each.read_cost)}. A write: {_spend(each.write_cost)}."
+        for each in pair
+        if each.scored
+    ]
+
+
+def _spend(each: Mapping[str, float | None] | None) -> str:
+    if not each:
+        return "not measured"
+    price = "cost unknown" if each["cost"] is None else f"${1_000 * each['cost']:,.2f} for a thousand"
+    return f"{each['seconds']:.2f} s, {price}"
+
+
 def reuse_warning(test: FinalTest) -> str:
     return f"Test set used {test.uses} times. Each further use makes a chance gain likelier." if test.uses > 1 else ""
 
@@ -39,7 +60,12 @@ def warnings(test: FinalTest) -> list[str]:
     ]
     if test.best != test.baseline and (test.best.lost or test.baseline.lost):
         lost.append("The difference is over the cases that both completed. Its interval allows for zeros on lost ones.")
-    return list(filter(None, [_exposure(test), *lost, _retirement(test), _over_budget(test), reuse_warning(test)]))
+    return list(
+        filter(
+            None,
+            [_exposure(test), *lost, _unequal_limits(test), _retirement(test), _over_budget(test), reuse_warning(test)],
+        )
+    )
 
 
 def _exposure(test: FinalTest) -> str:
@@ -51,6 +77,15 @@ def _exposure(test: FinalTest) -> str:
     if test.left_out:
         return f"{test.left_out} of the sealed cases had been open in this team, and the test left them out."
     return ""
+
+
+def _unequal_limits(test: FinalTest) -> str:
+    best, baseline = (
+        each.summary.get("limits", {}).get("read_chars", Limits.read_chars) for each in (test.best, test.baseline)
+    )
+    if not (test.baseline.program.kind and test.baseline.scored and best > baseline):
+        return ""
+    return f"{test.best.program} may show {best:,} characters, and {test.baseline.program} was held to {baseline:,}."
 
 
 def _retirement(test: FinalTest) -> str:

@@ -32,7 +32,7 @@ def index(request: HttpRequest) -> HttpResponse:
 
 @require_http_methods(["GET", "POST"])
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
-    program = access.find(request, Program.objects.all(), access.role_for(request), pk=pk)
+    program = access.find(request, Program.objects.filter(kind=""), access.role_for(request), pk=pk)
     if request.method == "POST":
         with refusals_shown(request):
             if error := approvals.approve_and_try(program, access.person(request)).error:

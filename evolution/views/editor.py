@@ -36,7 +36,7 @@ def edit_patch(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_http_methods(["GET", "POST"])
 def write_child(request: HttpRequest, pk: int) -> HttpResponse:
-    program = access.find(request, Program.objects.all(), Role.MEMBER, pk=pk)
+    program = access.find(request, Program.objects.filter(kind=""), Role.MEMBER, pk=pk)
     runs = Run.objects.filter(team=program.team, candidates__program=program).distinct()
     return _editor(
         request, Desk(program, get_object_or_404(runs, pk=number(request.GET["run"])) if "run" in request.GET else None)

@@ -7,6 +7,7 @@ from django.http import HttpRequest
 
 from benchmarks.data import datasets
 from benchmarks.formats import SAMPLE
+from benchmarks.outside import references
 from evolution.control import comparisons, runs
 from evolution.settings import LIVE, MAX_TEXT, OPTIONS, PRESETS, TYPES, Settings
 from mstar_runtime.text import clean_lines
@@ -26,7 +27,7 @@ ROLES = ("agent", "reflector", "judge", "embedder")
 def team_and_programs(request: HttpRequest, parameter: str) -> tuple[Team, list[Program]]:
     """The programs that a link names settle the team. None is dropped in silence."""
     wanted = dict.fromkeys(numbers(request.GET.getlist(parameter)))
-    programs = [access.find(request, Program.objects.all(), Role.MEMBER, pk=pk) for pk in list(wanted)[:100]]
+    programs = [access.find(request, Program.objects.filter(kind=""), Role.MEMBER, pk=pk) for pk in list(wanted)[:100]]
     if len({program.team_id for program in programs}) > 1:
         raise Refused("These programs are of different teams. Move one over as a bundle.")
     return access.current_team(request, Role.MEMBER), programs
@@ -87,6 +88,10 @@ def program_choices(team: Team, also: Sequence[Program] = ()) -> list[tuple[str,
     return [(str(program.pk), label) for program, label in catalogue.shelf(team, also).items()]
 
 
+def memory_choices(team: Team) -> list[tuple[str, str]]:
+    return [(str(program.pk), f"{program} (outside)") for program in references.shelf(team)]
+
+
 class SteeringForm(forms.Form):
     """What can also change during a run."""
 
@@ -103,7 +108,7 @@ class ChangeSteeringForm(MergingForm, SteeringForm):
 
 class RunForm(CastForm, CapsForm, SteeringForm):
     OFFERED = OPTIONS
-    SHORT = ("dataset", "preset", "agent", "reflector", "review", "max_cost")
+    SHORT = ("dataset", "preset", "agent", "reflector", "baseline", "review", "max_cost")
 
     dataset = forms.ChoiceField()
     preset = forms.ChoiceField(
@@ -111,6 +116,7 @@ class RunForm(CastForm, CapsForm, SteeringForm):
         choices=[(n, f"{n} ({p.generations} generations)") for n, p in PRESETS.items()],
     )
     reflector = forms.ChoiceField(required=False)
+    baseline = forms.ChoiceField(required=False, help_text="The verdict is stated against it.")
     name = forms.CharField(required=False, max_length=200)
     seeds = forms.MultipleChoiceField(
         required=False, widget=forms.CheckboxSelectMultiple, help_text="None means the usual ones."
@@ -122,8 +128,16 @@ class RunForm(CastForm, CapsForm, SteeringForm):
         )
         self.set_choices("dataset", dataset_choices(team, initial.get("dataset", "")))
         self.set_choices("seeds", program_choices(team, seeds))
+        self._offer_baselines(initial.get("baseline"), seeds)
         self.offer("reflector", [("", "Rule-based (free)"), ("external", "External: you or your assistant")])
         flag_withdrawn(self)
+
+    def _offer_baselines(self, chosen: Program | None, seeds: Sequence[Program]) -> None:
+        choices = dict([("", "The best seed"), *memory_choices(self.team), *program_choices(self.team, seeds)])
+        if chosen:
+            choices.setdefault(str(chosen.pk), str(chosen))
+        self.initial["baseline"] = str(chosen.pk) if chosen else ""
+        self.set_choices("baseline", list(choices.items()))
 
     def short(self) -> list[forms.BoundField]:
         return [self[name] for name in self.SHORT]
@@ -140,7 +154,14 @@ class RunForm(CastForm, CapsForm, SteeringForm):
         seeds = list(Program.objects.filter(team=self.team, pk__in=data.get("seeds", ())).order_by("pk"))
         dataset = datasets.find_stored(self.team, data["dataset"])
         return runs.RunPlan(
-            dataset, settings, self.cast(), data["reflector"] == "external", self.caps(), seeds, data["name"]
+            dataset,
+            settings,
+            self.cast(),
+            data["reflector"] == "external",
+            self.caps(),
+            seeds,
+            data["name"],
+            baseline=Program.objects.filter(team=self.team, pk=number(data["baseline"])).first(),
         )
 
 
@@ -164,7 +185,7 @@ class ComparisonForm(CastForm, CapsForm):
             team, data, initial={"programs": [str(p.pk) for p in programs], "datasets": [dataset or choices[0][0]]}
         )
         self.set_choices("datasets", choices)
-        self.set_choices("programs", program_choices(team, programs))
+        self.set_choices("programs", [*memory_choices(team), *program_choices(team, programs)])
 
     def plan(self) -> comparisons.ComparisonPlan:
         data = self.cleaned_data

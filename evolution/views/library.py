@@ -35,7 +35,7 @@ def index(request: HttpRequest) -> HttpResponse:
         p for p in catalogue.builtins(team) if words.lower() in f"{p.name} {p.source.partition('from ')[0]}".lower()
     ]
     others = Program.objects.filter(
-        Q(name__icontains=words) | Q(title__icontains=words), team=team, builtin=False, scratch=False
+        Q(name__icontains=words) | Q(title__icontains=words), team=team, builtin=False, scratch=False, kind=""
     )
     if kind or not words:
         others = others.filter(evolved=kind == "evolved")
@@ -51,7 +51,9 @@ def index(request: HttpRequest) -> HttpResponse:
 
 @require_GET
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
-    program = _program(request, pk)
+    program = access.find(request, Program.objects.all(), pk=pk)
+    if program.kind:
+        return _outside(request, program)
     context = {
         "program": program,
         "facts": facts_of(program.source),
@@ -72,7 +74,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
 def pair(request: HttpRequest, pk: int) -> HttpResponse:
     new, named = _program(request, pk), request.GET.get("with", "")
     old = (
-        access.find(request, Program.objects.filter(team=new.team_id), pk=number(named))
+        access.find(request, Program.objects.filter(team=new.team_id, kind=""), pk=number(named))
         if number(named)
         else catalogue.find_stored(new.team, named)
     )
@@ -157,7 +159,15 @@ def unbundle(request: HttpRequest) -> HttpResponse:
 
 
 def _program(request: HttpRequest, pk: int, role: Role = Role.VIEWER) -> Program:
-    return access.find(request, Program.objects.all(), role, pk=pk)
+    program = access.find(request, Program.objects.all(), role, pk=pk)
+    program.require_source()
+    return program
+
+
+def _outside(request: HttpRequest, program: Program) -> HttpResponse:
+    same = {"team": program.team_id, "program__name": program.name, "program__kind": program.kind}
+    scored = EVALUATIONS.filter(**same, status=Evaluation.Status.SCORED).order_by("-pk")[:30]
+    return render(request, "programs/outside.html", {"program": program, "evaluations": scored})
 
 
 def _entry_as_shown(request: HttpRequest, pk: int) -> Entry:

@@ -9,9 +9,11 @@ from typing import Any
 
 from django.template.loader import render_to_string
 
+from benchmarks.outside import references
 from evolution.library import sharing
 from evolution.library.scores import scores_of
 from evolution.models import Run, Share
+from evolution.search import verdicts
 from evolution.views import changes, charts, gain_plot
 from evolution.views.lineage import Lineage
 from evolution.views.runs import headline
@@ -46,7 +48,10 @@ def report(subject: Program | Run, choices: Choices) -> Context:
     if (test := context["test"]) is None:
         chart = charts.chart([Lineage(subject).series(links=False)], "generation")
         return context | _of_leader(subject, choices) | {"chart": chart}
-    context |= verdict_details(subject)
+    if test.baseline.program.kind:
+        test.baseline.program.name = references.public_name(test.baseline.program)
+        context |= {"sentence": verdicts.sentence(test), "warnings": verdicts.warnings(test)}
+    context |= verdict_details(subject, test)
     if not choices.with_text:
         numbered = [replace(each, name=f"Category {n}") for n, each in enumerate(context["categories"], 1)]
         context |= {"categories": numbered, "plot": gain_plot.plot(test, numbered)}

@@ -38,7 +38,7 @@ class ChoicesForm(TrafficForm):
 
 @require_http_methods(["GET", "POST"])
 def share_program(request: HttpRequest, pk: int) -> HttpResponse:
-    return _manage(request, access.find(request, Program.objects.all(), Role.MEMBER, pk=pk))
+    return _manage(request, access.find(request, Program.objects.filter(kind=""), Role.MEMBER, pk=pk))
 
 
 @require_http_methods(["GET", "POST"])

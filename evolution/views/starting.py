@@ -6,6 +6,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods
 
+from benchmarks.outside import references
 from evolution.control import forks, runs
 from evolution.models import Run
 from evolution.settings import PRESETS
@@ -20,7 +21,11 @@ from teams.pages import number, refusals_on
 @require_http_methods(["GET", "POST"])
 def new(request: HttpRequest) -> HttpResponse:
     team, seeds = team_and_programs(request, "seed")
-    initial = {name: request.GET[name] for name in ("dataset", "agent", "judge", "embedder") if name in request.GET}
+    initial: dict[str, Any] = {
+        name: request.GET[name] for name in ("dataset", "agent", "judge", "embedder") if name in request.GET
+    }
+    if named := request.GET.get("baseline"):
+        initial["baseline"] = references.find_offered(team, named)
     form = RunForm(team, request.POST or None, initial, seeds)
     if request.headers.get("HX-Request"):
         return _estimate(request, form, [])
@@ -56,6 +61,7 @@ def _settings_of(run: Run) -> dict[str, Any]:
         "name": f"Fork of {run.name}"[:200],
         "dataset": f"{bench.dataset.name}@{bench.dataset.version}",
         "reflector": "external" if run.reflector == Run.Reflector.EXTERNAL else run.reflector_model_id,
+        "baseline": run.against,
         "max_cost": run.account.max_cost,
         "max_calls": run.account.max_calls,
         **{role: getattr(bench, f"{role}_id") for role in ("agent", "judge", "embedder")},

@@ -42,6 +42,7 @@ class Cost:
     write_seconds: float | None
     tokens: int | None  # in a month
     dollars: float | None  # in a month; None where a price is unknown
+    unmetered: bool = False  # an outside memory whose own calls Mstar cannot see
 
 
 @dataclass(frozen=True)
@@ -78,4 +79,5 @@ def _cost(evaluation: Evaluation, traffic: Traffic) -> Cost:
         write.get("seconds"),
         None if tokens is None else round(tokens),
         monthly("cost"),
+        evaluation.unmetered,
     )

@@ -7,7 +7,7 @@ from django.views.decorators.http import require_GET
 
 from benchmarks.data import exposure
 from evolution.control import retrying
-from evolution.models import Run
+from evolution.models import FinalTest, Run
 from evolution.search import testing, verdicts
 from evolution.views import changes, gain_plot, shifts, traffic
 from evolution.views.runs import RUNS, headline
@@ -39,8 +39,8 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "evolution/verdict.html", context | verdict_details(run))
 
 
-def verdict_details(run: Run) -> dict[str, Any]:
-    if (test := run.last_test) is None:
+def verdict_details(run: Run, test: FinalTest | None = None) -> dict[str, Any]:
+    if (test := test or run.last_test) is None:
         return {}
     tested = run.candidates.filter(program__in=[each.program_id for each in test.evaluations])
     scores = dict(tested.values_list("program", "evaluation__score"))

@@ -28,7 +28,7 @@ def write_body(settings: EndpointSettings, request: Request, known: Set[str]) ->
 
 
 def _chat_body(settings: EndpointSettings, request: Request, known: Set[str]) -> dict[str, Any]:
-    body: dict[str, Any] = {"messages": [_chat_message(each) for each in _messages(request, known)]}
+    body: dict[str, Any] = {"messages": [chat_message(each) for each in _messages(request, known)]}
     if request.tools:
         body["tools"] = [{"type": "function", "function": asdict(tool)} for tool in request.tools]
     body[_limit_name(settings, known)] = request.max_tokens or settings.limit
@@ -52,7 +52,7 @@ def _responses_body(settings: EndpointSettings, request: Request, known: Set[str
     return body
 
 
-def _chat_message(message: Message) -> dict[str, Any]:
+def chat_message(message: Message) -> dict[str, Any]:
     tools = {"tool_calls": [_chat_call(call) for call in message.tool_calls], "tool_call_id": message.tool_call_id}
     content = message.content or (None if message.tool_calls else "")
     return {"role": message.role, "content": content} | {name: value for name, value in tools.items() if value}

@@ -10,8 +10,11 @@ from ninja import Schema
 from ninja.security import HttpBearer
 from pydantic import AfterValidator, ConfigDict, Field
 
+from benchmarks.outside import references
 from mstar_runtime.chat import BUILTIN_EMBEDDERS
 from mstar_runtime.text import clean
+from programs import catalogue
+from programs.models import Program
 from providers.billing.caps import Caps
 from providers.choices import Cast, builtin_embedder, builtin_reader
 from providers.connections import offered
@@ -65,6 +68,13 @@ def caller(request: HttpRequest) -> Membership:
 
 def own(request: HttpRequest, rows: QuerySet[Row], pk: int) -> Row:
     return get_object_or_404(rows, team=caller(request).team, pk=pk)
+
+
+def memory_named(request: HttpRequest, reference: str) -> Program:
+    """A stored program or an outside memory."""
+    member = caller(request)
+    outside = references.find(member.team, reference, may_name_address=member.role >= Role.ADMIN)
+    return outside or catalogue.find_stored(member.team, reference)
 
 
 def _model(request: HttpRequest, reference: str | None) -> ModelChoice | None:

@@ -9,9 +9,8 @@ from benchmarks.models import Evaluation
 from evolution.control import comparisons, retrying
 from evolution.models import Comparison
 from evolution.reporting import reports
-from mstar_site.api.access import Id, Json, Models, Text, caller, own
+from mstar_site.api.access import Id, Json, Models, Text, caller, memory_named, own
 from mstar_site.api.paging import Page, Paging
-from programs import catalogue
 
 router = Router()
 
@@ -74,7 +73,7 @@ def list_results(request: HttpRequest, pk: Id, paging: Query[Paging]) -> Page:
 
 def _plan(request: HttpRequest, given: NewComparison) -> comparisons.ComparisonPlan:
     team = caller(request).team
-    programs = [catalogue.find_stored(team, name) for name in given.programs]
+    programs = [memory_named(request, name) for name in given.programs]
     chosen = [datasets.find_stored(team, name) for name in given.datasets]
     return comparisons.ComparisonPlan(
         programs, chosen, given.cast(request), given.split, given.cases, given.caps(), given.attempts, given.name

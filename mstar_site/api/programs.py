@@ -29,11 +29,11 @@ class Publication(Body):
 
 @router.get("/programs")
 def list_programs(request: HttpRequest, paging: Query[Paging], name: Text = "") -> Page:
-    """`name` finds one as the commands do: `mem0`, `r3-g7`, or `support@production`."""
+    """`name` finds one as the commands do: `hybrid-search`, `r3-g7`, or `support@production`."""
     team = caller(request).team
     wanted = {"pk": catalogue.find_stored(team, name).pk} if name else {}
     catalogue.builtins(team)
-    return paging.of(Program.objects.filter(team=team, scratch=False, **wanted).order_by("pk"), _report)
+    return paging.of(Program.objects.filter(team=team, scratch=False, kind="", **wanted).order_by("pk"), _report)
 
 
 @router.post("/programs", response={201: Json})
@@ -45,7 +45,7 @@ def add_program(request: HttpRequest, given: NewProgram) -> Status[Json]:
 
 @router.get("/programs/{pk}")
 def get_program(request: HttpRequest, pk: Id) -> Json:
-    program = own(request, Program.objects.all(), pk)
+    program = own(request, Program.objects.filter(kind=""), pk)
     scores = [asdict(score) for score in scores_of(program)]
     return _report(program) | {"source": program.source, "scores": scores, "reported_scores": program.reported}
 
@@ -54,20 +54,22 @@ def get_program(request: HttpRequest, pk: Id) -> Json:
 def export_program(request: HttpRequest, pk: Id, name: Text = export.DEFAULT_NAME) -> HttpResponse:
     """A zip file that pip can install. Its source may quote your data, as its NOTICE.txt says."""
     return download(
-        export.zipped(packages.package(own(request, Program.objects.all(), pk), name)), "package.zip", "application/zip"
+        export.zipped(packages.package(own(request, Program.objects.filter(kind=""), pk), name)),
+        "package.zip",
+        "application/zip",
     )
 
 
 @router.get("/programs/{pk}/bundle", response={200: Json})
 def bundle_program(request: HttpRequest, pk: Id) -> HttpResponse:
     """Its sources and titles may quote your data, as its `warning` says."""
-    return HttpResponse(bundles.bundle(own(request, Program.objects.all(), pk)), "application/json")
+    return HttpResponse(bundles.bundle(own(request, Program.objects.filter(kind=""), pk)), "application/json")
 
 
 @router.post("/programs/{pk}/publication", response={201: Json})
 def publish_program(request: HttpRequest, pk: Id, given: Publication) -> Status[Json]:
     """Publishing it again under the same name only moves the label."""
-    program = own(request, Program.objects.all(), pk)
+    program = own(request, Program.objects.filter(kind=""), pk)
     version = publishing.publish(
         program, given.name, caller(request).user, given.description, production=given.production
     )
@@ -80,7 +82,7 @@ def approve_program(request: HttpRequest, pk: Id) -> Json:
 
     `error` is that of the trial run, which follows the approval.
     """
-    program = own(request, Program.objects.all(), pk)
+    program = own(request, Program.objects.filter(kind=""), pk)
     error = approvals.approve_and_try(program, caller(request).user).error
     return _report(program) | {"error": error or None}
 
@@ -88,7 +90,7 @@ def approve_program(request: HttpRequest, pk: Id) -> Json:
 @router.post("/programs/{pk}/withdrawal")
 def withdraw_approval(request: HttpRequest, pk: Id) -> Json:
     """Ends its approval, and that of what Mstar's rules made from it."""
-    program = own(request, Program.objects.all(), pk)
+    program = own(request, Program.objects.filter(kind=""), pk)
     approvals.withdraw(sha256_of(program.source), caller(request).user)
     return _report(program)
 

@@ -12,7 +12,7 @@ from evolution.control import deletion, forks, reviews, runs, steering
 from evolution.models import Candidate, Event, Run
 from evolution.reporting import reports
 from evolution.settings import LIVE, OPTIONS, TYPES, Settings
-from mstar_site.api.access import Body, Id, Json, Models, Text, caller, own
+from mstar_site.api.access import Body, Id, Json, Models, Text, caller, memory_named, own
 from mstar_site.api.paging import Page, Paging
 from programs import catalogue
 from providers.billing.caps import Caps
@@ -52,6 +52,7 @@ class NewRun(RunSettings):
     dataset: Text
     preset: Literal["quick", "default", "paper"] = "default"
     seeds: list[Text] = []
+    baseline: Text | None = None  # a program or an outside memory; None is the best seed
 
 
 class Fork(RunSettings):
@@ -191,7 +192,14 @@ def _plan(request: HttpRequest, given: NewRun) -> runs.RunPlan:
     seeds = [catalogue.find_stored(team, name) for name in given.seeds]
     settings, dataset = Settings.of(given.preset, **given.changes()), datasets.find_stored(team, given.dataset)
     return runs.RunPlan(
-        dataset, settings, given.players(request), given.reflector == "external", given.caps(), seeds, given.name
+        dataset,
+        settings,
+        given.players(request),
+        given.reflector == "external",
+        given.caps(),
+        seeds,
+        given.name,
+        baseline=memory_named(request, given.baseline) if given.baseline else None,
     )
 
 
@@ -205,7 +213,15 @@ def _fork_plan(request: HttpRequest, source: Run, given: Fork) -> runs.RunPlan:
     caps = (
         given.caps() if {"max_cost", "max_calls"} & named else Caps(source.account.max_cost, source.account.max_calls)
     )
-    return runs.RunPlan(dataset, source.settings.changed(**given.changes()), cast, external, caps, name=given.name)
+    return runs.RunPlan(
+        dataset,
+        source.settings.changed(**given.changes()),
+        cast,
+        external,
+        caps,
+        name=given.name,
+        baseline=source.against,
+    )
 
 
 def _event(event: Event) -> Json:

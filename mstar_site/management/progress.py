@@ -4,12 +4,14 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from django.db import Error as DatabaseError
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+from benchmarks.outside import scopes
 from mstar_runtime.sandbox import warm_up
 from mstar_site.celery import start_worker
 from workers import jobs
@@ -39,6 +41,8 @@ def own_worker() -> Iterator[Runner]:
         yield worker
     finally:
         worker.stop()
+        with suppress(DatabaseError):  # the next command or the server then deletes them
+            scopes.sweep(scopes.left_over())
 
 
 def work(worker: Runner, lanes: Sequence[Lane], look: Callable[[], WorkStatus]) -> None:

@@ -17,6 +17,7 @@ from django.db import IntegrityError, connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from mstar_site.operations import startup
+from programs.models import MemoryService
 from providers import keys
 from providers.models import Connection
 from teams.errors import Refused
@@ -147,5 +148,8 @@ def _settle_in(secret_key: str) -> None:
     Worker.objects.all().delete()
     for each in Connection.objects.exclude(encrypted_key=""):
         Connection.objects.filter(pk=each.pk).update(encrypted_key=keys.reencrypted(each.encrypted_key, secret_key))
+    for service in MemoryService.objects.exclude(encrypted_token=""):
+        token = keys.reencrypted(service.encrypted_token, secret_key)
+        MemoryService.objects.filter(pk=service.pk).update(encrypted_token=token)
     for team in Team.objects.exclude(encrypted_webhook=""):
         Team.objects.filter(pk=team.pk).update(encrypted_webhook=keys.reencrypted(team.encrypted_webhook, secret_key))

@@ -90,6 +90,8 @@ def dollars(value: float | str | None) -> str:
 def unit_cost(cost: Mapping[str, float | None] | None) -> str:
     if not cost:
         return DASH
+    if cost["calls"] is None:
+        return "cost unknown"
     if not cost["calls"]:
         return "no call"
     return (

@@ -34,7 +34,9 @@ class Migration(migrations.Migration):
                 ("removed", models.BooleanField(default=False)),
                 (
                     "team",
-                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"),
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="memory_services", to="teams.team"
+                    ),
                 ),
             ],
             options={

@@ -31,7 +31,8 @@ def index(request: HttpRequest) -> HttpResponse:
         (each, [m for m in models if m.connection_id == each.pk])
         for each in Connection.objects.filter(team=team).order_by("pk")
     ]
-    return render(request, "providers/index.html", {"rows": rows, "presets": PRESETS})
+    services = team.memory_services.filter(removed=False).order_by("pk")
+    return render(request, "providers/index.html", {"rows": rows, "presets": PRESETS, "memory_services": services})
 
 
 @require_http_methods(["GET", "POST"])

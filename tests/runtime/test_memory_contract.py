@@ -1,6 +1,7 @@
 """What every `MemorySystem` must do, alone and under evaluation."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from datetime import datetime
 from types import SimpleNamespace
 
@@ -8,6 +9,8 @@ import pytest
 
 from benchmarks.evaluation.attempts import Task
 from benchmarks.evaluation.stream import Stream
+from benchmarks.outside.kinds import KINDS
+from benchmarks.outside.kinds.base import Place
 from benchmarks.records import CaseRecord
 from benchmarks.scorers import SCORERS
 from mstar_runtime.calls.call_store import NoStore
@@ -17,6 +20,8 @@ from mstar_runtime.contract import Episode, Limits, Outcome
 from mstar_runtime.door import Door
 from mstar_runtime.errors import Unavailable
 from mstar_runtime.memory import Memory, MemorySystem, Models, ProgramMemory, Recall, Written
+from tests.runtime.server.libraries import need_library
+from tests.scripted.memory_service import ScriptedMemory
 from tests.scripted.models import LEAN, read_off
 from tests.scripted.server import Call
 
@@ -64,12 +69,40 @@ def send(request):
 
 BACKEND = SimpleNamespace(identity="scripted", max_tokens=100, send=send)
 MODELS = Models.behind(Door(BACKEND, NoStore(), Throttle(2)), None, builtin=False, concurrency=2)
-SYSTEMS = {"program": lambda: ProgramMemory(PROGRAM, MODELS), "dict": lambda: DictMemory(MODELS)}
+FAULTS = {"": (400, {"error": {"message": "no text"}}), "remote": (403, {"error": {"message": "It is down."}})}
 
 
-@pytest.fixture(params=SYSTEMS)
+class Embedder:
+    """It fails as the others do. Its vectors are all alike, so Mem0 finds all that it holds."""
+
+    def embed(self, texts):
+        if "remote" in texts:
+            raise Unavailable("The provider is down.")
+        return [[1.0, 0.0] for _ in texts]
+
+
+def served(stack):
+    service = stack.enter_context(ScriptedMemory())
+    service.fault = lambda request: FAULTS.get(request.body.get("text"))
+    return KINDS["http"].open(Place("scope", address=service.url), MODELS)
+
+
+def mem0(stack):
+    need_library("mem0")
+    return KINDS["mem0ai"].open(Place("scope", {"infer": False, "top_k": 20}), replace(MODELS, embedder=Embedder()))
+
+
+SYSTEMS = {
+    "program": lambda stack: ProgramMemory(PROGRAM, MODELS),
+    "dict": lambda stack: DictMemory(MODELS),
+    "service": served,
+    "mem0": mem0,
+}
+
+
+@pytest.fixture(params=["program", "dict", "service", pytest.param("mem0", marks=pytest.mark.servers)])
 def system(request):
-    with closing(SYSTEMS[request.param]()) as system:
+    with ExitStack() as stack, closing(SYSTEMS[request.param](stack)) as system:
         yield system
 
 
@@ -83,7 +116,7 @@ def test_each_episode_gets_a_result_in_order(system):
 
 def test_each_question_gets_what_was_written(system):
     system.write([KETTLE])
-    assert [recall.outcome.text for recall in system.recall(["Where?", "What?"])] == [KETTLE.text] * 2
+    assert [recall.outcome.text.endswith(KETTLE.text) for recall in system.recall(["Where?", "What?"])] == [True] * 2
 
 
 def test_nothing_in_gives_nothing_out(system):

@@ -1,7 +1,6 @@
 import argparse
 
 from benchmarks.data import datasets
-from benchmarks.evaluation import losses
 from evolution.control import comparisons, runs
 from evolution.reporting import reports
 from mstar_site import wording
@@ -16,14 +15,17 @@ class Command(MstarCommand):
 
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
-            "programs", nargs="*", metavar="PROGRAM", help="files or stored names; all built-in ones if none"
+            "programs",
+            nargs="*",
+            metavar="PROGRAM",
+            help="files, stored names or outside memories; all built-in ones if none",
         )
         parser.add_argument("--dataset", required=True, action="append", metavar="D", help="give it again for more")
         scoring.add_arguments(parser, cases=comparisons.DEFAULT_CASES)
 
     def run(self, options: argparse.Namespace) -> Result:
         team = self.team
-        programs = [runs.find_program(team, name) for name in options.programs or catalogue.builtin_sources()]
+        programs = [runs.find_memory(team, name) for name in options.programs or catalogue.builtin_sources()]
         for program in (program for program in programs if not program.pk):
             require_valid(program)
         plan = scoring.plan_from(options, programs, [datasets.find(team, name) for name in options.dataset])
@@ -48,5 +50,5 @@ def _line(place: comparisons.Place) -> str:
     limits = "".join(f"  {name}={value:,}" for name, value in row.summary["limits"].items())
     return (
         f"  {row.program!s:<24}{row.score:.3f} ({row.low:.3f} to {row.high:.3f}) on {row.measured} "
-        f"cases{recall}{limits}  {losses.describe(row)}"
+        f"cases{recall}{limits}  {reports.remarks(row)}"
     ).rstrip()

@@ -3,7 +3,6 @@ from dataclasses import replace
 
 from benchmarks import claims
 from benchmarks.data import datasets
-from benchmarks.evaluation import losses
 from benchmarks.models import Evaluation
 from evolution.control import runs
 from evolution.reporting import reports
@@ -21,7 +20,7 @@ class Command(MstarCommand):
     blank = {"status": None, "score": None, "cases": 0, "measured": 0, "calls": {"sent": 0, "cached": 0}, "error": None}
 
     def arguments(self, parser: argparse.ArgumentParser) -> None:
-        parser.add_argument("program", metavar="PROGRAM", help="a file or a stored name")
+        parser.add_argument("program", metavar="PROGRAM", help="a file, a stored name, or an outside memory")
         parser.add_argument("--dataset", required=True, metavar="D", help="a stored name, a path, or sample")
         scoring.add_arguments(parser, cases=None)
         parser.add_argument("--fail-under", type=float, metavar="X", help="exit with 4 if the score is under X")
@@ -33,16 +32,16 @@ class Command(MstarCommand):
         if options.fail_under is not None and not 0 <= options.fail_under <= 1:
             self.parser.error("--fail-under takes a score from 0 to 1")
         team = self.team
-        programs = [runs.find_program(team, name) for name in filter(None, [options.program, options.against])]
+        programs = [runs.find_memory(team, name) for name in filter(None, [options.program, options.against])]
         for program in programs:
-            if error := vet(program.source).error:
+            if not program.kind and (error := vet(program.source).error):
                 return Result(f"{program} is invalid: {error}", {"status": "invalid", "error": error}, REFUSED)
         programs = [catalogue.keep(program) for program in programs]
         plan = scoring.plan_from(options, programs, [datasets.find(team, options.dataset)])
         if options.estimate:
             return scoring.estimate(plan)
         comparison = scoring.perform(plan)
-        own, *other = (comparison.evaluations.get(program=program) for program in programs)
+        own, *other = (comparison.evaluations.get(program=program) for program in plan.entrants())
         data = reports.evaluation_report(own) | {
             "calls": reports.calls_of(comparison.account),
             "cost": reports.cost_of(comparison.account),
@@ -64,7 +63,7 @@ def _line(evaluation: Evaluation) -> str:
     interval = f"95% interval {evaluation.low:.3f} to {evaluation.high:.3f}"
     return (
         f"{evaluation}: {evaluation.score:.3f} ({interval}), {evaluation.measured} of {evaluation.cases} "
-        f"cases, with {evaluation.bench.agent}. {losses.describe(evaluation)}"
+        f"cases, with {evaluation.bench.agent}. {reports.remarks(evaluation)}"
     ).strip()
 
 
@@ -78,7 +77,7 @@ def _against(result: Result, own: Evaluation, other: Evaluation) -> Result:
         return Result(f"{result.text}\n{_line(other)}", result.data | {"error": _line(other)}, UNFINISHED)
     text = (
         f"{result.text}\nAgainst {other.program}: "
-        f"{found.mean:+.3f} (95% interval {found.low:+.3f} to {found.high:+.3f}). {losses.describe(other)}"
+        f"{found.mean:+.3f} (95% interval {found.low:+.3f} to {found.high:+.3f}). {reports.remarks(other)}"
     ).strip()
     against = {
         "program": str(other.program),

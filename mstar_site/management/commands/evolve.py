@@ -7,6 +7,7 @@ from django.db import transaction
 
 from benchmarks.data import datasets
 from benchmarks.evaluation import losses
+from benchmarks.outside import services
 from evolution.control import retrying, reviews, runs, steering
 from evolution.models import Generation, Run
 from evolution.reporting import reports
@@ -47,6 +48,9 @@ class Command(MstarCommand):
             metavar="PROGRAM",
             help="a seed; give it again for more",
         )
+        parser.add_argument(
+            "--baseline", metavar="MEMORY", help="what the verdict is stated against; default: the best seed"
+        )
         parser.add_argument("--retry-lost", action="store_true", help="with --resume: try its lost cases again")
         parser.add_argument("--name", default="")
         for name in OPTIONS:
@@ -62,9 +66,11 @@ class Command(MstarCommand):
             self.stderr.write(warning)
         if plan and options.estimate:
             return _estimate(plan)
+        if plan:
+            plan.reach_baseline()
         with own_worker() as worker:
             with transaction.atomic():
-                run = runs.start(plan) if plan else self._resume(options)
+                run = runs.start(plan, reached=True) if plan else self._resume(options)
                 jobs.hold(run.lane, worker.row)
             try:
                 work(worker, [run.lane], _Watcher(run, from_start=bool(plan)).look)
@@ -77,7 +83,7 @@ class Command(MstarCommand):
         return Result(_summary(run), reports.run_report(run), DONE if done else UNFINISHED)
 
     def _check_resumable(self, options: argparse.Namespace) -> None:
-        fixed = [*({*SETTINGS} - {*LIVE, "generations"}), "preset"]
+        fixed = [*({*SETTINGS} - {*LIVE, "generations"}), "preset", "baseline"]
         given = [name for name in sorted(fixed) if getattr(options, name) is not None] + ["estimate"] * options.estimate
         if given:
             self.parser.error(f"--{given[0].replace('_', '-')} does not go with --resume")
@@ -86,8 +92,9 @@ class Command(MstarCommand):
         team = self.team
         settings = Settings.of(options.preset or "default", **{name: getattr(options, name) for name in SETTINGS})
         seeds = [runs.find_program(team, name) for name in options.seeds]
-        for seed in seeds:
-            require_valid(seed)
+        baseline = None if options.baseline is None else runs.find_memory(team, options.baseline)
+        for program in [*seeds, *([baseline] if baseline and not baseline.kind else [])]:
+            require_valid(program)
         cast, caps = cast_from_environment(team), Caps(options.max_cost, options.max_calls)
         cast = replace(cast, reflector=None) if options.reflector else cast
         return runs.RunPlan(
@@ -98,11 +105,14 @@ class Command(MstarCommand):
             caps,
             seeds,
             options.name,
+            baseline=baseline,
         )
 
     def _resume(self, options: argparse.Namespace) -> Run:
         run = runs.find(self.team, options.resume)
         account = run.account
+        if run.against and run.against.service:
+            services.follow(run.against.service, services.environment_token())
         if not run.ended:
             steering.recast(run, followed(run.cast, rename=run.baseline is None), ACTOR)
             self._note_unfollowed(run, options)
@@ -191,7 +201,7 @@ def _summary(run: Run) -> str:
     if not run.verdict and (earlier := run.last_test):
         lines.append(f"Before the search went on: {verdicts.sentence(earlier)}")
     if test := run.verdict:
-        lines += [verdicts.sentence(test), *verdicts.warnings(test)]
+        lines += [verdicts.sentence(test), *verdicts.warnings(test), *verdicts.side_by_side(test)]
         lines += (f"On the same cases, {e.program} scores {e.score:.3f}." for e in test.references.all() if e.scored)
         if test.proven and not run.retrying:
             lines.append(f"Ship it with `mstar export {test.best.program} --to DIR`.")

@@ -2,6 +2,7 @@
 
 from benchmarks.data import drafting, uploads
 from benchmarks.evaluation import inspections
+from benchmarks.outside import services
 from evolution.control import comments, reviews, steering
 from evolution.library import playground, sharing
 from evolution.models import Comparison, Patch
@@ -56,6 +57,7 @@ def furnish(world):
         "results": result.pk,
         "comparisons": Comparison.objects.get(team=world.team).pk,
         "connections": world.connection.pk,
+        "memories": services.add(world.team, "production", world.server.url, "", owner).pk,
         "models": world.agent.pk,
         "uploads": uploads.receive(world.team, owner, [("a.csv", f"text\n{MARKUP}".encode())]).pk,
         "draftings": drafts.pk,

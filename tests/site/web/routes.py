@@ -35,11 +35,12 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
         "use_tool approve_program withdraw_approval "
     ),
     (MEMBER, None): "shares",
-    (ADMIN, None): "audit connection-models",
-    (ADMIN, ADMIN): "new-connection connection edit-connection",
+    (ADMIN, None): "audit connection-models memory-service",
+    (ADMIN, ADMIN): "new-connection connection edit-connection new-memory-service",
     (None, ADMIN): (
         "delete-comment delete-dataset delete-connection test-model pace-model withdraw-model webhook revoke-link "
-        "invite withdraw-invitation member "
+        "invite withdraw-invitation member test-memory-service memory-service-token memory-service-changed "
+        "remove-memory-service "
     ),
 }
 NEEDS = {name: roles for roles, names in ROUTES.items() for name in names.split()}

@@ -24,8 +24,8 @@ from tests.world import KEY
 
 PASSWORD = "a long enough phrase"
 EDIT = NOTES.replace("KEEP = 3", "KEEP = 9")
-STORE_NOTHING = """sign-in sign-out switch-team test-model unknown api-root openapi-json openapi-view estimate_run
-    estimate_comparison list_datasets list_runs list_programs list_comparisons get_run get_dataset"""
+STORE_NOTHING = """sign-in sign-out switch-team test-model test-memory-service unknown api-root openapi-json openapi-view
+    estimate_run estimate_comparison list_datasets list_runs list_programs list_comparisons get_run get_dataset"""
 METHODS = {"change_run": "PATCH", "rename_entry": "PATCH"}
 METHODS |= dict.fromkeys(("delete_run", "delete_dataset", "unpublish_entry"), "DELETE")
 
@@ -43,7 +43,8 @@ def bodies(world, ids):
     bundle = bundles.bundle(Program.objects.get(pk=program))
     empty = """delete-run delete-comment score-anyway retry unpublish promote share-program share-run revoke-share
         delete-connection withdraw-model withdraw-invitation revoke-link revoke-token delete_run delete_dataset
-        unpublish_entry retry_evaluation use_tool fork_run approval approve_program withdraw_approval"""
+        unpublish_entry retry_evaluation use_tool fork_run approval approve_program withdraw_approval
+        memory-service-changed remove-memory-service"""
     forms = {
         empty: {},
         "new-run fork start_run": run,
@@ -56,6 +57,8 @@ def bodies(world, ids):
         "rename-entry rename_entry publish publish_program": {"name": "help"},
         "new-team new-token connection": {"name": "another"},
         "new-connection edit-connection": {"name": "b", "base_url": world.server.url, "key": KEY},
+        "new-memory-service": {"name": "staging", "address": world.server.url},
+        "memory-service-token": {"token": KEY},
         "steer": {"form": "settings", "guidance": "Dates."},
         "act": {"name": "Renamed"},
         "steer_run": {"action": "extend"},

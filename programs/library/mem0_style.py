@@ -1,4 +1,4 @@
-"""Mem0
+"""Mem0-style facts (our rewrite, not the real Mem0)
 
 Extracts facts. Shown each fact's neighbours, the model adds it, updates or deletes a neighbour, or does nothing.
 

@@ -1,0 +1,56 @@
+"""Admins add, test and remove a memory service. Members choose it."""
+
+import pytest
+
+from evolution.models import Run
+from programs.models import MemoryService
+from teams import tokens
+from tests.scripted.memory_service import TOKEN
+
+NEW = "/connections/memories/new/"
+
+
+def test_an_admin_adds_one_and_its_token_is_encrypted(world, service):
+    page = world.client().post(NEW, {"name": "production", "address": service.url, "token": TOKEN}, follow=True).text
+    assert "a token is saved" in page
+    assert TOKEN not in page + MemoryService.objects.get().encrypted_token
+
+
+@pytest.mark.parametrize("name", ["production", "mem0ai", "hybrid-search"])
+def test_a_name_that_is_taken_is_refused(world, service, hers, name):
+    world.client().post(NEW, {"name": name, "address": service.url})
+    assert MemoryService.objects.count() == 1
+
+
+def test_the_test_writes_recalls_and_deletes(world, service, hers):
+    page = world.client().post(f"{hers.service.get_absolute_url()}test/").text
+    assert page.count("✓") == 3
+    assert service.scopes == {}
+
+
+def test_the_test_names_a_failure(world, service, hers):
+    service.fault = lambda request: (405, {}) if request.route == "scopes" else None
+    assert "DELETE /v1/scopes with 405" in world.client().post(f"{hers.service.get_absolute_url()}test/").text
+
+
+def test_one_that_is_removed_is_sent_nothing_more(world, service, hers, houses):
+    world.client().post(f"{hers.service.get_absolute_url()}remove/")
+    hers.service.refresh_from_db()
+    assert "has removed" in world.evaluate(hers, houses).error
+    assert hers.service.encrypted_token == ""
+    assert service.received == []
+
+
+def test_a_member_chooses_it_as_a_runs_baseline(world, hers, houses):
+    form = {"dataset": "houses@1", "preset": "quick", "agent": world.agent.pk, "baseline": hers.pk, "rotating": 1}
+    world.client(world.person("member")).post("/runs/new/", form)
+    assert Run.objects.get().against == hers
+
+
+@pytest.mark.parametrize(("admin", "address", "status"), [(True, True, 201), (False, True, 400), (False, False, 201)])
+def test_only_an_admin_names_an_address_in_the_api(world, service, hers, houses, admin, address, status):
+    token = tokens.issue(world.team, world.owner if admin else world.person("member"), "test", read_only=False)
+    body = {"dataset": "houses", "agent": "agent", "rotating": 1, "baseline": service.url if address else "production"}
+    reply = world.client().post("/api/v1/runs", body, "application/json", headers={"Authorization": f"Bearer {token}"})
+    assert reply.status_code == status
+    assert bool(service.received) == (status == 201)
