@@ -58,7 +58,10 @@ class Stream:
                 self._practise(case, attempts)
             asked = [case for case in due if not case.practice]
             recalls = self.memory.recall(
-                [case.question for case in asked], on_clock(time, offset), [case.earlier for case in asked]
+                [case.question for case in asked],
+                on_clock(time, offset),
+                [case.earlier for case in asked],
+                utc_offset=offset,
             )
             pairs = [(case, recall) for case, recall in zip(asked, recalls, strict=True) if case.id in wanted]
             self.recalled += (recall for _, recall in pairs)
@@ -78,7 +81,7 @@ class Stream:
         """The attempt is written back with its outcome, and never with the expected answer."""
         now, offset = on_clock(case.time, case.utc_offset), case.utc_offset or 0
         for number in range(1, attempts + 1):
-            [recall] = self.memory.recall([case.question], now, [case.earlier])
+            [recall] = self.memory.recall([case.question], now, [case.earlier], utc_offset=offset)
             tried = attempt(self._task, self.memory, case, recall)
             if tried.score is None or tried.error:
                 return

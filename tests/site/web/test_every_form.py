@@ -24,8 +24,9 @@ from tests.world import KEY
 
 PASSWORD = "a long enough phrase"
 EDIT = NOTES.replace("KEEP = 3", "KEEP = 9")
-STORE_NOTHING = """sign-in sign-out switch-team test-model test-memory-service unknown api-root openapi-json openapi-view
-    estimate_run estimate_comparison list_datasets list_runs list_programs list_comparisons get_run get_dataset"""
+STORE_NOTHING = """sign-in sign-out switch-team test-model test-memory-service unknown api-root openapi-json
+    openapi-view estimate_run estimate_comparison list_datasets list_runs list_programs list_comparisons
+    get_run get_dataset"""
 METHODS = {"change_run": "PATCH", "rename_entry": "PATCH"}
 METHODS |= dict.fromkeys(("delete_run", "delete_dataset", "unpublish_entry"), "DELETE")
 
