@@ -7,6 +7,7 @@ from typing import Any
 
 from benchmarks.formats.ids import fingerprint
 from benchmarks.records import CaseRecord, Span
+from benchmarks.scorers.declining import is_unanswerable
 from benchmarks.scorers.matching import split_words
 from mstar_runtime.chat import Message
 
@@ -26,6 +27,11 @@ class Draft:
     quotes: tuple[Quote, ...] = ()
     key: str = ""  # of the question as it first came, so that it is known again after an edit
     edited_by: str = ""
+
+    @property
+    def with_evidence(self) -> CaseRecord:
+        """The quotes of a question that has no answer only show what it is near to."""
+        return replace(self.case, evidence=() if is_unanswerable(self.case) else tuple(q.span for q in self.quotes))
 
     @property
     def wrong_answer(self) -> str:

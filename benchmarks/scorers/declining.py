@@ -1,0 +1,74 @@
+"""A case that the history cannot answer is passed by saying so, whatever the dataset's scorer."""
+
+import re
+from dataclasses import dataclass
+
+from benchmarks.records import CaseRecord
+from benchmarks.scorers.base import Score, Scorer
+from benchmarks.scorers.judged import consult
+from benchmarks.scorers.matching import split_words
+from mstar_runtime.contract import Field
+from mstar_runtime.door import Door
+
+UNANSWERABLE = "unanswerable"  # the key in a case's `extra`. It holds "I don't know", in the case's language.
+
+_NOT = r"(?:not|never|cannot|unable to|\w+n t|dont|cant)"
+_RECORD = r"(?:information|info|records?|mention|memory|memories|idea|details?|data|evidence|indication|way to know)"
+_DECLINES = re.compile(
+    rf"""\b(?: (?:i|we) (?:[ ]\w+){{0,3}}? [ ]{_NOT} (?:[ ]\w+){{0,2}}?
+            [ ](?:know|recall|remember|have|find|see|say|tell|answer|determine|sure|certain|aware|told)
+        | {_NOT} (?:[ ]\w+){{0,3}}? [ ](?:mention(?:ed)?|specif(?:y|ied)|stated?|recorded|known|determined?|told[ ]me
+            | shared?|said|say|provided|discussed|came[ ]up|come[ ]up|in[ ](?:my|the|our)[ ](?:memory|history|records))
+        | (?:no|{_NOT}(?:[ ]\w+){{0,2}}?[ ](?:any|enough)|insufficient) (?:[ ]\w+)?? [ ]{_RECORD}
+        | nothing[ ](?:in|about|on) | (?:^|is[ ])(?:unknown|unclear|unanswerable)
+        | ^(?:{_NOT}|do[ ]not)[ ](?:know|sure|tell|find|answer) | ^(?:not[ ](?:available|found)|n[ ]a)$ )\b""",
+    re.VERBOSE,
+)
+_GUESSES = re.compile(
+    r"\b(?:(?:probably|likely|perhaps|maybe|possibly|presumably)(?! (?:you|we|check|ask|try)\b)"
+    r"|(?:my|best|i d|i would|i ll) guess|i (?:think|believe) (?:it|that|he|she|they|the)"
+    r"|(?:but|though|however) (?:it|that|the answer) (?:s|is|was|might be|may be|could be|must be)(?! not\b|n t\b))\b"
+)
+
+
+def declines(answer: str, own_words: str = "") -> bool:
+    """It says that it does not know, in English or in `own_words`, and ventures no guess."""
+    said, own = (" ".join(split_words(text)) for text in (answer, own_words))
+    return bool(_DECLINES.search(said) or (own and f" {own} " in f" {said} ")) and not _GUESSES.search(said)
+
+
+def is_unanswerable(case: CaseRecord) -> bool:
+    """No longer, once a person has given it a real answer."""
+    own_words = case.extra.get(UNANSWERABLE)
+    return isinstance(own_words, str) and declines(case.answer, own_words)
+
+
+@dataclass(frozen=True)
+class Declining:
+    scorer: Scorer
+
+    @property
+    def label(self) -> str:
+        return self.scorer.label
+
+    @property
+    def description(self) -> str:
+        return self.scorer.description
+
+    def judge_calls(self, case: CaseRecord) -> int:
+        return self.scorer.judge_calls(case)
+
+    def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
+        if not is_unanswerable(case):
+            return self.scorer.score(case, answer, judge)
+        if judge is None:
+            return _score(declines(answer, case.answer))
+        declined, _, key = consult(
+            judge, "declined", Field("declined", {"type": "boolean"}), lambda _: True, case, answer, ""
+        )
+        return _score(declined, key)
+
+
+def _score(declined: bool, *calls: str) -> Score:
+    said = "says so" if declined else "does not say so, or guesses"
+    return Score(float(declined), f"The history holds no answer, and the reply {said}.", calls=calls)
