@@ -10,7 +10,7 @@ from django.core.management import execute_from_command_line, load_command_class
 from mstar_site.operations.allocator import limit_arenas
 
 COMMANDS = (
-    *("up", "load", "lint", "evaluate", "rehearse", "tune", "compare", "evolve"),
+    *("up", "load", "draft", "lint", "evaluate", "rehearse", "tune", "compare", "evolve"),
     *("brief", "tool", "propose", "mcp", "export", "serve", "upgrade"),
     *("token", "teams", "link", "worker", "doctor", "backup", "restore", "prune"),
 )

@@ -1,6 +1,6 @@
 """Adding, correcting and excluding cases. Each change makes a new version, so that old runs keep theirs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -59,13 +59,25 @@ def written_case(
     ).accepting(answers)
 
 
-def add(dataset: Dataset, new: Sequence[CaseRecord], by: User, commit: Commit = datasets.PLAINLY) -> Dataset:
+class Questions:
+    """Those that are asked. One may be asked again at another time, when its answer may be another."""
+
+    def __init__(self, cases: Iterable[CaseRecord]) -> None:
+        self._asked = {(case.scope, case.question, time) for case in cases for time in (case.time, None)}
+
+    def admit(self, case: CaseRecord) -> bool:
+        new = (case.scope, case.question, case.time) not in self._asked
+        self._asked |= {(case.scope, case.question, time) for time in (case.time, None)}
+        return new
+
+
+def add(dataset: Dataset, new: Sequence[CaseRecord], by: User | None, commit: Commit = datasets.PLAINLY) -> Dataset:
     def added(cases: list[CaseRecord]) -> str:
-        asked, ids, count = {(case.scope, case.question) for case in cases}, CaseIds(), len(cases)
-        fresh = {(case.scope, case.question): case for case in new if (case.scope, case.question) not in asked}
+        asked, ids, count = Questions(cases), CaseIds(), len(cases)
+        fresh = [case for case in new if asked.admit(case)]
         if not fresh:
             raise Refused("The scope already has a case with that question.")
-        cases += (replace(case, id=f"{ids.of(case.scope, case.question)}.{count}") for case in fresh.values())
+        cases += (replace(case, id=f"{ids.of(case.scope, case.question)}.{count}") for case in fresh)
         return f"Added {len(fresh)} case{'s' * (len(fresh) > 1)}"
 
     return _next_version(dataset, added, by, commit)
@@ -106,7 +118,9 @@ def outdated(case: Case) -> str:
     return ""
 
 
-def _next_version(dataset: Dataset, edit: Callable[[list[CaseRecord]], str], by: User, commit: Commit) -> Dataset:
+def _next_version(
+    dataset: Dataset, edit: Callable[[list[CaseRecord]], str], by: User | None, commit: Commit
+) -> Dataset:
     """`edit` changes the newest version's cases, and says how. It starts again if a teammate's version comes first."""
     while newest := dataset.versions.last():
         contents = datasets.contents_of(newest)

@@ -15,6 +15,7 @@ from benchmarks.evaluation.benches import for_each_scope, open_scope
 from benchmarks.evaluation.evidence import EvidenceFinder
 from benchmarks.models import Bench, Rehearsal, Scope
 from benchmarks.records import CaseRecord
+from benchmarks.scorers.declining import is_unanswerable
 from benchmarks.scorers.matching import tokens
 from mstar_runtime import analysis
 from mstar_runtime.contract import Episode
@@ -127,7 +128,7 @@ class _Gauge:
     def _answers(self, case: CaseRecord) -> list[set[str]]:
         if self._words is None:
             self._words = {word for episode in self._episodes for word in tokens(episode.text)} - _VERDICT_WORDS
-        answers = (set(tokens(answer)) for answer in case.answers)
+        answers = (set(tokens(answer)) for answer in case.answers if not is_unanswerable(case))
         return [words & self._words for words in answers if 2 * len(words & self._words) > len(words)]
 
 

@@ -5,10 +5,13 @@ from django.contrib import messages
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
+from django.urls import path, reverse
 from django.views.decorators.http import require_http_methods
 
 from benchmarks.data import drafting
+from benchmarks.data.drafting.kinds import KINDS, NEEDS, in_words
+from benchmarks.data.drafting.reviewing import check_waiting
+from benchmarks.data.drafting.running import DEFAULT_CASES, MOST_CASES
 from benchmarks.models import Dataset, Drafting
 from providers.views.forms import CapsForm, CastForm, ChangeCapsForm
 from teams import access
@@ -19,14 +22,16 @@ from workers import jobs
 
 class DraftForm(CastForm, CapsForm):
     judge = embedder = None  # type: ignore[assignment]
-    count = forms.IntegerField(
-        label="Episodes to draft from",
-        initial=100,
-        min_value=1,
-        max_value=900,
-        help_text="One call, and at most one case, for each.",
+    count = forms.IntegerField(label="Cases to draft", initial=DEFAULT_CASES, min_value=1, max_value=MOST_CASES)
+    kinds = forms.MultipleChoiceField(
+        label="Kinds of question",
+        choices=[(name, kind.label) for name, kind in KINDS.items()],
+        initial=list(KINDS),
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text=f"{NEEDS} With none ticked, it drafts plain facts at one call each, and checks only their quotes.",
     )
-    field_order = ["agent", "count"]
+    field_order = ["agent", "count", "kinds"]
 
     def __init__(self, team: Team, *args: Any) -> None:
         super().__init__(team, *args)
@@ -34,18 +39,23 @@ class DraftForm(CastForm, CapsForm):
         self.fields["agent"].label, self.fields["agent"].required = "Model", True
 
 
+class EditForm(forms.Form):
+    question = forms.CharField(widget=forms.Textarea({"rows": 3}))
+    answer = forms.CharField(label="Right answer", required=False, widget=forms.Textarea({"rows": 2}))
+
+
 @require_http_methods(["GET", "POST"])
 def new(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = access.find(request, Dataset.objects.all(), Role.MEMBER, pk=pk)
     form, price, priced = DraftForm(dataset.team, request.POST or None), None, ""
     if form.is_valid():
-        model, count = form.cast().agent, form.cleaned_data["count"]
-        price, priced = drafting.price(dataset, model, count), f"{model.pk} {count}"
+        model, count, kinds = form.cast().agent, form.cleaned_data["count"], form.cleaned_data["kinds"]
+        price, priced = drafting.price(dataset, model, count, kinds), " ".join([f"{model.pk} {count}", *kinds])
         if request.POST.get("start") in ("", priced):
             with refusals_on(form):
-                return redirect("drafting", drafting.start(dataset, model, count, form.caps()).pk)
+                return redirect("drafting", drafting.start(dataset, model, count, form.caps(), kinds).pk)
         elif "start" in request.POST:
-            form.add_error(None, "You changed the model or the number of episodes, so check the new price first.")
+            form.add_error(None, "You changed the model, the number or the kinds, so check the new price first.")
     context = {
         "dataset": dataset,
         "form": form,
@@ -59,10 +69,16 @@ def new(request: HttpRequest, pk: int) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     row = access.find(request, Drafting.objects.all(), Role.MEMBER, pk=pk)
+    if "edit" in request.GET:
+        with refusals_shown(request):
+            return _edit(request, row, number(request.GET["edit"]))
+        return redirect("drafting", pk)
     form = ChangeCapsForm(request.POST if "cap" in request.POST else None, initial=_caps_of(row))
     if "discard" in request.POST:
-        row.account.lane.delete()
-        messages.success(request, f"The drafts are discarded{'' if row.finished else ', and the drafting has ended'}.")
+        with refusals_shown(request):
+            drafting.discard(row)
+            ended = "" if row.finished else ", and the drafting has ended"
+            messages.success(request, f"The drafts are discarded{ended}.")
         return redirect(row.dataset)
     if "resume" in request.POST:
         jobs.resume(row.account.lane)
@@ -76,7 +92,32 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         with refusals_shown(request):
             return _accept(request, row)
         return redirect("drafting", pk)
-    return render(request, "benchmarks/drafts.html", {"drafting": row, "form": form})
+    context = {"drafting": row, "form": form, "drafts": drafting.waiting(row), "dropped": in_words(row.dropped)}
+    return render(request, "benchmarks/drafts.html" if row.model else "benchmarks/questions.html", context)
+
+
+def _edit(request: HttpRequest, row: Drafting, which: int) -> HttpResponse:
+    check_waiting(row, [which])
+    draft = drafting.waiting(row)[which]
+    if "reject" in request.POST:
+        drafting.reject(row, [which])
+        messages.success(request, "The draft is rejected.")
+        return redirect(row.dataset) if row.finished and not row.waiting else redirect("drafting", row.pk)
+    form = EditForm(request.POST or None, initial={"question": draft.case.question, "answer": draft.case.answer})
+    if form.is_valid():
+        with refusals_on(form):
+            drafting.edit(row, which, access.person(request), **form.cleaned_data)
+            return redirect(f"{reverse('drafting', args=[row.pk])}#draft{which}")
+    return render(request, "benchmarks/draft_edit.html", {"drafting": row, "draft": draft, "form": form})
+
+
+def _answered(request: HttpRequest, row: Drafting) -> list[int]:
+    """Saves the answers that were typed, so that they are kept even if accepting is refused."""
+    fields = {name.removeprefix("answer-"): request.POST[name] for name in request.POST if name.startswith("answer-")}
+    typed = {number(which): str(text) for which, text in fields.items() if str(text).strip()}
+    for which in typed.keys() & row.waiting.keys():
+        drafting.edit(row, which, access.person(request), answer=typed[which])
+    return list(typed)
 
 
 def _caps_of(row: Drafting) -> dict[str, float | None]:
@@ -84,21 +125,18 @@ def _caps_of(row: Drafting) -> dict[str, float | None]:
 
 
 def _accept(request: HttpRequest, row: Drafting) -> HttpResponse:
-    chosen = numbers(request.POST.getlist("draft"))
+    chosen = numbers(request.POST.getlist("draft")) if row.model else _answered(request, row)
     shown = number(request.POST["shown"]) if "shown" in request.POST else None
     dropped = drafting.unusable(row, chosen)
     dataset = drafting.accept(row, chosen, access.person(request), shown)
-    messages.success(request, f"{dataset.note} to make {dataset}, labelled model-written.")
+    messages.success(request, f"{dataset.note} to make {dataset}{', labelled model-written' if row.model else ''}.")
     if dropped:
-        messages.warning(
-            request, "\n".join([f"Left out, of those that you ticked: {len(dropped)}.", *dropped.values()])
-        )
+        messages.warning(request, "\n".join([f"Left out, of those that you chose: {len(dropped)}.", *dropped.values()]))
     if row.finished and not row.waiting:
         return redirect(dataset)
-    messages.info(
-        request,
-        "More drafts came meanwhile." if row.finished else "The drafting has not ended. More drafts will show here.",
-    )
+    if row.model:
+        more = "More drafts came meanwhile."
+        messages.info(request, more if row.finished else "The drafting has not ended. More drafts will show here.")
     return redirect("drafting", row.pk)
 
 

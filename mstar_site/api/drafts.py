@@ -83,7 +83,8 @@ def list_drafts(request: HttpRequest, pk: Id, paging: Query[Paging]) -> Page:
     row = own(request, Drafting.objects.all(), pk)
     if caller(request).role < Role.MEMBER:
         raise PermissionDenied("Only a member may see drafts, with a token that is not read-only.")
-    return paging.of(list(drafting.waiting(row).items()), lambda each: draft_report(*each))
+    drafts = list(drafting.waiting(row).items())
+    return Page(items=[draft_report(*each) for each in drafts[paging.offset :][: paging.limit]], count=len(drafts))
 
 
 @router.patch("/draftings/{pk}/drafts/{number}")

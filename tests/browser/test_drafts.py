@@ -11,7 +11,9 @@ def test_drafting_on_a_phone_by_keyboard_past_its_cap(site, visit):
     site.up()
     page = visit(site.link, viewport={"width": 390, "height": 800})
     page.goto(f"{site.url}/datasets/1/draft/")
-    page.get_by_label("Episodes to draft from").fill("6")
+    for kind in page.get_by_role("checkbox").all():
+        kind.uncheck()
+    page.get_by_label("Cases to draft").fill("6")
     page.get_by_label("Cap, in calls").fill("3")
     page.keyboard.press("Enter")
     button(page, "Draft them").click()

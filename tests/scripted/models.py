@@ -5,6 +5,7 @@ import random
 import re
 from collections.abc import Callable
 
+from tests.scripted import drafter
 from tests.scripted.server import Call
 
 THINGS = ("kettle", "ladder", "violin", "anchor", "lantern", "compass", "barrel", "saddle", "mirror", "hammock")
@@ -106,6 +107,8 @@ class ScriptedModels:
         text = call.text
         if "# Your reply" in text:
             return self.reflect(text)
+        if (drafted := drafter.reply(call)) is not None:
+            return json.dumps(drafted)
         if call.schema:
             return json.dumps({name: _value(name, kind, text) for name, kind in call.schema["properties"].items()})
         if "<memory>" in text:

@@ -6,6 +6,19 @@ from benchmarks.data.drafting.running import BATCH, like, perform, price, resume
 from benchmarks.data.drafting.writing import EPISODE_CHARS
 
 __all__ = [
-    "BATCH", "EPISODE_CHARS", "accept", "ask_for_answers", "discard", "edit", "like", "lock", "perform", "price",
-    "reject", "resume", "start", "unusable", "waiting",
+    "BATCH",
+    "EPISODE_CHARS",
+    "accept",
+    "ask_for_answers",
+    "discard",
+    "edit",
+    "like",
+    "lock",
+    "perform",
+    "price",
+    "reject",
+    "resume",
+    "start",
+    "unusable",
+    "waiting",
 ]

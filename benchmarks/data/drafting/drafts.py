@@ -10,6 +10,7 @@ from benchmarks.records import CaseRecord, Span
 from benchmarks.scorers.declining import is_unanswerable
 from benchmarks.scorers.matching import split_words
 from mstar_runtime.chat import Message
+from mstar_runtime.contract import on_clock
 
 FACT, REPORTED = "fact", "reported"
 
@@ -32,6 +33,10 @@ class Draft:
     def with_evidence(self) -> CaseRecord:
         """The quotes of a question that has no answer only show what it is near to."""
         return replace(self.case, evidence=() if is_unanswerable(self.case) else tuple(q.span for q in self.quotes))
+
+    @property
+    def asked_at(self) -> datetime | None:
+        return on_clock(self.case.time, self.case.utc_offset)
 
     @property
     def wrong_answer(self) -> str:

@@ -76,6 +76,7 @@ def furnish(world):
         "scope_pk": scope.pk,
         "other": child.evaluation_id,
         "kind": "csv",
+        "number": 1,
         "action": "rename",
         "key": result.trace["calls"][0],
     }

@@ -17,11 +17,12 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
         "evaluation results-file against replay result call library program pair package bundle comparisons "
         "comparison-table datasets dataset dataset-template connections team list_cases list_models list_events "
         "get_brief list_patches get_patch get_program export_program bundle_program list_library get_comparison "
-        "get_evaluation list_results list_tools "
+        "get_evaluation list_results list_tools list_draftings "
     ),
     (VIEWER, MEMBER): (
         "patch memory comparison catalogue list_datasets load_dataset list_runs start_run get_run change_run "
         "approvals approval delete_run list_programs add_program list_comparisons start_comparison "
+        "get_drafting discard_drafting "
     ),
     (VIEWER, ADMIN): "spend get_dataset delete_dataset",
     (MEMBER, MEMBER): (
@@ -32,9 +33,9 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
         "act propose delete-run comment-on-patch import-bundle promote publish comment-on-program revoke-share "
         "rename-entry unpublish rename_entry unpublish_entry new-upload estimate_run steer_run fork_run "
         "decide_patch propose_patch publish_program estimate_comparison retry retry_evaluation score-anyway "
-        "use_tool approve_program withdraw_approval "
+        "use_tool approve_program withdraw_approval start_drafting resume_drafting edit_draft decide_drafts "
     ),
-    (MEMBER, None): "shares",
+    (MEMBER, None): "shares list_drafts",
     (ADMIN, None): "audit connection-models memory-service",
     (ADMIN, ADMIN): "new-connection connection edit-connection new-memory-service",
     (None, ADMIN): (

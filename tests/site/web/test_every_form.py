@@ -26,9 +26,9 @@ PASSWORD = "a long enough phrase"
 EDIT = NOTES.replace("KEEP = 3", "KEEP = 9")
 STORE_NOTHING = """sign-in sign-out switch-team test-model test-memory-service unknown api-root openapi-json
     openapi-view estimate_run estimate_comparison list_datasets list_runs list_programs list_comparisons
-    get_run get_dataset"""
-METHODS = {"change_run": "PATCH", "rename_entry": "PATCH"}
-METHODS |= dict.fromkeys(("delete_run", "delete_dataset", "unpublish_entry"), "DELETE")
+    get_run get_dataset get_drafting"""
+METHODS = {"change_run": "PATCH", "rename_entry": "PATCH", "edit_draft": "PATCH"}
+METHODS |= dict.fromkeys(("delete_run", "delete_dataset", "unpublish_entry", "discard_drafting"), "DELETE")
 
 
 def bodies(world, ids):
@@ -79,6 +79,11 @@ def bodies(world, ids):
         "catalogue": {"benchmark": "sample"},
         "draft-cases": {"agent": world.agent.pk, "count": 2, "start": ""},
         "drafting": {"discard": ""},
+        "start_drafting": {"model": "agent", "cases": 2},
+        "discard_drafting": {},
+        "resume_drafting": {"max_calls": 900},
+        "edit_draft": {"answer": "So"},
+        "decide_drafts": {"decision": "accept", "drafts": [1]},
         "pace-model": {"concurrency": 2},
         "webhook": {"url": world.server.url},
         "invite": {"role": Role.VIEWER},

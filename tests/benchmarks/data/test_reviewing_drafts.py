@@ -1,0 +1,106 @@
+from dataclasses import replace
+from datetime import datetime
+
+import pytest
+
+from benchmarks.data import drafting
+from benchmarks.models import Dataset, Drafting
+from benchmarks.records import CaseRecord
+from mstar_runtime.chat import Message, ToolCall
+from teams.errors import Refused
+from tests.benchmarks.data.test_drafting_kinds import LOGS, drafted
+
+MORE = {"scope": "house0", "id": "late", "time": "2026-06-01", "text": "The piano is in the hall."}
+REPORTED = CaseRecord(
+    "house0",
+    "r1",
+    (
+        Message("user", "I lost something."),
+        Message("assistant", "", (ToolCall("c1", "search", "{}"),)),
+        Message("tool", "nothing", tool_call_id="c1"),
+        Message("user", "Where is my kettle?"),
+    ),
+    time=datetime(2026, 2, 1, 9, 30),
+    extra={"reported": "In the <b>moat</b>", "recall": "7"},
+    origin="a thumbs-down",
+    utc_offset=60,
+)
+
+
+@pytest.fixture
+def asking(world):
+    drafting.ask_for_answers(world.dataset(LOGS), [REPORTED])
+    return Drafting.objects.get()
+
+
+def newest():
+    return Dataset.objects.latest("version")
+
+
+def test_an_edited_draft_stays_model_written(world):
+    address, client = f"/draftings/{drafted(world, count=1).pk}/", world.client()
+    client.post(f"{address}?edit=1", {"question": "Where is it kept?", "answer": "Hull"})
+    client.post(address, {"draft": [1]})
+    case = newest().cases.get()
+    assert case.answer == "Hull"
+    assert case.origin == f"model-written by {world.agent}, edited by {world.owner}, accepted by {world.owner}"
+
+
+def test_an_edit_cannot_empty_the_answer(world):
+    page = world.client().post(f"/draftings/{drafted(world, count=1).pk}/?edit=1", {"question": "Where?", "answer": ""})
+    assert "needs a question and an answer" in page.text
+
+
+def test_the_page_says_how_many_were_dropped_and_why(world):
+    row = drafted(world, [{"text": "Hi"}], 1, ["fact"])
+    assert "Dropped 1: 1 because the model found nothing to ask." in world.client().get(f"/draftings/{row.pk}/").text
+
+
+def test_drafts_outlast_a_new_version(world):
+    row = drafted(world, count=5)
+    world.dataset([*LOGS, MORE])
+    dataset = drafting.accept(row, list(row.waiting), world.owner)
+    assert dataset.case_count == 5
+    assert dataset.episode_count == len(LOGS) + 1
+
+
+def test_a_reported_question_shows_the_wrong_answer_as_text(world, asking):
+    assert "In the &lt;b&gt;moat" in world.client().get(f"/draftings/{asking.pk}/").text
+
+
+def test_it_cannot_be_accepted_with_no_answer(world, asking):
+    with pytest.raises(Refused, match="needs the right answer"):
+        drafting.accept(asking, [1], world.owner)
+
+
+def test_once_answered_it_keeps_all_that_it_came_with(world, asking):
+    world.dataset([*LOGS, MORE])
+    world.client().post(f"/draftings/{asking.pk}/", {"answer-1": " attic "})
+    assert replace(newest().cases.get().record, id="r1", sealed=None) == replace(REPORTED, answer="attic")
+
+
+def test_those_left_empty_go_on_waiting(world, asking):
+    drafting.ask_for_answers(newest(), [replace(REPORTED, scope="house1")])
+    world.client().post(f"/draftings/{asking.pk}/", {"answer-1": "", "answer-2": "shed"})
+    assert list(Drafting.objects.get().waiting) == [1]
+
+
+def test_the_same_question_at_another_time_is_another_case(world, asking):
+    drafting.ask_for_answers(newest(), [replace(REPORTED, time=datetime(2026, 5, 1))])
+    world.client().post(f"/draftings/{asking.pk}/", {"answer-1": "attic", "answer-2": "shed"})
+    assert newest().case_count == 2
+
+
+@pytest.mark.parametrize(
+    ("query", "form"),
+    [
+        ("", {}),
+        ("", {"answer-1": "attic"}),
+        ("", {"discard": ""}),
+        ("?edit=1", {"reject": ""}),
+        ("?edit=1", {"question": "Where is the kettle?"}),
+    ],
+)
+def test_it_is_never_asked_twice(world, asking, query, form):
+    world.client().post(f"/draftings/{asking.pk}/{query}", form)
+    assert drafting.ask_for_answers(newest(), [REPORTED]) == 0
