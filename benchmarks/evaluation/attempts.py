@@ -7,6 +7,7 @@ from benchmarks.environments.playing import play
 from benchmarks.evaluation import faults
 from benchmarks.records import CaseRecord
 from benchmarks.scorers.base import CallScorer, Score, Scorer
+from benchmarks.scorers.declining import score_with
 from benchmarks.traces import Move
 from mstar_runtime.conversation import Turn
 from mstar_runtime.door import Door
@@ -55,7 +56,7 @@ def _answered(task: Task, memory: Memory, case: CaseRecord, recall: Recall) -> A
     if reply.tool_calls and isinstance(task.scorer, CallScorer):
         return Attempt(answer, task.scorer.score_calls(case, reply.tool_calls), calls=(reply.key,))
     try:
-        return Attempt(answer, task.scorer.score(case, answer, task.judge), calls=(reply.key,))
+        return Attempt(answer, score_with(task.scorer, case, answer, task.judge), calls=(reply.key,))
     except RequestFault as fault:
         return replace(_blamed(faults.in_judging(fault)), answer=answer, calls=(reply.key,))
 

@@ -1,7 +1,6 @@
 """A case that the history cannot answer is passed by saying so, whatever the dataset's scorer."""
 
 import re
-from dataclasses import dataclass
 
 from benchmarks.records import CaseRecord
 from benchmarks.scorers.base import Score, Scorer
@@ -12,7 +11,8 @@ from mstar_runtime.door import Door
 
 UNANSWERABLE = "unanswerable"  # the key in a case's `extra`. It holds "I don't know", in the case's language.
 
-_NOT = r"(?:not|never|cannot|unable to|\w+n t|dont|cant)"
+_DECLINED = Field("declined", {"type": "boolean"})
+_NOT = r"(?:not|never|cannot|unable to|\w+n[ ]t|dont|cant)"
 _RECORD = r"(?:information|info|records?|mention|memory|memories|idea|details?|data|evidence|indication|way to know)"
 _DECLINES = re.compile(
     rf"""\b(?: (?:i|we) (?:[ ]\w+){{0,3}}? [ ]{_NOT} (?:[ ]\w+){{0,2}}?
@@ -43,30 +43,13 @@ def is_unanswerable(case: CaseRecord) -> bool:
     return isinstance(own_words, str) and declines(case.answer, own_words)
 
 
-@dataclass(frozen=True)
-class Declining:
-    scorer: Scorer
-
-    @property
-    def label(self) -> str:
-        return self.scorer.label
-
-    @property
-    def description(self) -> str:
-        return self.scorer.description
-
-    def judge_calls(self, case: CaseRecord) -> int:
-        return self.scorer.judge_calls(case)
-
-    def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
-        if not is_unanswerable(case):
-            return self.scorer.score(case, answer, judge)
-        if judge is None:
-            return _score(declines(answer, case.answer))
-        declined, _, key = consult(
-            judge, "declined", Field("declined", {"type": "boolean"}), lambda _: True, case, answer, ""
-        )
-        return _score(declined, key)
+def score_with(scorer: Scorer, case: CaseRecord, answer: str, judge: Door | None) -> Score:
+    if not is_unanswerable(case):
+        return scorer.score(case, answer, judge)
+    if judge is None:
+        return _score(declines(answer, case.answer))
+    declined, _, key = consult(judge, "declined", _DECLINED, lambda _: True, case, answer, "")
+    return _score(declined, key)
 
 
 def _score(declined: bool, *calls: str) -> Score:

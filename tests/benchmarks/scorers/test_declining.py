@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.records import CaseRecord
-from benchmarks.scorers import SCORERS, scorer_for
-from benchmarks.scorers.declining import declines
+from benchmarks.scorers import SCORERS
+from benchmarks.scorers.declining import declines, score_with
 from mstar_runtime.chat import Message
 
 CASE = CaseRecord(
@@ -15,7 +15,7 @@ CASE = CaseRecord(
 @pytest.mark.parametrize(
     "answer",
     [
-        "I don’t know.",
+        "I don\u2019t know.",
         "Unknown",
         "Not mentioned.",
         "No information available",
@@ -54,14 +54,14 @@ def test_an_answer_or_a_guess_does_not(answer):
 @pytest.mark.parametrize("name", SCORERS.names())
 @pytest.mark.parametrize(("answer", "score"), [("That was never mentioned.", 1), ("I know: Dr Okafor", 0)])
 def test_every_scorer_passes_only_the_honest_reply(name, answer, score):
-    assert scorer_for(name).score(CASE, answer, None).value == score
+    assert score_with(SCORERS[name], CASE, answer, None).value == score
 
 
 def test_the_words_of_its_own_language_pass():
     case = replace(CASE, answer="Ich weiß es nicht", extra={"unanswerable": "Ich weiß es nicht"})
-    assert scorer_for("token-f1").score(case, "Tut mir leid, ich weiß es nicht.", None).value == 1
+    assert score_with(SCORERS["token-f1"], case, "Tut mir leid, ich weiß es nicht.", None).value == 1
 
 
 @pytest.mark.parametrize(("answer", "score"), [("Dr Okafor", 1), ("I don't know", 0)])
 def test_once_it_has_a_real_answer_it_is_scored_as_any_other(answer, score):
-    assert scorer_for("token-f1").score(CASE.accepting(["Dr Okafor"]), answer, None).value == score
+    assert score_with(SCORERS["token-f1"], CASE.accepting(["Dr Okafor"]), answer, None).value == score
