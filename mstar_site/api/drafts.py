@@ -72,8 +72,9 @@ def discard_drafting(request: HttpRequest, pk: Id) -> Status[None]:
 def resume_drafting(request: HttpRequest, pk: Id, given: Capped) -> Json:
     """Goes on after a pause. A cap that is not sent stays as it is."""
     row = own(request, Drafting.objects.all(), pk)
-    caps = {"max_cost": row.account.max_cost, "max_calls": row.account.max_calls} | given.model_dump(exclude_unset=True)
-    drafting.resume(row, Caps(caps["max_cost"], caps["max_calls"]))
+    cost = given.max_cost if "max_cost" in given.model_fields_set else row.account.max_cost
+    calls = given.max_calls if "max_calls" in given.model_fields_set else row.account.max_calls
+    drafting.resume(row, Caps(cost, calls))
     return get_drafting(request, pk)
 
 
