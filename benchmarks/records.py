@@ -15,6 +15,7 @@ ALSO_ACCEPTED = "also_accepted"  # the key in a case's `extra`, set only where t
 TOOLS = "tools"  # likewise: those that the agent is offered, as OpenAI's chat API defines them
 TOOL_CALLS = "tool_calls"  # those that it should make, each {"name": ..., "arguments": {...}}
 TOOL_TURNS = "tool_turns"  # the calls and results that follow the question, as Message.to_json gives them
+RECALL = "recall"  # the key in a case's `extra` for the id of the recall that its feedback was about
 REPORTED = "reported"  # the key in a case's `extra` for a failure in production: the wrong answer, or True
 
 

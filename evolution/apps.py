@@ -1,4 +1,4 @@
-"""What ends a public link, and what freezes one that has no page."""
+"""What ends a public link, what freezes one that has no page, and how runs hear of a forgetting."""
 
 from typing import Any
 
@@ -12,12 +12,27 @@ class EvolutionConfig(AppConfig):
     name = "evolution"
 
     def ready(self) -> None:
+        from benchmarks.data.production import signals
         from teams.membership import access_changed
 
+        signals.stopping.connect(_stop_work)
+        signals.clearing.connect(_clear_runs)
         post_delete.connect(_member_left, "teams.Membership")
         access_changed.connect(_role_changed)
         post_save.connect(_link_saved, "evolution.Share")
         post_migrate.connect(_upgraded, self)
+
+
+def _stop_work(doomed: Any, **_: Any) -> list[str]:
+    from evolution.control import forgetting
+
+    return forgetting.stop_work(doomed)
+
+
+def _clear_runs(doomed: Any, **_: Any) -> list[str]:
+    from evolution.control import forgetting
+
+    return forgetting.clear_runs(doomed)
 
 
 def _member_left(instance: Any, **_: Any) -> None:

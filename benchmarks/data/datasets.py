@@ -10,7 +10,7 @@ from pathlib import Path
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from benchmarks.data import exposure, staging
+from benchmarks.data import exposure, replacing, staging
 from benchmarks.data.digest import digest_of
 from benchmarks.data.splits import seal
 from benchmarks.formats import SAMPLE, read_files, read_sample
@@ -51,7 +51,7 @@ def latest(team: Team) -> list[Dataset]:
 
 
 def curated(team: Team, name: str) -> list[Dataset]:
-    """The versions that curation made since the last load, oldest first. The next load leaves their changes out."""
+    """The versions that curation and appending made, oldest first, which a replacement would undo."""
     versions = Dataset.objects.filter(team=team, name=name).select_related("author").order_by("-version")
     return list(takewhile(lambda each: each.note, versions))[::-1]
 
@@ -105,14 +105,14 @@ def store_after(previous: Dataset | None, dataset: Dataset, contents: Contents, 
     earlier = Case.objects.filter(dataset__in=dataset.versions).select_related("scope").defer("extra").order_by("pk")
     sealed = _sealed(contents.cases, [_identity(case) for case in earlier])
     _describe(dataset, contents, sum(sealed))
+    if previous and not dataset.note and (loss := replacing.loss(previous, contents)):
+        dataset.warnings.insert(0, loss)
     dataset.version, dataset.unrecorded = staging.hidden_version(), True
     dataset.save()
     try:
         staging.fill(dataset, contents, sealed, Scope.objects.filter(datasets__in=dataset.versions))
         with commit.transaction():
-            Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
-            if dataset.versions.last() != previous:
-                raise Superseded(f"{dataset.name} was changed meanwhile. Try again.")
+            require_newest(previous, dataset)
             dataset.version = previous.version + 1 if previous else 1
             dataset.save(update_fields=["version"])
             commit.also(dataset)
@@ -124,6 +124,14 @@ def store_after(previous: Dataset | None, dataset: Dataset, contents: Contents, 
         raise
     exposure.catch_up(dataset.team_id)
     return dataset
+
+
+def require_newest(previous: Dataset | None, dataset: Dataset) -> None:
+    """Until the transaction ends, `previous` stays the newest of its versions. A forgetting changes its digest."""
+    Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
+    newest = dataset.versions.last()
+    if newest != previous or (newest and previous and newest.digest != previous.digest):
+        raise Superseded(f"{dataset.name} was changed meanwhile. Try again.")
 
 
 def _describe(dataset: Dataset, contents: Contents, sealed: int) -> None:
@@ -142,13 +150,15 @@ def contents_of(dataset: Dataset) -> Contents:
     """With no split named, so that storing it again keeps each assignment and assigns what is new."""
     names = dict(dataset.scopes.values_list("pk", "name"))
     rows = Episode.objects.filter(scope__datasets=dataset).order_by("scope", "position")
-    episodes = (
-        EpisodeRecord(names[e.scope_id], e.key, e.text, from_stored(e.time), e.outcome or None, e.utc_offset)
-        for e in rows
-    )
+    episodes = (episode_record(names[row.scope_id], row) for row in rows)
     cases = (replace(case.record, sealed=None) for case in dataset.cases.select_related("scope").order_by("pk"))
-    about = (dataset.scorer, dataset.credit, tuple(dataset.warnings), dataset.environment)
+    warnings = tuple(warning for warning in dataset.warnings if not replacing.is_loss(warning))
+    about = (dataset.scorer, dataset.credit, warnings, dataset.environment)
     return Contents(dataset.format, tuple(episodes), tuple(cases), *about)
+
+
+def episode_record(scope: str, row: Episode) -> EpisodeRecord:
+    return EpisodeRecord(scope, row.key, row.text, from_stored(row.time), row.outcome or None, row.utc_offset)
 
 
 def delete(dataset: Dataset, check: Callable[[Dataset], None] = lambda newest: None) -> None:

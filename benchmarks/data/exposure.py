@@ -58,12 +58,12 @@ def record_use(dataset: Dataset, cases: Sequence[int] | None = None) -> int:
 
 
 def _sealed(dataset: Dataset) -> dict[int, set[int]]:
-    return _sealed_once(dataset, dataset.created_at)
+    return _sealed_once(dataset, dataset.created_at, dataset.digest)
 
 
 @lru_cache(maxsize=4)
-def _sealed_once(dataset: Dataset, created_at: datetime) -> dict[int, set[int]]:
-    """A version never changes, and several transactions ask for these while they hold the write lock."""
+def _sealed_once(dataset: Dataset, created_at: datetime, digest: str) -> dict[int, set[int]]:
+    """A version changes only with its digest, and several transactions ask for these while they hold the write lock."""
     return fingerprints(dataset, dataset.cases.filter(sealed=True))
 
 

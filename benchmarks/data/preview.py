@@ -1,7 +1,9 @@
 """What an upload would become, with the options chosen so far."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from benchmarks.data import loading, replacing
+from benchmarks.data.production import forgetting, stores
 from benchmarks.data.uploads import files_of
 from benchmarks.formats import detect, finished, read_files
 from benchmarks.formats.base import Options
@@ -38,22 +40,40 @@ class Preview:
     contents: Contents | None = None
     problem: str = ""
     unclear: Unclear | None = None  # where an option would settle the problem
+    added: tuple[int, int] | None = None  # the episodes and cases that are new, where it is appended to a dataset
+    loss: str = ""  # what it would leave out of the dataset that it replaces
+    forgets: tuple[str, ...] = ()  # the datasets that would lose what a store has forgotten
 
 
-def preview(upload: Upload, options: Options) -> Preview:
+def preview(upload: Upload, options: Options, target: loading.Target | None = None) -> Preview:
+    target = target or loading.Target(upload.team, upload.name)
     form, shown = "", tuple[TablePreview, ...]()
     try:
         files = files_of(upload, options)
-        form = options.format or detect(files, options)
+        if store := stores.among(files):
+            seen = _beside(target, store, Preview(stores.FORMAT))
+            return replace(seen, forgets=tuple(forgetting.due(store, upload.team)))
+        form, options = options.format or detect(files, options), loading.aware_of(target, options)
         if form != "native":
-            return Preview(form, shown, read_files(files, options))
+            return _beside(target, read_files(files, options), Preview(form))
         tables, documents, others = sort_files(files, options)
         shown = tuple(_shown(table, options) for table in tables[:8] if not table.hidden)
-        return Preview(form, shown, finished(Native().read_sorted(tables, documents, others, options), files, options))
+        contents = finished(Native().read_sorted(tables, documents, others, options), files, options)
+        return _beside(target, contents, Preview(form, shown))
     except Unclear as error:
         return Preview(form, shown, problem=f"{error.cause} {error.advice}.", unclear=error)
     except Refused as error:
         return Preview(form, shown, problem=str(error))
+
+
+def _beside(target: loading.Target, given: Contents | stores.Store, seen: Preview) -> Preview:
+    """With what it would do to the dataset of that name."""
+    merge, newest = loading.planned(given, target), target.newest()
+    if not (newest and target.append):
+        return replace(seen, contents=merge.contents, loss=replacing.loss(newest, merge.contents) if newest else "")
+    fresh = {(scope, merge.keys[scope, key]) for scope, key in merge.added}
+    episodes = tuple(each for each in merge.contents.episodes if (each.scope, each.id) in fresh)
+    return replace(seen, contents=replace(merge.contents, episodes=episodes), added=(len(episodes), merge.cases))
 
 
 def _shown(table: Table, options: Options) -> TablePreview:

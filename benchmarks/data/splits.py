@@ -13,7 +13,16 @@ def seal(cases: Sequence[CaseRecord], earlier: Sequence[CaseRecord] = ()) -> lis
     """A split that the data names wins. Then an earlier version's stands, and what is new fills up to a third."""
     by_id = {(case.scope, case.id): case.sealed for case in earlier}
     by_question = {(case.scope, case.question): case.sealed for case in earlier}
-    known = [_first(c.sealed, by_question.get((c.scope, c.question)), by_id.get((c.scope, c.id))) for c in cases]
+    same = {(case.scope, case.id, case.question): case.sealed for case in earlier}
+    known = [
+        _first(
+            c.sealed,
+            same.get((c.scope, c.id, c.question)),
+            by_question.get((c.scope, c.question)),
+            by_id.get((c.scope, c.id)),
+        )
+        for c in cases
+    ]
     if any(case.sealed for case in cases):
         return [bool(sealed) for sealed in known]
     units = _units(cases, earlier)

@@ -78,9 +78,12 @@ def discard_abandoned() -> None:
 
 
 def _delete(rows: QuerySet[Any]) -> None:
-    ids = iter(list(rows.values_list("pk", flat=True)))
-    while batch := list(islice(ids, BATCH)):
-        rows.model.objects.filter(pk__in=batch).delete()
+    delete_rows(rows.model, list(rows.values_list("pk", flat=True)))
+
+
+def delete_rows(model: Any, ids: Sequence[int]) -> None:
+    for start in range(0, len(ids), BATCH):
+        model.objects.filter(pk__in=ids[start : start + BATCH]).delete()
 
 
 def _batches(rows: Iterable[Row], text: str) -> Iterator[list[Row]]:

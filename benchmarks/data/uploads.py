@@ -6,13 +6,11 @@ from dataclasses import asdict, replace
 
 from django.db import transaction
 
-from benchmarks.data import catalogue, datasets
-from benchmarks.formats import read_files
+from benchmarks.data import catalogue, datasets, loading
 from benchmarks.formats.base import Options
 from benchmarks.formats.source import File, files_in
 from benchmarks.models import Dataset, Upload, UploadedFile
 from mstar_runtime.text import clean
-from teams import audit
 from teams.errors import Refused
 from teams.models import Team, User
 from workers import jobs, push
@@ -58,7 +56,8 @@ def files_of(upload: Upload, options: Options) -> list[File]:
 
 
 @transaction.atomic
-def submit(upload: Upload, name: str, options: Options) -> None:
+def submit(upload: Upload, name: str, options: Options, append: bool = False) -> None:
+    upload.append = append
     upload.name, upload.options, upload.error, upload.progress = datasets.checked_name(name), asdict(options), "", 0
     upload.save()
     jobs.request(upload.lane, perform, upload.pk)
@@ -82,19 +81,20 @@ def perform(upload_id: int, lease: Lease) -> None:
         _drop_files(upload)
         return
     options = Options(**upload.options)
+    target = loading.Target(upload.team, upload.name, upload.append, options.scorer, upload.author)
+
+    def link(dataset: Dataset) -> None:
+        Upload.objects.filter(pk=upload_id).update(dataset=dataset, progress=None)
+
     try:
         benchmark = catalogue.BENCHMARKS.get(upload.benchmark)
         files = catalogue.fetch(benchmark, _Reporter(upload)) if benchmark else files_of(upload, options)
-        contents = read_files(files, replace(options, format=benchmark.format) if benchmark else options)
+        contents = loading.read(files, replace(options, format=benchmark.format) if benchmark else options, target)
+        loaded = loading.load(contents, target, datasets.Commit(lease.saving, link))
     except Refused as error:
         Upload.objects.filter(pk=upload_id).update(error=clean(str(error)), progress=None)
         return
-
-    def loaded(dataset: Dataset) -> None:
-        Upload.objects.filter(pk=upload_id).update(dataset=dataset, progress=None)
-        audit.record(upload.team, upload.author, f"loaded {dataset}")
-
-    datasets.store(upload.team, upload.name, contents, upload.author, commit=datasets.Commit(lease.saving, loaded))
+    Upload.objects.filter(pk=upload_id).update(outcome=[*loaded.sentences(), *loaded.erased.notes])
     _drop_files(upload)
 
 

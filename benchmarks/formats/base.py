@@ -27,6 +27,7 @@ class Options:
     header_rows: Mapping[str, int] = field(default_factory=dict)  # a table's name, or "" for all, to a row's number
     quotes: str = ""  # one of QUOTES
     zones: Mapping[str, str] = field(default_factory=dict)  # a zone's short name, to -06:00 or America/Chicago
+    held: Mapping[str, dict[str, str]] = field(default_factory=dict)  # in an append: scope, to id, to text
 
     def header_row(self, table: str) -> int:
         """0 where nobody chose one."""

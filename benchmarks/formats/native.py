@@ -1,7 +1,7 @@
 """The native format: tables in which a row with text is an episode and a row with a question is a case."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -86,7 +86,7 @@ class Native:
         warnings += _sheet_errors(rows)
         spelling = spelling_of([(row.place, row.time) for row in rows], options.dates, options.zones)
         given = [*known, *read_documents(documents, {row["scope"] for row in rows} if documents else set())]
-        builder = _Builder(spelling, given, outcomes_of(row["outcome"] for row in rows))
+        builder = _Builder(spelling, given, outcomes_of(row["outcome"] for row in rows), options.held)
         own = [builder.add_episode(row) for row in rows]
         for row, episode in zip(rows, own, strict=True):
             builder.add_case(row, episode)
@@ -217,8 +217,8 @@ def _listed(headers: Sequence[str]) -> str:
 
 
 class _Builder:
-    def __init__(self, spelling: Spelling, documents: list[EpisodeRecord], outcomes: dict[str, str | None]) -> None:
-        self._outcomes = outcomes
+    def __init__(self, spelling: Spelling, documents: list[EpisodeRecord], outcomes: dict[str, str | None], held: Mapping[str, dict[str, str]]) -> None:
+        self._outcomes, self._held = outcomes, held
         self.episodes = list(documents)
         self.cases: list[CaseRecord] = []
         self._spelling = spelling
@@ -283,7 +283,7 @@ class _Builder:
 
     def warnings(self) -> Iterator[str]:
         spellings = defaultdict[str, list[str]](list)
-        for scope in sorted({*self._texts, *(case.scope for case in self.cases)}):
+        for scope in sorted({*self._held, *self._texts, *(case.scope for case in self.cases)}):
             spellings[loose(scope)].append(scope)
         if alike := next((names for names in spellings.values() if len(names) > 1), None):
             yield f"The scopes {alike[0]!r} and {alike[1]!r} are spelt almost alike, but have separate memories."
@@ -324,11 +324,10 @@ class _Builder:
         return messages
 
     def _only_scope(self) -> str:
-        if len(self._texts) > 1 and DEFAULT_SCOPE not in self._texts:
-            raise ValueError(
-                f"the question names no scope, and the episodes have several ({_listed(list(self._texts))})"
-            )
-        return DEFAULT_SCOPE if DEFAULT_SCOPE in self._texts else next(iter(self._texts), DEFAULT_SCOPE)
+        scopes = self._texts or self._held
+        if len(scopes) > 1 and DEFAULT_SCOPE not in scopes:
+            raise ValueError(f"the question names no scope, and the episodes have several ({_listed(list(scopes))})")
+        return DEFAULT_SCOPE if DEFAULT_SCOPE in scopes else next(iter(scopes), DEFAULT_SCOPE)
 
     def _claim(self, kind: str, scope: str, key: str, row: _Row) -> str:
         if (first := self._places.setdefault((kind, scope, key), row.place)) != row.place:
@@ -340,7 +339,7 @@ class _Builder:
         return (None, None) if (time := row.time) is None else read_time(time, self._spelling)
 
     def _evidence(self, row: _Row, scope: str) -> tuple[Span, ...]:
-        texts, spans = self._texts.get(scope, {}), []
+        texts, spans = ChainMap(self._texts.get(scope, {}), self._held.get(scope, {})), []
         for key, quote in cells.evidence_of(row.cells.get("evidence"), texts.keys()):
             if key not in texts or (start := texts[key].find(quote)) < 0:
                 self._lost.append(f"{row.place} ({'the quote from ' if key in texts else ''}{key[:60]})")

@@ -29,7 +29,7 @@ def tidied(contents: Contents) -> Contents:
     unanswered = tuple(map(_storable, contents.unanswered))
     if contents.scorer in ("token-f1", "rubric") and any(case.expected_calls for case in cases):
         contents = replace(contents, scorer="tool-call")
-    return replace(contents, episodes=tuple(_in_time_order(episodes)), cases=tuple(cases), unanswered=unanswered)
+    return replace(contents, episodes=tuple(in_time_order(episodes)), cases=tuple(cases), unanswered=unanswered)
 
 
 def _is_on_another_day(record: EpisodeRecord | CaseRecord) -> bool:
@@ -88,7 +88,7 @@ def _check_names(kind: str, records: Iterable[EpisodeRecord | CaseRecord]) -> No
             raise DataError(f"{count} {kind} of the scope {scope} have the id {key}. Give each its own.")
 
 
-def _in_time_order(episodes: list[EpisodeRecord]) -> Iterable[EpisodeRecord]:
+def in_time_order(episodes: list[EpisodeRecord]) -> Iterable[EpisodeRecord]:
     """An undated episode stays behind the one before it."""
     scopes = defaultdict[str, list[tuple[datetime, EpisodeRecord]]](list)
     for episode in episodes:

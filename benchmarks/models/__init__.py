@@ -3,7 +3,7 @@
 from benchmarks.models.datasets import Case, Dataset, Episode, Opening, Scope, from_stored, to_stored
 from benchmarks.models.evaluations import Bench, CaseResult, Evaluation, Inspection, Rehearsal, Step, StoredRow
 from benchmarks.models.exposure import Exposure
-from benchmarks.models.intake import Drafting, Upload, UploadedFile
+from benchmarks.models.intake import Drafting, Source, Upload, UploadedFile
 
 __all__ = [
     "Bench",
@@ -18,6 +18,7 @@ __all__ = [
     "Opening",
     "Rehearsal",
     "Scope",
+    "Source",
     "Step",
     "StoredRow",
     "Upload",

@@ -66,7 +66,7 @@ class _Visible(models.Manager["Dataset"]):
 
 
 class Dataset(Owned):
-    """One version of a dataset. It never changes: new data makes the next version."""
+    """One version of a dataset. New data makes the next version, and only a forgetting changes this one."""
 
     name = models.CharField(max_length=100)
     version = models.IntegerField()  # negative while it is being written or removed; see benchmarks.data.staging

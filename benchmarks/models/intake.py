@@ -18,6 +18,8 @@ class Upload(Owned):
     name = models.CharField(max_length=100)
     benchmark = models.CharField(max_length=40, default="")
     options = models.JSONField(default=dict)
+    append = models.BooleanField(default=False)
+    outcome = models.JSONField(default=list)  # what the import did, in sentences
     progress = models.FloatField(null=True)  # None unless it is being imported
     error = models.TextField(default="")
     dataset = models.ForeignKey(Dataset, models.CASCADE, null=True, related_name="+")
@@ -34,6 +36,20 @@ class UploadedFile(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Source(Owned):
+    """A served memory's store that a dataset has taken from. See benchmarks.data.production.register."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="+")  # any of its versions
+    identity = models.CharField(max_length=64, default="")
+    place = models.CharField(max_length=64, default="")
+    recorded = models.BooleanField(default=True)  # when it was last read, the store kept a record of each forgetting
+    register = models.JSONField(default=dict)
+    revision = models.IntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"A source of {self.dataset.name}"
 
 
 class Drafting(Owned):

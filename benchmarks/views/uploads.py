@@ -1,13 +1,15 @@
 from dataclasses import replace
 
 from django import forms
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
-from benchmarks.data import catalogue, datasets, uploads
+from benchmarks.data import catalogue, datasets, loading, uploads
 from benchmarks.data.preview import Preview, preview
+from benchmarks.data.production import stores
 from benchmarks.formats import FORMATS, SAMPLE
 from benchmarks.formats.base import Options, header_rows_of
 from benchmarks.formats.tables.columns import FIELDS
@@ -31,6 +33,12 @@ TEMPLATE = (
 
 class ImportForm(forms.Form):
     name = forms.CharField(max_length=100, help_text="A name in use gets a new version.")
+    mode = forms.ChoiceField(
+        label="If the name is in use",
+        required=False,
+        initial="append",
+        choices=[("append", "add to that dataset"), ("replace", "replace what it holds")],
+    )
     dates = forms.ChoiceField(
         label="Order of dates",
         required=False,
@@ -63,7 +71,9 @@ def upload(request: HttpRequest) -> HttpResponse:
     if not files:
         raise Refused("Choose at least one file.")
     uploads.check_total(sum(file.size or 0 for file in files))
-    received = uploads.receive(team, access.person(request), ((file.name or "data", file.read()) for file in files))
+    name = request.POST.get("name") and datasets.checked_name(request.POST["name"])
+    parts = ((file.name or "data", file.read()) for file in files)
+    received = uploads.receive(team, access.person(request), parts, name or "")
     return redirect("upload", received.pk)
 
 
@@ -71,6 +81,8 @@ def upload(request: HttpRequest) -> HttpResponse:
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     row = access.find(request, Upload.objects.all(), Role.MEMBER, pk=pk)
     if row.dataset:
+        for sentence in row.outcome:
+            messages.success(request, sentence)
         return redirect(row.dataset)
     if "discard" in request.POST:
         uploads.discard(row)
@@ -80,21 +92,25 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     form = ImportForm(request.POST or None, initial={"name": row.name})
     options = _chosen(request.POST)
     if form.is_valid():
-        options = replace(options, **{name: value for name, value in form.cleaned_data.items() if name != "name"})
-    seen = preview(row, options)
+        options = replace(
+            options, **{name: value for name, value in form.cleaned_data.items() if name not in ("name", "mode")}
+        )
     name = form.cleaned_data.get("name", "") if form.is_bound else row.name
-    curated = datasets.curated(row.team, name)
+    append = not form.is_bound or form.cleaned_data.get("mode") == "append"
+    seen = preview(row, options, loading.Target(row.team, name, append, options.scorer))
+    curated = [] if append else datasets.curated(row.team, name)
+    undone = (curated and curated[-1].pk, seen.loss, seen.forgets)
     if "import" in request.POST and form.is_valid() and not seen.problem:
         with refusals_on(form):
-            if curated:
+            if any(undone):
                 require_unchanged(
-                    request, curated[-1].pk, "This would undo the changes listed above. Import again to go on."
+                    request, undone, "This would undo or remove what is listed above. Import again to go on."
                 )
-            uploads.submit(row, form.cleaned_data["name"], options)
+            uploads.submit(row, form.cleaned_data["name"], options, append)
             return redirect("upload", pk)
     if seen.format != "locomo":
         del form.fields["adversarial"]
-    if seen.format in ("", "native", "locomo"):
+    if seen.format in ("", "native", "locomo", stores.FORMAT):
         del form.fields["subset"]
     tables = [(table, [(field, table.mapping.get(field, "")) for field in FIELDS]) for table in seen.tables]
     context = {
@@ -103,7 +119,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "preview": seen,
         "tables": tables,
         "curated": curated,
-        "shown": stamp(curated and curated[-1].pk),
+        "shown": stamp(undone),
     }
     return render(request, "benchmarks/preview.html", context | _controls(form, options, seen))
 

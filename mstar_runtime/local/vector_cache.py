@@ -3,6 +3,7 @@
 import hashlib
 import sqlite3
 import threading
+import weakref
 from array import array
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -13,6 +14,19 @@ from .downloads import models_dir
 
 MEMORY_VECTORS = 20_000
 DISK_VECTORS = 250_000
+_FILES = ("embeddings.sqlite3", "relevance.sqlite3")
+_caches: "weakref.WeakSet[CachedEmbedder]" = weakref.WeakSet()
+
+
+def clear() -> None:
+    """All of them, since a hash does not tell which were made from a text that must be forgotten."""
+    for cache in list(_caches):
+        with cache._lock:
+            cache._recent.clear()
+    for path in (models_dir() / file for file in _FILES):
+        if path.exists():
+            with suppress(sqlite3.Error), closing(sqlite3.connect(path, timeout=20)) as db:
+                db.executescript("PRAGMA secure_delete = ON; DELETE FROM vectors; PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 class CachedEmbedder:
@@ -24,6 +38,7 @@ class CachedEmbedder:
         self._path = models_dir() / file
         self._recent: OrderedDict[bytes, bytes] = OrderedDict()
         self._lock = threading.Lock()
+        _caches.add(self)
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         keys = [self._key(text) for text in texts]

@@ -2,8 +2,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from ninja import File, Form, Query, Router, Status, UploadedFile
 
-from benchmarks.data import datasets, health, uploads
-from benchmarks.formats import read_files
+from benchmarks.data import datasets, health, loading, uploads
 from benchmarks.formats.base import DATE_ORDERS, QUOTES, Options, header_rows_of
 from benchmarks.formats.source import files_in
 from benchmarks.formats.unclear import Unclear
@@ -19,6 +18,7 @@ router = Router()
 
 class Import(Body):
     name: Text = ""
+    append: bool = False  # add to the dataset, and keep all that it has
     format: Text = ""
     dates: Text = ""
     encoding: Text = ""
@@ -39,19 +39,18 @@ def list_datasets(request: HttpRequest, paging: Query[Paging]) -> Page:
 
 @router.post("/datasets", response={201: Json})
 def load_dataset(request: HttpRequest, given: Form[Import], files: File[list[UploadedFile]]) -> Status[Json]:
-    """As `mstar load` does. A name in use gets a new version."""
+    """As `mstar load` does. A name in use gets a new version, which holds only these files unless `append` is set."""
     member = caller(request)
     uploads.check_total(sum(file.size or 0 for file in files))
-    options = _options(given)
+    options, name = _options(given), given.name or datasets.name_for(files[0].name or "")
+    target = loading.Target(member.team, datasets.checked_name(name), given.append, given.scorer, member.user)
     try:
         uploaded = files_in(((file.name or "data", file.read()) for file in files), options.encoding)
-        contents = read_files(uploaded, options)
+        contents = loading.read(uploaded, options, target)
     except Unclear as error:
         field = {"column": "columns", "zone": "zones"}.get(error.option, error.option)
         raise Refused(f"{error.cause} {error.advice}, as with the field {field}: {error.example}.") from None
-    dataset = datasets.store(member.team, given.name or datasets.name_for(files[0].name or ""), contents, member.user)
-    audit.record(member.team, member.user, f"loaded {dataset}")
-    return Status(201, health.dataset_report(dataset))
+    return Status(201, loading.load(contents, target).report())
 
 
 def _options(given: Import) -> Options:
@@ -60,7 +59,7 @@ def _options(given: Import) -> Options:
     if not all("=" in each for each in (*given.columns, *given.zones)):
         raise Refused("Each of columns is field=header, and each of zones is name=offset.")
     return Options(
-        **given.model_dump(exclude={"name", "columns", "zones", "header_row"}),
+        **given.model_dump(exclude={"name", "append", "columns", "zones", "header_row"}),
         columns=dict(each.split("=", 1) for each in given.columns),
         zones=dict(each.split("=", 1) for each in given.zones),
         header_rows=header_rows_of(given.header_row),

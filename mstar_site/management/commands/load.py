@@ -2,23 +2,25 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.data import catalogue, datasets
-from benchmarks.data.health import dataset_report, findings
+from benchmarks.data import catalogue, datasets, loading, replacing
+from benchmarks.data.health import findings
+from benchmarks.data.production import stores
 from benchmarks.formats import SAMPLE, read_files, read_sample
 from benchmarks.formats.base import DATE_ORDERS, QUOTES, Options, header_rows_of
 from benchmarks.formats.source import files_at
 from benchmarks.records import Contents
 from mstar_runtime.text import counted
 from mstar_site.management.command import MstarCommand, Result
-from teams import audit
 
 
 class Command(MstarCommand):
-    help = "Import a dataset from files, a folder or a benchmark's publisher."
+    help = "Import a dataset from files, a folder, a served memory's store or a benchmark's publisher."
 
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         names = ", ".join([SAMPLE, *catalogue.BENCHMARKS])
-        parser.add_argument("paths", nargs="+", metavar="PATH", help=f"files, folders or archives, or one of: {names}")
+        kinds = "files, folders, archives, a served memory's file or postgresql:// address"
+        parser.add_argument("paths", nargs="+", metavar="PATH", help=f"{kinds}, or one of: {names}")
+        parser.add_argument("--append", action="store_true", help="add to the dataset, and keep all that it has")
         parser.add_argument("--format", default="", help="where it is not detected")
         parser.add_argument("--name", default="", help="a name in use gets a new version")
         parser.add_argument(
@@ -56,28 +58,35 @@ class Command(MstarCommand):
                 **{name: getattr(options, name) for name in plain},
             ),
         )
-        name, contents = _read(options.paths, reading)
-        dataset = datasets.store(team, options.name or "-".join(filter(None, [name, options.subset.lower()])), contents)
-        audit.record(team, None, f"loaded {dataset}")
+        store = stores.at(options.paths)
+        usual = [
+            datasets.name_for(store.name if store else Path(options.paths[0]).resolve().name),
+            options.subset.lower(),
+        ]
+        target = loading.Target(team, options.name or "-".join(filter(None, usual)), options.append, options.scorer)
+        loaded = loading.load(store or _read(options.paths, reading, target), target)
+        dataset = loaded.dataset
         counts = ", ".join(
             map(counted, (dataset.scope_count, dataset.episode_count, dataset.case_count), ("scope", "episode", "case"))
         )
         lines = [
             f"Loaded {dataset} ({dataset.format}): {counts}, {dataset.sealed_count:,} of them sealed.",
+            *loaded.sentences(),
             dataset.credit,
         ]
-        notes = (f"Note: {finding}" for finding in findings(dataset))
-        return Result("\n".join([*filter(None, lines), *notes]), dataset_report(dataset))
+        notes = [
+            f"Note: {note}" + " To add to a dataset instead, give --append." * replacing.is_loss(note)
+            for note in dict.fromkeys([*loaded.warnings, *findings(dataset)])
+        ]
+        return Result("\n".join([*filter(None, lines), *notes]), loaded.report())
 
 
-def _read(paths: list[str], options: Options) -> tuple[str, Contents]:
+def _read(paths: list[str], options: Options, target: loading.Target) -> Contents | stores.Store:
     first = paths[0]
     if len(paths) == 1 and not Path(first).exists():
         if first == SAMPLE:
-            return first, read_sample()
+            return read_sample()
         if first in catalogue.BENCHMARKS:
             files = catalogue.fetch_with_bar(catalogue.BENCHMARKS[first])
-            return first, read_files(files, replace(options, format=catalogue.BENCHMARKS[first].format))
-    return datasets.name_for(Path(first).resolve().name), read_files(
-        files_at(map(Path, paths), options.encoding), options
-    )
+            return read_files(files, replace(options, format=catalogue.BENCHMARKS[first].format))
+    return loading.read(files_at(map(Path, paths), options.encoding), options, target)

@@ -1,0 +1,153 @@
+"""Loading files or a served memory's store under a name: in place of what the dataset holds, or added to it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from benchmarks.data import datasets, health
+from benchmarks.data.datasets import Commit
+from benchmarks.data.drafting.asking import ask_for_answers
+from benchmarks.data.merging import Merged, merged
+from benchmarks.data.production import forgetting, stores
+from benchmarks.data.production.erasing import Erased
+from benchmarks.data.production.stores import Store
+from benchmarks.data.production.taking import Taking
+from benchmarks.formats import read_files
+from benchmarks.formats.base import Options
+from benchmarks.formats.source import File
+from benchmarks.models import Case, Dataset, Episode
+from benchmarks.records import CaseRecord, Contents
+from mstar_runtime.text import counted
+from teams import audit
+from teams.errors import Refused
+from teams.models import Team, User
+
+
+@dataclass(frozen=True)
+class Target:
+    team: Team
+    name: str
+    append: bool = False
+    scorer: str = ""  # where a person chose one
+    by: User | None = None
+
+    def newest(self) -> Dataset | None:
+        return Dataset.objects.filter(team=self.team, name=self.name.strip()).order_by("version").last()
+
+
+@dataclass(frozen=True)
+class Loaded:
+    dataset: Dataset
+    appended: bool  # to a dataset that was there
+    episodes: int  # how many were added
+    cases: int
+    drafts: int
+    erased: Erased
+    warnings: tuple[str, ...]  # of this load, which may have made no version to hold them
+
+    def sentences(self) -> list[str]:
+        ask = f"{counted(self.drafts, 'draft asks', 'drafts ask')} for the right answer, on the dataset's page."
+        lines = [f"{addition(self.episodes, self.cases)}." * self.appended, ask * bool(self.drafts), str(self.erased)]
+        return list(filter(None, lines))
+
+    def report(self) -> dict[str, Any]:
+        report = health.dataset_report(self.dataset)
+        return report | {
+            "warnings": list(dict.fromkeys([*report["warnings"], *self.warnings])),
+            "added": {"episodes": self.episodes, "cases": self.cases, "drafts": self.drafts},
+            "forgotten": {"episodes": self.erased.episodes, "cases": self.erased.cases, "drafts": self.erased.drafts},
+        }
+
+
+def addition(episodes: int, cases: int) -> str:
+    if not (episodes or cases):
+        return "Appended no new episode or case"
+    return f"Appended {counted(episodes, 'episode')} and {counted(cases, 'case')}"
+
+
+def read(files: Sequence[File], options: Options, target: Target) -> Contents | Store:
+    return stores.among(files) or read_files(files, aware_of(target, options))
+
+
+def aware_of(target: Target, options: Options) -> Options:
+    """Cases that are appended may name the dataset's own scopes and episodes."""
+    if not (newest := target.append and target.newest()):
+        return options
+    held = defaultdict[str, dict[str, str]](dict)
+    for scope, key, text in Episode.objects.filter(scope__datasets=newest).values_list("scope__name", "key", "text"):
+        held[scope][key] = text
+    return replace(options, held=dict(held))
+
+
+def load(given: Contents | Store, target: Target, commit: Commit = datasets.PLAINLY) -> Loaded:
+    """It starts again if another version comes first, so that two appends at once lose neither."""
+    target = replace(target, name=datasets.checked_name(target.name))
+    erased = forgetting.follow(given, target.team, target.by) if isinstance(given, Store) else Erased()
+    while True:
+        with suppress(datasets.Superseded):
+            loaded = _attempt(given, target, commit, erased)
+            audit.record(target.team, target.by, f"{'appended to' if loaded.appended else 'loaded'} {loaded.dataset}")
+            return loaded
+
+
+def planned(given: Contents | Store, target: Target) -> Merged:
+    """What the next version would hold. Nothing is stored or removed."""
+    return _plan(given, target, target.newest())[0]
+
+
+def _plan(given: Contents | Store, target: Target, newest: Dataset | None) -> tuple[Merged, Taking | None, bool]:
+    """With whether it would change the dataset."""
+    before = datasets.contents_of(newest) if newest and target.append else None
+    if isinstance(given, Store):
+        taking = Taking(given, target.team, target.name)
+        old, new = taking.contents(before or Contents(stores.FORMAT, (), ()))
+    else:
+        taking, old, new = None, before, given
+    if old is None:
+        names = {(each.scope, each.id): each.id for each in new.episodes}
+        return Merged(new, names, frozenset(names), len(new.cases)), None, True
+    merge = merged(old, new, _curated_away(newest) if newest and before else (), target.scorer)
+    return merge, taking, before is None or _held(merge.contents) != _held(before)
+
+
+def _attempt(given: Contents | Store, target: Target, commit: Commit, erased: Erased) -> Loaded:
+    newest, drafts = target.newest(), 0
+    merge, taking, changes = _plan(given, target, newest)
+    contents, appended = merge.contents, bool(newest and target.append)
+    if not (appended or contents.episodes or contents.cases or contents.unanswered):
+        raise Refused(f"The store holds no episode and no feedback. {erased}".strip())
+
+    def also(dataset: Dataset) -> None:
+        nonlocal drafts
+        if taking:
+            taking.save(dataset, merge)
+        drafts = ask_for_answers(dataset, contents.unanswered)
+        commit.also(dataset)
+
+    if newest and not changes:
+        dataset = newest
+        with commit.transaction():
+            datasets.require_newest(newest, newest)
+            also(newest)
+    else:
+        note = addition(len(merge.added), merge.cases) if appended else ""
+        row = Dataset(team=target.team, name=target.name, author=target.by, note=note)
+        dataset = datasets.store_after(newest, row, contents, Commit(commit.transaction, also))
+    new = [f"There was no dataset {target.name} to append to, so it was made."] * (target.append and not newest)
+    counts = (len(merge.added), merge.cases) if dataset != newest else (0, 0)
+    return Loaded(dataset, appended, *counts, drafts, erased, (*contents.warnings, *new, *erased.notes))
+
+
+def _held(contents: Contents) -> object:
+    episodes = sorted(contents.episodes, key=lambda each: each.scope)
+    return episodes, contents.cases, contents.scorer
+
+
+def _curated_away(newest: Dataset) -> list[CaseRecord]:
+    """What the versions since the last replacement held, before a person corrected or excluded a case."""
+    edits = datasets.curated(newest.team, newest.name)
+    before = [each.version - 1 for each in edits if not each.note.startswith(("Appended", "Added"))]
+    rows = Case.objects.filter(dataset__in=newest.versions.filter(version__in=before)).select_related("scope")
+    return list({(case.scope_id, case.key, case.question, case.expected): case.record for case in rows}.values())

@@ -1,0 +1,171 @@
+"""Turns a store's episodes and feedback into a dataset's, and keeps note of which they are."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from benchmarks.data import datasets
+from benchmarks.data.merging import Merged
+from benchmarks.data.production.register import Entry, Register, mark, sources_of
+from benchmarks.data.production.stores import FORMAT, Event, Recall, Store
+from benchmarks.formats.base import reading
+from benchmarks.formats.tidying import NAME_CHARS
+from benchmarks.models import Dataset, Source
+from benchmarks.records import RECALL, REPORTED, CaseRecord, Contents, EpisodeRecord
+from mstar_runtime.chat import Message
+from mstar_runtime.serving.store.events import parse_time
+from mstar_runtime.text import counted
+from teams.models import Team
+
+ORIGIN = "feedback in production"
+
+
+class Taking:
+    def __init__(self, store: Store, team: Team, name: str) -> None:
+        self._store, self._all = store, Source.objects.filter(team=team, dataset__name=name, dataset__version__gt=0)
+        self._revisions = dict(self._all.values_list("pk", "revision"))
+        self._source = next((each for each in sources_of(store, team) if each.pk in self._revisions), None)
+        self._register = register = Register.of(self._source)
+        register.learn(store, recorded=True)
+        latest = {entry.name: seq for seq, entry in sorted(register.episodes.items())}
+        self._writes = [  # an old copy of the store brings back neither what was forgotten nor an earlier text
+            event
+            for event in store.events
+            if event.kind == "write"
+            and not register.has_forgotten(name := mark(event.scope, event.episode), event.seq)
+            and event.seq >= latest.get(name, 0)
+        ]
+        self._recalls = [r for r in store.recalls if not register.has_cleared(mark(r.scope), r.body["head"])]
+        self._episodes: dict[int, EpisodeRecord] = {}
+
+    def contents(self, old: Contents) -> tuple[Contents, Contents]:
+        """The dataset's own, with the store's updates made in them, and the store's."""
+        with reading(self._store.name):
+            self._episodes = {event.seq: _episode(event) for event in self._writes if event.body["text"].strip()}
+            cases = [(recall, _case(recall)) for recall in self._recalls]
+        wanted = [(recall, case) for recall, case in cases if case.answer or REPORTED in case.extra]
+        dated = self._date_later_episodes(wanted)
+        old, updated = self._updated(old)
+        new = Contents(
+            FORMAT,
+            tuple(self._episodes.values()),
+            tuple(case for _, case in wanted if case.answer),
+            warnings=tuple(self._notes(len(cases) - len(wanted), dated, updated)),
+            unanswered=tuple(case for _, case in wanted if not case.answer),
+        )
+        return old, new
+
+    def save(self, dataset: Dataset, merge: Merged) -> None:
+        """In the transaction that brings the version into view."""
+        Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
+        if dict(self._all.values_list("pk", "revision")) != self._revisions:
+            raise datasets.Superseded(f"{dataset.name} was changed meanwhile. Try again.")
+        register, store = self._register, self._store
+        texts = {(each.scope, each.id): each.text for each in merge.contents.episodes}
+        owned = {e.here for each in self._all for e in Register.of(each).episodes.values() if e.own}
+        names = {entry.name for entry in register.episodes.values() if entry.own}
+        for event in (event for event in self._writes if event.seq in self._episodes):
+            episode, name = self._episodes[event.seq], mark(event.scope, event.episode)
+            key = merge.keys[episode.scope, episode.id]
+            here = mark(episode.scope, key, texts[episode.scope, key])
+            known = register.episodes.get(event.seq)
+            added = (episode.scope, episode.id) in merge.added
+            if added or not known:
+                own = added or here in owned or name in names
+                register.episodes[event.seq] = Entry(name, mark(event.body["text"]), here, own)
+        register.recalls |= {recall.id: (mark(recall.scope), recall.body["head"]) for recall in self._recalls}
+        source = self._source or Source(team_id=dataset.team_id, dataset=dataset)
+        source.identity, source.place = store.identity or source.identity, store.place or source.place
+        source.recorded = store.format > 1
+        register.save_in(source)
+
+    def _date_later_episodes(self, asked: list[tuple[Recall, CaseRecord]]) -> int:
+        """A case sees every episode up to the first with a later time. With no times, it would see its correction."""
+        numbers, before = defaultdict[str, list[int]](list), dict[int, datetime]()
+        for seq, episode in sorted(self._episodes.items()):
+            numbers[episode.scope].append(seq)
+        for recall, case in asked:
+            later = numbers[case.scope]
+            if case.time and (index := bisect_right(later, recall.body["head"])) < len(later):
+                before[later[index]] = max(before.get(later[index], case.time), case.time)
+        latest, dated = dict[str, datetime](), 0
+        for seq, episode in self._episodes.items():
+            time = max(latest.get(episode.scope, datetime.min), episode.time or before.get(seq, datetime.min))
+            latest[episode.scope] = time
+            if seq in before and not episode.time:
+                self._episodes[seq], dated = replace(episode, time=time), dated + 1
+        return dated
+
+    def _updated(self, old: Contents) -> tuple[Contents, int]:
+        """An episode that came from this store follows it, under the id that it has here."""
+        episodes, changed = list(old.episodes), dict[tuple[str, str], tuple[str, str]]()
+        places = {mark(each.scope, each.id, each.text): index for index, each in enumerate(episodes)}
+        own = {e.name: places[e.here] for e in self._register.episodes.values() if e.own and e.here in places}
+        for event in (event for event in self._writes if event.seq in self._episodes):
+            if (index := own.get(mark(event.scope, event.episode))) is not None:
+                was, now = episodes[index], self._episodes[event.seq]
+                time = now.time if event.body["time"] else max(filter(None, [now.time, was.time]), default=None)
+                episodes[index] = self._episodes[event.seq] = replace(now, id=was.id, time=time)
+                if now.text != was.text:
+                    changed[was.scope, was.id] = was.text, now.text
+        cases = tuple(_refitted(case, changed) for case in old.cases)
+        return replace(old, episodes=tuple(episodes), cases=cases), len(changed)
+
+    def _notes(self, praised: int, dated: int, updated: int) -> Iterator[str]:
+        if blank := len(self._writes) - len(self._episodes):
+            yield f"{counted(blank, 'episode has no text, and was', 'episodes have no text, and were')} left out."
+        if praised:
+            yield f"{counted(praised, 'recall')} had feedback with no answer and no complaint, which makes no case."
+        if dated:
+            yield (
+                f"{counted(dated, 'episode')} with no time took the time of the recall before, so that a case "
+                "does not see what was written after it."
+            )
+        if updated:
+            yield (
+                f"{counted(updated, 'episode was', 'episodes were')} updated in the store. Earlier versions keep the "
+                "earlier text. Check the cases that rest on it."
+            )
+
+
+def _short(name: str) -> str:
+    """A store allows longer names than a dataset does."""
+    return name if len(name) <= NAME_CHARS else f"{name[: NAME_CHARS - 21]}~{mark(name)}"
+
+
+def _episode(event: Event) -> EpisodeRecord:
+    body = event.body
+    about = (parse_time(body["time"]), body["outcome"] or None, body.get("utc_offset") or None)
+    return EpisodeRecord(_short(event.scope), _short(event.episode), body["text"], *about)
+
+
+def _case(recall: Recall) -> CaseRecord:
+    """An answer that came with praise is a case, but no failure."""
+    body, feedback = recall.body, recall.body["feedback"]
+    answer, helpful = feedback.get("answer", "").strip(), feedback.get("helpful")
+    failed = helpful is False or (answer and helpful is None)
+    return CaseRecord(
+        _short(recall.scope),
+        f"recall-{recall.id}",
+        (*map(Message.from_json, body["earlier"]), Message("user", body["question"])),
+        answer,
+        category="feedback",
+        time=parse_time(body["now"] or recall.time),
+        extra={RECALL: recall.id} | ({REPORTED: True} if failed else {}),
+        origin=ORIGIN,
+        utc_offset=body.get("utc_offset"),
+    )
+
+
+def _refitted(case: CaseRecord, changed: dict[tuple[str, str], tuple[str, str]]) -> CaseRecord:
+    """Evidence follows its words into the new text. Where they are gone, it is the whole episode."""
+    spans = []
+    for span in case.evidence:
+        if texts := changed.get((case.scope, span.episode)):
+            start = texts[1].find(quote := texts[0][span.start : span.end])
+            spans.append(replace(span, start=max(start, 0), end=start + len(quote) if start >= 0 else len(texts[1])))
+        else:
+            spans.append(span)
+    return replace(case, evidence=tuple(spans))
