@@ -179,4 +179,4 @@ def _asking(case: CaseRecord) -> str:
 
 
 def _expects(case: CaseRecord) -> object:
-    return set(case.answers), case.rubric
+    return set(case.answers), case.rubric, case.extra.get("tool_calls")

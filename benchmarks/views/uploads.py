@@ -103,9 +103,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     if "import" in request.POST and form.is_valid() and not seen.problem:
         with refusals_on(form):
             if any(undone):
-                require_unchanged(
-                    request, undone, "This would undo or remove what is listed above. Import again to go on."
-                )
+                require_unchanged(request, undone, "This would undo what is listed here. Import again to go on.")
             uploads.submit(row, form.cleaned_data["name"], options, append)
             return redirect("upload", pk)
     if seen.format != "locomo":

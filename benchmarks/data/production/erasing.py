@@ -62,8 +62,8 @@ def erase(dataset: Dataset, marks: set[str], recalls: set[str], foreign: int) ->
     if foreign:
         came = counted(
             foreign,
-            "forgotten episode had come from files, and stays",
-            "forgotten episodes had come from files, and stay",
+            "forgotten episode came from files, and stays",
+            "forgotten episodes came from files, and stay",
         )
         notes.append(f"{came} in {dataset.name}. To remove such text, delete the dataset and load files without it.")
     if not _scrubbed():

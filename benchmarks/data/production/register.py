@@ -86,8 +86,10 @@ def _is_of(source: Source, store: Store) -> bool:
     shared = [(event, register.episodes[event.seq]) for event in store.events if event.seq in register.episodes]
     if any((mark(e.scope, e.episode), mark(e.body.get("text", ""))) != entry[:2] for e, entry in shared):
         return False
-    if shared or (source.identity and store.identity) or (store.place and store.place == source.place):
+    if shared or (source.identity and store.identity):
         return True
+    if store.place and source.place:
+        return store.place == source.place
     names = {entry.name for entry in register.episodes.values()} | register.forgotten.keys()
     return not source.identity and any(name in names for event in _forgettings(store) for name in _named(event))
 

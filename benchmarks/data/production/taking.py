@@ -152,7 +152,7 @@ def _case(recall: Recall) -> CaseRecord:
         (*map(Message.from_json, body["earlier"]), Message("user", body["question"])),
         answer,
         category="feedback",
-        time=parse_time(body["now"] or recall.time),
+        time=parse_time(body["now"]) or datetime.fromisoformat(recall.time).replace(tzinfo=None),
         extra={RECALL: recall.id} | ({REPORTED: True} if failed else {}),
         origin=ORIGIN,
         utc_offset=body.get("utc_offset"),
