@@ -18,7 +18,7 @@ from benchmarks.formats.base import Options
 from benchmarks.formats.source import files_at
 from benchmarks.models import Case, Dataset, Episode, Scope, from_stored
 from benchmarks.records import CaseRecord, Contents, EpisodeRecord
-from mstar_runtime.text import clean
+from mstar_runtime.text import clean, counted
 from teams.errors import Conflict, Refused
 from teams.models import Team, User
 from workers.models import Lane
@@ -30,7 +30,12 @@ def find(team: Team, reference: str) -> Dataset:
     """A stored name, as `name` or `name@2`, a path, or `sample`."""
     stored = Dataset.objects.filter(team=team, name=reference).exists() or reference == SAMPLE
     if _exists(path := Path(reference)) and (path.is_file() or not stored):
-        return store(team, name_for(path.resolve().name), read_files(files_at([path]), Options()))
+        contents = read_files(files_at([path]), Options())
+        if contents.unanswered:
+            asked = counted(len(contents.unanswered), "reported question has", "reported questions have")
+            note = f"{asked} no answer. Load the files to make drafts that ask for it."
+            contents = replace(contents, warnings=(*contents.warnings, note))
+        return store(team, name_for(path.resolve().name), contents)
     return find_stored(team, reference)
 
 

@@ -1,5 +1,6 @@
 """Adding new contents to a dataset's own. What is already there is never overwritten, and never added twice."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ from itertools import count
 from benchmarks.formats import scorable
 from benchmarks.formats.ids import fingerprint
 from benchmarks.formats.tidying import NAME_CHARS, in_time_order
-from benchmarks.records import RECALL, CaseRecord, Contents, DataError, EpisodeRecord
+from benchmarks.records import RECALL, TOOL_CALLS, TOOL_TURNS, CaseRecord, Contents, DataError, EpisodeRecord
 from mstar_runtime.text import counted
 
 Name = tuple[str, str]  # a scope, and an id in it
@@ -174,9 +175,10 @@ class _Cases:
 
 def _asking(case: CaseRecord) -> str:
     """A game is told from another by its id, since many have one task."""
-    said = (part for message in case.messages for part in (message.role, message.content))
-    return fingerprint(case.scope, str(case.time), "" if case.answer or case.rubric or case.origin else case.id, *said)
+    game = "" if case.answer or case.rubric or case.origin or case.expected_calls else case.id
+    said = [message.to_json() for message in case.messages], case.extra.get(TOOL_TURNS)
+    return fingerprint(case.scope, str(case.time), game, json.dumps(said, sort_keys=True))
 
 
 def _expects(case: CaseRecord) -> object:
-    return set(case.answers), case.rubric, case.extra.get("tool_calls")
+    return set(case.answers), case.rubric, case.extra.get(TOOL_CALLS)

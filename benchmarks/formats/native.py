@@ -217,7 +217,13 @@ def _listed(headers: Sequence[str]) -> str:
 
 
 class _Builder:
-    def __init__(self, spelling: Spelling, documents: list[EpisodeRecord], outcomes: dict[str, str | None], held: Mapping[str, dict[str, str]]) -> None:
+    def __init__(
+        self,
+        spelling: Spelling,
+        documents: list[EpisodeRecord],
+        outcomes: dict[str, str | None],
+        held: Mapping[str, dict[str, str]],
+    ) -> None:
         self._outcomes, self._held = outcomes, held
         self.episodes = list(documents)
         self.cases: list[CaseRecord] = []

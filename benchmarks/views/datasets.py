@@ -7,6 +7,7 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from benchmarks.data import curation, datasets, exposure, health
+from benchmarks.data.production import again
 from benchmarks.models import Case, Dataset, Drafting, Episode, Opening, Upload
 from benchmarks.records import CaseRecord
 from teams import access, audit
@@ -66,6 +67,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
             "findings": health.findings(dataset),
             "categories": counts.order_by("-all")[:30],
             "openings": openings,
+            "again": again.for_dataset(dataset),
             "uses": exposure.uses(dataset),
             "draftings": Drafting.objects.filter(dataset__in=versions),
             "shown": stamp(versions[-1].pk),

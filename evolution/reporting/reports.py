@@ -1,5 +1,6 @@
 """Runs and evaluations as JSON, for the commands and the API."""
 
+from dataclasses import asdict
 from typing import Any
 
 from benchmarks.evaluation import losses
@@ -8,6 +9,7 @@ from benchmarks.scorers.matching import reason_for_people
 from benchmarks.statistics import Interval
 from evolution.control import comparisons
 from evolution.models import Candidate, Comparison, FinalTest, Run
+from evolution.reporting import failures_fixed
 from evolution.search import budgets, verdicts
 from providers.models import Account
 
@@ -181,5 +183,6 @@ def _test(test: FinalTest) -> Json:
         "generalises": bool(gain and gain.by_scope),
         "uses": test.uses,
         "verdict": verdicts.sentence(test),
+        "reported": (reported := failures_fixed.count(test)) and asdict(reported),
         "warnings": verdicts.warnings(test),
     }

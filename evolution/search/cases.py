@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from benchmarks.data import sampling
 from benchmarks.models import Case, Dataset, Episode
+from benchmarks.records import REPORTED
 from evolution.policies import coverage
 from evolution.settings import Settings
 from mstar_runtime.local.embedder import local_embedder
@@ -46,13 +47,19 @@ def draw(dataset: Dataset, settings: Settings) -> Cases:
         )
     wanted = settings.static + settings.rotating * min(settings.generations, 10) + settings.confirm
     count = next((n for n in range(FEWEST_SCOPES, len(groups)) if sum(map(len, groups[:n])) >= wanted), len(groups))
-    cases = sampling.dealt(groups[:count])
+    cases = list(dict.fromkeys([*_reported(dataset, groups)[: settings.static // 2], *sampling.dealt(groups[:count])]))
     size = max(
         1, min(settings.static, len(cases) - min(max(1, len(cases) // 4), 2 * settings.rotating + settings.confirm))
     )
     spare = cases[size:]
     share = len(spare) // 2 if settings.confirm and len(spare) >= 20 else 0
     return Cases(cases[:size], spare[share:], spare[:share], test)
+
+
+def _reported(dataset: Dataset, groups: list[list[sampling.CaseRef]]) -> list[int]:
+    """Open failures from production, which every program is then scored on."""
+    reported = set(dataset.open_cases.filter(extra__has_key=REPORTED).values_list("pk", flat=True))
+    return [case.id for group in groups for case in group if case.id in reported]
 
 
 def draw_as_the_paper(dataset: Dataset, settings: Settings) -> tuple[Cases, list[int]]:

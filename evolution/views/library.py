@@ -5,6 +5,7 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_GET, require_POST
 
+from benchmarks.data.production import again
 from benchmarks.models import Evaluation
 from evolution.control import comments
 from evolution.library import bundles, packages
@@ -65,6 +66,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "candidates": program.candidates.select_related("run").order_by("-pk")[:10],
         "comments": program.comments.select_related("author").order_by("pk"),
         "snippets": snippets(),
+        "again": again.for_program(program),
         "others": catalogue.shelf(program.team).values(),
     }
     return render(request, "programs/program.html", context)

@@ -8,6 +8,7 @@ from django.views.decorators.http import require_GET
 from benchmarks.data import exposure
 from evolution.control import retrying
 from evolution.models import FinalTest, Run
+from evolution.reporting import failures_fixed
 from evolution.search import testing, verdicts
 from evolution.views import changes, gain_plot, shifts, traffic
 from evolution.views.runs import RUNS, headline
@@ -30,6 +31,7 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
     if latest:
         context |= {
             "form": form,
+            "reported": failures_fixed.sentences(latest),
             "traffic": form.traffic,
             "costs": traffic.costs(latest, form.traffic),
             "changes": changes.between(latest.best_seed.program, latest.best.program, run),

@@ -1,6 +1,7 @@
 """The truth of a served memory: each scope's events, from which it can be rebuilt."""
 
 import json
+import uuid
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -23,6 +24,9 @@ class Journal:
     def __init__(self, path: str | Path) -> None:
         """`path` may be the address of a PostgreSQL database."""
         self.database = connect(path)
+        if not self.fact("identity"):  # a dataset that takes from several stores tells them apart by it
+            with self.database.transaction() as run:
+                run("INSERT INTO facts VALUES ('identity', ?) ON CONFLICT (name) DO NOTHING", uuid.uuid4().hex)
 
     def close(self) -> None:
         self.database.close()

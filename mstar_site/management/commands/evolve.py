@@ -10,7 +10,7 @@ from benchmarks.evaluation import losses
 from benchmarks.outside import services
 from evolution.control import retrying, reviews, runs, steering
 from evolution.models import Generation, Run
-from evolution.reporting import reports
+from evolution.reporting import failures_fixed, reports
 from evolution.reporting.status import standing_of
 from evolution.search import budgets, verdicts
 from evolution.settings import LIVE, OPTIONS, PRESETS, TYPES, Settings
@@ -202,6 +202,7 @@ def _summary(run: Run) -> str:
         lines.append(f"Before the search went on: {verdicts.sentence(earlier)}")
     if test := run.verdict:
         lines += [verdicts.sentence(test), *verdicts.warnings(test), *verdicts.side_by_side(test)]
+        lines += failures_fixed.sentences(test)
         lines += (f"On the same cases, {e.program} scores {e.score:.3f}." for e in test.references.all() if e.scored)
         if test.proven and not run.retrying:
             lines.append(f"Ship it with `mstar export {test.best.program} --to DIR`.")

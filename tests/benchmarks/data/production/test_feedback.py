@@ -103,7 +103,8 @@ def test_a_store_that_is_cut_short_is_refused(tmp_path):
 
 @pytest.mark.parametrize("start", ["postgresql://me:hunter2", "postgresql://me:hunter2%zz", "mysql://me:hunter2"])
 def test_no_message_shows_the_password(start):
-    with socket.socket() as unheard, pytest.raises(DataError) as refusal:
+    with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
-        stores.at([f"{start}@127.0.0.1:{unheard.getsockname()[1]}/memory"])
+        with pytest.raises(DataError) as refusal:
+            stores.at([f"{start}@127.0.0.1:{unheard.getsockname()[1]}/memory"])
     assert "hunter2" not in str(refusal.value)

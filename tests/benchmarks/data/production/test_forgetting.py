@@ -170,9 +170,10 @@ def test_a_forgetting_that_was_cut_short_is_finished_by_the_next_append(world, m
     memory.write_many([{"text": SECRET, "id": "secret"}, {"text": "It is in York."}])
     append(world, path)
     memory.forget(episode="secret")
-    with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
+    with monkeypatch.context() as patched:
         patched.setattr(erasing, "_remove_rows", lambda *_: 1 / 0)
-        append(world, path)
+        with pytest.raises(ZeroDivisionError):
+            append(world, path)
     assert texts(append(world, path).dataset) == ["It is in York."]
 
 

@@ -1,0 +1,52 @@
+"""Pairs published programs with the datasets that they were scored on, to evolve them again there."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+from django.urls import reverse
+
+from benchmarks.models import Bench, Dataset, Evaluation
+from programs.models import Entry, Program, Version
+
+
+@dataclass(frozen=True)
+class Again:
+    version: Version
+    dataset: Dataset
+    bench: Bench | None  # on which it was last scored, for the same models
+
+    @property
+    def url(self) -> str:
+        """Of the form for a new run, with the published program as its seed and its baseline."""
+        query: dict[str, Any] = {"seed": self.version.program_id, "baseline": str(self.version)}
+        query |= {"dataset": f"{self.dataset.name}@{self.dataset.version}", "team": self.dataset.team_id}
+        query |= {
+            role: pk for role in ("agent", "judge", "embedder") if (pk := getattr(self.bench, f"{role}_id", None))
+        }
+        return reverse("new-run", query=query)
+
+
+def for_dataset(dataset: Dataset) -> list[Again]:
+    """Those that were scored on it, or else those in production."""
+    newest = dataset.versions.latest("version")
+    entries = Entry.objects.filter(team=dataset.team_id).prefetch_related("versions").order_by("name")
+    offers = []
+    for version in (entry.current for entry in entries):
+        last = _scores(version.program).filter(bench__dataset__name=dataset.name).first()
+        offers.append(Again(version, newest, last.bench if last else None))
+    return [each for each in offers if each.bench] or [each for each in offers if each.version.entry.production_id]
+
+
+def for_program(program: Program) -> Again | None:
+    """On the dataset of its last score, or else on the team's newest."""
+    version, last = program.versions.order_by("pk").last(), _scores(program).first()
+    dataset = last.bench.dataset if last else Dataset.objects.filter(team=program.team_id).order_by("pk").last()
+    if not (version and dataset):
+        return None
+    return Again(version, dataset.versions.latest("version"), last.bench if last else None)
+
+
+def _scores(program: Program) -> QuerySet[Evaluation]:
+    scored = program.evaluations.filter(status=Evaluation.Status.SCORED, bench__dataset__version__gt=0)
+    return scored.select_related("bench__dataset").defer("values").order_by("-pk")

@@ -1,0 +1,68 @@
+"""How many of the failures that were reported in production a run's best program fixes."""
+
+from dataclasses import dataclass
+
+from django.db.models import Q
+
+from benchmarks.causes import PASS_MARK
+from benchmarks.data import exposure
+from benchmarks.models import CaseResult, Evaluation
+from benchmarks.records import REPORTED
+from evolution.models import FinalTest
+from mstar_runtime.text import counted
+
+
+@dataclass(frozen=True)
+class Reported:
+    cases: int
+    fixed: int
+    sealed_asked: int  # of those that were never open
+    sealed_fixed: int
+    open_asked: int  # of those that the search could see
+    open_fixed: int
+    baseline_passes: int  # asked, and not failed by the baseline here, so there was nothing to fix
+    not_asked: int  # or not measured
+
+
+def count(test: FinalTest) -> Reported | None:
+    """From the scores that the run has paid for. None where the dataset has no reported failure."""
+    dataset = test.run.test_bench.dataset
+    cases = dict(dataset.cases.filter(extra__has_key=REPORTED, practice=False).values_list("pk", "sealed"))
+    if not cases:
+        return None
+    seen, best, baseline = exposure.seen(dataset), _passes(test, test.best), _passes(test, test.baseline)
+    unseen = {case for case in best if cases[case] and case not in seen}
+    fixed = {case for case, passed in best.items() if passed and not baseline.get(case)}
+    return Reported(
+        cases=len(cases),
+        fixed=len(fixed),
+        sealed_asked=len(unseen),
+        sealed_fixed=len(fixed & unseen),
+        open_asked=len(best.keys() - unseen),
+        open_fixed=len(fixed - unseen),
+        baseline_passes=sum(baseline.get(case, False) for case in best),
+        not_asked=len(cases) - len(best),
+    )
+
+
+def sentences(test: FinalTest) -> list[str]:
+    """None of them quotes the data."""
+    if (found := count(test)) is None:
+        return []
+    sealed = f"It fixes {found.sealed_fixed} of the {found.sealed_asked} that the search never saw."
+    opened = f"It fixes {found.open_fixed} of the {found.open_asked} that the search could see, and may have fitted."
+    passes = f"The baseline passes {found.baseline_passes} of them here, which no program is then said to fix."
+    unasked = f"It was not measured on {found.not_asked}. More static and test cases would take in more."
+    details = ((sealed, found.sealed_asked), (opened, found.open_asked), (passes, found.baseline_passes))
+    return [
+        f"{test.best.program} fixes {found.fixed} of the {counted(found.cases, 'reported failure')}.",
+        *(words for words, number in (*details, (unasked, found.not_asked)) if number),
+    ]
+
+
+def _passes(test: FinalTest, tested: Evaluation) -> dict[int, bool]:
+    """By reported case, for the program of `tested`. Its sealed cases are those of this test alone."""
+    searched = Q(evaluation__account=test.run.account_id, evaluation__program=tested.program_id, case__sealed=False)
+    results = CaseResult.objects.filter(searched | Q(evaluation=tested), case__extra__has_key=REPORTED)
+    scores = results.exclude(score=None).order_by("pk").values_list("case", "score")
+    return {case: (score or 0) >= PASS_MARK for case, score in scores}
