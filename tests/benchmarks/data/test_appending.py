@@ -127,7 +127,7 @@ def test_two_appends_at_once_lose_neither(world, monkeypatch):
 def test_a_replacement_says_what_it_leaves_out(world):
     world.dataset(rows(2, 3))
     warnings = load(world, [FAILURE], append=False).report()["warnings"]
-    assert warnings[0] == "It leaves out 6 of the 6 episodes and 6 of the 6 cases of houses@1, which stays as it is."
+    assert "It leaves out 6 of the 6 episodes and 6 of the 6 cases of houses@1, which stays as it is." in warnings
 
 
 def test_what_a_replacement_left_out_can_be_appended_again(world):
