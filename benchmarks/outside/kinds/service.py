@@ -62,7 +62,7 @@ class ServiceMemory:
         return Outcome()
 
     def _recall(self, question: str, now: datetime | None, earlier: Sequence[Message]) -> Outcome:
-        messages = earlier and [chat_message(each) for each in (*earlier, Message("user", question))]
+        messages = [chat_message(each) for each in (*earlier, Message("user", question))] if earlier else None
         timeout = min(0.9 * self._client.timeout, LONGEST_TIMEOUT)
         body = self._body(messages=messages, now=now and now.isoformat(), timeout=timeout) | {"question": question}
         try:

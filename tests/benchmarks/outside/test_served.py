@@ -5,7 +5,8 @@ from contextlib import closing
 import pytest
 
 from benchmarks.outside import references
-from programs import catalogue
+from evolution.library import packages
+from programs import catalogue, export
 from tests.runtime.server.served import TOKEN, Package
 from tests.scripted.models import NOTES, rows
 
@@ -37,7 +38,7 @@ def test_the_contexts_are_the_same(world, tmp_path, source):
     dataset = world.dataset(records())
     direct = world.evaluate(source, dataset)
     with closing(Package(tmp_path, world.server)) as package:
-        package.install(source)
+        export.write_to(tmp_path / "package", packages.package(direct.program))
         package.serve()
         served = world.evaluate(references.find(world.team, package.url, may_name_address=True, token=TOKEN), dataset)
     assert len(contexts(direct)) == 12
