@@ -42,7 +42,7 @@ def test_an_unknown_effort_is_refused(world, monkeypatch):
 def test_a_resumed_run_follows_a_new_limit_and_effort_and_pays_for_nothing_twice(world):
     world.server.fault = reasons(150_000, "reflector")
     run = world.evolve(cast=cast_from_environment(world.team), generations=1)
-    assert "Lower the reasoning effort, or raise the output limit" in run.lane.reason
+    assert "128,000 tokens spent on reasoning. Lower the reasoning effort." in run.lane.reason
     before, paid = len(world.server.calls), {call.text for call in world.server.calls if call.model == "agent"}
     give("--output-tokens", "200000", "--reasoning-effort", "low")
     steering.recast(run, followed(run.cast, rename=False), steering.Actor())

@@ -16,16 +16,17 @@ from workers import jobs
 from workers.models import Job
 
 RELEASED = import_module("workers.migrations.0003_name_jobs_and_pauses")._JOBS
+ASKS = r"jobs\.(request_each|request|ensure)"
 PACKAGES = ("benchmarks", "evolution", "mstar_site", "programs", "providers", "teams", "workers")
 
 
 def handlers_asked_for():
     for path in (path for package in PACKAGES for path in (ROOT / package).rglob("*.py")):
-        if not re.search(r"jobs\.(request|ensure)\(", source := path.read_text()):
+        if not re.search(ASKS, source := path.read_text()):
             continue
         module = import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
         for node in ast.walk(ast.parse(source)):
-            if isinstance(node, ast.Call) and ast.unparse(node.func) in ("jobs.request", "jobs.ensure"):
+            if isinstance(node, ast.Call) and re.fullmatch(ASKS, ast.unparse(node.func)):
                 yield inspect.unwrap(attrgetter(ast.unparse(node.args[1]))(module))
 
 
