@@ -67,6 +67,8 @@ FILES: dict[str, Callable[[], bytes]] = {
     "rows.csv.gz": lambda: gzip.compress(b"text\n" + b"a\n" * ROWS),
     "rows.jsonl.gz": lambda: gzip.compress(b'{"text":"a"}\n' * ROWS),
     "rows.json.gz": lambda: gzip.compress(b"[" + b'{"text":"a"},' * ROWS + b"{}]"),
+    "traces.jsonl.gz": lambda: gzip.compress(b'{"id":1,"trace_id":1,"start_time":0,"type":"SPAN"}\n' * ROWS, 1),
+    "chats.jsonl.gz": lambda: gzip.compress(b'{"user":"u","messages":[{"role":"user","content":"a"}]}\n' * ROWS, 1),
     "rows.parquet": lambda: parquet("a", ROWS),
     "repeated-value.parquet": lambda: parquet("a" * 100_000, 20_000),
     "many-files.zip": lambda: zipped({f"{number}.txt": b"a" for number in range(110_000)}),

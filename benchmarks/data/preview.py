@@ -44,6 +44,11 @@ class Preview:
     loss: str = ""  # what it would leave out of the dataset that it replaces
     forgets: tuple[str, ...] = ()  # the datasets that would lose what a store has forgotten
 
+    @property
+    def has_history(self) -> bool:
+        """Whether a memory would have episodes or practice to learn from."""
+        return bool(self.contents and (self.contents.episodes or any(case.practice for case in self.contents.cases)))
+
 
 def preview(upload: Upload, options: Options, target: loading.Target | None = None) -> Preview:
     target = target or loading.Target(upload.team, upload.name)

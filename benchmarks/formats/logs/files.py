@@ -30,7 +30,7 @@ def first_records(file: File) -> list[Record]:
     values = []
     for text in re.split(r"[\r\n]+", start)[:_FIRST] if is_lines(start) else [start]:
         with suppress(ValueError):
-            values += _unwrapped(from_json(_without_surrogates(text), allow_partial=True))
+            values += _unwrapped(from_json(_without_surrogates(text), allow_partial="trailing-strings"))
     return [value for value in values[:_FIRST] if isinstance(value, dict)]
 
 

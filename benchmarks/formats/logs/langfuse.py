@@ -38,7 +38,8 @@ def _kind(row: Record) -> str:
         return "observation"
     if {"traceid", "name"} <= keys and keys & {"value", "stringvalue"} and keys & {"datatype", "source"}:
         return "score"
-    return "trace" if {"id", "timestamp"} <= keys and keys & {"input", "observations"} and keys & _OF_A_TRACE else ""
+    is_marked = keys & _OF_A_TRACE or {"userid", "name"} <= keys
+    return "trace" if {"id", "timestamp"} <= keys and keys & {"input", "observations"} and is_marked else ""
 
 
 def _read(files: Sequence[File], notes: Notes) -> Iterator[Conversation]:

@@ -136,3 +136,8 @@ def test_a_date_that_a_spreadsheet_made_unclear_is_refused():
 def test_a_table_of_questions_may_come_with_the_logs():
     contents = read({"a.json": [generation(1, FIRST)], "b.csv": "scope,question,answer,evidence\nu7,Where?,Leeds,t1"})
     assert [span.episode for span in contents.cases[0].evidence] == ["t1"]
+
+
+def test_a_download_is_recognised_by_a_start_that_ends_inside_its_input():
+    trace = {"id": "t", "projectId": "p", "timestamp": "2026-03-01T09:00:00Z", "input": "\ud83d " + "long " * 50_000}
+    assert read({"trace.json": {"trace": trace, "observations": []}}).format == "langfuse"
