@@ -84,12 +84,17 @@ class CaseRecord:
 
     @property
     def tools(self) -> tuple[Tool, ...]:
-        functions = (tool["function"] for tool in self.extra.get(TOOLS, ()))
-        return tuple(Tool(each["name"], each["description"], each["parameters"]) for each in functions)
+        functions = (tool["function"] for tool in self._objects(TOOLS, "function"))
+        return tuple(Tool(each["name"], each.get("description", ""), each.get("parameters", {})) for each in functions)
 
     @property
     def expected_calls(self) -> Sequence[Mapping[str, Any]]:
-        return tuple(self.extra.get(TOOL_CALLS, ()))
+        return self._objects(TOOL_CALLS, "name", "arguments")
+
+    def _objects(self, key: str, *parts: str) -> list[Mapping[str, Any]]:
+        """A plugin may keep something else under that key."""
+        entries = listed if isinstance(listed := self.extra.get(key), list | tuple) else ()
+        return [each for each in entries if isinstance(each, Mapping) and each.keys() >= set(parts)]
 
     @property
     def answers(self) -> tuple[str, ...]:

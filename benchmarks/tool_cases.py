@@ -15,9 +15,8 @@ _WRITTEN = re.compile(r"^\[calls (\S+?)(?: (.*))?\]$", re.MULTILINE)
 
 def tools_of(entries: Any) -> list[Json]:
     """As OpenAI's chat API defines them."""
-    tools = [
-        _tool(entry) for entry in _objects(entries, 'tools must be a list like [{"name": ..., "parameters": ...}]')
-    ]
+    shape = 'tools must be a list like [{"name": ..., "parameters": {...}}]'
+    tools = [_tool(entry) for entry in _objects(entries, shape)]
     names = [tool["function"]["name"] for tool in tools]
     if len(set(names)) < len(names):
         raise ValueError(f"two tools are named {next(name for name in names if names.count(name) > 1)}")
@@ -30,7 +29,7 @@ def calls_of(entries: Any) -> list[Json]:
     return [_call(entry) for entry in _objects(entries, shape)]
 
 
-def in_words(calls: Iterable[Json]) -> str:
+def in_words(calls: Iterable[Mapping[str, Any]]) -> str:
     """As a transcript shows them."""
     made = (ToolCall("", call["name"], json.dumps(call["arguments"], ensure_ascii=False)) for call in calls)
     return Turn("assistant", calls=tuple(made)).body
@@ -38,11 +37,14 @@ def in_words(calls: Iterable[Json]) -> str:
 
 def calls_in(words: str) -> list[Json]:
     """The reverse of `in_words`."""
-    return calls_of([{"name": name, "arguments": arguments} for name, arguments in _WRITTEN.findall(words)])
+    found = _WRITTEN.findall(words)
+    if len(found) < words.count("[calls "):
+        raise ValueError("each call needs a line of its own, in square brackets")
+    return calls_of([{"name": name, "arguments": arguments} for name, arguments in found])
 
 
 def _objects(entries: Any, shape: str) -> list[Mapping[str, Any]]:
-    if not isinstance(entries, list) or not all(isinstance(entry, Mapping) for entry in entries):
+    if not isinstance(entries, list | tuple) or not all(isinstance(entry, Mapping) for entry in entries):
         raise ValueError(shape)
     return [entry["function"] if isinstance(entry.get("function"), Mapping) else entry for entry in entries]
 
@@ -56,7 +58,9 @@ def _tool(entry: Mapping[str, Any]) -> Json:
 
 def _call(entry: Mapping[str, Any]) -> Json:
     name = _name(entry, "expected call")
-    given = next((entry[key] for key in ("arguments", "args", "input", "kwargs", "parameters") if entry.get(key)), {})
+    given: Any = next(
+        (entry[key] for key in ("arguments", "args", "input", "kwargs", "parameters") if entry.get(key)), {}
+    )
     return {"name": name, "arguments": _object(given, f"the arguments of {name}")}
 
 

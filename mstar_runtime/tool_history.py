@@ -55,10 +55,8 @@ def _matched(calls: Sequence[ToolCall], results: Sequence[Message]) -> tuple[lis
     texts: dict[int, str] = {}
     strays = []
     for result in sorted(results, key=lambda each: not each.tool_call_id):
-        waiting = (index for index in range(len(calls)) if index not in texts)
-        index = next(
-            (i for i in waiting if not (result.tool_call_id and calls[i].id not in ("", result.tool_call_id))), None
-        )
+        fitting = (i for i, call in enumerate(calls) if not result.tool_call_id or call.id in ("", result.tool_call_id))
+        index = next((i for i in fitting if i not in texts), None)
         if index is None:
             strays.append(result)
         else:

@@ -6,7 +6,7 @@ import keyword
 import re
 import sys
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -40,6 +40,8 @@ class Scoring:
     limits: Mapping[str, float] = field(default_factory=dict)
     scores: Sequence[str] = ()
     own_clocks: bool = False  # it saw each speaker's clock, not UTC
+    answerer: str | None = None  # where the agent did not write the answers
+    system_prompt: str = ""  # empty is ours
 
 
 def package(
@@ -56,6 +58,7 @@ def package(
         "dependencies": json.dumps(dependencies(program.source, scoring)),
         "extras": "\n".join(f"{extra} = {json.dumps(needs)}" for extra, needs in extras.items()),
         "model_argument": f", model={json.dumps(scoring.agent)}" if scoring.agent else "",
+        "own_agent": "".join(f"\n\n{note}" for note in _own_agent(scoring)),
         "scores": "\n".join(f"- {line}" for line in scoring.scores) or "It had not been scored when it was exported.",
     }
     texts = {
@@ -79,6 +82,19 @@ def package(
     return {path: text.encode() for path, text in texts.items()} | {
         f"{name}/_runtime/{p.relative_to(runtime).as_posix()}": p.read_bytes() for p in copies
     }
+
+
+def _own_agent(scoring: Scoring) -> Iterator[str]:
+    if scoring.system_prompt:
+        yield (
+            "It was scored with your own system prompt, which is in `scored.json`. `recall.prompt` is that whole "
+            "prompt, with the memory in its place, so send it as it is."
+        )
+    if scoring.answerer:
+        yield (
+            f"The scored answers were written by `{scoring.answerer.replace('`', '')}`, so give `recall.prompt` to "
+            "that model. `memory.answer` asks the model that keeps the memory, whose answers were not scored."
+        )
 
 
 def dependencies(source: str, scoring: Scoring) -> list[str]:

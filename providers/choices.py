@@ -19,10 +19,20 @@ class Cast:
     reflector: ModelChoice | None = None  # None is the rule-based one
     judge: ModelChoice | None = None  # None is the agent's model
     embedder: ModelChoice | None = None  # None is a built-in one: chosen from the data, or on a bench the fp32 one
+    answerer: ModelChoice | None = None  # it gets the answers alone; None is the agent's model
+    system_prompt: str = ""  # for the answers; empty is ours
 
     @property
     def paid(self) -> list[ModelChoice]:
-        return [each for each in (self.agent, self.reflector, self.judge, self.embedder) if each and not each.builtin]
+        roles = (self.agent, self.reflector, self.judge, self.embedder, self.answerer)
+        return [each for each in roles if each and not each.builtin]
+
+    @property
+    def agent_in_words(self) -> str:
+        own = [f"answers by {self.answerer}"] * bool(self.answerer) + ["a custom system prompt"] * bool(
+            self.system_prompt
+        )
+        return f"{self.agent} ({'; '.join(own)})" if own else str(self.agent)
 
 
 def choose(team: Team, connection: Connection | None, name: str, options: dict[str, Any] | None = None) -> ModelChoice:

@@ -1,5 +1,6 @@
 """From a chosen model to the door that its calls go through."""
 
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 
@@ -38,11 +39,16 @@ def open_door(choice: ModelChoice, role: str, charge: Charge) -> Iterator[Door]:
 
 @contextmanager
 def open_models(
-    agent: ModelChoice, embedder: ModelChoice | None, charge: Charge
+    agent: ModelChoice,
+    embedder: ModelChoice | None,
+    charge: Charge,
+    answerer: ModelChoice | None = None,
+    system_prompt: str = "",
 ) -> Iterator[tuple[Models, Mapping[str, Reply]]]:
     """With the replies that the agent is given, by key, as they arrive."""
     with ExitStack() as stack:
         door = stack.enter_context(open_door(agent, "agent", charge))
+        answering = stack.enter_context(open_door(answerer, "agent", charge)) if answerer else None
         name = embedder.name if embedder else BUILTIN
         vectors: Embedder = (
             StoredEmbedder(stack.enter_context(open_door(embedder, "embedder", charge)))
@@ -51,10 +57,16 @@ def open_models(
         )
         reranker = None if name == BUILTIN_MULTILINGUAL else local_reranker()
         models = Models.behind(
-            door, vectors, builtin=agent.builtin, concurrency=concurrency_of(agent), reranker=reranker
+            door,
+            vectors,
+            builtin=agent.builtin,
+            concurrency=max(concurrency_of(agent), concurrency_of(answerer or agent)),
+            reranker=reranker,
+            answerer=answering,
+            system_prompt=system_prompt,
         )
-        assert isinstance(door.store, DatabaseStore)
-        yield models, door.store.seen
+        stores = (each.store for each in (door, answering) if each)
+        yield models, ChainMap(*(store.seen for store in stores if isinstance(store, DatabaseStore)))
 
 
 def concurrency_of(choice: ModelChoice) -> int:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,6 +16,8 @@ from providers.models import Connection, ModelChoice, Price
 from teams.errors import Refused
 from teams.models import Team
 
+OWN_ENDPOINT = " (answers)"  # ends the name of the connection that MSTAR_ANSWER_BASE_URL makes
+
 
 def cast_from_environment(team: Team) -> Cast:
     """A key alone chooses nothing, so it is neither saved nor spent until a model is named."""
@@ -25,9 +28,10 @@ def cast_from_environment(team: Team) -> Cast:
     options = _options()
     agent, reflector, judge = (choose(team, connection, name, options) if name else None for name in names[:3])
     embedder = local or (choose(team, connection, names[3], {"embedding": True}) if names[3] else None)
-    if connection:
-        _save_prices(connection, os.environ.get("MSTAR_PRICES", ""))
-    return Cast(agent or builtin_reader(team), reflector, judge, embedder)
+    answerer = _answerer(team)
+    for each in filter(None, [connection, answerer.connection if answerer else None]):
+        _save_prices(each, os.environ.get("MSTAR_PRICES", ""))
+    return Cast(agent or builtin_reader(team), reflector, judge, embedder, answerer)
 
 
 def followed(cast: Cast, *, rename: bool) -> Cast:
@@ -36,7 +40,7 @@ def followed(cast: Cast, *, rename: bool) -> Cast:
     The reflector also follows a new name and reasoning effort, as do the others with `rename`. All follow a new
     output limit, and keep their stored replies.
     """
-    if not any(each.connection and each.connection.from_environment for each in cast.paid):
+    if not any(map(is_from_environment, cast.paid)):
         return cast
     team = cast.agent.team
     named = cast_from_environment(team)
@@ -52,9 +56,55 @@ def followed(cast: Cast, *, rename: bool) -> Cast:
 
     agent = follow(cast.agent, named.agent, rename) or cast.agent
     judge = follow(cast.judge, named.judge or named.agent, rename)
-    return Cast(
-        agent, follow(cast.reflector, named.reflector, True), judge, follow(cast.embedder, named.embedder, rename)
+    reflector, embedder = follow(cast.reflector, named.reflector, True), follow(cast.embedder, named.embedder, rename)
+    answerer = _followed_answerer(cast.answerer, named.answerer, rename) or follow(cast.answerer, None, False)
+    return replace(cast, agent=agent, reflector=reflector, judge=judge, embedder=embedder, answerer=answerer)
+
+
+def is_from_environment(model: ModelChoice) -> bool:
+    return bool(
+        model.connection and (model.connection.from_environment or model.connection.name.endswith(OWN_ENDPOINT))
     )
+
+
+def _answerer(team: Team) -> ModelChoice | None:
+    """With no address of its own, it is one of the provider's models. The reasoning effort is not meant for it."""
+    name, address, key = (
+        os.environ.get(f"MSTAR_ANSWER_{each}", "").strip() for each in ("MODEL", "BASE_URL", "API_KEY")
+    )
+    if address and not name:
+        raise Refused("MSTAR_ANSWER_BASE_URL is set, but MSTAR_ANSWER_MODEL is not. Name the model that answers there.")
+    if not name:
+        return None
+    if key and not address:
+        raise Refused("MSTAR_ANSWER_API_KEY is set, but MSTAR_ANSWER_BASE_URL is not. Give the address that it is for.")
+    connection = (
+        _own_connection(team, checked_address(address), checked_key(key))
+        if address
+        else _environment_connection(team, os.environ.get("OPENAI_BASE_URL") or OPENAI)
+    )
+    return choose(
+        team, connection, name, {option: value for option, value in _options().items() if option == "max_tokens"}
+    )
+
+
+def _own_connection(team: Team, address: str, key: str) -> Connection:
+    """It is never the provider's connection, even at the same address, so the provider's key cannot reach it."""
+    same = {"team": team, "base_url": address, "name": urlsplit(address).netloc[:80] + OWN_ENDPOINT}
+    connection = Connection.objects.filter(**same).first() or Connection(**same)
+    if key:
+        connection.encrypted_key = keys.encrypt(key)
+    connection.save()
+    return connection
+
+
+def _followed_answerer(old: ModelChoice | None, new: ModelChoice | None, rename: bool) -> ModelChoice | None:
+    """A run never gains or loses one, since all its scores must have the same."""
+    if not (old and new and is_from_environment(old) and (rename or old.name == new.name)):
+        return None
+    if not os.environ.get("MSTAR_ANSWER_BASE_URL", "").strip():  # leaving it out does not move it to the provider
+        return None
+    return choose(old.team, new.connection, new.name, _followed_options(old.options, False))
 
 
 def _options() -> dict[str, Any]:

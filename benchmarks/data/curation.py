@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from benchmarks import tool_cases
 from benchmarks.data import datasets
 from benchmarks.data.datasets import Commit
 from benchmarks.formats import scorable
 from benchmarks.formats.ids import CaseIds
 from benchmarks.formats.tables import cells
 from benchmarks.models import Case, Dataset, Episode
-from benchmarks.records import CaseRecord, Span
+from benchmarks.records import TOOL_CALLS, CaseRecord, Span
 from mstar_runtime.chat import Message
 from teams import audit
 from teams.errors import Conflict, Refused
@@ -96,10 +97,22 @@ def change(case: Case, corrected: CaseRecord | None, by: User) -> Dataset:
             changes = {name: getattr(corrected, name) for name in ("rubric", "category", "origin")}
             evidence = old.evidence if same_evidence else corrected.evidence
             new = replace(old, messages=(*old.messages[:-1], *corrected.messages), evidence=evidence, **changes)
-            cases.insert(index, new.accepting(corrected.answers))
+            cases.insert(index, _with_its_calls(new.accepting(corrected.answers), old))
         return f"{'Corrected' if corrected else 'Excluded'} the case {case.key}"
 
     return _next_version(case.dataset, changed, by, datasets.PLAINLY)
+
+
+def _with_its_calls(new: CaseRecord, old: CaseRecord) -> CaseRecord:
+    """Expected calls are corrected in the answer, where they are shown."""
+    if new.answer == old.answer or not (old.expected_calls or old.tools):
+        return new
+    try:
+        calls = tool_cases.calls_in(new.answer)
+    except ValueError as error:
+        raise Refused(f'The answer cannot be read: {error}. Write a call as [calls NAME {{"key": "value"}}].') from None
+    extra = {key: value for key, value in new.extra.items() if key != TOOL_CALLS}
+    return replace(new, extra=extra | ({TOOL_CALLS: calls} if calls else {}))
 
 
 def successor(case: Case) -> Case | None:

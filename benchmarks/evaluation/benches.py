@@ -12,6 +12,7 @@ from typing import TypeVar
 from django.db import connection
 
 from benchmarks.environments import ENVIRONMENTS
+from benchmarks.evaluation import system_prompts
 from benchmarks.evaluation.attempts import Task
 from benchmarks.evaluation.stream import Stream
 from benchmarks.models import Bench, Case, Dataset, Scope
@@ -43,8 +44,9 @@ def bench_for(
     episodes: Sequence[int] | None = None,
     scorer_version: int | None = None,
     query_sees_earlier: bool = True,
+    answered: bool = True,
 ) -> Bench:
-    """The scorer is its newest version, unless one is named."""
+    """The scorer is its newest version, unless one is named. Cases that are only rehearsed are not `answered`."""
     scorer = scorer or dataset.scorer
     version = scorer_version or newest_version(scorer)
     judge = (cast.judge or cast.agent) if needs_judge(dataset, scorer) else None
@@ -52,6 +54,12 @@ def bench_for(
         raise Refused(
             f"{dataset} is scored by a judge ({SCORERS[scorer].label}), which the built-in reader cannot be. "
             "Choose a judge model, or set MSTAR_JUDGE_MODEL for a command."
+        )
+    calling = dataset.cases.filter(extra__tool_calls__0__has_key="arguments")
+    if answered and cast.agent.builtin and not cast.answerer and calling.exists():
+        raise Refused(
+            f"{dataset} has cases that expect a tool call, and the built-in reader cannot call tools. "
+            "Choose a model for the agent or for the answers, or set MSTAR_ANSWER_MODEL for a command."
         )
     if attempts and not dataset.cases.filter(practice=True).exists():
         raise Refused(
@@ -67,6 +75,10 @@ def bench_for(
         "attempts": attempts,
         "episodes": None if episodes is None else sorted(episodes),
     }
+    if cast.answerer and cast.answerer != cast.agent:
+        fields["answerer_id"] = cast.answerer.pk
+    if cast.system_prompt:
+        fields["system_prompt"] = system_prompts.checked(cast.system_prompt)
     if version > 1:  # benches that were stored before scorers had versions keep their digests
         fields["scorer_version"] = version
     if query_sees_earlier and not cast.agent.builtin and dataset.cases.exclude(earlier=[]).exists():
@@ -76,8 +88,10 @@ def bench_for(
 
 
 def needs_judge(dataset: Dataset, scorer: str) -> bool:
-    case = dataset.cases.select_related("scope").first()
-    return bool(case and not dataset.environment and SCORERS[scorer].judge_calls(case.record))
+    """A scorer may need one only for the cases that have a rubric alone."""
+    rows = dataset.cases.select_related("scope")
+    cases = filter(None, [rows.first(), rows.filter(answer="").first()])
+    return not dataset.environment and any(SCORERS[scorer].judge_calls(case.record) for case in cases)
 
 
 @dataclass(frozen=True)
@@ -98,7 +112,9 @@ def open_scope(source: str | Program, bench: Bench, scope: Scope, charge: Charge
     records = [case.record for case in practice[:MAX_PRACTICE_CASES]] if bench.attempts else []
     environment = ENVIRONMENTS[bench.dataset.environment] if bench.dataset.environment else None
     with ExitStack() as stack:
-        models, replies = stack.enter_context(open_models(bench.agent, bench.embedder, charge))
+        models, replies = stack.enter_context(
+            open_models(bench.agent, bench.embedder, charge, bench.answerer, bench.system_prompt)
+        )
         judge = stack.enter_context(open_door(bench.judge, "judge", charge)) if bench.judge else None
         models = replace(models, query_sees_earlier=bench.query_sees_earlier)
         memory, outside = _memory_of(source, bench, models, charge)

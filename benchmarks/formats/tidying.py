@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -46,13 +47,11 @@ def _with_tools(case: CaseRecord) -> CaseRecord:
     if asked and case.messages[-1].role == "tool":
         extra[TOOL_TURNS] = [message.to_json() for message in messages[asked[-1] :]]
         messages = messages[: asked[-1]]
-    try:
-        for key, read in ((TOOLS, tool_cases.tools_of), (TOOL_CALLS, tool_cases.calls_of)):
-            extra |= {key: read(list(extra[key]))} if extra.get(key) else {}
-    except ValueError as error:
-        raise DataError(f"The case {case.id} of {case.scope}: {error}.") from None
-    answer = case.answer or tool_cases.in_words(extra.get(TOOL_CALLS, ()))
-    return replace(case, messages=messages, answer=answer, extra=extra)
+    for key, read in ((TOOLS, tool_cases.tools_of), (TOOL_CALLS, tool_cases.calls_of)):
+        with suppress(KeyError, ValueError):  # a plugin may keep something else under that name
+            extra[key] = read(extra[key])
+    case = replace(case, messages=messages, extra=extra)
+    return replace(case, answer=case.answer or tool_cases.in_words(case.expected_calls))
 
 
 def _storable(case: CaseRecord) -> CaseRecord:

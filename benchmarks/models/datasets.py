@@ -160,7 +160,7 @@ class Case(models.Model):
 
     @property
     def expected(self) -> str:
-        if calls := self.extra.get(TOOL_CALLS):
+        if TOOL_CALLS in self.extra and (calls := self.record.expected_calls):
             return tool_cases.in_words(calls)
         if others := self.also_accepted:
             return f"{self.answer} (or: {'; '.join(others)})"

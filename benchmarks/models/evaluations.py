@@ -23,6 +23,8 @@ class Bench(Owned):
     agent = models.ForeignKey(ModelChoice, models.RESTRICT, related_name="+")
     judge = models.ForeignKey(ModelChoice, models.RESTRICT, null=True, related_name="+")
     embedder = models.ForeignKey(ModelChoice, models.RESTRICT, null=True, related_name="+")  # None is the built-in one
+    answerer = models.ForeignKey(ModelChoice, models.RESTRICT, null=True, related_name="+")  # None is the agent
+    system_prompt = models.TextField(default="")  # empty is ours
     scorer = models.CharField(max_length=100)
     scorer_version = models.IntegerField(default=1)  # a corrected scorer's scores are never paired with earlier ones
     query_sees_earlier = models.BooleanField(default=False)  # a case's earlier turns; once, it never did
@@ -36,7 +38,21 @@ class Bench(Owned):
 
     @property
     def cast(self) -> Cast:
-        return Cast(self.agent, judge=self.judge, embedder=self.embedder)
+        return Cast(
+            self.agent,
+            judge=self.judge,
+            embedder=self.embedder,
+            answerer=self.answerer,
+            system_prompt=self.system_prompt,
+        )
+
+    @property
+    def agent_in_words(self) -> str:
+        return Cast(self.agent, answerer=self.answerer, system_prompt=self.system_prompt).agent_in_words
+
+    @property
+    def answering(self) -> ModelChoice:
+        return self.answerer or self.agent
 
     @property
     def ceiling(self) -> contract.Limits:

@@ -74,7 +74,8 @@ def _adopt_cases(run: Run, source: Run) -> bool:
 
 
 def _same_but_for_version(ours: Bench, theirs: Bench) -> bool:
-    settings = ("dataset_id", "agent_id", "judge_id", "scorer", "limits", "attempts", "episodes")
+    models = ("agent_id", "judge_id", "answerer_id", "system_prompt")
+    settings = (*models, "dataset_id", "scorer", "limits", "attempts", "episodes")
     only_finer = theirs.embedder is None and ours.embedder and ours.embedder.name == BUILTIN_INT8
     same_embedder = ours.embedder_id == theirs.embedder_id or bool(only_finer)
     return same_embedder and all(getattr(ours, name) == getattr(theirs, name) for name in settings)

@@ -162,7 +162,10 @@ def _start(plan: RunPlan, warnings: list[str], by: User | None) -> Run:
         Candidate(run=run, program=catalogue.keep(seed), number=0) for seed in plan.usable_seeds()
     )
     timeline.note(
-        run, f"Started on {dataset}. Agent: {plan.cast.agent}. Patches: {run.reflector_name}.", kind="steering", by=by
+        run,
+        f"Started on {dataset}. Agent: {run.bench.agent_in_words}. Patches: {run.reflector_name}.",
+        kind="steering",
+        by=by,
     )
     if run.against:
         timeline.note(run, f"The verdict will be stated against {run.against}.")

@@ -163,7 +163,9 @@ def recast(run: Run, cast: Cast, actor: Actor) -> None:
         before = run.bench, run.test_bench, run.reflector_model
         benches = {bench: _recast(bench, cast) for bench in (run.bench, run.test_bench)}
         if run.baseline and any(_models(old) != _models(new) for old, new in benches.items()):
-            raise Refused(f"{run} has scores from {run.bench.agent}. Fork it to go on with another agent or judge.")
+            raise Refused(
+                f"{run} has scores from {run.bench.agent_in_words}. Fork it to go on with another agent or judge."
+            )
         for old, new in benches.items():
             run.account.evaluations.filter(bench=old, finished_at=None).update(bench=new)
         run.bench, run.test_bench = benches[run.bench], benches[run.test_bench]
@@ -171,7 +173,8 @@ def recast(run: Run, cast: Cast, actor: Actor) -> None:
             run.reflector, run.reflector_model = Run.Reflector.MODEL, cast.reflector
         if before != (run.bench, run.test_bench, run.reflector_model):
             done.append(
-                f"Changed the models or their settings. Agent: {run.bench.agent}. Patches: {run.reflector_name}."
+                f"Changed the models or their settings. Agent: {run.bench.agent_in_words}. "
+                f"Patches: {run.reflector_name}."
             )
 
 
@@ -292,8 +295,8 @@ def _recast(bench: Bench, cast: Cast) -> Bench:
 
 def _models(bench: Bench) -> list[object]:
     """A later output limit changes no reply that was scored, since only whole ones are."""
-    roles = (bench.agent, bench.judge, bench.embedder)
-    return [each and (each.name, each.options | {"output_limit": None}) for each in roles]
+    roles = (bench.agent, bench.judge, bench.embedder, bench.answerer)
+    return [bench.system_prompt, *(each and (each.name, each.options | {"output_limit": None}) for each in roles)]
 
 
 def _described(name: str, value: Any) -> str:

@@ -64,7 +64,8 @@ def bundle(program: Program) -> str:
         )
         for p in lineage(program)
     ]
-    return json.dumps(asdict(_Bundle("mstar-bundle", BUNDLE_FORMAT, members, WARNING)), indent=1)
+    prompts = " It also holds your system prompt." * any(each.models and each.models.system_prompt for each in members)
+    return json.dumps(asdict(_Bundle("mstar-bundle", BUNDLE_FORMAT, members, WARNING + prompts)), indent=1)
 
 
 def _writer(program: Program, models: set[str]) -> str:

@@ -13,6 +13,7 @@ WARNING = (
     "This package holds the program's source, and the names of your datasets. "
     "A model may have copied your data into the source. Read program.py before the package leaves your team."
 )
+PROMPT_WARNING = "It also holds the system prompt that the program was scored with, in scored.json."
 
 
 def package(program: Program, name: str = "", reference: str = "") -> dict[str, bytes]:
@@ -21,7 +22,7 @@ def package(program: Program, name: str = "", reference: str = "") -> dict[str, 
     files = export.package(
         program, _scoring(program), name, _number(program, reference), own=approvals.is_own(program.source)
     )
-    return files | {"NOTICE.txt": f"{WARNING}\n".encode()}
+    return files | {"NOTICE.txt": "".join(f"{line}\n" for line in _notices(program)).encode()}
 
 
 def memory_class(program: Program) -> type[ShippedMemory]:
@@ -33,7 +34,12 @@ def memory_class(program: Program) -> type[ShippedMemory]:
 def warnings(program: Program) -> list[str]:
     datasets = sharing.datasets_behind(lineage(program)) if program.pk else []
     quoted = sharing.quotes({"source": program.source}, datasets)["source"]
-    return [WARNING, *[f"The source quotes your data: {'; '.join(quoted)}."] * bool(quoted)]
+    return [*_notices(program), *[f"The source quotes your data: {'; '.join(quoted)}."] * bool(quoted)]
+
+
+def _notices(program: Program) -> list[str]:
+    models = scored_with.models_of(program)
+    return [WARNING, *[PROMPT_WARNING] * bool(models and models.system_prompt)]
 
 
 def _scoring(program: Program) -> export.Scoring:
@@ -42,7 +48,16 @@ def _scoring(program: Program) -> export.Scoring:
     here = [str(score) for score in scores_of(program)]
     scores = here or [f"{score} (reported by a bundle)" for score in scored_with.reported_scores(program)]
     limits = {str(name): most for name, most in models.limits.items()}
-    return export.Scoring(models.agent, models.options, models.embedder, limits, scores, models.own_clocks)
+    return export.Scoring(
+        models.agent,
+        models.options,
+        models.embedder,
+        limits,
+        scores,
+        models.own_clocks,
+        models.answerer,
+        models.system_prompt,
+    )
 
 
 def _number(program: Program, reference: str) -> int | None:

@@ -5,13 +5,22 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
+from benchmarks.evaluation import system_prompts
 from benchmarks.models import Dataset
 from evolution.library.scores import ReportedScore, Short, measured
 from mstar_runtime.chat import BUILTIN_INT8
 from programs.models import Program
 from providers.models import BUILTIN_READER, ModelChoice
+from teams.errors import Refused
 
 Askable = Literal["read_chars", "write_calls", "read_calls", "consolidate_calls"]
+
+
+def _prompt(text: str) -> str:
+    try:
+        return text and system_prompts.checked(text)
+    except Refused as error:
+        raise ValueError(str(error)) from None
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,8 @@ class ScoredWith:
     embedder: Short | None = None
     limits: dict[Askable, Annotated[int, pydantic.Field(ge=0)]] = field(default_factory=dict)
     own_clocks: bool = False  # its dataset showed each speaker's clock, not UTC
+    answerer: Short | None = None  # where the agent did not write the answers
+    system_prompt: Annotated[str, pydantic.AfterValidator(_prompt)] = ""
 
 
 def models_of(program: Program) -> ScoredWith | None:
@@ -31,7 +42,8 @@ def models_of(program: Program) -> ScoredWith | None:
         bench = evaluations[0].bench
         agent = None if bench.agent.builtin else bench.agent.name
         embedder = bench.embedder.name if bench.embedder else None
-        return ScoredWith(agent, bench.agent.options, embedder, bench.limits, _has_own_clocks(bench.dataset))
+        clocks, answerer = _has_own_clocks(bench.dataset), bench.answerer.name if bench.answerer else None
+        return ScoredWith(agent, bench.agent.options, embedder, bench.limits, clocks, answerer, bench.system_prompt)
     if not program.reported:
         return None
     if "models" in (first := program.reported[0]):

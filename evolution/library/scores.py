@@ -48,7 +48,7 @@ def scores_of(program: Program) -> list[ReportedScore]:
         ReportedScore(
             str(e.bench.dataset),
             "sealed" if e.sealed and not e.seen else "open",
-            str(e.bench.agent),
+            shorten(e.bench.agent_in_words, 190),
             scorer_label(e.bench.scorer, e.bench.scorer_version),
             e.score or 0,
             e.low or 0,

@@ -136,6 +136,9 @@ class Brief:
     lost: int = 0  # static cases that the parent tried, and that were not measured
     overview: Overview | None = None  # None gives the narrow brief, of a few whole cases
     partner: Partner | None = None
+    answerer: str = ""  # the model that answers, where it is not the agent's
+    system_prompt: str = ""  # the user's own
+    tools: tuple[str, ...] = ()  # the names of those that the static cases offer
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ SMALL_AGENT = (
     " It is a very small model that follows little instruction. It copies the question into every text field of a "
     "Query, fills a KnowledgeItem poorly, and is never shown more than 3,000 characters."
 )
+SMALL_EXTRACTOR = " It is a very small model, which uses the question as its Query and fills a KnowledgeItem poorly."
 _template = partial(template_in, Path(__file__).parent / "prompts")
 
 
@@ -38,6 +39,7 @@ def render(brief: Brief, size: BriefSize = SIZES[0]) -> str:
     evidence = _aggregates(brief) if aggregate else _evidence(brief, size)
     sections = [
         _contract(brief),
+        *_own_agent(brief, size),
         _template("toolkit").template if brief.overview and not aggregate else "",
         f"# The program: {brief.parent}, for generation {brief.generation}\n\n{_fenced(brief.source, 'python')}",
         f"It scores {brief.score:.3f} on {len(brief.static_examples)} static cases.{_lost(brief.lost)}",
@@ -80,8 +82,17 @@ def _fenced(text: str, language: str = "") -> str:
 
 def _contract(brief: Brief) -> str:
     limits = {name: f"{value:,.0f}" for name, value in vars(brief.ceiling).items()}
-    about = {"agent": brief.agent, "agent_note": SMALL_AGENT * brief.small_agent, "scorer": brief.scorer}
+    note = (SMALL_EXTRACTOR if brief.answerer else SMALL_AGENT) * brief.small_agent
+    note += f" The answers alone are written by {brief.answerer}." * bool(brief.answerer)
+    about = {"agent": brief.agent, "agent_note": note, "scorer": brief.scorer}
     return _template("contract").substitute(limits | about, imports=", ".join(ALLOWED_IMPORTS))
+
+
+def _own_agent(brief: Brief, size: BriefSize) -> Iterator[str]:
+    if brief.system_prompt:
+        yield _template("system_prompt").substitute(prompt=_fenced(shorten(brief.system_prompt, 2 * size.text)))
+    if brief.tools:
+        yield _template("agent_tools").substitute(names=shorten(", ".join(brief.tools), size.text))
 
 
 def _task(brief: Brief) -> str:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from benchmarks.evaluation import losses
-from benchmarks.models import CaseResult, Evaluation
+from benchmarks.models import Bench, CaseResult, Evaluation
 from benchmarks.scorers.matching import reason_for_people
 from benchmarks.statistics import Interval
 from evolution.control import comparisons
@@ -25,7 +25,7 @@ def run_report(run: Run) -> Json:
         "name": run.name,
         "status": run.status,
         "dataset": str(run.bench.dataset),
-        "agent": str(run.bench.agent),
+        **_agent(run.bench),
         "reflector": run.reflector_name,
         "best": str(run.leader) if run.leader else None,
         "baseline": str(run.baseline) if run.baseline else None,
@@ -41,13 +41,18 @@ def run_report(run: Run) -> Json:
     }
 
 
+def _agent(bench: Bench) -> Json:
+    answerer = str(bench.answerer) if bench.answerer else None
+    return {"agent": str(bench.agent), "answerer": answerer, "system_prompt": bench.system_prompt or None}
+
+
 def evaluation_report(evaluation: Evaluation) -> Json:
     interval = evaluation.interval if evaluation.scored else None
     return {
         "evaluation": evaluation.pk,
         "program": str(evaluation.program),
         "dataset": str(evaluation.bench.dataset),
-        "agent": str(evaluation.bench.agent),
+        **_agent(evaluation.bench),
         "scorer": evaluation.bench.scorer,
         "scorer_version": evaluation.bench.scorer_version,
         "status": evaluation.status,

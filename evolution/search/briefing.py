@@ -9,7 +9,7 @@ from statistics import fmean
 from django.db.models import Count, Sum
 
 from benchmarks.causes import PASS_MARK, Cause
-from benchmarks.models import Episode, Evaluation
+from benchmarks.models import CaseResult, Episode, Evaluation
 from benchmarks.scorers import scorer_for
 from benchmarks.traces import Trace
 from evolution.models import Candidate, Generation, Patch
@@ -56,10 +56,13 @@ def brief_for(generation: Generation) -> Brief:
         history=tuple(_history(generation)),
         returned=tuple(_returned(generation)),
         known_sources=frozenset(known_sources(generation).values()),
-        context_chars=ReaderAgent.context_chars if bench.agent.builtin else bench.ceiling.read_chars,
+        context_chars=ReaderAgent.context_chars if bench.answering.builtin else bench.ceiling.read_chars,
         ceiling=bench.ceiling,
         agent=str(bench.agent),
         small_agent=bench.agent.builtin,
+        answerer=str(bench.answerer or ""),
+        system_prompt=bench.system_prompt,
+        tools=_tools(world.results(parent.evaluation)),
         scorer=scorer_for(bench.scorer, bench.scorer_version).description,
         episodes=int(parent.evaluation.summary.get("write", {}).get("count", 0)) if parent.evaluation else 0,
         guidance=settings.guidance,
@@ -75,6 +78,10 @@ def brief_for(generation: Generation) -> Brief:
 def known_sources(generation: Generation) -> dict[str, str]:
     visible = generation.run.candidates.filter(number__lte=generation.horizon).select_related("program")
     return {candidate.label: candidate.program.source for candidate in visible.order_by("number", "pk")}
+
+
+def _tools(results: list[CaseResult]) -> tuple[str, ...]:
+    return tuple(sorted({tool.name for result in results for tool in result.case.record.tools}))
 
 
 def _overview(generation: Generation, world: OpenCases) -> Overview:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Self
 
 from django.db.models import Count, Sum
@@ -13,6 +14,7 @@ from benchmarks.evaluation.benches import MAX_PRACTICE_CASES
 from benchmarks.models import Bench, Scope
 from benchmarks.outside.kinds import KINDS
 from benchmarks.outside.references import read_chars_of, unmet_need
+from benchmarks.records import TOOL_TURNS, TOOLS
 from benchmarks.scorers import SCORERS
 from evolution.models import Generation, Run
 from evolution.search.cases import Cases
@@ -136,6 +138,10 @@ class Load:
         self._question_chars = (rows.aggregate(chars=Sum(Length("question")))["chars"] or 0) / max(self.cases, 1)
         sample = [case.record for case in rows.select_related("scope")[:50]] if bench.judge else []
         self._judge_calls = sum(map(SCORERS[bench.scorer].judge_calls, sample)) / max(len(sample), 1)
+        with_tools = rows.filter(extra__has_any_keys=[TOOLS, TOOL_TURNS])
+        tool_chars = [len(str([c.earlier, c.extra.get(TOOLS), c.extra.get(TOOL_TURNS)])) for c in with_tools[:50]]
+        tools = fmean(tool_chars) * with_tools.count() / self.cases if tool_chars else 0
+        self._own_chars = len(bench.system_prompt) + tools
         practice = bench.dataset.cases.filter(practice=True, scope__in=rows.values("scope")).count()
         self._attempts = min(practice, MAX_PRACTICE_CASES) * (1 + bench.attempts) / 2 if bench.attempts else 0
 
@@ -149,7 +155,8 @@ class Load:
 
     def answer(self, context_chars: int = 3_000) -> Work:
         steps = GAME_STEPS if self._bench.dataset.environment else 1
-        one = self._call("answer", self._question_chars + self._shown(context_chars), bare=not context_chars) * steps
+        chars = self._question_chars + self._own_chars + self._shown(context_chars)
+        one = self._call("answer", chars, bare=not context_chars) * steps
         return (one + self._call("judge", self._question_chars) * self._judge_calls) * (self.cases + self._attempts)
 
     def program(self, source: str, stages: Sequence[str] = ("extract", "query", "logic")) -> Work:
@@ -202,7 +209,7 @@ class Load:
 
     def _call(self, kind: str, chars: float, *, bare: bool = False) -> Work:
         """A `bare` call has no memory in its prompt, so it is not like those that were seen."""
-        model = (self._bench.judge if kind == "judge" else None) or self._bench.agent
+        model = {"judge": self._bench.judge, "answer": self._bench.answerer}.get(kind) or self._bench.agent
         sent, received, remote, local = CALLS[kind]
         usage = Usage(int(sent + chars / CHARS_A_TOKEN), received, seconds=local if model.builtin else remote)
         return _chat(model, kind, usage, concurrency_of(model), Seen(self.seen.replies) if bare else self.seen)

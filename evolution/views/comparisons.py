@@ -113,7 +113,7 @@ def table(request: HttpRequest, pk: int) -> HttpResponse:
         (
             str(e.bench.dataset),
             str(e.program),
-            str(e.bench.agent),
+            e.bench.agent_in_words,
             e.status,
             e.score,
             e.low,
@@ -151,8 +151,11 @@ def _plot(board: Board) -> charts.Chart | None:
 def _evolve_link(dataset: Dataset, board: Board) -> str:
     top = [standing.evaluation for standing in board if standing.evaluation.scored][:3]
     models = [
-        (role, pk) for role in ("agent", "judge", "embedder") if top and (pk := getattr(top[0].bench, f"{role}_id"))
+        (role, pk)
+        for role in ("agent", "judge", "embedder", "answerer")
+        if top and (pk := getattr(top[0].bench, f"{role}_id"))
     ]
+    models += [("prompt_of", each.pk) for each in top[:1] if each.bench.system_prompt]
     query = [("dataset", f"{dataset.name}@{dataset.version}"), *models, *(("seed", each.program_id) for each in top)]
     return f"{reverse('new-run')}?{urlencode(query)}" if top else ""
 

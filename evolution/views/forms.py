@@ -1,4 +1,5 @@
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -6,6 +7,7 @@ from django import forms
 from django.http import HttpRequest
 
 from benchmarks.data import datasets
+from benchmarks.evaluation import system_prompts
 from benchmarks.formats import SAMPLE
 from benchmarks.outside import references
 from evolution.control import comparisons, runs
@@ -13,6 +15,7 @@ from evolution.settings import LIVE, MAX_TEXT, OPTIONS, PRESETS, TYPES, Settings
 from mstar_runtime.text import clean_lines
 from programs import catalogue
 from programs.models import Program
+from providers.choices import Cast
 from providers.models import ModelChoice
 from providers.views.forms import CapsForm, CastForm
 from teams import access
@@ -21,7 +24,7 @@ from teams.models import Role, Team
 from teams.pages import number, numbers
 from teams.stale_forms import MergingForm
 
-ROLES = ("agent", "reflector", "judge", "embedder")
+ROLES = ("agent", "reflector", "judge", "embedder", "answerer")
 
 
 def team_and_programs(request: HttpRequest, parameter: str) -> tuple[Team, list[Program]]:
@@ -106,7 +109,35 @@ class ChangeSteeringForm(MergingForm, SteeringForm):
     merged_fields = LIVE
 
 
-class RunForm(CastForm, CapsForm, SteeringForm):
+class OwnAgentForm(CastForm):
+    answerer = forms.ChoiceField(
+        label="Answers by",
+        required=False,
+        help_text="Your own agent's endpoint. It gets the answers, and no other call.",
+    )
+    system_prompt = _TextField(
+        required=False,
+        widget=forms.Textarea({"rows": 3}),
+        help_text="Your agent's own, with {memory} where the memory goes. Empty means Mstar's.",
+    )
+
+    def __init__(self, team: Team, *args: Any, **kwargs: Any) -> None:
+        super().__init__(team, *args, **kwargs)
+        self.offer("answerer", [("", "The agent's model")])
+
+    def clean_system_prompt(self) -> str:
+        try:
+            return (text := self.cleaned_data["system_prompt"]) and system_prompts.checked(text)
+        except Refused as error:
+            raise forms.ValidationError(str(error)) from None
+
+    def cast(self) -> Cast:
+        return replace(
+            super().cast(), answerer=self.model("answerer"), system_prompt=self.cleaned_data["system_prompt"]
+        )
+
+
+class RunForm(OwnAgentForm, CapsForm, SteeringForm):
     OFFERED = OPTIONS
     SHORT = ("dataset", "preset", "agent", "reflector", "baseline", "review", "max_cost")
 
@@ -145,7 +176,7 @@ class RunForm(CastForm, CapsForm, SteeringForm):
     def rest(self) -> list[forms.BoundField]:
         return sorted(
             (field for field in self if field.name not in self.SHORT),
-            key=lambda field: field.name in ("guidance", "seeds"),
+            key=lambda field: field.name in ("system_prompt", "guidance", "seeds"),
         )
 
     def plan(self) -> runs.RunPlan:
@@ -165,7 +196,7 @@ class RunForm(CastForm, CapsForm, SteeringForm):
         )
 
 
-class ComparisonForm(CastForm, CapsForm):
+class ComparisonForm(OwnAgentForm, CapsForm):
     programs = forms.MultipleChoiceField(widget=forms.CheckboxSelectMultiple)
     datasets = forms.MultipleChoiceField(
         widget=forms.CheckboxSelectMultiple, help_text="Several give a transfer matrix."
@@ -177,7 +208,7 @@ class ComparisonForm(CastForm, CapsForm):
     sealed = forms.BooleanField(
         label="Open the sealed test cases", required=False, help_text="It is logged, and later verdicts say so."
     )
-    field_order = ["programs", "datasets", "agent", "judge", "embedder", "cases"]
+    field_order = ["programs", "datasets", "agent", "judge", "embedder", "answerer", "cases"]
 
     def __init__(self, team: Team, data: Any, programs: Sequence[Program], dataset: str) -> None:
         choices = dataset_choices(team)

@@ -6,6 +6,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods
 
+from benchmarks.models import Evaluation
 from benchmarks.outside import references
 from evolution.control import forks, runs
 from evolution.models import Run
@@ -22,10 +23,13 @@ from teams.pages import number, refusals_on
 def new(request: HttpRequest) -> HttpResponse:
     team, seeds = team_and_programs(request, "seed")
     initial: dict[str, Any] = {
-        name: request.GET[name] for name in ("dataset", "agent", "judge", "embedder") if name in request.GET
+        name: request.GET[name] for name in ("dataset", "agent", "judge", "embedder", "answerer") if name in request.GET
     }
     if named := request.GET.get("baseline"):
         initial["baseline"] = references.find_offered(team, named)
+    if "prompt_of" in request.GET:
+        scored = get_object_or_404(Evaluation, team=team, pk=number(request.GET["prompt_of"]))
+        initial["system_prompt"] = scored.bench.system_prompt
     form = RunForm(team, request.POST or None, initial, seeds)
     if request.headers.get("HX-Request"):
         return _estimate(request, form, [])
@@ -64,7 +68,8 @@ def _settings_of(run: Run) -> dict[str, Any]:
         "baseline": run.against,
         "max_cost": run.account.max_cost,
         "max_calls": run.account.max_calls,
-        **{role: getattr(bench, f"{role}_id") for role in ("agent", "judge", "embedder")},
+        **{role: getattr(bench, f"{role}_id") for role in ("agent", "judge", "embedder", "answerer")},
+        "system_prompt": bench.system_prompt,
     }
 
 
@@ -76,7 +81,9 @@ def _estimate(request: HttpRequest, form: RunForm, seeds: list[Program]) -> Http
             plan.check()
             context = {"estimate": plan.estimate(), "plan": plan, "warnings": plan.warnings()}
         else:
-            context = {"problem": next((form.errors[role][0] for role in ROLES if role in form.errors), "")}
+            context = {
+                "problem": next((form.errors[name][0] for name in (*ROLES, "system_prompt") if name in form.errors), "")
+            }
     except Refused as error:
         context = {"problem": str(error)}
     return render(request, "parts/estimate.html", context)

@@ -43,11 +43,13 @@ class Body(Schema):
 
 
 class Models(Body):
-    """A model is its id or name in GET /models. None is the built-in one."""
+    """A model is its id or name in GET /models. None is the built-in one, or for `answerer` the agent."""
 
     agent: Text | None = None
     judge: Text | None = None
     embedder: Text | None = None
+    answerer: Text | None = None  # it gets the answers alone
+    system_prompt: Text | None = None  # with {memory} in it
     max_cost: float | None = None
     max_calls: int | None = None
 
@@ -55,10 +57,12 @@ class Models(Body):
         return Caps(self.max_cost, self.max_calls)
 
     def cast(self, request: HttpRequest, reflector: str | None = None) -> Cast:
-        agent, *others = (_model(request, name) for name in (self.agent, reflector, self.judge, self.embedder))
-        if any(each and each.builtin for each in (agent, *others[:2])):
+        names = (self.agent, reflector, self.judge, self.answerer)
+        agent, patcher, judge, answerer = models = [_model(request, name) for name in names]
+        if any(each and each.builtin for each in models):
             raise Refused("A built-in embedder can only be the `embedder`.")
-        return Cast(agent or builtin_reader(caller(request).team), *others)
+        agent, embedder = agent or builtin_reader(caller(request).team), _model(request, self.embedder)
+        return Cast(agent, patcher, judge, embedder, answerer, self.system_prompt or "")
 
 
 def caller(request: HttpRequest) -> Membership:

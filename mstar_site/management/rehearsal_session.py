@@ -1,7 +1,7 @@
 """What `rehearse` and `tune` share."""
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from benchmarks.data import datasets, language, sampling
@@ -52,7 +52,8 @@ class Session:
         cast = language.with_embedder(Cast(named.agent, embedder=named.embedder), dataset)
         check_caps(caps := Caps(options.max_cost, options.max_calls), cast.paid)
         warn(listing.warnings([] if options.free else cast.paid))
-        bench = bench_for(dataset, cast, scorer="token-f1")  # nothing is scored, so no judge is needed
+        # Nothing is scored, so no judge is needed. The model for the answers only settles how much is shown.
+        bench = bench_for(dataset, replace(cast, answerer=named.answerer), scorer="token-f1", answered=False)
         account = open_account(team, "Rehearsal", dataset_id=dataset.pk, max_cost=caps.cost, max_calls=caps.calls)
         return cls(bench, _open_cases(dataset)[: options.cases], Charge(account, free=options.free))
 

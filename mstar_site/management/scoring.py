@@ -12,6 +12,7 @@ from benchmarks.models import Dataset
 from evolution.control import comparisons
 from evolution.models import Comparison
 from mstar_site import wording
+from mstar_site.management import prompt_file
 from mstar_site.management.command import Result, add_caps, positive
 from mstar_site.management.progress import WorkStatus, own_worker, work
 from programs.models import Program
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser, cases: int | None) -> None:
         "--attempts", type=int, default=0, metavar="N", help="tries at each practice case, written back to the memory"
     )
     parser.add_argument("--estimate", action="store_true", help="print what it would cost, and stop")
+    prompt_file.add_flag(parser)
     add_caps(parser)
 
 
@@ -38,6 +40,7 @@ def plan_from(
     options: argparse.Namespace, programs: Sequence[Program], datasets: Sequence[Dataset]
 ) -> comparisons.ComparisonPlan:
     cast, caps = cast_from_environment(datasets[0].team), Caps(options.max_cost, options.max_calls)
+    cast = prompt_file.with_prompt(cast, options.system_prompt)
     plan = comparisons.ComparisonPlan(programs, datasets, cast, options.split, options.cases, caps, options.attempts)
     warn(plan.warnings())
     return plan

@@ -38,10 +38,7 @@ def with_answer_as_calls(cells: dict[str, Any]) -> dict[str, Any]:
     """Beside tools, an answer that has a call's shape is the expected call."""
     if TOOLS not in cells or TOOL_CALLS in cells or not holds_objects(cells.get("answer")):
         return cells
-    entries = structured(cells["answer"])
-    if not all(
-        isinstance(each, dict) and ("function" in each or {"name", "arguments"} <= each.keys()) for each in entries
-    ):
+    if not all(map(_is_call, structured(cells["answer"]))):
         return cells
     return {TOOL_CALLS if field == "answer" else field: cell for field, cell in cells.items()}
 

@@ -57,6 +57,7 @@ class Program:
         self._ceiling = Limits(**vars(CEILING) | scored.get("limits", {}))
         self._uses_query = uses_query(source)
         self._own_clocks = bool(scored.get("own_clocks"))
+        self._system_prompt, self._answered_apart = scored.get("system_prompt", ""), bool(scored.get("answerer"))
         self.read_may_keep = read_may_change_the_memory(source)
         self._store = _ThreadsStore()
         self._models = self._behind(cast(CallStore, self._store), self._embedder)
@@ -111,7 +112,15 @@ class Program:
     def _behind(self, calls: CallStore, embedder: Embedder) -> Models:
         door = Door(self.model, calls, self._throttle, self._patience)
         builtin = self.model.name == BUILTIN
-        return Models.behind(door, embedder, builtin=builtin, concurrency=self.concurrency, reranker=self._reranker)
+        return Models.behind(
+            door,
+            embedder,
+            builtin=builtin,
+            concurrency=self.concurrency,
+            reranker=self._reranker,
+            answerer=door if self._answered_apart else None,
+            system_prompt=self._system_prompt,
+        )
 
     def _declared(self) -> Memory:
         with Memory(self.source, self._models, self._ceiling) as memory:

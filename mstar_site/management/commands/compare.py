@@ -34,7 +34,7 @@ class Command(MstarCommand):
         comparison = scoring.perform(plan)
         report, lines = reports.comparison_report(comparison), []
         for dataset, board in comparisons.leaderboards(comparison).items():
-            lines += [f"{dataset}, with {plan.cast.agent}", *map(_line, board), ""]
+            lines += [f"{dataset}, with {plan.cast.agent_in_words}", *map(_line, board), ""]
         measured = not report["error"] and any(each["status"] == "scored" for each in report["results"])
         result = Result(
             "\n".join([*lines, wording.calls_and_cost(comparison.account)]), report, DONE if measured else UNFINISHED

@@ -63,7 +63,7 @@ def _line(evaluation: Evaluation) -> str:
     interval = f"95% interval {evaluation.low:.3f} to {evaluation.high:.3f}"
     return (
         f"{evaluation}: {evaluation.score:.3f} ({interval}), {evaluation.measured} of {evaluation.cases} "
-        f"cases, with {evaluation.bench.agent}. {reports.remarks(evaluation)}"
+        f"cases, with {evaluation.bench.agent_in_words}. {reports.remarks(evaluation)}"
     ).strip()
 
 

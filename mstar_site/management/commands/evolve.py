@@ -15,12 +15,13 @@ from evolution.reporting.status import standing_of
 from evolution.search import budgets, verdicts
 from evolution.settings import LIVE, OPTIONS, PRESETS, TYPES, Settings
 from mstar_site import wording
+from mstar_site.management import prompt_file
 from mstar_site.management.command import DONE, UNFINISHED, MstarCommand, Result, add_caps
 from mstar_site.management.progress import WorkStatus, own_worker, work
 from programs.trial import require_valid
 from providers import webhooks
 from providers.billing.caps import Caps
-from providers.environment import cast_from_environment, followed
+from providers.environment import cast_from_environment, followed, is_from_environment
 from workers import jobs
 
 SETTINGS = tuple(OPTIONS)
@@ -35,6 +36,7 @@ class Command(MstarCommand):
         what.add_argument("--dataset", metavar="D", help="a stored name, a path, or sample")
         what.add_argument("--resume", metavar="RUN", help="a run's number, or last")
         parser.add_argument("--preset", choices=list(PRESETS), help="default: default")
+        prompt_file.add_flag(parser)
         add_caps(parser)
         parser.add_argument("--estimate", action="store_true", help="print what it would cost, and stop")
         parser.add_argument(
@@ -83,7 +85,7 @@ class Command(MstarCommand):
         return Result(_summary(run), reports.run_report(run), DONE if done else UNFINISHED)
 
     def _check_resumable(self, options: argparse.Namespace) -> None:
-        fixed = [*({*SETTINGS} - {*LIVE, "generations"}), "preset", "baseline"]
+        fixed = [*({*SETTINGS} - {*LIVE, "generations"}), "preset", "baseline", "system_prompt"]
         given = [name for name in sorted(fixed) if getattr(options, name) is not None] + ["estimate"] * options.estimate
         if given:
             self.parser.error(f"--{given[0].replace('_', '-')} does not go with --resume")
@@ -96,6 +98,7 @@ class Command(MstarCommand):
         for program in [*seeds, *([baseline] if baseline and not baseline.kind else [])]:
             require_valid(program)
         cast, caps = cast_from_environment(team), Caps(options.max_cost, options.max_calls)
+        cast = prompt_file.with_prompt(cast, options.system_prompt)
         cast = replace(cast, reflector=None) if options.reflector else cast
         return runs.RunPlan(
             datasets.find(team, options.dataset),
@@ -133,10 +136,13 @@ class Command(MstarCommand):
 
     def _note_unfollowed(self, run: Run, options: argparse.Namespace) -> None:
         for model in dict.fromkeys(each for each in run.cast.paid if not each.options.get("embedding")):
-            if not (model.connection and model.connection.from_environment):
+            if not is_from_environment(model):
                 if options.reasoning_effort or options.output_tokens:
                     self.stderr.write(f"{model} was chosen in the browser, and keeps the options that it has there.")
-            elif options.reasoning_effort not in (None, model.options.get("reasoning_effort")):
+            elif model != run.bench.answerer and options.reasoning_effort not in (
+                None,
+                model.options.get("reasoning_effort"),
+            ):
                 self.stderr.write(f"{model} keeps its reasoning effort, since the run has scores from it.")
 
 
