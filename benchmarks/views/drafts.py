@@ -19,6 +19,8 @@ from teams.models import Role, Team
 from teams.pages import number, numbers, refusals_on, refusals_shown
 from workers import jobs
 
+ANSWERS_A_PAGE = 200  # Django refuses a form with over 1,000 fields
+
 
 class DraftForm(CastForm, CapsForm):
     judge = embedder = None  # type: ignore[assignment]
@@ -92,8 +94,11 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         with refusals_shown(request):
             return _accept(request, row)
         return redirect("drafting", pk)
-    context = {"drafting": row, "form": form, "drafts": drafting.waiting(row), "dropped": in_words(row.dropped)}
-    return render(request, "benchmarks/drafts.html" if row.model else "benchmarks/questions.html", context)
+    drafts = drafting.waiting(row)
+    context = {"drafting": row, "drafts": drafts}
+    if not row.model:
+        return render(request, "benchmarks/questions.html", context | {"shown": list(drafts.items())[:ANSWERS_A_PAGE]})
+    return render(request, "benchmarks/drafts.html", context | {"form": form, "dropped": in_words(row.dropped)})
 
 
 def _edit(request: HttpRequest, row: Drafting, which: int) -> HttpResponse:

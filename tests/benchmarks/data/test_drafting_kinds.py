@@ -1,3 +1,4 @@
+import hashlib
 import json
 from datetime import datetime
 
@@ -8,6 +9,7 @@ from benchmarks.data.drafting.kinds import KINDS
 from benchmarks.data.drafting.passages import History, count_passages, passage_of
 from benchmarks.models import Drafting, Episode
 from providers.billing.caps import Caps
+from providers.choices import builtin_reader
 from teams.errors import Refused
 from tests.scripted import server
 from tests.scripted.models import LEAN, rows
@@ -167,3 +169,14 @@ def test_an_edit_made_while_the_model_works_is_kept(world, monkeypatch):
     drafting.resume(row, Caps())
     world.drain()
     assert Drafting.objects.get().drafts[0]["answer"] == "Hull"
+
+
+@pytest.mark.parametrize("kinds", [(), ["fact"]])
+def test_a_fact_is_asked_for_in_the_released_words(world, kinds):
+    drafted(world, MOVE[:1], 1, kinds)
+    assert hashlib.sha256(world.server.calls[0].text.encode()).hexdigest().startswith("6efe59317f4e979f")
+
+
+def test_the_built_in_reader_is_refused(world):
+    with pytest.raises(Refused, match="needs a chat model"):
+        drafting.start(world.dataset(LOGS), builtin_reader(world.team), 1, Caps(), ["fact"])

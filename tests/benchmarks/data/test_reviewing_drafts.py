@@ -104,3 +104,10 @@ def test_the_same_question_at_another_time_is_another_case(world, asking):
 def test_it_is_never_asked_twice(world, asking, query, form):
     world.client().post(f"/draftings/{asking.pk}/{query}", form)
     assert drafting.ask_for_answers(newest(), [REPORTED]) == 0
+
+
+def test_a_page_has_fewer_answers_than_a_form_may_send(world, asking):
+    drafting.ask_for_answers(newest(), [replace(REPORTED, scope=f"s{number}") for number in range(250)])
+    page = world.client().get(f"/draftings/{asking.pk}/").text
+    assert page.count("<textarea") == 200
+    assert "first 200 of 251" in page
