@@ -10,7 +10,7 @@ from benchmarks.formats.logs.files import records_in
 from benchmarks.formats.source import File
 from benchmarks.formats.tables.times import parse_time
 from benchmarks.records import CaseRecord, Contents, EpisodeRecord, Span
-from benchmarks.scorers.longmemeval import ABSTENTION, RULES
+from benchmarks.scorers.longmemeval import ABSTAINS, ABSTENTION, RULES
 from mstar_runtime.chat import Message
 from mstar_runtime.text import clean, counted
 
@@ -78,6 +78,7 @@ def _question(record: Any) -> tuple[list[EpisodeRecord], CaseRecord]:
         str(record["answer"]),
         evidence=() if key.endswith(ABSTENTION) else tuple(evidence),
         category=kind,
+        extra={ABSTAINS: True} if key.endswith(ABSTENTION) else {},
         time=asked if all(time < asked for time, _ in dated) else None,  # a time would hide the later chats
         sealed=int(fingerprint(key.removesuffix(ABSTENTION)), 16) % 3 == 0,  # the same for twins, and in every size
     )

@@ -11,6 +11,7 @@ from mstar_runtime.contract import Field
 from mstar_runtime.door import Door
 
 ABSTENTION = "_abs"  # how the id of a question ends that the history cannot answer
+ABSTAINS = "abstention"  # the key in such a case's `extra`
 RULES = {
     "single-session-user": "fact",
     "single-session-assistant": "fact",
@@ -34,7 +35,7 @@ class LongMemEvalJudge:
         return 1
 
     def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
-        rule = "abstention" if case.id.endswith(ABSTENTION) else RULES.get(case.category, "fact")
+        rule = "abstention" if case.extra.get(ABSTAINS) else RULES.get(case.category, "fact")
         correct, reason, key = consult(
             judge, f"longmemeval-{rule}", _CORRECT, lambda _: True, case, answer, case.answer
         )

@@ -1,6 +1,5 @@
 """The records of a log's file, and a cheap look at its first ones."""
 
-import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -13,10 +12,14 @@ from benchmarks.formats.source import File, parse_json
 from benchmarks.formats.tables.json_tables import check_length, is_lines
 from benchmarks.formats.tables.readers import read_tables
 from benchmarks.records import DataError
+from mstar_runtime.text import clean
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet", ".log", ".txt", "")
 _WRAPPERS = ("data", "traces", "conversations", "items")
 _FIRST = 500
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
+# A text that a logger cut short may end in half of an emoji, at which the parser of partial JSON would stop.
+_ESCAPES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
 
 
 def first_records(file: File) -> list[Record]:
@@ -30,7 +33,7 @@ def first_records(file: File) -> list[Record]:
     values = []
     for text in re.split(r"[\r\n]+", start)[:_FIRST] if is_lines(start) else [start]:
         with suppress(ValueError):
-            values += _unwrapped(from_json(_without_surrogates(text), allow_partial="trailing-strings"))
+            values += _unwrapped(as_far_as_it_goes(text))
     return [value for value in values[:_FIRST] if isinstance(value, dict)]
 
 
@@ -49,7 +52,7 @@ def _placed(file: File) -> Iterator[tuple[str, Any]]:
         return
     check_length(file)
     if is_lines(text := file.text()):
-        for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        for number, line in enumerate((found[0] for found in _LINE.finditer(text)), 1):
             values = _unwrapped(parse_json(line.rstrip(), file.name, number)) if line.strip() else []
             yield from ((f"{file.name}, line {number}", value) for value in values)
     else:
@@ -61,9 +64,10 @@ def _is_json(start: str) -> bool:
     return start.startswith(("{", "["))
 
 
-def _without_surrogates(text: str) -> str:
-    """Loggers that cut a text short leave half of an emoji, at which the parser of partial JSON would stop."""
-    return re.sub(r"\\u[dD][89a-fA-F]", r"\\u00", text)
+def as_far_as_it_goes(text: str) -> Any:
+    """JSON that may be cut short. Raises ValueError."""
+    whole = _ESCAPES.sub(lambda found: found[1] or "", clean(text))
+    return from_json(whole, allow_partial="trailing-strings")
 
 
 def _unwrapped(value: Any) -> list[Any]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from benchmarks.formats.logs.model import Call, Turns
+from benchmarks.formats.tables.cells import text_of
 from mstar_runtime.conversation import Turn
 
 _Key = tuple[str, str, tuple[tuple[str, str], ...]]
@@ -48,7 +49,7 @@ def spoken(turns: Turns) -> Turns:
 
 
 def _key(turn: Turn) -> _Key:
-    return turn.role, turn.text, tuple((call.name, _canonical(call.arguments)) for call in turn.calls)
+    return turn.role, text_of(turn.text), tuple((call.name, _canonical(call.arguments)) for call in turn.calls)
 
 
 def _canonical(arguments: str) -> str:

@@ -1,13 +1,16 @@
 """The turns in a logged input or output, whichever library wrote it."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
+from benchmarks.formats.logs.files import as_far_as_it_goes
 from benchmarks.formats.logs.model import Notes, Record, Turns
 from benchmarks.formats.tables.cells import text_of
 from mstar_runtime.conversation import turns_of
 
+_MESSAGES = re.compile(r'[\s\[]*\{\s*"(role|messages|parts|content)"')
 _LANGCHAIN_ROLES = ("human", "ai", "system", "tool")
 _ITEMS = ("_call", "_call_output", "reasoning", "item_reference")  # how the types of the Responses API's items end
 _BLOCKS = ("text", "tool_use", "tool_result", "thinking", "image", "image_url")
@@ -30,7 +33,20 @@ def decoded(value: Any) -> Any:
 
 def turns_in(value: Any, role: str, notes: Notes) -> Turns:
     """`role` is that of whatever names no speaker: user for an input, and assistant for an output."""
+    if isinstance(value := decoded(value), str) and _MESSAGES.match(value):
+        value = _salvaged(value, notes)
     return turns_of(plain for message in _messages(value, role) if (plain := _plain(message, notes)))
+
+
+def _salvaged(text: str, notes: Notes) -> Any:
+    """Tracers cut long values short."""
+    try:
+        value = as_far_as_it_goes(text)
+    except ValueError:
+        notes.remarks.append("Some messages are not valid JSON, and were kept as plain text.")
+        return text
+    notes.remarks.append("Some messages were cut short in the log, and were kept as far as they go.")
+    return value
 
 
 def is_message(value: Any) -> bool:

@@ -15,7 +15,7 @@ from mstar_runtime.conversation import Turn
 
 _LISTS = ("org_users.json", "users.json", "channels.json", "groups.json", "mpims.json")
 _SAID = ("", "thread_broadcast", "reply_broadcast", "file_share", "file_comment", "me_message", "bot_message")
-_MARKUP = re.compile(r"<([@#!]?)([^<>|]+)(?:\|([^<>]*))?>")
+_MARKUP = re.compile(r"<([@#!]|(?=[a-z][a-z0-9+.-]*:))([^<>|]+)(?:\|([^<>]*))?>")
 _STAMP = re.compile(r"\d{9,10}\.\d+")
 
 

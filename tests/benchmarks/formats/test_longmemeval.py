@@ -72,7 +72,7 @@ def test_each_type_is_judged_by_its_rule_and_the_page_shows_the_papers_figures(w
     records = [question(key, kind) for key, kind in (kinds | {"d": "multi-session", "e_abs": "multi-session"}).items()]
     evaluation = world.evaluate(dataset=world.dataset(records))
     sent = [call.text for call in world.server.calls]
-    for rule in ("differ from the reference by one", "newest value", "tastes", "cannot answer"):
+    for rule in ("differ from the reference by one", "newest value", "tastes", "history cannot answer"):
         assert sum(rule in request for request in sent) == 1
     assert any("Today is Thursday, 2023-06-01" in request and "<reference>" not in request for request in sent)
     assert "mean over types" in world.client().get(evaluation.get_absolute_url()).text

@@ -115,6 +115,7 @@ def test_a_slack_thread_is_one_episode_across_days():
     ("message", "text"),
     [
         (said(0, "<@U1> <#C1|> <!here> <@U9|guest> a &lt; b"), "Operator (user): @Operator #ops @here @guest a < b"),
+        (said(0, "<b>bold</b>"), "Operator (user): <b>bold</b>"),
         (said(0, "<https://example.com|the plan>"), "Operator (user): the plan (https://example.com)"),
         (said(0, "", files=[{"name": "plan.pdf"}], subtype="file_share"), "Operator (user): [shares a file: plan.pdf]"),
         (said(0, "", user=None, bot_id="B1", username="ci", attachments=[{"text": "Red"}]), "ci (bot): Red"),

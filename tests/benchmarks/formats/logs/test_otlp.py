@@ -4,7 +4,7 @@ import json
 import pytest
 
 from benchmarks.records import DataError
-from tests.benchmarks.formats.logs.written import read, texts
+from tests.benchmarks.formats.logs.written import notes, read, texts
 from tests.scripted.models import jsonl
 
 
@@ -58,3 +58,11 @@ def test_a_thumbs_down_in_an_event_asks_for_the_right_answer():
 def test_spans_that_recorded_no_content_are_refused():
     with pytest.raises(DataError, match="Export them with their inputs and outputs"):
         read({"a.json": envelope(1, {"gen_ai.operation.name": "chat"})})
+
+
+def test_messages_that_the_tracer_cut_short_are_kept_as_far_as_they_go():
+    attributes = chat("A long 🙂 question", "b")
+    attributes["gen_ai.input.messages"] = attributes["gen_ai.input.messages"].partition("tion")[0]
+    contents = read({"a.json": envelope(1, attributes)})
+    assert texts(contents) == ["user: A long 🙂 ques\nassistant: b"]
+    assert "cut short" in notes(contents)
