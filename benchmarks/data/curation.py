@@ -115,6 +115,11 @@ def _with_its_calls(new: CaseRecord, old: CaseRecord) -> CaseRecord:
     return replace(new, extra=extra | ({TOOL_CALLS: calls} if calls else {}))
 
 
+def changed_key(version: Dataset) -> str:
+    """Of the case whose correction or exclusion made this version, and empty for any other version."""
+    return version.note.partition(" the case ")[2]
+
+
 def successor(case: Case) -> Case | None:
     """The same case in the newest version, where it is open."""
     cases = case.dataset.versions.latest("version").cases

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from benchmarks.data import datasets, health
+from benchmarks.data import curation, datasets, health
 from benchmarks.data.datasets import Commit
 from benchmarks.data.drafting.asking import ask_for_answers
 from benchmarks.data.merging import Merged, merged
@@ -103,11 +103,11 @@ def _plan(given: Contents | Store, target: Target, newest: Dataset | None) -> tu
     if isinstance(given, Store):
         taking = Taking(given, target.team, target.name)
         old, new = taking.contents(before or Contents(stores.FORMAT, (), ()))
-    else:
+    elif before:
         taking, old, new = None, before, given
-    if old is None:
-        names = {(each.scope, each.id): each.id for each in new.episodes}
-        return Merged(new, names, frozenset(names), len(new.cases)), None, True
+    else:
+        names = {(each.scope, each.id): each.id for each in given.episodes}
+        return Merged(given, names, frozenset(names), len(given.cases)), None, True
     merge = merged(old, new, _curated_away(newest) if newest and before else (), target.scorer)
     return merge, taking, before is None or _held(merge.contents) != _held(before)
 
@@ -146,8 +146,10 @@ def _held(contents: Contents) -> object:
 
 
 def _curated_away(newest: Dataset) -> list[CaseRecord]:
-    """What the versions since the last replacement held, before a person corrected or excluded a case."""
-    edits = datasets.curated(newest.team, newest.name)
-    before = [each.version - 1 for each in edits if not each.note.startswith(("Appended", "Added"))]
-    rows = Case.objects.filter(dataset__in=newest.versions.filter(version__in=before)).select_related("scope")
-    return list({(case.scope_id, case.key, case.question, case.expected): case.record for case in rows}.values())
+    """The cases that people have corrected or excluded since the last replacement, as they were before."""
+    cases = Case.objects.filter(dataset__in=newest.versions).select_related("scope")
+    return [
+        case.record
+        for edit in datasets.curated(newest.team, newest.name)
+        for case in cases.filter(dataset__version=edit.version - 1, key=curation.changed_key(edit))
+    ]

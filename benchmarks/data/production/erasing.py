@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from django.db import connection, transaction
 from django.db.models import Sum
+from django.dispatch import Signal
 
 from benchmarks.data import datasets
 from benchmarks.data.digest import digest_of
@@ -50,11 +51,11 @@ def erase(dataset: Dataset, marks: set[str], recalls: set[str], foreign: int) ->
     drafts, notes = traces.remove_drafts(dataset, found), list[str]()
     if found.versions:
         traces.remove_looks(found)
-        notes += [note for _, said in stopping.send(Dataset, doomed=found) for note in said]
+        notes += _tell(stopping, found)
         _wait_for_calls(found)
         traces.remove_replies(found)
         traces.remove_traces(found)
-        notes += [note for _, said in clearing.send(Dataset, doomed=found) for note in said]
+        notes += _tell(clearing, found)
         found.quotes.remove_from(dataset.versions, "warnings")
         found = _remove_rows(dataset, marks, recalls)
     for version in dataset.versions.filter(digest=""):
@@ -70,6 +71,10 @@ def erase(dataset: Dataset, marks: set[str], recalls: set[str], foreign: int) ->
         notes.append("The database's log was being read, so the removed text stays in that file until it is reused.")
     episodes, cases = ({(row.scope.name, row.key) for row in rows} for rows in (found.episodes, found.cases))
     return Erased(len(episodes), len(cases), drafts, (dataset.name,), tuple(notes))
+
+
+def _tell(signal: Signal, found: Doomed) -> list[str]:
+    return [note for _, notes in signal.send(Dataset, doomed=found) for note in notes or ()]
 
 
 def _wait_for_calls(found: Doomed) -> None:
