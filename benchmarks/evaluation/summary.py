@@ -11,7 +11,7 @@ from benchmarks.outside.replay import OutsideMemory, Spend
 from mstar_runtime.chat import CHARS_A_TOKEN, Reply
 from mstar_runtime.contract import ASKABLE_LIMITS, Limits, Store
 from mstar_runtime.memory import Recall
-from mstar_runtime.text import shorten
+from mstar_runtime.text import counted, shorten
 
 Summary = dict[str, Any]
 
@@ -55,8 +55,19 @@ def with_outside(summary: Summary, memory: OutsideMemory) -> Summary:
         return {**summary[kind], **added, "unmetered": int(not memory.metered)}
 
     spends = {"write": memory.writing, "read": memory.recalling, "recall": memory.recalling}
-    own = {"replayed": memory.replayed}
+    own = {"replayed": memory.replayed, "shown": memory.shown}
     return summary | {kind: plus(kind, spend) for kind, spend in spends.items()} | {"outside": own}
+
+
+def doubts(summary: Summary) -> list[str]:
+    """Why an outside memory's score may not be what it would get today."""
+    outside, notes = summary.get("outside", {}), []
+    if outside and not outside["shown"]:
+        notes.append("Every recall was empty. Check that it answers a write only once that can be recalled.")
+    if outside.get("replayed"):
+        stored = counted(outside["replayed"], "recall was", "recalls were")
+        notes.append(f"{stored} stored earlier, and would not show a later change to it.")
+    return notes
 
 
 def combine(summaries: Sequence[Summary]) -> Summary:

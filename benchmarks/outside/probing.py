@@ -42,7 +42,7 @@ def test(program: Program) -> list[Probe]:
             if not findings[-1].ok:
                 break
     finally:
-        problem = scratch.close()
+        problem = scratch.close(exists=bool(findings) and findings[0].ok)
     if findings[0].ok:
         findings.append(Probe("Delete", not problem, problem or "It deleted the test's scope."))
     return findings

@@ -46,6 +46,7 @@ class OutsideMemory:
         kind = KINDS[program.kind]
         self.metered = kind.metered
         self.writing, self.recalling, self.replayed = Spend(), Spend(), 0
+        self.shown = 0  # recalls that had any text
         self._program, self._bench, self._charge = program, bench, charge
         self._complete, self._models = models.complete, replace(models, complete=self._counted)
         self._scratch: Scratch | None = None
@@ -74,7 +75,9 @@ class OutsideMemory:
 
     def recall(self, questions: Sequence[str], now: datetime | None = None, earlier: Earlier = ()) -> list[Recall]:
         pairs = zip(questions, earlier or [()] * len(questions), strict=True)
-        return [Recall(None, self._recall(question, now, turns)) for question, turns in pairs]
+        outcomes = [self._recall(question, now, turns) for question, turns in pairs]
+        self.shown += sum(bool(outcome.text.strip()) for outcome in outcomes)
+        return [Recall(None, outcome) for outcome in outcomes]
 
     def close(self) -> None:
         scratch, self._scratch = self._scratch, None

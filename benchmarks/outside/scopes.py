@@ -57,13 +57,13 @@ class Scratch:
                 ScratchScope.objects.filter(pk=self._row.pk).delete()
                 raise
 
-    def close(self) -> str:
+    def close(self, *, exists: bool = False) -> str:
         """Why the scope could not be deleted yet, or nothing."""
         try:
             if self._system:
                 _guarded(self._program, self._system.close)
         finally:
-            problem = _delete(self._row)
+            problem = _delete(self._row, exists=exists)
             _in_use.pop(self._row.pk, None)
         return problem
 
@@ -127,11 +127,11 @@ def _sweep_later(team_id: int) -> None:
     jobs.request(lane, delete_left_over, team_id, at=timezone.now() + SWEEP_AFTER)
 
 
-def _delete(row: ScratchScope) -> str:
+def _delete(row: ScratchScope, *, exists: bool = False) -> str:
     if not (same := ScratchScope.objects.filter(pk=row.pk)).exists():
         return ""
     try:
-        _guarded(row.program, lambda: KINDS[row.program.kind].delete(_place(row)))
+        _guarded(row.program, lambda: KINDS[row.program.kind].delete(replace(_place(row), exists=exists)))
     except Unavailable as error:
         logger.warning("The scope %s of %s is not deleted yet, and Mstar will try again. %s", row, row.program, error)
         same.update(worker=None, kept_until=timezone.now())

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from benchmarks.evaluation import losses
+from benchmarks.evaluation import losses, summary
 from benchmarks.models import Bench, CaseResult, Evaluation
 from benchmarks.scorers.matching import reason_for_people
 from benchmarks.statistics import Interval
@@ -78,8 +78,9 @@ def remarks(evaluation: Evaluation) -> str:
     notes = [losses.describe(evaluation)]
     if evaluation.unmetered:
         notes.append("Its own cost is unknown.")
-    if count := _replayed(evaluation):
-        notes.append(f"Stored recalls replayed: {count:,}. If it has changed, give it another `version` option.")
+    notes += summary.doubts(evaluation.summary)
+    if _replayed(evaluation):
+        notes.append("To ask afresh, give it another `version` option.")
     return " ".join(filter(None, notes))
 
 
@@ -143,7 +144,7 @@ def _losses(evaluation: Evaluation) -> Json:
         "lost_causes": losses.causes(evaluation),
         "lost_episodes": losses.lost_episodes(evaluation),
         "assured": evaluation.assured if evaluation.scored else None,
-        "warnings": list(filter(None, [losses.describe(evaluation)])),
+        "warnings": list(filter(None, [losses.describe(evaluation), *summary.doubts(evaluation.summary)])),
     }
 
 

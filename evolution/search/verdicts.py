@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from benchmarks.evaluation import losses
+from benchmarks.evaluation import losses, summary
 from evolution.models import FinalTest
 from evolution.search import budgets
 from mstar_runtime.contract import Limits
@@ -60,6 +60,7 @@ def warnings(test: FinalTest) -> list[str]:
     ]
     if test.best != test.baseline and (test.best.lost or test.baseline.lost):
         lost.append("The difference is over the cases that both completed. Its interval allows for zeros on lost ones.")
+    lost += (f"{test.baseline.program}: {doubt}" for doubt in summary.doubts(test.baseline.summary))
     return list(
         filter(
             None,

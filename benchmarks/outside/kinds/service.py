@@ -28,9 +28,11 @@ class Service(MemoryKind):
         return ServiceMemory(place.scope, _client(place, hurried=place.hurried))
 
     def delete(self, place: Place) -> None:
+        gone = [HTTPStatus.NOT_FOUND]
+        fine = [] if place.exists else gone
         with closing(_client(place, hurried=True)) as client:
             try:
-                client.send("DELETE", "/v1/scopes", query={"scope": place.scope}, fine=[HTTPStatus.NOT_FOUND])
+                client.send("DELETE", "/v1/scopes", query={"scope": place.scope}, fine=fine, fine_again=gone)
             except Declined as refusal:
                 raise Unavailable(str(refusal)) from None
 

@@ -45,6 +45,12 @@ def test_her_memorys_failures_prove_no_gain(world, service, hers):
     assert not test.proven
 
 
+def test_the_verdict_warns_where_her_memory_recalled_nothing(world, service, hers):
+    service.fault = lambda request: (200, {"text": ""})
+    [warning] = reports.run_report(evolve(world, hers))["test"]["warnings"]
+    assert warning.startswith("production: Every recall was empty.")
+
+
 def test_an_ordinary_program_may_be_the_baseline(world):
     test = reports.run_report(evolve(world, catalogue.builtin(world.team, "no-memory")))["test"]
     assert test["verdict"].startswith("notes is better than no-memory")

@@ -29,8 +29,8 @@ def test_the_test_writes_recalls_and_deletes(world, service, hers):
 
 
 def test_the_test_names_a_failure(world, service, hers):
-    service.fault = lambda request: (405, {}) if request.route == "scopes" else None
-    assert "DELETE /v1/scopes with 405" in world.client().post(f"{hers.service.get_absolute_url()}test/").text
+    service.fault = lambda request: (404, {}) if request.route == "scopes" else None
+    assert "DELETE /v1/scopes with 404" in world.client().post(f"{hers.service.get_absolute_url()}test/").text
 
 
 def test_one_that_is_removed_is_sent_nothing_more(world, service, hers, houses):
