@@ -107,6 +107,9 @@ class ScriptedModels:
         text = call.text
         if "# Your reply" in text:
             return self.reflect(text)
+        if "## New Messages" in text:  # the real Mem0 extracts
+            said = text.rpartition("## New Messages")[2].partition("\n##")[0]
+            return json.dumps({"memory": [{"text": fact} for fact in re.findall(r"\b[A-Z][\w ,]{10,}\.", said)]})
         if (drafted := drafter.reply(call)) is not None:
             return json.dumps(drafted)
         if call.schema:

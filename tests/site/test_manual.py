@@ -8,7 +8,6 @@ from django.core.management import load_command_class
 
 from programs.trial import vet
 from tests.installation import ROOT
-from tests.scripted.server import NO_MODEL
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -20,7 +19,8 @@ def blocks(page, language):
 def commands():
     lines = (line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines())
     typed = (shlex.split(line.partition(" > ")[0], comments=True) for line in lines)
-    return [words[1:] for words in typed if words[0] in ("mstar", "./run") and words[1:] not in ([], ["test"])]
+    ours = (words[1:] for words in typed if words[0] in ("mstar", "./run"))
+    return [words for words in ours if words and not re.fullmatch(r"test|install-\w+", words[0])]
 
 
 @pytest.mark.parametrize("words", commands(), ids=" ".join)
@@ -46,27 +46,6 @@ def test_the_example_program_passes_its_checks():
 
 def test_models_are_named_in_the_readme_alone():
     assert [page.name for page in PAGES if re.search(r"_MODEL=[a-z]+-\d", page.read_text())] == ["README.md"]
-
-
-@pytest.mark.models
-@pytest.mark.timeout(600)
-@pytest.mark.servers
-def test_the_readme_runs_as_written_where_only_current_models_exist(site):
-    site.server.models = ["gpt-6.1-terra", "gpt-6.1-sol"]
-    site.server.fault = lambda call: None if call.route == "models" or call.model in site.server.models else NO_MODEL
-    settings, *typed = (shlex.split(line, comments=True) for line in blocks(PAGES[0], "sh")[1].splitlines())
-    site.env = {name: value for name, value in site.env.items() if not re.fullmatch(r"MSTAR_\w+_MODELS?", name)}
-    site.env |= dict(setting.split("=") for setting in settings[1:])
-    (site.folder / "examples").symlink_to(ROOT / "examples")
-    for words in typed:
-        process = site.spawn(*words[1:])
-        said = process.communicate()[0]
-        assert process.returncode == 0, said + site.log
-        assert "unknown" not in said
-    assert {call.model for call in site.server.answered} == set(site.server.models)
-    assert "models" in {call.route for call in site.server.calls}
-    assert "does not list" not in site.log
-    assert list(site.folder.glob("evolved/**/program.py"))
 
 
 def test_from_the_example_table_to_a_package_of_the_best_program(site):

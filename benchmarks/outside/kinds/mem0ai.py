@@ -54,7 +54,7 @@ class Mem0(MemoryKind):
 
     def unmet_need(self, options: Mapping[str, Option], *, builtin_reader: bool) -> str:
         if not self._installed:
-            return "The real Mem0 needs the `mem0` extra. Install it with: pip install 'mem0ai>=2.2,<3'"
+            return "The real Mem0 is an extra. Install it with `./run install-mem0`, or pip install 'mem0ai>=2.2,<3'."
         if builtin_reader and options["infer"]:
             return (
                 "Mem0 needs a chat model to extract facts, which the built-in reader cannot do. "

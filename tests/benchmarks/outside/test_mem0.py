@@ -1,7 +1,5 @@
 """The real Mem0, on scripted models."""
 
-import json
-import re
 import sys
 from dataclasses import replace
 
@@ -20,18 +18,7 @@ def installed():
     need_library("mem0")
 
 
-@pytest.fixture
-def extracting(world):
-    def respond(call):
-        if "## New Messages" not in call.text:
-            return world.script(call)
-        said = call.text.rpartition("## New Messages")[2]
-        return json.dumps({"memory": [{"text": fact} for fact in re.findall(r"The \w+ is in the \w+\.", said)]})
-
-    world.server.respond = respond
-
-
-def test_its_extraction_is_costed(world, extracting, houses):
+def test_its_extraction_is_costed(world, houses):
     world.price()
     evaluation = world.evaluate(references.find(world.team, "mem0ai"), houses)
     assert evaluation.score == 1
@@ -39,13 +26,13 @@ def test_its_extraction_is_costed(world, extracting, houses):
     assert evaluation.write_cost["cost"] > 0
 
 
-def test_its_calls_are_capped(world, extracting, houses):
+def test_its_calls_are_capped(world, houses):
     evaluation = world.evaluate(references.find(world.team, "mem0ai"), houses, caps=Caps(None, 3))
     assert evaluation.account.lane.pause_kind == "cap"
     assert len(world.server.calls) == 3
 
 
-def test_scoring_it_again_is_free(world, extracting, houses):
+def test_scoring_it_again_is_free(world, houses):
     world.evaluate(references.find(world.team, "mem0ai"), houses)
     assert world.evaluate(references.find(world.team, "mem0ai"), houses).account.calls == 0
 
