@@ -5,7 +5,10 @@ from datetime import datetime
 
 import pytest
 
+from benchmarks.data import uploads
 from benchmarks.data.digest import digest_of
+from benchmarks.formats.base import Options
+from benchmarks.models import Drafting
 from benchmarks.records import DataError
 from tests.benchmarks.formats.logs.written import assistant, notes, read, texts, user
 from tests.scripted.models import jsonl
@@ -141,3 +144,13 @@ def test_a_table_of_questions_may_come_with_the_logs():
 def test_a_download_is_recognised_by_a_start_that_ends_inside_its_input():
     trace = {"id": "t", "projectId": "p", "timestamp": "2026-03-01T09:00:00Z", "input": "\ud83d " + "long " * 50_000}
     assert read({"trace.json": {"trace": trace, "observations": []}}).format == "langfuse"
+
+
+def test_an_upload_is_recognised_and_its_thumbs_down_waits_as_a_draft(world):
+    rows = {"observations.csv": [generation(1, FIRST), generation(2, SECOND)], "scores.csv": [score("feedback", 0)]}
+    upload = uploads.receive(world.team, world.owner, [(name, as_csv(each).encode()) for name, each in rows.items()])
+    assert "Read as langfuse: 2 episodes" in world.client().get(f"/uploads/{upload.pk}/").text
+    uploads.submit(upload, "support", Options())
+    world.drain()
+    [draft] = Drafting.objects.get().waiting.values()
+    assert "Where do I live?" in json.dumps(draft)
