@@ -108,8 +108,10 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
             return redirect("upload", pk)
     if seen.format != "locomo":
         del form.fields["adversarial"]
-    if seen.format in ("", "native", "locomo", stores.FORMAT):
+    if seen.format in ("", "native", "locomo"):
         del form.fields["subset"]
+    if seen.format == stores.FORMAT:
+        form.fields = {name: form.fields[name] for name in ("name", "mode", "scorer")}
     tables = [(table, [(field, table.mapping.get(field, "")) for field in FIELDS]) for table in seen.tables]
     context = {
         "upload": row,

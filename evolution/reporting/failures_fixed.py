@@ -51,7 +51,7 @@ def sentences(test: FinalTest) -> list[str]:
         return []
     sealed = f"It fixes {found.sealed_fixed} of the {found.sealed_asked} that the search never saw."
     opened = f"It fixes {found.open_fixed} of the {found.open_asked} that the search could see, and may have fitted."
-    passes = f"The baseline passes {found.baseline_passes} of them here, which no program is then said to fix."
+    passes = f"The baseline passes {found.baseline_passes} here, so there was nothing to fix."
     unasked = f"It was not measured on {found.not_asked}. More static and test cases would take in more."
     details = ((sealed, found.sealed_asked), (opened, found.open_asked), (passes, found.baseline_passes))
     return [

@@ -58,7 +58,7 @@ def is_address(text: str) -> bool:
 
 def at(places: Sequence[str]) -> Store | None:
     """None where they are files of another kind."""
-    if any(re.match(r"[\w+]{2,}:/.*@", each) and not is_address(each) for each in places):
+    if any(re.match(r"[\w+]{2,}:/.*@|.*\bpassword=", each) and not is_address(each) for each in places):
         raise DataError("An address must be like postgresql://user:password@host/database.")
     found = [each for each in places if is_address(each) or _is_database(Path(each))]
     if not found:

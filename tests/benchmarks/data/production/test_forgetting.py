@@ -8,7 +8,7 @@ import pytest
 from django.apps import apps
 from django.db import connection
 
-from benchmarks.data import curation, datasets
+from benchmarks.data import curation, datasets, loading
 from benchmarks.data.production import erasing
 from benchmarks.evaluation import inspections
 from benchmarks.models import Dataset
@@ -17,6 +17,7 @@ from evolution.models import Run
 from mstar_runtime.local.vector_cache import CachedEmbedder
 from tests.production import append, texts, waiting
 from tests.scripted.models import rows
+from tests.world import contents_of
 
 SECRET = "The passport is in the zanzibarsafe."
 
@@ -190,3 +191,18 @@ def test_a_version_that_was_being_made_does_not_bring_the_text_back(world, memor
     monkeypatch.setattr(datasets, "_describe", overtaken)
     case = curation.written_case(dataset, "default", "Where?", "York", "", "", "", "me")
     assert texts(curation.add(dataset, [case], world.owner)) == ["It is in York."]
+
+
+def test_a_run_opens_and_goes_on_without_a_scope_that_it_searched(world, memory, path):
+    records = rows(4, 4)
+    memory.write_many([each for each in records if "text" in each])
+    append(world, path)
+    cases = contents_of([each for each in records if "question" in each])
+    dataset = loading.load(cases, loading.Target(world.team, "houses", append=True)).dataset
+    run, scope = world.evolve(dataset, generations=1), dataset.open_cases.first().scope.name
+    memory.forget(scope)
+    append(world, path)
+    assert f"{scope[-1]}x1 is in".encode() not in everything_stored()
+    assert broken_pages(world.client(), run.get_absolute_url()) == []
+    steering.add_generations(run, 1, steering.Actor())
+    assert world.drain(run).status == Run.Status.FINISHED
