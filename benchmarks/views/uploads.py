@@ -106,12 +106,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
                 require_unchanged(request, undone, "This would undo what is listed here. Import again to go on.")
             uploads.submit(row, form.cleaned_data["name"], options, append)
             return redirect("upload", pk)
-    if seen.format != "locomo":
-        del form.fields["adversarial"]
-    if seen.format in ("", "native", "locomo"):
-        del form.fields["subset"]
-    if seen.format == stores.FORMAT:
-        form.fields = {name: form.fields[name] for name in ("name", "mode", "scorer")}
+    _hide_needless_fields(form, seen)
     tables = [(table, [(field, table.mapping.get(field, "")) for field in FIELDS]) for table in seen.tables]
     context = {
         "upload": row,
@@ -122,6 +117,15 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "shown": stamp(undone),
     }
     return render(request, "benchmarks/preview.html", context | _controls(form, options, seen))
+
+
+def _hide_needless_fields(form: ImportForm, seen: Preview) -> None:
+    if seen.format != "locomo":
+        del form.fields["adversarial"]
+    if seen.format in ("", "native", "locomo"):
+        del form.fields["subset"]
+    if seen.format == stores.FORMAT:
+        form.fields = {name: form.fields[name] for name in ("name", "mode", "scorer")}
 
 
 def _chosen(posted: QueryDict) -> Options:

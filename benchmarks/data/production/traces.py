@@ -47,13 +47,16 @@ def remove_looks(doomed: Doomed) -> None:
 
 
 def remove_traces(doomed: Doomed) -> None:
-    """Any recall of a scope may show any of its episodes, in a model's own words too. Scores stay."""
+    """Any recall of a scope may show any of its episodes, in a model's own words too. Overall scores stay."""
     CaseResult.objects.filter(case__scope__in=doomed.scopes).update(trace=REMOVED, answer="")
     gone = doomed.case_ids
     for step in Step.objects.filter(scope__in=doomed.scopes):
         step.cases = [case for case in step.cases if case not in gone]
         step.summary = step.summary and step.summary | _NO_WORDS
         step.save(update_fields=["cases", "summary"])
+    for evaluation in Evaluation.objects.filter(steps__scope__in=doomed.scopes).distinct():
+        values, lost = ([row for row in rows if row[0] not in gone] for rows in (evaluation.values, evaluation.lost))
+        Evaluation.objects.filter(pk=evaluation.pk).update(values=values, lost=lost)
     benches = Bench.objects.filter(dataset__in=doomed.versions)
     Rehearsal.objects.filter(bench__in=benches).delete()
     doomed.quotes.remove_from(Evaluation.objects.filter(bench__in=benches).exclude(error=""), "error")
