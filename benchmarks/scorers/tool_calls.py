@@ -1,9 +1,10 @@
 """Scores a reply by the tools that it calls."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from typing import Any
 
 from benchmarks.records import CaseRecord
@@ -15,6 +16,7 @@ from mstar_runtime.door import Door
 from mstar_runtime.text import shorten
 
 SHOWN_CHARS = 80
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")  # "02134" and "+4420" are codes
 
 
 class ToolCallMatch:
@@ -96,10 +98,8 @@ def _same(ours: Any, theirs: Any) -> bool:
         return _folded(ours) == _folded(theirs)
     if any(isinstance(each, bool | dict | list | None) for each in (ours, theirs)):
         return ours is theirs
-    try:
-        return Decimal(str(ours)) == Decimal(str(theirs))
-    except InvalidOperation:
-        return False
+    one, other = str(ours).strip(), str(theirs).strip()
+    return bool(_NUMBER.fullmatch(one) and _NUMBER.fullmatch(other)) and Decimal(one) == Decimal(other)
 
 
 def _folded(text: str) -> list[str]:

@@ -53,3 +53,8 @@ def test_calls_may_come_in_any_order():
 def test_a_case_that_expects_words_is_scored_on_its_words():
     assert SCORER.score(case(answer="Ghent"), "Ghent", None).value == 1
     assert SCORER.score_calls(case(answer="Ghent"), made(("book", {"place": "Ghent"}))).value == 0
+
+
+@pytest.mark.parametrize(("code", "number"), [("02134", 2134), ("+4420", 4420), ("1_000", 1000)])
+def test_a_code_is_not_the_number_that_it_looks_like(code, number):
+    assert SCORER.score_calls(case(("book", {"code": code})), made(("book", {"code": number}))).value == 0
