@@ -175,3 +175,16 @@ def test_the_commands_take_a_prompt_file(site):
     assert {call.model for call in site.server.calls if "Reply as" in call.text} == {"hers"}
     refused = site.run("evolve", "--resume", "last", "--system-prompt", "prompt.txt", status=2)
     assert "does not go with --resume" in refused["error"]
+
+
+@pytest.mark.servers
+def test_a_comparison_and_a_new_run_answer_under_the_prompt_file(site):
+    (site.folder / "prompt.txt").write_text(PROMPT)
+    flag, hers = ("--system-prompt", "prompt.txt"), {"MSTAR_ANSWER_MODEL": "hers"}
+    compared = site.run("compare", site.notes, "no-memory", "--dataset", site.data, "--cases", "2", *flag, **hers)
+    assert [each["system_prompt"] for each in compared["results"]] == [PROMPT] * 2
+    run = site.evolve("--generations", "1", *flag, **hers)
+    assert run["system_prompt"] == PROMPT
+    assert run["test"]["asked"]
+    openings = {call.messages[0]["content"].split("\n")[0] for call in site.server.calls if call.model == "hers"}
+    assert openings == {PROMPT.split("\n")[0]}
