@@ -1,6 +1,6 @@
 """What a memory program declares, and what passes between it and its host."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
@@ -111,6 +111,7 @@ class Outcome:
     calls: tuple[str, ...] = ()  # keys of the model replies that it used
     refusals: tuple[Refusal, ...] = ()  # every call that failed, whoever is to blame
     sources: tuple[str, ...] = ()  # the ids of the episodes that `read` cited
+    seconds: float = field(default=0, compare=False)  # its own work, without chat calls or waits for a turn
 
 
 @dataclass(frozen=True)

@@ -120,6 +120,10 @@ class Memory:
         self.context_chars = self.declaration.granted.read_chars
         self.consolidations = self._program.consolidations if self._program else []
 
+    @property
+    def is_program(self) -> bool:
+        return self._program is not None
+
     def __enter__(self) -> Self:
         return self
 

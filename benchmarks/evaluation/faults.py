@@ -72,11 +72,11 @@ def in_read(outcome: Outcome) -> Lost | Failed | None:
 
 
 def in_answer(fault: RequestFault, memory: Memory, case: CaseRecord, recall: Recall) -> Lost | Failed:
-    """A prompt that is too long is the fault of whoever wrote most of it."""
+    """A prompt that is too long is the fault of whoever wrote most of it. An outside memory chose no limit."""
     declared = memory.declaration
     programs_share = len(recall.context) + len(declared.always_on) + len(declared.response_instruction)
     cases_share = sum(len(body_of(message)) for message in case.conversation) + sum(len(repr(t)) for t in case.tools)
-    if isinstance(fault, TooLong) and programs_share > cases_share + len(memory.system_prompt):
+    if isinstance(fault, TooLong) and memory.is_program and programs_share > cases_share + len(memory.system_prompt):
         return Failed("The program made the prompt too long.", str(fault))
     return Lost(Loss(fault.kind), str(fault))
 

@@ -14,6 +14,7 @@ from mstar_runtime.memory import Recall
 from mstar_runtime.text import counted, shorten
 
 Summary = dict[str, Any]
+_ADDED_UP = ("write", "read", "recall", "own_seconds", "evidence", "outside")
 
 
 def summarise(
@@ -29,6 +30,10 @@ def summarise(
         "write": _spend(len(stream.written), (key for outcome in upkeep for key in outcome.calls), replies),
         "read": _spend(len(measured), (key for result in measured for key in result.trace.calls), replies),
         "recall": _recalls(stream.recalled, replies),
+        "own_seconds": {
+            "write": sum(outcome.seconds for outcome in upkeep),
+            "recall": sum(recall.outcome.seconds for recall in stream.recalled),
+        },
         "lost_episodes": len(Gaps(stream.written)),
         "evidence": {"count": len(found), "shown": sum(found)},
         "log_words": Counter(line.split(":")[0][:60] for outcome in upkeep for line in outcome.logs if ":" in line),
@@ -73,9 +78,7 @@ def doubts(summary: Summary) -> list[str]:
 def combine(summaries: Sequence[Summary]) -> Summary:
     if not summaries:
         return {}
-    kinds = (
-        name for name in ("write", "read", "recall", "evidence", "outside") if all(name in each for each in summaries)
-    )
+    kinds = (name for name in _ADDED_UP if all(name in each for each in summaries))
     totals = {name: _total([each[name] for each in summaries]) for name in kinds}
     lost = sum(each.get("lost_episodes", 0) for each in summaries)
     return {

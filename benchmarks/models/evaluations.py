@@ -160,11 +160,25 @@ class Evaluation(Owned):
         return self._each("read")
 
     @property
+    def whole_write(self) -> dict[str, float | None] | None:
+        """As `write_cost`, but a program's seconds include its own work, as an outside memory's do."""
+        return self._with_own_time(self.write_cost, "write")
+
+    @property
+    def whole_read(self) -> dict[str, float | None] | None:
+        return self._with_own_time(self.read_cost, "recall")
+
+    @property
     def serving_costs(self) -> dict[str, float]:
         """On average. A read's calls leave out the answer, and its tokens include those of the context."""
         write, read = self._each("write") or {}, self._each("recall") or {}
         costs = {"write_calls": write.get("calls"), "read_calls": read.get("calls"), "read_tokens": read.get("tokens")}
         return {name: round(cost, 9) for name, cost in costs.items() if cost is not None}
+
+    def _with_own_time(self, cost: dict[str, float | None] | None, kind: str) -> dict[str, float | None] | None:
+        if not (cost and (own := self.summary.get("own_seconds"))):
+            return cost
+        return cost | {"seconds": (cost["seconds"] or 0) + own[kind] / self.summary[kind]["count"]}
 
     def _each(self, kind: str) -> dict[str, float | None] | None:
         spend = self.summary.get(kind, {})

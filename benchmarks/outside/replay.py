@@ -52,6 +52,8 @@ class OutsideMemory:
         self._scratch: Scratch | None = None
         self._unsent: list[Episode] = []  # their writes were replayed
         self._calls: list[Spend] = []
+        self._fresh: set[str] = set()  # the keys that were stored just now
+        self._written = False  # whether the scope has taken an episode
         service = program.service and (program.service.pk, program.service.revision)
         identity = [program.kind, kind.version, options_of(program), program.options.get("version"), service]
         self._history = _digest(STAGE, bench.dataset_id, bench.agent_id, bench.embedder_id, identity)
@@ -82,15 +84,17 @@ class OutsideMemory:
     def close(self) -> None:
         scratch, self._scratch = self._scratch, None
         if scratch:
-            scratch.close()
+            scratch.close(exists=self._written)
 
     def _write(self, episode: Episode) -> tuple[Outcome, Spend]:
-        return self._timed(lambda system: system.write([episode])[0].outcome)
+        outcome, spend = self._timed(lambda system: system.write([episode])[0].outcome)
+        self._written |= not outcome.refusals
+        return outcome, spend
 
     def _recall(self, question: str, now: datetime | None, earlier: Sequence[Message]) -> Outcome:
         key = _digest(self._history, question, now, [message.to_json() for message in earlier])
         if stored := StoredReply.objects.filter(key=key).first():
-            self.replayed += 1
+            self.replayed += key not in self._fresh
             self.recalling += Spend(**stored.usage)
             return Outcome(stored.text)
         self._catch_up()
@@ -113,6 +117,8 @@ class OutsideMemory:
             self._calls.clear()
             started = time.monotonic()
             outcome = work(system)
+            if outcome.seconds:  # it has timed itself, and left out its waits
+                return outcome, replace(sum(self._calls, Spend()), seconds=outcome.seconds)
             return outcome, sum(self._calls, Spend(time.monotonic() - started))
 
         self._scratch = self._scratch or Scratch(self._program, self._models, self._charge.lease)
@@ -131,6 +137,7 @@ class OutsideMemory:
         return reply
 
     def _store(self, key: str, messages: list[dict[str, str]], text: str, spend: Spend) -> None:
+        self._fresh.add(key)
         row = StoredReply(
             key=key,
             team_id=self._bench.team_id,

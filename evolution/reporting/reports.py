@@ -178,7 +178,7 @@ def _test(test: FinalTest) -> Json:
         "against": str(test.baseline.program),
         "best_seed": test.best_seed.score,
         "costs": {
-            role: {"read": roles[role].read_cost, "write": roles[role].write_cost} for role in ("baseline", "best")
+            role: {"read": roles[role].whole_read, "write": roles[role].whole_write} for role in ("baseline", "best")
         },
         "references": {str(each.program): each.score for each in test.references.order_by("pk")},
         "asked": test.best.cases,

@@ -34,7 +34,7 @@ def side_by_side(test: FinalTest) -> list[str]:
     pair = dict.fromkeys([test.baseline, test.best] if test.seed_id else [])
     return [
         f"{each.program} scores {each.score:.3f}. "
-        f"An answer: {_spend(each.read_cost)}. A write: {_spend(each.write_cost)}."
+        f"An answer: {_spend(each.whole_read)}. A write: {_spend(each.whole_write)}."
         for each in pair
         if each.scored
     ]

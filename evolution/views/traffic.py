@@ -43,6 +43,7 @@ class Cost:
     tokens: int | None  # in a month
     dollars: float | None  # in a month; None where a price is unknown
     unmetered: bool = False  # an outside memory whose own calls Mstar cannot see
+    calls_only: bool = False  # a program that was scored before its own work was timed
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def costs(test: FinalTest, traffic: Traffic) -> Costs:
 
 
 def _cost(evaluation: Evaluation, traffic: Traffic) -> Cost:
-    read, write = evaluation.read_cost or {}, evaluation.write_cost or {}
+    read, write = evaluation.whole_read or {}, evaluation.whole_write or {}
 
     def monthly(name: str) -> float | None:
         parts = [(count, each.get(name)) for count, each in ((traffic.reads, read), (traffic.writes, write)) if count]
@@ -80,4 +81,5 @@ def _cost(evaluation: Evaluation, traffic: Traffic) -> Cost:
         None if tokens is None else round(tokens),
         monthly("cost"),
         evaluation.unmetered,
+        not (evaluation.program.kind or "own_seconds" in evaluation.summary),
     )

@@ -4,6 +4,7 @@ import base64
 import itertools
 import logging
 import signal
+import time
 from collections import ChainMap, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -36,6 +37,7 @@ class _Call:
     watch: Stopwatch
     samples: Samples
     asked: int = 0
+    served_seconds: float = 0  # that the host took to embed and rerank for it
     pending: Future[Served] | None = None
     keys: list[str] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
@@ -57,7 +59,8 @@ class _Call:
         text = clean(str(ending.get("value") or ""))
         fault = next((each.words for each in self.refusals if each.kind != TooLong.kind), "")
         sources = tuple(clean(str(source)) for source in ending.get("sources", ()))
-        return Outcome(text, str(self.failure or ""), fault, logs, tuple(self.keys), tuple(self.refusals), sources)
+        error, seconds = str(self.failure or ""), self.watch.seconds + self.served_seconds
+        return Outcome(text, error, fault, logs, tuple(self.keys), tuple(self.refusals), sources, seconds)
 
 
 class Sandbox:
@@ -220,7 +223,9 @@ class Sandbox:
                 call.asked += 1
                 call.pending = self._pool.submit(work) if call.asked <= call.budget else None
                 return
-            message = self._exchange(call, {"do": "resume", "value": work().value, "call": call.number})
+            started, served = time.monotonic(), work()
+            call.served_seconds += time.monotonic() - started
+            message = self._exchange(call, {"do": "resume", "value": served.value, "call": call.number})
         if message.get("out_of_memory"):
             raise LimitExceeded(f"MemoryError: the program passed its limit of {self._memory}", _line(message))
         call.ending = message

@@ -24,6 +24,10 @@ class Stopwatch:
         self._worked = self._slept = self._reading = 0.0
         self._until_tick = TICK  # carried from wait to wait, so that many short sleeps count too
 
+    @property
+    def seconds(self) -> float:
+        return self._worked + self._slept
+
     @contextmanager
     def running(self) -> Iterator[None]:
         self._reading = processor_seconds(self._pid)
@@ -47,7 +51,7 @@ class Stopwatch:
         self._worked += self._reading - earlier
         if self._worked > self._limit:
             raise LimitExceeded(f"`{self._method}` ran past its limit of {self._limit:g} s of processor time")
-        if self._worked + self._slept > (wall := self._limit * WALL_FACTOR):
+        if self.seconds > (wall := self._limit * WALL_FACTOR):
             raise LimitExceeded(f"`{self._method}` ran past its limit of {wall:g} s, mostly asleep or blocked")
 
 

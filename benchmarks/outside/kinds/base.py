@@ -19,7 +19,7 @@ class Place:
     address: str = ""  # of a service
     token: str = field(default="", repr=False)
     hurried: bool = False  # a person is waiting, so an outage should be reported soon
-    exists: bool = False  # for `delete`: a test has just written to it, so "not found" is a failure
+    exists: bool = False  # for `delete`: it has just taken an episode, so "not found" is a failure
 
 
 class NeverReached(Unavailable):

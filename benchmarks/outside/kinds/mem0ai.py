@@ -23,6 +23,7 @@ from mstar_runtime.memory import Earlier, MemorySystem, Models, Recall, Written
 T = TypeVar("T")
 
 READING_ATTEMPTS = 2
+ADD_ONS = ("fastembed", "en_core_web_sm")  # Mem0 searches in another way where they are installed
 _TEXT = {"type": "string"}
 _FACT = {"id": _TEXT, "text": _TEXT, "attributed_to": _TEXT, "linked_memory_ids": {"type": "array", "items": _TEXT}}
 _FACTS = {"type": "object", "properties": _FACT, "required": list(_FACT), "additionalProperties": False}
@@ -43,7 +44,7 @@ class Mem0(MemoryKind):
 
     def __init__(self) -> None:
         self._installed = find_spec("mem0") is not None
-        self.version = metadata.version("mem0ai") if self._installed else ""
+        self.version = "+".join([metadata.version("mem0ai"), *filter(find_spec, ADD_ONS)]) if self._installed else ""
         self.variants = ("", "infer=false") if self._installed else ()
 
     def open(self, place: Place, models: Models) -> MemorySystem:

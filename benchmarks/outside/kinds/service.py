@@ -61,7 +61,7 @@ class ServiceMemory:
             self._client.send("POST", "/v1/episodes", body, fine_again=[HTTPStatus.CONFLICT])
         except Declined as refusal:
             return Outcome(error=str(refusal))
-        return Outcome()
+        return Outcome(seconds=self._client.seconds)
 
     def _recall(self, question: str, now: datetime | None, earlier: Sequence[Message]) -> Outcome:
         messages = [chat_message(each) for each in (*earlier, Message("user", question))] if earlier else None
@@ -79,7 +79,7 @@ class ServiceMemory:
             return Outcome(
                 error=f"The memory service called its recall degraded: {self._client.quote(reply['degraded'])}"
             )
-        return Outcome(reply["text"])
+        return Outcome(reply["text"], seconds=self._client.seconds)
 
     def _body(self, **fields: Any) -> dict[str, Any]:
         return {"scope": self._scope} | {name: value for name, value in fields.items() if value}

@@ -32,6 +32,7 @@ class Declined(Exception):
 class Client:
     def __init__(self, address: str, token: str, timeout: float, patience: float) -> None:
         self.timeout = timeout
+        self.seconds = 0.0  # of the last attempt
         self._address, self._token, self._patience = address, token, patience
         headers = {"Accept": "application/json", "Accept-Encoding": "identity", "User-Agent": "mstar"}
         self._http = httpx2.Client(
@@ -63,7 +64,9 @@ class Client:
         def attempt() -> Any:
             number = next(attempts)
             with backoff.slot():
+                started = time.monotonic()
                 status, reply = exchange()
+                self.seconds = time.monotonic() - started
                 if 200 <= status < 300 or status in fine or (number > 1 and status in fine_again):
                     self._crashes = 0
                     return reply

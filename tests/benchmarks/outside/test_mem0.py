@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.outside import references
+from benchmarks.outside.kinds import mem0ai
 from providers.billing.caps import Caps
 from providers.choices import builtin_reader
 from tests.runtime.server.libraries import need_library
@@ -56,3 +57,11 @@ def test_without_extraction_it_keeps_each_turn_with_its_date(world):
 def test_the_built_in_reader_cannot_extract_for_it(world, houses):
     cast = replace(world.cast, agent=builtin_reader(world.team))
     assert "infer=false" in world.evaluate(references.find(world.team, "mem0ai"), houses, cast=cast).error
+
+
+def test_its_recalls_are_not_replayed_once_it_has_keyword_search(monkeypatch):
+    def version(*installed):
+        monkeypatch.setattr(mem0ai, "find_spec", lambda name: name if name in installed else None)
+        return mem0ai.Mem0().version
+
+    assert version("mem0") != version("mem0", "fastembed")

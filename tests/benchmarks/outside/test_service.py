@@ -7,6 +7,8 @@ import pytest
 from benchmarks.outside import references, services
 from benchmarks.outside.kinds import service_client
 from evolution.control import comparisons
+from mstar_runtime.errors import TooLong
+from mstar_runtime.memory import Memory
 from providers.models import StoredReply
 from tests.scripted.memory_service import TOKEN, ScriptedMemory
 from tests.scripted.models import LEAN, rows
@@ -150,3 +152,27 @@ def test_it_may_show_as_much_as_its_rival_unless_it_has_a_limit(world, service, 
     evaluation = comparisons.start(replace(plan, split="all")).evaluations.order_by("pk")[0]
     world.drain()
     assert {len(each.trace["context"]) for each in evaluation.results.all()} == {shown}
+
+
+def test_a_question_that_is_asked_twice_is_no_recall_from_earlier(world, hers):
+    episode, case = rows(1, 1)
+    evaluation = world.evaluate(hers, world.dataset([episode, case | {"id": "a"}, case | {"id": "b", "answer": "x"}]))
+    assert evaluation.measured == 2
+    assert evaluation.summary["outside"]["replayed"] == 0
+
+
+def test_a_service_that_cannot_delete_is_not_taken_to_have_deleted(world, service, hers, houses, caplog):
+    service.fault = failing("scopes", 404, {})
+    world.evaluate(hers, houses)
+    assert all(f"{scope} of production is not deleted yet" in caplog.text for scope in service.scopes)
+    assert len(service.scopes) == 2
+
+
+def test_a_prompt_that_is_too_long_is_no_zero_for_it(world, service, hers, houses, monkeypatch):
+    def too_long(*arguments):
+        raise TooLong("The prompt is too long.")
+
+    monkeypatch.setattr(Memory, "answer", too_long)
+    evaluation = world.evaluate(hers, houses)
+    assert evaluation.score is None
+    assert len(evaluation.lost) == 8
