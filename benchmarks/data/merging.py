@@ -107,7 +107,8 @@ class _Episodes:
 
     def _known_by_text(self, new: EpisodeRecord, twins: list[str]) -> bool:
         """Two with ids of their own are two episodes, even if they say the same."""
-        unnamed = _NUMBERED.fullmatch(new.id) or (new.scope, new.id) in self.held
+        given = (new.id, new.id.rpartition("~")[0])  # a reader lengthens an id that several records share
+        unnamed = _NUMBERED.fullmatch(new.id) or any((new.scope, key) in self.held for key in given)
         if not (twins and (unnamed or _NUMBERED.fullmatch(twins[-1]))):
             return False
         self.keys[new.scope, new.id] = twins.pop()

@@ -97,7 +97,7 @@ def _continue_each_other(requests: Sequence[tuple[Record, Record]]) -> bool:
             histories[name_in(record, _columns(tuple(record)).get("scope", ""))],
             turns_in(request, "user", Notes()),
         )
-        if 0 < len(history.new_in([Call(sent)])) < len(spoken(sent)):
+        if 0 < len(history.new_in([Call(sent)]).to_the_log) < len(spoken(sent)):
             return True
     return False
 

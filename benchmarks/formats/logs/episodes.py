@@ -1,11 +1,12 @@
 """Conversations as a dataset: an episode for each, and a case for each complaint."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from benchmarks.formats.ids import fingerprint
+from benchmarks.formats.logs.held import Held
 from benchmarks.formats.logs.history import History, spoken
-from benchmarks.formats.logs.model import Complaint, Conversation, Notes, Turns
+from benchmarks.formats.logs.model import Complaint, Conversation, Moment, Notes, Turns
 from benchmarks.formats.logs.traces import up_to_the_question
 from benchmarks.formats.tables.cells import text_of
 from benchmarks.records import DEFAULT_SCOPE, REPORTED, CaseRecord, Contents, EpisodeRecord
@@ -13,13 +14,15 @@ from mstar_runtime.conversation import chat_of, transcript
 from mstar_runtime.text import counted
 
 
-def contents_of(name: str, conversations: Iterable[Conversation], notes: Notes) -> Contents:
+def contents_of(
+    name: str, conversations: Iterable[Conversation], notes: Notes, held: Mapping[str, Mapping[str, str]]
+) -> Contents:
+    """`held` are the texts of the dataset that these are appended to, by scope and id."""
     episodes, cases, kept, ids = list[EpisodeRecord](), list[CaseRecord](), Counter[str](), _Ids()
     distinct = _distinct(conversations, notes)
-    for conversation, turns in _without_repeats(distinct, notes):
+    for conversation, turns, text in _without_repeats(distinct, notes, held):
         scope, began = conversation.user or DEFAULT_SCOPE, conversation.began
-        text = text_of(turns[0].text if turns and not turns[0].role else transcript(turns))
-        key = ids.of(scope, conversation.id, text) if text else conversation.id
+        key = ids.of(scope, conversation.id, text, began) if text else conversation.id
         if text:
             episodes.append(EpisodeRecord(scope, key, text, began.time, conversation.outcome, began.utc_offset))
             kept.update(turns=len(turns), calls=sum(len(turn.calls) for turn in turns))
@@ -32,7 +35,7 @@ def contents_of(name: str, conversations: Iterable[Conversation], notes: Notes) 
                 notes.leave_out("complaint with no question", "complaints with no question")
     cases = list({(case.scope, case.id): case for case in cases}.values())
     answered, unanswered = (tuple(case for case in cases if bool(case.answer) is has) for has in (True, False))
-    warnings = (*_account(kept, notes), *_without_user(distinct), *notes.remarks)
+    warnings = (*_account(kept, notes), *_without_user(distinct), *_without_time(cases), *notes.remarks)
     return Contents(name, tuple(episodes), answered, warnings=warnings, unanswered=unanswered)
 
 
@@ -46,27 +49,45 @@ def _distinct(conversations: Iterable[Conversation], notes: Notes) -> list[Conve
     return distinct
 
 
-def _without_repeats(conversations: Sequence[Conversation], notes: Notes) -> Iterator[tuple[Conversation, Turns]]:
-    histories = defaultdict[tuple[str, str], History](History)
+def _without_repeats(
+    conversations: Sequence[Conversation], notes: Notes, held: Mapping[str, Mapping[str, str]]
+) -> Iterator[tuple[Conversation, Turns, str]]:
+    """Each with its new turns, and its episode's text."""
+    scopes = {user: Held(held.get(user or DEFAULT_SCOPE, {})) for user in {each.user for each in conversations}}
+    histories = {key: History(scopes[key[0]]) for key in {(each.user, each.session) for each in conversations}}
+    repeats = 0
     for each in conversations:
         given = [*each.turns, *(turn for call in each.calls for turn in call.sent)]
         notes.leave_out("system prompt", count=sum(turn.role == "system" for turn in given))
-        yield each, histories[each.user, each.session].new_in(each.calls) if each.calls else spoken(each.turns)
-    repeats = sum(history.repeats for history in histories.values())
+        if not each.calls:
+            yield each, spoken(each.turns), _text(spoken(each.turns))
+            continue
+        new = histories[each.user, each.session].new_in(each.calls)
+        whole = _text(new.to_the_log)
+        text = scopes[each.user].text_for(each.id, whole, _text(new.to_the_dataset)) if whole else ""
+        turns = new.to_the_log if text == whole else new.to_the_dataset
+        repeats += len(new.to_the_log) - len(turns)
+        yield each, turns, text
+    repeats += sum(history.repeats for history in histories.values())
     notes.leave_out("turn that a later call repeats", "turns that later calls repeat", repeats)
+
+
+def _text(turns: Turns) -> str:
+    return text_of(turns[0].text if turns and not turns[0].role else transcript(turns))
 
 
 class _Ids:
     def __init__(self) -> None:
-        self._unnamed, self._uses = Counter[str](), Counter[tuple[str, str]]()
+        self._unnamed, self._taken, self._alike = Counter[str](), set[tuple[str, str]](), Counter[str]()
 
-    def of(self, scope: str, given: str, text: str) -> str:
+    def of(self, scope: str, given: str, text: str, began: Moment) -> str:
         """Numbered as in the native format where the log has none. One that is taken is told apart by its text."""
         self._unnamed[scope] += not given
         key = given or f"#{self._unnamed[scope]}"
-        while self._uses[scope, key]:
-            key = f"{given}~{fingerprint(key, text, str(self._uses[scope, given]))[:8]}"
-        self._uses.update({(scope, key), (scope, given)})
+        while (scope, key) in self._taken:  # by nothing else in the file, so that an overlapping one gives the same
+            self._alike[content := fingerprint(scope, given, text, str(began.time))] += 1
+            key = f"{given}~{fingerprint(content, str(self._alike[content]))[:8]}"
+        self._taken.add((scope, key))
         return key
 
 
@@ -92,6 +113,14 @@ def _account(kept: Counter[str], notes: Notes) -> Iterator[str]:
     if notes.left_out:
         calls = f", with {counted(kept['calls'], 'tool call')}" if kept["calls"] else ""
         yield f"Kept: {counted(kept['turns'], 'turn')}{calls}. Left out: {notes.left_out}."
+
+
+def _without_time(cases: Sequence[CaseRecord]) -> Iterator[str]:
+    if count := sum(case.time is None for case in cases):
+        yield (
+            f"{counted(count, 'reported question has', 'reported questions have')} no time, so the memory will hold "
+            "the whole log when asked, with any later turn that gives the answer away. Export the logs with times."
+        )
 
 
 def _without_user(conversations: Sequence[Conversation]) -> Iterator[str]:

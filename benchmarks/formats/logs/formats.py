@@ -49,7 +49,7 @@ class _Logs:
     def read(self, files: Sequence[File], options: Options) -> Contents:
         own, notes = self._sorted(files), Notes()
         logs = chain.from_iterable(READERS[name].read(group, notes) for name, group in own.items())
-        contents = contents_of(", ".join(own) if len(own) < 3 else "logs", logs, notes)
+        contents = contents_of(", ".join(own) if len(own) < 3 else "logs", logs, notes, options.held)
         if not contents.episodes:
             left_out = f" Left out: {notes.left_out}." if notes.left_out else ""
             raise DataError(

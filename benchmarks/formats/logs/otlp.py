@@ -17,6 +17,7 @@ _USERS = ("user.id", "enduser.id", "gen_ai.user.id", "langfuse.user.id", "tracel
 _SESSIONS = ("gen_ai.conversation.id", "session.id", "langfuse.session.id")
 _WRAPPERS = ("message", "message_content", "tool_call")  # OpenInference's, around each item of a list
 _AGENTS = ("invoke_agent", "invoke_workflow")
+_LOOKUPS = ("embeddings", "embedding", "rerank")  # their input is logged as a prompt, and nobody said it
 
 
 def _fits(records: Sequence[Record]) -> bool:
@@ -53,6 +54,8 @@ def _add(trace: Trace, span: Record, shared: Record, notes: Notes) -> None:
         name = name_in(about, "gen_ai.tool.name", "tool.name") or name_in(span, "name")
         sent = about.get("gen_ai.tool.call.arguments", about.get("input.value"))
         trace.steps[key] = tool_step(began, name, sent, about.get("gen_ai.tool.call.result", about.get("output.value")))
+    elif kind in _LOOKUPS or about.get("llm.request.type") in _LOOKUPS:
+        notes.leave_out("span that embeds or ranks text", "spans that embed or rank text")
     elif kind not in _AGENTS and (call := _call(about, notes, plain=kind == "LLM")):
         trace.steps[key] = Step(began, call)
     else:

@@ -43,7 +43,7 @@ def held_out(files: Sequence[File]) -> Contents:
         f"{counted(len(trials) - len(history), 'trial was', 'trials were')} held out of the history. Each case asks "
         "for one call of a solution, at the point where a trial made it. This is not tau-bench's own score."
     )
-    return replace(contents_of("tau-bench", history, notes), cases=tuple(cases.values()), scorer="tool-call")
+    return replace(contents_of("tau-bench", history, notes, {}), cases=tuple(cases.values()), scorer="tool-call")
 
 
 def _cases(record: Record) -> Iterator[CaseRecord]:

@@ -91,3 +91,9 @@ def test_what_was_read_rightly_as_a_table_keeps_its_digest(rows):
 
 def test_a_log_whose_columns_are_named_is_read_as_a_table():
     assert contents_of([{"user": "u7", "messages": [A]}], columns={"scope": "user"}).format == "native"
+
+
+@pytest.mark.parametrize(("time", "warns"), [(None, True), ("2026-03-01", False)])
+def test_a_correction_with_no_time_is_said_to_see_later_turns(time, warns):
+    contents = contents_of([{"user_id": "u7", "time": time, "messages": [A, B], "correction": "z"}])
+    assert any("gives the answer away" in warning for warning in contents.warnings) is warns

@@ -66,3 +66,9 @@ def test_messages_that_the_tracer_cut_short_are_kept_as_far_as_they_go():
     contents = read({"a.json": envelope(1, attributes)})
     assert texts(contents) == ["user: A long 🙂 ques\nassistant: b"]
     assert "cut short" in notes(contents)
+
+
+@pytest.mark.parametrize("kind", [{"llm.request.type": "embedding"}, {"gen_ai.operation.name": "embeddings"}])
+def test_a_text_that_was_embedded_is_no_turn(kind):
+    embedded = envelope(2, {"gen_ai.prompt.0.content": "The handbook, page 3", **kind}, f"{1:032x}")
+    assert texts(read({"a.json": [envelope(1, chat("a", "b")), embedded]})) == ["user: a\nassistant: b"]
