@@ -1,8 +1,8 @@
 """Turns a store's episodes and feedback into a dataset's, and keeps note of which they are."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 
@@ -52,7 +52,7 @@ class Taking:
             FORMAT,
             tuple(self._episodes.values()),
             tuple(case for _, case in wanted if case.answer),
-            warnings=tuple(self._notes(len(cases) - len(wanted), dated, updated)),
+            warnings=tuple(self._notes(len(cases) - len(wanted), dated, updated, self._seeing_later_text(wanted))),
             unanswered=tuple(case for _, case in wanted if not case.answer),
         )
         return old, new
@@ -83,20 +83,39 @@ class Taking:
 
     def _date_later_episodes(self, asked: list[tuple[Recall, CaseRecord]]) -> int:
         """A case sees every episode up to the first with a later time. With no times, it would see its correction."""
-        numbers, before = defaultdict[str, list[int]](list), dict[int, datetime]()
-        for seq, episode in sorted(self._episodes.items()):
-            numbers[episode.scope].append(seq)
+        numbers, before = self._datable(), dict[int, datetime]()
         for recall, case in asked:
-            later = numbers[case.scope]
+            later = numbers.get(case.scope, [])
             if case.time and (index := bisect_right(later, recall.body["head"])) < len(later):
                 before[later[index]] = max(before.get(later[index], case.time), case.time)
         latest, dated = dict[str, datetime](), 0
         for seq, episode in self._episodes.items():
-            time = max(latest.get(episode.scope, datetime.min), episode.time or before.get(seq, datetime.min))
-            latest[episode.scope] = time
-            if seq in before and not episode.time:
-                self._episodes[seq], dated = replace(episode, time=time), dated + 1
+            time = episode.time or before.get(seq, datetime.min)
+            if time > latest.get(episode.scope, datetime.min):
+                latest[episode.scope] = time
+                self._episodes[seq], dated = replace(episode, time=time), dated + (seq in before)
         return dated
+
+    def _datable(self) -> dict[str, list[int]]:
+        """Each scope's events with no time. An update keeps its place, where a time would hide all that follows it."""
+        numbers, oldest = defaultdict[str, list[int]](list), dict[str, int]()
+        for seq, episode in reversed(self._episodes.items()):
+            oldest[episode.scope] = min(seq, oldest.get(episode.scope, seq))
+            if seq == oldest[episode.scope] and not episode.time:
+                numbers[episode.scope].append(seq)
+        return {scope: found[::-1] for scope, found in numbers.items()}
+
+    def _seeing_later_text(self, asked: Iterable[tuple[Recall, CaseRecord]]) -> int:
+        """How many see an episode that was updated after their recall, or written then with an earlier time."""
+        so_far = defaultdict[str, list[tuple[datetime, int]]](lambda: [(datetime.min, 0)])
+        for seq, episode in self._episodes.items():
+            time, newest = so_far[episode.scope][-1]
+            so_far[episode.scope].append((max(time, episode.time or time), max(newest, seq)))
+        count = 0
+        for recall, case in asked:
+            seen = so_far[case.scope]
+            count += seen[max(bisect_left(seen, (case.time or datetime.max, 0)) - 1, 0)][1] > recall.body["head"]
+        return count
 
     def _updated(self, old: Contents) -> tuple[Contents, int]:
         """An episode that came from this store follows it, under the id that it has here."""
@@ -113,7 +132,7 @@ class Taking:
         cases = tuple(_refitted(case, changed) for case in old.cases)
         return replace(old, episodes=tuple(episodes), cases=cases), len(changed)
 
-    def _notes(self, praised: int, dated: int, updated: int) -> Iterator[str]:
+    def _notes(self, praised: int, dated: int, updated: int, seeing: int) -> Iterator[str]:
         if blank := len(self._writes) - len(self._episodes):
             yield f"{counted(blank, 'episode has no text, and was', 'episodes have no text, and were')} left out."
         if praised:
@@ -127,6 +146,11 @@ class Taking:
             yield (
                 f"{counted(updated, 'episode was', 'episodes were')} updated in the store. Earlier versions keep the "
                 "earlier text. Check the cases that rest on it."
+            )
+        if seeing:
+            yield (
+                f"{counted(seeing, 'question sees', 'questions see')} an episode that was updated or written after the "
+                "recall, and that may hold the answer. Such a case can pass although it failed in production."
             )
 
 

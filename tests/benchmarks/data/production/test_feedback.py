@@ -30,6 +30,7 @@ def test_a_store_in_use_gives_episodes_cases_and_drafts_once(world, serve, store
     assert (case.time, case.utc_offset) == (datetime(2026, 3, 2, 8), 120)
     assert case.extra["reported"] is True
     assert waiting() == ["Who runs it?"]
+    assert "may hold the answer" not in " ".join(first.warnings)
     assert second.dataset == first.dataset
     assert second.report()["added"] == {"episodes": 0, "cases": 0, "drafts": 0}
 
@@ -43,6 +44,34 @@ def test_a_case_does_not_see_an_undated_episode_written_after_its_recall(world, 
     memory.feedback(recall.id, answer="Leeds")
     result = world.evaluate(PLAIN, append(world, store).dataset).results.get()
     assert result.trace["context"] == "The warehouse is in York."
+
+
+@pytest.mark.parametrize("appended_before", [False, True])
+def test_an_update_after_a_recall_hides_no_earlier_episode_and_is_noted(world, serve, tmp_path, appended_before):
+    memory = serve(store := tmp_path / "memory.db")
+    first = memory.write("The warehouse is in York.")
+    memory.write("Dana has the key.")
+    recall = memory.recall("Who has the key?")
+    if appended_before:
+        append(world, store)
+    memory.update(first, "The warehouse is in Leeds.")
+    memory.write("I said that it is Dana.")
+    memory.feedback(recall.id, answer="Dana")
+    loaded = append(world, store)
+    context = world.evaluate(PLAIN, loaded.dataset).results.get().trace["context"]
+    assert "Dana has the key." in context
+    assert "I said" not in context
+    assert "1 question sees an episode that was updated" in " ".join(loaded.warnings)
+
+
+def test_a_backdated_episode_does_not_let_in_the_undated_one_after_it(world, serve, tmp_path):
+    memory = serve(store := tmp_path / "memory.db")
+    recall = memory.recall("Where is the warehouse?")
+    memory.write("The warehouse is in York.", time="2020-01-01")
+    memory.write("No, the warehouse is in Leeds.")
+    memory.feedback(recall.id, answer="Leeds")
+    result = world.evaluate(PLAIN, append(world, store).dataset).results.get()
+    assert "Leeds" not in result.trace["context"]
 
 
 def test_feedback_given_again_takes_the_place_of_the_first(world, serve, tmp_path):
