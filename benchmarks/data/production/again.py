@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from benchmarks.models import Bench, Dataset, Evaluation
+from benchmarks.models import Dataset, Evaluation
 from programs.models import Entry, Program, Version
 
 
@@ -14,16 +14,17 @@ from programs.models import Entry, Program, Version
 class Again:
     version: Version
     dataset: Dataset
-    bench: Bench | None  # on which it was last scored, for the same models
+    scored: Evaluation | None  # its last score, for the same models and system prompt
 
     @property
     def url(self) -> str:
         """Of the form for a new run, with the published program as its seed and its baseline."""
         query: dict[str, Any] = {"seed": self.version.program_id, "baseline": str(self.version)}
         query |= {"dataset": f"{self.dataset.name}@{self.dataset.version}", "team": self.dataset.team_id}
-        query |= {
-            role: pk for role in ("agent", "judge", "embedder") if (pk := getattr(self.bench, f"{role}_id", None))
-        }
+        if self.scored:
+            bench, roles = self.scored.bench, ("agent", "judge", "embedder", "answerer")
+            query |= {role: pk for role in roles if (pk := getattr(bench, f"{role}_id"))}
+            query |= {"prompt_of": self.scored.pk} if bench.system_prompt else {}
         return reverse("new-run", query=query)
 
 
@@ -34,8 +35,8 @@ def for_dataset(dataset: Dataset) -> list[Again]:
     offers = []
     for version in (entry.current for entry in entries):
         last = _scores(version.program).filter(bench__dataset__name=dataset.name).first()
-        offers.append(Again(version, newest, last.bench if last else None))
-    return [each for each in offers if each.bench] or [each for each in offers if each.version.entry.production_id]
+        offers.append(Again(version, newest, last))
+    return [each for each in offers if each.scored] or [each for each in offers if each.version.entry.production_id]
 
 
 def for_program(program: Program) -> Again | None:
@@ -44,7 +45,7 @@ def for_program(program: Program) -> Again | None:
     dataset = last.bench.dataset if last else Dataset.objects.filter(team=program.team_id).order_by("pk").last()
     if not (version and dataset):
         return None
-    return Again(version, dataset.versions.latest("version"), last.bench if last else None)
+    return Again(version, dataset.versions.latest("version"), last)
 
 
 def _scores(program: Program) -> QuerySet[Evaluation]:

@@ -8,6 +8,7 @@ from benchmarks.models import Dataset, Drafting
 from benchmarks.records import CaseRecord
 from mstar_runtime.chat import Message, ToolCall
 from teams.errors import Refused
+from tests.benchmarks.data.test_appending import load
 from tests.benchmarks.data.test_drafting_kinds import LOGS, drafted
 
 MORE = {"scope": "house0", "id": "late", "time": "2026-06-01", "text": "The piano is in the hall."}
@@ -62,6 +63,16 @@ def test_drafts_outlast_a_new_version(world):
     dataset = drafting.accept(row, list(row.waiting), world.owner)
     assert dataset.case_count == 5
     assert dataset.episode_count == len(LOGS) + 1
+
+
+def test_both_kinds_of_draft_outlast_an_append(world):
+    row = drafted(world, count=5)
+    drafting.ask_for_answers(row.dataset, [REPORTED])
+    load(world, [MORE])
+    assert drafting.accept(row, list(row.waiting), world.owner).case_count == 5
+    world.client().post(f"/draftings/{Drafting.objects.get().pk}/", {"answer-1": "attic"})
+    assert newest().case_count == 6
+    assert newest().episode_count == len(LOGS) + 1
 
 
 def test_a_reported_question_shows_the_wrong_answer_as_text(world, asking):
