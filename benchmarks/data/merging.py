@@ -63,7 +63,7 @@ class _Episodes:
         self.keys: dict[Name, str] = {}
         self.added: set[Name] = set()
         self._numbers = Counter[str]()
-        self._grown = 0
+        self._grown = self._judged = 0
         self._renamed: list[str] = []
 
     def add(self, new: Sequence[EpisodeRecord]) -> None:
@@ -80,10 +80,17 @@ class _Episodes:
             self.held[each.scope, key] = replace(each, id=key)
             self.keys[each.scope, each.id] = key
             self.added.add((each.scope, each.id))
+        for each in new:  # a thumb may come after its trace was first exported
+            old = self.held[name := (each.scope, self.keys[each.scope, each.id])]
+            if each.outcome and not old.outcome:
+                self.held[name] = replace(old, outcome=each.outcome)
+                self._judged += 1
 
     def notes(self) -> Iterator[str]:
         if self._grown:
             yield f"{counted(self._grown, 'episode has', 'episodes have')} grown, and the longer text is now kept."
+        if self._judged:
+            yield f"{counted(self._judged, 'known episode has', 'known episodes have')} gained an outcome."
         if self._renamed:
             yield (
                 f"{counted(len(self._renamed), 'episode has', 'episodes have')} the id of another with different "

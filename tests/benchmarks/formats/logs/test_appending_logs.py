@@ -48,3 +48,10 @@ def test_turns_that_fell_between_two_windows_are_kept(world):
 def test_a_question_that_is_asked_again_is_kept_again(world):
     append(world, [call(1)])
     assert append(world, [call(1, time="2026-04-01")]) == [DAYS[0], DAYS[0]]
+
+
+def test_a_thumb_that_came_later_gives_its_episode_the_outcome(world):
+    append(world, [call(1, id="w")])
+    append(world, [call(1, id="w", feedback="down")])
+    [episode] = datasets.contents_of(datasets.find_stored(world.team, "support")).episodes
+    assert episode.outcome == "failure"
