@@ -166,16 +166,6 @@ class Memory:
         answer = partial(self._agent.answer, self.declaration, dated, recall.context)
         return answer(tools) if tools else answer()
 
-    def prefetch(self, episode: Episode) -> None:
-        """Makes the extraction call alone, so that `write` finds its reply stored. Any thread may call it."""
-        if self._program:
-            self._program.extract(episode)
-
-    def prefetch_query(self, question: str, earlier: Sequence[Message] = ()) -> None:
-        """The same, for the query of a `recall`."""
-        if self._program:
-            self._program.query(question, earlier)
-
     def delete(self, episode_id: str) -> Outcome:
         """Only where `declaration.deletes`. After an error in the outcome, the episode may still be there."""
         if not (self._program and self.declaration.deletes):
@@ -244,7 +234,7 @@ class ProgramMemory:
 
     def write(self, episodes: Sequence[Episode]) -> list[Written]:
         """An episode whose extraction is refused or unreadable is still written, with a blank item."""
-        fillings = (self._pool.map if self._uses_item and len(episodes) > 1 else map)(self.extract, episodes)
+        fillings = (self._pool.map if self._uses_item and len(episodes) > 1 else map)(self._extract, episodes)
         written = []
         for number, (episode, filling) in enumerate(zip(episodes, fillings, strict=True), 1):
             outcome = self._twins.change(methodcaller("write", filling.values, episode, more=number < len(episodes)))
@@ -255,7 +245,7 @@ class ProgramMemory:
         self, questions: Sequence[str], now: datetime | None = None, earlier: Earlier = (), *, verbatim: bool = False
     ) -> list[Recall]:
         earlier = earlier or [()] * len(questions)
-        pending = self._pool.map(partial(self.query, verbatim=verbatim), questions, earlier)
+        pending = self._pool.map(partial(self._query, verbatim=verbatim), questions, earlier)
         self.consolidate()
         fillings = list(pending)
         asked = [index for index, filling in enumerate(fillings) if not filling.fault]
@@ -283,10 +273,10 @@ class ProgramMemory:
     def snapshot(self) -> list[Store]:
         return self._sandbox.snapshot()
 
-    def extract(self, episode: Episode) -> _Filling:
+    def _extract(self, episode: Episode) -> _Filling:
         return _filled(partial(self._agent.extract, self.declaration, episode)) if self._uses_item else _Filling()
 
-    def query(self, question: str, earlier: Sequence[Message], *, verbatim: bool = False) -> _Filling:
+    def _query(self, question: str, earlier: Sequence[Message], *, verbatim: bool = False) -> _Filling:
         if not self._uses_query:
             return _Filling()
         if verbatim or self.declaration.verbatim_query:

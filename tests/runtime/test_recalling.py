@@ -50,16 +50,6 @@ def test_a_verbatim_recall_asks_no_model():
     assert requests == []
 
 
-def test_a_prefetch_makes_the_same_request_with_no_sandbox():
-    models, requests = models_that_record()
-    with Memory(SOURCE, models) as memory:
-        memory.write([Episode("1", "text")])
-        ask(memory, "Where?", earlier=[EARLIER])
-    memory.prefetch(Episode("1", "text"))
-    memory.prefetch_query("Where?", EARLIER)
-    assert requests[2:] == requests[:2]
-
-
 @pytest.mark.parametrize("now", [None, datetime(2025, 3, 2)])
 def test_the_prompt_is_the_one_that_was_scored(now):
     models, requests = models_that_record()
