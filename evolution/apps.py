@@ -1,4 +1,4 @@
-"""What ends a public link, what freezes one that has no page, and how runs hear of a forgetting."""
+"""What ends a public link, what freezes a link or a published version, and how runs hear of a forgetting."""
 
 from typing import Any
 
@@ -20,6 +20,7 @@ class EvolutionConfig(AppConfig):
         post_delete.connect(_member_left, "teams.Membership")
         access_changed.connect(_role_changed)
         post_save.connect(_link_saved, "evolution.Share")
+        post_save.connect(_version_saved, "programs.Version")
         post_migrate.connect(_upgraded, self)
 
 
@@ -51,12 +52,22 @@ def _link_saved(instance: Any, **_: Any) -> None:
     public_report.page_of(instance)
 
 
+def _version_saved(instance: Any, **_: Any) -> None:
+    from evolution.library import published
+
+    published.freeze(instance)
+
+
 def _upgraded(plan: Any = (), **_: Any) -> None:
     """A report is drawn by today's code, which a migration may not use, and which needs today's tables."""
     if not plan or (executor := MigrationExecutor(connection)).migration_plan(executor.loader.graph.leaf_nodes()):
         return
+    from evolution.library import published
     from evolution.models import Share
     from evolution.views import public_report
+    from programs.models import Version
 
+    for version in Version.objects.filter(snapshot__isnull=True):
+        published.freeze(version)
     for link in Share.objects.filter(page=""):
         public_report.page_of(link)

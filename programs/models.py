@@ -106,6 +106,7 @@ class Version(Owned):
     number = models.IntegerField()
     program = models.ForeignKey(Program, models.RESTRICT, related_name="versions")
     by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    snapshot = models.JSONField(null=True)  # the models, limits, system prompt and scores that it was published with
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["entry", "number"], name="one_version_a_number")]

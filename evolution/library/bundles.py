@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 import pydantic
 from django.db import transaction
 
-from evolution.library.scored_with import ScoredWith, as_reported, models_of, reported_scores
+from evolution.library import published
+from evolution.library.scored_with import ScoredWith, as_reported, reported_scores
 from evolution.library.scores import ReportedScore, Short, scores_of
 from evolution.models import Run
 from mstar_runtime.text import clean
@@ -52,20 +53,23 @@ def bundle(program: Program) -> str:
     """It leaves the team, so it names no member."""
     program.require_source()
     models = {str(model) for model in ModelChoice.objects.filter(team=program.team_id)}
-    members = [
-        _Bundled(
-            p.name,
-            p.title,
-            p.source,
-            _writer(p, models),
-            "a person" if p.approver else "",
-            (*scores_of(p), *reported_scores(p)),
-            models_of(p),
-        )
-        for p in lineage(program)
-    ]
+    members = [_bundled(each, models) for each in lineage(program)]
     prompts = " It also holds your system prompt." * any(each.models and each.models.system_prompt for each in members)
     return json.dumps(asdict(_Bundle("mstar-bundle", BUNDLE_FORMAT, members, WARNING + prompts)), indent=1)
+
+
+def _bundled(program: Program, models: set[str]) -> _Bundled:
+    snapshot = published.snapshot_of(program)
+    later = [score for score in scores_of(program) if score not in snapshot.scores]
+    return _Bundled(
+        program.name,
+        program.title,
+        program.source,
+        _writer(program, models),
+        "a person" if program.approver else "",
+        (*snapshot.scores, *later, *reported_scores(program)),
+        snapshot.models,
+    )
 
 
 def _writer(program: Program, models: set[str]) -> str:

@@ -1,7 +1,6 @@
 """A stored program as a package, with the models and limits that it was scored with."""
 
-from evolution.library import scored_with, sharing
-from evolution.library.scores import scores_of
+from evolution.library import published, scored_with, sharing
 from mstar_runtime.chat import BUILTIN_INT8
 from mstar_runtime.serving.memory import ShippedMemory
 from programs import approvals, export
@@ -17,35 +16,35 @@ PROMPT_WARNING = "It also holds the system prompt that the program was scored wi
 
 
 def package(program: Program, name: str = "", reference: str = "") -> dict[str, bytes]:
-    """`reference` is how the program was asked for, which matters where it is published under several names."""
+    """`reference` is how the program was asked for, since a published version keeps what it was published with."""
     require_valid(program)
     files = export.package(
-        program, _scoring(program), name, _number(program, reference), own=approvals.is_own(program.source)
+        program, _scoring(program, reference), name, _number(program, reference), own=approvals.is_own(program.source)
     )
-    return files | {"NOTICE.txt": "".join(f"{line}\n" for line in _notices(program)).encode()}
+    return files | {"NOTICE.txt": "".join(f"{line}\n" for line in _notices(program, reference)).encode()}
 
 
-def memory_class(program: Program) -> type[ShippedMemory]:
+def memory_class(program: Program, reference: str = "") -> type[ShippedMemory]:
     """What its package's `Memory` would be."""
     require_valid(program)
-    return type("Memory", (ShippedMemory,), {"source": program.source, "scored": vars(_scoring(program))})
+    return type("Memory", (ShippedMemory,), {"source": program.source, "scored": vars(_scoring(program, reference))})
 
 
-def warnings(program: Program) -> list[str]:
+def warnings(program: Program, reference: str = "") -> list[str]:
     datasets = sharing.datasets_behind(lineage(program)) if program.pk else []
     quoted = sharing.quotes({"source": program.source}, datasets)["source"]
-    return [*_notices(program), *[f"The source quotes your data: {'; '.join(quoted)}."] * bool(quoted)]
+    return [*_notices(program, reference), *[f"The source quotes your data: {'; '.join(quoted)}."] * bool(quoted)]
 
 
-def _notices(program: Program) -> list[str]:
-    models = scored_with.models_of(program)
-    return [WARNING, *[PROMPT_WARNING] * bool(models and models.system_prompt)]
+def _notices(program: Program, reference: str) -> list[str]:
+    return [WARNING, *[PROMPT_WARNING] * bool(published.snapshot_of(program, reference).system_prompt)]
 
 
-def _scoring(program: Program) -> export.Scoring:
-    if (models := scored_with.models_of(program)) is None:
+def _scoring(program: Program, reference: str) -> export.Scoring:
+    snapshot = published.snapshot_of(program, reference)
+    if (models := snapshot.models) is None:
         return export.Scoring(embedder=BUILTIN_INT8)
-    here = [str(score) for score in scores_of(program)]
+    here = [str(score) for score in snapshot.scores]
     scores = here or [f"{score} (reported by a bundle)" for score in scored_with.reported_scores(program)]
     limits = {str(name): most for name, most in models.limits.items()}
     return export.Scoring(
@@ -61,6 +60,7 @@ def _scoring(program: Program) -> export.Scoring:
 
 
 def _number(program: Program, reference: str) -> int | None:
-    versions = list(program.versions.select_related("entry").order_by("-pk")) if program.pk else []
-    named = [each for each in versions if each.entry.name == reference.partition("@")[0]]
-    return next((each.number for each in named or versions), None)
+    """With other models than a version's, it is not that version."""
+    version = published.version_meant(program, reference) or published.version_meant(program)
+    same = version and published.of_version(version).models == published.snapshot_of(program, reference).models
+    return version.number if version and same else None

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_GET, require_POST
 from benchmarks.data.production import again
 from benchmarks.models import Evaluation
 from evolution.control import comments
-from evolution.library import bundles, packages
+from evolution.library import bundles, packages, published
 from evolution.library.scores import measured
 from evolution.views.cases import EVALUATIONS, side_by_side
 from mstar_runtime.text import clean
@@ -66,6 +66,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "candidates": program.candidates.select_related("run").order_by("-pk")[:10],
         "comments": program.comments.select_related("author").order_by("pk"),
         "snippets": snippets(),
+        "version": published.version_meant(program),
         "again": again.for_program(program),
         "others": catalogue.shelf(program.team).values(),
     }
@@ -104,6 +105,9 @@ def publish(request: HttpRequest, pk: int) -> HttpResponse:
         production="production" in given,
     )
     messages.success(request, f"Published as {version}.")
+    if published.of_version(version).models != published.latest(program).models:
+        kept = f"{version} keeps the models and system prompt that it was first published with."
+        messages.warning(request, f"{kept} For those of the newer score, publish it under another name.")
     return redirect(program)
 
 

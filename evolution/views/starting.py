@@ -9,10 +9,11 @@ from django.views.decorators.http import require_http_methods
 from benchmarks.models import Evaluation
 from benchmarks.outside import references
 from evolution.control import forks, runs
+from evolution.library import published
 from evolution.models import Run
 from evolution.settings import PRESETS
 from evolution.views.forms import ROLES, RunForm, team_and_programs
-from programs.models import Program
+from programs.models import Program, Version
 from teams import access
 from teams.errors import Refused
 from teams.models import Role
@@ -30,6 +31,8 @@ def new(request: HttpRequest) -> HttpResponse:
     if "prompt_of" in request.GET:
         scored = get_object_or_404(Evaluation, team=team, pk=number(request.GET["prompt_of"]))
         initial["system_prompt"] = scored.bench.system_prompt
+    if named and initial["baseline"] in seeds and (version := published.version_meant(initial["baseline"], named)):
+        initial |= _as_published(version)
     form = RunForm(team, request.POST or None, initial, seeds)
     if request.headers.get("HX-Request"):
         return _estimate(request, form, [])
@@ -58,13 +61,28 @@ def fork(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "evolution/new_run.html", {"form": form, "source": source, "chosen": chosen, "as_of": as_of})
 
 
+def _as_published(version: Version) -> dict[str, Any]:
+    """Its system prompt, and the reflector of the last run that had it by then."""
+    run = (
+        Run.objects.filter(candidates__program=version.program_id, created_at__lte=version.created_at)
+        .order_by("pk")
+        .last()
+    )
+    prompt = published.of_version(version).system_prompt
+    return ({"system_prompt": prompt} if prompt else {}) | ({"reflector": _reflector_of(run)} if run else {})
+
+
+def _reflector_of(run: Run) -> str | int | None:
+    return "external" if run.reflector == Run.Reflector.EXTERNAL else run.reflector_model_id
+
+
 def _settings_of(run: Run) -> dict[str, Any]:
     bench, preset = run.test_bench, vars(PRESETS[run.settings.preset])
     own = {name: value for name, value in vars(run.settings).items() if value != preset[name] or name == "preset"}
     return own | {
         "name": f"Fork of {run.name}"[:200],
         "dataset": f"{bench.dataset.name}@{bench.dataset.version}",
-        "reflector": "external" if run.reflector == Run.Reflector.EXTERNAL else run.reflector_model_id,
+        "reflector": _reflector_of(run),
         "baseline": run.against,
         "max_cost": run.account.max_cost,
         "max_calls": run.account.max_calls,

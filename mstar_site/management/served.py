@@ -17,7 +17,7 @@ from teams.models import Team
 
 @contextmanager
 def memory_class(team: Team, reference: str) -> Iterator[type[ShippedMemory]]:
-    kind = packages.memory_class(catalogue.stored_twin(runs.find_program(team, reference)))
+    kind = packages.memory_class(catalogue.stored_twin(runs.find_program(team, reference)), reference)
     connection.close()
     try:
         yield kind

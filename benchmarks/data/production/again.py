@@ -14,7 +14,7 @@ from programs.models import Entry, Program, Version
 class Again:
     version: Version
     dataset: Dataset
-    scored: Evaluation | None  # its last score, for the same models and system prompt
+    scored: Evaluation | None  # for the same models and system prompt
 
     @property
     def url(self) -> str:
@@ -34,18 +34,24 @@ def for_dataset(dataset: Dataset) -> list[Again]:
     entries = Entry.objects.filter(team=dataset.team_id).prefetch_related("versions").order_by("name")
     offers = []
     for version in (entry.current for entry in entries):
-        last = _scores(version.program).filter(bench__dataset__name=dataset.name).first()
+        last = _as_published(version, _scores(version.program).filter(bench__dataset__name=dataset.name))
         offers.append(Again(version, newest, last))
     return [each for each in offers if each.scored] or [each for each in offers if each.version.entry.production_id]
 
 
 def for_program(program: Program) -> Again | None:
     """On the dataset of its last score, or else on the team's newest."""
-    version, last = program.versions.order_by("pk").last(), _scores(program).first()
+    version = program.versions.order_by("pk").last()
+    last = _as_published(version, _scores(program)) if version else None
     dataset = last.bench.dataset if last else Dataset.objects.filter(team=program.team_id).order_by("pk").last()
     if not (version and dataset):
         return None
     return Again(version, dataset.versions.latest("version"), last)
+
+
+def _as_published(version: Version, scores: QuerySet[Evaluation]) -> Evaluation | None:
+    """The last one before it was published, with sealed ones first as for its package, or else the last."""
+    return scores.filter(finished_at__lte=version.created_at).order_by("-sealed", "-pk").first() or scores.first()
 
 
 def _scores(program: Program) -> QuerySet[Evaluation]:

@@ -99,6 +99,8 @@ class Command(MstarCommand):
             require_valid(program)
         cast, caps = cast_from_environment(team), Caps(options.max_cost, options.max_calls)
         cast = prompt_file.with_prompt(cast, options.system_prompt)
+        named = [*zip(seeds, options.seeds, strict=True), *([(baseline, options.baseline)] if baseline else [])]
+        cast = prompt_file.as_published(cast, named, self.stderr.write)
         cast = replace(cast, reflector=None) if options.reflector else cast
         return runs.RunPlan(
             datasets.find(team, options.dataset),

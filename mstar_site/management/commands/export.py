@@ -19,6 +19,6 @@ class Command(MstarCommand):
         program = catalogue.stored_twin(runs.find_program(self.team, options.program))
         export.write_to(options.to, packages.package(program, options.name, options.program))
         data = {"ok": True, "program": str(program), "package": options.name.replace("-", "_"), "path": str(options.to)}
-        warnings = packages.warnings(program)
+        warnings = packages.warnings(program, options.program)
         done = f"Wrote {program} to {options.to}. Install it with pip; its README shows how to use it."
         return Result("\n".join([done, *(f"Warning: {each}" for each in warnings)]), data | {"warnings": warnings})
