@@ -97,5 +97,6 @@ def check_name(name: str, what: str = "A library name") -> None:
         or name in (*builtin_sources(), *RENAMED)
     ):
         raise Refused(
-            f"{what} is up to 60 lower-case letters, digits, - and _, and is not like a built-in or evolved program's."
+            f"{what} is up to 60 lower-case letters, digits, - and _. "
+            "It cannot be a built-in program's name, or look like r3-g7, best or p12."
         )

@@ -23,6 +23,7 @@ class Probe:
     name: str
     ok: bool
     text: str
+    doubtful: bool = False
 
 
 def models_of(connection: Connection) -> list[str]:

@@ -69,7 +69,9 @@ def name_for(file_name: str) -> str:
 def checked_name(name: str) -> str:
     name = clean(name).strip()
     if not name or len(name) > 100 or re.search(r"[@/\\\n]", name):
-        raise Refused("A dataset's name needs 1 to 100 characters, with no @ or slash.")
+        versioned = re.fullmatch(r"([^@/\\\n]{1,100})@\d+", name)
+        hint = f" Leave out the version: {versioned[1]}." if versioned else ""
+        raise Refused(f"A dataset's name needs 1 to 100 characters, with no @ or slash.{hint}")
     return name
 
 

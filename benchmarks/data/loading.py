@@ -48,7 +48,8 @@ class Loaded:
     warnings: tuple[str, ...]  # of this load, which may have made no version to hold them
 
     def sentences(self) -> list[str]:
-        ask = f"{counted(self.drafts, 'draft asks', 'drafts ask')} for the right answer, on the dataset's page."
+        waiting = counted(self.drafts, "reported question waits", "reported questions wait")
+        ask = f"{waiting} for the right answer, on the dataset's page."
         lines = [f"{addition(self.episodes, self.cases)}." * self.appended, ask * bool(self.drafts), str(self.erased)]
         return list(filter(None, lines))
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from benchmarks.data import loading, replacing
 from benchmarks.data.production import forgetting, stores
+from benchmarks.data.production.erasing import Erased
 from benchmarks.data.uploads import files_of
 from benchmarks.formats import detect, finished, read_files
 from benchmarks.formats.base import Options
@@ -42,7 +43,8 @@ class Preview:
     unclear: Unclear | None = None  # where an option would settle the problem
     added: tuple[int, int] | None = None  # the episodes and cases that are new, where it is appended to a dataset
     loss: str = ""  # what it would leave out of the dataset that it replaces
-    forgets: tuple[str, ...] = ()  # the datasets that would lose what a store has forgotten
+    forgets: Erased | None = None  # what datasets would lose, because a store has forgotten it
+    without_log: bool = False  # a store came with no -wal file
 
     @property
     def has_history(self) -> bool:
@@ -57,7 +59,8 @@ def preview(upload: Upload, options: Options, target: loading.Target | None = No
         files = files_of(upload, options)
         if store := stores.among(files):
             seen = _beside(target, store, Preview(stores.FORMAT))
-            return replace(seen, forgets=tuple(forgetting.due(store, upload.team)))
+            alone = not any(file.name.endswith("-wal") for file in files)
+            return replace(seen, forgets=forgetting.due(store, upload.team), without_log=alone)
         form, options = options.format or detect(files, options), loading.aware_of(target, options)
         if form != "native":
             return _beside(target, read_files(files, options), Preview(form))

@@ -72,7 +72,7 @@ def _recall(scratch: Scratch) -> Probe:
     if ANSWER.lower() in outcome.text.lower():
         return Probe("Recall", True, f"It gave back what was written, in {took}.")
     advice = "If it stores in the background, make it answer a write only once that can be recalled."
-    return Probe("Recall", True, f"It answered in {took}, but without what was just written. {advice}")
+    return Probe("Recall", True, f"It answered in {took}, but without what was just written. {advice}", doubtful=True)
 
 
 def _tried(scratch: Scratch, work: Callable[[MemorySystem], Outcome]) -> tuple[Outcome, str]:

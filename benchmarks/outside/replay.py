@@ -52,7 +52,6 @@ class OutsideMemory:
         self._scratch: Scratch | None = None
         self._unsent: list[Episode] = []  # their writes were replayed
         self._calls: list[Spend] = []
-        self._fresh: set[str] = set()  # the keys that were stored just now
         self._written = False  # whether the scope has taken an episode
         service = program.service and (program.service.pk, program.service.revision)
         identity = [program.kind, kind.version, options_of(program), program.options.get("version"), service]
@@ -94,7 +93,7 @@ class OutsideMemory:
     def _recall(self, question: str, now: datetime | None, earlier: Sequence[Message]) -> Outcome:
         key = _digest(self._history, question, now, [message.to_json() for message in earlier])
         if stored := StoredReply.objects.filter(key=key).first():
-            self.replayed += key not in self._fresh
+            self.replayed += stored.created_at < self._charge.account.created_at
             self.recalling += Spend(**stored.usage)
             return Outcome(stored.text)
         self._catch_up()
@@ -122,7 +121,12 @@ class OutsideMemory:
             return outcome, sum(self._calls, Spend(time.monotonic() - started))
 
         self._scratch = self._scratch or Scratch(self._program, self._models, self._charge.lease)
-        outcome, spend = self._scratch.use(timed)
+        try:
+            outcome, spend = self._scratch.use(timed)
+        except Unavailable as error:
+            if self._program.service:  # it calls no model of ours, so the outage is its own
+                raise Unavailable(f"{self._program}: {error}") from None
+            raise
         refusals = outcome.refusals or ((Refusal(FAULT, clean(outcome.error)),) if outcome.error else ())
         most = max(self._bench.ceiling.read_chars, CEILING.read_chars)
         return Outcome(clean(outcome.text[:most]), refusals=refusals), replace(spend, seconds=max(spend.seconds, 0))
@@ -137,7 +141,6 @@ class OutsideMemory:
         return reply
 
     def _store(self, key: str, messages: list[dict[str, str]], text: str, spend: Spend) -> None:
-        self._fresh.add(key)
         row = StoredReply(
             key=key,
             team_id=self._bench.team_id,

@@ -13,10 +13,12 @@ from benchmarks.data.drafting.kinds import KINDS, NEEDS, in_words
 from benchmarks.data.drafting.reviewing import check_waiting
 from benchmarks.data.drafting.running import DEFAULT_CASES, MOST_CASES
 from benchmarks.models import Dataset, Drafting
+from mstar_runtime.text import clean_lines, shorten
 from providers.views.forms import CapsForm, CastForm, ChangeCapsForm
 from teams import access
 from teams.models import Role, Team
 from teams.pages import number, numbers, refusals_on, refusals_shown
+from teams.stale_forms import MergingForm
 from workers import jobs
 
 ANSWERS_A_PAGE = 200  # Django refuses a form with over 1,000 fields
@@ -41,9 +43,17 @@ class DraftForm(CastForm, CapsForm):
         self.fields["agent"].label, self.fields["agent"].required = "Model", True
 
 
-class EditForm(forms.Form):
-    question = forms.CharField(widget=forms.Textarea({"rows": 3}))
-    answer = forms.CharField(label="Right answer", required=False, widget=forms.Textarea({"rows": 2}))
+class _LinesField(forms.CharField):
+    """Browsers send CR LF, which would make an untouched text look changed."""
+
+    def to_python(self, value: Any) -> str:
+        return clean_lines(super().to_python(value) or "")
+
+
+class EditForm(MergingForm, forms.Form):
+    merged_fields = ("question", "answer")
+    question = _LinesField(widget=forms.Textarea({"rows": 3}))
+    answer = _LinesField(label="Right answer", required=False, widget=forms.Textarea({"rows": 2}))
 
 
 @require_http_methods(["GET", "POST"])
@@ -95,7 +105,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
             return _accept(request, row)
         return redirect("drafting", pk)
     drafts = drafting.waiting(row)
-    context = {"drafting": row, "drafts": drafts}
+    context = _about(row) | {"drafts": drafts}
     if not row.model:
         return render(request, "benchmarks/questions.html", context | {"shown": list(drafts.items())[:ANSWERS_A_PAGE]})
     return render(request, "benchmarks/drafts.html", context | {"form": form, "dropped": in_words(row.dropped)})
@@ -108,12 +118,23 @@ def _edit(request: HttpRequest, row: Drafting, which: int) -> HttpResponse:
         drafting.reject(row, [which])
         messages.success(request, "The draft is rejected.")
         return redirect(row.dataset) if row.finished and not row.waiting else redirect("drafting", row.pk)
-    form = EditForm(request.POST or None, initial={"question": draft.case.question, "answer": draft.case.answer})
+    form = EditForm(request.POST or None, initial=_words_of(row, which))
     if form.is_valid():
-        with refusals_on(form):
-            drafting.edit(row, which, access.person(request), **form.cleaned_data)
+        with refusals_on(form), transaction.atomic():
+            drafting.lock(row)
+            drafting.edit(row, which, access.person(request), **form.merged(_words_of(row, which)))
             return redirect(f"{reverse('drafting', args=[row.pk])}#draft{which}")
-    return render(request, "benchmarks/draft_edit.html", {"drafting": row, "draft": draft, "form": form})
+    return render(request, "benchmarks/draft_edit.html", _about(row) | {"draft": draft, "form": form})
+
+
+def _about(row: Drafting) -> dict[str, Any]:
+    return {"drafting": row, "newest": row.dataset.versions.latest("version")}
+
+
+def _words_of(row: Drafting, which: int) -> dict[str, str]:
+    check_waiting(row, [which])
+    case = drafting.waiting(row)[which].case
+    return {"question": case.question.strip(), "answer": case.answer.strip()}
 
 
 def _answered(request: HttpRequest, row: Drafting) -> list[int]:
@@ -122,6 +143,9 @@ def _answered(request: HttpRequest, row: Drafting) -> list[int]:
     typed = {number(which): str(text) for which, text in fields.items() if str(text).strip()}
     for which in typed.keys() & row.waiting.keys():
         drafting.edit(row, which, access.person(request), answer=typed[which])
+    for which in sorted(typed.keys() - row.waiting.keys()):
+        lost = f"Your answer “{shorten(typed[which], 200)}” was not kept"
+        messages.warning(request, f"{lost}: someone has already answered or rejected that question.")
     return list(typed)
 
 

@@ -22,7 +22,10 @@ class TokenForm(forms.Form):
 
 
 class ServiceForm(TokenForm):
-    name = forms.CharField(max_length=60, help_text="For verdicts and commands, such as production.")
+    name = forms.CharField(
+        max_length=60,
+        help_text="For verdicts and commands, such as production. Use lower-case letters, digits, - and _.",
+    )
     address = forms.CharField(max_length=500, help_text="Such as https://memory.example.com.")
     field_order = ["name", "address"]
 

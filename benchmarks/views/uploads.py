@@ -61,7 +61,9 @@ class ImportForm(forms.Form):
         required=False, choices=lambda: [("", "detected"), *((name, name) for name in FORMATS.names())]
     )
     encoding = forms.CharField(required=False, max_length=30, widget=forms.TextInput({"placeholder": "detected"}))
-    subset = forms.CharField(required=False, max_length=60, help_text="A benchmark's scale, theme or field.")
+    subset = forms.CharField(
+        required=False, max_length=60, help_text="A benchmark's scale, theme or field, or held-out for tau-bench."
+    )
     adversarial = forms.BooleanField(label="Keep LoCoMo's category 5", required=False)
 
 

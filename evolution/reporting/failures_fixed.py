@@ -49,6 +49,12 @@ def sentences(test: FinalTest) -> list[str]:
     """None of them quotes the data."""
     if (found := count(test)) is None:
         return []
+    if test.best.program_id == test.baseline.program_id:
+        failures, asked = counted(found.cases, "reported failure"), found.cases - found.not_asked
+        return [
+            f"The baseline stays the best program, so nothing is fixed of the {failures}.",
+            f"Here it was asked {asked}, and passes {found.baseline_passes}.",
+        ]
     sealed = f"It fixes {found.sealed_fixed} of the {found.sealed_asked} that the search never saw."
     opened = f"It fixes {found.open_fixed} of the {found.open_asked} that the search could see, and may have fitted."
     passes = f"The baseline passes {found.baseline_passes} here, so there was nothing to fix."

@@ -8,15 +8,22 @@ from evolution.search import budgets
 from mstar_runtime.contract import Limits
 
 
+def baseline_name(test: FinalTest) -> str:
+    """A named baseline that was published when the run began is known by its version too."""
+    program = test.baseline.program
+    version = test.seed_id and program.versions.filter(created_at__lte=test.run.created_at).order_by("pk").last()
+    return f"{version} ({program})" if version else str(program)
+
+
 def sentence(test: FinalTest) -> str:
-    best, baseline, gain = test.best.program, test.baseline.program, test.gain
+    best, baseline, gain = test.best.program, baseline_name(test), test.gain
     if gain is None:
         if test.best.scored and test.baseline.scored:
             return f"No verdict: {best} and {baseline} were measured on no case in common."
         failed = test.baseline if test.best.scored else test.best
         return f"No verdict: {failed.program} failed on the sealed cases. {failed.error}"
     cases = f"{gain.cases} {'test' if test.seen else 'sealed'} case{'s' * (gain.cases != 1)}"
-    if best == baseline:
+    if best == test.baseline.program:
         aside = ". Retired programs were left aside" * _left_out_retired(test)
         score = f"which scores {test.best.score:.3f} on {cases}"
         nothing = "nothing within the budget" if test.run.settings.budgets else "nothing"

@@ -81,7 +81,7 @@ def field_for(name: str) -> forms.Field:
 
 def dataset_choices(team: Team, *also: str) -> list[tuple[str, str]]:
     """A version is named outright, so that a form never slips to a newer one."""
-    stored = sorted(datasets.latest(team), key=lambda dataset: -dataset.pk)
+    stored = sorted(datasets.latest(team), key=lambda dataset: (not dataset.case_count, -dataset.pk))
     choices = {f"{d.name}@{d.version}": f"{d} ({d.case_count:,} cases)" for d in stored}
     choices |= {} if any(dataset.name == SAMPLE for dataset in stored) else {SAMPLE: "sample (model-written)"}
     return list((choices | {name: name for name in also if name and name not in choices}).items())
@@ -211,7 +211,7 @@ class ComparisonForm(OwnAgentForm, CapsForm):
     field_order = ["programs", "datasets", "agent", "judge", "embedder", "answerer", "cases"]
 
     def __init__(self, team: Team, data: Any, programs: Sequence[Program], dataset: str) -> None:
-        choices = dataset_choices(team)
+        choices = dataset_choices(team, dataset)
         super().__init__(
             team, data, initial={"programs": [str(p.pk) for p in programs], "datasets": [dataset or choices[0][0]]}
         )

@@ -31,7 +31,8 @@ def new(request: HttpRequest) -> HttpResponse:
     if "prompt_of" in request.GET:
         scored = get_object_or_404(Evaluation, team=team, pk=number(request.GET["prompt_of"]))
         initial["system_prompt"] = scored.bench.system_prompt
-    if named and initial["baseline"] in seeds and (version := published.version_meant(initial["baseline"], named)):
+    version = published.version_meant(initial["baseline"], named) if named and initial["baseline"] in seeds else None
+    if version:
         initial |= _as_published(version)
     form = RunForm(team, request.POST or None, initial, seeds)
     if request.headers.get("HX-Request"):
@@ -39,7 +40,7 @@ def new(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             return redirect(runs.start(form.plan(), access.person(request)))
-    return render(request, "evolution/new_run.html", {"form": form, "seeds": seeds})
+    return render(request, "evolution/new_run.html", {"form": form, "seeds": seeds, "again": version})
 
 
 @require_http_methods(["GET", "POST"])

@@ -50,5 +50,5 @@ class Dropped(Exception):
 
 
 def in_words(dropped: Mapping[str, int]) -> str:
-    reasons = "; ".join(f"{dropped[each.code]:,} because {each}" for each in Reason if each.code in dropped)
+    reasons = "; ".join(f"{each} ({dropped[each.code]:,})" for each in Reason if each.code in dropped)
     return f"Dropped {sum(dropped.values()):,}: {reasons}." if dropped else ""

@@ -14,7 +14,7 @@ from benchmarks.data.production import traces
 from benchmarks.data.production.doomed import Doomed, doomed
 from benchmarks.data.production.signals import clearing, stopping
 from benchmarks.data.staging import delete_rows
-from benchmarks.models import Case, Dataset, Episode, Scope
+from benchmarks.models import Case, Dataset, Drafting, Episode, Scope
 from benchmarks.records import Contents
 from mstar_runtime.text import counted
 from providers.billing.ledger import in_flight
@@ -35,13 +35,16 @@ class Erased:
     def __add__(self, other: "Erased") -> "Erased":
         return Erased(**{name: value + getattr(other, name) for name, value in vars(self).items()})
 
+    @property
+    def counts(self) -> str:
+        return f"{counted(self.episodes, 'episode')}, {counted(self.cases, 'case')} and {counted(self.drafts, 'draft')}"
+
     def __str__(self) -> str:
         if not (self.episodes or self.cases or self.drafts):
             return ""
         return (
             f"Removed what was forgotten in the store from every version of {', '.join(self.names)}: "
-            f"{counted(self.episodes, 'episode')}, {counted(self.cases, 'case')} and {counted(self.drafts, 'draft')}, "
-            "with their traces and stored replies."
+            f"{self.counts}, with their traces and stored replies."
         )
 
 
@@ -69,8 +72,18 @@ def erase(dataset: Dataset, marks: set[str], recalls: set[str], foreign: int) ->
         notes.append(f"{came} in {dataset.name}. To remove such text, delete the dataset and load files without it.")
     if not _scrubbed():
         notes.append("The database's log was being read, so the removed text stays in that file until it is reused.")
+    return _counted(dataset, found, drafts, tuple(notes))
+
+
+def foreseen(dataset: Dataset, marks: set[str], recalls: set[str]) -> Erased:
+    """What `erase` would remove."""
+    found, draftings = doomed(dataset, marks, recalls), Drafting.objects.filter(dataset__in=dataset.versions)
+    return _counted(dataset, found, sum(len(traces.doomed_drafts(each, found)) for each in draftings))
+
+
+def _counted(dataset: Dataset, found: Doomed, drafts: int, notes: tuple[str, ...] = ()) -> Erased:
     episodes, cases = ({(row.scope.name, row.key) for row in rows} for rows in (found.episodes, found.cases))
-    return Erased(len(episodes), len(cases), drafts, (dataset.name,), tuple(notes))
+    return Erased(len(episodes), len(cases), drafts, (dataset.name,), notes)
 
 
 def _tell(signal: Signal, found: Doomed) -> list[str]:

@@ -2,7 +2,7 @@
 
 from django.db import transaction
 
-from benchmarks.data.production.erasing import Erased, erase
+from benchmarks.data.production.erasing import Erased, erase, foreseen
 from benchmarks.data.production.register import Register, sources_of
 from benchmarks.data.production.stores import Store
 from benchmarks.models import Source
@@ -26,14 +26,15 @@ def follow(store: Store, team: Team, by: User | None) -> Erased:
     return total
 
 
-def due(store: Store, team: Team) -> list[str]:
-    """The datasets from which `follow` would remove something."""
-    names = []
+def due(store: Store, team: Team) -> Erased | None:
+    """What `follow` would remove."""
+    total = Erased()
     for source in sources_of(store, team):
         (register := Register.of(source)).learn(store, source.recorded)
-        if register.due_recalls() or any(entry.own for entry in register.due_episodes().values()):
-            names.append(source.dataset.name)
-    return names
+        own, recalls = {entry.here for entry in register.due_episodes().values() if entry.own}, register.due_recalls()
+        if own or recalls:
+            total += foreseen(source.dataset, own, recalls)
+    return total if total.names else None
 
 
 @transaction.atomic

@@ -113,6 +113,11 @@ def _read_file(path: Path, name: str, place: str, mode: str) -> Store:
     with _readable(name, sqlite3.Error), closing(sqlite3.connect(f"{path.as_uri()}?{mode}", 20, uri=True)) as db:
         db.execute("BEGIN")
         [(owner, version)] = db.execute("SELECT * FROM pragma_application_id, pragma_user_version")
+        if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            raise DataError(
+                f"{name} holds nothing yet. A store that is in use keeps its newest writes in {name}-wal, beside it. "
+                "Give the two files together."
+            )
         if owner != APPLICATION_ID:
             raise DataError(f"{name} is a SQLite database, but not a served memory's store. Export its tables as CSV.")
         _check_format(name, version)

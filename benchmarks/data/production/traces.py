@@ -17,21 +17,27 @@ REMOVED = {"reason": "Its trace was removed, because something of its scope was 
 _NO_WORDS: dict[str, Any] = {"log_words": {}, "write_errors": [], "write_logs": [], "sample_write": None, "stores": []}
 
 
-def remove_drafts(dataset: Dataset, doomed: Doomed) -> int:
-    """A drafting that is under way on such a version ends with the drafts that it has."""
+def doomed_drafts(drafting: Drafting, doomed: Doomed) -> set[int]:
+    """By their index."""
     episodes = {(each.scope.name, each.key) for each in doomed.episodes}
-    scopes, count = {each.name for each in doomed.emptied}, 0
+    scopes = {each.name for each in doomed.emptied}
 
     def goes(draft: dict[str, Any]) -> bool:
         cited = {(draft["scope"], each["span"][0]) for each in (draft, *draft.get("more", ())) if "span" in each}
         recalled = draft.get("extra", {}).get(RECALL) in doomed.recalls
         return recalled or draft["scope"] in scopes or not cited.isdisjoint(episodes)
 
+    return {index for index, draft in enumerate(drafting.drafts) if "closed" not in draft and goes(draft)}
+
+
+def remove_drafts(dataset: Dataset, doomed: Doomed) -> int:
+    """A drafting that is under way on such a version ends with the drafts that it has."""
+    count = 0
     for drafting in Drafting.objects.filter(dataset__in=dataset.versions).select_related("account"):
         with transaction.atomic():
             Lane.lock(drafting.account.lane_id)
             drafting.refresh_from_db()
-            gone = {index for index, draft in enumerate(drafting.drafts) if "closed" not in draft and goes(draft)}
+            gone = doomed_drafts(drafting, doomed)
             drafting.drafts = [{"closed": "forgotten"} if i in gone else d for i, d in enumerate(drafting.drafts)]
             if drafting.dataset in doomed.versions:
                 Job.objects.filter(lane=drafting.account.lane_id).delete()

@@ -110,11 +110,12 @@ class Client:
 
     def _failure(self, request: str, status: int, reply: Any, attempt: int) -> Exception:
         words = f"The memory service answered {request} with {status}. {self.quote(_message(reply))}".strip()
+        words += "." * (not words.endswith((".", "!", "?")))
         if status == HTTPStatus.INTERNAL_SERVER_ERROR and attempt >= CRASH_ATTEMPTS:
             self._crashes += 1
             return Unavailable(words) if self._crashes >= MOST_CRASHES else Declined(words)
         if status >= 500 or status in _PASSING:
-            return Transient(words)
+            return Transient(f"{words} Check that it runs.")
         if status in _OF_ONE_REQUEST:
             return Declined(words)
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):

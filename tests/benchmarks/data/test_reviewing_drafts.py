@@ -54,7 +54,7 @@ def test_an_edit_cannot_empty_the_answer(world):
 
 def test_the_page_says_how_many_were_dropped_and_why(world):
     row = drafted(world, [{"text": "Hi"}], 1, ["fact"])
-    assert "Dropped 1: 1 because the model found nothing to ask." in world.client().get(f"/draftings/{row.pk}/").text
+    assert "Dropped 1: the model found nothing to ask (1)." in world.client().get(f"/draftings/{row.pk}/").text
 
 
 def test_drafts_outlast_a_new_version(world):
@@ -122,3 +122,35 @@ def test_a_page_has_fewer_answers_than_a_form_may_send(world, asking):
     page = world.client().get(f"/draftings/{asking.pk}/").text
     assert page.count("<textarea") == 200
     assert "first 200 of 251" in page
+
+
+def edit_from_an_old_page(world, asking, **typed):
+    """A teammate has given the answer Hull since."""
+    drafting.edit(asking, 1, world.owner, answer="Hull")
+    shown = {"question": "Where is my kettle?", "answer": ""}
+    sent = shown | typed | {f"initial-{name}": text for name, text in shown.items()}
+    page = world.client().post(f"/draftings/{asking.pk}/?edit=1", sent)
+    return page, drafting.waiting(Drafting.objects.get())[1].case
+
+
+def test_edits_of_different_parts_are_both_kept(world, asking):
+    _, case = edit_from_an_old_page(world, asking, question="Where is the kettle?")
+    assert case.question == "Where is the kettle?"
+    assert case.answer == "Hull"
+
+
+def test_an_edit_does_not_undo_a_teammates(world, asking):
+    page, case = edit_from_an_old_page(world, asking, answer="York")
+    assert "is now Hull" in page.text
+    assert case.answer == "Hull"
+
+
+def test_a_second_answer_is_said_to_be_lost(world, asking):
+    for answer in ("Monday", "Friday"):
+        page = world.client().post(f"/draftings/{asking.pk}/", {"answer-1": answer}, follow=True)
+    assert "“Friday” was not kept" in page.text
+
+
+def test_a_reported_question_links_to_its_scopes_episodes(world, asking):
+    page = world.client().get(f"/draftings/{asking.pk}/").text
+    assert f"{newest().get_absolute_url()}?tab=episodes&amp;scope=house0" in page

@@ -90,7 +90,7 @@ def test_its_cost_is_unknown_even_where_the_agent_has_a_price(world, hers, house
     [
         ((503, {}), "503"),
         ((500, {}), "500"),
-        ((401, {"error": {"message": f"{TOKEN} is wrong"}}), "[key] is wrong Check its token"),
+        ((401, {"error": {"message": f"{TOKEN} is wrong"}}), "[key] is wrong. Check its token"),
         ((404, {}), "Check the address"),
         ((200, {"context": "x"}), "string `text`"),
         ((200, {"text": "x" * 2_000}), "over 1,000 bytes"),
@@ -113,6 +113,22 @@ def test_work_goes_on_after_an_outage_from_the_stored_recalls(world, service, he
     evaluation.refresh_from_db()
     assert evaluation.score == 1
     assert len(service.bodies("recall")) == 9
+
+
+def test_a_pause_names_the_service(world, service, hers, houses):
+    service.fault = failing("recall", 401, {})
+    assert "production: The memory service answered" in world.evaluate(hers, houses).account.lane.reason
+
+
+def test_only_a_recall_of_earlier_work_counts_as_stored_earlier(world, service, hers, houses):
+    service.fault = failing("recall", 404, {}, about="violin0")
+    resumed = world.evaluate(hers, houses)
+    service.fault = lambda request: None
+    jobs.resume(resumed.account.lane)
+    world.drain()
+    resumed.refresh_from_db()
+    assert resumed.summary["outside"]["replayed"] == 0
+    assert world.evaluate(hers, houses, cases=3).summary["outside"]["replayed"] == 3
 
 
 def test_a_redirect_is_not_followed(world, service, hers, houses):

@@ -63,3 +63,27 @@ def test_open_reported_failures_are_among_the_static_cases(world):
     dataset = reporting(world, rows(30, 4), lambda case: case.evidence[0].episode == "e3")
     static = cases.draw(dataset, Settings.of("quick", static=40)).static
     assert set(dataset.open_cases.filter(extra__has_key="reported").values_list("pk", flat=True)) <= set(static)
+
+
+def test_a_verdict_that_keeps_production_names_it_and_claims_no_fix(world):
+    dataset, production = reporting(world, rows(1, 10), lambda case: True), world.program()
+    publishing.publish(production, "support", world.owner)
+    run = world.drain(runs.start(replace(world.plan(dataset, seeds=[production], generations=0), baseline=production)))
+    page = world.client().get(f"/runs/{run.pk}/verdict/").text
+    assert "nothing beat the baseline, support@1 (notes)" in page
+    assert "nothing is fixed of the 10 reported failures" in page
+    assert "Publish or export" not in page
+
+
+def test_a_dataset_with_no_cases_is_not_the_first_choice(world):
+    world.dataset(rows(1, 2))
+    world.dataset(rows(1, 2)[::2], name="logs")
+    assert world.client().get("/runs/new/").context["form"].fields["dataset"].choices[0][0] == "houses@1"
+
+
+def test_after_a_replacement_the_page_speaks_of_that_version(world):
+    publishing.publish(world.evolve(generations=0).leader.program, "support", world.owner)
+    page = world.client().get(world.dataset(rows(1, 2)[::2]).get_absolute_url()).text
+    assert "It replaced what the dataset held." in page
+    assert "never been used" not in page
+    assert "Evolve again from production" not in page

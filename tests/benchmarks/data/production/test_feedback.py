@@ -117,6 +117,12 @@ def test_a_store_is_uploaded_with_its_log(world, serve, tmp_path):
     assert texts(Upload.objects.get().dataset) == ["It is in York."]
 
 
+def test_a_store_in_use_that_comes_alone_asks_for_its_log(world, serve, tmp_path):
+    serve(tmp_path / "memory.db").write("It is in York.")
+    alone = SimpleUploadedFile("memory.db", (tmp_path / "memory.db").read_bytes())
+    assert "newest writes in memory.db-wal" in world.client().post("/uploads/", {"files": [alone]}, follow=True).text
+
+
 def test_another_programs_database_is_refused(tmp_path):
     with closing(sqlite3.connect(tmp_path / "shop.db")) as db:
         db.execute("CREATE TABLE orders (id)")

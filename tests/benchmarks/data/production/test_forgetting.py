@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from django.apps import apps
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 
 from benchmarks.data import curation, datasets, loading
@@ -107,6 +108,23 @@ def test_another_stores_episode_of_the_same_id_stays(world, memory, path, serve,
     other.write(SECRET, id="t1")
     other.forget()
     assert texts(append(world, tmp_path / "other.db").dataset) == ["It is in York."]
+
+
+def test_the_preview_counts_what_will_go(world, memory, path):
+    memory.write("It is in York.", "elm")
+    memory.write(SECRET, "elm", id="secret")
+    for question in ("Where is it?", "Where was it?"):
+        memory.feedback(memory.recall(question, "elm").id, answer="York")
+    memory.feedback(memory.recall("Who has it?", "elm").id, helpful=False)
+    append(world, path)
+    memory.forget("elm", "secret")
+    files = [
+        SimpleUploadedFile(each.name, each.read_bytes())
+        for each in path.parent.glob("memory.db*")
+        if each.name in ("memory.db", "memory.db-wal")
+    ]
+    page = world.client().post("/uploads/", {"files": files, "name": "houses"}, follow=True).text
+    assert "Importing removes 1 episode, 2 cases and 1 draft for good" in page
 
 
 def test_every_dataset_that_took_from_the_store_forgets(world, memory, path):
