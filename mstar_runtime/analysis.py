@@ -26,6 +26,22 @@ def uses_vectors(source: str) -> bool:
     return "chroma" in source or bool(re.search(r"\.(embed|rerank)\b", source))
 
 
+@lru_cache(maxsize=256)
+def sources_asked(source: str) -> frozenset[str]:
+    """The names that it gives `toolkit.lookup`, as far as its code shows. An empty one is a name that it works out."""
+    nodes = list(ast.walk(tree_of(source))) if "lookup" in source else []
+    arguments = {node.func: node.args for node in nodes if isinstance(node, ast.Call)}
+    names = set()
+    for node in nodes:
+        if isinstance(node, ast.Attribute) and node.attr == "lookup" and ast.unparse(node.value) != "self":
+            match arguments.get(node):
+                case [ast.Constant(value=str(name)), *_]:
+                    names.add(name)
+                case _:
+                    names.add("")
+    return frozenset(names)
+
+
 def is_delete(function: ast.FunctionDef) -> bool:
     """Whether it is the contract's `delete`, and not a helper of that name."""
     parameters = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]

@@ -111,3 +111,11 @@ class Embedder(Protocol):
 class Reranker(Protocol):
     def rerank(self, query: str, texts: Sequence[str]) -> list[float]:
         """A score for each text, higher for the more relevant, and the same whatever else is in the batch."""
+
+
+class Sources(Protocol):
+    @property
+    def names(self) -> tuple[str, ...]: ...
+
+    def lookup(self, source: str, query: str) -> Reply | None:
+        """Its text is a JSON list of texts. None where there is no such source."""

@@ -7,6 +7,7 @@ from typing import Any
 INSTRUCTIONS = ("INSTRUCTION_KNOWLEDGE_ITEM", "INSTRUCTION_QUERY", "INSTRUCTION_RESPONSE", "ALWAYS_ON_KNOWLEDGE")
 ASKABLE_LIMITS = ("read_chars", "write_calls", "read_calls", "consolidate_calls")
 MOST_RERANKED = 200  # texts in one call; the host's time on them is not the program's
+MAX_QUERY_CHARS = 2_000  # of a lookup
 MAX_SOURCE_BYTES = 200_000
 ALLOWED_IMPORTS = (
     *("json", "re", "math", "hashlib", "collections", "dataclasses", "typing", "datetime", "textwrap", "sqlite3"),

@@ -13,7 +13,7 @@ from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
 from .agent import Agent, ChatAgent, Filled, SplitAgent
 from .analysis import read_may_change_the_memory, uses_item, uses_query
-from .chat import Embedder, Message, Reply, Request, Reranker, Tool
+from .chat import Embedder, Message, Reply, Request, Reranker, Sources, Tool
 from .contract import CEILING, Declaration, Episode, Limits, Outcome, Refusal, Store, with_zone
 from .door import Door
 from .errors import ProgramError, RequestFault
@@ -36,6 +36,7 @@ class Models:
     reranker: Reranker | None = None
     query_sees_earlier: bool = True  # False for scores that began when the query step saw the question alone
     system_prompt: str = ""  # the user's own, where `agent` has one
+    sources: Sources | None = None  # behind `toolkit.lookup`
 
     @classmethod
     def behind(
@@ -219,7 +220,13 @@ class ProgramMemory:
         services: dict[str, Service] = {"embed": self._embed, "rerank": Rerank(models.embedder, models.reranker)}
         self._twins = Twins(
             partial(
-                Sandbox, source, complete=models.complete, embedder=models.embedder, ceiling=ceiling, services=services
+                Sandbox,
+                source,
+                complete=models.complete,
+                embedder=models.embedder,
+                ceiling=ceiling,
+                services=services,
+                sources=models.sources,
             ),
             alone=read_may_change_the_memory(source),
         )

@@ -9,7 +9,7 @@ APPS = {
         *("library", "approvals", "playground", "sharing", "comparisons", "verdict", "spend"),
     ),
     "benchmarks": ("datasets", "uploads", "memory_services", "drafts"),
-    "providers": ("connections", "spend"),
+    "providers": ("connections", "sources", "spend"),
     "teams": ("signing_in", "members", "account"),
 }
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import mstar_runtime
-from mstar_runtime.analysis import uses_vectors
+from mstar_runtime.analysis import sources_asked, uses_vectors
 from mstar_runtime.chat import BUILTIN, BUILTIN_INT8, BUILTIN_MULTILINGUAL
 from mstar_runtime.sandbox.trust import OWN_FILE, sha256_of
 from mstar_runtime.serving.extras import EXTRAS
@@ -58,7 +58,7 @@ def package(
         "dependencies": json.dumps(dependencies(program.source, scoring)),
         "extras": "\n".join(f"{extra} = {json.dumps(needs)}" for extra, needs in extras.items()),
         "model_argument": f", model={json.dumps(scoring.agent)}" if scoring.agent else "",
-        "own_agent": "".join(f"\n\n{note}" for note in _own_agent(scoring)),
+        "own_agent": "".join(f"\n\n{note}" for note in (*_own_agent(scoring), *_lookups(program.source))),
         "scores": "\n".join(f"- {line}" for line in scoring.scores) or "It had not been scored when it was exported.",
     }
     texts = {
@@ -94,6 +94,16 @@ def _own_agent(scoring: Scoring) -> Iterator[str]:
         yield (
             f"The scored answers were written by `{scoring.answerer.replace('`', '')}`, so give `recall.prompt` to "
             "that model. `memory.answer` asks the model that keeps the memory, whose answers were not scored."
+        )
+
+
+def _lookups(source: str) -> Iterator[str]:
+    if asked := sources_asked(source):
+        names = "" if "" in asked else f" It asks for {', '.join(json.dumps(name) for name in sorted(asked))}."
+        yield (
+            f"It looks things up in outside sources, and its queries can hold what users wrote.{names} Set "
+            '`MSTAR_SOURCES` to JSON like `{"wiki": "https://example.com/search?q={query}"}`. A recall uses a stored '
+            "result for an hour at most, or for `MSTAR_LOOKUP_SECONDS`."
         )
 
 

@@ -5,7 +5,15 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from mstar_runtime.analysis import is_delete, methods_that_call_a_model, tree_of, uses_item, uses_query, writes_queries
+from mstar_runtime.analysis import (
+    is_delete,
+    methods_that_call_a_model,
+    sources_asked,
+    tree_of,
+    uses_item,
+    uses_query,
+    writes_queries,
+)
 from mstar_runtime.contract import ASKABLE_LIMITS, Limits
 from programs.needs import NEEDS_CHAT_MODEL
 from programs.stages import asked_limits, constant
@@ -56,6 +64,7 @@ def species_of(source: str) -> Species:
         "SQL": stores["tables"] and bool(re.search(r"(?is)\bselect\b.+\bwhere\b", texts)),
         "reranking": "rerank" in names,
         "a model": "read" in callers,
+        "lookups": bool(sources_asked(source)),
     }
     return Species(
         _chosen(stores) or ("Python values",) * _writes(tree),

@@ -43,7 +43,14 @@ def vet(source: str, ceiling: Limits = CEILING) -> Report:
     static = Report(tuple(check(source)))
     if static.error:
         return static
-    launch = partial(Sandbox, source, complete=_stand_in_reply, embedder=_StandInEmbedder(), ceiling=ceiling)
+    launch = partial(
+        Sandbox,
+        source,
+        complete=_stand_in_reply,
+        embedder=_StandInEmbedder(),
+        ceiling=ceiling,
+        sources=_StandInSources(),
+    )
     try:
         with launch() as sandbox:
             findings = _exercise(source, sandbox)
@@ -149,3 +156,12 @@ def _stand_in_reply(request: Request) -> Reply:
 class _StandInEmbedder:
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         return [[byte / 255 - 0.5 for byte in hashlib.shake_128(text.encode()).digest(384)] for text in texts]
+
+
+class _StandInSources:
+    """It answers to any name, since a program is checked before it is granted any."""
+
+    names = ("example",)
+
+    def lookup(self, source: str, query: str) -> Reply:
+        return Reply('["Mill Road: a street by the river."]')

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from providers.models import BUILTIN_READER, Connection, ModelChoice, Pace
+from providers.models import BUILTIN_READER, Connection, ModelChoice, Pace, Source
 from teams.models import Team
 
 PACING = ("concurrency", "per_minute")
@@ -21,6 +21,7 @@ class Cast:
     embedder: ModelChoice | None = None  # None is a built-in one: chosen from the data, or on a bench the fp32 one
     answerer: ModelChoice | None = None  # it gets the answers alone; None is the agent's model
     system_prompt: str = ""  # for the answers; empty is ours
+    sources: tuple[Source, ...] = ()  # that programs may look things up in
 
     @property
     def paid(self) -> list[ModelChoice]:

@@ -1,4 +1,5 @@
 from django.db import models
+from django.urls import reverse
 
 from mstar_runtime.chat import BUILTIN, BUILTIN_INT8, BUILTIN_MULTILINGUAL
 from teams.models import Owned
@@ -57,6 +58,26 @@ class ModelChoice(Owned):
     @property
     def pace(self) -> "Pace | None":
         return Pace.objects.filter(connection=self.connection_id, model=self.name).first()
+
+
+class Source(Owned):
+    """Where a program may look things up. Its address never changes, so equal ids mean equal sources."""
+
+    name = models.CharField(max_length=60)
+    host = models.CharField(max_length=300)
+    encrypted_address = models.TextField()
+    from_environment = models.BooleanField(default=False)
+    removed = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("source", args=[self.pk])
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.host})"
 
 
 class Price(Owned):

@@ -116,3 +116,11 @@ def site(tmp_path, server):
 
     with Installation(tmp_path, server) as installation:
         yield installation
+
+
+@pytest.fixture
+def wiki():
+    from tests.scripted.source import ScriptedSource
+
+    with ScriptedSource() as source:
+        yield source

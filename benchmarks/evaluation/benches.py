@@ -25,6 +25,7 @@ from mstar_runtime.contract import Episode
 from mstar_runtime.local.downloads import parallel_calls
 from mstar_runtime.memory import Memory, Models
 from programs.models import Program
+from providers import lookups
 from providers.billing.ledger import Charge
 from providers.choices import Cast
 from providers.doors import open_door, open_models
@@ -79,6 +80,10 @@ def bench_for(
         fields["answerer_id"] = cast.answerer.pk
     if cast.system_prompt:
         fields["system_prompt"] = system_prompts.checked(cast.system_prompt)
+    if cast.sources:
+        if len({source.name for source in cast.sources}) < len(cast.sources):
+            raise Refused("Two of these sources have the same name, so a program could not tell them apart. Grant one.")
+        fields["source_ids"] = sorted(source.pk for source in cast.sources)
     if version > 1:  # benches that were stored before scorers had versions keep their digests
         fields["scorer_version"] = version
     if query_sees_earlier and not cast.agent.builtin and dataset.cases.exclude(earlier=[]).exists():
@@ -116,7 +121,8 @@ def open_scope(source: str | Program, bench: Bench, scope: Scope, charge: Charge
             open_models(bench.agent, bench.embedder, charge, bench.answerer, bench.system_prompt)
         )
         judge = stack.enter_context(open_door(bench.judge, "judge", charge)) if bench.judge else None
-        models = replace(models, query_sees_earlier=bench.query_sees_earlier)
+        sources = lookups.granted(bench.sources, charge)
+        models = replace(models, query_sees_earlier=bench.query_sees_earlier, sources=sources)
         memory, outside = _memory_of(source, bench, models, charge)
         stack.enter_context(memory)
         stream = Stream(memory, Task(scorer_for(bench.scorer, bench.scorer_version), judge, environment), episodes)

@@ -58,7 +58,8 @@ def is_free(source: str, bench: Bench) -> bool:
     """Whether it can send nothing, whichever replies are stored."""
     hosted_vectors = bench.embedder and not bench.embedder.builtin and analysis.uses_vectors(source)
     queries = analysis.writes_queries(source) and not bench.agent.builtin
-    return not (hosted_vectors or queries or analysis.uses_item(source) or "llm_completion" in source)
+    lookups = bench.source_ids and analysis.sources_asked(source)
+    return not (hosted_vectors or queries or lookups or analysis.uses_item(source) or "llm_completion" in source)
 
 
 def rehearse(source: str, bench: Bench, cases: Sequence[int], charge: Charge) -> Rehearsed:

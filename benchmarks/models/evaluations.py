@@ -12,7 +12,7 @@ from benchmarks.statistics import Interval, Mark, Marks
 from mstar_runtime import contract
 from programs.models import Program
 from providers.choices import Cast
-from providers.models import Account, ModelChoice
+from providers.models import Account, ModelChoice, Source
 from teams.models import Owned
 
 
@@ -25,6 +25,7 @@ class Bench(Owned):
     embedder = models.ForeignKey(ModelChoice, models.RESTRICT, null=True, related_name="+")  # None is the built-in one
     answerer = models.ForeignKey(ModelChoice, models.RESTRICT, null=True, related_name="+")  # None is the agent
     system_prompt = models.TextField(default="")  # empty is ours
+    source_ids = models.JSONField(default=list)  # of those that programs may look things up in
     scorer = models.CharField(max_length=100)
     scorer_version = models.IntegerField(default=1)  # a corrected scorer's scores are never paired with earlier ones
     query_sees_earlier = models.BooleanField(default=False)  # a case's earlier turns; once, it never did
@@ -44,7 +45,12 @@ class Bench(Owned):
             embedder=self.embedder,
             answerer=self.answerer,
             system_prompt=self.system_prompt,
+            sources=self.sources,
         )
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return tuple(Source.objects.filter(pk__in=self.source_ids).order_by("name"))
 
     @property
     def agent_in_words(self) -> str:

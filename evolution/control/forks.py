@@ -75,7 +75,7 @@ def _adopt_cases(run: Run, source: Run) -> bool:
 
 def _same_but_for_version(ours: Bench, theirs: Bench) -> bool:
     models = ("agent_id", "judge_id", "answerer_id", "system_prompt")
-    settings = (*models, "dataset_id", "scorer", "limits", "attempts", "episodes")
+    settings = (*models, "dataset_id", "scorer", "limits", "attempts", "episodes", "source_ids")
     only_finer = theirs.embedder is None and ours.embedder and ours.embedder.name == BUILTIN_INT8
     same_embedder = ours.embedder_id == theirs.embedder_id or bool(only_finer)
     return same_embedder and all(getattr(ours, name) == getattr(theirs, name) for name in settings)

@@ -167,6 +167,8 @@ def _start(plan: RunPlan, warnings: list[str], by: User | None) -> Run:
         kind="steering",
         by=by,
     )
+    if granted := run.bench.sources:
+        timeline.note(run, f"Its programs may look things up in {', '.join(each.label for each in granted)}.")
     if run.against:
         timeline.note(run, f"The verdict will be stated against {run.against}.")
     for warning in warnings:

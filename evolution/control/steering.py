@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db import transaction
@@ -283,7 +283,7 @@ def _require_live(run: Run) -> None:
 def _recast(bench: Bench, cast: Cast) -> Bench:
     return bench_for(
         bench.dataset,
-        cast,
+        replace(cast, sources=bench.sources),
         scorer=bench.scorer,
         scorer_version=bench.scorer_version,
         query_sees_earlier=bench.query_sees_earlier,

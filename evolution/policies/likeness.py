@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from mstar_runtime.analysis import parse
+from mstar_runtime.analysis import parse, sources_asked
 from programs.stages import asked_limits, normalized
 
 NEAR_TOKENS = 4
@@ -34,6 +34,7 @@ def flags(
     return [
         *_copied(source, parent, questions, answers),
         *_raised(source, parent),
+        *_looks_up(source, parent),
         *_near(source, parent, others),
         *_large(source, parent),
     ]
@@ -108,6 +109,13 @@ def _raised(source: str, parent: str) -> Iterator[str]:
     for name, value in asked_limits(source).items():
         if value > before[name]:
             yield f"Raises the limit {name} from {before[name]:,} to {value:,}"
+
+
+def _looks_up(source: str, parent: str) -> Iterator[str]:
+    before = sources_asked(parent)
+    for name in () if "" in before else sorted(sources_asked(source) - before):
+        which = f"the source {name[:60]}" if name else "any granted source"
+        yield f"Starts to use {which}: its queries can carry the dataset's text out"
 
 
 @lru_cache(maxsize=1_024)

@@ -139,6 +139,7 @@ class Brief:
     answerer: str = ""  # the model that answers, where it is not the agent's
     system_prompt: str = ""  # the user's own
     tools: tuple[str, ...] = ()  # the names of those that the static cases offer
+    outside_sources: tuple[str, ...] = ()  # the names of those that the run is granted
 
 
 @dataclass(frozen=True)

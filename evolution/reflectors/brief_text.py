@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import fmean
 
 from evolution.reflectors.brief import Brief, Change, Evidence, Example, Overview, Partner
-from mstar_runtime.contract import ALLOWED_IMPORTS
+from mstar_runtime.contract import ALLOWED_IMPORTS, MAX_QUERY_CHARS
 from mstar_runtime.templates import template_in
 from mstar_runtime.text import one_line, shorten
 from programs.stages import FREEZES
@@ -41,6 +41,7 @@ def render(brief: Brief, size: BriefSize = SIZES[0]) -> str:
         _contract(brief),
         *_own_agent(brief, size),
         _template("toolkit").template if brief.overview and not aggregate else "",
+        _sources(brief.outside_sources) if brief.outside_sources else "",
         f"# The program: {brief.parent}, for generation {brief.generation}\n\n{_fenced(brief.source, 'python')}",
         f"It scores {brief.score:.3f} on {len(brief.static_examples)} static cases.{_lost(brief.lost)}",
         *(_overview(brief, brief.overview) if brief.overview and not aggregate else ()),
@@ -93,6 +94,10 @@ def _own_agent(brief: Brief, size: BriefSize) -> Iterator[str]:
         yield _template("system_prompt").substitute(prompt=_fenced(shorten(brief.system_prompt, 2 * size.text)))
     if brief.tools:
         yield _template("agent_tools").substitute(names=shorten(", ".join(brief.tools), size.text))
+
+
+def _sources(names: Iterable[str]) -> str:
+    return _template("sources").substitute(names=", ".join(f'"{name}"' for name in names), most=f"{MAX_QUERY_CHARS:,}")
 
 
 def _task(brief: Brief) -> str:

@@ -43,7 +43,8 @@ def run_report(run: Run) -> Json:
 
 def _agent(bench: Bench) -> Json:
     answerer = str(bench.answerer) if bench.answerer else None
-    return {"agent": str(bench.agent), "answerer": answerer, "system_prompt": bench.system_prompt or None}
+    own = {"answerer": answerer, "system_prompt": bench.system_prompt or None}
+    return {"agent": str(bench.agent), **own, "sources": [source.name for source in bench.sources]}
 
 
 def evaluation_report(evaluation: Evaluation) -> Json:

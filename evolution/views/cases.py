@@ -17,6 +17,7 @@ from evolution.models import Run
 from evolution.reporting.reports import result_report
 from evolution.views import failures, shifts
 from evolution.views.lineage import Lineage
+from mstar_runtime.sources import granted
 from providers.models import StoredReply
 from teams import access
 from teams.models import Role
@@ -120,11 +121,12 @@ def call(request: HttpRequest, pk: int, key: str) -> HttpResponse:
     row = _result(request, pk)
     if key not in Trace.from_json(row.trace).all_calls:
         raise Http404
-    return render(
-        request,
-        "evolution/call.html",
-        {"result": row, "reply": access.find(request, StoredReply.objects.all(), key=key)},
-    )
+    reply = access.find(request, StoredReply.objects.all(), key=key)
+    if reply.stage == granted.STAGE:
+        return render(
+            request, "evolution/lookup.html", {"result": row, "reply": reply, "texts": json.loads(reply.text)}
+        )
+    return render(request, "evolution/call.html", {"result": row, "reply": reply})
 
 
 def _result(request: HttpRequest, pk: int) -> CaseResult:

@@ -156,6 +156,7 @@ def _evolve_link(dataset: Dataset, board: Board) -> str:
         if top and (pk := getattr(top[0].bench, f"{role}_id"))
     ]
     models += [("prompt_of", each.pk) for each in top[:1] if each.bench.system_prompt]
+    models += [("source", pk) for each in top[:1] for pk in each.bench.source_ids]
     query = [("dataset", f"{dataset.name}@{dataset.version}"), *models, *(("seed", each.program_id) for each in top)]
     return f"{reverse('new-run')}?{urlencode(query)}" if top else ""
 

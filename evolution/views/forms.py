@@ -15,6 +15,7 @@ from evolution.settings import LIVE, MAX_TEXT, OPTIONS, PRESETS, TYPES, Settings
 from mstar_runtime.text import clean_lines
 from programs import catalogue
 from programs.models import Program
+from providers import sources
 from providers.choices import Cast
 from providers.models import ModelChoice
 from providers.views.forms import CapsForm, CastForm
@@ -120,10 +121,17 @@ class OwnAgentForm(CastForm):
         widget=forms.Textarea({"rows": 3}),
         help_text="Your agent's own, with {memory} where the memory goes. Empty means Mstar's.",
     )
+    sources = forms.MultipleChoiceField(
+        label="Outside sources", required=False, widget=forms.CheckboxSelectMultiple, help_text=sources.WARNING
+    )
 
     def __init__(self, team: Team, *args: Any, **kwargs: Any) -> None:
         super().__init__(team, *args, **kwargs)
         self.offer("answerer", [("", "The agent's model")])
+        self._sources = {str(source.pk): source for source in sources.offered(team)}
+        self.set_choices("sources", [(pk, source.label) for pk, source in self._sources.items()])
+        if not self._sources and "sources" not in self.data:
+            del self.fields["sources"]
 
     def clean_system_prompt(self) -> str:
         try:
@@ -132,8 +140,12 @@ class OwnAgentForm(CastForm):
             raise forms.ValidationError(str(error)) from None
 
     def cast(self) -> Cast:
+        granted = tuple(self._sources[pk] for pk in dict.fromkeys(self.cleaned_data.get("sources", ())))
         return replace(
-            super().cast(), answerer=self.model("answerer"), system_prompt=self.cleaned_data["system_prompt"]
+            super().cast(),
+            answerer=self.model("answerer"),
+            system_prompt=self.cleaned_data["system_prompt"],
+            sources=granted,
         )
 
 
@@ -176,7 +188,7 @@ class RunForm(OwnAgentForm, CapsForm, SteeringForm):
     def rest(self) -> list[forms.BoundField]:
         return sorted(
             (field for field in self if field.name not in self.SHORT),
-            key=lambda field: field.name in ("system_prompt", "guidance", "seeds"),
+            key=lambda field: field.name in ("sources", "system_prompt", "guidance", "seeds"),
         )
 
     def plan(self) -> runs.RunPlan:

@@ -26,6 +26,7 @@ def new(request: HttpRequest) -> HttpResponse:
     initial: dict[str, Any] = {
         name: request.GET[name] for name in ("dataset", "agent", "judge", "embedder", "answerer") if name in request.GET
     }
+    initial["sources"] = request.GET.getlist("source")
     if named := request.GET.get("baseline"):
         initial["baseline"] = references.find_offered(team, named)
     if "prompt_of" in request.GET:
@@ -89,6 +90,7 @@ def _settings_of(run: Run) -> dict[str, Any]:
         "max_calls": run.account.max_calls,
         **{role: getattr(bench, f"{role}_id") for role in ("agent", "judge", "embedder", "answerer")},
         "system_prompt": bench.system_prompt,
+        "sources": [str(pk) for pk in bench.source_ids],
     }
 
 

@@ -22,7 +22,8 @@ from .wire import MAX_MESSAGE_BYTES
 
 FILE_NAME = "<program>"
 MAX_BYTES = MAX_MESSAGE_BYTES * 2 // 3  # it travels as base64
-_OF_THE_GUEST = ("_host", "logger", "own_call", "postponed", "chroma", "now")  # the toolkit's, and not the memory's
+# The toolkit's, and not the memory's.
+_OF_THE_GUEST = ("_host", "logger", "own_call", "postponed", "chroma", "now", "sources")
 _OF_A_FUNCTION = ("__defaults__", "__kwdefaults__", "__dict__")
 _WRAPPED = ("__wrapped__", "__func__", "func", "fget", "fset")
 _SQLITE_UNSEEN = re.compile(r"\b(register_adapter|register_converter|total_changes)\b")

@@ -96,6 +96,7 @@ class _Program:
         if "source" not in order:
             self.base = self.module.KnowledgeBase(self.toolkit)
             return None
+        self.toolkit.sources = tuple(order["granted"])
         code = compile(order["source"], FILE_NAME, "exec", dont_inherit=True)
         exec(code, vars(self.module))
         declared = declaring.declare(self.module)

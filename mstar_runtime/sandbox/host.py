@@ -13,13 +13,13 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from typing import Any, Self
 
-from ..chat import Embedder, Message, Reply, Request
+from ..chat import Embedder, Message, Reply, Request, Sources
 from ..contract import ASKABLE_LIMITS, CEILING, Declaration, Episode, Field, Limits, Outcome, Refusal, Store
 from ..errors import LimitExceeded, ProgramError, RequestFault, SandboxUnavailable, TooLong
 from ..text import clean
 from .envelope import Envelope, stamp_of
 from .launcher import Guest, launch
-from .services import Chat, Embed, Rerank, Samples, Served, Service
+from .services import Chat, Embed, Lookup, Rerank, Samples, Served, Service
 from .stopwatch import Stopwatch, processor_seconds
 from .wire import Garbled
 
@@ -37,6 +37,7 @@ class _Call:
     watch: Stopwatch
     samples: Samples
     asked: int = 0
+    looks_up: bool = False
     served_seconds: float = 0  # that the host took to embed and rerank for it
     pending: Future[Served] | None = None
     keys: list[str] = field(default_factory=list)
@@ -74,11 +75,13 @@ class Sandbox:
         embedder: Embedder,
         ceiling: Limits = CEILING,
         services: Mapping[str, Service] | None = None,
+        sources: Sources | None = None,
     ) -> None:
         self._services: dict[str, Service] = {
             "chat": Chat(complete),
             "embed": Embed(embedder),
             "rerank": Rerank(embedder),
+            "lookup": Lookup(sources),
             **(services or {}),
         }
         self._ceiling = ceiling
@@ -89,7 +92,8 @@ class Sandbox:
         self._pool = ThreadPoolExecutor(OVERLAP, thread_name_prefix="toolkit")
         self._guest: Guest | None = launch(chroma="chroma" in source, memory_bytes=ceiling.memory_bytes, source=source)
         with self._guarded():
-            declared = self._load({"source": source, "ceiling": asdict(ceiling)})
+            granted = sources.names if sources else ()
+            declared = self._load({"source": source, "ceiling": asdict(ceiling), "granted": granted})
             with _from_guest():
                 self.declaration = _declaration(declared, ceiling)
             if self._stamp not in _proven:  # else it can wait, and a `restore` saves its cost altogether
@@ -221,6 +225,7 @@ class Sandbox:
                 work = service.accept(message["asked"], call.samples)
             if service.budgeted:
                 call.asked += 1
+                call.looks_up |= isinstance(service, Lookup)
                 call.pending = self._pool.submit(work) if call.asked <= call.budget else None
                 return
             started, served = time.monotonic(), work()
@@ -239,7 +244,8 @@ class Sandbox:
         except RequestFault as fault:
             call.refusals.append(Refusal(fault.kind, str(fault), own_prompt=True))
             return {"do": "resume", "refusal": str(fault), "over_budget": False}
-        call.keys.append(served.key)
+        if served.key or not call.looks_up:  # a lookup that was never sent has none
+            call.keys.append(served.key)
         return {"do": "resume", "value": served.value}
 
     def _exchange(self, call: _Call, message: dict[str, Any]) -> dict[str, Any]:
@@ -307,8 +313,10 @@ def _line(ending: dict[str, Any]) -> int | None:
 def _over_budget(call: _Call) -> str:
     method = call.order["do"]
     if method not in ("write", "read", "consolidate"):
-        return "a program may call a model only in `write`, `read` and `consolidate`"
-    return f"each `{method}` may make {call.budget} model call(s). Ask for more with LIMITS = {{'{method}_calls': N}}"
+        what = "use a source" if call.looks_up else "call a model"
+        return f"a program may {what} only in `write`, `read` and `consolidate`"
+    calls = "lookup(s) and model call(s) in all" if call.looks_up else "model call(s)"
+    return f"each `{method}` may make {call.budget} {calls}. Ask for more with LIMITS = {{'{method}_calls': N}}"
 
 
 def _declaration(declared: dict[str, Any], ceiling: Limits) -> Declaration:

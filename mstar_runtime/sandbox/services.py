@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import json
 import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
@@ -9,8 +10,8 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
-from ..chat import Embedder, Message, Reply, Request, Reranker
-from ..contract import MOST_RERANKED
+from ..chat import Embedder, Message, Reply, Request, Reranker, Sources
+from ..contract import MAX_QUERY_CHARS, MOST_RERANKED
 from ..text import clean
 from ..vectors import pack_vectors
 
@@ -126,6 +127,20 @@ class Rerank:
             return self.reranker.rerank(query, texts)
         wanted, *vectors = self.embedder.embed([query, *texts])
         return [_cosine(wanted, vector) for vector in vectors]
+
+
+@dataclass(frozen=True)
+class Lookup:
+    sources: Sources | None = None
+    budgeted = True
+
+    def accept(self, asked: Any, samples: Samples) -> Callable[[], Served]:
+        source, query = clean(asked["source"]), clean(asked["query"])[:MAX_QUERY_CHARS].strip()
+        return lambda: self._serve(source, query) if query else Served([])
+
+    def _serve(self, source: str, query: str) -> Served:
+        reply = self.sources and self.sources.lookup(source, query)
+        return Served(json.loads(reply.text), reply.key) if reply else Served(None)
 
 
 def _cosine(one: list[float], other: list[float]) -> float:

@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Protocol
 
-from ..contract import MOST_RERANKED, Limits
+from ..contract import MAX_QUERY_CHARS, MOST_RERANKED, Limits
 from ..vectors import unpack_vectors
 from .databases import connect
 from .logger import Logger
@@ -70,6 +70,7 @@ class Toolkit:
         self.logger = Logger(host)
         self.usage = Spent()
         self.limits = Limits()  # as granted
+        self.sources: tuple[str, ...] = ()  # the names of those that it may look things up in
         self.episode: WrittenEpisode | None = None
         self.now: datetime | None = None
         self.own_call = threading.local()  # reads overlap, each in a thread of its own
@@ -105,6 +106,16 @@ class Toolkit:
         if not isinstance(query, str) or len(texts) > MOST_RERANKED:
             raise ValueError(f"rerank takes a query as a str, and {MOST_RERANKED} texts at most")
         return list(self._ask("rerank", query=query, texts=texts))
+
+    def lookup(self, source: str, query: str) -> list[str]:
+        """Texts from one of `sources`, in its own order."""
+        if not (isinstance(source, str) and isinstance(query, str)) or len(query) > MAX_QUERY_CHARS:
+            raise ValueError(f"lookup takes a source's name, and a query of {MAX_QUERY_CHARS:,} characters at most")
+        if (texts := self._ask("lookup", source=source[:100], query=query)) is None:
+            raise ValueError(
+                f"the source {source[:100]!r} is not granted. Granted: {', '.join(self.sources) or 'none'}"
+            )
+        return list(texts)
 
     def llm_completion(self, messages: Any, **options: Any) -> str:
         """Of the options, only `temperature` counts: a program cannot choose its model or lift the output limit."""

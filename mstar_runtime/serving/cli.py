@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 from ..errors import ModelError, ProgramError
+from ..sources.addresses import BadSource
 from . import upgrade as upgrading
 from .extras import MissingExtra, require
 from .failures import JournalError
@@ -30,7 +31,7 @@ class CannotStart(Exception):
     pass
 
 
-REFUSALS = (CannotStart, MissingExtra, JournalError, ProgramError)
+REFUSALS = (CannotStart, MissingExtra, JournalError, ProgramError, BadSource)
 
 
 def serve_arguments(parser: argparse.ArgumentParser) -> None:

@@ -15,6 +15,7 @@ from mstar_runtime.chat import BUILTIN_EMBEDDERS
 from mstar_runtime.text import clean
 from programs import catalogue
 from programs.models import Program
+from providers import sources
 from providers.billing.caps import Caps
 from providers.choices import Cast, builtin_embedder, builtin_reader
 from providers.connections import offered
@@ -50,6 +51,7 @@ class Models(Body):
     embedder: Text | None = None
     answerer: Text | None = None  # it gets the answers alone
     system_prompt: Text | None = None  # with {memory} in it
+    sources: list[Text] | None = None  # by name; a program can send them any text of the dataset
     max_cost: float | None = None
     max_calls: int | None = None
 
@@ -62,7 +64,8 @@ class Models(Body):
         if any(each and each.builtin for each in models):
             raise Refused("A built-in embedder can only be the `embedder`.")
         agent, embedder = agent or builtin_reader(caller(request).team), _model(request, self.embedder)
-        return Cast(agent, patcher, judge, embedder, answerer, self.system_prompt or "")
+        granted = sources.named(caller(request).team, self.sources or ())
+        return Cast(agent, patcher, judge, embedder, answerer, self.system_prompt or "", granted)
 
 
 def caller(request: HttpRequest) -> Membership:

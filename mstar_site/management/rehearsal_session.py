@@ -15,6 +15,7 @@ from evolution.reporting import reports
 from evolution.search import estimates
 from evolution.search.cases import Cases
 from mstar_site import wording
+from mstar_site.management import source_flag
 from mstar_site.management.command import Result, add_caps, positive
 from mstar_site.management.scoring import warn
 from programs.models import Program
@@ -35,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cases", type=positive, metavar="N", help="at most so many open cases (default: all)")
     parser.add_argument("--free", action="store_true", help="use stored replies only, and stop where one is missing")
     parser.add_argument("--estimate", action="store_true", help="print what it would cost, and stop")
+    source_flag.add_flag(parser)
     add_caps(parser)
 
 
@@ -50,6 +52,7 @@ class Session:
     def of(cls, team: Team, options: argparse.Namespace) -> Self:
         dataset, named = datasets.find(team, options.dataset), cast_from_environment(team)
         cast = language.with_embedder(Cast(named.agent, embedder=named.embedder), dataset)
+        cast = source_flag.with_sources(cast, options.source)
         check_caps(caps := Caps(options.max_cost, options.max_calls), cast.paid)
         warn(listing.warnings([] if options.free else cast.paid))
         # Nothing is scored, so no judge is needed. The model for the answers only settles how much is shown.

@@ -12,7 +12,7 @@ from benchmarks.models import Dataset
 from evolution.control import comparisons
 from evolution.models import Comparison
 from mstar_site import wording
-from mstar_site.management import prompt_file
+from mstar_site.management import prompt_file, source_flag
 from mstar_site.management.command import Result, add_caps, positive
 from mstar_site.management.progress import WorkStatus, own_worker, work
 from programs.models import Program
@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser, cases: int | None) -> None:
     )
     parser.add_argument("--estimate", action="store_true", help="print what it would cost, and stop")
     prompt_file.add_flag(parser)
+    source_flag.add_flag(parser)
     add_caps(parser)
 
 
@@ -40,7 +41,7 @@ def plan_from(
     options: argparse.Namespace, programs: Sequence[Program], datasets: Sequence[Dataset]
 ) -> comparisons.ComparisonPlan:
     cast, caps = cast_from_environment(datasets[0].team), Caps(options.max_cost, options.max_calls)
-    cast = prompt_file.with_prompt(cast, options.system_prompt)
+    cast = source_flag.with_sources(prompt_file.with_prompt(cast, options.system_prompt), options.source)
     plan = comparisons.ComparisonPlan(programs, datasets, cast, options.split, options.cases, caps, options.attempts)
     warn(plan.warnings())
     return plan

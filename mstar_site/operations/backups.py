@@ -19,7 +19,7 @@ from django.db.migrations.executor import MigrationExecutor
 from mstar_site.operations import startup
 from programs.models import MemoryService
 from providers import keys
-from providers.models import Connection
+from providers.models import Connection, Source
 from teams.errors import Refused
 from teams.models import Team
 from workers.models import Worker
@@ -151,5 +151,8 @@ def _settle_in(secret_key: str) -> None:
     for service in MemoryService.objects.exclude(encrypted_token=""):
         token = keys.reencrypted(service.encrypted_token, secret_key)
         MemoryService.objects.filter(pk=service.pk).update(encrypted_token=token)
+    for source in Source.objects.filter(removed=False):
+        address = keys.reencrypted(source.encrypted_address, secret_key)
+        Source.objects.filter(pk=source.pk).update(encrypted_address=address, removed=not address)
     for team in Team.objects.exclude(encrypted_webhook=""):
         Team.objects.filter(pk=team.pk).update(encrypted_webhook=keys.reencrypted(team.encrypted_webhook, secret_key))

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 
 from mstar_runtime.chat import Usage
 from mstar_runtime.errors import Unavailable
-from providers import connections, probing
+from providers import connections, probing, sources
 from providers.billing.prices import price_of
 from providers.choices import PACING
 from providers.models import Connection, ModelChoice, Pace
@@ -32,7 +32,8 @@ def index(request: HttpRequest) -> HttpResponse:
         for each in Connection.objects.filter(team=team).order_by("pk")
     ]
     services = team.memory_services.filter(removed=False).order_by("pk")
-    return render(request, "providers/index.html", {"rows": rows, "presets": PRESETS, "memory_services": services})
+    context = {"rows": rows, "presets": PRESETS, "memory_services": services, "sources": sources.offered(team)}
+    return render(request, "providers/index.html", context)
 
 
 @require_http_methods(["GET", "POST"])

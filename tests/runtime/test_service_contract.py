@@ -7,7 +7,7 @@ import pytest
 
 from mstar_runtime.chat import Reply
 from mstar_runtime.errors import Filtered, Unavailable
-from mstar_runtime.sandbox.services import Chat, Embed, Rerank
+from mstar_runtime.sandbox.services import Chat, Embed, Lookup, Rerank
 
 
 @dataclass
@@ -22,6 +22,9 @@ class Behind:
         self.repeats.append(request.repeat)
         return Reply(str(self.embed([message.content for message in request.messages])), key="stored")
 
+    def lookup(self, source, query):
+        return Reply(json.dumps([str(self.embed([query]))]), key="stored")
+
     def embed(self, texts):
         if self.error:
             raise self.error
@@ -33,6 +36,7 @@ SERVICES = {
     "chat": (lambda behind: Chat(behind.complete), lambda text: {"messages": [["user", text]], "temperature": None}),
     "embed": (Embed, lambda text: {"texts": [text]}),
     "rerank": (Rerank, lambda text: {"query": text, "texts": [text, "another"]}),
+    "lookup": (Lookup, lambda text: {"source": "wiki", "query": text}),
 }
 
 
@@ -56,8 +60,8 @@ def work_for(name, service):
     return lambda text: service.accept(SERVICES[name][1](text), {})
 
 
-def test_only_a_chat_counts_against_the_budget(name, service):
-    assert service.budgeted == (name == "chat")
+def test_only_a_chat_or_a_lookup_counts_against_the_budget(name, service):
+    assert service.budgeted == (name in ("chat", "lookup"))
 
 
 def test_accepting_spends_nothing(work_for, behind):

@@ -127,6 +127,8 @@ class LiveScope:
         if self._program.declaration.stateful_read and not self._hidden_from:
             self._check_view(asking)
             read = asking.question.to_json() | {"verbatim": query is None}
+            if self._program.lookups.names:
+                read["period"] = self._program.lookups.period()
             seq = self._journal.append_read(self._scope, read, asking.head)
             if recall := self.catch_up(deadline, seq):
                 return recall
@@ -148,7 +150,8 @@ class LiveScope:
         now = self._program.shown(question.now, question.utc_offset)
         expires = 0 if forgotten_since(self._journal.run, self._scope, asking.head) else asking.expires
         self._strayed |= self.changes_on_reading
-        self.store.origin, self._agent.asked = Origin(self.progress.head, expires), query
+        self.store.origin = Origin(self.progress.head, expires, period=self._program.lookups.period())
+        self._agent.asked = query
         try:
             with self._guarded():
                 return self._running.recall([question.text], now, [question.earlier], verbatim=not query)[0]
@@ -283,7 +286,8 @@ class LiveScope:
     def _apply(self, batch: Sequence[Event]) -> Recall | None:
         first, recall, declaration = batch[0], None, self._program.declaration
         writes = batch if first.kind == "write" else ()
-        self.store.origin = Origin(self.progress.head, writes=writes, separable=declaration.deletes)
+        period = first.body.get("period", 0)
+        self.store.origin = Origin(self.progress.head, writes=writes, separable=declaration.deletes, period=period)
         if writes:
             for written in self._running.write([self._program.episode(event) for event in writes]):
                 if problem := written.outcome.error or written.outcome.fault:

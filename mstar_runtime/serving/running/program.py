@@ -23,6 +23,7 @@ from .. import models as serving_models
 from ..journal import Journal
 from ..store.events import Event
 from ..store.scope_store import Origin, ScopeStore
+from .lookups import Lookups
 
 PATIENCE = 10.0  # seconds of failures; nothing is lost by giving up, since the next read tries again
 
@@ -59,11 +60,12 @@ class Program:
         self._own_clocks = bool(scored.get("own_clocks"))
         self._system_prompt, self._answered_apart = scored.get("system_prompt", ""), bool(scored.get("answerer"))
         self.read_may_keep = read_may_change_the_memory(source)
+        self.lookups = Lookups(source, patience)
         self._store = _ThreadsStore()
         self._models = self._behind(cast(CallStore, self._store), self._embedder)
         self._front = Lazy(self._declared)
         shaping = [source, self.uses_vectors and self.embedder_name, self.model.name == BUILTIN, vars(self._ceiling)]
-        shaping += ["own clocks"] * self._own_clocks
+        shaping += ["own clocks"] * self._own_clocks + self.lookups.names
         self.key = hashlib.sha256(json.dumps(shaping).encode()).hexdigest()[:16]  # all that shapes a scope's state
 
     @property
@@ -106,13 +108,13 @@ class Program:
             self._store.chosen = None
 
     def open(self, store: ScopeStore, wrap: Callable[[Agent], Agent]) -> Memory:
-        models = self._behind(store, store)
+        models = self._behind(store, store, lambda: store.origin.period)
         return Memory(self.source, replace(models, agent=wrap(models.agent)), self._ceiling)
 
-    def _behind(self, calls: CallStore, embedder: Embedder) -> Models:
+    def _behind(self, calls: CallStore, embedder: Embedder, period: Callable[[], int] = lambda: 0) -> Models:
         door = Door(self.model, calls, self._throttle, self._patience)
         builtin = self.model.name == BUILTIN
-        return Models.behind(
+        models = Models.behind(
             door,
             embedder,
             builtin=builtin,
@@ -121,6 +123,7 @@ class Program:
             answerer=door if self._answered_apart else None,
             system_prompt=self._system_prompt,
         )
+        return replace(models, sources=self.lookups.behind(calls, period))
 
     def _declared(self) -> Memory:
         with Memory(self.source, self._models, self._ceiling) as memory:

@@ -31,6 +31,7 @@ class Origin:
     writes: Sequence[Event] = ()  # the episodes that are being written
     separable: bool = False  # a program that can delete an episode embeds each by itself
     extraction: bool = False  # nothing but the one of `writes`
+    period: int = 0  # in which a read was made, for its lookups
 
     def of_reply(self) -> tuple[int, int]:
         return (self.writes[0].seq,) * 2 if self.extraction else (0, self.head)

@@ -15,7 +15,7 @@ from evolution.reporting.status import standing_of
 from evolution.search import budgets, verdicts
 from evolution.settings import LIVE, OPTIONS, PRESETS, TYPES, Settings
 from mstar_site import wording
-from mstar_site.management import prompt_file
+from mstar_site.management import prompt_file, source_flag
 from mstar_site.management.command import DONE, UNFINISHED, MstarCommand, Result, add_caps
 from mstar_site.management.progress import WorkStatus, own_worker, work
 from programs.trial import require_valid
@@ -37,6 +37,7 @@ class Command(MstarCommand):
         what.add_argument("--resume", metavar="RUN", help="a run's number, or last")
         parser.add_argument("--preset", choices=list(PRESETS), help="default: default")
         prompt_file.add_flag(parser)
+        source_flag.add_flag(parser)
         add_caps(parser)
         parser.add_argument("--estimate", action="store_true", help="print what it would cost, and stop")
         parser.add_argument(
@@ -85,7 +86,7 @@ class Command(MstarCommand):
         return Result(_summary(run), reports.run_report(run), DONE if done else UNFINISHED)
 
     def _check_resumable(self, options: argparse.Namespace) -> None:
-        fixed = [*({*SETTINGS} - {*LIVE, "generations"}), "preset", "baseline", "system_prompt"]
+        fixed = [*({*SETTINGS} - {*LIVE, "generations"}), "preset", "baseline", "system_prompt", "source"]
         given = [name for name in sorted(fixed) if getattr(options, name) is not None] + ["estimate"] * options.estimate
         if given:
             self.parser.error(f"--{given[0].replace('_', '-')} does not go with --resume")
@@ -98,7 +99,7 @@ class Command(MstarCommand):
         for program in [*seeds, *([baseline] if baseline and not baseline.kind else [])]:
             require_valid(program)
         cast, caps = cast_from_environment(team), Caps(options.max_cost, options.max_calls)
-        cast = prompt_file.with_prompt(cast, options.system_prompt)
+        cast = source_flag.with_sources(prompt_file.with_prompt(cast, options.system_prompt), options.source)
         named = [*zip(seeds, options.seeds, strict=True), *([(baseline, options.baseline)] if baseline else [])]
         cast = prompt_file.as_published(cast, named, self.stderr.write)
         cast = replace(cast, reflector=None) if options.reflector else cast

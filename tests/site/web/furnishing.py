@@ -8,6 +8,7 @@ from evolution.library import playground, sharing
 from evolution.models import Comparison, Patch
 from programs import catalogue, publishing
 from programs.models import Entry
+from providers import sources
 from providers.billing.caps import Caps
 from teams import membership, tokens
 from teams.models import Invitation, Role, SignInLink, Token
@@ -57,6 +58,7 @@ def furnish(world):
         "results": result.pk,
         "comparisons": Comparison.objects.get(team=world.team).pk,
         "connections": world.connection.pk,
+        "sources": sources.add(world.team, "wiki", world.server.url + "?q={query}", owner).pk,
         "memories": services.add(world.team, "production", world.server.url, "", owner).pk,
         "models": world.agent.pk,
         "uploads": uploads.receive(world.team, owner, [("a.csv", f"text\n{MARKUP}".encode())]).pk,

@@ -36,12 +36,12 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
         "use_tool approve_program withdraw_approval start_drafting resume_drafting edit_draft decide_drafts "
     ),
     (MEMBER, None): "shares list_drafts",
-    (ADMIN, None): "audit connection-models memory-service",
-    (ADMIN, ADMIN): "new-connection connection edit-connection new-memory-service",
+    (ADMIN, None): "audit connection-models memory-service source",
+    (ADMIN, ADMIN): "new-connection connection edit-connection new-memory-service new-source",
     (None, ADMIN): (
         "delete-comment delete-dataset delete-connection test-model pace-model withdraw-model webhook revoke-link "
         "invite withdraw-invitation member test-memory-service memory-service-token memory-service-changed "
-        "remove-memory-service "
+        "remove-memory-service test-source remove-source "
     ),
 }
 NEEDS = {name: roles for roles, names in ROUTES.items() for name in names.split()}

@@ -26,7 +26,7 @@ PASSWORD = "a long enough phrase"
 EDIT = NOTES.replace("KEEP = 3", "KEEP = 9")
 STORE_NOTHING = """sign-in sign-out switch-team test-model test-memory-service unknown api-root openapi-json
     openapi-view estimate_run estimate_comparison list_datasets list_runs list_programs list_comparisons
-    get_run get_dataset get_drafting"""
+    get_run get_dataset get_drafting test-source"""
 METHODS = {"change_run": "PATCH", "rename_entry": "PATCH", "edit_draft": "PATCH"}
 METHODS |= dict.fromkeys(("delete_run", "delete_dataset", "unpublish_entry", "discard_drafting"), "DELETE")
 
@@ -45,7 +45,7 @@ def bodies(world, ids):
     empty = """delete-run delete-comment score-anyway retry unpublish promote share-program share-run revoke-share
         delete-connection withdraw-model withdraw-invitation revoke-link revoke-token delete_run delete_dataset
         unpublish_entry retry_evaluation use_tool fork_run approval approve_program withdraw_approval
-        memory-service-changed remove-memory-service"""
+        memory-service-changed remove-memory-service remove-source"""
     forms = {
         empty: {},
         "new-run fork start_run": run,
@@ -59,6 +59,7 @@ def bodies(world, ids):
         "new-team new-token connection": {"name": "another"},
         "new-connection edit-connection": {"name": "b", "base_url": world.server.url, "key": KEY},
         "new-memory-service": {"name": "staging", "address": world.server.url},
+        "new-source": {"name": "handbook", "address": world.server.url + "?q={query}"},
         "memory-service-token": {"token": KEY},
         "steer": {"form": "settings", "guidance": "Dates."},
         "act": {"name": "Renamed"},

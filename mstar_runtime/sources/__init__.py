@@ -1,0 +1,1 @@
+"""Outside sources of knowledge, which the host asks on a program's behalf."""

@@ -1,0 +1,70 @@
+"""From granted sources to the doors that their lookups go through."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+from django.conf import settings
+
+from mstar_runtime.calls.throttle import shared_throttle
+from mstar_runtime.chat import Reply, Request, Usage
+from mstar_runtime.door import Door
+from mstar_runtime.sources.fetching import Fetcher
+from mstar_runtime.sources.granted import CONCURRENCY, Granted
+from providers import keys
+from providers.billing.db_thread import on_db_thread
+from providers.billing.ledger import Charge, NotFree
+from providers.models import Source, StoredReply
+
+
+def granted(sources: Sequence[Source], charge: Charge) -> Granted:
+    def door(source: Source) -> Door:
+        throttle = shared_throttle(f"source {source.pk}", CONCURRENCY)
+        return Door(fetcher_of(source), _Store(source, charge), throttle, settings.MSTAR_PATIENCE)
+
+    return Granted({source.name: door(source) for source in sources})
+
+
+def fetcher_of(source: Source) -> Fetcher:
+    address = keys.decrypt(source.encrypted_address, f"The address of the source {source}")
+    return Fetcher(source.name, f"source {source.pk}", address)
+
+
+class _Store:
+    """Results are stored replies, so all that deletes those reaches them. They cost nothing, so no ledger has them."""
+
+    def __init__(self, source: Source, charge: Charge) -> None:
+        self.namespace = f"team {source.team_id}"
+        self._source, self._charge = source, charge
+
+    def find(self, key: str, request: Request) -> Reply | None:
+        return on_db_thread(_stored, key)
+
+    def reserve(self, key: str, request: Request, worst: Usage) -> int:
+        if self._charge.free:
+            raise NotFree(f"It needs a lookup in the source {self._source}, and no result is stored for it.")
+        return 0
+
+    def settle(self, ticket: int, key: str, request: Request, reply: Reply | None, **details: object) -> Reply | None:
+        return reply and on_db_thread(self._keep, key, request, reply)
+
+    def _keep(self, key: str, request: Request, reply: Reply) -> Reply | None:
+        """Under the lease, so that work which a forgetting has stopped stores no query afterwards."""
+        row = StoredReply(
+            key=key,
+            team_id=self._source.team_id,
+            dataset_id=self._charge.account.dataset_id,
+            model=self._source.name,
+            stage=request.stage,
+            messages=[{"role": "user", "content": request.messages[0].content}],
+            text=reply.text,
+            usage=vars(reply.usage),
+            warnings=list(reply.warnings),
+        )
+        with self._charge.lease.saving() if self._charge.lease else nullcontext():
+            StoredReply.objects.bulk_create([row], ignore_conflicts=True)
+        return _stored(key)
+
+
+def _stored(key: str) -> Reply | None:
+    row = StoredReply.objects.filter(key=key).first()
+    return row and Reply(row.text, Usage(**row.usage), warnings=tuple(row.warnings))

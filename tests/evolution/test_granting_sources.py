@@ -1,0 +1,85 @@
+"""Naming a source, and granting it to a run."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from evolution.models import Patch, Run
+from evolution.policies import likeness
+from providers import sources
+from providers.models import Source
+from teams.errors import Refused
+from tests.scripted.models import LEAN, replacing
+from tests.scripted.source import LOOKING
+
+
+@pytest.fixture
+def source(world, wiki):
+    return sources.add(world.team, "wiki", wiki.address + "&key=hushhush", world.owner)
+
+
+@pytest.fixture
+def cast(world, source):
+    return replace(world.cast, sources=(source,))
+
+
+def test_an_admin_adds_a_source_and_tests_it(world, wiki):
+    page = world.client().post("/connections/sources/new/", {"name": "wiki", "address": wiki.address})
+    assert "The first is: Result 1" in world.client().post(f"{page.url}test/", {"query": "kettle"}).text
+
+
+def test_a_member_cannot_add_one(world, wiki):
+    page = world.client(world.person("member")).post(
+        "/connections/sources/new/", {"name": "a", "address": wiki.address}
+    )
+    assert page.status_code == 403
+
+
+def test_an_address_is_neither_shown_nor_stored_in_the_clear(world, source):
+    pages = [world.client().get(url).text for url in ("/connections/", source.get_absolute_url(), "/runs/new/")]
+    assert "hushhush" not in repr([pages, list(Source.objects.values())])
+
+
+def test_the_form_warns_that_queries_carry_text_out(world, source):
+    assert "any text of the dataset" in world.client().get("/runs/new/").text
+
+
+def test_the_form_grants_what_is_ticked(world, source):
+    given = {"dataset": f"{world.dataset().name}@1", "preset": "quick", "agent": world.agent.pk, "sources": source.pk}
+    world.client().post("/runs/new/", given)
+    assert Run.objects.get().bench.sources == (source,)
+
+
+def test_a_fork_starts_with_the_same_sources(world, source, cast):
+    run = world.evolve(cast=cast, generations=0)
+    assert world.client().get(f"/runs/{run.pk}/fork/").context["form"]["sources"].value() == [str(source.pk)]
+
+
+def test_a_command_is_granted_the_environments_sources_unless_it_names_some(world, wiki, source, monkeypatch):
+    monkeypatch.setenv("MSTAR_SOURCES", json.dumps({"handbook": wiki.address}))
+    [handbook] = sources.for_command(world.team, [])
+    assert sources.for_command(world.team, ["wiki"]) == (source,)
+    assert sources.for_command(world.team, ["handbook"]) == (handbook,)
+
+
+def test_an_unknown_source_is_refused_with_those_that_exist(world, source):
+    with pytest.raises(Refused, match="It has: wiki"):
+        sources.named(world.team, ["wika"])
+
+
+def test_a_patch_that_starts_to_look_up_waits_for_review_and_sends_nothing(world, wiki, cast):
+    world.script.reflect = lambda brief: replacing("self.notes[-KEEP:]", 'self.toolkit.lookup("wiki", "notes")')
+    world.evolve(cast=cast, seeds=[world.program(LEAN)], generations=1, review="flagged", tool_steps=0)
+    assert Patch.objects.get().flags[0].startswith("Starts to use the source wiki")
+    assert wiki.paths == []
+
+
+def test_a_patch_that_goes_on_looking_up_is_not_flagged_for_it():
+    assert likeness.flags(LOOKING.replace("KEEP = 3", "KEEP = 4"), LOOKING, {}, [], []) == []
+
+
+@pytest.mark.parametrize("granted", [True, False])
+def test_the_reflector_is_told_of_sources_only_where_they_are_granted(world, cast, granted):
+    world.evolve(cast=cast if granted else None, generations=1)
+    assert ("toolkit.lookup" in world.requests("reflect")[0]) == granted

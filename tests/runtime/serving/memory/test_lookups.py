@@ -1,0 +1,68 @@
+"""A served memory that looks things up."""
+
+import json
+
+import pytest
+
+from mstar_runtime.serving.running import lookups
+from tests.runtime.serving.stores import everything_in, kind, models, without_checkpoints
+from tests.scripted.models import LEAN
+from tests.scripted.source import LOOKING
+
+ON_WRITING = LEAN.replace("self.notes.append(raw_text)", 'self.notes += self.toolkit.lookup("wiki", raw_text)')
+STATEFUL = LOOKING + "STATEFUL_READ = True\n"
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = type("Clock", (), {"now": 7_200, "time": lambda self: self.now})()
+    monkeypatch.setattr(lookups, "time", clock)
+    return clock
+
+
+@pytest.fixture
+def serve(wiki, server, store, monkeypatch):
+    monkeypatch.setenv("MSTAR_SOURCES", json.dumps({"wiki": wiki.address}))
+    return lambda source: kind(source)(store, **models(server.url))
+
+
+@pytest.mark.parametrize("source", [LOOKING, STATEFUL], ids=["plain", "stateful"])
+@pytest.mark.parametrize(("later", "text"), [(3_599, "Result 1"), (3_600, "Result 2")])
+def test_a_recall_fetches_anew_after_an_hour(serve, clock, source, later, text):
+    with serve(source) as memory:
+        memory.recall("Where?")
+        clock.now += later
+        assert memory.recall("Where?").text == text
+
+
+def test_the_age_can_be_set(serve, monkeypatch):
+    monkeypatch.setenv("MSTAR_LOOKUP_SECONDS", "0")
+    with serve(LOOKING) as memory:
+        assert [memory.recall("Where?").text for _ in range(2)] == ["Result 1", "Result 2"]
+
+
+@pytest.mark.parametrize(("source", "requests"), [(ON_WRITING, 1), (STATEFUL, 2)], ids=["write", "read"])
+def test_a_rebuild_replays_however_old_the_results_are(serve, clock, wiki, store, source, requests):
+    for _ in range(2):
+        with serve(source) as memory:
+            memory.episodes() or memory.write("The kettle.")
+            memory.recall("Where?")
+        without_checkpoints(store)
+        clock.now += 10**6
+    assert len(wiki.paths) == requests
+
+
+@pytest.mark.parametrize("source", [ON_WRITING, LOOKING, STATEFUL], ids=["write", "plain", "stateful"])
+def test_forgetting_reaches_stored_lookups(serve, wiki, store, source):
+    wiki.respond = lambda query: [f"About {query}"]
+    with serve(source) as memory:
+        episode = memory.write("zanzibarsafe")
+        assert memory.recall("zanzibarsafe").text == "About zanzibarsafe"
+        memory.forget(episode=episode)
+    assert b"zanzibarsafe" not in everything_in(store)
+
+
+def test_a_recall_is_degraded_while_its_source_fails(serve, wiki):
+    wiki.status = 403
+    with serve(LOOKING) as memory:
+        assert "The source wiki answered with the status 403" in memory.recall("Where?").degraded
