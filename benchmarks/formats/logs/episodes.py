@@ -102,6 +102,7 @@ def _case(conversation: Conversation, complaint: Complaint) -> CaseRecord | None
         f"r{fingerprint(conversation.id, str(began.time), *(message.content for message in messages))[:12]}",
         messages,
         text_of(complaint.correction),
+        category="feedback",
         time=began.time,
         extra={REPORTED: complaint.given or True},
         origin="a correction in the logs" if complaint.correction else "a thumbs-down in the logs",

@@ -154,3 +154,9 @@ def test_a_second_answer_is_said_to_be_lost(world, asking):
 def test_a_reported_question_links_to_its_scopes_episodes(world, asking):
     page = world.client().get(f"/draftings/{asking.pk}/").text
     assert f"{newest().get_absolute_url()}?tab=episodes&amp;scope=house0" in page
+
+
+def test_drafts_that_are_gone_are_said_to_be_accepted_or_discarded(world):
+    address, client = f"/draftings/{drafted(world, count=1).pk}/", world.client()
+    client.post(address, {"draft": [1]})
+    assert "already accepted or discarded" in client.post(address, {"draft": [1]}).text

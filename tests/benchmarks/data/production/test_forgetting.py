@@ -118,11 +118,7 @@ def test_the_preview_counts_what_will_go(world, memory, path):
     memory.feedback(memory.recall("Who has it?", "elm").id, helpful=False)
     append(world, path)
     memory.forget("elm", "secret")
-    files = [
-        SimpleUploadedFile(each.name, each.read_bytes())
-        for each in path.parent.glob("memory.db*")
-        if each.name in ("memory.db", "memory.db-wal")
-    ]
+    files = [SimpleUploadedFile(each.name, each.read_bytes()) for each in (path, Path(f"{path}-wal"))]
     page = world.client().post("/uploads/", {"files": files, "name": "houses"}, follow=True).text
     assert "Importing removes 1 episode, 2 cases and 1 draft for good" in page
 
