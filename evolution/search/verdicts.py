@@ -68,12 +68,22 @@ def warnings(test: FinalTest) -> list[str]:
     if test.best != test.baseline and (test.best.lost or test.baseline.lost):
         lost.append("The difference is over the cases that both completed. Its interval allows for zeros on lost ones.")
     lost += (f"{test.baseline.program}: {doubt}" for doubt in summary.doubts(test.baseline.summary))
+    lost += _forgotten(test)
     return list(
         filter(
             None,
             [_exposure(test), *lost, _unequal_limits(test), _retirement(test), _over_budget(test), reuse_warning(test)],
         )
     )
+
+
+def _forgotten(test: FinalTest) -> list[str]:
+    if not (gone := test.best.measured - len(test.best.values)):
+        return []
+    return [
+        f"A forgetting in production has since removed {gone} of the test cases. "
+        "The scores stay as they were measured, but the counts of cases leave those out."
+    ]
 
 
 def _exposure(test: FinalTest) -> str:

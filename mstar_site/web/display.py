@@ -94,10 +94,8 @@ def unit_cost(cost: Mapping[str, float | None] | None) -> str:
         return "cost unknown"
     if not cost["calls"]:
         return "no call"
-    return (
-        f"{cost['calls']:.3g} call{'s' * (cost['calls'] != 1)}, {cost['tokens']:,.0f} tokens, "
-        f"{dollars(cost['cost']) if cost['cost'] != 0 else 'free'}"
-    )
+    price = "price unknown" if cost["cost"] is None else dollars(cost["cost"]) if cost["cost"] else "free"
+    return f"{cost['calls']:.3g} call{'s' * (cost['calls'] != 1)}, {cost['tokens']:,.0f} tokens, {price}"
 
 
 @register.filter

@@ -15,6 +15,7 @@ from benchmarks.evaluation import inspections
 from benchmarks.models import Dataset
 from evolution.control import steering
 from evolution.models import Run
+from evolution.search import verdicts
 from mstar_runtime.local.vector_cache import CachedEmbedder
 from tests.production import append, texts, waiting
 from tests.scripted.models import rows
@@ -121,6 +122,19 @@ def test_the_preview_counts_what_will_go(world, memory, path):
     files = [SimpleUploadedFile(each.name, each.read_bytes()) for each in (path, Path(f"{path}-wal"))]
     page = world.client().post("/uploads/", {"files": files, "name": "houses"}, follow=True).text
     assert "Importing removes 1 episode, 2 cases and 1 draft for good" in page
+
+
+def test_a_verdict_says_that_it_has_lost_cases(world, memory, path):
+    world.dataset(rows(1, 10))
+    memory.write(SECRET, "house0", id="secret", time="2026-02-01")
+    dataset = append(world, path).dataset
+    case = curation.written_case(dataset, "house0", "Where is the passport?", "zanzibarsafe", "", "secret", "", "me")
+    dataset = curation.add(dataset, [case], world.owner)
+    dataset.cases.filter(question=case.question).update(sealed=True)
+    run = world.evolve(dataset, generations=0)
+    memory.forget("house0", "secret")
+    append(world, path)
+    assert "has since removed 1 of the test cases" in " ".join(verdicts.warnings(Run.objects.get(pk=run.pk).verdict))
 
 
 def test_every_dataset_that_took_from_the_store_forgets(world, memory, path):
