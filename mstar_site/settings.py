@@ -32,6 +32,7 @@ DATABASE_URL = env.str("DATABASE_URL", "")
 REDIS_URL = env.str("REDIS_URL", "")
 if REDIS_URL.startswith("rediss://") and "ssl_cert_reqs=" not in REDIS_URL:  # Celery would check no certificate
     REDIS_URL += f"{'&' if '?' in REDIS_URL else '?'}ssl_cert_reqs=required"
+MSTAR_LORA_MODEL = env.str("MSTAR_LORA_MODEL", "") or "HuggingFaceTB/SmolLM2-135M-Instruct"
 MSTAR_LOCAL_HOST = env.str("MSTAR_LOCAL_HOST", "") or "localhost"  # where the presets look for local model servers
 
 if DATABASE_URL and not env.str("MSTAR_SECRET_KEY", ""):

@@ -5,6 +5,7 @@ import pytest
 from django.db.models.signals import post_migrate
 
 from tests.needs import lacking
+from tests.scripted.base_model import save_base_model
 from tests.scripted.models import ScriptedModels
 from tests.scripted.server import ScriptedServer
 
@@ -93,6 +94,17 @@ def no_sandbox(monkeypatch):
     if launcher._server:
         launcher._server._control.close()
         launcher._server.process.wait()
+
+
+@pytest.fixture(scope="session")
+def base_model_folder(tmp_path_factory):
+    return save_base_model(tmp_path_factory.mktemp("base-model"))
+
+
+@pytest.fixture
+def base_model(base_model_folder, settings):
+    settings.MSTAR_LORA_MODEL = base_model_folder
+    return base_model_folder
 
 
 @pytest.fixture

@@ -59,6 +59,20 @@ def pending(lane: Lane) -> bool:
     return due.filter(Q(conductor=True) | Q(lane__paused=False) | Q(worker__isnull=False)).exists()
 
 
+def report(lease: Lease, words: str) -> Lane:
+    """Says what a job is doing, and gives its lane as it now stands."""
+    with lease.saving():
+        Job.objects.filter(pk=lease.job_id).update(doing=words[:200])
+        push.hint(lane := Lane.objects.get(pk=lease.lane_id))
+    return lane
+
+
+def doing(lanes: Iterable[Lane]) -> str:
+    """What the first of their jobs that reports is doing, or nothing."""
+    reporting = Job.objects.filter(lane__in=lanes, worker__isnull=False).exclude(doing="")
+    return reporting.order_by("pk").values_list("doing", flat=True).first() or ""
+
+
 def cancel(handler: Handler, subjects: Iterable[Any]) -> None:
     """A call that is under way can make no further model call, and cannot save."""
     Job.objects.filter(handler=_name(handler), subject__in=subjects).delete()

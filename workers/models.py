@@ -55,6 +55,7 @@ class Job(models.Model):
     not_before = models.DateTimeField(default=timezone.now)
     worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="jobs")
     failures = models.IntegerField(default=0)
+    doing = models.CharField(max_length=200, default="")  # for people, during a long piece of it
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["handler", "subject"], name="one_job_a_subject")]

@@ -57,7 +57,8 @@ def with_outside(summary: Summary, memory: OutsideMemory) -> Summary:
 
     def plus(kind: str, spend: Spend) -> dict[str, float]:
         added = {name: summary[kind][name] + value for name, value in vars(spend).items()}
-        return {**summary[kind], **added, "unmetered": int(not memory.metered)}
+        computing = {"machine_seconds": spend.seconds} if memory.computes else {}
+        return {**summary[kind], **added, **computing, "unmetered": int(not memory.metered)}
 
     spends = {"write": memory.writing, "read": memory.recalling, "recall": memory.recalling}
     own = {"replayed": memory.replayed, "shown": memory.shown}

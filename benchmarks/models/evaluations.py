@@ -190,7 +190,8 @@ class Evaluation(Owned):
         spend = self.summary.get(kind, {})
         if not spend.get("count"):
             return None
-        means = {name: spend[name] / spend["count"] for name in ("calls", "tokens", "seconds", "cost")}
+        names = ("calls", "tokens", "seconds", "cost", "machine_seconds")
+        means = {name: spend[name] / spend["count"] for name in names if name in spend}
         if self.unmetered:
             return dict.fromkeys(means) | {"seconds": means["seconds"]}
         return means | {"cost": None} if spend["unpriced"] else means

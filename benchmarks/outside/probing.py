@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from benchmarks.outside.kinds import KINDS
+from benchmarks.outside.references import options_of, unmet_need
 from benchmarks.outside.scopes import Scratch
 from mstar_runtime.chat import Request
 from mstar_runtime.contract import Episode, Outcome
@@ -49,15 +50,23 @@ def test(program: Program) -> list[Probe]:
 
 
 def require_working(program: Program) -> None:
+    if program.kind and (problem := _problem(program)):
+        raise Refused(f"The baseline {program} does not work, so the run was not started. {problem}")
+
+
+def _problem(program: Program) -> str:
     """One that lives on Mstar's own models has nothing else to reach."""
-    if not program.kind or KINDS[program.kind].metered:
-        return
+    kind = KINDS[program.kind]
     try:
-        failed = [finding for finding in test(program) if not finding.ok]
+        if not kind.metered:
+            return next((finding.text for finding in test(program) if not finding.ok), "")
+        if not unmet_need(program, builtin_reader=False):
+            kind.check(options_of(program))
     except _NeedsModel:
-        return
-    if failed:
-        raise Refused(f"The baseline {program} does not work, so the run was not started. {failed[0].text}")
+        pass
+    except Unavailable as error:
+        return str(error)
+    return ""
 
 
 def _write(scratch: Scratch) -> Probe:

@@ -9,10 +9,12 @@ from dataclasses import astuple, dataclass, replace
 from datetime import datetime
 
 from benchmarks.models import Bench
+from benchmarks.outside.hosting import DatasetHost
 from benchmarks.outside.kinds import KINDS
+from benchmarks.outside.kinds.base import Settling
 from benchmarks.outside.references import options_of
 from benchmarks.outside.scopes import Scratch
-from mstar_runtime.chat import Message, Reply, Request
+from mstar_runtime.chat import Message, Reply, Request, Usage
 from mstar_runtime.contract import CEILING, Episode, Outcome, Refusal
 from mstar_runtime.errors import Unavailable
 from mstar_runtime.memory import Earlier, MemorySystem, Models, Recall, Written
@@ -44,7 +46,7 @@ class OutsideMemory:
 
     def __init__(self, program: Program, bench: Bench, models: Models, charge: Charge) -> None:
         kind = KINDS[program.kind]
-        self.metered = kind.metered
+        self.metered, self.computes = kind.metered, kind.computes
         self.writing, self.recalling, self.replayed = Spend(), Spend(), 0
         self.shown = 0  # recalls that had any text
         self._program, self._bench, self._charge = program, bench, charge
@@ -52,9 +54,12 @@ class OutsideMemory:
         self._scratch: Scratch | None = None
         self._unsent: list[Episode] = []  # their writes were replayed
         self._calls: list[Spend] = []
+        self._waited = 0.0  # for those calls
         self._written = False  # whether the scope has taken an episode
         service = program.service and (program.service.pk, program.service.revision)
         identity = [program.kind, kind.version, options_of(program), program.options.get("version"), service]
+        if source := kind.source(options_of(program)):
+            identity.append(source)
         self._history = _digest(STAGE, bench.dataset_id, bench.agent_id, bench.embedder_id, identity)
 
     def write(self, episodes: Sequence[Episode]) -> list[Written]:
@@ -67,7 +72,7 @@ class OutsideMemory:
         else:
             self._catch_up()
             results = [self._write(episode) for episode in episodes]
-            outcomes, spend = [each[0] for each in results], sum((each[1] for each in results), Spend())
+            outcomes, spend = [each[0] for each in results], sum((each[1] for each in results), self._settle())
             if not any(outcome.refusals for outcome in outcomes):
                 self._store(key, [], "", spend)
         self.writing += spend
@@ -85,10 +90,19 @@ class OutsideMemory:
         if scratch:
             scratch.close(exists=self._written)
 
+    def _opened(self) -> Scratch:
+        if self._scratch is None:
+            lease = self._charge.lease
+            self._scratch = Scratch(self._program, self._models, lease, DatasetHost(self._program, self._bench, lease))
+        return self._scratch
+
     def _write(self, episode: Episode) -> tuple[Outcome, Spend]:
         outcome, spend = self._timed(lambda system: system.write([episode])[0].outcome)
         self._written |= not outcome.refusals
         return outcome, spend
+
+    def _settle(self) -> Spend:
+        return Spend(self._opened().use(lambda system: system.settle() if isinstance(system, Settling) else 0))
 
     def _recall(self, question: str, now: datetime | None, earlier: Sequence[Message]) -> Outcome:
         key = _digest(self._history, question, now, [message.to_json() for message in earlier])
@@ -114,15 +128,14 @@ class OutsideMemory:
 
         def timed(system: MemorySystem) -> tuple[Outcome, Spend]:
             self._calls.clear()
+            self._waited = 0
             started = time.monotonic()
             outcome = work(system)
-            if outcome.seconds:  # it has timed itself, and left out its waits
-                return outcome, replace(sum(self._calls, Spend()), seconds=outcome.seconds)
-            return outcome, sum(self._calls, Spend(time.monotonic() - started))
+            own = outcome.seconds or time.monotonic() - started - self._waited  # it may have timed itself
+            return outcome, sum([*self._calls, *_agents_calls(outcome)], Spend(own))
 
-        self._scratch = self._scratch or Scratch(self._program, self._models, self._charge.lease)
         try:
-            outcome, spend = self._scratch.use(timed)
+            outcome, spend = self._opened().use(timed)
         except Unavailable as error:
             if self._program.service:  # it calls no model of ours, so the outage is its own
                 raise Unavailable(f"{self._program}: {error}") from None
@@ -135,9 +148,8 @@ class OutsideMemory:
         """A call counts for the time that its model took, and not for a wait at the door, or a replay."""
         started = time.monotonic()
         reply = self._complete(request)
-        usage, waited = reply.usage, time.monotonic() - started
-        tokens = usage.input_tokens + usage.output_tokens
-        self._calls.append(Spend(usage.seconds - waited, 1, tokens, usage.cost or 0, usage.cost is None))
+        self._waited += time.monotonic() - started
+        self._calls.append(_spend_of(reply.usage))
         return reply
 
     def _store(self, key: str, messages: list[dict[str, str]], text: str, spend: Spend) -> None:
@@ -153,6 +165,16 @@ class OutsideMemory:
         )
         with self._charge.lease.saving() if self._charge.lease else nullcontext():
             StoredReply.objects.bulk_create([row], ignore_conflicts=True)
+
+
+def _agents_calls(outcome: Outcome) -> list[Spend]:
+    """Those that filled an item or a query for a program inside the memory. They do not go through `complete`."""
+    replies = StoredReply.objects.filter(key__in=outcome.calls).exclude(stage="toolkit")
+    return [_spend_of(Usage(**usage)) for usage in replies.values_list("usage", flat=True)]
+
+
+def _spend_of(usage: Usage) -> Spend:
+    return Spend(usage.seconds, 1, usage.input_tokens + usage.output_tokens, usage.cost or 0, usage.cost is None)
 
 
 def _digest(*parts: object) -> str:

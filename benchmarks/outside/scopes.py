@@ -15,7 +15,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from benchmarks.outside.kinds import KINDS
-from benchmarks.outside.kinds.base import NeverReached, Place
+from benchmarks.outside.kinds.base import Host, NeverReached, Place
 from benchmarks.outside.references import options_of, unmet_need
 from mstar_runtime.errors import Unavailable
 from mstar_runtime.memory import MemorySystem, Models
@@ -40,10 +40,11 @@ _in_use: dict[int, threading.Lock] = {}  # this process's scopes, by row. The lo
 class Scratch:
     """A memory in a scope of its own, which `close` deletes."""
 
-    def __init__(self, program: Program, models: Models, lease: Lease | None) -> None:
+    def __init__(self, program: Program, models: Models, lease: Lease | None, host: Host | None = None) -> None:
         if need := unmet_need(Program.objects.get(pk=program.pk), builtin_reader=False):
             raise Unavailable(need)
         self._program, self._models, self._lease = program, models, lease
+        self._host = host or Host()
         self._system: MemorySystem | None = None
         self._row = _note(program, lease)
         self._lock = _in_use[self._row.pk] = threading.Lock()
@@ -69,7 +70,7 @@ class Scratch:
 
     def _opened(self) -> MemorySystem:
         if self._system is None:
-            place = replace(_place(self._row), hurried=self._lease is None)
+            place = replace(_place(self._row), hurried=self._lease is None, host=self._host)
             self._system = KINDS[self._program.kind].open(place, self._models)
         return self._system
 

@@ -79,6 +79,9 @@ def remarks(evaluation: Evaluation) -> str:
     notes = [losses.describe(evaluation)]
     if evaluation.unmetered:
         notes.append("Its own cost is unknown.")
+    write, read = ((cost or {}).get("machine_seconds") for cost in (evaluation.write_cost, evaluation.read_cost))
+    if write is not None and read is not None:
+        notes.append(f"Its cost is machine time: {write:,.2f} s an episode, and {read:,.2f} s a recall.")
     notes += summary.doubts(evaluation.summary)
     if _replayed(evaluation):
         notes.append("To ask afresh, give it another `version` option.")

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from evolution.control import retrying
 from evolution.models import Generation, Run
-from workers import presence
+from workers import jobs, presence
 
 
 @dataclass(frozen=True)
@@ -56,5 +56,6 @@ def _activity(run: Run) -> Standing:
         return Standing(Run.Status.RUNNING, "Scoring the seeds")
     if not run.ending:
         return Standing(Run.Status.RUNNING, "Choosing a parent")
-    testing = run.tests.filter(concluded=False).exists()
-    return Standing(Run.Status.RUNNING, "Running the final test" if testing else "Scoring the last cases")
+    if run.tests.filter(concluded=False).exists():
+        return Standing(Run.Status.RUNNING, jobs.doing([run.lane]) or "Running the final test")
+    return Standing(Run.Status.RUNNING, "Scoring the last cases")

@@ -13,7 +13,7 @@ from django.db.models.functions import Length
 from benchmarks.evaluation.benches import MAX_PRACTICE_CASES
 from benchmarks.models import Bench, Scope
 from benchmarks.outside.kinds import KINDS
-from benchmarks.outside.references import read_chars_of, unmet_need
+from benchmarks.outside.references import options_of, read_chars_of, unmet_need
 from benchmarks.records import TOOL_TURNS, TOOLS
 from benchmarks.scorers import SCORERS
 from evolution.models import Generation, Run
@@ -177,6 +177,8 @@ class Load:
         if program is None or not program.kind:
             return self.program(program.source) if program else Work()
         answers = self.answer(min(read_chars_of(program), self._bench.ceiling.read_chars))
+        if (source := KINDS[program.kind].source(options_of(program))) is not None:
+            return self.program(source) if source else answers
         asks = KINDS[program.kind].metered and not unmet_need(program, builtin_reader=False)
         chats = asks and unmet_need(program, builtin_reader=True)
         writes = self._call("toolkit", self._episode_chars + OUTSIDE_PROMPT_CHARS) * self.episodes * bool(chats)

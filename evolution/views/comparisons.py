@@ -20,6 +20,7 @@ from providers.views.forms import ChangeCapsForm
 from teams import access
 from teams.errors import Refused
 from teams.pages import csv_download, page_of, refusals_on
+from workers import jobs
 
 Board = list[comparisons.Place]
 
@@ -84,6 +85,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "form": form,
         "lanes": lanes,
         "under_way": under_way,
+        "doing": under_way and jobs.doing(lanes),
         "paused": under_way and next((lane.reason for lane in lanes if lane.paused), ""),
         "boards": [(dataset, board, _plot(board), _evolve_link(dataset, board)) for dataset, board in boards.items()],
         "matrix": _matrix(boards) if len(boards) > 1 else None,

@@ -44,6 +44,7 @@ class Cost:
     dollars: float | None  # in a month; None where a price is unknown
     unmetered: bool = False  # an outside memory whose own calls Mstar cannot see
     calls_only: bool = False  # a program that was scored before its own work was timed
+    computes: bool = False  # its main cost is the machine's time
 
 
 @dataclass(frozen=True)
@@ -82,4 +83,5 @@ def _cost(evaluation: Evaluation, traffic: Traffic) -> Cost:
         monthly("cost"),
         evaluation.unmetered,
         not (evaluation.program.kind or "own_seconds" in evaluation.summary),
+        "machine_seconds" in read,
     )

@@ -19,6 +19,7 @@ from programs.models import Program
 from providers.billing.caps import Caps
 from providers.environment import cast_from_environment
 from workers import jobs
+from workers.models import Lane
 
 
 def add_arguments(parser: argparse.ArgumentParser, cases: int | None) -> None:
@@ -66,7 +67,7 @@ def perform(plan: comparisons.ComparisonPlan) -> Comparison:
             for lane in (lanes := comparisons.lanes_of(comparison)):
                 jobs.hold(lane, worker.row)
         with suppress(KeyboardInterrupt):
-            work(worker, lanes, lambda: _look(comparison))
+            work(worker, lanes, lambda: _look(comparison, lanes))
         comparisons.give_up(comparison, "It was interrupted.")
     return Comparison.objects.get(pk=comparison.pk)
 
@@ -77,9 +78,8 @@ def with_seal_history(result: Result, plan: comparisons.ComparisonPlan) -> Resul
     return Result("\n".join([result.text, *notes]), data, result.status)
 
 
-def _look(comparison: Comparison) -> WorkStatus:
+def _look(comparison: Comparison, lanes: Sequence[Lane]) -> WorkStatus:
     rows = list(comparison.evaluations.values_list("done", "cases", "finished_at", "account__lane__paused"))
     done, total = sum(row[0] for row in rows), sum(row[1] for row in rows)
-    return WorkStatus(
-        all(finished or paused for _, _, finished, paused in rows), f"{done:,} of {total:,} cases", done / max(total, 1)
-    )
+    text = ". ".join(filter(None, [f"{done:,} of {total:,} cases", jobs.doing(lanes)]))
+    return WorkStatus(all(finished or paused for _, _, finished, paused in rows), text, done / max(total, 1))

@@ -92,10 +92,12 @@ def unit_cost(cost: Mapping[str, float | None] | None) -> str:
         return DASH
     if cost["calls"] is None:
         return "cost unknown"
+    machine = f"{cost['machine_seconds']:,.2f} s of machine time" if "machine_seconds" in cost else ""
     if not cost["calls"]:
-        return "no call"
+        return machine or "no call"
     price = "price unknown" if cost["cost"] is None else dollars(cost["cost"]) if cost["cost"] else "free"
-    return f"{cost['calls']:.3g} call{'s' * (cost['calls'] != 1)}, {cost['tokens']:,.0f} tokens, {price}"
+    calls = f"{cost['calls']:.3g} call{'s' * (cost['calls'] != 1)}, {cost['tokens']:,.0f} tokens, {price}"
+    return ", ".join(filter(None, [machine, calls]))
 
 
 @register.filter

@@ -11,6 +11,7 @@ from benchmarks.evaluation.attempts import Task
 from benchmarks.evaluation.stream import Stream
 from benchmarks.outside.kinds import KINDS
 from benchmarks.outside.kinds.base import Place
+from benchmarks.outside.kinds.lora.joined import JoinedMemory
 from benchmarks.records import CaseRecord
 from benchmarks.scorers import SCORERS
 from mstar_runtime.calls.call_store import NoStore
@@ -92,16 +93,32 @@ def mem0(stack):
     return KINDS["mem0ai"].open(Place("scope", {"infer": False, "top_k": 20}), replace(MODELS, embedder=Embedder()))
 
 
+def lora(stack):
+    return KINDS["lora"].open(Place("scope", {**KINDS["lora"].options, "steps": 60}), MODELS)
+
+
 SYSTEMS = {
     "program": lambda stack: ProgramMemory(PROGRAM, MODELS),
     "dict": lambda stack: DictMemory(MODELS),
     "service": served,
     "mem0": mem0,
+    "lora": lora,
+    "joined": lambda stack: JoinedMemory(lora(stack), ProgramMemory(PROGRAM, MODELS)),
 }
+OF_TEXT = [
+    "program",
+    "dict",
+    "service",
+    pytest.param("mem0", marks=pytest.mark.servers),
+    pytest.param("joined", marks=pytest.mark.models),
+]
+of_text = pytest.mark.parametrize("system", OF_TEXT, indirect=True)  # an adapter calls no one, and recalls one line
 
 
-@pytest.fixture(params=["program", "dict", "service", pytest.param("mem0", marks=pytest.mark.servers)])
+@pytest.fixture(params=[*OF_TEXT, pytest.param("lora", marks=pytest.mark.models)])
 def system(request):
+    if request.param in ("lora", "joined"):
+        request.getfixturevalue("base_model")
     with ExitStack() as stack, closing(SYSTEMS[request.param](stack)) as system:
         yield system
 
@@ -128,11 +145,13 @@ def test_a_failure_on_one_episode_is_that_episodes_alone(system):
     assert ["no text" in each.outcome.error for each in system.write([KETTLE, BLANK, LADDER])] == [False, True, False]
 
 
+@of_text
 def test_an_outage_is_raised(system):
     with pytest.raises(Unavailable, match="down"):
         system.write([REMOTE])
 
 
+@of_text
 def test_the_agent_is_shown_no_more_than_the_limit(system):
     with Memory(system, MODELS) as memory:
         memory.write([Episode("long", "word " * 1_000)])

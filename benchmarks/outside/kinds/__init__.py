@@ -6,6 +6,10 @@ from benchmarks.plugins import Registry
 SERVICE = "http"
 KINDS = Registry[MemoryKind](
     "outside memory",
-    {SERVICE: "benchmarks.outside.kinds.service:Service", "mem0ai": "benchmarks.outside.kinds.mem0ai:Mem0"},
+    {
+        SERVICE: "benchmarks.outside.kinds.service:Service",
+        "mem0ai": "benchmarks.outside.kinds.mem0ai:Mem0",
+        "lora": "benchmarks.outside.kinds.lora.kind:Lora",
+    },
     group="mstar.memories",
 )

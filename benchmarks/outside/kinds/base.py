@@ -3,11 +3,41 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Protocol, runtime_checkable
 
 from mstar_runtime.errors import Unavailable
 from mstar_runtime.memory import MemorySystem, Models
 
 Option = bool | int | str
+
+
+@dataclass(frozen=True)
+class Built:
+    """Something that is slow to make from episodes, such as an adapter."""
+
+    content: bytes
+    seconds: float  # that it took
+
+
+class Host:
+    """What a slow memory may ask of Mstar. This one is for where no dataset is scored, and keeps nothing."""
+
+    def load(self, name: str) -> Built | None:
+        return None
+
+    def save(self, name: str, built: Built) -> None:
+        """`name` must stand for all that it was made from."""
+
+    def report(self, doing: str) -> None:
+        """Shows these words until the next ones. It raises when the work is no longer wanted."""
+
+
+@runtime_checkable
+class Settling(Protocol):
+    """A memory that does the work of several writes at once."""
+
+    def settle(self) -> float:
+        """The seconds that it took. A recall must do it too, if it is due."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +50,7 @@ class Place:
     token: str = field(default="", repr=False)
     hurried: bool = False  # a person is waiting, so an outage should be reported soon
     exists: bool = False  # for `delete`: it has just taken an episode, so "not found" is a failure
+    host: Host = field(default_factory=Host, compare=False, repr=False)
 
 
 class NeverReached(Unavailable):
@@ -32,6 +63,7 @@ class MemoryKind(ABC):
     options: Mapping[str, Option] = {}  # each with its default
     variants: tuple[str, ...] = ("",)  # the options with which forms offer it
     metered = False  # all that it pays for goes through the models that `open` is given
+    computes = False  # its main cost is this machine's time, so that is shown
 
     @abstractmethod
     def open(self, place: Place, models: Models) -> MemorySystem:
@@ -44,3 +76,10 @@ class MemoryKind(ABC):
     def unmet_need(self, options: Mapping[str, Option], *, builtin_reader: bool) -> str:
         """Why it cannot be scored here, with the remedy. Nothing, if it can."""
         return ""
+
+    def source(self, options: Mapping[str, Option]) -> str | None:
+        """The program that makes all its model calls: nothing if it makes none, and None if they are its own."""
+        return None
+
+    def check(self, options: Mapping[str, Option]) -> None:  # noqa: B027 - most have nothing to check
+        """Before a run, where it is `metered` and so is not tried. Raises `Unavailable` for what would fail later."""
