@@ -59,7 +59,7 @@ class OutsideMemory:
         service = program.service and (program.service.pk, program.service.revision)
         identity = [program.kind, kind.version, options_of(program), program.options.get("version"), service]
         if source := kind.source(options_of(program)):
-            identity.append(source)
+            identity += [source, bench.source_ids]
         self._history = _digest(STAGE, bench.dataset_id, bench.agent_id, bench.embedder_id, identity)
 
     def write(self, episodes: Sequence[Episode]) -> list[Written]:
