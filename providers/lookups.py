@@ -67,4 +67,4 @@ class _Store:
 
 def _stored(key: str) -> Reply | None:
     row = StoredReply.objects.filter(key=key).first()
-    return row and Reply(row.text, Usage(**row.usage), warnings=tuple(row.warnings))
+    return Reply(row.text, Usage(**row.usage), warnings=tuple(row.warnings)) if row else None
