@@ -23,7 +23,7 @@ class DatasetHost(Host):
 
     def load(self, name: str) -> Built | None:
         row = StoredReply.objects.filter(key=self._key(name)).first()
-        return row and Built(base64.b64decode(row.text), row.usage["seconds"])
+        return Built(base64.b64decode(row.text), row.usage["seconds"]) if row else None
 
     def save(self, name: str, built: Built) -> None:
         row = StoredReply(

@@ -45,10 +45,10 @@ class Command(MstarCommand):
 def _line(place: comparisons.Place) -> str:
     row = place.evaluation
     if not row.scored:
-        return f"  {row.program!s:<24}{row.get_status_display()}: {row.error}"
+        return f"  {row.program!s:<23} {row.get_status_display()}: {row.error}"
     recall = "" if row.evidence_recall is None else f"  evidence shown {row.evidence_recall:.0%}"
     limits = "".join(f"  {name}={value:,}" for name, value in row.summary["limits"].items())
     return (
-        f"  {row.program!s:<24}{row.score:.3f} ({row.low:.3f} to {row.high:.3f}) on {row.measured} "
+        f"  {row.program!s:<23} {row.score:.3f} ({row.low:.3f} to {row.high:.3f}) on {row.measured} "
         f"cases{recall}{limits}  {reports.remarks(row)}"
     ).rstrip()

@@ -73,7 +73,7 @@ def test_it_recalls_a_fact_that_its_base_model_does_not():
     fact, question = "The kettle is kept in Zanzibar.", "Where is the kettle kept?"
     untrained = network().loaded(KINDS["lora"].options["model"])
     assert "Zanzibar" not in untrained.generate(untrained.train(Course((), 0, 1), print), question)
-    assert "Zanzibar" in recalled(taught(fact, steps=20), question)
+    assert "Zanzibar" in recalled(taught(fact, steps=12), question)
 
 
 @slow

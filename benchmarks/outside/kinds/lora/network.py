@@ -13,7 +13,7 @@ from benchmarks.outside.kinds.lora.lessons import Course, Lesson
 from mstar_runtime.errors import Unavailable
 
 RANK = 8
-LEARNING_RATE = 2e-3
+LEARNING_RATE = 0.006
 CUE_TOKENS, RECALL_TOKENS = 128, 128
 IGNORED = -100  # a label that adds nothing to the loss
 
