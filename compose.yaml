@@ -1,6 +1,9 @@
 # A team server. docs/server.md says what to put in .env.
 x-mstar: &mstar
-  build: .
+  build:
+    context: .
+    args:
+      EXTRAS: ${MSTAR_EXTRAS:-}
   init: true
   restart: unless-stopped
   env_file: .env  # models, keys and any other setting
