@@ -1,4 +1,4 @@
-"""The rows of datasets and evaluations."""
+"""The rows of datasets, their intake and evaluations."""
 
 from benchmarks.models.datasets import Case, Dataset, Episode, Opening, Scope, from_stored, to_stored
 from benchmarks.models.evaluations import Bench, CaseResult, Evaluation, Inspection, Rehearsal, Step, StoredRow

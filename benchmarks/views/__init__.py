@@ -1,1 +1,1 @@
-"""The pages of datasets, uploads and drafts."""
+"""The pages of datasets, uploads, drafts and memory services."""

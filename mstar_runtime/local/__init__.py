@@ -1,1 +1,1 @@
-"""The models that run on this machine, with no key: an embedder and a small reader."""
+"""The models that run on this machine, with no key: embedders, a reranker and a small reader."""

@@ -1,1 +1,1 @@
-"""The pages of connections and of spend."""
+"""The pages of connections, outside sources and spend."""
