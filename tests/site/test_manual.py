@@ -29,6 +29,15 @@ def test_a_command_has_the_options_that_the_manual_gives_it(words):
     assert unknown == []
 
 
+@pytest.mark.parametrize("name", [file.stem for file in sorted(ROOT.glob("mstar_site/management/commands/[a-z]*.py"))])
+def test_the_reference_names_every_flag(name):
+    page = "integrations.md" if name == "serve" else "commands.md"
+    named = {*re.findall(r"--[a-z-]+", (ROOT / "docs" / page).read_text()), "--help", "--team", "--json"}
+    actions = load_command_class("mstar_site", name).new_parser(name)._actions
+    flags = [action.option_strings for action in actions if action.option_strings]
+    assert [spellings for spellings in flags if named.isdisjoint(spellings)] == []
+
+
 def test_every_link_leads_somewhere():
     broken = []
     for page in PAGES:
