@@ -13,6 +13,7 @@ from benchmarks.formats.tables import cells
 from benchmarks.models import Case, Dataset, Episode
 from benchmarks.records import TOOL_CALLS, CaseRecord, Span
 from mstar_runtime.chat import Message
+from mstar_runtime.text import counted
 from teams import audit
 from teams.errors import Conflict, Refused
 from teams.models import User
@@ -79,7 +80,7 @@ def add(dataset: Dataset, new: Sequence[CaseRecord], by: User | None, commit: Co
         if not fresh:
             raise Refused("The scope already has a case with that question.")
         cases += (replace(case, id=f"{ids.of(case.scope, case.question)}.{count}") for case in fresh)
-        return f"Added {len(fresh)} case{'s' * (len(fresh) > 1)}"
+        return f"Added {counted(len(fresh), 'case')}"
 
     return _next_version(dataset, added, by, commit)
 

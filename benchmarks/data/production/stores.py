@@ -16,11 +16,11 @@ from benchmarks.formats.ids import fingerprint
 from benchmarks.formats.source import File, check_size
 from benchmarks.records import DataError
 from mstar_runtime.serving.store.base import FORMAT as NEWEST
+from mstar_runtime.serving.store.base import POSTGRES
 from mstar_runtime.serving.store.sqlite import APPLICATION_ID
 
 FORMAT = "served-memory"
 _SQLITE = b"SQLite format 3\0"
-_ADDRESS = re.compile(r"postgres(?:ql)?(?:\+\w+)?://", re.IGNORECASE)
 Rows = Callable[[str], list[Any]]
 
 
@@ -53,7 +53,7 @@ class Store:
 
 
 def is_address(text: str) -> bool:
-    return bool(_ADDRESS.match(text))
+    return bool(POSTGRES.match(text))
 
 
 def at(places: Sequence[str]) -> Store | None:
@@ -133,7 +133,7 @@ def _postgres(address: str) -> Store:
     try:
         settings: dict[str, Any] = {
             "connect_timeout": 10,
-            **conninfo_to_dict(_ADDRESS.sub("postgresql://", address, 1)),
+            **conninfo_to_dict(POSTGRES.sub("postgresql://", address, 1)),
         }
         db = psycopg.connect(**settings)
     except (psycopg.Error, UnicodeError) as error:

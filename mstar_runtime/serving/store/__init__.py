@@ -1,10 +1,9 @@
 """Where a journal is kept: one protocol, on SQLite and on PostgreSQL."""
 
-import re
 from pathlib import Path
 
 from ..failures import JournalError
-from .base import Database
+from .base import POSTGRES, Database
 from .sqlite import SQLite
 
 
@@ -12,7 +11,7 @@ def connect(store: str | Path) -> Database:
     scheme, is_address, rest = store.partition("://") if isinstance(store, str) else ("", "", "")
     if not is_address:
         return SQLite(store)
-    if not re.fullmatch(r"postgres(ql)?(\+\w+)?", scheme, re.IGNORECASE):  # SQLAlchemy names a driver too
+    if not POSTGRES.match(str(store)):
         raise JournalError(f"A store is a file's path, or an address that starts postgresql://, not {scheme}://.")
     from .postgres import PostgreSQL
 

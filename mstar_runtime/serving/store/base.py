@@ -1,11 +1,13 @@
 """What a journal asks of its database, and the tables that it keeps there."""
 
+import re
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from ..failures import JournalError
 
 FORMAT = 2
+POSTGRES = re.compile(r"postgres(?:ql)?(?:\+\w+)?://", re.IGNORECASE)  # SQLAlchemy names a driver too
 
 # Events are in the order of (place, rank or seq). `place` is an episode's time, or else the latest time before it.
 # A reply or a vector may hold something of each event from `since` to `after`. One that `expires` was made for a read.
