@@ -26,20 +26,34 @@ def uses_vectors(source: str) -> bool:
     return "chroma" in source or bool(re.search(r"\.(embed|rerank)\b", source))
 
 
-@lru_cache(maxsize=256)
 def sources_asked(source: str) -> frozenset[str]:
     """The names that it gives `toolkit.lookup`, as far as its code shows. An empty one is a name that it works out."""
+    return frozenset(name for _, name in lookups_in(source))
+
+
+@lru_cache(maxsize=256)
+def lookups_in(source: str) -> frozenset[tuple[str, str]]:
+    """Each object whose `lookup` may be the toolkit's, as the code names it, with the source that it is asked for."""
     nodes = list(ast.walk(tree_of(source))) if "lookup" in source else []
-    arguments = {node.func: node.args for node in nodes if isinstance(node, ast.Call)}
-    names = set()
-    for node in nodes:
-        if isinstance(node, ast.Attribute) and node.attr == "lookup" and ast.unparse(node.value) != "self":
-            match arguments.get(node):
-                case [ast.Constant(value=str(name)), *_]:
-                    names.add(name)
-                case _:
-                    names.add("")
-    return frozenset(names)
+    calls = {node.func: node for node in nodes if isinstance(node, ast.Call)}
+    found = (
+        (ast.unparse(node.value), _source_of(calls[node]) if node in calls else "")
+        for node in nodes
+        if isinstance(node, ast.Attribute) and node.attr == "lookup" and isinstance(node.ctx, ast.Load)
+    )
+    return frozenset((owner, name) for owner, name in found if owner != "self" and name is not None)
+
+
+def _source_of(call: ast.Call) -> str | None:
+    """None where the toolkit's `lookup` could not take these arguments."""
+    if any(isinstance(each, ast.Starred) for each in call.args) or any(not each.arg for each in call.keywords):
+        return ""
+    match [*call.args, *(each.value for each in sorted(call.keywords, key=lambda each: each.arg != "source"))]:
+        case [ast.Constant(value=str(name)), _]:
+            return name
+        case [_, _]:
+            return ""
+    return None
 
 
 def is_delete(function: ast.FunctionDef) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from mstar_runtime.analysis import parse, sources_asked
+from mstar_runtime.analysis import lookups_in, parse
 from programs.stages import asked_limits, normalized
 
 NEAR_TOKENS = 4
@@ -112,8 +112,9 @@ def _raised(source: str, parent: str) -> Iterator[str]:
 
 
 def _looks_up(source: str, parent: str) -> Iterator[str]:
-    before = sources_asked(parent)
-    for name in () if "" in before else sorted(sources_asked(source) - before):
+    """Object by object, since a `lookup` in the parent may be that of a class of its own."""
+    before = lookups_in(parent)
+    for name in sorted({name for owner, name in lookups_in(source) - before if (owner, "") not in before}):
         which = f"the source {name[:60]}" if name else "any granted source"
         yield f"Starts to use {which}: its queries can carry the dataset's text out"
 

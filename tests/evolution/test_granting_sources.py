@@ -83,3 +83,18 @@ def test_a_patch_that_goes_on_looking_up_is_not_flagged_for_it():
 def test_the_reflector_is_told_of_sources_only_where_they_are_granted(world, cast, granted):
     world.evolve(cast=cast if granted else None, generations=1)
     assert ("toolkit.lookup" in world.requests("reflect")[0]) == granted
+
+
+@pytest.mark.parametrize("own", ["self.index.lookup(a)", "self.index.lookup(a, b)", "self.index.lookup[a]"])
+def test_a_parents_own_lookup_does_not_hide_the_toolkits(own):
+    helper = f"\ndef find(self, a, b):\n    return {own}\n"
+    assert likeness.flags(LOOKING + helper, LEAN + helper, {}, [], [])[0].startswith("Starts to use the source wiki")
+
+
+def test_a_lookup_that_cannot_be_the_toolkits_is_not_flagged():
+    assert likeness.flags(LEAN.replace("self.notes[-KEEP:]", "self.index.lookup(query)"), LEAN, {}, [], []) == []
+
+
+def test_a_source_that_is_named_by_keyword_does_not_hide_another():
+    parent = LOOKING.replace('"wiki", query.text', 'query=query.text, source="wiki"')
+    assert "source shop" in likeness.flags(parent.replace('"wiki"', '"shop"'), parent, {}, [], [])[0]
