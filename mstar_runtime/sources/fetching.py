@@ -1,6 +1,7 @@
 """One request to a source, bounded in size and time. The library's exceptions stop here, since they hold the URL."""
 
 import json
+import logging
 import ssl
 import threading
 import time
@@ -23,6 +24,20 @@ MAX_BYTES = 1_000_000
 MOST_TEXTS, MAX_TEXT_CHARS = 50, 10_000
 MOST_REDIRECTS = 3
 _HEADERS = {"Accept": "application/json", "Accept-Encoding": "identity", "User-Agent": "mstar (memory lookups)"}
+
+
+class _Unlogged(logging.Filter):
+    """The library logs each URL at the level INFO, and a lookup's holds the query and perhaps a key."""
+
+    def __init__(self) -> None:
+        self.threads = set[int]()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        return threading.get_ident() not in self.threads
+
+
+_unlogged = _Unlogged()
+logging.getLogger("httpx2").addFilter(_unlogged)
 
 
 @dataclass(frozen=True)
@@ -88,7 +103,7 @@ class Fetcher:
         words = f"The source {self.name} answered with the status {status}."
         if status >= 500 or status in (408, 425, 429):
             return Transient(words)
-        return Rejected(words) if status in (400, 413, 414, 422) else Unavailable(f"{words} Check its address.")
+        return Rejected(words) if status in (400, 413, 414, 422, 431) else Unavailable(f"{words} Check its address.")
 
 
 @contextmanager
@@ -100,9 +115,11 @@ def _client() -> Iterator["httpx2.Client"]:
         timer = threading.Timer(SECONDS, client.close)
         timer.daemon = True
         timer.start()
+        _unlogged.threads.add(threading.get_ident())
         try:
             yield client
         finally:
+            _unlogged.threads.discard(threading.get_ident())
             timer.cancel()
 
 

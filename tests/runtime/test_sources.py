@@ -2,6 +2,7 @@
 
 import json
 
+import httpx2
 import pytest
 
 from mstar_runtime.chat import Message, Request
@@ -84,6 +85,7 @@ def test_other_texts_stay_as_they_are(wiki):
         (200, {"error": {"code": "cirrussearch-query-too-long"}}, Rejected),
         (200, ["x" * fetching.MAX_BYTES], Rejected),
         (400, [], Rejected),
+        (431, [], Rejected),
         (404, [], Unavailable),
         (503, [], Transient),
     ],
@@ -119,3 +121,11 @@ def test_a_redirect_to_another_server_is_not_followed(wiki):
         with pytest.raises(Unavailable, match="never follows"):
             texts(wiki)
         assert other.paths == []
+
+
+def test_an_applications_log_gets_its_own_requests_and_no_lookup(wiki, caplog):
+    caplog.set_level("DEBUG")
+    ask(wiki.address + "&key=hushhush")
+    httpx2.get(wiki.root + "/hers")
+    assert "hushhush" not in caplog.text
+    assert "/hers" in caplog.text
