@@ -38,7 +38,7 @@ class _Call:
     samples: Samples
     asked: int = 0
     looks_up: bool = False
-    served_seconds: float = 0  # that the host took to embed and rerank for it
+    served_seconds: float = 0  # that the host took to embed, rerank and look things up for it
     pending: Future[Served] | None = None
     keys: list[str] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
@@ -244,6 +244,7 @@ class Sandbox:
         except RequestFault as fault:
             call.refusals.append(Refusal(fault.kind, str(fault), own_prompt=True))
             return {"do": "resume", "refusal": str(fault), "over_budget": False}
+        call.served_seconds += served.seconds
         if served.key or not call.looks_up:  # a lookup that was never sent has none
             call.keys.append(served.key)
         return {"do": "resume", "value": served.value}

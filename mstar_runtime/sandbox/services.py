@@ -23,6 +23,7 @@ _ROLES = ("system", "user", "assistant")
 class Served:
     value: Any  # JSON, for the guest
     key: str = ""  # of the stored reply, for the trace
+    seconds: float = 0  # that a source took, whenever it was asked. A model's are counted with its calls.
 
 
 class Service(Protocol):
@@ -140,7 +141,7 @@ class Lookup:
 
     def _serve(self, source: str, query: str) -> Served:
         reply = self.sources and self.sources.lookup(source, query)
-        return Served(json.loads(reply.text), reply.key) if reply else Served(None)
+        return Served(json.loads(reply.text), reply.key, reply.usage.seconds) if reply else Served(None)
 
 
 def _cosine(one: list[float], other: list[float]) -> float:

@@ -1,5 +1,6 @@
 """A served memory's sources, and how long a recall may use what they said."""
 
+import hashlib
 import logging
 import os
 import time
@@ -28,10 +29,12 @@ class Lookups:
         # The address is no part of a key, so a journal still rebuilds after a source has moved.
         self._sources = [(Fetcher(name, f"source {name}", url), Throttle(CONCURRENCY)) for name, url in named.items()]
         self._patience, self._age = patience, _max_age()
+        self._addresses = sorted(named.items())
 
     def period(self) -> int:
-        """The start of the present one. What was fetched since then is young enough."""
-        return int(time.time()) // self._age * self._age if self._age else time.time_ns()
+        """A number for the present one. It ends when its results are too old, and when a source moves."""
+        start = int(time.time()) // self._age * self._age if self._age else time.time_ns()
+        return int(hashlib.sha256(repr([start, self._addresses]).encode()).hexdigest()[:13], 16)
 
     def behind(self, store: CallStore, period: Callable[[], int]) -> Granted:
         doors = {each.name: Door(each, store, throttle, self._patience) for each, throttle in self._sources}

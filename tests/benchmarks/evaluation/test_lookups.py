@@ -1,6 +1,8 @@
 """Scoring programs that look things up, on a task whose answers are only in the source."""
 
 from dataclasses import replace
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,6 +10,8 @@ from benchmarks.data import sampling
 from benchmarks.evaluation import rehearsals
 from benchmarks.evaluation.benches import bench_for
 from benchmarks.models import Dataset
+from mstar_runtime.sandbox.stopwatch import Stopwatch
+from mstar_runtime.sources import fetching
 from programs import catalogue
 from programs.trial import vet
 from providers import sources
@@ -109,3 +113,13 @@ def test_forgetting_reaches_stored_lookups(world, cast, server, tmp_path):
         memory.forget("house0", episode="secret")
         append(world, tmp_path / "memory.db")
     assert "zanzibarsafe" not in repr(list(StoredReply.objects.values()))
+
+
+def test_a_reads_time_holds_its_lookup_even_where_that_is_replayed(world, cast, monkeypatch):
+    monkeypatch.setattr(Stopwatch, "seconds", 0.0)
+    monkeypatch.setattr(fetching, "time", SimpleNamespace(monotonic=count(step=3).__next__))
+    dataset = world.dataset(rows(1, 4))
+    source = LOOKING.replace("query.text))", '"one query"))')
+    evaluation = world.evaluate(source, dataset, cast=cast)
+    took = StoredReply.objects.get(stage="lookup").usage["seconds"]
+    assert evaluation.whole_read["seconds"] - evaluation.read_cost["seconds"] == pytest.approx(took)

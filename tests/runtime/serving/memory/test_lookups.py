@@ -66,3 +66,14 @@ def test_a_recall_is_degraded_while_its_source_fails(serve, wiki):
     wiki.status = 403
     with serve(LOOKING) as memory:
         assert "The source wiki answered with the status 403" in memory.recall("Where?").degraded
+
+
+@pytest.mark.parametrize("source", [LOOKING, STATEFUL], ids=["plain", "stateful"])
+def test_a_recall_uses_no_result_from_a_sources_earlier_address(serve, clock, wiki, store, monkeypatch, source):
+    with serve(source) as memory:
+        memory.recall("Where?")
+    without_checkpoints(store)
+    monkeypatch.setenv("MSTAR_SOURCES", json.dumps({"wiki": wiki.root + "/other?q={query}"}))
+    with serve(source) as memory:
+        assert memory.recall("Where?").text == "Result 2"
+    assert wiki.paths == ["/search?q=Where%3F", "/other?q=Where%3F"]
