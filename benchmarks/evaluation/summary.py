@@ -56,8 +56,8 @@ def with_outside(summary: Summary, memory: OutsideMemory) -> Summary:
     """An outside memory's own time and calls, added to the agent's."""
 
     def plus(kind: str, spend: Spend) -> dict[str, float]:
-        added = {name: summary[kind][name] + value for name, value in vars(spend).items()}
-        computing = {"machine_seconds": spend.seconds} if memory.computes else {}
+        added = {name: summary[kind][name] + value for name, value in vars(spend).items() if name in summary[kind]}
+        computing = {"machine_seconds": spend.seconds - spend.remote_seconds} if memory.computes else {}
         return {**summary[kind], **added, **computing, "unmetered": int(not memory.metered)}
 
     spends = {"write": memory.writing, "read": memory.recalling, "recall": memory.recalling}

@@ -44,4 +44,7 @@ class DatasetHost(Host):
             raise Interrupted("The work was paused.")
 
     def _key(self, name: str) -> str:
-        return hashlib.sha256(f"{STAGE} {self._bench.dataset_id} {self._program.kind} {name}".encode()).hexdigest()
+        """Another `version` builds afresh, as it must once a base model has changed under its name."""
+        version = self._program.options.get("version", "")
+        parts = [STAGE, str(self._bench.dataset_id), self._program.kind, name, *filter(None, [version])]
+        return hashlib.sha256(" ".join(parts).encode()).hexdigest()

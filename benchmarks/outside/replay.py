@@ -18,6 +18,7 @@ from mstar_runtime.chat import Message, Reply, Request, Usage
 from mstar_runtime.contract import CEILING, Episode, Outcome, Refusal
 from mstar_runtime.errors import Unavailable
 from mstar_runtime.memory import Earlier, MemorySystem, Models, Recall, Written
+from mstar_runtime.sources import granted
 from mstar_runtime.text import clean
 from programs.models import Program
 from providers.billing.ledger import Charge
@@ -36,6 +37,7 @@ class Spend:
     tokens: int = 0
     cost: float = 0
     unpriced: int = 0
+    remote_seconds: float = 0  # those of `seconds` that a model or a source took
 
     def __add__(self, other: "Spend") -> "Spend":
         return Spend(*(ours + theirs for ours, theirs in zip(astuple(self), astuple(other), strict=True)))
@@ -132,7 +134,7 @@ class OutsideMemory:
             started = time.monotonic()
             outcome = work(system)
             own = outcome.seconds or time.monotonic() - started - self._waited  # it may have timed itself
-            return outcome, sum([*self._calls, *_agents_calls(outcome)], Spend(own))
+            return outcome, sum([*self._calls, *_other_calls(outcome)], Spend(own))
 
         try:
             outcome, spend = self._opened().use(timed)
@@ -167,14 +169,21 @@ class OutsideMemory:
             StoredReply.objects.bulk_create([row], ignore_conflicts=True)
 
 
-def _agents_calls(outcome: Outcome) -> list[Spend]:
-    """Those that filled an item or a query for a program inside the memory. They do not go through `complete`."""
+def _other_calls(outcome: Outcome) -> list[Spend]:
+    """Of a program inside the memory, those that do not go through `complete`: its items, queries and lookups.
+
+    A lookup is no model call, and the program's own time already holds it.
+    """
     replies = StoredReply.objects.filter(key__in=outcome.calls).exclude(stage="toolkit")
-    return [_spend_of(Usage(**usage)) for usage in replies.values_list("usage", flat=True)]
+    return [
+        Spend(remote_seconds=usage["seconds"]) if stage == granted.STAGE else _spend_of(Usage(**usage))
+        for stage, usage in replies.values_list("stage", "usage")
+    ]
 
 
 def _spend_of(usage: Usage) -> Spend:
-    return Spend(usage.seconds, 1, usage.input_tokens + usage.output_tokens, usage.cost or 0, usage.cost is None)
+    tokens = usage.input_tokens + usage.output_tokens
+    return Spend(usage.seconds, 1, tokens, usage.cost or 0, usage.cost is None, usage.seconds)
 
 
 def _digest(*parts: object) -> str:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -23,11 +24,13 @@ from evolution.models import Comparison
 from evolution.reporting import reports
 from mstar_runtime.contract import Episode
 from mstar_site.operations.pruning import prune
+from providers import sources
 from providers.models import StoredReply
 from teams.errors import Refused
 from tests.installation import ROOT
 from tests.needs import need_lora
 from tests.scripted.models import LEAN, NOTES, rows
+from tests.scripted.source import LOOKING
 from workers import jobs
 from workers.models import Lane
 
@@ -183,12 +186,48 @@ def installed(monkeypatch):
     monkeypatch.setattr(kind, "PACKAGES", ("django",))
 
 
+@pytest.fixture
+def untrained(installed, monkeypatch):
+    """A network that needs no torch."""
+    loaded = SimpleNamespace(train=lambda course, on_step: b"weights", generate=lambda adapter, cue: KETTLE)
+    module = SimpleNamespace(loaded=lambda name: loaded)
+    monkeypatch.setattr("benchmarks.outside.kinds.lora.memory.network", lambda: module)
+
+
+def test_another_version_trains_afresh(world, untrained):
+    dataset = world.dataset(RECORDS)
+    for name in ("lora", "lora:version=2"):
+        evaluate(world, name, dataset)
+    assert adapters().count() == 2
+
+
+@pytest.mark.parametrize(
+    ("source", "stage", "cost"),
+    [(NOTES, "extract", "write_cost"), (LOOKING, "lookup", "read_cost")],
+    ids=["model", "source"],
+)
+def test_joined_its_machine_time_holds_no_wait(world, wiki, untrained, monkeypatch, source, stage, cost):
+    monkeypatch.setattr(kind, "builtin_sources", lambda: {"other": source})
+    cast = replace(world.cast, sources=(sources.add(world.team, "wiki", wiki.address, world.owner),))
+    world.evaluate(source, dataset := world.dataset(RECORDS), cast=cast)
+    reply = StoredReply.objects.get(stage=stage)
+    StoredReply.objects.filter(pk=reply.pk).update(usage=reply.usage | {"seconds": 1_000})
+    joined = getattr(world.evaluate(references.find(world.team, "lora:with=other"), dataset, cast=cast), cost)
+    assert joined["seconds"] - joined["machine_seconds"] == pytest.approx(1_000, rel=0.1)
+    assert joined["calls"] == 1  # the extraction, or the answer
+
+
 def test_forms_offer_it_alone_and_joined(world, installed):
     assert {"lora", "lora:with=hybrid-search"} <= {each.name for each in references.shelf(world.team)}
 
 
 @pytest.mark.parametrize(
-    ("name", "words"), [("lora:with=nothing", "with must be one of"), ("lora:model=../models", "OWNER/NAME")]
+    ("name", "words"),
+    [
+        ("lora:with=nothing", "with must be one of"),
+        ("lora:model=../models", "OWNER/NAME"),
+        ("lora:with=memorybank", "changes as it is read"),
+    ],
 )
 def test_a_bad_option_is_named(world, installed, name, words):
     assert words in evaluate(world, name).error

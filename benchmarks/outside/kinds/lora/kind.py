@@ -13,6 +13,7 @@ from benchmarks.outside.kinds.lora.memory import LoraMemory, network
 from mstar_runtime.memory import MemorySystem, Models, ProgramMemory
 from programs import needs
 from programs.catalogue import builtin_sources
+from programs.stages import constant
 
 PACKAGES = ("torch", "transformers", "peft")
 METHOD = "1"  # another one trains afresh. Change it with the lessons, the prompt or the adapter's shape.
@@ -50,6 +51,8 @@ class Lora(MemoryKind):
             )
         if options["with"] and not self.source(options):
             return f"with must be one of {', '.join(builtin_sources())}, not {options['with']!r}."
+        if constant(self.source(options), "STATEFUL_READ"):  # a stored recall would never reach it
+            return f"{options['with']} changes as it is read, so it cannot be joined. Choose another program for with."
         return needs.unmet_need(self.source(options), builtin_reader=builtin_reader)
 
     def check(self, options: Mapping[str, Option]) -> None:
