@@ -9,6 +9,7 @@ from tests.scripted.base_model import save_base_model
 from tests.scripted.models import ScriptedModels
 from tests.scripted.server import ScriptedServer
 
+STAND_FOR_THE_REST = ("test_whole_runs.py", "test_repeating.py", "test_seal.py", "test_interruptions.py")
 collect_ignore = [] if os.environ.get("MSTAR_TEST_OLLAMA") else ["site/management/test_ollama.py"]
 
 
@@ -32,9 +33,13 @@ def pytest_collection_modifyitems(items):
 
 
 def spends_its_time_elsewhere(item):
-    """Of the journeys in a browser, those with live reloads go through Redis."""
+    """Of the journeys in a browser, those with live reloads go through Redis.
+
+    Searches and commands differ little in their queries, so a few files stand for the rest.
+    """
     return (
         item.get_closest_marker("models")
+        or (item.path.parent.name in ("search", "management") and item.path.name not in STAND_FOR_THE_REST)
         or {"games", "samples"} & set(item.fixturenames)
         or item.path.name in ("test_installing.py", "test_manual.py", "test_export.py")
         or ("visit" in item.fixturenames and "reload" not in item.name)

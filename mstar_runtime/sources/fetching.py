@@ -111,7 +111,7 @@ def _client() -> Iterator["httpx2.Client"]:
     """It is closed when the time is up, since the library's own time-out starts again with every byte."""
     import httpx2
 
-    with httpx2.Client(headers=_HEADERS, timeout=SECONDS, verify=_certificates(), follow_redirects=False) as client:
+    with httpx2.Client(headers=_HEADERS, timeout=SECONDS, verify=certificates(), follow_redirects=False) as client:
         timer = threading.Timer(SECONDS, client.close)
         timer.daemon = True
         timer.start()
@@ -124,7 +124,7 @@ def _client() -> Iterator["httpx2.Client"]:
 
 
 @cache
-def _certificates() -> ssl.SSLContext:
+def certificates() -> ssl.SSLContext:
     import httpx2
 
     return httpx2.create_ssl_context()

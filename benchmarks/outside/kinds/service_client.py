@@ -15,6 +15,7 @@ from mstar_runtime.calls.backoff import Backoff
 from mstar_runtime.calls.throttle import Throttle
 from mstar_runtime.endpoint.redaction import redact
 from mstar_runtime.errors import Transient, Unavailable, Unreachable
+from mstar_runtime.sources.fetching import certificates
 from mstar_runtime.text import clean, one_line, shorten
 
 MAX_REPLY_BYTES = 4_000_000
@@ -39,6 +40,7 @@ class Client:
             headers=headers | ({"Authorization": f"Bearer {token}"} if token else {}),
             timeout=httpx2.Timeout(timeout, connect=min(CONNECT_TIMEOUT, timeout)),
             follow_redirects=False,
+            verify=certificates(),
         )
         self._throttle = Throttle(1)
         self._reached = False  # it may have stored something
