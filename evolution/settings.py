@@ -9,6 +9,7 @@ from teams.errors import Refused
 
 SEEDS = ("vector-search", "llm-summarizer", "experience-learner")  # the paper's
 STRONG_SEED = "hybrid-search"
+LOOKUP_SEED = "lookup-search"  # for a run that is granted a source
 BUDGETS = ("read_calls", "write_calls", "read_tokens")
 # The search as the paper has it. A run that was stored without these settings goes on in this way too.
 _PLAIN: dict[str, Any] = {"rehearsals": False, "tool_steps": 0, "merging": False, "wide_brief": False}

@@ -13,7 +13,7 @@ from benchmarks.outside import probing, references, services
 from evolution.models import Candidate, Run
 from evolution.search import cases, estimates, timeline
 from evolution.search.conductor import conduct
-from evolution.settings import SEEDS, STRONG_SEED, Settings
+from evolution.settings import LOOKUP_SEED, SEEDS, STRONG_SEED, Settings
 from mstar_runtime.text import clean
 from programs import catalogue
 from programs.models import Program
@@ -66,7 +66,8 @@ class RunPlan:
             return DEFAULT_SEEDS[self.settings.kind]
         if self.settings.paper:
             return SEEDS
-        return (STRONG_SEED, SEEDS[0]) if self.cast.agent.builtin else DEFAULT_SEEDS["evolution"]  # it extracts poorly
+        usual = (STRONG_SEED, SEEDS[0]) if self.cast.agent.builtin else DEFAULT_SEEDS["evolution"]  # it extracts poorly
+        return (*usual, LOOKUP_SEED) if self.cast.sources else usual
 
     def whole_settings(self) -> Settings:
         """A gain over the strong seed is shown beside plain vector search too."""

@@ -4,6 +4,7 @@ import pytest
 
 from evolution.reporting import reports
 from evolution.settings import Settings
+from providers import sources
 from providers.choices import Cast, builtin_reader
 from tests.scripted.models import LEAN, rows
 
@@ -21,6 +22,15 @@ def test_the_usual_seeds(world, preset, reader, first, references):
     plan = replace(plan, seeds=())
     assert plan.usable_seeds()[0].name == first
     assert plan.whole_settings().references == references
+
+
+@pytest.mark.parametrize(
+    ("preset", "granted", "looks_up"), [("quick", True, True), ("quick", False, False), ("paper", True, False)]
+)
+def test_a_granted_source_adds_a_seed_that_uses_it(world, wiki, preset, granted, looks_up):
+    source = sources.add(world.team, "wiki", wiki.address, world.owner)
+    plan = world.plan(preset=preset, cast=replace(world.cast, sources=(source,) if granted else ()))
+    assert ("lookup-search" in [seed.name for seed in replace(plan, seeds=()).usable_seeds()]) == looks_up
 
 
 def test_the_verdict_shows_a_known_design_for_scale(world):
