@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, quote
@@ -48,6 +49,10 @@ def _check(settings: EndpointSettings) -> None:
 def _send(settings: EndpointSettings, path: str, body: dict[str, Any] | None) -> "httpx2.Response | ModelError":
     import httpx2
     import openai
+
+    # The SDK looks for httpx in sys.modules, and fails on it while another thread, such as Mem0's, is importing it.
+    with suppress(ModuleNotFoundError):
+        import httpx  # noqa: F401
 
     try:
         with _creating:
