@@ -67,7 +67,12 @@ class ComparisonPlan:
         return [references.on_equal_terms(program, self.programs) for program in self.programs]
 
     def warnings(self) -> list[str]:
-        return listing.warnings(replace(self.cast, reflector=None).paid)
+        left_out = [
+            f"{program} will not be measured: {need}"
+            for program in self.entrants()
+            if program.kind and (need := references.unmet_need(program, builtin_reader=self.cast.agent.builtin))
+        ]
+        return [*listing.warnings(replace(self.cast, reflector=None).paid), *left_out]
 
 
 @transaction.atomic

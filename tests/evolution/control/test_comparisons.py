@@ -1,4 +1,5 @@
 from benchmarks.models import Dataset
+from evolution.control import comparisons, runs
 from programs import catalogue
 from tests.scripted.models import rows
 
@@ -19,3 +20,11 @@ def test_a_comparison_ranks_shows_transfer_and_seeds_a_run(world):
     assert board[1].behind.sign == -1
     assert Dataset.objects.first().openings.count() == 0
     assert sorted(seed.pk for seed in client.get(evolve).context["seeds"]) == sorted(programs)
+
+
+def test_a_missing_extra_is_named_before_anything_is_spent(world, monkeypatch):
+    monkeypatch.setattr("benchmarks.outside.kinds.lora.kind.Lora.unmet_need", lambda *_, **__: "It is an extra.")
+    plan = comparisons.ComparisonPlan(
+        [runs.find_memory(world.team, "lora"), world.program()], [world.dataset()], world.cast, "static", None
+    )
+    assert plan.warnings() == ["lora will not be measured: It is an extra."]
