@@ -2,6 +2,7 @@
 
 from evolution.control.runs import RunPlan
 from evolution.search.estimates import Estimate
+from mstar_runtime.text import counted
 from providers.billing.ledger import dollars
 from providers.models import Account, Tally
 
@@ -26,7 +27,7 @@ def spend(account: Tally) -> str:
 
 
 def calls_and_cost(account: Account) -> str:
-    return f"{account.calls:,} calls sent, {account.replays:,} replayed. Cost: {spend(account)}."
+    return f"{counted(account.calls, 'call')} sent, {account.replays:,} replayed. Cost: {spend(account)}."
 
 
 def estimate_lines(estimate: Estimate) -> list[tuple[str, str]]:

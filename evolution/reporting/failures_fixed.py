@@ -53,7 +53,7 @@ def sentences(test: FinalTest) -> list[str]:
         failures, asked = counted(found.cases, "reported failure"), found.cases - found.not_asked
         return [
             f"The baseline stays the best program, so nothing is fixed of the {failures}.",
-            f"Here it was asked {asked}, and passes {found.baseline_passes}.",
+            f"It passes {found.baseline_passes} of the {asked} that this run asked it.",
         ]
     sealed = f"It fixes {found.sealed_fixed} of the {found.sealed_asked} that the search never saw."
     opened = f"It fixes {found.open_fixed} of the {found.open_asked} that the search could see, and may have fitted."
