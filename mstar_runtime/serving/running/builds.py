@@ -19,8 +19,9 @@ def check(program: Program, extractor: Extractor) -> None:
         adopt(program)
     else:
         logger.warning(
-            "This store was built for another program or embedder. Each scope will be rebuilt inside its first read, "
-            "which may call the model for every episode. Run `upgrade` first, which can also estimate the calls."
+            "This store was built for another program or embedder, or with other sources. Each scope will be rebuilt "
+            "inside its first read, which may call the model for every episode. "
+            "Run `upgrade` first, which can also estimate the calls."
         )
 
 
