@@ -93,7 +93,7 @@ def search(seed: int, kind: str) -> list[Counter]:
     for call in server.calls:
         if "# Your reply" in call.text:
             generations += [Counter()] * ("# Your attempt" not in call.text)
-        else:
+        elif call.route not in ("models", "embeddings"):
             stage = "answer" if "<memory>" in call.text else "query" if "<request>" in call.text else "extract"
             generations[-1][purpose[re.findall(r"Episode \d+ \d+|Case \d+ \d+\?", call.text)[-1]], stage] += 1
     return generations
