@@ -10,13 +10,14 @@ from tests.scripted.models import ScriptedModels
 from tests.scripted.server import ScriptedServer
 
 STAND_FOR_THE_REST = ("test_whole_runs.py", "test_repeating.py", "test_seal.py", "test_interruptions.py")
+SEARCH_ELSEWHERE = ("access", "approving", "baseline", "ending", "every_form", "grid", "no_surprises", "verdict")
 collect_ignore = [] if os.environ.get("MSTAR_TEST_OLLAMA") else ["site/management/test_ollama.py"]
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "models: needs the built-in models, which CI downloads")
     config.addinivalue_line(
-        "markers", "servers: starts servers, browsers or Mstar's own processes, so a bare machine skips it"
+        "markers", "servers: starts a browser or processes, or works long against a server; skipped on a bare machine"
     )
     config.addinivalue_line(
         "markers", "database: is run again on PostgreSQL and Redis; set for each test that has a team"
@@ -26,10 +27,16 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "visit" in item.fixturenames or ("site" in item.fixturenames and item.path.parent.name == "management"):
+        if {"visit", "site"} & set(item.fixturenames) or searches_at_length(item):
             item.add_marker("servers")
         if {"world", "site"} & set(item.fixturenames) and not spends_its_time_elsewhere(item):
             item.add_marker("database")
+
+
+def searches_at_length(item):
+    """These run whole searches against the scripted server, for minutes in all. One file stands for them."""
+    searches = item.path.parent.name == "search" or item.path.stem.removeprefix("test_") in SEARCH_ELSEWHERE
+    return searches and "world" in item.fixturenames and item.path.name != "test_whole_runs.py"
 
 
 def spends_its_time_elsewhere(item):
@@ -48,7 +55,7 @@ def spends_its_time_elsewhere(item):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("servers") and not (os.environ.get("CI") or os.environ.get("MSTAR_TEST_SERVERS")):
-        pytest.skip("it starts servers, browsers or Mstar's own processes; set MSTAR_TEST_SERVERS=1")
+        pytest.skip("it starts a browser or processes, or works long against a server; set MSTAR_TEST_SERVERS=1")
     if item.get_closest_marker("models") and not os.environ.get("CI"):
         from mstar_runtime.local.downloads import model_states
 

@@ -2,6 +2,8 @@ import gzip
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.installation import ROOT, Installation
 
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -32,6 +34,7 @@ def test_a_database_of_release_1_opens_is_copied_before_an_upgrade_and_a_newer_o
         assert "newer Mstar" in site.run("token", status=1)["error"]
 
 
+@pytest.mark.servers
 def test_a_new_database_has_the_schema_that_the_migrations_make(tmp_path, server):
     def schema(name, *command):
         with Installation(tmp_path / name, server, team_server=False) as site:
