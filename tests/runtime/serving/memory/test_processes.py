@@ -54,6 +54,11 @@ def quoting(prompt):
     return json.dumps(reply)
 
 
+def unnumbered(held):
+    kept = [index for index, column in enumerate(held.columns) if column not in ("id", "key")]
+    return held.name, held.total, [[row[index] for index in kept] for row in held.rows]
+
+
 @pytest.mark.parametrize(
     ("name", "store"),
     [
@@ -82,7 +87,7 @@ def test_every_built_in_program_survives_kills_from_a_checkpoint(name, opened, s
         """`delete` leaves gaps in a program's own numbering, and a replay leaves none."""
         if "def delete(" not in source:
             return states
-        return [(context, [(each.name, each.total) for each in held]) for context, held in states]
+        return [(context, [unnumbered(each) for each in held if each.name != "next_key"]) for context, held in states]
 
     checkpoint()
     watcher = opened(source)
