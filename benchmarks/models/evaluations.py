@@ -103,6 +103,14 @@ class Evaluation(Owned):
         return reverse("evaluation", args=[self.pk])
 
     @property
+    def new_run_query(self) -> dict[str, int | list[int]]:
+        """Fills the form for a new run with the models, system prompt and sources of this score."""
+        bench = self.bench
+        given = {role: getattr(bench, f"{role}_id") for role in ("agent", "judge", "embedder", "answerer")}
+        given |= {"prompt_of": self.pk if bench.system_prompt else None, "source": bench.source_ids}
+        return {name: value for name, value in given.items() if value}
+
+    @property
     def marks(self) -> Marks:
         return {case: Mark(scope, value) for case, scope, value in self.values}
 

@@ -1,5 +1,4 @@
 from typing import Any
-from urllib.parse import urlencode
 
 from django.db import transaction
 from django.db.models import Count, F, Q
@@ -152,15 +151,10 @@ def _plot(board: Board) -> charts.Chart | None:
 
 def _evolve_link(dataset: Dataset, board: Board) -> str:
     top = [standing.evaluation for standing in board if standing.evaluation.scored][:3]
-    models = [
-        (role, pk)
-        for role in ("agent", "judge", "embedder", "answerer")
-        if top and (pk := getattr(top[0].bench, f"{role}_id"))
-    ]
-    models += [("prompt_of", each.pk) for each in top[:1] if each.bench.system_prompt]
-    models += [("source", pk) for each in top[:1] for pk in each.bench.source_ids]
-    query = [("dataset", f"{dataset.name}@{dataset.version}"), *models, *(("seed", each.program_id) for each in top)]
-    return f"{reverse('new-run')}?{urlencode(query)}" if top else ""
+    if not top:
+        return ""
+    query = {"dataset": f"{dataset.name}@{dataset.version}", **top[0].new_run_query}
+    return reverse("new-run", query=query | {"seed": [each.program_id for each in top]})
 
 
 def _matrix(boards: dict[Dataset, Board]) -> list[tuple[Program, list[Any]]]:

@@ -22,9 +22,7 @@ class Again:
         query: dict[str, Any] = {"seed": self.version.program_id, "baseline": str(self.version)}
         query |= {"dataset": f"{self.dataset.name}@{self.dataset.version}", "team": self.dataset.team_id}
         if self.scored:
-            bench, roles = self.scored.bench, ("agent", "judge", "embedder", "answerer")
-            query |= {role: pk for role in roles if (pk := getattr(bench, f"{role}_id"))}
-            query |= {"prompt_of": self.scored.pk} if bench.system_prompt else {}
+            query |= self.scored.new_run_query
         return reverse("new-run", query=query)
 
 

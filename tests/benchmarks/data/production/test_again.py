@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks.data.production import again
 from programs import publishing
+from providers import sources
 from tests.scripted.models import rows
 
 PROMPT = "You are the shop's assistant.\n{memory}"
@@ -18,3 +19,11 @@ def test_the_form_has_her_endpoint_and_her_system_prompt(world, page):
     form = world.client().get(offer.url).context["form"]
     assert form["answerer"].value() == str(world.reflector.pk)
     assert form["system_prompt"].value() == PROMPT
+
+
+def test_the_form_grants_the_sources_that_it_was_scored_with(world, wiki):
+    program, source = world.program(), sources.add(world.team, "wiki", wiki.address, world.owner)
+    world.evaluate(program, world.dataset(rows(1, 2)), cast=replace(world.cast, sources=(source,)))
+    publishing.publish(program, "support", world.owner)
+    form = world.client().get(again.for_program(program).url).context["form"]
+    assert form["sources"].value() == [str(source.pk)]
