@@ -1,5 +1,6 @@
 """Prompts and other texts with $blanks, kept as readable files."""
 
+import re
 from functools import cache
 from pathlib import Path
 from string import Template
@@ -8,3 +9,9 @@ from string import Template
 @cache
 def template_in(folder: Path, name: str) -> Template:
     return Template((folder / f"{name}.txt").read_text(encoding="utf-8"))
+
+
+def escape_tags(text: str, *tags: str) -> str:
+    """Return text that can neither open nor close a prompt's blocks of these names. Other markup stays as it is."""
+    names = "|".join(map(re.escape, tags))
+    return re.sub(rf"<(?=(?:\s*/\s*)?(?:{names})\b)", "&lt;", text, flags=re.IGNORECASE)
