@@ -5,15 +5,15 @@ import random
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import NormalDist, fmean
+from statistics import NormalDist, fmean, pvariance
 from typing import Any, NamedTuple
 
 RESAMPLES = 2_000
 SCOPES_TO_RESAMPLE = 10
 SMALLEST_STRATUM = 5
+Z = NormalDist().inv_cdf(0.975)
 FEWEST_DIFFERENCES = 6  # five cases can all fall one way by chance more often than 1 time in 40
-# Of paired differences: a little above what perf/verdict.py measures, to allow for 0-or-1 scorers.
-TYPICAL_SPREAD = 0.40
+BROKEN_SHARE = 0.05  # of the cases, that a good patch turns from right to wrong
 
 
 class Mark(NamedTuple):
@@ -41,8 +41,9 @@ class Interval:
 
 
 def score_of(marks: Marks, rng: random.Random) -> Interval:
-    """A rubric's marks can be negative, and only their mean is clipped."""
+    """Return the mean score and its interval. A rubric's marks can be negative, and only their mean is clipped."""
     found = _bootstrap([marks[case] for case in sorted(marks)], rng)
+    found = _allow_for_unseen(found, worst=0.0, variance=pvariance([mark.value for mark in marks.values()]))
     mean, low, high = (min(1.0, max(0.0, value)) for value in (found.mean, found.low, found.high))
     return replace(found, mean=mean, low=low, high=high)
 
@@ -56,24 +57,57 @@ def gain(before: Marks, after: Marks, rng: random.Random) -> Interval | None:
     paired = differences(before, after)
     if not paired:
         return None
-    found = _bootstrap(paired, rng)
+    # Counting the variance here too would add to the bootstrap's caution, and prove fewer real gains.
+    found = _allow_for_unseen(_bootstrap(paired, rng), worst=-1.0, variance=0.0)
     if sum(mark.value != 0 for mark in paired) < FEWEST_DIFFERENCES:
         return replace(found, low=min(found.low, 0.0), high=max(found.high, 0.0))
     return found
 
 
 def detectable_gain(cases: int, scopes: int) -> float | None:
-    """The true gain that a final test on so many cases proves four times in five. None where it can prove none."""
+    """Return the true gain that so many right-or-wrong cases are likely to prove, or None if they can prove none.
+
+    It is worked out for a chance of 80%, and for a patch that breaks BROKEN_SHARE of the cases and helps scopes alike.
+    """
     if cases < FEWEST_DIFFERENCES:
         return None
     freedom = scopes - 1 if scopes >= SCOPES_TO_RESAMPLE else cases - 1
-    return min(1.0, (t_quantile(0.975, freedom) + t_quantile(0.8, freedom)) * TYPICAL_SPREAD / math.sqrt(cases))
+    errors = t_quantile(0.975, freedom) + t_quantile(0.8, freedom)
+    # The gain g must be so many standard errors, and a case's difference has the variance g + 2 * BROKEN_SHARE - g * g.
+    gain = _positive_root(cases / errors**2 + 1, -1, -2 * BROKEN_SHARE)
+    return min(1.0, max(gain, (FEWEST_DIFFERENCES + 1) / cases))
 
 
 def t_quantile(share: float, freedom: int) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(max(freedom, 1), share))
+
+
+def _allow_for_unseen(found: Interval, worst: float, variance: float) -> Interval:
+    """Widen the interval for outcomes that the sample happens to lack, which no resampling of it can show.
+
+    For right-or-wrong scores and their variance, the result covers Wilson's interval.
+    """
+    low = found.mean - _shift(found.mean - worst, variance, found.cases)
+    high = found.mean + _shift(1.0 - found.mean, variance, found.cases)
+    return replace(found, low=min(found.low, low), high=max(found.high, high))
+
+
+def _shift(distance: float, variance: float, cases: int) -> float:
+    """Return how far the true mean may lie toward an extreme that is `distance` from the sample's mean.
+
+    Mixing that extreme into the sample moves its mean by some shift, and makes its variance
+    (1 - shift / distance) * (variance + shift * distance). This solves for the shift that is Z standard errors.
+    """
+    if distance <= 0:
+        return 0.0
+    return _positive_root(cases / Z**2 + 1, variance / distance - distance, -variance)
+
+
+def _positive_root(a: float, b: float, c: float) -> float:
+    """Solve a * x * x + b * x + c = 0."""
+    return (math.sqrt(b**2 - 4 * a * c) - b) / (2 * a)
 
 
 def _bootstrap(marks: Sequence[Mark], rng: random.Random) -> Interval:

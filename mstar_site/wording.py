@@ -1,5 +1,6 @@
 """Figures in words, the same on pages and in commands."""
 
+from benchmarks.data import health
 from evolution.control.runs import RunPlan
 from evolution.search.estimates import Estimate
 from mstar_runtime.text import counted
@@ -47,13 +48,16 @@ def _cost_range(low: float | None, high: float | None) -> str:
 
 
 def power(plan: RunPlan) -> str:
-    gain = plan.smallest_gain()
+    """Say what gain the run's final test can be expected to prove."""
+    gain, sealed = plan.smallest_gain(), plan.sealed_cases
+    helpable = len(health.helpable_scopes(plan.dataset, sealed, lookups=bool(plan.cast.sources)))
+    part = f", of which a memory can help with {helpable}" if helpable < sealed else ""
     if gain is None:
-        return (
-            f"With {plan.sealed_cases} sealed and never open, there are too few cases for this run to prove any gain."
-        )
-    size = f"about {gain:.2f} or more"
-    return f"With {plan.sealed_cases} sealed cases, this run can prove a gain of {size}, four times in five."
+        return f"With {sealed} sealed and never open{part}, there are too few cases for this run to prove any gain."
+    return (
+        f"With {sealed} sealed cases{part}, this run is likely to prove a gain of about {gain:.2f} or more on them. "
+        "It takes a larger gain if the new program also breaks many answers, or helps only some scopes."
+    )
 
 
 def estimate_text(estimate: Estimate) -> str:

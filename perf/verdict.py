@@ -21,7 +21,7 @@ from benchmarks import claims  # noqa: E402
 from benchmarks.claims import Scores  # noqa: E402
 from benchmarks.statistics import detectable_gain  # noqa: E402
 from evolution.policies.racing import challenges  # noqa: E402
-from perf.simulation import MANY, Program, ReleasedSearch, Search, Setting, World  # noqa: E402
+from perf.simulation import MANY, WORTH, Program, ReleasedSearch, Search, Setting, World  # noqa: E402
 
 LEVELS = {
     "preset": ("quick", "default"),
@@ -96,11 +96,12 @@ def verdicts(setting: Setting, seed: list[int]) -> Figures:
 
 
 def power(setting: Setting, seed: list[int]) -> Figures:
-    """How often a gain is proven that has the size which the form names."""
+    """How often a gain is proven that has the size which the form names, where each case is right or wrong."""
     world = World(setting, seed)
+    world.worth[:] = 1  # so the effects that patches are given must be scaled by WORTH
     baseline = world.seed_program()
-    here = world.patch(baseline, detectable_gain(len(world.own_test), setting.scopes), exactly_here=True)
-    anywhere = world.patch(baseline, detectable_gain(len(world.wide_test), MANY))
+    here = world.patch(baseline, WORTH * detectable_gain(len(world.own_test), setting.scopes), exactly_here=True)
+    anywhere = world.patch(baseline, WORTH * detectable_gain(len(world.wide_test), MANY))
     yield "found here", proven(world, baseline, here, world.own_test)
     yield "found new", proven(world, baseline, anywhere, world.wide_test)
 

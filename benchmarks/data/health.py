@@ -1,12 +1,14 @@
 """What is wrong with a dataset, before anything is spent on it."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
-from django.db.models import Count
+from django.db.models import Count, Min, Q, QuerySet
 
-from benchmarks.data import exposure, language
-from benchmarks.models import Dataset, Episode
+from benchmarks.data import exposure, language, sampling
+from benchmarks.models import Case, Dataset, Episode
+from benchmarks.scorers.declining import UNANSWERABLE, is_unanswerable
 from benchmarks.statistics import detectable_gain
 from mstar_runtime.text import counted
 
@@ -50,10 +52,40 @@ def without_episodes(dataset: Dataset) -> list[str]:
     return [] if dataset.episode_count or dataset.cases.filter(practice=True).exists() else [NO_EPISODES]
 
 
-def smallest_gain(dataset: Dataset, test_cases: int) -> float | None:
-    scopes = unseen_scopes(dataset)
-    cases = min(test_cases, len(scopes))
-    return detectable_gain(cases, min(cases, len(set(scopes))))
+def smallest_gain(dataset: Dataset, test_cases: int, *, lookups: bool = False) -> float | None:
+    """Return the gain that a final test is likely to prove, on its cases that a memory can help with."""
+    scopes = helpable_scopes(dataset, test_cases, lookups=lookups)
+    return detectable_gain(len(scopes), len(set(scopes)))
+
+
+def helpable_scopes(dataset: Dataset, test_cases: int, *, lookups: bool = False) -> list[str]:
+    """Return the scope of each case of a final test on which recalling more can gain something.
+
+    With `lookups`, a program can find an answer where there is no history.
+    """
+    seen, sealed = exposure.seen(dataset), sampling.shuffled(dataset, "test")
+    tested = set([pk for pk in sampling.dealt(sampling.by_scope(sealed)) if pk not in seen][:test_cases])
+    cases = dataset.cases.filter(sealed=True)
+    flagged = cases.filter(extra__has_key=UNANSWERABLE).select_related("scope")
+    tested -= {case.pk for case in flagged if is_unanswerable(case.record)}
+    if not lookups:
+        tested -= _without_history(dataset, cases)
+    return [case.scope for case in sealed if case.id in tested]
+
+
+def _without_history(dataset: Dataset, cases: QuerySet[Case]) -> set[int]:
+    """Return the cases that are asked before their scope has any episode, or any practice to learn from."""
+    scopes = Episode.objects.filter(scope__datasets=dataset).values("scope")
+    starts = {row["scope"]: row for row in scopes.annotate(first=Min("time"), undated=Count("pk", Q(time=None)))}
+    practised = set(dataset.cases.filter(practice=True).values_list("scope", flat=True))
+
+    def has_history(scope: int, asked: datetime | None) -> bool:
+        if scope not in starts:
+            return False
+        return asked is None or starts[scope]["undated"] > 0 or starts[scope]["first"] < asked
+
+    rows = cases.values_list("pk", "scope", "time")
+    return {pk for pk, scope, asked in rows if scope not in practised and not has_history(scope, asked)}
 
 
 def unseen_scopes(dataset: Dataset) -> list[int]:
@@ -113,7 +145,9 @@ def _power(dataset: Dataset) -> Iterator[str]:
         yield "There are no cases, so nothing can be scored yet. Add some, or have a model draft them."
     elif (gain := smallest_gain(dataset, dataset.sealed_count)) is None or gain > USEFUL_GAIN:
         shown = "no gain" if gain is None else f"only a gain of about {gain:.2f} or more"
+        unseen, helpable = len(unseen_scopes(dataset)), len(helpable_scopes(dataset, dataset.sealed_count))
+        part = f", of which a memory can help with {helpable}" if helpable < unseen else ""
         yield (
-            f"Too few cases: with {len(unseen_scopes(dataset))} sealed and unseen, {shown} can be shown. "
-            "Some 400 cases in all would show a gain of 0.10."
+            f"Too few cases: with {unseen} sealed and unseen{part}, {shown} can be shown. "
+            "Some 500 cases in all would show a gain of 0.10."
         )
