@@ -3,17 +3,20 @@
 import json
 import logging
 import os
-import re
 import threading
+import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from datetime import datetime
-from importlib import import_module, metadata
+from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
 from django.conf import settings
 
 from benchmarks.outside.kinds.base import MemoryKind, Option, Place
+from benchmarks.outside.kinds.mem0_inputs import STOP_WORDS, messages_of
 from mstar_runtime.calls.structured import parse_object
 from mstar_runtime.chat import Message, Request
 from mstar_runtime.contract import Episode, Outcome, Refusal
@@ -23,7 +26,7 @@ from mstar_runtime.memory import Earlier, MemorySystem, Models, Recall, Written
 T = TypeVar("T")
 
 READING_ATTEMPTS = 2
-ADD_ONS = ("fastembed", "en_core_web_sm")  # Mem0 searches in another way where they are installed
+PACKAGES = ("mem0", "fastembed")
 _TEXT = {"type": "string"}
 _FACT = {"id": _TEXT, "text": _TEXT, "attributed_to": _TEXT, "linked_memory_ids": {"type": "array", "items": _TEXT}}
 _FACTS = {"type": "object", "properties": _FACT, "required": list(_FACT), "additionalProperties": False}
@@ -35,6 +38,7 @@ SCHEMA = {  # of the reply that Mem0's prompt asks for
     "additionalProperties": False,
 }
 _importing = threading.Lock()
+_episode_date = ContextVar[str | None]("episode_date", default=None)
 
 
 class Mem0(MemoryKind):
@@ -43,8 +47,7 @@ class Mem0(MemoryKind):
     metered = True
 
     def __init__(self) -> None:
-        self._installed = find_spec("mem0") is not None
-        self.version = "+".join([metadata.version("mem0ai"), *filter(find_spec, ADD_ONS)]) if self._installed else ""
+        self._installed = all(map(find_spec, PACKAGES))
         self.variants = ("", "infer=false") if self._installed else ()
 
     def open(self, place: Place, models: Models) -> MemorySystem:
@@ -55,7 +58,10 @@ class Mem0(MemoryKind):
 
     def unmet_need(self, options: Mapping[str, Option], *, builtin_reader: bool) -> str:
         if not self._installed:
-            return "The real Mem0 is an extra. Install it with `./run install-mem0`, or pip install 'mem0ai>=2.2,<3'."
+            return (
+                "The real Mem0 is an extra, with fastembed for its keyword search. "
+                "Install both with `./run install-mem0`, or pip install 'mem0ai>=2.2,<3' 'fastembed>=0.10,<1'."
+            )
         if builtin_reader and options["infer"]:
             return (
                 "Mem0 needs a chat model to extract facts, which the built-in reader cannot do. "
@@ -86,14 +92,16 @@ class Mem0Memory:
         return self._models.outcome_of(self._add, episode)
 
     def _add(self, episode: Episode) -> str:
-        """Mem0 takes no time with a message, so its extraction is told the date in words."""
         infer, date = self._place.options["infer"], f"{episode.time:%Y-%m-%d}" if episode.time else ""
-        turns = [_turn(line) for line in episode.text.splitlines() if line.strip()]
-        facts = {"date": date, "outcome": episode.outcome}
-        known = {name: value for name, value in facts.items() if value}
-        if infer and known:
-            turns.insert(0, _turn(f"({', '.join(f'{name}: {value}' for name, value in known.items())})"))
-        self._memory.add(turns, user_id=self._place.scope, metadata=known, infer=infer)
+        messages = messages_of(episode.text, labelled=not infer)  # without extraction, a message is the memory's text
+        if infer and episode.outcome:
+            messages.append({"role": "system", "content": f"Outcome: {episode.outcome}"})
+        known = {name: value for name, value in {"date": date, "outcome": episode.outcome}.items() if value}
+        token = _episode_date.set(date or "unknown")
+        try:
+            self._memory.add(messages, user_id=self._place.scope, metadata=known, infer=infer)
+        finally:
+            _episode_date.reset(token)
         return ""
 
     def _search(self, question: str) -> str:
@@ -158,10 +166,6 @@ def _facts_in(reply: str) -> str:
     return json.dumps({"memory": facts}) if usable else ""
 
 
-def _turn(line: str) -> dict[str, str]:
-    return {"role": "assistant" if re.match(r"assistant\b", line, re.IGNORECASE) else "user", "content": line}
-
-
 def _line(found: Mapping[str, Any]) -> str:
     known = found.get("metadata") or {}
     about = ", ".join(known[name] for name in ("date", "outcome") if name in known)
@@ -174,7 +178,24 @@ def _new_memory(dimensions: int) -> Any:
     store = {"provider": "qdrant", "config": {"path": ":memory:", "embedding_model_dims": dimensions}}
     config = {"llm": unused, "embedder": unused, "vector_store": store, "history_db_path": ":memory:"}
     with _importing:
-        return _package().Memory.from_config(config)
+        memory = _package().Memory.from_config(config)
+        memory.vector_store._bm25_encoder = memory.entity_store._bm25_encoder = _keyword_encoder()
+    return memory
+
+
+@cache
+def _keyword_encoder() -> Any:
+    """Build the BM25 encoder that Mem0 would, with stop words of our own, so that no download can fail unseen."""
+    folder = str(settings.MSTAR_HOME / "mem0")
+    return import_module("fastembed").SparseTextEmbedding(
+        "Qdrant/bm25", cache_dir=folder, specific_model_path=folder, stopwords=STOP_WORDS
+    )
+
+
+def _dated_prompt(**parts: object) -> str:
+    """Build Mem0's own extraction prompt as of the episode's date. Its `add` takes no date, and would say today."""
+    date, prompts = _episode_date.get(), import_module("mem0.configs.prompts")
+    return str(prompts.generate_additive_extraction_prompt(**parts, current_date=date, timestamp=date))
 
 
 def _package() -> Any:
@@ -183,7 +204,9 @@ def _package() -> Any:
     logging.getLogger("mem0").setLevel(
         logging.CRITICAL
     )  # it would log the failures that Mstar reports, with their text
+    warnings.filterwarnings("ignore", "Payload indexes have no effect in the local Qdrant")
     package = import_module("mem0")
+    vars(import_module("mem0.memory.main")).update(generate_additive_extraction_prompt=_dated_prompt)
     if not find_spec("en_core_web_sm"):  # or Mem0 would install this model with pip, in the middle of a step
         vars(import_module("mem0.utils.spacy_models")).update(_load_failed_full=True, _load_failed_lemma=True)
     return package

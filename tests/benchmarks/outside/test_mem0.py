@@ -1,12 +1,17 @@
 """The real Mem0, on scripted models."""
 
 import sys
+from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from benchmarks.outside import references
-from benchmarks.outside.kinds import mem0ai
+from benchmarks.outside.kinds.base import Place
+from benchmarks.outside.kinds.mem0_inputs import messages_of
+from benchmarks.outside.kinds.mem0ai import Mem0Memory
+from mstar_runtime.contract import Episode
 from providers.billing.caps import Caps
 from providers.choices import builtin_reader
 from tests.runtime.server.libraries import need_library
@@ -59,9 +64,35 @@ def test_the_built_in_reader_cannot_extract_for_it(world, houses):
     assert "infer=false" in world.evaluate(references.find(world.team, "mem0ai"), houses, cast=cast).error
 
 
-def test_its_recalls_are_not_replayed_once_it_has_keyword_search(monkeypatch):
-    def version(*installed):
-        monkeypatch.setattr(mem0ai, "find_spec", lambda name: name if name in installed else None)
-        return mem0ai.Mem0().version
+@pytest.mark.parametrize(("time", "date"), [("2023-05-08T23:30:00-07:00", "2023-05-08"), (None, "unknown")])
+def test_its_extraction_is_told_the_true_date_and_roles(world, time, date):
+    text = "user: Which flights?\nassistant: These two:\n\nFlight: HAT1\nFlight: HAT2"
+    records = [{"text": text, "time": time}, {"question": "Which flight?", "answer": "HAT1"}]
+    world.evaluate(references.find(world.team, "mem0ai"), world.dataset(records))
+    [prompt] = [call.messages[-1]["content"] for call in world.server.calls if "## New Messages" in call.text]
+    assert f"## New Messages\n{text}\n\n\n## Observation Date\n{date}\n\n## Current Date\n{date}\n" in prompt
 
-    assert version("mem0") != version("mem0", "fastembed")
+
+@pytest.mark.parametrize(
+    ("text", "turns"),
+    [
+        (
+            "Ana (user): Hi\nthere\nfind (tool): {\n}",
+            [("user", "Ana (user): Hi\nthere"), ("assistant", "find (tool): {\n}")],
+        ),
+        ("assistant: Do this.\nTip: a\nTip: b", [("assistant", "Do this.\nTip: a\nTip: b")]),
+        ("Ana: Hi\nAssistant: Yes?\nAna: Bye", [("user", "Ana: Hi"), ("assistant", "Yes?"), ("user", "Ana: Bye")]),
+        ("Assistant managers met.\n\nBo: Good.", [("user", "Assistant managers met."), ("user", "Bo: Good.")]),
+    ],
+)
+def test_an_episode_is_split_into_its_turns(text, turns):
+    assert [(each["role"], each["content"]) for each in messages_of(text, labelled=False)] == turns
+
+
+def test_it_finds_by_keyword_what_the_vectors_cannot_tell_apart():
+    alike = SimpleNamespace(embed=lambda texts: [[1.0, 0.0]] * len(texts))
+    place = Place("scope", {"infer": False, "top_k": 1})
+    with closing(Mem0Memory(place, SimpleNamespace(embedder=alike))) as memory:
+        memory.write([Episode(text="The kettle is red.\nShe painted the shed.\nThe bus is late.", id="e")])
+        [recall] = memory.recall(["Who is painting?"])
+    assert recall.outcome.text == "She painted the shed."
