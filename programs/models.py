@@ -13,7 +13,6 @@ class MemoryService(Owned):
     name = models.CharField(max_length=100)
     address = models.CharField(max_length=500)
     encrypted_token = models.TextField(default="")
-    revision = models.IntegerField(default=0)  # another one asks again in place of replaying stored recalls
     removed = models.BooleanField(default=False)
 
     def __str__(self) -> str:

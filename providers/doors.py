@@ -27,10 +27,13 @@ OUTPUT_LIMITS = {"agent": 4_096, "judge": 4_096, "reflector": 16_384, "embedder"
 
 
 @contextmanager
-def open_door(choice: ModelChoice, role: str, charge: Charge) -> Iterator[Door]:
+def open_door(choice: ModelChoice, role: str, charge: Charge, *, afresh: bool = False) -> Iterator[Door]:
+    """Open a model's door. With `afresh`, it replays only what this same piece of work has asked."""
     rate = (pace.per_minute or 0) if (pace := choice.pace) else 0
     throttle = shared_throttle(f"{choice.connection_id} {choice.name}", concurrency_of(choice), rate)
     with closing((VectorStore if role == "embedder" else DatabaseStore)(choice, role, charge)) as store:
+        if afresh:
+            store.namespace += f" {charge.work}"
         door = Door(_backend(choice, role), store, throttle, settings.MSTAR_PATIENCE)
         if isinstance(store, VectorStore):
             store.key_of = door.key_of
@@ -48,7 +51,7 @@ def open_models(
     """With the replies that the agent is given, by key, as they arrive."""
     with ExitStack() as stack:
         door = stack.enter_context(open_door(agent, "agent", charge))
-        answering = stack.enter_context(open_door(answerer, "agent", charge)) if answerer else None
+        answering = stack.enter_context(open_door(answerer, "agent", charge, afresh=True)) if answerer else None
         name = embedder.name if embedder else BUILTIN
         vectors: Embedder = (
             StoredEmbedder(stack.enter_context(open_door(embedder, "embedder", charge)))

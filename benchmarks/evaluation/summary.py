@@ -61,18 +61,17 @@ def with_outside(summary: Summary, memory: OutsideMemory) -> Summary:
         return {**summary[kind], **added, **computing, "unmetered": int(not memory.metered)}
 
     spends = {"write": memory.writing, "read": memory.recalling, "recall": memory.recalling}
-    own = {"replayed": memory.replayed, "shown": memory.shown}
+    own = {"shown": memory.shown}
     return summary | {kind: plus(kind, spend) for kind, spend in spends.items()} | {"outside": own}
 
 
 def doubts(summary: Summary) -> list[str]:
-    """Why an outside memory's score may not be what it would get today."""
+    """Say why an outside memory's score may be below its best."""
     outside, notes = summary.get("outside", {}), []
     if outside and not outside["shown"]:
         notes.append("Every recall was empty. Check that it answers a write only once that can be recalled.")
-    if outside.get("replayed"):
-        stored = counted(outside["replayed"], "recall was", "recalls were")
-        notes.append(f"{stored} stored earlier, and would not show a later change to it.")
+    if outside and (cut := summary.get("recall", {}).get("cut")):
+        notes.append(f"{counted(cut, 'recall was', 'recalls were')} longer than the agent could be shown.")
     return notes
 
 
@@ -105,11 +104,18 @@ def _spend(count: int, keys: Iterable[str], replies: Mapping[str, Reply]) -> dic
 def _recalls(recalls: Sequence[Recall], replies: Mapping[str, Reply]) -> dict[str, float]:
     spend = _spend(len(recalls), (key for recall in recalls for key in recall.outcome.calls), replies)
     tokens = spend["tokens"] + sum(len(recall.context) for recall in recalls) / CHARS_A_TOKEN
-    return spend | {"tokens": tokens, "crashes": sum(isinstance(in_read(each.outcome), Failed) for each in recalls)}
+    return spend | {
+        "tokens": tokens,
+        "crashes": sum(isinstance(in_read(each.outcome), Failed) for each in recalls),
+        "chars": sum(len(each.outcome.text) for each in recalls),
+        "cut": sum(len(each.outcome.text) > len(each.context) for each in recalls),
+    }
 
 
 def _total(parts: list[dict[str, float]]) -> dict[str, float]:
-    return {name: sum(part[name] for part in parts) for name in parts[0]}
+    """Add up the figures that every part has. A step from before an upgrade may lack some."""
+    shared = (name for name in parts[0] if all(name in part for part in parts))
+    return {name: sum(part[name] for part in parts) for name in shared}
 
 
 def _glimpse(store: Store) -> dict[str, Any]:

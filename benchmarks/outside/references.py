@@ -13,7 +13,7 @@ from programs.stages import asked_limits
 from teams.errors import Refused
 from teams.models import Team
 
-COMMON: dict[str, Option] = {"version": "", "read_chars": Limits.read_chars}  # options that every kind has
+COMMON: dict[str, Option] = {"read_chars": Limits.read_chars}  # options that every kind has
 
 
 def is_address(reference: str) -> bool:

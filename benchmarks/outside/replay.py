@@ -1,4 +1,4 @@
-"""An outside memory under evaluation. What it did is stored, and it is opened only for what is not stored yet."""
+"""An outside memory under evaluation. Each piece of work asks it afresh, and replays it only to resume."""
 
 import hashlib
 import json
@@ -12,10 +12,9 @@ from benchmarks.models import Bench
 from benchmarks.outside.hosting import DatasetHost
 from benchmarks.outside.kinds import KINDS
 from benchmarks.outside.kinds.base import Settling
-from benchmarks.outside.references import options_of
 from benchmarks.outside.scopes import Scratch
 from mstar_runtime.chat import Message, Reply, Request, Usage
-from mstar_runtime.contract import CEILING, Episode, Outcome, Refusal
+from mstar_runtime.contract import Episode, Outcome, Refusal
 from mstar_runtime.errors import Unavailable
 from mstar_runtime.memory import Earlier, MemorySystem, Models, Recall, Written
 from mstar_runtime.sources import granted
@@ -49,7 +48,7 @@ class OutsideMemory:
     def __init__(self, program: Program, bench: Bench, models: Models, charge: Charge) -> None:
         kind = KINDS[program.kind]
         self.metered, self.computes = kind.metered, kind.computes
-        self.writing, self.recalling, self.replayed = Spend(), Spend(), 0
+        self.writing, self.recalling = Spend(), Spend()
         self.shown = 0  # recalls that had any text
         self._program, self._bench, self._charge = program, bench, charge
         self._complete, self._models = models.complete, replace(models, complete=self._counted)
@@ -58,11 +57,7 @@ class OutsideMemory:
         self._calls: list[Spend] = []
         self._waited = 0.0  # for those calls
         self._written = False  # whether the scope has taken an episode
-        service = program.service and (program.service.pk, program.service.revision)
-        identity = [program.kind, kind.version, options_of(program), program.options.get("version"), service]
-        if source := kind.source(options_of(program)):
-            identity += [source, bench.source_ids]
-        self._history = _digest(STAGE, bench.dataset_id, bench.agent_id, bench.embedder_id, identity)
+        self._history = _digest(STAGE, charge.work, program.pk, bench.pk)
 
     def write(self, episodes: Sequence[Episode]) -> list[Written]:
         if not episodes:
@@ -109,7 +104,6 @@ class OutsideMemory:
     def _recall(self, question: str, now: datetime | None, earlier: Sequence[Message]) -> Outcome:
         key = _digest(self._history, question, now, [message.to_json() for message in earlier])
         if stored := StoredReply.objects.filter(key=key).first():
-            self.replayed += stored.created_at < self._charge.account.created_at
             self.recalling += Spend(**stored.usage)
             return Outcome(stored.text)
         self._catch_up()
@@ -143,8 +137,7 @@ class OutsideMemory:
                 raise Unavailable(f"{self._program}: {error}") from None
             raise
         refusals = outcome.refusals or ((Refusal(FAULT, clean(outcome.error)),) if outcome.error else ())
-        most = max(self._bench.ceiling.read_chars, CEILING.read_chars)
-        return Outcome(clean(outcome.text[:most]), refusals=refusals), replace(spend, seconds=max(spend.seconds, 0))
+        return Outcome(clean(outcome.text), refusals=refusals), replace(spend, seconds=max(spend.seconds, 0))
 
     def _counted(self, request: Request) -> Reply:
         """A call counts for the time that its model took, and not for a wait at the door, or a replay."""

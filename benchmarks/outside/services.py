@@ -4,7 +4,7 @@ import os
 import re
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 
 from benchmarks.outside.kinds import KINDS
 from programs import publishing
@@ -59,11 +59,6 @@ def set_token(service: MemoryService, token: str, by: User) -> None:
     service.encrypted_token = keys.encrypt(checked_key(token))
     service.save(update_fields=["encrypted_token"])
     audit.record(service.team, by, f"changed the token of the memory service {service}")
-
-
-def note_change(service: MemoryService, by: User) -> None:
-    MemoryService.objects.filter(pk=service.pk).update(revision=F("revision") + 1)
-    audit.record(service.team, by, f"said that the memory service {service} has changed")
 
 
 @transaction.atomic

@@ -65,13 +65,6 @@ def token(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
-def changed(request: HttpRequest, pk: int) -> HttpResponse:
-    services.note_change(service := _service(request, pk), access.person(request))
-    messages.success(request, f"From now on, {service} is asked afresh. The scores that it has stay.")
-    return redirect(service)
-
-
-@require_POST
 def remove(request: HttpRequest, pk: int) -> HttpResponse:
     service = _service(request, pk)
     with refusals_shown(request):
@@ -92,6 +85,5 @@ urlpatterns = [
     path("connections/memories/<int:pk>/", detail, name="memory-service"),
     path("connections/memories/<int:pk>/test/", test, name="test-memory-service"),
     path("connections/memories/<int:pk>/token/", token, name="memory-service-token"),
-    path("connections/memories/<int:pk>/changed/", changed, name="memory-service-changed"),
     path("connections/memories/<int:pk>/remove/", remove, name="remove-memory-service"),
 ]

@@ -65,6 +65,16 @@ class Charge:
     lease: Lease | None = None  # once it is lost, no more is spent
     program_id: int | None = None
     free: bool = False  # stored replies may be used, and nothing may be sent
+    earlier_tests: int = 0  # in a run's final test, how many scores its earlier final tests gave
+
+    @property
+    def work(self) -> str:
+        """Name the piece of work: a comparison, a run, or a later final test of that run.
+
+        What can change out of our sight, an outside memory or an answering endpoint, is replayed only under one name.
+        """
+        account = self.account.parent or self.account
+        return f"work {account.pk} of {int(account.created_at.timestamp())}, after {self.earlier_tests}"
 
     @property
     def accounts(self) -> QuerySet[Account]:

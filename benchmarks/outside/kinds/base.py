@@ -59,7 +59,6 @@ class NeverReached(Unavailable):
 
 class MemoryKind(ABC):
     title = "An outside memory"
-    version = ""  # another one asks again in place of replaying stored recalls
     options: Mapping[str, Option] = {}  # each with its default
     variants: tuple[str, ...] = ("",)  # the options with which forms offer it
     metered = False  # all that it pays for goes through the models that `open` is given

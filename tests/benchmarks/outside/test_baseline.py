@@ -96,7 +96,7 @@ def test_the_commands_take_an_address(site, service):
     results = site.run("compare", service.url, "no-memory", "--dataset", site.data)["results"]
     assert [each["score"] for each in results] == [1, 0]
     service.fault = lambda request: (503, {})
-    down = site.run("evaluate", f"{service.url}#version=2", "--dataset", site.data, status=3)
+    down = site.run("evaluate", service.url, "--dataset", site.data, status=3)
     assert down["status"] == "not_measured"
 
 

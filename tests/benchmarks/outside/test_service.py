@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.outside import references, services
+from benchmarks.outside import references
 from benchmarks.outside.kinds import service_client
 from evolution.control import comparisons
 from mstar_runtime.errors import TooLong
@@ -44,32 +44,10 @@ def test_it_is_sent_times_and_earlier_turns(world, service, hers):
     assert asked["messages"] == turns
 
 
-def test_scoring_it_again_sends_it_nothing(world, service, hers, houses):
-    first = world.evaluate(hers, houses)
-    service.received.clear()
-    again = world.evaluate(hers, houses)
-    assert service.received == []
-    assert again.values == first.values
-    assert again.read_cost == first.read_cost
-
-
-def test_more_cases_rebuild_the_memory_and_ask_only_what_is_new(world, service, hers, houses):
-    world.evaluate(hers, houses, cases=2)
+def test_new_work_sees_that_it_has_changed(world, service, hers, houses):
     assert world.evaluate(hers, houses).score == 1
-    assert len(service.bodies("recall")) == 8
-
-
-def test_it_is_asked_afresh_once_it_has_changed(world, service, hers, houses):
-    world.evaluate(hers, houses)
     service.keep = 1
-    services.note_change(hers.service, world.owner)
     assert world.evaluate(hers, houses).score == 0.25
-
-
-def test_another_version_is_asked_afresh(world, service, hers, houses):
-    world.evaluate(hers, houses)
-    service.keep = 1
-    assert world.evaluate(references.find(world.team, "production:version=2"), houses).score == 0.25
 
 
 def test_its_stored_recalls_belong_to_the_dataset(world, hers, houses):
@@ -120,17 +98,6 @@ def test_a_pause_names_the_service(world, service, hers, houses):
     assert "production: The memory service answered" in world.evaluate(hers, houses).account.lane.reason
 
 
-def test_only_a_recall_of_earlier_work_counts_as_stored_earlier(world, service, hers, houses):
-    service.fault = failing("recall", 404, {}, about="violin0")
-    resumed = world.evaluate(hers, houses)
-    service.fault = lambda request: None
-    jobs.resume(resumed.account.lane)
-    world.drain()
-    resumed.refresh_from_db()
-    assert resumed.summary["outside"]["replayed"] == 0
-    assert world.evaluate(hers, houses, cases=3).summary["outside"]["replayed"] == 3
-
-
 def test_a_redirect_is_not_followed(world, service, hers, houses):
     with ScriptedMemory() as other:
         service.fault = failing("episodes", 307, {}, ("Location", f"{other.url}/v1/episodes"))
@@ -168,13 +135,6 @@ def test_it_may_show_as_much_as_its_rival_unless_it_has_a_limit(world, service, 
     evaluation = comparisons.start(replace(plan, split="all")).evaluations.order_by("pk")[0]
     world.drain()
     assert {len(each.trace["context"]) for each in evaluation.results.all()} == {shown}
-
-
-def test_a_question_that_is_asked_twice_is_no_recall_from_earlier(world, hers):
-    episode, case = rows(1, 1)
-    evaluation = world.evaluate(hers, world.dataset([episode, case | {"id": "a"}, case | {"id": "b", "answer": "x"}]))
-    assert evaluation.measured == 2
-    assert evaluation.summary["outside"]["replayed"] == 0
 
 
 def test_a_service_that_cannot_delete_is_not_taken_to_have_deleted(world, service, hers, houses, caplog):

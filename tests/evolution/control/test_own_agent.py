@@ -56,6 +56,14 @@ def test_her_endpoint_gets_the_answers_alone_under_her_prompt(world, hers, cast)
     assert evaluation.score == 1
 
 
+def test_her_endpoint_is_asked_once_in_each_piece_of_work(world, hers, cast, few):
+    twins = [world.program(source) for source in (LEAN, f"{LEAN}\nUNUSED = 1\n")]
+    for times in (1, 2):
+        comparisons.start(comparisons.ComparisonPlan(twins, [few], cast, split="all"))
+        world.drain()
+        assert sum("<memory>" in call.text for call in hers.calls) == 3 * times
+
+
 @pytest.mark.parametrize(("key", "header"), [("", None), ("her-key", "Bearer her-key")])
 def test_the_providers_key_never_goes_to_her_address(world, hers, few, monkeypatch, key, header):
     monkeypatch.setenv("MSTAR_ANSWER_API_KEY", key)

@@ -40,7 +40,7 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
     (ADMIN, ADMIN): "new-connection connection edit-connection new-memory-service new-source",
     (None, ADMIN): (
         "delete-comment delete-dataset delete-connection test-model pace-model withdraw-model webhook revoke-link "
-        "invite withdraw-invitation member test-memory-service memory-service-token memory-service-changed "
+        "invite withdraw-invitation member test-memory-service memory-service-token "
         "remove-memory-service test-source remove-source "
     ),
 }

@@ -45,7 +45,7 @@ def bodies(world, ids):
     empty = """delete-run delete-comment score-anyway retry unpublish promote share-program share-run revoke-share
         delete-connection withdraw-model withdraw-invitation revoke-link revoke-token delete_run delete_dataset
         unpublish_entry retry_evaluation use_tool fork_run approval approve_program withdraw_approval
-        memory-service-changed remove-memory-service remove-source"""
+        remove-memory-service remove-source"""
     forms = {
         empty: {},
         "new-run fork start_run": run,

@@ -27,7 +27,7 @@ class Lora(MemoryKind):
 
     def __init__(self) -> None:
         self._installed = all(map(find_spec, PACKAGES))
-        self.options = {"model": settings.MSTAR_LORA_MODEL, "steps": 100, "seed": 1, "with": ""}
+        self.options = {"model": settings.MSTAR_LORA_MODEL, "steps": 100, "seed": 1, "with": "", "version": ""}
         self.version = "+".join([METHOD, *map(metadata.version, PACKAGES)]) if self._installed else ""
         self.variants = ("", "with=hybrid-search") if self._installed else ()
 
