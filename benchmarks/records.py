@@ -11,6 +11,7 @@ from mstar_runtime.conversation import as_text
 from teams.errors import Refused
 
 DEFAULT_SCOPE = "default"
+AUTO = "auto"  # the default scorer
 ALSO_ACCEPTED = "also_accepted"  # the key in a case's `extra`, set only where there are other right answers
 TOOLS = "tools"  # likewise: those that the agent is offered, as OpenAI's chat API defines them
 TOOL_CALLS = "tool_calls"  # those that it should make, each {"name": ..., "arguments": {...}}
@@ -113,7 +114,7 @@ class Contents:
     format: str
     episodes: tuple[EpisodeRecord, ...]  # in the order in which each scope's are written
     cases: tuple[CaseRecord, ...]
-    scorer: str = "token-f1"
+    scorer: str = AUTO
     credit: str = ""  # whose data it is, and under which licence
     warnings: tuple[str, ...] = ()
     environment: str = ""  # where a case is a game to be played, and not a question to be answered

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
+from benchmarks.scorers import SCORERS
 from teams.errors import Refused
 
 SEEDS = ("vector-search", "llm-summarizer", "experience-learner")  # the paper's
@@ -46,6 +47,7 @@ _SELECTIONS = {
 }
 _REVIEWS = {"auto": "No review", "every": "Review every patch", "flagged": "Review flagged patches"}
 _TIME_OUTS = {"approve": "approve it", "reject": "reject it"}
+_SCORERS = {"": "the dataset's own", **{name: name for name in SCORERS.names()}}
 _FREEZES = {"": "nothing", "code": "the code", "instructions": "the instructions"}
 
 
@@ -53,6 +55,7 @@ _FREEZES = {"": "nothing", "code": "the code", "instructions": "the instructions
 class Settings:
     preset: str = "default"
     kind: str = _option("evolution", "Kind of run", choices=_KINDS)
+    scorer: str = _option("", "Scorer", "How an answer is scored. auto asks whether it is right.", choices=_SCORERS)
     static: int = _option(120, "Static cases", "At most. Every program is scored on them.", range=(1, 100_000))
     rotating: int = _option(8, "Rotating cases", "Fresh each generation, for the reflector to read.", range=(1, 1_000))
     test: int = _option(400, "Test cases", "At most.", range=(1, 100_000))

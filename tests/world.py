@@ -1,5 +1,7 @@
 """A team with scripted models, in this process. Work happens when a test asks for it, one job at a time."""
 
+from dataclasses import replace
+
 from django.db import connection
 from django.test import Client
 
@@ -66,7 +68,11 @@ class World:
             )
 
     def dataset(self, records=None, name="houses", **options):
-        return datasets.store(self.team, name, contents_of(rows() if records is None else records, **options))
+        """It is scored without a judge unless a scorer is named, so that a case costs the calls of its program."""
+        contents = contents_of(rows() if records is None else records, **options)
+        if contents.scorer == "auto" and "scorer" not in options:
+            contents = replace(contents, scorer="token-f1")
+        return datasets.store(self.team, name, contents)
 
     def program(self, source=NOTES, name="notes"):
         return catalogue.keep(Program(team=self.team, name=name, title=name.capitalize(), source=source))

@@ -18,8 +18,9 @@ from benchmarks.evaluation.stream import Stream
 from benchmarks.models import Bench, Case, Dataset, Scope
 from benchmarks.outside.references import read_chars_of
 from benchmarks.outside.replay import OutsideMemory
-from benchmarks.records import CaseRecord
-from benchmarks.scorers import SCORERS, newest_version, scorer_for
+from benchmarks.records import TOOL_CALLS, CaseRecord
+from benchmarks.scorers import SCORERS, check_fit, newest_version, requires_judge, scorer_for
+from benchmarks.scorers.declining import UNANSWERABLE
 from mstar_runtime.chat import Reply
 from mstar_runtime.contract import Episode
 from mstar_runtime.local.downloads import parallel_calls
@@ -29,10 +30,12 @@ from providers import lookups
 from providers.billing.ledger import Charge
 from providers.choices import Cast
 from providers.doors import open_door, open_models
+from providers.models import ModelChoice
 from teams.errors import Refused
 
 T = TypeVar("T")
 MAX_PRACTICE_CASES = 50  # in a scope
+PROMPTS_VERSION = 2  # raise it when the agent's or the judge's prompts change, so that new scores meet no old ones
 
 
 def bench_for(
@@ -47,15 +50,13 @@ def bench_for(
     query_sees_earlier: bool = True,
     answered: bool = True,
 ) -> Bench:
-    """The scorer is its newest version, unless one is named. Cases that are only rehearsed are not `answered`."""
+    """Return the bench for these choices. Cases that are only rehearsed are not `answered`.
+
+    The scorer is the dataset's, in its newest version, unless others are named.
+    """
     scorer = scorer or dataset.scorer
     version = scorer_version or newest_version(scorer)
-    judge = (cast.judge or cast.agent) if needs_judge(dataset, scorer) else None
-    if judge and judge.builtin:
-        raise Refused(
-            f"{dataset} is scored by a judge ({SCORERS[scorer].label}), which the built-in reader cannot be. "
-            "Choose a judge model, or set MSTAR_JUDGE_MODEL for a command."
-        )
+    judge = _judge_for(dataset, cast, scorer, version) if answered else None
     calling = dataset.cases.filter(extra__tool_calls__0__has_key="arguments")
     if answered and cast.agent.builtin and not cast.answerer and calling.exists():
         raise Refused(
@@ -66,37 +67,42 @@ def bench_for(
         raise Refused(
             f"{dataset} has no practice cases for the agent to attempt. Give some cases the split `practice`."
         )
+    if len({source.name for source in cast.sources}) < len(cast.sources):
+        raise Refused("Two of these sources have the same name, so a program could not tell them apart. Grant one.")
     fields = {
         "dataset_id": dataset.pk,
         "agent_id": cast.agent.pk,
         "judge_id": judge and judge.pk,
         "embedder_id": cast.embedder and cast.embedder.pk,
+        "answerer_id": cast.answerer.pk if cast.answerer and cast.answerer != cast.agent else None,
+        "system_prompt": cast.system_prompt and system_prompts.checked(cast.system_prompt),
+        "source_ids": sorted(source.pk for source in cast.sources),
         "scorer": scorer,
+        "scorer_version": version,
+        "query_sees_earlier": query_sees_earlier,
         "limits": dict(limits or {}),
         "attempts": attempts,
         "episodes": None if episodes is None else sorted(episodes),
     }
-    if cast.answerer and cast.answerer != cast.agent:
-        fields["answerer_id"] = cast.answerer.pk
-    if cast.system_prompt:
-        fields["system_prompt"] = system_prompts.checked(cast.system_prompt)
-    if cast.sources:
-        if len({source.name for source in cast.sources}) < len(cast.sources):
-            raise Refused("Two of these sources have the same name, so a program could not tell them apart. Grant one.")
-        fields["source_ids"] = sorted(source.pk for source in cast.sources)
-    if version > 1:  # benches that were stored before scorers had versions keep their digests
-        fields["scorer_version"] = version
-    if query_sees_earlier and not cast.agent.builtin and dataset.cases.exclude(earlier=[]).exists():
-        fields["query_sees_earlier"] = True  # elsewhere it changes no request, so those benches keep their digests
-    digest = hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps([PROMPTS_VERSION, fields], sort_keys=True).encode()).hexdigest()
     return Bench.objects.get_or_create(digest=digest, defaults={"team_id": dataset.team_id, **fields})[0]
 
 
-def needs_judge(dataset: Dataset, scorer: str) -> bool:
-    """A scorer may need one only for the cases that have a rubric alone."""
+def _judge_for(dataset: Dataset, cast: Cast, scorer: str, version: int) -> ModelChoice | None:
+    """Return the model that judges, or None where no case needs one. Refuse a scorer that cannot do the work."""
     rows = dataset.cases.select_related("scope")
-    cases = filter(None, [rows.first(), rows.filter(answer="").first()])
-    return not dataset.environment and any(SCORERS[scorer].judge_calls(case.record) for case in cases)
+    kinds = (rows, rows.filter(answer=""), rows.exclude(extra__has_key=TOOL_CALLS))
+    cases = [case.record for case in (kind.first() for kind in kinds) if case]
+    check_fit(scorer, dataset.environment, cases)
+    judge = cast.judge or cast.agent
+    if judge.builtin and any(requires_judge(scorer, case) for case in cases):
+        raise Refused(
+            f"{dataset} is scored by a judge ({SCORERS[scorer].label}), which the built-in reader cannot be. "
+            "Choose a judge model, or set MSTAR_JUDGE_MODEL for a command."
+        )
+    judged = any(map(scorer_for(scorer, version).judge_calls, cases))
+    declined = version == newest_version(scorer) and rows.filter(extra__has_key=UNANSWERABLE).exists()
+    return judge if (judged or declined) and not judge.builtin else None
 
 
 @dataclass(frozen=True)
@@ -109,8 +115,10 @@ class OpenScope:
 
 
 @contextmanager
-def open_scope(source: str | Program, bench: Bench, scope: Scope, charge: Charge) -> Iterator[OpenScope]:
-    """An empty memory, with all that belongs in it."""
+def open_scope(
+    source: str | Program, bench: Bench, scope: Scope, charge: Charge, instructed_by: Program | None = None
+) -> Iterator[OpenScope]:
+    """Open an empty memory, with all that belongs in it. The agent answers as `instructed_by` says, if given."""
     chosen = None if bench.episodes is None else set(bench.episodes)
     episodes = [row.record for row in scope.episodes.order_by("position") if chosen is None or row.pk in chosen]
     practice = bench.dataset.cases.filter(scope=scope, practice=True).select_related("scope").order_by("pk")
@@ -125,6 +133,12 @@ def open_scope(source: str | Program, bench: Bench, scope: Scope, charge: Charge
         models = replace(models, query_sees_earlier=bench.query_sees_earlier, sources=sources)
         memory, outside = _memory_of(source, bench, models, charge)
         stack.enter_context(memory)
+        if instructed_by:
+            with Memory(instructed_by.source, models, bench.ceiling) as other:
+                told = other.declaration
+            memory.declaration = replace(
+                memory.declaration, always_on=told.always_on, response_instruction=told.response_instruction
+            )
         stream = Stream(memory, Task(scorer_for(bench.scorer, bench.scorer_version), judge, environment), episodes)
         yield OpenScope(stream, episodes, records, replies, outside)
 

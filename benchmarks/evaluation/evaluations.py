@@ -27,7 +27,14 @@ _STEPS = Step.objects.select_related("evaluation__bench__dataset", "evaluation__
 
 @transaction.atomic
 def begin(
-    program: Program, bench: Bench, cases: Sequence[int], account: Account, purpose: str, *, raced: bool = False
+    program: Program,
+    bench: Bench,
+    cases: Sequence[int],
+    account: Account,
+    purpose: str,
+    *,
+    raced: bool = False,
+    instructed_by: Program | None = None,
 ) -> Evaluation:
     """A raced evaluation is held after each block, until it is told to go on."""
     known = {pk: (scope, sealed) for pk, scope, sealed in bench.dataset.cases.values_list("pk", "scope", "sealed")}
@@ -36,6 +43,7 @@ def begin(
     evaluation = Evaluation.objects.create(
         team_id=bench.team_id,
         program=program,
+        instructed_by=instructed_by,
         bench=bench,
         account=account,
         purpose=purpose,
@@ -150,7 +158,7 @@ def _run(step: Step, lease: Lease) -> tuple[list[Result], summary.Summary]:
     before = evaluation.steps.filter(scope=step.scope, pk__lt=step.pk).order_by("pk").values_list("cases", flat=True)
     cases, earlier = records_of(step.cases), records_of([case for ids in before for case in ids])
     charge = Charge(evaluation.account, lease, evaluation.program_id)
-    return _measure(evaluation.program, bench, step.scope, cases, earlier, charge)
+    return _measure(evaluation.program, bench, step.scope, cases, earlier, charge, evaluation.instructed_by)
 
 
 def measure_now(source: str, bench: Bench, cases: Sequence[int], charge: Charge) -> dict[int, Result]:
@@ -166,8 +174,9 @@ def _measure(
     cases: Sequence[CaseRecord],
     earlier: Sequence[CaseRecord],
     charge: Charge,
+    instructed_by: Program | None = None,
 ) -> tuple[list[Result], summary.Summary]:
-    with open_scope(source, bench, row, charge) as scope:
+    with open_scope(source, bench, row, charge, instructed_by) as scope:
         stream = scope.stream
         answers = stream.run(cases, earlier=earlier, practice=scope.practice, attempts=bench.attempts)
         stores = faults.snapshot_of(stream.memory)

@@ -10,7 +10,7 @@ from benchmarks.formats.tidying import tidied
 from benchmarks.formats.unclear import Unclear
 from benchmarks.plugins import Registry
 from benchmarks.records import Contents, DataError
-from benchmarks.scorers import SCORERS
+from benchmarks.scorers import check_fit
 from mstar_runtime.text import counted
 
 SAMPLE = "sample"
@@ -81,15 +81,7 @@ def _guessed_encodings(files: Sequence[File]) -> Iterator[str]:
 
 
 def scorable(contents: Contents) -> Contents:
-    scorer = SCORERS[contents.scorer]
-    if bool(contents.environment) != (contents.scorer == "games-won"):
-        raise DataError("The scorer games-won is for games, and games take no other.")
-    rubric_only = (case for case in contents.cases if case.rubric and not (case.answer or scorer.judge_calls(case)))
-    if lacking := next(rubric_only, None):
-        raise DataError(
-            f"The case {lacking.id} of {lacking.scope} has only a rubric, which {scorer.label} cannot "
-            "use. Choose the scorer rubric."
-        )
+    check_fit(contents.scorer, contents.environment, contents.cases)
     return contents
 
 

@@ -91,7 +91,7 @@ class Native:
         for row, episode in zip(rows, own, strict=True):
             builder.add_case(row, episode)
         builder.refuse_unfinished()
-        scorer = "rubric" if any(case.rubric and not case.answer for case in builder.cases) else "token-f1"
+        scorer = "rubric" if any(case.rubric and not case.answer for case in builder.cases) else Contents.scorer
         return Contents(
             "native", tuple(builder.episodes), tuple(builder.cases), scorer, "", (*warnings, *builder.warnings())
         )

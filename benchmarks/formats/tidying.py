@@ -28,7 +28,7 @@ def tidied(contents: Contents) -> Contents:
         episodes = [e if e.utc_offset is None else replace(e, utc_offset=None) for e in episodes]
         cases = [case if case.utc_offset is None else replace(case, utc_offset=None) for case in cases]
     unanswered = tuple(map(_storable, contents.unanswered))
-    if contents.scorer in ("token-f1", "rubric") and any(case.expected_calls for case in cases):
+    if contents.scorer in (Contents.scorer, "rubric") and any(case.expected_calls for case in cases):
         contents = replace(contents, scorer="tool-call")
     return replace(contents, episodes=tuple(in_time_order(episodes)), cases=tuple(cases), unanswered=unanswered)
 

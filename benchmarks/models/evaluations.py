@@ -8,6 +8,7 @@ from django.urls import reverse
 from benchmarks import claims
 from benchmarks.causes import PASS_MARK, Cause
 from benchmarks.models.datasets import Case, Dataset, Scope
+from benchmarks.scorers import scorer_label
 from benchmarks.statistics import Interval, Mark, Marks
 from mstar_runtime import contract
 from programs.models import Program
@@ -57,6 +58,10 @@ class Bench(Owned):
         return Cast(self.agent, answerer=self.answerer, system_prompt=self.system_prompt).agent_in_words
 
     @property
+    def scorer_label(self) -> str:
+        return scorer_label(self.scorer, self.scorer_version, judged=self.judge_id is not None)
+
+    @property
     def answering(self) -> ModelChoice:
         return self.answerer or self.agent
 
@@ -79,7 +84,9 @@ class Evaluation(Owned):
     program = models.ForeignKey(Program, models.CASCADE, related_name="evaluations")
     bench = models.ForeignKey(Bench, models.CASCADE, related_name="evaluations")
     account = models.ForeignKey(Account, models.CASCADE, related_name="evaluations")
-    purpose = models.CharField(max_length=20)  # static, rotating, confirmation, test, try or standalone
+    purpose = models.CharField(max_length=20)  # static, rotating, confirmation, test, reworded, try or standalone
+    # The program whose instructions the agent answers under. None is the one that is scored.
+    instructed_by = models.ForeignKey(Program, models.CASCADE, null=True, related_name="+")
     sealed = models.BooleanField(default=False)  # it has sealed cases
     status = models.CharField(max_length=20, choices=Status.choices, default=Status.RUNNING)
     released = models.IntegerField()  # the blocks before this one may run
@@ -117,6 +124,18 @@ class Evaluation(Owned):
     @property
     def scores(self) -> claims.Scores:
         return claims.Scores(self.marks, {case: scope for case, scope, _ in self.lost})
+
+    @property
+    def right(self) -> int | None:
+        """How many cases it got right. None unless it is scored, and each case either passed or failed."""
+        if not (self.scored and self.values) or any(value not in (0, 1) for *_, value in self.values):
+            return None
+        return round((self.score or 0) * self.measured)
+
+    @property
+    def tally(self) -> str:
+        """As in "41 of 55 right", or nothing where cases score in part."""
+        return "" if self.right is None else f"{self.right} of {self.measured} right"
 
     @property
     def assured(self) -> float:

@@ -1,12 +1,17 @@
 """Scores an answer, and says why."""
 
+from collections.abc import Iterable
+
 from benchmarks.plugins import Registry
-from benchmarks.scorers import matching
+from benchmarks.records import AUTO, CaseRecord, DataError
+from benchmarks.scorers import matching, wording
 from benchmarks.scorers.base import Scorer
+from benchmarks.scorers.tool_calls import ToolCallMatch
 
 SCORERS = Registry[Scorer](
     "scorer",
     {
+        AUTO: "benchmarks.scorers.rightness:Auto",
         "token-f1": "benchmarks.scorers.wording:TokenF1",
         "exact-match": "benchmarks.scorers.wording:ExactMatch",
         "contains": "benchmarks.scorers.wording:Contains",
@@ -19,11 +24,13 @@ SCORERS = Registry[Scorer](
         "longmemeval": "benchmarks.scorers.longmemeval:LongMemEvalJudge",
     },
 )
+_WITH_WORD_RULE = (AUTO, "tool-call")
 # A corrected scorer's earlier versions, oldest first. The benches that began with one go on using it.
 _EARLIER: dict[str, tuple[Scorer, ...]] = {
-    "token-f1": (matching.TokenF1(),),
-    "exact-match": (matching.ExactMatch(),),
-    "contains": (matching.Contains(),),
+    "token-f1": (matching.TokenF1(), wording.TokenF1(spelt_numbers=False)),
+    "exact-match": (matching.ExactMatch(), wording.ExactMatch(spelt_numbers=False)),
+    "contains": (matching.Contains(), wording.Contains(spelt_numbers=False)),
+    "tool-call": (ToolCallMatch(for_words=wording.TokenF1(spelt_numbers=False)),),
 }
 
 
@@ -32,11 +39,31 @@ def newest_version(name: str) -> int:
 
 
 def scorer_for(name: str, version: int | None = None) -> Scorer:
-    """No version means the newest."""
+    """Return that version of a scorer, or else its newest."""
     return _EARLIER[name][version - 1] if version and version < newest_version(name) else SCORERS[name]
 
 
-def scorer_label(name: str, version: int | None = None) -> str:
-    """A score outlives the plugin that gave it."""
+def scorer_label(name: str, version: int | None = None, *, judged: bool = True) -> str:
+    """Name a scorer for people, even if its plugin is no longer installed."""
     label = SCORERS[name].label if name in SCORERS.names() else name
+    if name == AUTO and not judged:
+        return f"{label} (by a word rule)"
     return f"{label} (version {version})" if version and version < newest_version(name) else label
+
+
+def requires_judge(name: str, case: CaseRecord) -> bool:
+    """Say whether the scorer has no way to score this case without a judge."""
+    return bool(SCORERS[name].judge_calls(case)) and not (name in _WITH_WORD_RULE and case.answer)
+
+
+def check_fit(name: str, environment: str, cases: Iterable[CaseRecord]) -> None:
+    """Refuse a scorer that cannot score these cases."""
+    scorer = SCORERS[name]
+    if bool(environment) != (name == "games-won"):
+        raise DataError("The scorer games-won is for games, and games take no other.")
+    rubric_only = (case for case in cases if case.rubric and not (case.answer or scorer.judge_calls(case)))
+    if lacking := next(rubric_only, None):
+        raise DataError(
+            f"The case {lacking.id} of {lacking.scope} has only a rubric, which {scorer.label} cannot "
+            "use. Choose the scorer rubric."
+        )

@@ -43,6 +43,11 @@ def is_unanswerable(case: CaseRecord) -> bool:
     return isinstance(own_words, str) and declines(case.answer, own_words)
 
 
+def judge_calls(scorer: Scorer, case: CaseRecord) -> int:
+    """Return the most calls that `score_with` makes, given a judge."""
+    return 1 if is_unanswerable(case) else scorer.judge_calls(case)
+
+
 def score_with(scorer: Scorer, case: CaseRecord, answer: str, judge: Door | None) -> Score:
     if not is_unanswerable(case):
         return scorer.score(case, answer, judge)

@@ -1,21 +1,25 @@
 """Scorers that ask a judge: against a reference answer, and against a weighted rubric."""
 
+import json
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from benchmarks.records import CaseRecord, Criterion
 from benchmarks.scorers.base import Grade, Score
-from mstar_runtime.calls.structured import parse_fields, parse_object, schema_of
+from mstar_runtime.calls.structured import parse_fields, parse_object, schema_of, strip_thinking
 from mstar_runtime.chat import Message, Request
 from mstar_runtime.contract import Field
 from mstar_runtime.conversation import body_of
 from mstar_runtime.door import Door
-from mstar_runtime.templates import template_in
+from mstar_runtime.templates import escape_tags, template_in
 
 _REASON = Field("reason", {"type": "string"})
 _CORRECT = Field("correct", {"type": "boolean"})
+_TAGS = ("conversation", "reference", "criterion", "statement", "answer", "reply", "lines", "events")
 _template = partial(template_in, Path(__file__).parents[1] / "prompts")
 
 
@@ -28,17 +32,19 @@ def consult(
     answer: str,
     criterion: str,
 ) -> tuple[Any, str, str]:
-    """The verdict, its reason and the reply's key.
+    """Ask the judge, and return its verdict, its reason and the key of its reply.
 
     A verdict that stays unreadable raises, and is never taken for a no.
     """
     assert judge is not None
     conversation = "\n\n".join(f"{message.role}: {body_of(message)}" for message in case.conversation)
-    text = _template(prompt).substitute(conversation=conversation, answer=answer, criterion=criterion)
+    blanks = {"conversation": conversation, "answer": answer, "criterion": criterion}
+    text = _template(prompt).substitute({name: escape_tags(value, *_TAGS) for name, value in blanks.items()})
 
     def verdict(reply: str) -> dict[str, Any]:
-        values = parse_fields(reply, (_REASON, field))
-        if parse_object(reply).get(field.name, "") is None or field.name not in values or not valid(values[field.name]):
+        last = _last_verdict(reply, field.name, answer)
+        values = parse_fields(last, (_REASON, field))
+        if parse_object(last).get(field.name, "") is None or field.name not in values or not valid(values[field.name]):
             raise ValueError(f'it gives no usable "{field.name}"')
         return values
 
@@ -48,6 +54,24 @@ def consult(
     return values[field.name], values.get("reason", ""), reply.key
 
 
+def _last_verdict(reply: str, name: str, answer: str) -> str:
+    """Return the JSON object that ends a judge's reply. One before it may be a quotation, or be withdrawn."""
+    text = strip_thinking(reply).rstrip("` \t\r\n")
+    if not text.endswith("}"):
+        raise ValueError("it does not end with the JSON object")
+    for opening in re.finditer(r"\{", text):
+        with suppress(ValueError, RecursionError):
+            json.loads(text[opening.start() :], strict=False)
+            text = text[opening.start() :]
+            break
+    else:  # it needs repair, which could settle on a quoted verdict
+        if len(re.findall(rf"{name}\W?\s*:", text, re.IGNORECASE)) > 1:
+            raise ValueError(f'it is not valid JSON, and gives "{name}" more than once')
+    if "".join(text.split()) in "".join(answer.split()):
+        raise ValueError("it repeats the answer's own JSON, and gives no verdict in your words")
+    return text
+
+
 class Judge:
     label = "model judge"
     description = (
@@ -55,19 +79,14 @@ class Judge:
     )
 
     def judge_calls(self, case: CaseRecord) -> int:
-        return len(case.answers) or 1
+        return 1 if case.answer else len(case.rubric) or 1
 
     def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
-        if not case.answer:
+        if case.rubric and not case.answer:
             return Rubric().score(case, answer, judge)
-        verdicts = []
-        for accepted in case.answers:
-            verdicts.append(consult(judge, "reference", _CORRECT, lambda _: True, case, answer, accepted))
-            if verdicts[-1][0]:
-                break
-        correct, reason, _ = max(verdicts, key=lambda verdict: verdict[0])
-        reason = reason or f"The judge found it {'correct' if correct else 'wrong'}."
-        return Score(float(correct), reason, calls=tuple(key for *_, key in verdicts))
+        accepted = "\nOR\n".join(case.answers)
+        correct, reason, key = consult(judge, "reference", _CORRECT, lambda _: True, case, answer, accepted)
+        return Score(float(correct), reason or f"The judge found it {'correct' if correct else 'wrong'}.", calls=(key,))
 
 
 class Rubric:

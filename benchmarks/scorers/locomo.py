@@ -2,7 +2,7 @@
 
 import re
 import string
-from functools import cache
+from functools import cache, lru_cache
 from statistics import fmean
 from typing import Any
 
@@ -38,7 +38,12 @@ class LocomoF1(Unjudged):
 
 def _stems(text: str) -> list[str]:
     words = re.sub(r"\b(a|an|the|and)\b", " ", text.lower().translate(_PUNCTUATION)).split()
-    return [_stemmer().stem(word) for word in words]
+    return [stem(word) for word in words]
+
+
+@lru_cache(maxsize=10_000)
+def stem(word: str) -> str:
+    return str(_stemmer().stem(word))
 
 
 @cache

@@ -60,6 +60,42 @@ _FRACTION = re.compile(r"(?:(\d+) )?(\d)/(\d)")
 _EXACT_FRACTIONS = {"1/2", "1/4", "3/4", "1/5", "2/5", "3/5", "4/5", "1/8", "3/8", "5/8", "7/8"}
 _LONG_ID = re.compile(r"(?=(?:-?\d){9})\d+(?:-\d+){2,}|\d{3}-\d{4}(?<!00)")  # no date or range, but a telephone number
 
+_SCALES = {word: 10 ** POWERS[word] for word in ("hundred", "thousand", "million", "billion", "trillion")}
+_ONES = "|".join(_SMALL.split()[1:10])
+_BELOW_100 = rf"(?:(?:{_TENS.replace(' ', '|')})(?:[- ](?:{_ONES}))?|{_SMALL.replace(' ', '|')})\b"
+_BELOW_1000 = rf"(?:(?:a|{_BELOW_100})[- ]hundred\b(?:(?: and)?[- ]{_BELOW_100})?|{_BELOW_100})"
+_LARGE = r"[- ](?:thousand|million|billion|trillion)\b"
+_SPELT = re.compile(
+    rf"\b(?:(?:a|{_BELOW_1000}){_LARGE}(?: {_BELOW_1000}{_LARGE})*(?:(?: and)? {_BELOW_1000})?|{_BELOW_1000})",
+    re.IGNORECASE | re.ASCII,
+)
+_PRONOUN = re.compile(r"\b(no|any|some|every|each|which|this|that|the)[- ]one\b(?!-)(?= ?(\w*))", re.IGNORECASE)
+
+
+def with_digits(text: str) -> str:
+    """Write "two hundred fifty" as 250, and keep the pronoun in "no one" from reading as 1."""
+    return _PRONOUN.sub(_as_one_word, _SPELT.sub(_in_digits, text))
+
+
+def _as_one_word(match: re.Match[str]) -> str:
+    counts = match[2].casefold() in UNITS.keys() | SIGNS.keys()
+    return match[0] if counts else f"{match[1]}one"
+
+
+def _in_digits(match: re.Match[str]) -> str:
+    words = re.split("[- ]", match[0].lower())
+    if not _SCALES.keys() & words:
+        return match[0]
+    total = group = 0
+    for word in words:
+        if word == "hundred":
+            group = (group or 1) * 100
+        elif word in _SCALES:
+            total, group = total + (group or 1) * _SCALES[word], 0
+        else:
+            group += WORDS.get(word, 0)
+    return str(total + group)
+
 
 def is_list(written: str) -> bool:
     """As 1,2,3 is."""

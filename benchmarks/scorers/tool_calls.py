@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks.records import CaseRecord
 from benchmarks.scorers.base import Score, Scorer
 from benchmarks.scorers.judged import Rubric
-from benchmarks.scorers.wording import TokenF1
+from benchmarks.scorers.rightness import Auto
 from mstar_runtime.chat import ToolCall
 from mstar_runtime.door import Door
 from mstar_runtime.text import shorten
@@ -24,16 +24,22 @@ class ToolCallMatch:
     description = (
         "Where a case expects tool calls, it gives 1 if the agent makes just those calls, in any order, with the "
         "expected arguments, and otherwise 0. Capitals and spacing do not count. A call that is only described in "
-        "words is no call. Any other case must be answered in words, and is scored by token F1 or by its rubric."
+        "words is no call. Any other case must be answered in words, and scores 1 if its facts are right."
     )
 
+    def __init__(self, for_words: Scorer | None = None) -> None:
+        self._for_words = for_words or Auto()
+
+    def _scorer_of(self, case: CaseRecord) -> Scorer:
+        return self._for_words if case.answer else Rubric()
+
     def judge_calls(self, case: CaseRecord) -> int:
-        return 0 if case.expected_calls else _for_words(case).judge_calls(case)
+        return 0 if case.expected_calls else self._scorer_of(case).judge_calls(case)
 
     def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
         if case.expected_calls:
             return Score(0.0, f"It called no tool, where {case.expected_calls[0]['name']} was expected.")
-        return _for_words(case).score(case, answer, judge)
+        return self._scorer_of(case).score(case, answer, judge)
 
     def score_calls(self, case: CaseRecord, calls: Sequence[ToolCall]) -> Score:
         if not case.expected_calls:
@@ -49,10 +55,6 @@ class ToolCallMatch:
         if spare:
             return Score(0.0, f"It also called {spare[0].name}, which was not expected.")
         return Score(1.0, f"It made the expected call{'s' * (len(calls) > 1)}.")
-
-
-def _for_words(case: CaseRecord) -> Scorer:
-    return TokenF1() if case.answer else Rubric()
 
 
 def _why_missing(case: CaseRecord, expected: Mapping[str, Any], spare: Sequence[ToolCall]) -> str:

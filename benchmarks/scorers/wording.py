@@ -1,16 +1,28 @@
-"""Scorers that compare words and numbers, with no model. These are version 2; version 1 is in `matching`."""
+"""Scorers that compare words and numbers, with no model. Their first versions are in `matching`."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from benchmarks.scorers.base import Score
 from benchmarks.scorers.matching import BestMatch, f1_of
+from benchmarks.scorers.numbers import with_digits
 from benchmarks.scorers.terms import Term, terms_of
 
 _NUMBERS = "Numbers are compared by value, with their signs and units."
 
 
-class TokenF1(BestMatch):
+@dataclass(frozen=True)
+class _ByTerms(BestMatch):
+    spelt_numbers: bool = True  # False in version 2, which reads "two hundred fifty" as 200 and 50
+
+    def terms(self, answer: str, expected: str) -> tuple[list[Term], list[Term]]:
+        if self.spelt_numbers:
+            answer, expected = with_digits(answer), with_digits(expected)
+        return terms_of(answer, expected)
+
+
+class TokenF1(_ByTerms):
     label = "token F1"
     description = (
         "The F1 of the answer's words against the expected answer's, ignoring case, punctuation and articles. "
@@ -19,7 +31,7 @@ class TokenF1(BestMatch):
     )
 
     def compare(self, answer: str, expected: str) -> Score:
-        given, wanted = terms_of(answer, expected)
+        given, wanted = self.terms(answer, expected)
         missing, others = _unmatched(wanted, given)
         score = f1_of(len(wanted) - len(missing), len(given), len(wanted))
         if not score.value or not _any_number(missing):
@@ -31,23 +43,23 @@ class TokenF1(BestMatch):
         return score
 
 
-class ExactMatch(BestMatch):
+class ExactMatch(_ByTerms):
     label = "exact match"
     description = (
         f"1 if the answer is the expected one, ignoring case, punctuation and articles, and otherwise 0. {_NUMBERS}"
     )
 
     def compare(self, answer: str, expected: str) -> Score:
-        same = _same(*terms_of(answer, expected))
+        same = _same(*self.terms(answer, expected))
         return Score(float(same), f"The answer {'matches' if same else 'differs from'} the expected one.")
 
 
-class Contains(BestMatch):
+class Contains(_ByTerms):
     label = "contains"
     description = f"1 if the expected answer's words appear together in the answer, and otherwise 0. {_NUMBERS}"
 
     def compare(self, answer: str, expected: str) -> Score:
-        given, wanted = terms_of(answer, expected)
+        given, wanted = self.terms(answer, expected)
         found = bool(wanted) and any(_same(given[i : i + len(wanted)], wanted) for i in range(len(given)))
         return Score(float(found), f"The answer {'contains' if found else 'does not contain'} the expected one.")
 

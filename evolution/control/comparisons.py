@@ -39,6 +39,7 @@ class ComparisonPlan:
     caps: Caps = field(default_factory=Caps)
     attempts: int = 0
     name: str = ""
+    scorer: str = ""  # empty is each dataset's own
 
     def benches(self) -> list[tuple[Bench, list[int]]]:
         if not self.programs or not self.datasets:
@@ -52,7 +53,7 @@ class ComparisonPlan:
         datasets = dict.fromkeys(self.datasets)
         return [
             (
-                bench_for(d, language.with_embedder(self.cast, d), attempts=self.attempts),
+                bench_for(d, language.with_embedder(self.cast, d), scorer=self.scorer, attempts=self.attempts),
                 sampling.take(d, self.split, self.cases),
             )
             for d in datasets

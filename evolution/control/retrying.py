@@ -45,7 +45,8 @@ def progress_of(run: Run) -> str:
 
 @transaction.atomic
 def retry_run(run: Run, by: User | None = None) -> None:
-    for evaluation in run.account.evaluations.filter(purpose__in=["static", "confirmation", "test"]).order_by("pk"):
+    searched_or_tested = ["static", "confirmation", "test", "reworded"]
+    for evaluation in run.account.evaluations.filter(purpose__in=searched_or_tested).order_by("pk"):
         if may_retry(evaluation):
             retry_lost(evaluation, by)
 

@@ -50,7 +50,8 @@ class RunPlan:
 
     def bench(self) -> Bench:
         cast = self.cast if self.settings.paper else language.with_embedder(self.cast, self.dataset)
-        return bench_for(self.dataset, cast, limits=self.settings.limits, attempts=self.settings.attempts)
+        settings = self.settings
+        return bench_for(self.dataset, cast, scorer=settings.scorer, limits=settings.limits, attempts=settings.attempts)
 
     def usable_seeds(self) -> list[Program]:
         programs = list(self.seeds) or [catalogue.builtin(self.dataset.team, name) for name in self._usual_seeds()]

@@ -281,6 +281,8 @@ def _require_live(run: Run) -> None:
 
 
 def _recast(bench: Bench, cast: Cast) -> Bench:
+    if replace(cast, reflector=None, sources=bench.sources) == bench.cast and bench.evaluations.exists():
+        return bench
     return bench_for(
         bench.dataset,
         replace(cast, sources=bench.sources),

@@ -7,7 +7,6 @@ import pydantic
 
 from benchmarks.evaluation import losses
 from benchmarks.models import Evaluation
-from benchmarks.scorers import scorer_label
 from mstar_runtime.text import clean, shorten
 from programs.models import Program
 
@@ -49,7 +48,7 @@ def scores_of(program: Program) -> list[ReportedScore]:
             str(e.bench.dataset),
             "sealed" if e.sealed and not e.seen else "open",
             shorten(e.bench.agent_in_words, 190),
-            scorer_label(e.bench.scorer, e.bench.scorer_version),
+            e.bench.scorer_label,
             e.score or 0,
             e.low or 0,
             e.high or 0,

@@ -264,6 +264,9 @@ class FinalTest(models.Model):
     best = models.ForeignKey(Evaluation, models.CASCADE, related_name="+")
     floor = models.ForeignKey(Evaluation, models.CASCADE, related_name="+")
     seed = models.ForeignKey(Evaluation, models.CASCADE, null=True, related_name="+")  # where a baseline was named
+    # The baseline under the best program's instructions, where those differ. A stored test may have neither.
+    reworded = models.ForeignKey(Evaluation, models.CASCADE, null=True, related_name="+")
+    same_instructions = models.BooleanField(default=False)
     references = models.ManyToManyField(Evaluation, related_name="+")  # known designs, for scale
     uses = models.IntegerField()  # of the test set, this one included
     left_out = models.IntegerField(default=0)  # sealed cases that had been open in the team
@@ -293,9 +296,23 @@ class FinalTest(models.Model):
         return (gain := self.gain) is not None and gain.sign > 0 and not self.seen
 
     @property
+    def memory_gain(self) -> Interval | None:
+        """The gain with the same instructions on both sides, which is that of the recall alone."""
+        if self.same_instructions:
+            return self.gain
+        if self.reworded and self.reworded.scored and self.best.scored:
+            return self.best.gain_over(self.reworded)
+        return None
+
+    @property
+    def memory_proven(self) -> bool:
+        return (gain := self.memory_gain) is not None and gain.sign > 0 and not self.seen
+
+    @property
     def evaluations(self) -> list[Evaluation]:
         references = self.references.order_by("pk")
-        return list(dict.fromkeys([self.baseline, self.best, self.floor, self.best_seed, *references]))
+        tested = [self.baseline, self.best, self.floor, self.best_seed, *references, self.reworded]
+        return list(dict.fromkeys(filter(None, tested)))
 
 
 class Event(models.Model):

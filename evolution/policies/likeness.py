@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 
 from mstar_runtime.analysis import lookups_in, parse
-from programs.stages import asked_limits, normalized
+from programs.stages import asked_limits, normalized, touched_stages
 
 NEAR_TOKENS = 4
 LARGE_SHARE, LARGE_LINES = 0.5, 40
@@ -33,6 +33,7 @@ def flags(
 ) -> list[str]:
     return [
         *_copied(source, parent, questions, answers),
+        *_only_wording(source, parent),
         *_raised(source, parent),
         *_looks_up(source, parent),
         *_near(source, parent, others),
@@ -102,6 +103,11 @@ def _copied(source: str, parent: str, questions: Iterable[str], answers: Iterabl
     patterns = {text: re.compile(rf"(?<!\w){re.escape(text.lower())}(?!\w)") for text in telling(questions, answers)}
     if copied := [text for text, pattern in patterns.items() if pattern.search(new) and not pattern.search(old)]:
         yield f"Copies from the examples: {', '.join(text[:60] for text in copied[:6])}"
+
+
+def _only_wording(source: str, parent: str) -> Iterator[str]:
+    if touched_stages(parent, source) == ["answer"]:
+        yield "Changes only how the agent is told to answer, and not what is recalled"
 
 
 def _raised(source: str, parent: str) -> Iterator[str]:

@@ -25,6 +25,7 @@ def run_report(run: Run) -> Json:
         "name": run.name,
         "status": run.status,
         "dataset": str(run.bench.dataset),
+        "scorer": run.test_bench.scorer,
         **_agent(run.bench),
         "reflector": run.reflector_name,
         "best": str(run.leader) if run.leader else None,
@@ -62,6 +63,7 @@ def evaluation_report(evaluation: Evaluation) -> Json:
         "high": interval and interval.high,
         "cases": evaluation.cases,
         "measured": evaluation.measured,
+        "right": evaluation.right,
         **_losses(evaluation),
         "seen": evaluation.seen,
         "limits": evaluation.summary.get("limits", {}),
@@ -173,7 +175,7 @@ def _candidate(candidate: Candidate) -> Json:
 
 
 def _test(test: FinalTest) -> Json:
-    gain = test.gain
+    gain, memory = test.gain, test.memory_gain
     roles = {"baseline": test.baseline, "best": test.best, "no_memory": test.floor}
     return {
         **{role: evaluation.score for role, evaluation in roles.items()},
@@ -190,6 +192,9 @@ def _test(test: FinalTest) -> Json:
         "seen": test.seen,
         "left_out": test.left_out,
         "proven": test.proven,
+        "memory": memory
+        and {"gain": memory.mean, "low": memory.low, "high": memory.high, "proven": test.memory_proven},
+        "right": {role: evaluation.right for role, evaluation in roles.items()},
         "generalises": bool(gain and gain.by_scope),
         "uses": test.uses,
         "verdict": verdicts.sentence(test),

@@ -15,7 +15,8 @@ from benchmarks.models import Bench, Scope
 from benchmarks.outside.kinds import KINDS
 from benchmarks.outside.references import options_of, read_chars_of, unmet_need
 from benchmarks.records import TOOL_TURNS, TOOLS
-from benchmarks.scorers import SCORERS
+from benchmarks.scorers import scorer_for
+from benchmarks.scorers.declining import judge_calls
 from evolution.models import Generation, Run
 from evolution.search.cases import Cases
 from evolution.search.usage import Seen, assumed_reasoning
@@ -137,7 +138,8 @@ class Load:
         self._episode_chars = (scopes["chars"] or 0) / max(scopes["count"] or 0, 1)
         self._question_chars = (rows.aggregate(chars=Sum(Length("question")))["chars"] or 0) / max(self.cases, 1)
         sample = [case.record for case in rows.select_related("scope")[:50]] if bench.judge else []
-        self._judge_calls = sum(map(SCORERS[bench.scorer].judge_calls, sample)) / max(len(sample), 1)
+        scorer = scorer_for(bench.scorer, bench.scorer_version)
+        self._judge_calls = sum(judge_calls(scorer, case) for case in sample) / max(len(sample), 1)
         with_tools = rows.filter(extra__has_any_keys=[TOOLS, TOOL_TURNS])
         tool_chars = [len(str([c.earlier, c.extra.get(TOOLS), c.extra.get(TOOL_TURNS)])) for c in with_tools[:50]]
         tools = fmean(tool_chars) * with_tools.count() / self.cases if tool_chars else 0
@@ -252,7 +254,7 @@ def for_run(
     )
     high = (
         fixed
-        + test.answer()
+        + test.answer() * 2  # the finalist, and the baseline under its instructions
         + test.embeddings(seeds[0])
         + (test.query + test.extract) * bool(reflector)
         + (each + tools + child) * settings.generations
@@ -293,7 +295,8 @@ def for_programs(pairs: Sequence[tuple[Load, str | Program]]) -> Estimate:
 def final_test(load: Load, seed: str, settings: Settings, *, rules: bool, baseline: Program | None = None) -> Work:
     """What is held back for it. Token counts are guesses, so the money has a margin."""
     best = load.extract * (not rules) + load.query + load.answer() + load.embeddings(seed)
-    need = load.program(seed) + best + load.answer(0) + _references(load, settings, baseline)
+    reworded = load.answer()
+    need = load.program(seed) + best + reworded + load.answer(0) + _references(load, settings, baseline)
     return Work(round(need.calls), cost=1.4 * (need.cost or 0))
 
 

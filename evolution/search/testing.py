@@ -12,6 +12,7 @@ from evolution.search.cases import Cases
 from evolution.search.pool import best_seed, finalist
 from programs import catalogue
 from programs.models import Program
+from programs.stages import touched_stages
 from providers.models import Account
 from workers import jobs
 
@@ -31,11 +32,26 @@ def advance(run: Run) -> bool:
         jobs.pause(run.lane, f"The final test could not be measured. {unmeasured[0].error}")
         test.delete()
         return False
+    if not (test.same_instructions or test.reworded) and test.baseline.scored and test.best.scored:
+        _split_the_gain(test)
+        return advance(run)
     found = None if any(map(evaluations.retrying, test.evaluations)) else test.gain
     test.stored_gain, test.concluded = found and asdict(found), True
     test.save()
     timeline.note(run, verdicts.sentence(test), link=f"{run.get_absolute_url()}verdict/")
     return True
+
+
+def _split_the_gain(test: FinalTest) -> None:
+    """Ask the baseline under the best program's instructions, if they differ. It comes last, to replay the recalls."""
+    run, baseline, best = test.run, test.baseline.program, test.best.program
+    plain = catalogue.builtin_sources()[catalogue.NO_MEMORY]  # an outside memory has the same instructions
+    test.same_instructions = "answer" not in touched_stages(baseline.source or plain, best.source)
+    if not test.same_instructions:
+        cases = [case for step in test.baseline.steps.order_by("pk") for case in step.cases]
+        test.reworded = evaluations.begin(baseline, run.test_bench, cases, run.account, "reworded", instructed_by=best)
+        timeline.note(run, f"{baseline} is asked again under the instructions of {best}, to tell recall from wording.")
+    test.save()
 
 
 def note_retry(run: Run) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from benchmarks.evaluation import losses, summary
+from benchmarks.statistics import Interval
 from evolution.models import FinalTest
 from evolution.search import budgets
 from mstar_runtime.contract import Limits
@@ -25,15 +26,44 @@ def sentence(test: FinalTest) -> str:
     cases = f"{gain.cases} {'test' if test.seen else 'sealed'} case{'s' * (gain.cases != 1)}"
     if best == test.baseline.program:
         aside = ". Retired programs were left aside" * _left_out_retired(test)
-        score = f"which scores {test.best.score:.3f} on {cases}"
+        tally = f" ({test.best.tally})" if test.best.tally else ""
+        score = f"which scores {test.best.score:.3f} on {cases}{tally}"
         nothing = "nothing within the budget" if test.run.settings.budgets else "nothing"
         rival = "the baseline" if test.seed_id else "the best seed"
         return f"No proven gain: {nothing} beat {rival}, {baseline}, {score}{aside}."
     reach = "" if gain.by_scope else ", on these scopes"
-    figures = f"{gain.mean:+.3f} (95% interval {gain.low:+.3f} to {gain.high:+.3f}) over {cases}{reach}"
+    figures = f"{_figures(gain)} over {cases}{reach}"
     if test.proven or gain.sign < 0:
-        return f"{best} is {'better' if test.proven else 'worse'} than {baseline}, by {figures}."
-    return f"No proven gain: {best} differs from {baseline} by {figures}."
+        claim = f"{best} is {'better' if test.proven else 'worse'} than {baseline}, by {figures}."
+    else:
+        claim = f"No proven gain: {best} differs from {baseline} by {figures}."
+    return " ".join(filter(None, [claim, _tallies(test), _split(test)]))
+
+
+def _figures(gain: Interval) -> str:
+    return f"{gain.mean:+.3f} (95% interval {gain.low:+.3f} to {gain.high:+.3f})"
+
+
+def _tallies(test: FinalTest) -> str:
+    if not (test.best.tally and test.baseline.tally):
+        return ""
+    return f"It gets {test.best.tally}, and {test.baseline.program} gets {test.baseline.tally}."
+
+
+def _split(test: FinalTest) -> str:
+    """Say how much of the gain is the recall's, where the two tell the agent to answer differently."""
+    if test.reworded is None:
+        return ""
+    if (gain := test.memory_gain) is None:
+        return "The two tell the agent to answer differently, and how much that accounts for could not be measured."
+    recall = f"With the same instructions on both sides, the difference is {_figures(gain)}"
+    if test.memory_proven:
+        return f"{recall}, so its recall is better."
+    if not test.proven:
+        return f"{recall}."
+    if gain.mean <= 0:
+        return f"All of the gain is wording, and none is a better recall. {recall}."
+    return f"The gain may be all wording. {recall}, which proves no better recall."
 
 
 def side_by_side(test: FinalTest) -> list[str]:

@@ -139,7 +139,7 @@ def against(request: HttpRequest, pk: int, other: int) -> HttpResponse:
     after, before = (access.find(request, EVALUATIONS, pk=each) for each in (pk, other))
     if not (after.shows_cases and before.shows_cases) or after.team_id != before.team_id:
         raise Http404
-    scorers = {(each.bench.scorer, each.bench.scorer_version) for each in (before, after)}
+    scorers = {each.bench.scorer_label for each in (before, after)}
     paired = side_by_side(before, after) if len(scorers) == 1 else {}
     return render(request, "evolution/pair.html", {"old": before.program, "new": after.program, **paired})
 

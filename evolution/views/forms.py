@@ -216,6 +216,7 @@ class ComparisonForm(OwnAgentForm, CapsForm):
     cases = forms.IntegerField(
         label="Cases of each dataset", initial=comparisons.DEFAULT_CASES, min_value=1, max_value=10**6
     )
+    scorer = field_for("scorer")
     attempts = field_for("attempts")
     sealed = forms.BooleanField(
         label="Open the sealed test cases", required=False, help_text="It is logged, and later verdicts say so."
@@ -236,7 +237,14 @@ class ComparisonForm(OwnAgentForm, CapsForm):
         chosen = [datasets.find_stored(self.team, name) for name in data["datasets"]]
         split = "test" if data["sealed"] else "static"
         return comparisons.ComparisonPlan(
-            programs, chosen, self.cast(), split, data["cases"], self.caps(), data["attempts"] or 0
+            programs,
+            chosen,
+            self.cast(),
+            split,
+            data["cases"],
+            self.caps(),
+            data["attempts"] or 0,
+            scorer=data["scorer"],
         )
 
 

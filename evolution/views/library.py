@@ -172,7 +172,7 @@ def _program(request: HttpRequest, pk: int, role: Role = Role.VIEWER) -> Program
 
 def _outside(request: HttpRequest, program: Program) -> HttpResponse:
     same = {"team": program.team_id, "program__name": program.name, "program__kind": program.kind}
-    scored = EVALUATIONS.filter(**same, status=Evaluation.Status.SCORED).order_by("-pk")[:30]
+    scored = EVALUATIONS.filter(**same, instructed_by=None, status=Evaluation.Status.SCORED).order_by("-pk")[:30]
     return render(request, "programs/outside.html", {"program": program, "evaluations": scored})
 
 

@@ -49,7 +49,8 @@ def report(subject: Program | Run, choices: Choices) -> Context:
         chart = charts.chart([Lineage(subject).series(links=False)], "generation")
         return context | _of_leader(subject, choices) | {"chart": chart}
     if test.baseline.program.kind:
-        test.baseline.program.name = references.public_name(test.baseline.program)
+        for each in filter(None, [test.baseline, test.reworded]):
+            each.program.name = references.public_name(each.program)
         context |= {"sentence": verdicts.sentence(test), "warnings": verdicts.warnings(test)}
     context |= verdict_details(subject, test)
     if not choices.with_text:

@@ -46,7 +46,7 @@ def verdict_details(run: Run, test: FinalTest | None = None) -> dict[str, Any]:
         return {}
     tested = run.candidates.filter(program__in=[each.program_id for each in test.evaluations])
     scores = dict(tested.values_list("program", "evaluation__score"))
-    alike = (run.bench.scorer, run.bench.scorer_version) == (run.test_bench.scorer, run.test_bench.scorer_version)
+    alike = run.bench.scorer_label == run.test_bench.scorer_label
     pairs = [
         ("No memory", test.floor, None),
         *(
@@ -56,6 +56,7 @@ def verdict_details(run: Run, test: FinalTest | None = None) -> dict[str, Any]:
         ),
         *([("Baseline", test.baseline, scores.get(test.baseline.program_id))] if test.seed else []),
         ("Best seed", test.best_seed, scores[test.best_seed.program_id]),
+        *([("Under the best's instructions", test.reworded, None)] if test.reworded else []),
         ("Best", test.best, scores[test.best.program_id]),
     ]
     rows = [

@@ -21,6 +21,7 @@ class NewComparison(Models):
     split: Literal["static", "test", "all"] = "static"  # the last two open the sealed cases, and are logged
     cases: Id | None = comparisons.DEFAULT_CASES
     attempts: int = 0
+    scorer: Text = ""  # empty is each dataset's own
     name: Text = ""
 
 
@@ -75,6 +76,7 @@ def _plan(request: HttpRequest, given: NewComparison) -> comparisons.ComparisonP
     team = caller(request).team
     programs = [memory_named(request, name) for name in given.programs]
     chosen = [datasets.find_stored(team, name) for name in given.datasets]
+    cast, caps = given.cast(request), given.caps()
     return comparisons.ComparisonPlan(
-        programs, chosen, given.cast(request), given.split, given.cases, given.caps(), given.attempts, given.name
+        programs, chosen, cast, given.split, given.cases, caps, given.attempts, given.name, given.scorer
     )

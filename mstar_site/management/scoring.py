@@ -32,6 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser, cases: int | None) -> None:
     parser.add_argument(
         "--attempts", type=int, default=0, metavar="N", help="tries at each practice case, written back to the memory"
     )
+    parser.add_argument(
+        "--scorer", default="", metavar="S", help="how an answer is scored (default: as the dataset is)"
+    )
     parser.add_argument("--estimate", action="store_true", help="print what it would cost, and stop")
     prompt_file.add_flag(parser)
     source_flag.add_flag(parser)
@@ -43,7 +46,9 @@ def plan_from(
 ) -> comparisons.ComparisonPlan:
     cast, caps = cast_from_environment(datasets[0].team), Caps(options.max_cost, options.max_calls)
     cast = source_flag.with_sources(prompt_file.with_prompt(cast, options.system_prompt), options.source)
-    plan = comparisons.ComparisonPlan(programs, datasets, cast, options.split, options.cases, caps, options.attempts)
+    plan = comparisons.ComparisonPlan(
+        programs, datasets, cast, options.split, options.cases, caps, options.attempts, scorer=options.scorer
+    )
     warn(plan.warnings())
     return plan
 

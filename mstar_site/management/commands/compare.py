@@ -48,7 +48,8 @@ def _line(place: comparisons.Place) -> str:
         return f"  {row.program!s:<23} {row.get_status_display()}: {row.error}"
     recall = "" if row.evidence_recall is None else f"  evidence shown {row.evidence_recall:.0%}"
     limits = "".join(f"  {name}={value:,}" for name, value in row.summary["limits"].items())
+    cases = row.tally or f"on {row.measured} cases"
     return (
-        f"  {row.program!s:<23} {row.score:.3f} ({row.low:.3f} to {row.high:.3f}) on {row.measured} "
-        f"cases{recall}{limits}  {reports.remarks(row)}"
+        f"  {row.program!s:<23} {row.score:.3f} ({row.low:.3f} to {row.high:.3f}) {cases}"
+        f"{recall}{limits}  {reports.remarks(row)}"
     ).rstrip()

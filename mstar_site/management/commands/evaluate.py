@@ -61,9 +61,10 @@ def _line(evaluation: Evaluation) -> str:
     if not evaluation.scored:
         return f"{evaluation}: {evaluation.get_status_display()}. {evaluation.error}"
     interval = f"95% interval {evaluation.low:.3f} to {evaluation.high:.3f}"
+    cases = evaluation.tally or f"{evaluation.measured} of {evaluation.cases} cases"
     return (
-        f"{evaluation}: {evaluation.score:.3f} ({interval}), {evaluation.measured} of {evaluation.cases} "
-        f"cases, with {evaluation.bench.agent_in_words}. {reports.remarks(evaluation)}"
+        f"{evaluation}: {evaluation.score:.3f} ({interval}), {cases}, "
+        f"with {evaluation.bench.agent_in_words}. {reports.remarks(evaluation)}"
     ).strip()
 
 

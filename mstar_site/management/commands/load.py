@@ -39,7 +39,9 @@ class Command(MstarCommand):
         )
         parser.add_argument("--quotes", choices=QUOTES, default="", help="whether they enclose cells or are text")
         parser.add_argument("--encoding", default="", help="where it is not detected")
-        parser.add_argument("--scorer", default="", help="token-f1, exact-match, contains, judge, rubric, ...")
+        parser.add_argument(
+            "--scorer", default="", help="auto (the default), token-f1, exact-match, contains, judge, rubric, ..."
+        )
         parser.add_argument("--subset", default="", help="a benchmark's scale, theme, field or test split")
         parser.add_argument("--adversarial", action="store_true", help="keep LoCoMo's category 5")
 
