@@ -74,13 +74,9 @@ def test_the_best_match_counts(name, answer, value):
     assert scored(name, answer).value == value
 
 
-@pytest.mark.parametrize(("answer", "calls"), [("Mumbai", 1), ("Pune", 2)])
-def test_the_judge_is_asked_until_one_matches(answer, calls):
-    assert len(scored("judge", answer).calls) == calls
-
-
-def test_an_estimate_allows_a_call_for_each():
-    assert SCORERS["judge"].judge_calls(read(answers=BOTH).cases[0]) == 2
+def test_the_judge_sees_them_all_in_one_call():
+    assert len(scored("judge", "Pune").calls) == 1
+    assert SCORERS["judge"].judge_calls(read(answers=BOTH).cases[0]) == 1
 
 
 @pytest.fixture
