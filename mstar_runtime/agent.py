@@ -5,6 +5,8 @@ Each stage's prompt holds only that stage's part of the program, so an untouched
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,10 +16,11 @@ from .chat import Message, Reply, Request, Tool
 from .contract import Declaration, Episode, Field
 from .door import Door
 from .system_prompt import filled
-from .templates import template_in
+from .templates import escape_tags, template_in
 from .text import shorten
 
 EARLIER_TURNS, TURN_CHARS = 10, 1_500  # what the query step sees of a conversation
+_QUERY_TAGS = ("conversation", "request")
 
 Filled = tuple[dict[str, Any], tuple[str, ...]]  # a dataclass's values, and the keys of the replies behind them
 _prompt = partial(template_in, Path(__file__).parent / "prompts")
@@ -28,10 +31,9 @@ class Agent(Protocol):
 
     def extract(self, declaration: Declaration, episode: Episode) -> Filled: ...
 
-    def query(self, declaration: Declaration, question: str, earlier: Sequence[Message] = ()) -> Filled: ...
-
-    def prompt(self, declaration: Declaration, context: str) -> str:
-        """What `answer` is told beside the conversation."""
+    def query(
+        self, declaration: Declaration, question: str, earlier: Sequence[Message] = (), now: datetime | None = None
+    ) -> Filled: ...
 
     def answer(
         self, declaration: Declaration, messages: tuple[Message, ...], context: str, tools: tuple[Tool, ...] = ()
@@ -48,42 +50,45 @@ class ChatAgent:
         self._system_prompt = system_prompt
 
     def extract(self, declaration: Declaration, episode: Episode) -> Filled:
-        prompt = _prompt("extract").substitute(
-            instruction=declaration.item_instruction,
-            fields=_describe(declaration.item_fields),
-            attributes=_attributes(episode),
-            text=episode.text,
+        fields, attributes = declaration.item_fields, _attributes(episode)
+        word = partial(
+            _prompt("extract").substitute, instruction=declaration.item_instruction, fields=_describe(fields)
         )
-        return self._fill("extract", "KnowledgeItem", declaration.item_fields, prompt)
+        prompt = word(
+            date=_date("extract_date", episode.time),
+            attributes=escape_tags(attributes, "episode"),
+            text=escape_tags(episode.text, "episode"),
+        )
+        formerly = word(date="", attributes=attributes, text=episode.text)
+        return self._fill("extract", "KnowledgeItem", fields, prompt, formerly)
 
-    def query(self, declaration: Declaration, question: str, earlier: Sequence[Message] = ()) -> Filled:
-        prompt = _prompt("query").substitute(
-            instruction=declaration.query_instruction,
-            fields=_describe(declaration.query_fields),
-            earlier=_conversation(earlier),
-            question=question,
+    def query(
+        self, declaration: Declaration, question: str, earlier: Sequence[Message] = (), now: datetime | None = None
+    ) -> Filled:
+        fields, turns = declaration.query_fields, _last_turns(earlier)
+        word = partial(_prompt("query").substitute, instruction=declaration.query_instruction, fields=_describe(fields))
+        prompt = word(
+            date=_date("query_date", now),
+            earlier=_conversation(escape_tags(turns, *_QUERY_TAGS)),
+            question=escape_tags(question, *_QUERY_TAGS),
         )
-        return self._fill("query", "Query", declaration.query_fields, prompt)
-
-    def prompt(self, declaration: Declaration, context: str) -> str:
-        if self._system_prompt:
-            return filled(self._system_prompt, declaration, context)
-        prompt = _prompt("answer").substitute(
-            always_on=declaration.always_on, context=context, instruction=declaration.response_instruction
-        )
-        return prompt.strip()
+        formerly = word(date="", earlier=_conversation(turns), question=question)
+        return self._fill("query", "Query", fields, prompt, formerly)
 
     def answer(
         self, declaration: Declaration, messages: tuple[Message, ...], context: str, tools: tuple[Tool, ...] = ()
     ) -> Reply:
-        system = [self.prompt(declaration, context), *(each.content for each in messages if each.role == "system")]
+        prompt = filled(self._system_prompt, declaration, context)
+        system = [prompt, *(each.content for each in messages if each.role == "system")]
         turns = (message for message in messages if message.role != "system")  # some servers allow only one
         return self._door.ask(Request((Message("system", "\n\n".join(system)), *turns), stage="answer", tools=tools))
 
-    def _fill(self, stage: str, title: str, fields: Sequence[Field], prompt: str) -> Filled:
+    def _fill(self, stage: str, title: str, fields: Sequence[Field], prompt: str, formerly: str) -> Filled:
         if not fields:
             return {}, ()
         request = Request((Message("user", prompt),), stage=stage, schema=schema_of(title, fields))
+        if formerly != prompt:
+            request = replace(request, formerly=(Message("user", formerly),))
         values, reply = self._door.ask_for(request, lambda text: parse_fields(text, fields))
         return values, (reply.key,)
 
@@ -98,11 +103,10 @@ class SplitAgent:
     def extract(self, declaration: Declaration, episode: Episode) -> Filled:
         return self._keeper.extract(declaration, episode)
 
-    def query(self, declaration: Declaration, question: str, earlier: Sequence[Message] = ()) -> Filled:
-        return self._keeper.query(declaration, question, earlier)
-
-    def prompt(self, declaration: Declaration, context: str) -> str:
-        return self._answerer.prompt(declaration, context)
+    def query(
+        self, declaration: Declaration, question: str, earlier: Sequence[Message] = (), now: datetime | None = None
+    ) -> Filled:
+        return self._keeper.query(declaration, question, earlier, now)
 
     def answer(
         self, declaration: Declaration, messages: tuple[Message, ...], context: str, tools: tuple[Tool, ...] = ()
@@ -110,9 +114,18 @@ class SplitAgent:
         return self._answerer.answer(declaration, messages, context, tools)
 
 
-def _conversation(earlier: Sequence[Message]) -> str:
-    turns = [_turn(message) for message in earlier if message.role != "system"][-EARLIER_TURNS:]
-    return _prompt("earlier").substitute(turns="\n".join(turns)) + "\n" if turns else ""
+def _date(name: str, time: datetime | None) -> str:
+    """Return the paragraph that gives the date, or nothing where there is none."""
+    return _prompt(name).substitute(date=f"{time:%A} {time.day} {time:%B %Y}") + "\n" if time else ""
+
+
+def _last_turns(earlier: Sequence[Message]) -> str:
+    turns = [_turn(message) for message in earlier if message.role != "system"]
+    return "\n".join(turns[-EARLIER_TURNS:])
+
+
+def _conversation(turns: str) -> str:
+    return _prompt("earlier").substitute(turns=turns) + "\n" if turns else ""
 
 
 def _turn(message: Message) -> str:

@@ -56,6 +56,7 @@ class Request:
     max_tokens: int | None = None  # None means the back end's own output limit
     repeat: int = 0  # another number asks again in place of replaying a stored reply
     tools: tuple[Tool, ...] = ()
+    formerly: tuple[Message, ...] = ()  # as an earlier release worded it, under which a served store may hold the reply
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from .local.agent import ReaderAgent, verbatim_query
 from .sandbox import Sandbox
 from .sandbox.services import Embed, Rerank, Service
 from .sandbox.twins import Twins
+from .system_prompt import filled
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -160,7 +161,7 @@ class Memory:
 
     def prompt(self, recall: Recall) -> str:
         """The recalled text, with the standing knowledge and the instruction, as `answer` gives them to the agent."""
-        return "\n\n".join([self._agent.prompt(self.declaration, recall.context), *_today(recall)])
+        return "\n\n".join([filled(self.system_prompt, self.declaration, recall.context), *_today(recall)])
 
     def answer(self, messages: tuple[Message, ...], recall: Recall, tools: tuple[Tool, ...] = ()) -> Reply:
         dated = (*(Message("system", line) for line in _today(recall)), *messages)
@@ -198,7 +199,7 @@ def _today(recall: Recall) -> list[str]:
 
 def _plain_declaration(read_chars: int, ceiling: Limits) -> Declaration:
     granted = Limits(read_chars=min(read_chars, ceiling.read_chars))
-    return Declaration((), (), "", "", "Give a short answer to the question.", "", granted, granted, False, False)
+    return Declaration((), (), "", "", "", "", granted, granted, False, False)
 
 
 def _text_fields(queries: Sequence[dict[str, Any] | None]) -> list[list[str]]:
@@ -252,7 +253,7 @@ class ProgramMemory:
         self, questions: Sequence[str], now: datetime | None = None, earlier: Earlier = (), *, verbatim: bool = False
     ) -> list[Recall]:
         earlier = earlier or [()] * len(questions)
-        pending = self._pool.map(partial(self._query, verbatim=verbatim), questions, earlier)
+        pending = self._pool.map(partial(self._query, now=now, verbatim=verbatim), questions, earlier)
         self.consolidate()
         fillings = list(pending)
         asked = [index for index, filling in enumerate(fillings) if not filling.fault]
@@ -283,13 +284,13 @@ class ProgramMemory:
     def _extract(self, episode: Episode) -> _Filling:
         return _filled(partial(self._agent.extract, self.declaration, episode)) if self._uses_item else _Filling()
 
-    def _query(self, question: str, earlier: Sequence[Message], *, verbatim: bool = False) -> _Filling:
+    def _query(self, question: str, earlier: Sequence[Message], *, now: datetime | None, verbatim: bool) -> _Filling:
         if not self._uses_query:
             return _Filling()
         if verbatim or self.declaration.verbatim_query:
             return _Filling(verbatim_query(self.declaration, question))
-        ask = partial(self._agent.query, self.declaration, question)
-        return _filled(partial(ask, earlier) if earlier and self._query_sees_earlier else ask)
+        seen = earlier if self._query_sees_earlier else ()
+        return _filled(partial(self._agent.query, self.declaration, question, seen, now))
 
 
 def _filled(ask: Callable[[], Filled]) -> _Filling:

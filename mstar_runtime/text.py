@@ -19,6 +19,11 @@ def one_line(text: str) -> str:
     return " ".join(clean(text).split())
 
 
+def paragraphs(*parts: str) -> str:
+    """Join the parts that are not blank, with an empty line between them."""
+    return "\n\n".join(part.strip() for part in parts if part.strip())
+
+
 def counted(count: int, one: str, many: str = "") -> str:
     """As in "1 row" and "1,200 rows". Give `many` where an s will not do."""
     return f"{count:,} {one if count == 1 else many or one + 's'}"

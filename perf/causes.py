@@ -178,7 +178,7 @@ class PassingAgent:
 
     context_chars = LIMIT
 
-    def query(self, declaration, question):
+    def query(self, declaration, question, earlier, now):
         return {"text": question}, ()
 
 

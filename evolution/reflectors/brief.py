@@ -138,6 +138,7 @@ class Brief:
     partner: Partner | None = None
     answerer: str = ""  # the model that answers, where it is not the agent's
     system_prompt: str = ""  # the user's own
+    judged: bool = False  # a model scores the answers
     tools: tuple[str, ...] = ()  # the names of those that the static cases offer
     outside_sources: tuple[str, ...] = ()  # the names of those that the run is granted
 

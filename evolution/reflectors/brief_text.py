@@ -12,6 +12,7 @@ from statistics import fmean
 
 from evolution.reflectors.brief import Brief, Change, Evidence, Example, Overview, Partner
 from mstar_runtime.contract import ALLOWED_IMPORTS, MAX_QUERY_CHARS
+from mstar_runtime.system_prompt import SHORT_ANSWER
 from mstar_runtime.templates import template_in
 from mstar_runtime.text import one_line, shorten
 from programs.stages import FREEZES
@@ -92,6 +93,8 @@ def _contract(brief: Brief) -> str:
 def _own_agent(brief: Brief, size: BriefSize) -> Iterator[str]:
     if brief.system_prompt:
         yield _template("system_prompt").substitute(prompt=_fenced(shorten(brief.system_prompt, 2 * size.text)))
+    else:
+        yield f'While `INSTRUCTION_RESPONSE` is empty, the agent is told: "{SHORT_ANSWER}"'
     if brief.tools:
         yield _template("agent_tools").substitute(names=shorten(", ".join(brief.tools), size.text))
 

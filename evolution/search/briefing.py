@@ -62,6 +62,7 @@ def brief_for(generation: Generation) -> Brief:
         small_agent=bench.agent.builtin,
         answerer=str(bench.answerer or ""),
         system_prompt=bench.system_prompt,
+        judged=bench.judge_id is not None,
         outside_sources=tuple(source.name for source in bench.sources),
         tools=_tools(world.results(parent.evaluation)),
         scorer=scorer_for(bench.scorer, bench.scorer_version).description,

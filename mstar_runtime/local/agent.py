@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Any
 
 from ..chat import Message, Reply, Request, Tool
 from ..contract import Declaration, Episode, Field, kind_of, kinds_of
 from ..conversation import body_of
-from ..system_prompt import filled
+from ..system_prompt import answer_instruction, filled
+from ..text import paragraphs
 
 EXTRACT_CHARS = 1_200  # of an episode: the reader's time grows with its prompt, and each field is one call
 EXTRACT_TOKENS = 32
@@ -38,15 +40,10 @@ class ReaderAgent:
         return values, tuple(keys)
 
     def query(
-        self, declaration: Declaration, question: str, earlier: Sequence[Message] = ()
+        self, declaration: Declaration, question: str, earlier: Sequence[Message] = (), now: datetime | None = None
     ) -> tuple[dict[str, Any], tuple[str, ...]]:
         """The question is a better query than any that the reader could write."""
         return verbatim_query(declaration, question), ()
-
-    def prompt(self, declaration: Declaration, context: str) -> str:
-        if self._system_prompt:
-            return filled(self._system_prompt, declaration, context[: self.context_chars])
-        return _paragraphs(declaration.always_on, context[: self.context_chars], declaration.response_instruction)
 
     def answer(
         self, declaration: Declaration, messages: tuple[Message, ...], context: str, tools: tuple[Tool, ...] = ()
@@ -56,12 +53,13 @@ class ReaderAgent:
         asked = [index for index, message in enumerate(messages) if message.role == "user"]
         question = others.pop(asked[-1] if asked and messages[-1].role == "tool" else -1)
         history = "\n".join(f"{message.role}: {body_of(message)}" for message in others)
+        context = context[: self.context_chars]
         parts = (
-            (self.prompt(declaration, context), history)
+            (filled(self._system_prompt, declaration, context), history)
             if self._system_prompt
-            else (declaration.always_on, context[: self.context_chars], history, declaration.response_instruction)
+            else (declaration.always_on, context, history, answer_instruction("", declaration))
         )
-        prompt = _paragraphs(*parts, f"Question: {question.content}\nAnswer:")
+        prompt = paragraphs(*parts, f"Question: {question.content}\nAnswer:")
         return self.ask(Request((Message("user", prompt),), stage="answer"))
 
 
@@ -76,14 +74,10 @@ def verbatim_query(declaration: Declaration, question: str) -> dict[str, Any]:
     return values
 
 
-def _paragraphs(*parts: str) -> str:
-    return "\n\n".join(part.strip() for part in parts if part.strip())
-
-
 def _extraction(declaration: Declaration, field: Field, episode: Episode) -> Request:
     wanted = field.description or field.name.replace("_", " ")
     form = {"boolean": " (yes or no)", "integer": " (a number)", "number": " (a number)"}.get(kind_of(field.type), "")
-    prompt = _paragraphs(episode.text[:EXTRACT_CHARS], declaration.item_instruction, f"{wanted}{form}:")
+    prompt = paragraphs(episode.text[:EXTRACT_CHARS], declaration.item_instruction, f"{wanted}{form}:")
     return Request((Message("user", prompt),), stage="extract", max_tokens=EXTRACT_TOKENS)
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 INSTRUCTION_KNOWLEDGE_ITEM = "Describe the text so that it can be found again and related to other notes."
 INSTRUCTION_QUERY = "Write a search query that would find the answer."
-INSTRUCTION_RESPONSE = "Give a short answer to the question."
+INSTRUCTION_RESPONSE = ""
 ALWAYS_ON_KNOWLEDGE = ""
 
 NEEDS_CHAT_MODEL = "link and revise notes"

@@ -14,7 +14,7 @@ from typing import Any
 
 INSTRUCTION_KNOWLEDGE_ITEM = "Nothing needs to be noted."
 INSTRUCTION_QUERY = "State the task that is to be done."
-INSTRUCTION_RESPONSE = "Give a short answer to the question."
+INSTRUCTION_RESPONSE = ""
 ALWAYS_ON_KNOWLEDGE = ""
 
 NEEDS_CHAT_MODEL = "compare attempts and revise rules"

@@ -11,7 +11,7 @@ from typing import Any
 
 INSTRUCTION_KNOWLEDGE_ITEM = "Nothing needs to be noted."
 INSTRUCTION_QUERY = "Nothing needs to be looked up."
-INSTRUCTION_RESPONSE = "Give a short answer to the question."
+INSTRUCTION_RESPONSE = ""
 ALWAYS_ON_KNOWLEDGE = ""
 
 LIMITS = {"read_chars": 100_000}

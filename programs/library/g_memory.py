@@ -14,7 +14,7 @@ from typing import Any
 
 INSTRUCTION_KNOWLEDGE_ITEM = "State the task in the text, and the few steps or facts that decided how it went."
 INSTRUCTION_QUERY = "State the task that is to be done."
-INSTRUCTION_RESPONSE = "Give a short answer to the question."
+INSTRUCTION_RESPONSE = ""
 ALWAYS_ON_KNOWLEDGE = ""
 
 NEEDS_CHAT_MODEL = "pick key steps and revise insights"

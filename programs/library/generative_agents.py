@@ -17,7 +17,7 @@ INSTRUCTION_KNOWLEDGE_ITEM = (
     "List the events and facts in the text, each as one sentence that stands alone, and rate how much each matters."
 )
 INSTRUCTION_QUERY = "Write a search query that would find the answer."
-INSTRUCTION_RESPONSE = "Give a short answer to the question."
+INSTRUCTION_RESPONSE = ""
 ALWAYS_ON_KNOWLEDGE = ""
 
 NEEDS_CHAT_MODEL = "rate observations and reflect on them"

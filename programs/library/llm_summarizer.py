@@ -8,7 +8,7 @@ from typing import Any
 
 INSTRUCTION_KNOWLEDGE_ITEM = "Sum up the text in one sentence."
 INSTRUCTION_QUERY = "Say what must be looked up to find the answer."
-INSTRUCTION_RESPONSE = "Give a short answer to the question."
+INSTRUCTION_RESPONSE = ""
 ALWAYS_ON_KNOWLEDGE = ""
 
 NEEDS_CHAT_MODEL = "sum up 30,000 characters at once"

@@ -15,7 +15,7 @@ INSTRUCTION_KNOWLEDGE_ITEM = (
     "Each observation is one sentence that names its speaker and stands alone."
 )
 INSTRUCTION_QUERY = "Write a search query that would find the answer."
-INSTRUCTION_RESPONSE = "Give a short answer to the question."
+INSTRUCTION_RESPONSE = ""
 ALWAYS_ON_KNOWLEDGE = ""
 
 NEEDS_CHAT_MODEL = "list observations"

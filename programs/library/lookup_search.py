@@ -12,7 +12,7 @@ from typing import Any
 
 INSTRUCTION_KNOWLEDGE_ITEM = "Sum up the text in one sentence."
 INSTRUCTION_QUERY = "Repeat the question."
-INSTRUCTION_RESPONSE = "Give a short answer to the question."
+INSTRUCTION_RESPONSE = ""
 ALWAYS_ON_KNOWLEDGE = ""
 VERBATIM_QUERY = True
 LIMITS = {"read_calls": 8}

@@ -16,7 +16,7 @@ INSTRUCTION_KNOWLEDGE_ITEM = (
     "List the lasting facts in the text. Each is one short sentence that names its subject and stands alone."
 )
 INSTRUCTION_QUERY = "Write a search query that would find the answer."
-INSTRUCTION_RESPONSE = "Give a short answer to the question."
+INSTRUCTION_RESPONSE = ""
 ALWAYS_ON_KNOWLEDGE = ""
 
 NEEDS_CHAT_MODEL = "decide how a new fact changes the stored ones"

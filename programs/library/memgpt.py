@@ -14,7 +14,7 @@ from typing import Any
 
 INSTRUCTION_KNOWLEDGE_ITEM = "Nothing needs to be noted."
 INSTRUCTION_QUERY = "Write a search query that would find the answer."
-INSTRUCTION_RESPONSE = "Give a short answer to the question."
+INSTRUCTION_RESPONSE = ""
 ALWAYS_ON_KNOWLEDGE = ""
 
 NEEDS_CHAT_MODEL = "edit its own memory"

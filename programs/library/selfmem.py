@@ -21,7 +21,7 @@ INSTRUCTION_KNOWLEDGE_ITEM = "Nothing needs to be noted."
 INSTRUCTION_QUERY = (
     "Give the words, and their likely synonyms, that the relevant turns of the conversation would contain."
 )
-INSTRUCTION_RESPONSE = "Answer the question directly, and as briefly as it allows."
+INSTRUCTION_RESPONSE = ""
 ALWAYS_ON_KNOWLEDGE = (
     "You have a workspace of notes and excerpts of the transcript. "
     "Where they disagree, the excerpts are right. Where a "

@@ -11,7 +11,7 @@ from typing import Any
 
 INSTRUCTION_KNOWLEDGE_ITEM = "Nothing needs to be noted."
 INSTRUCTION_QUERY = "State the task that is to be done."
-INSTRUCTION_RESPONSE = "Give a short answer to the question."
+INSTRUCTION_RESPONSE = ""
 ALWAYS_ON_KNOWLEDGE = ""
 
 LIMITS = {"read_chars": 6_000}

@@ -8,7 +8,7 @@ from typing import Any
 
 INSTRUCTION_KNOWLEDGE_ITEM = "Sum up the text in one sentence."
 INSTRUCTION_QUERY = "Write a search query that would find the answer."
-INSTRUCTION_RESPONSE = "Give a short answer to the question."
+INSTRUCTION_RESPONSE = ""
 ALWAYS_ON_KNOWLEDGE = ""
 
 CHUNK_CHARS = 500

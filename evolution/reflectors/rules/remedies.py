@@ -166,7 +166,7 @@ def smaller_chunks(source: str, found: Symptoms) -> Idea | None:
 
 
 def ask_for_brevity(source: str, found: Symptoms) -> Idea | None:
-    if not found.wordy or SHORT_ANSWERS in source:
+    if not (found.wordy and found.may_shorten) or SHORT_ANSWERS in source:
         return None
     diagnosis = f"In {found.of(found.wordy)} the answer is more than twice as long as the expected one."
     return Idea(

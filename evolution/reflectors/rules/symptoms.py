@@ -22,6 +22,7 @@ class Symptoms:
         self.misread = [e for e in failures if e.cause == Cause.WRONG_ANSWER or not e.evidence]
         self.shares_words = [e for e in self.unfound if any(_words(e.question) & _words(x.text) for x in e.evidence)]
         self.wordy = [e for e in failures if len(e.answer.split()) > 2 * len(e.expected.split()) + 2]
+        self.may_shorten = not (brief.system_prompt or brief.judged)  # a user's prompt sets the style
         self.dated = bool(brief.write and brief.write.time)
         self.timeless = [e for e in failures if _ASKS_FOR_TIME.search(e.question)]
         self.stale = [e for e in self.misread if _ASKS_FOR_LATEST.search(e.question)]

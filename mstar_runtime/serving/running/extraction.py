@@ -23,7 +23,7 @@ class _NotStored(Exception):
 
 class _StoredOnly:
     def __init__(self, store: ScopeStore) -> None:
-        self.namespace, self._store = store.namespace, store
+        self.namespace, self.has, self._store = store.namespace, store.has, store
 
     def find(self, key: str, request: Request) -> Reply:
         if reply := self._store.find(key, request):

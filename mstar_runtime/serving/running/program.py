@@ -14,7 +14,7 @@ from ...agent import Agent
 from ...analysis import read_may_change_the_memory, uses_item, uses_query, uses_vectors
 from ...calls.call_store import CallStore
 from ...calls.throttle import Throttle
-from ...chat import BUILTIN, Embedder
+from ...chat import BUILTIN, Embedder, Request
 from ...contract import CEILING, Declaration, Episode, Limits, on_clock
 from ...door import Door
 from ...local.lazy import Lazy
@@ -35,6 +35,17 @@ class _ThreadsStore(threading.local):
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.chosen, name)
+
+
+class _JournalDoor(Door):
+    """Keeps using a reply that was stored under an earlier wording of its prompt, since a memory rests on it."""
+
+    def key_of(self, request: Request) -> str:
+        if request.formerly:
+            former = super().key_of(replace(request, messages=request.formerly))
+            if cast(ScopeStore, self.store).has(former):
+                return former
+        return super().key_of(request)
 
 
 class Program:
@@ -112,7 +123,7 @@ class Program:
         return Memory(self.source, replace(models, agent=wrap(models.agent)), self._ceiling)
 
     def _behind(self, calls: CallStore, embedder: Embedder, period: Callable[[], int] = lambda: 0) -> Models:
-        door = Door(self.model, calls, self._throttle, self._patience)
+        door = _JournalDoor(self.model, calls, self._throttle, self._patience)
         builtin = self.model.name == BUILTIN
         models = Models.behind(
             door,

@@ -84,8 +84,9 @@ class Reader:
         declaration, question = self._program.declaration, asking.question
         replayed = declaration.stateful_read and not asking.hidden_from
         store = self._program.store(asking.scope, Origin(asking.head, None if replayed else asking.expires))
+        now = self._program.shown(question.now, question.utc_offset)
         with self._program.agent(store) as agent:
-            return agent.query(declaration, question.text, question.earlier)
+            return agent.query(declaration, question.text, question.earlier, now)
 
     def _in_view(self, asking: Asking, deadline: float | None, work: Callable[[LiveScope], T]) -> T:
         while True:

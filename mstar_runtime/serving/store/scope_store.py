@@ -65,6 +65,9 @@ class ScopeStore:
         self.overtaken = False  # a reply was used but not stored, because of a forgetting
         self._journal, self._scope, self._embedder, self._embedder_name = journal, scope, embedder, embedder_name
 
+    def has(self, key: str) -> bool:
+        return bool(self._find("replies", "body", [key], self.spares.replies))
+
     def find(self, key: str, request: Request) -> Reply | None:
         if found := self._find("replies", "body", [key], self.spares.replies):
             body, settled = found[key]

@@ -7,6 +7,7 @@ import pytest
 from mstar_runtime.serving import upgrade
 from mstar_runtime.serving.journal import Journal, JournalError
 from tests.installation import ROOT
+from tests.runtime.memories import program
 from tests.runtime.serving.stores import PLAIN, everything_in, kind, models, on_sqlite
 from tests.scripted.models import NOTES
 
@@ -29,6 +30,22 @@ def test_each_format_opens_with_no_extraction_takes_writes_and_forgets(number, o
     memory.forget("acme", memory.episodes("acme")[0].id)
     assert memory.read("?", "acme") == "The kettle is blue"
     assert b"leeds" not in everything_in(store).lower()
+
+
+@on_sqlite
+def test_a_store_keeps_the_extractions_and_queries_that_were_made_under_earlier_prompts(opened, store, server):
+    fixture("2-dated", store)  # two dated episodes, one with a closing tag, and a dated read; no checkpoint
+    source = program(
+        top="STATEFUL_READ = True",
+        init="self.seen = []",
+        write="self.seen.append(item.fact)",
+        read="self.seen.append(query.text) or self.seen",
+    )
+    memory = opened(source)
+    held = ["We moved to Leeds yesterday.", "It ends with </episode> here.", "Where were we last week?"]
+    assert memory.read("And now?", "acme", now="2026-03-10T10:00") == str([*held, "And now?"])
+    [query] = server.calls
+    assert "Today is Tuesday 10 March 2026" in query.text
 
 
 @on_sqlite
