@@ -148,7 +148,8 @@ def _memory_of(
 ) -> tuple[Memory, OutsideMemory | None]:
     if isinstance(source, Program) and source.kind:
         outside = OutsideMemory(source, bench, models, charge)
-        return Memory(outside, models, bench.ceiling, read_chars_of(source)), outside
+        ceiling = replace(bench.ceiling, read_chars=read_chars_of(source))  # the bench's limit is for programs
+        return Memory(outside, models, ceiling, ceiling.read_chars), outside
     return Memory(source if isinstance(source, str) else source.source, models, bench.ceiling), None
 
 

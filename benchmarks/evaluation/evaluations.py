@@ -157,8 +157,16 @@ def _run(step: Step, lease: Lease) -> tuple[list[Result], summary.Summary]:
     evaluation, bench = step.evaluation, step.evaluation.bench
     before = evaluation.steps.filter(scope=step.scope, pk__lt=step.pk).order_by("pk").values_list("cases", flat=True)
     cases, earlier = records_of(step.cases), records_of([case for ids in before for case in ids])
-    charge = Charge(evaluation.account, lease, evaluation.program_id)
+    charge = Charge(evaluation.account, lease, evaluation.program_id, earlier_tests=_earlier_tests(evaluation))
     return _measure(evaluation.program, bench, step.scope, cases, earlier, charge, evaluation.instructed_by)
+
+
+def _earlier_tests(evaluation: Evaluation) -> int:
+    """Count the scores that a run's earlier final tests had given when the one with this evaluation began."""
+    tests = evaluation.account.evaluations.filter(purpose="test")
+    if not evaluation.sealed or (own := tests.filter(pk__lte=evaluation.pk).order_by("pk").last()) is None:
+        return 0
+    return tests.filter(status=Status.SCORED, finished_at__lt=own.created_at).count()
 
 
 def measure_now(source: str, bench: Bench, cases: Sequence[int], charge: Charge) -> dict[int, Result]:

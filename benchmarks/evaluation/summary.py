@@ -62,7 +62,7 @@ def with_outside(summary: Summary, memory: OutsideMemory) -> Summary:
 
     spends = {"write": memory.writing, "read": memory.recalling, "recall": memory.recalling}
     own = {"shown": memory.shown}
-    return summary | {kind: plus(kind, spend) for kind, spend in spends.items()} | {"outside": own}
+    return summary | {kind: plus(kind, spend) for kind, spend in spends.items()} | {"outside": own, "limits": {}}
 
 
 def doubts(summary: Summary) -> list[str]:

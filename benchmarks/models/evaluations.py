@@ -179,6 +179,12 @@ class Evaluation(Owned):
         return evidence["shown"] / evidence["count"] if evidence.get("count") else None
 
     @property
+    def recall_chars(self) -> int | None:
+        """Return the mean size of a recall, before any cut."""
+        recalls = self.summary.get("recall", {})
+        return round(recalls["chars"] / recalls["count"]) if "chars" in recalls and recalls["count"] else None
+
+    @property
     def unmetered(self) -> bool:
         """It is of an outside memory whose own calls Mstar cannot see."""
         return bool(self.summary.get("read", {}).get("unmetered"))

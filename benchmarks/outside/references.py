@@ -1,19 +1,18 @@
 """Outside memories by name: `mem0ai:infer=false`, a plugin's name, an address, or a service that an admin added."""
 
 import re
-from collections.abc import Mapping, Sequence
+import sys
 
 from benchmarks.outside import services
 from benchmarks.outside.kinds import KINDS, SERVICE
 from benchmarks.outside.kinds.base import MemoryKind, Option
-from mstar_runtime.contract import Limits
 from programs import catalogue, needs
 from programs.models import Entry, MemoryService, Program
-from programs.stages import asked_limits
 from teams.errors import Refused
 from teams.models import Team
 
-COMMON: dict[str, Option] = {"read_chars": Limits.read_chars}  # options that every kind has
+UNLIMITED = sys.maxsize
+COMMON: dict[str, Option] = {"read_chars": UNLIMITED}  # options that every kind has
 
 
 def is_address(reference: str) -> bool:
@@ -62,19 +61,8 @@ def options_of(program: Program) -> dict[str, Option]:
 
 
 def read_chars_of(program: Program) -> int:
-    if program.kind:
-        return int(program.options.get("read_chars", Limits.read_chars))
-    return int(asked_limits(program.source)["read_chars"])
-
-
-def on_equal_terms(program: Program, rivals: Sequence[Program]) -> Program:
-    """An outside memory may show as much as the rival that asks for most, unless it was given a limit."""
-    if not program.kind or "read_chars" in program.options:
-        return program
-    most = max(map(read_chars_of, rivals), default=0)
-    if most <= Limits.read_chars:
-        return program
-    return _kept(program.team, program.name, program.kind, program.options | {"read_chars": most}, program.service)
+    """Return how much of an outside memory's recall the agent is shown: all, unless its name sets a limit."""
+    return int(program.options.get("read_chars", UNLIMITED))
 
 
 def unmet_need(program: Program, *, builtin_reader: bool) -> str:
@@ -101,10 +89,7 @@ def _row(team: Team, kind: str, text: str, service: MemoryService | None = None)
         f"{key}={str(value).lower() if isinstance(value, bool) else value}" for key, value in options.items()
     )
     name += f"{'#' if is_address(name) else ':'}{written}" if written else ""
-    return _kept(team, name[:100], kind, options, service)
-
-
-def _kept(team: Team, name: str, kind: str, options: Mapping[str, Option], service: MemoryService | None) -> Program:
+    name = name[:100]
     same = Program.objects.filter(team=team, name=name, kind=kind, service=service).order_by("pk")
     return next((each for each in same if each.options == options), None) or Program.objects.create(
         team=team, name=name, title=KINDS[kind].title[:200], kind=kind, options=options, service=service

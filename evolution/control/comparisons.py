@@ -61,16 +61,13 @@ class ComparisonPlan:
 
     def estimate(self) -> estimates.Estimate:
         loads = [estimates.Load(bench, cases) for bench, cases in self.benches()]
-        usable = [p for p in self.entrants() if not references.unmet_need(p, builtin_reader=self.cast.agent.builtin)]
+        usable = [p for p in self.programs if not references.unmet_need(p, builtin_reader=self.cast.agent.builtin)]
         return estimates.for_programs([(load, program) for load in loads for program in usable])
-
-    def entrants(self) -> list[Program]:
-        return [references.on_equal_terms(program, self.programs) for program in self.programs]
 
     def warnings(self) -> list[str]:
         left_out = [
             f"{program} will not be measured: {need}"
-            for program in self.entrants()
+            for program in self.programs
             if program.kind and (need := references.unmet_need(program, builtin_reader=self.cast.agent.builtin))
         ]
         return [*listing.warnings(replace(self.cast, reflector=None).paid), *left_out]
@@ -81,7 +78,7 @@ def start(plan: ComparisonPlan, by: User | None = None) -> Comparison:
     """Each dataset has a lane of its own, under the one cap, so that deleting it deletes only its own text."""
     benches, team = plan.benches(), plan.datasets[0].team
     check_caps(plan.caps, replace(plan.cast, reflector=None).paid)
-    programs = list(dict.fromkeys(catalogue.keep(program) for program in plan.entrants()))
+    programs = list(dict.fromkeys(catalogue.keep(program) for program in plan.programs))
     what = str(programs[0]) if len(programs) == 1 else f"{len(programs)} programs"
     name = clean(plan.name).strip() or f"{what} on {', '.join(str(bench.dataset) for bench, _ in benches)}"
     account = open_account(team, "Comparison", max_cost=plan.caps.cost, max_calls=plan.caps.calls)

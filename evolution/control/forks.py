@@ -35,7 +35,7 @@ def _fork(source: Run, chosen: list[Candidate], plan: runs.RunPlan, by: User | N
     run = runs.start(replace(plan, seeds=[candidate.program for candidate in chosen]), by, reached=True)
     what = str(chosen[0]) if as_of is None else f"the pool as of generation {as_of}"
     run.source, run.origin = source, f"{what} of {source} ({source.name})"
-    carried = _adopt_cases(run, source)
+    carried = _adopt_cases(run, source) and not run.bench.answerer
     copies = dict(zip([c.pk for c in chosen], run.candidates.order_by("pk"), strict=True))
     for candidate in chosen:
         copy = copies[candidate.pk]
@@ -44,9 +44,8 @@ def _fork(source: Run, chosen: list[Candidate], plan: runs.RunPlan, by: User | N
             copy.evaluation = _copy(candidate.evaluation, run.account)
         copy.save()
     run.save()
-    scores = (
-        "Its scores carry over." if carried else "The data, cases, models or scoring differ, so it is scored afresh."
-    )
+    why = "Your endpoint may have changed" if run.bench.answerer else "The data, cases, models or scoring differ"
+    scores = "Its scores carry over." if carried else f"{why}, so it is scored afresh."
     timeline.note(run, f"Forked from {run.origin}. {scores}", kind="steering", by=by)
     return run
 

@@ -11,6 +11,7 @@ from evolution.control import comparisons
 from evolution.models import Candidate, Comparison, FinalTest, Run
 from evolution.reporting import failures_fixed
 from evolution.search import budgets, verdicts
+from mstar_runtime.text import counted
 from providers.models import Account
 
 Json = dict[str, Any]
@@ -71,7 +72,7 @@ def evaluation_report(evaluation: Evaluation) -> Json:
         "write": evaluation.write_cost,
         "read": evaluation.read_cost,
         "serving": evaluation.serving_costs,
-        "replayed_recalls": _replayed(evaluation),
+        "recall_chars": evaluation.recall_chars,
         "error": evaluation.error or None,
     }
 
@@ -79,19 +80,15 @@ def evaluation_report(evaluation: Evaluation) -> Json:
 def remarks(evaluation: Evaluation) -> str:
     """What a command says beside a score."""
     notes = [losses.describe(evaluation)]
+    if evaluation.program.kind and evaluation.recall_chars:
+        notes.append(f"A recall has {counted(evaluation.recall_chars, 'character')} on average.")
     if evaluation.unmetered:
         notes.append("Its own cost is unknown.")
     write, read = ((cost or {}).get("machine_seconds") for cost in (evaluation.write_cost, evaluation.read_cost))
     if write is not None and read is not None:
         notes.append(f"Its cost is machine time: {write:,.2f} s an episode, and {read:,.2f} s a recall.")
     notes += summary.doubts(evaluation.summary)
-    if _replayed(evaluation):
-        notes.append("To ask afresh, give it another `version` option.")
     return " ".join(filter(None, notes))
-
-
-def _replayed(evaluation: Evaluation) -> int:
-    return int(evaluation.summary.get("outside", {}).get("replayed", 0))
 
 
 def result_report(result: CaseResult) -> Json:

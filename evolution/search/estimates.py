@@ -54,6 +54,7 @@ EMBEDDING_SECONDS = 0.5
 PASSAGE_CHARS = 450
 DATE_CHARS = 20  # what a memory adds to an episode that it shows
 TOOLKIT_CHARS = 6_000  # of the memory, in a program's own prompt
+OUTSIDE_RECALL_CHARS = 12_000  # until one has been measured
 OUTSIDE_PROMPT_CHARS = 35_000  # about that of Mem0's extraction
 FIGURES = ("calls", "tokens", "cost", "seconds")
 
@@ -178,7 +179,7 @@ class Load:
         """A program or an outside memory. One on Mstar's models is taken to make a call for each episode."""
         if program is None or not program.kind:
             return self.program(program.source) if program else Work()
-        answers = self.answer(min(read_chars_of(program), self._bench.ceiling.read_chars))
+        answers = self.answer(min(read_chars_of(program), self._recall_chars(program)))
         if (source := KINDS[program.kind].source(options_of(program))) is not None:
             return self.program(source) if source else answers
         asks = KINDS[program.kind].metered and not unmet_need(program, builtin_reader=False)
@@ -204,6 +205,12 @@ class Load:
             self.program(source)
             + self.answer(min(asked_limits(source)["read_chars"], self._bench.ceiling.read_chars)) * -1
         )
+
+    def _recall_chars(self, memory: Program) -> int:
+        """Guess the size of an outside memory's recall from its last score on this dataset."""
+        scored = memory.evaluations.filter(bench__dataset__name=self._bench.dataset.name, score__isnull=False)
+        last = scored.order_by("pk").last()
+        return (last and last.recall_chars) or OUTSIDE_RECALL_CHARS
 
     def _shown(self, limit: int) -> float:
         """A memory shows no more than its scope holds, unless the agent's own attempts are written to it."""

@@ -5,7 +5,6 @@ from dataclasses import asdict
 from benchmarks.data import exposure, sampling
 from benchmarks.evaluation import evaluations
 from benchmarks.models import Evaluation
-from benchmarks.outside import references
 from evolution.models import Candidate, FinalTest, Run
 from evolution.search import timeline, verdicts
 from evolution.search.cases import Cases
@@ -112,7 +111,7 @@ def _choose(run: Run) -> Candidate:
 
 
 def _begin(run: Run, seed: Program, best: Program) -> FinalTest:
-    baseline = references.on_equal_terms(run.against, [best]) if run.against else seed
+    baseline = run.against or seed
     Account.objects.filter(pk=run.account_id).update(held_cost=0, held_calls=0)
     dataset, floor = run.test_bench.dataset, catalogue.builtin(run.team, catalogue.NO_MEMORY)
     planned = Cases.from_json(run.cases).test

@@ -6,7 +6,7 @@ from benchmarks.evaluation import losses, summary
 from benchmarks.statistics import Interval
 from evolution.models import FinalTest
 from evolution.search import budgets
-from mstar_runtime.contract import Limits
+from mstar_runtime.text import counted
 
 
 def baseline_name(test: FinalTest) -> str:
@@ -72,6 +72,7 @@ def side_by_side(test: FinalTest) -> list[str]:
     return [
         f"{each.program} scores {each.score:.3f}. "
         f"An answer: {_spend(each.whole_read)}. A write: {_spend(each.whole_write)}."
+        + (f" A recall: {counted(each.recall_chars, 'character')}." if each.recall_chars else "")
         for each in pair
         if each.scored
     ]
@@ -102,7 +103,7 @@ def warnings(test: FinalTest) -> list[str]:
     return list(
         filter(
             None,
-            [_exposure(test), *lost, _unequal_limits(test), _retirement(test), _over_budget(test), reuse_warning(test)],
+            [_exposure(test), *lost, _retirement(test), _over_budget(test), reuse_warning(test)],
         )
     )
 
@@ -125,15 +126,6 @@ def _exposure(test: FinalTest) -> str:
     if test.left_out:
         return f"{test.left_out} of the sealed cases had been open in this team, and the test left them out."
     return ""
-
-
-def _unequal_limits(test: FinalTest) -> str:
-    best, baseline = (
-        each.summary.get("limits", {}).get("read_chars", Limits.read_chars) for each in (test.best, test.baseline)
-    )
-    if not (test.baseline.program.kind and test.baseline.scored and best > baseline):
-        return ""
-    return f"{test.best.program} may show {best:,} characters, and {test.baseline.program} was held to {baseline:,}."
 
 
 def _retirement(test: FinalTest) -> str:

@@ -41,7 +41,7 @@ class Command(MstarCommand):
         if options.estimate:
             return scoring.estimate(plan)
         comparison = scoring.perform(plan)
-        own, *other = (comparison.evaluations.get(program=program) for program in plan.entrants())
+        own, *other = (comparison.evaluations.get(program=program) for program in programs)
         data = reports.evaluation_report(own) | {
             "calls": reports.calls_of(comparison.account),
             "cost": reports.cost_of(comparison.account),

@@ -11,7 +11,7 @@ from evolution.reporting import reports
 from evolution.views import public_report
 from programs import catalogue
 from teams.errors import Refused
-from tests.scripted.models import LEAN, rows
+from tests.scripted.models import LEAN, replacing, rows
 
 
 def evolve(world, baseline):
@@ -33,6 +33,21 @@ def test_the_verdict_is_stated_against_her_memory(world, service, hers):
     assert "so its cost is unknown" in page
     for path in (hers.get_absolute_url(), run.get_absolute_url(), run.verdict.baseline.get_absolute_url()):
         assert world.client().get(path).status_code == 200
+
+
+def test_a_second_final_test_sees_that_her_memory_has_changed(world, service, hers):
+    world.script.reflect = lambda brief: replacing("KEEP = 3", "KEEP = 24")
+    plan = world.plan(world.dataset(rows(1, 24)), seeds=[world.program(LEAN)], generations=1, static=6)
+    run = world.drain(runs.start(replace(plan, baseline=hers), world.owner))
+    assert run.verdict.baseline.score == 1
+    service.fault = lambda request: (200, {"text": ""})
+    steering.retire(run.leader, True, steering.Actor())
+    steering.finish_now(run, steering.Actor())
+    service.received.clear()
+    test = world.drain(run).verdict
+    assert test.baseline.score == 0
+    assert test.reworded.scored
+    assert len(service.bodies("recall")) == test.baseline.cases
 
 
 def test_her_memorys_failures_prove_no_gain(world, service, hers):

@@ -1,17 +1,16 @@
 """Scoring a memory service."""
 
-from dataclasses import replace
-
 import pytest
 
 from benchmarks.outside import references
 from benchmarks.outside.kinds import service_client
 from evolution.control import comparisons
+from evolution.reporting import reports
 from mstar_runtime.errors import TooLong
 from mstar_runtime.memory import Memory
 from providers.models import StoredReply
 from tests.scripted.memory_service import TOKEN, ScriptedMemory
-from tests.scripted.models import LEAN, rows
+from tests.scripted.models import rows
 from workers import jobs
 
 
@@ -127,14 +126,23 @@ def test_a_write_whose_reply_was_lost_is_no_failure(world, service, hers):
     assert world.evaluate(hers, world.dataset(rows(1, 2))).summary["lost_episodes"] == 0
 
 
-@pytest.mark.parametrize(("reference", "shown"), [("production", 5_000), ("production:read_chars=100", 100)])
-def test_it_may_show_as_much_as_its_rival_unless_it_has_a_limit(world, service, hers, houses, reference, shown):
-    service.fault = failing("recall", 200, {"text": "x" * 9_000})
-    rival = world.program(LEAN.replace("KEEP = 3", 'KEEP = 3\nLIMITS = {"read_chars": 5000}'))
-    plan = comparisons.ComparisonPlan([references.find(world.team, reference), rival], [houses], world.cast)
-    evaluation = comparisons.start(replace(plan, split="all")).evaluations.order_by("pk")[0]
-    world.drain()
-    assert {len(each.trace["context"]) for each in evaluation.results.all()} == {shown}
+@pytest.mark.parametrize(("reference", "shown"), [("production", 110_000), ("production:read_chars=100", 100)])
+def test_all_that_it_returns_is_shown_unless_it_has_a_limit(world, service, hers, reference, shown):
+    service.fault = failing("recall", 200, {"text": "§" * 110_000})
+    evaluation = world.evaluate(references.find(world.team, reference), world.dataset(rows(1, 1)))
+    assert world.requests("answer")[0].count("§") == shown
+    remarks = reports.remarks(evaluation)
+    assert "110,000 characters" in remarks
+    assert ("1 recall was longer" in remarks) == (shown == 100)
+
+
+def test_an_estimate_counts_the_size_that_it_last_returned(world, service, hers):
+    service.fault = failing("recall", 200, {"text": "word " * 8_000})
+    dataset = world.dataset([{"text": "word " * 9_000}, {"question": "Which?", "answer": "word"}])
+    plan = comparisons.ComparisonPlan([hers], [dataset], world.cast, split="all")
+    guessed = plan.estimate().high.tokens
+    world.evaluate(hers, dataset)
+    assert guessed < 10_000 < plan.estimate().high.tokens
 
 
 def test_a_service_that_cannot_delete_is_not_taken_to_have_deleted(world, service, hers, houses, caplog):

@@ -118,6 +118,7 @@ def test_a_run_keeps_both_through_a_resume_its_final_test_and_forks(world, hers,
     api = Client(HTTP_AUTHORIZATION=f"Bearer {tokens.issue(world.team, world.owner, 't', read_only=False)}")
     api.post(f"/api/v1/runs/{run.pk}/forks", {}, "application/json")
     assert [fork.bench for fork in run.forks.all()] == [run.bench] * 2
+    assert not any(fork.candidates.filter(evaluation__status="scored") for fork in run.forks.all())
     other = world.plan(run.bench.dataset, cast=replace(cast, system_prompt="{memory}"))
     assert forks.fork(run, [run.leader], other).candidates.get().score is None
 
