@@ -5,7 +5,7 @@ from mstar_site.web import views
 
 APPS = {
     "evolution": (
-        *("runs", "starting", "steering", "reviews", "editor", "cases", "memories"),
+        *("runs", "starting", "steering", "reviews", "editor", "cases", "marking", "memories"),
         *("library", "approvals", "playground", "sharing", "comparisons", "verdict", "spend"),
     ),
     "benchmarks": ("datasets", "uploads", "memory_services", "drafts"),

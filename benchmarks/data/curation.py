@@ -1,4 +1,4 @@
-"""Adding, correcting and excluding cases. Each change makes a new version, so that old runs keep theirs."""
+"""Adding, correcting, overruling and excluding cases. Each change makes a new version, so old runs keep theirs."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -11,6 +11,7 @@ from benchmarks.formats import scorable
 from benchmarks.formats.ids import CaseIds
 from benchmarks.formats.tables import cells
 from benchmarks.models import Case, Dataset, Episode
+from benchmarks.overrulings import ruling_on, with_ruling, without_rulings
 from benchmarks.records import TOOL_CALLS, CaseRecord, Span
 from mstar_runtime.chat import Message
 from mstar_runtime.text import counted
@@ -91,7 +92,7 @@ def change(case: Case, corrected: CaseRecord | None, by: User) -> Dataset:
     def changed(cases: list[CaseRecord]) -> str:
         if problem := outdated(case):
             raise Conflict(problem)
-        index = next(i for i, each in enumerate(cases) if (each.scope, each.id) == (case.scope.name, case.key))
+        index = _position(case, cases)
         old = cases.pop(index)
         if corrected:
             same_evidence = {span.episode for span in corrected.evidence} == {span.episode for span in old.evidence}
@@ -102,6 +103,28 @@ def change(case: Case, corrected: CaseRecord | None, by: User) -> Dataset:
         return f"{'Corrected' if corrected else 'Excluded'} the case {case.key}"
 
     return _next_version(case.dataset, changed, by, datasets.PLAINLY)
+
+
+def overrule(case: Case, answer: str, *, right: bool, by: User) -> Dataset:
+    """Make the version in which this answer to an open case is right, or wrong, whichever program gives it."""
+
+    def overruled(cases: list[CaseRecord]) -> str:
+        if outdated(case):
+            raise Conflict(
+                f"This case was changed or excluded after version {case.dataset.version}. "
+                "Score the program on the newest version, and overrule the answer there."
+            )
+        index = _position(case, cases)
+        if ruling_on(cases[index], answer) == right:
+            raise Conflict(f"The team has already ruled that this answer is {'right' if right else 'wrong'}.")
+        cases[index] = with_ruling(cases[index], answer, right=right)
+        return f"Overruled a score of the case {case.key}"
+
+    return _next_version(case.dataset, overruled, by, datasets.PLAINLY)
+
+
+def _position(case: Case, cases: Sequence[CaseRecord]) -> int:
+    return next(i for i, each in enumerate(cases) if (each.scope, each.id) == (case.scope.name, case.key))
 
 
 def _with_its_calls(new: CaseRecord, old: CaseRecord) -> CaseRecord:
@@ -117,7 +140,7 @@ def _with_its_calls(new: CaseRecord, old: CaseRecord) -> CaseRecord:
 
 
 def changed_key(version: Dataset) -> str:
-    """Of the case whose correction or exclusion made this version, and empty for any other version."""
+    """Return the key of the one case whose change made this version, or nothing for any other version."""
     return version.note.partition(" the case ")[2]
 
 
@@ -132,7 +155,7 @@ def outdated(case: Case) -> str:
     now = successor(case)
     if now is None:
         return "The newest version of the dataset no longer has this among its open cases."
-    if replace(now.record, origin="") != replace(case.record, origin=""):
+    if replace(without_rulings(now.record), origin="") != replace(without_rulings(case.record), origin=""):
         return f"This case was changed after version {case.dataset.version}, and saving here would undo that."
     return ""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from benchmarks.environments.base import Environment
 from benchmarks.environments.playing import play
 from benchmarks.evaluation import faults
+from benchmarks.overrulings import ruling_on
 from benchmarks.records import CaseRecord
 from benchmarks.scorers.base import CallScorer, Score, Scorer
 from benchmarks.scorers.declining import score_with
@@ -53,6 +54,9 @@ def attempt(task: Task, memory: Memory, case: CaseRecord, recall: Recall) -> Att
 def _answered(task: Task, memory: Memory, case: CaseRecord, recall: Recall) -> Attempt:
     reply = memory.answer(case.conversation, recall, case.tools)
     answer = Turn("assistant", reply.text.strip(), calls=reply.tool_calls).body
+    if (right := ruling_on(case, answer)) is not None:
+        reason = f"The team ruled that this answer is {'right' if right else 'wrong'}."
+        return Attempt(answer, Score(float(right), reason), calls=(reply.key,))
     if reply.tool_calls and isinstance(task.scorer, CallScorer):
         return Attempt(answer, task.scorer.score_calls(case, reply.tool_calls), calls=(reply.key,))
     try:

@@ -4,9 +4,11 @@ from benchmarks.models.datasets import Case, Dataset, Episode, Opening, Scope, f
 from benchmarks.models.evaluations import Bench, CaseResult, Evaluation, Inspection, Rehearsal, Step, StoredRow
 from benchmarks.models.exposure import Exposure
 from benchmarks.models.intake import Drafting, Source, Upload, UploadedFile
+from benchmarks.models.marks import BlindMark
 
 __all__ = [
     "Bench",
+    "BlindMark",
     "Case",
     "CaseResult",
     "Dataset",

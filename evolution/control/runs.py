@@ -85,7 +85,7 @@ class RunPlan:
         return min(self.settings.test, len(health.unseen_scopes(self.dataset)))
 
     def smallest_gain(self) -> float | None:
-        return health.smallest_gain(self.dataset, self.sealed_cases)
+        return health.smallest_gain(self.dataset, self.sealed_cases, lookups=bool(self.cast.sources))
 
     def warnings(self) -> list[str]:
         return [*self.model_warnings(), *self._cap_warnings()]

@@ -8,7 +8,7 @@ from django.urls import path
 from django.views.decorators.http import require_GET, require_POST
 
 from benchmarks.causes import PASS_MARK
-from benchmarks.evaluation import evaluations, inspections
+from benchmarks.evaluation import evaluations, inspections, marking
 from benchmarks.models import CaseResult, Evaluation
 from benchmarks.scorers.matching import reason_for_people
 from benchmarks.traces import Trace
@@ -52,6 +52,8 @@ def evaluation(request: HttpRequest, pk: int) -> HttpResponse:
         "headlines": shifts.headlines_of(row, row.visible_results),
         "scores": SCORES,
         "scopes": inspections.scopes_of(row)[:1],
+        "markable": marking.markable(row.visible_results).exists(),
+        "agreement": marking.agreement(row.bench),
         "may_retry": retrying.may_retry(row),
         "retrying": evaluations.retrying(row),
     }
@@ -94,7 +96,7 @@ def results_file(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
 
 @require_GET
 def result(request: HttpRequest, pk: int) -> HttpResponse:
-    row = _result(request, pk)
+    row = find_result(request, pk)
     trace, case, owner = Trace.from_json(row.trace), row.case, row.evaluation
     episodes = {e.key: e.text for e in case.scope.episodes.filter(key__in=[each.episode for each in trace.evidence])}
     replies = {
@@ -104,6 +106,7 @@ def result(request: HttpRequest, pk: int) -> HttpResponse:
         )
     }
     siblings = owner.results.filter(case__gt=case.pk, score__lt=PASS_MARK).order_by("case")
+    ruling = marking.ruling(row)
     context = {
         "result": row,
         "trace": trace,
@@ -111,6 +114,10 @@ def result(request: HttpRequest, pk: int) -> HttpResponse:
         "evidence": [(each, episodes.get(each.episode, "").partition(each.text)) for each in trace.evidence],
         "calls": [replies[key] for key in trace.all_calls if key in replies],
         "run": Run.objects.filter(account=owner.account_id).first(),
+        "ruling": ruling,
+        "score_in_force": ruling.score if ruling else row.score,
+        "may_overrule": marking.may_overrule(row),
+        "answer_key": marking.key_of(row),
         "following": siblings.only("pk").first(),
     }
     return render(request, "evolution/result.html", context)
@@ -118,7 +125,7 @@ def result(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_GET
 def call(request: HttpRequest, pk: int, key: str) -> HttpResponse:
-    row = _result(request, pk)
+    row = find_result(request, pk)
     if key not in Trace.from_json(row.trace).all_calls:
         raise Http404
     reply = access.find(request, StoredReply.objects.all(), key=key)
@@ -129,8 +136,8 @@ def call(request: HttpRequest, pk: int, key: str) -> HttpResponse:
     return render(request, "evolution/call.html", {"result": row, "reply": reply})
 
 
-def _result(request: HttpRequest, pk: int) -> CaseResult:
-    owner = access.find(request, EVALUATIONS.defer("values"), results=pk)
+def find_result(request: HttpRequest, pk: int, role: Role = Role.VIEWER) -> CaseResult:
+    owner = access.find(request, EVALUATIONS.defer("values"), role, results=pk)
     return get_object_or_404(owner.visible_results.select_related("case__scope"), pk=pk)
 
 

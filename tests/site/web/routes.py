@@ -20,7 +20,7 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
         "get_evaluation list_results list_tools list_draftings "
     ),
     (VIEWER, MEMBER): (
-        "patch memory comparison catalogue list_datasets load_dataset list_runs start_run get_run change_run "
+        "patch marks memory comparison catalogue list_datasets load_dataset list_runs start_run get_run change_run "
         "approvals approval delete_run list_programs add_program list_comparisons start_comparison "
         "get_drafting discard_drafting "
     ),
@@ -33,7 +33,7 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
         "act propose delete-run comment-on-patch import-bundle promote publish comment-on-program revoke-share "
         "rename-entry unpublish rename_entry unpublish_entry new-upload estimate_run steer_run fork_run "
         "decide_patch propose_patch publish_program estimate_comparison retry retry_evaluation score-anyway "
-        "use_tool approve_program withdraw_approval start_drafting resume_drafting edit_draft decide_drafts "
+        "use_tool overrule approve_program withdraw_approval start_drafting resume_drafting edit_draft decide_drafts "
     ),
     (MEMBER, None): "shares list_drafts",
     (ADMIN, None): "audit connection-models memory-service source",

@@ -7,6 +7,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import transaction
 from django.test import Client
 
+from benchmarks.evaluation import marking
 from benchmarks.models import CaseResult, Evaluation
 from evolution.control import runs
 from evolution.library import bundles
@@ -42,6 +43,8 @@ def bodies(world, ids):
     passwords = {"new_password1": PASSWORD, "new_password2": PASSWORD}
     program, patch = ids["programs"], {"patch": replacing("KEEP = 3", "KEEP = 9"), "title": "Nine"}
     bundle = bundles.bundle(Program.objects.get(pk=program))
+    result = CaseResult.objects.get(pk=ids["results"])
+    unmarked = marking.sample(Evaluation.objects.get(pk=ids["evaluations"]))
     empty = """delete-run delete-comment score-anyway retry unpublish promote share-program share-run revoke-share
         delete-connection withdraw-model withdraw-invitation revoke-link revoke-token delete_run delete_dataset
         unpublish_entry retry_evaluation use_tool fork_run approval approve_program withdraw_approval
@@ -68,6 +71,8 @@ def bodies(world, ids):
         "write-child": {"action": "child", "source": EDIT, "title": "Nine"},
         "add_program": {"title": "Nine", "source": EDIT},
         "approvals": {"withdraw": sha256_of(Program.objects.get(pk=program).source)},
+        "marks": {f"answer-{key}": "right" for key in unmarked},
+        "overrule": {f"answer-{marking.key_of(result)}": "wrong"},
         "memory": {"question": "What?"},
         "import-bundle": {"bundle": ("a.json", bundle)},
         "playground": models | {"first": program, "text": "A note.", "question": "What?"},
