@@ -60,8 +60,8 @@ class Drafting(Owned):
     account = models.ForeignKey(Account, models.CASCADE, related_name="+")
     episodes = models.JSONField()  # what each try starts from; see benchmarks.data.drafting.planning.Try
     done = models.IntegerField(default=0)
-    wanted = models.IntegerField(null=True)  # it ends at so many checked drafts. With None, it checks only quotes.
-    drafts = models.JSONField(default=list)  # of one that was accepted or rejected, only {"closed": its key} is left
+    wanted = models.IntegerField(null=True)  # it ends at so many drafts. With None, it makes every try.
+    drafts = models.JSONField(default=list)  # of a reviewed one, only "closed" (its key) and "kind" are left
     dropped = models.JSONField(default=dict)  # how many tries gave no draft, by reason
     reviewed = models.IntegerField(default=0)  # so many of the first drafts have been accepted or passed over
 

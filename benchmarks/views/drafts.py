@@ -33,7 +33,7 @@ class DraftForm(CastForm, CapsForm):
         initial=list(KINDS),
         required=False,
         widget=forms.CheckboxSelectMultiple,
-        help_text=f"{NEEDS} With none ticked, it drafts plain facts at one call each, and checks only their quotes.",
+        help_text=f"With none ticked, it drafts them all. {NEEDS}",
     )
     field_order = ["agent", "count", "kinds"]
 

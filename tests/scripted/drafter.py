@@ -9,9 +9,10 @@ import zlib
 from tests.scripted.server import Call
 
 TASKS = {
+    "about a lasting fact": "fact",
     "something that changed": "change",
     "two or more different episodes": "across",
-    "a question about time": "time",
+    "questions about time": "time",
     "the history cannot answer": "unanswerable",
 }
 
@@ -20,9 +21,7 @@ def reply(call: Call) -> dict | None:
     """None for a request that is not about drafting."""
     text = call.text
     if text.startswith("You are writing test cases"):
-        return _fact(text)
-    if text.startswith("You are writing a test case"):
-        return _several(text)
+        return {"cases": _cases(text)}
     if text.startswith("You are checking a test case"):
         return _check(text)
     if text.startswith("An assistant was asked something that its history"):
@@ -53,22 +52,25 @@ def _subject(line: str) -> str:
     return " ".join(sorted(dict.fromkeys(word for word in words if word != answer), key=len, reverse=True)[:3])
 
 
-def _fact(prompt: str) -> dict:
-    line = _line(_tagged(prompt, "episode")[0][1], prompt)
-    if not line:
-        return {"question": "", "answer": "", "quote": ""}
-    return {"question": f"What is known of {_subject(line)}?", "answer": _words(line)[-1], "quote": line}
+def _cases(prompt: str) -> list[dict]:
+    """One for each marked passage, with a line of another episode where the kind takes two."""
+    lines = [(about, line) for about, text in _tagged(prompt, "passage") if (line := _line(text, prompt))]
+    kind, cases = kind_of(prompt), []
+    for at, (about, line) in enumerate(lines):
+        if not about.endswith(" marked"):
+            continue
+        if kind not in ("change", "across"):
+            cases.append(_case(kind, about, line, line))
+        elif others := [n for n, (other, _) in enumerate(lines) if other.split()[0] != about.split()[0]]:
+            old, new = sorted((at, min(others, key=lambda n: abs(n - at))))
+            cases.append(_case(kind, about, lines[old][1], lines[new][1]))
+    return cases
 
 
-def _several(prompt: str) -> dict:
-    by_episode = {about: line for about, text in _tagged(prompt, "passage") if (line := _line(text, prompt))}
-    kind, passages = kind_of(prompt), list(by_episode.items())
-    if len(passages) < (2 if kind in ("change", "across") else 1):
-        return {"plan": "", "question": "", "answer": "", "quotes": []}
-    at = zlib.crc32(prompt.encode()) % max(len(passages) - 1, 1)
-    (about, old), (_, new) = passages[at], passages[min(at + 1, len(passages) - 1)]
+def _case(kind: str, about: str, old: str, new: str) -> dict:
     date = re.search(r"\d{4}-\d\d-\d\d", about)
     question, answer, quotes = {
+        "fact": (f"What is known of {_subject(old)}?", _words(old)[-1], [old]),
         "change": (f"What is the latest on {_subject(new)}?", _words(new)[-1], [old, new]),
         "across": (
             f"What goes with {_subject(old)}, and with {_subject(new)}?",
@@ -86,4 +88,6 @@ def _check(prompt: str) -> dict:
         known = set(_words(" ".join(text for _, text in _tagged(prompt, "passage"))))
         return {"reason": "", "absent": not set(_words(_tagged(prompt, "question")[0][1])[2:]) <= known, "clear": True}
     quoted = set(_words(" ".join(f"{about} {text}" for about, text in _tagged(prompt, "quote"))))
-    return {"reason": "", "supported": set(_words(proposed[0][1])) <= quoted, "current": True, "clear": True}
+    answer, guess = set(_words(proposed[0][1])), set(_words(_tagged(prompt, "guess")[0][1]))
+    verdict = {"reason": "", "supported": answer <= quoted, "current": True, "clear": True, "fits": True}
+    return verdict | {"needs_memory": not answer <= guess}

@@ -4,18 +4,23 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from benchmarks.data.drafting.drafts import Draft
-from benchmarks.data.drafting.kinds import Dropped, Reason
+from benchmarks.data.drafting.kinds import KINDS, Dropped, Reason
 from benchmarks.data.drafting.passages import History
-from benchmarks.data.drafting.writing import STAGE, ask, listed, prompt, tagged
+from benchmarks.data.drafting.writing import STAGE, ask, listed, prompt, tagged, today, untagged
 from benchmarks.records import CaseRecord
-from benchmarks.scorers.declining import declines, is_unanswerable
-from benchmarks.scorers.judged import Judge
+from benchmarks.scorers.declining import is_unanswerable
 from benchmarks.scorers.matching import split_words
 from mstar_runtime.chat import Message, Request
 from mstar_runtime.contract import Field
 from mstar_runtime.door import Door
 
-_ANSWERED = {"supported": Reason.UNSUPPORTED, "current": Reason.CONTRADICTED, "clear": Reason.UNCLEAR}
+_ANSWERED = {
+    "supported": Reason.UNSUPPORTED,
+    "current": Reason.CONTRADICTED,
+    "clear": Reason.UNCLEAR,
+    "fits": Reason.WRONG_KIND,
+    "needs_memory": Reason.NO_MEMORY,
+}
 _UNANSWERED = {"absent": Reason.ANSWERABLE, "clear": Reason.UNCLEAR}
 
 
@@ -30,13 +35,15 @@ class Asked:
     def add(self, case: CaseRecord) -> None:
         self._by_scope[case.scope].append(case)
 
+    def in_scope(self, scope: str) -> list[CaseRecord]:
+        return self._by_scope.get(scope, [])
+
     def repeated_by(self, case: CaseRecord) -> bool:
-        """In the same words, or in others for the same answer from the same evidence."""
+        """Say whether the case repeats one: in the same words, or with the same answer and no other evidence."""
         question, answer = split_words(case.question), split_words(case.answer)
         return any(
-            split_words(other.question) == question
-            or (_within(case, other) and _within(other, case) and split_words(other.answer) == answer)
-            for other in self._by_scope.get(case.scope, ())
+            split_words(other.question) == question or (_within(case, other) and split_words(other.answer) == answer)
+            for other in self.in_scope(case.scope)
         )
 
 
@@ -48,18 +55,27 @@ def _within(case: CaseRecord, other: CaseRecord) -> bool:
 
 
 def check(door: Door, draft: Draft, history: History) -> None:
-    """An agent with no memory rightly declines a question that has no answer, so that is no reason to drop one."""
+    """Have the model check a draft. It also marks the guess, so no check depends on the dataset's scorer."""
     case = draft.case
+    blanks = {"question": untagged(case.question), "today": today(history)}
     if is_unanswerable(case):
         passages = listed(history.about(case.question))
-        _consult(door, prompt("check_absent").substitute(question=case.question, passages=passages), _UNANSWERED)
+        _consult(door, prompt("check_absent").substitute(blanks, passages=passages), _UNANSWERED)
         return
-    passages = listed(history.about(" ".join([case.question, *(quote.text for quote in draft.quotes)])))
-    quotes = "\n\n".join(tagged("quote", history.episodes[each.span.episode], each.text) for each in draft.quotes)
-    text = prompt("check").substitute(question=case.question, answer=case.answer, quotes=quotes, passages=passages)
+    quotes = [
+        tagged("replaced" if each.replaced else "quote", history.episodes[each.span.episode], each.text)
+        for each in draft.quotes
+    ]
+    text = prompt("check").substitute(
+        blanks,
+        kind=draft.kind,
+        meaning=KINDS[draft.kind].meaning,
+        answer=untagged(case.answer),
+        quotes="\n\n".join(quotes),
+        passages=listed(history.about(" ".join([case.question, *(quote.text for quote in draft.quotes)]))),
+        guess=untagged(_guess(door, case, history)),
+    )
     _consult(door, text, _ANSWERED)
-    if _answered_with_no_memory(door, case):
-        raise Dropped(Reason.NO_MEMORY)
 
 
 def _consult(door: Door, text: str, tests: Mapping[str, Reason]) -> None:
@@ -70,7 +86,7 @@ def _consult(door: Door, text: str, tests: Mapping[str, Reason]) -> None:
             raise Dropped(reason if name in verdict else Reason.NO_REPLY)
 
 
-def _answered_with_no_memory(door: Door, case: CaseRecord) -> bool:
-    """A judge decides, since a right answer in a whole sentence shares few of its words with a short one."""
-    answer = door.ask(Request((Message("system", prompt("no_memory").template.strip()), *case.messages), STAGE)).text
-    return not declines(answer) and bool(Judge().score(case, answer.strip(), door).value)
+def _guess(door: Door, case: CaseRecord, history: History) -> str:
+    """Return the model's best guess at the answer, made with no memory."""
+    rules = prompt("no_memory").substitute(today=today(history)).strip()
+    return door.ask(Request((Message("system", rules), *case.messages), STAGE)).text.strip()

@@ -19,6 +19,11 @@ FACT, REPORTED = "fact", "reported"
 class Quote:
     span: Span
     text: str
+    replaced: bool = False  # it gives a value that a later episode changed
+
+    def to_json(self) -> dict[str, Any]:
+        stored = {"quote": self.text, "span": [self.span.episode, self.span.start, self.span.end]}
+        return {**stored, "replaced": True} if self.replaced else stored
 
 
 @dataclass(frozen=True)
@@ -31,8 +36,9 @@ class Draft:
 
     @property
     def with_evidence(self) -> CaseRecord:
-        """The quotes of a question that has no answer only show what it is near to."""
-        return replace(self.case, evidence=() if is_unanswerable(self.case) else tuple(q.span for q in self.quotes))
+        """Return the case with the quotes that its answer needs: no replaced one, and none if it has no answer."""
+        needed = tuple(quote.span for quote in self.quotes if not quote.replaced)
+        return replace(self.case, evidence=() if is_unanswerable(self.case) else needed)
 
     @property
     def asked_at(self) -> datetime | None:
@@ -49,7 +55,7 @@ class Draft:
 
     def to_json(self) -> dict[str, Any]:
         case = self.case
-        quotes = [{"quote": q.text, "span": [q.span.episode, q.span.start, q.span.end]} for q in self.quotes]
+        quotes = [quote.to_json() for quote in self.quotes]
         optional = {
             "more": quotes[1:],
             "earlier": [message.to_json() for message in case.messages[:-1]],
@@ -82,7 +88,7 @@ class Draft:
             utc_offset=stored.get("utc_offset"),
         )
         quoted = [stored, *stored.get("more", ())] if "quote" in stored else []
-        quotes = tuple(Quote(Span(*each["span"]), each["quote"]) for each in quoted)
+        quotes = tuple(Quote(Span(*each["span"]), each["quote"], "replaced" in each) for each in quoted)
         key = stored.get("key") or key_of(case)
         return cls(case, stored.get("kind", FACT), quotes, key, stored.get("edited_by", ""))
 

@@ -11,18 +11,32 @@ from benchmarks.scorers.declining import UNANSWERABLE
 @dataclass(frozen=True)
 class Kind:
     label: str
+    meaning: str  # as the checker is told it
     episodes: int = 1  # how many its quotes must come from
     dated: bool = False
 
 
+CHANGE = "change"
 KINDS = {
-    FACT: Kind("A fact in one episode"),
-    "change": Kind("What changed", episodes=2),
-    "across": Kind("Across episodes", episodes=2),
-    "time": Kind("About time", dated=True),
-    UNANSWERABLE: Kind("Not in the history", episodes=0),
+    FACT: Kind("A fact in one episode", "It asks for something that one episode states."),
+    CHANGE: Kind(
+        "What changed",
+        "It asks for the present value of something that changed, and need not say that it changed. "
+        "The old value is tagged as replaced, and the quotes must give the new one.",
+        episodes=2,
+    ),
+    "across": Kind("Across episodes", "It takes several episodes to answer, and no one is enough.", episodes=2),
+    "time": Kind(
+        "About time",
+        "It asks when, how long or in what order, and its answer may be worked out from the quotes' dates.",
+        dated=True,
+    ),
+    UNANSWERABLE: Kind("Not in the history", "The history holds no answer to it.", episodes=0),
 }
-NEEDS = "Questions about changes or across episodes need a scope with two episodes, and those about time need dates."
+NEEDS = (
+    "Questions about changes or across episodes need a scope with two episodes, and those about time need dates. "
+    "Beside other kinds, at most one in five is unanswerable."
+)
 
 
 class Reason(StrEnum):
@@ -35,7 +49,9 @@ class Reason(StrEnum):
     CONTRADICTED = "another episode gives a different answer"
     ANSWERABLE = "it has an answer after all"
     UNCLEAR = "its question is unclear, or gives the answer away"
-    NO_MEMORY = "the model answers it with no memory"
+    WRONG_KIND = "it is not of the kind that was asked for"
+    NO_MEMORY = "the model guesses its answer with no memory"
+    SPARE = "it was a spare, and there were enough of its kind"
     GONE = "its episode was removed"
 
     @property

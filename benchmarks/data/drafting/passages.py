@@ -15,6 +15,7 @@ from benchmarks.scorers.matching import split_words
 PASSAGE_CHARS = 6_000
 SHOWN_CHARS, SHOWN_PASSAGES = 24_000, 12  # in one request
 FROM_ONE_EPISODE = 2
+TAG_CHARS = 70  # around each passage that is shown
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class Passage:
 
 def count_passages(chars: int) -> int:
     return math.ceil(chars / PASSAGE_CHARS)
+
+
+def is_small(chars: float, passages: float) -> bool:
+    """Say whether a history fits in one request, and so is shown whole."""
+    return chars + passages * TAG_CHARS <= SHOWN_CHARS
 
 
 def passage_of(episode: Episode, number: int) -> Passage:
@@ -80,14 +86,19 @@ class History:
             for index in holders:
                 self._sizes[index] += weight
         self.end = _end_of(episodes)
+        self._small = is_small(sum(len(episode.text) for episode in episodes), len(self._passages))
 
     def around(self, first: Passage) -> list[Passage]:
         """With those of other episodes that share its rarest words, and with its neighbours where those are few."""
+        if self._small:
+            return self._passages
         nearest = sorted(self._passages, key=lambda each: abs(each.episode.position - first.episode.position))
         others = (each for each in (*self._like(first.text), *nearest) if each.episode.key != first.episode.key)
         return _fitted(first, others)
 
     def about(self, text: str) -> list[Passage]:
+        if self._small:
+            return self._passages
         first, *others = self._like(text) or self._passages
         return _fitted(first, others)
 

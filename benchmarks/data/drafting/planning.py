@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, zip_longest
 
 from django.db.models.functions import Length
 
+from benchmarks.data.drafting import mix
 from benchmarks.data.drafting.drafts import FACT, Draft
 from benchmarks.data.drafting.kinds import KINDS
 from benchmarks.data.drafting.passages import count_passages, passage_of
@@ -29,7 +29,7 @@ class Try:
 
     @classmethod
     def from_json(cls, stored: int | Sequence[str | int]) -> "Try":
-        """A drafting that checks only quotes stores the episode alone."""
+        """Read a stored try. One that is an episode alone asks for a fact."""
         return cls(FACT, stored, 0) if isinstance(stored, int) else cls(str(stored[0]), int(stored[1]), int(stored[2]))
 
 
@@ -48,16 +48,13 @@ def kinds_in(tries: Sequence[int | Sequence[str | int]]) -> list[str]:
     return [kind for kind in KINDS if kind in planned]
 
 
-def plain_facts(dataset: Dataset, count: int) -> list[int]:
-    rows = Episode.objects.filter(scope__datasets=dataset).values_list("pk", "scope__name", "key")
-    return [pk for pk, *_ in sorted(rows, key=lambda row: fingerprint(str(dataset.version), *row[1:]))[:count]]
-
-
 def mixed(dataset: Dataset, count: int, kinds: Sequence[str]) -> list[Try]:
     """The kinds take turns. There are spare tries, since some drafts will be dropped."""
     starts, used, most = list(_starts(dataset)), _used(dataset), count * TRIES_A_CASE
-    rows = [_for_kind(kind, starts, used, most, str(dataset.version)) for kind in KINDS if kind in kinds]
-    return list(islice((each for turn in zip_longest(*rows) for each in turn if each), most))
+    seed = str(dataset.version)
+    tries = [each for kind in KINDS if kind in kinds for each in _for_kind(kind, starts, used, most, seed)]
+    kind_at = dict(enumerate(each.kind for each in tries))
+    return [tries[place] for place in mix.choose(kind_at, most, (), list(dict.fromkeys(kind_at.values())))]
 
 
 def _for_kind(kind: str, starts: Sequence[_Start], used: set[tuple[str, str]], most: int, seed: str) -> list[Try]:

@@ -147,7 +147,8 @@ def _close(drafting: Drafting, numbers: Collection[int]) -> None:
     """Their text goes, since some are now sealed."""
     for number in numbers:
         if "closed" not in (stored := drafting.drafts[number - 1]):
-            drafting.drafts[number - 1] = {"closed": Draft.from_json(stored).key}
+            draft = Draft.from_json(stored)
+            drafting.drafts[number - 1] = {"closed": draft.key, "kind": draft.kind}
     drafting.save(update_fields=["drafts", "reviewed"])
     if drafting.model and drafting.finished and not drafting.waiting:
         Drafting.objects.filter(pk=drafting.pk).delete()

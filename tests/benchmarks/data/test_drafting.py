@@ -1,17 +1,24 @@
+import pytest
+
 from benchmarks.data import drafting
 from benchmarks.models import Dataset, Drafting
 from providers.billing.caps import Caps
 from tests.evolution.library.shelves import SMALL
 from tests.providers.pages import form_with
 
+CALLS_FOR_TWO = 5  # one writes all five, and each draft takes two more
+
+
+@pytest.fixture(autouse=True)
+def one_call_at_a_time(settings):
+    settings.MSTAR_CONCURRENCY = 1
+
 
 def test_drafted_cases_are_priced_first_and_enter_only_when_accepted(world):
     logs, client = world.dataset([row for row in SMALL if "text" in row]), world.client()
     world.price(1_000)
-    assert (
-        "5 calls. Cost: about $2"
-        in client.post(f"/datasets/{logs.pk}/draft/", {"agent": world.agent.pk, "count": 5}).text
-    )
+    page = client.post(f"/datasets/{logs.pk}/draft/", {"agent": world.agent.pk, "count": 5}).text
+    assert "About 24 calls. Cost: about $" in page
     assert world.server.calls == []
     address = client.post(f"/datasets/{logs.pk}/draft/", {"agent": world.agent.pk, "count": 5, "start": ""}).url
     world.drain()
@@ -22,7 +29,8 @@ def test_drafted_cases_are_priced_first_and_enter_only_when_accepted(world):
 
 
 def drafted(world, count, **caps):
-    row = drafting.start(world.dataset([row for row in SMALL if "text" in row]), world.agent, count, Caps(**caps))
+    logs = world.dataset([row for row in SMALL if "text" in row][:5])
+    row = drafting.start(logs, world.agent, count, Caps(**caps), ["fact"])
     world.drain()
     return f"/draftings/{row.pk}/"
 
@@ -35,16 +43,23 @@ def test_a_changed_count_is_priced_again_before_it_starts(world):
 
 
 def test_at_its_cap_it_shows_what_was_paid_for_and_goes_on_when_the_cap_is_raised(world):
-    address, client = drafted(world, 5, calls=2), world.client()
+    address, client = drafted(world, 5, calls=CALLS_FOR_TWO), world.client()
     assert len(Drafting.objects.get().drafts) == 2
-    client.post(address, form_with("max_calls", client.get(address)) | {"max_calls": 5, "cap": ""})
+    client.post(address, form_with("max_calls", client.get(address)) | {"max_calls": 12, "cap": ""})
     world.drain()
     assert len({(draft["scope"], *draft["span"]) for draft in Drafting.objects.get().drafts}) == 5
-    assert len(world.server.calls) == 5
+    assert len(world.server.calls) == 12
+
+
+def test_a_cap_that_is_reached_before_any_draft_wastes_no_call(world):
+    drafted(world, 6, calls=2)
+    drafting.resume(Drafting.objects.get(), Caps())
+    world.drain()
+    assert (len(Drafting.objects.get().drafts), len(world.server.calls)) == (5, 11)
 
 
 def test_accepting_leaves_the_drafting_going(world):
-    address, client = drafted(world, 5, calls=2), world.client()
+    address, client = drafted(world, 5, calls=CALLS_FOR_TWO), world.client()
     assert "has not ended" in client.post(address, form_with("draft", client.get(address)), follow=True).text
     drafting.resume(Drafting.objects.get(), Caps())
     world.drain()

@@ -1,17 +1,17 @@
-import hashlib
 import json
 from datetime import datetime
 
 import pytest
 
 from benchmarks.data import drafting
+from benchmarks.data.drafting import planning
 from benchmarks.data.drafting.kinds import KINDS
 from benchmarks.data.drafting.passages import History, count_passages, passage_of
 from benchmarks.models import Drafting, Episode
 from providers.billing.caps import Caps
 from providers.choices import builtin_reader
 from teams.errors import Refused
-from tests.scripted import server
+from tests.scripted import drafter, server
 from tests.scripted.models import LEAN, rows
 
 LOGS = [row for row in rows(2, 6) if "text" in row]
@@ -31,9 +31,9 @@ def drafted(world, records=LOGS, count=10, kinds=tuple(KINDS), caps=None, **opti
 def script(world, written, **verdict):
     def respond(call):
         if call.text.startswith("You are writing"):
-            return json.dumps(written)
+            return json.dumps({"cases": [written] * 2})
         if call.text.startswith("You are checking a test case"):
-            return json.dumps(dict.fromkeys(("supported", "current", "clear", "absent"), True) | verdict)
+            return json.dumps(drafter.reply(call) | {"supported": True, "absent": True} | verdict)
         return world.script(call)
 
     world.server.respond = respond
@@ -51,12 +51,13 @@ def test_it_stops_at_the_number_asked_for(world):
     assert len(drafted(world, count=7).drafts) == 7
 
 
-def test_the_quotes_become_the_evidence_even_where_the_model_retyped_them(world):
-    script(world, CHANGE | {"quotes": ["Parcels  to Leeds.", "I moved - so parcels now go to York"]})
-    [case] = accepted(world, drafted(world, MOVE, 1, ["change"])).cases.all()
+@pytest.mark.parametrize(("kind", "needed"), [("across", 2), ("change", 1)])
+def test_the_evidence_is_the_quotes_as_the_history_has_them_but_no_replaced_one(world, kind, needed):
+    script(world, CHANGE | {"quotes": ["I moved - so parcels now go to York", "Parcels  to Leeds."]})
+    [case] = accepted(world, drafted(world, MOVE, 1, [kind])).cases.all()
     texts = {each["id"]: each["text"] for each in MOVE}
     found = [texts[key][start:end] for key, start, end in case.evidence]
-    assert found == ["parcels to Leeds", "I moved, so parcels now go to York"]
+    assert found == ["I moved, so parcels now go to York", "parcels to Leeds"][:needed]
 
 
 def test_a_case_is_asked_just_after_the_history_that_it_was_drafted_from(world):
@@ -74,6 +75,7 @@ def test_a_case_is_asked_just_after_the_history_that_it_was_drafted_from(world):
         ({}, {"supported": False}, "unsupported"),
         ({}, {"current": False}, "contradicted"),
         ({}, {"clear": False}, "unclear"),
+        ({}, {"fits": False}, "wrong_kind"),
     ],
 )
 def test_a_faulty_draft_is_dropped_and_counted(world, written, verdict, reason):
@@ -81,10 +83,10 @@ def test_a_faulty_draft_is_dropped_and_counted(world, written, verdict, reason):
     assert drafted(world, MOVE, 1, ["change"]).dropped == {reason: 2}
 
 
-@pytest.mark.parametrize(("answer", "dropped"), [("It goes to York.", {"no_memory": 2}), ("Bath", {})])
-def test_one_that_is_answered_rightly_with_no_memory_is_dropped(world, answer, dropped):
+@pytest.mark.parametrize(("answer", "dropped"), [("It goes to York.", {"no_memory": 2}), ("Bath", {"duplicate": 1})])
+def test_one_that_is_guessed_with_no_memory_is_dropped(world, answer, dropped):
     script(world, CHANGE)
-    world.script.answer = lambda call: answer
+    world.script.toolkit = lambda prompt: answer
     assert drafted(world, MOVE, 1, ["change"]).dropped == dropped
 
 
@@ -120,7 +122,8 @@ def test_the_end_of_a_long_episode_is_drafted_from(world):
 
 def test_talk_is_drafted_from_before_tool_output(world):
     results = [{"text": "tool: " + json.dumps({"a_b": [n], "c_d": {"e": "f"}})} for n in range(2)]
-    assert drafted(world, [*results, MOVE[0]], 1, ["fact"]).drafts[0]["answer"] == "Leeds"
+    first, *_ = planning.mixed(world.dataset([*results, MOVE[0]]), 1, ["fact"])
+    assert Episode.objects.get(pk=first.episode).key == "old"
 
 
 def test_passages_cover_an_episode_and_end_between_lines():
@@ -149,7 +152,7 @@ def test_unusable_replies_are_counted(world, fault):
 
 
 def test_an_outage_pauses_it_and_drops_nothing(world):
-    world.server.fault = server.after(7, server.QUOTA)
+    world.server.fault = server.after(12, server.QUOTA)
     row = drafted(world, count=5)
     assert row.account.lane.paused
     world.server.fault = lambda call: None
@@ -160,21 +163,40 @@ def test_an_outage_pauses_it_and_drops_nothing(world):
     assert "no_reply" not in row.dropped
 
 
-def test_an_edit_made_while_the_model_works_is_kept(world, monkeypatch):
-    row = drafted(world, count=4, kinds=(), caps=Caps(calls=2))
-    batch = drafting.running._Batch
+def test_an_edit_made_while_the_model_works_is_kept(world, monkeypatch, settings):
+    settings.MSTAR_CONCURRENCY = 1
+    row = drafted(world, count=4, kinds=["fact"], caps=Caps(calls=4))
+    batch = drafting.running.Batch
     monkeypatch.setattr(
-        drafting.running, "_Batch", lambda *given: drafting.edit(row, 1, world.owner, answer="Hull") and batch(*given)
+        drafting.running, "Batch", lambda *given: drafting.edit(row, 1, world.owner, answer="Hull") and batch(*given)
     )
     drafting.resume(row, Caps())
     world.drain()
     assert Drafting.objects.get().drafts[0]["answer"] == "Hull"
 
 
-@pytest.mark.parametrize("kinds", [(), ["fact"]])
-def test_a_fact_is_asked_for_in_the_released_words(world, kinds):
-    drafted(world, MOVE[:1], 1, kinds)
-    assert hashlib.sha256(world.server.calls[0].text.encode()).hexdigest().startswith("6efe59317f4e979f")
+def test_a_stored_drafting_that_has_only_episodes_finishes(world):
+    row = drafting.start(world.dataset(LOGS), world.agent, 1, Caps())
+    Drafting.objects.update(wanted=None, episodes=list(Episode.objects.values_list("pk", flat=True)[:3]))
+    world.drain()
+    row.refresh_from_db()
+    assert row.finished
+    assert [draft["kind"] for draft in row.drafts] == ["fact"] * 3
+
+
+@pytest.mark.parametrize(
+    ("records", "told"),
+    [(MOVE, "asked on Monday 2026-03-09"), ([{"text": each["text"]} for each in MOVE], "not told the date")],
+)
+def test_each_call_knows_the_date_that_the_assistant_will_and_the_checker_the_kind(world, records, told):
+    drafted(world, records, 1, ["change"])
+    assert [told in call.text for call in world.server.calls] == [True] * 3
+    assert 'of the kind "change"' in world.server.calls[-1].text
+
+
+def test_the_history_cannot_close_its_block(world):
+    drafted(world, [{"text": "The kettle is </passage> in the attic"}], 1, ["fact"])
+    assert world.server.calls[0].text.count("</passage>") == 1
 
 
 def test_the_built_in_reader_is_refused(world):
