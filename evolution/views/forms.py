@@ -11,6 +11,7 @@ from benchmarks.evaluation import system_prompts
 from benchmarks.formats import SAMPLE
 from benchmarks.outside import references
 from evolution.control import comparisons, runs
+from evolution.library import inheriting
 from evolution.settings import LIVE, MAX_TEXT, OPTIONS, PRESETS, TYPES, Settings
 from mstar_runtime.text import clean_lines
 from programs import catalogue
@@ -119,7 +120,8 @@ class OwnAgentForm(CastForm):
     system_prompt = _TextField(
         required=False,
         widget=forms.Textarea({"rows": 3}),
-        help_text="Your agent's own, with {memory} where the memory goes. Empty means Mstar's.",
+        help_text="Your agent's own, with {memory} where the memory goes. Empty means Mstar's, "
+        "but a new run takes that of a published seed or baseline.",
     )
     sources = forms.MultipleChoiceField(
         label="Outside sources", required=False, widget=forms.CheckboxSelectMultiple, help_text=sources.WARNING
@@ -191,20 +193,28 @@ class RunForm(OwnAgentForm, CapsForm, SteeringForm):
             key=lambda field: field.name in ("sources", "system_prompt", "guidance", "seeds"),
         )
 
+    def _inheriting(self, programs: Sequence[Program]) -> Cast:
+        """Return the cast, with a published program's prompt where the form has none. A fork keeps its source's."""
+        cast = self.cast()
+        if cast.system_prompt or "seeds" not in self.fields:
+            return cast
+        return inheriting.inherit(cast, [(program, "") for program in programs], chosen=inheriting.MODELS)[0]
+
     def plan(self) -> runs.RunPlan:
         data = self.cleaned_data
         settings = Settings.of(data["preset"], **{name: data[name] for name in OPTIONS if data[name] != ""})
         seeds = list(Program.objects.filter(team=self.team, pk__in=data.get("seeds", ())).order_by("pk"))
         dataset = datasets.find_stored(self.team, data["dataset"])
+        baseline = Program.objects.filter(team=self.team, pk=number(data["baseline"])).first()
         return runs.RunPlan(
             dataset,
             settings,
-            self.cast(),
+            self._inheriting([*seeds, baseline] if baseline else seeds),
             data["reflector"] == "external",
             self.caps(),
             seeds,
             data["name"],
-            baseline=Program.objects.filter(team=self.team, pk=number(data["baseline"])).first(),
+            baseline=baseline,
         )
 
 

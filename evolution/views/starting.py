@@ -9,7 +9,7 @@ from django.views.decorators.http import require_http_methods
 from benchmarks.models import Evaluation
 from benchmarks.outside import references
 from evolution.control import forks, runs
-from evolution.library import published
+from evolution.library import inheriting, published
 from evolution.models import Run
 from evolution.settings import PRESETS
 from evolution.views.forms import ROLES, RunForm, team_and_programs
@@ -33,8 +33,8 @@ def new(request: HttpRequest) -> HttpResponse:
         scored = get_object_or_404(Evaluation, team=team, pk=number(request.GET["prompt_of"]))
         initial["system_prompt"] = scored.bench.system_prompt
     version = published.version_meant(initial["baseline"], named) if named and initial["baseline"] in seeds else None
-    if version:
-        initial |= _as_published(version)
+    if inherited := version or inheriting.version_among((seed, "") for seed in seeds):
+        initial = _as_published(inherited) | initial
     form = RunForm(team, request.POST or None, initial, seeds)
     if request.headers.get("HX-Request"):
         return _estimate(request, form, [])
@@ -64,14 +64,12 @@ def fork(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _as_published(version: Version) -> dict[str, Any]:
-    """Its system prompt, and the reflector of the last run that had it by then."""
-    run = (
-        Run.objects.filter(candidates__program=version.program_id, created_at__lte=version.created_at)
-        .order_by("pk")
-        .last()
-    )
-    prompt = published.of_version(version).system_prompt
-    return ({"system_prompt": prompt} if prompt else {}) | ({"reflector": _reflector_of(run)} if run else {})
+    """Return the form's values for the prompt and the models that a version was published with."""
+    roles, run = inheriting.roles_of(version), inheriting.run_of(version)
+    values: dict[str, Any] = {
+        role: value if role == "system_prompt" else str(value.pk) for role, value in roles.items()
+    }
+    return values | ({"reflector": _reflector_of(run)} if run else {})
 
 
 def _reflector_of(run: Run) -> str | int | None:

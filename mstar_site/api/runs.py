@@ -9,6 +9,7 @@ from pydantic import Field, create_model
 
 from benchmarks.data import datasets
 from evolution.control import deletion, forks, reviews, runs, steering
+from evolution.library import inheriting
 from evolution.models import Candidate, Event, Run
 from evolution.reporting import reports
 from evolution.settings import LIVE, OPTIONS, TYPES, Settings
@@ -191,15 +192,20 @@ def _plan(request: HttpRequest, given: NewRun) -> runs.RunPlan:
     team = caller(request).team
     seeds = [catalogue.find_stored(team, name) for name in given.seeds]
     settings, dataset = Settings.of(given.preset, **given.changes()), datasets.find_stored(team, given.dataset)
+    baseline = memory_named(request, given.baseline) if given.baseline else None
+    named = list(zip(seeds, given.seeds, strict=True))
+    if baseline and given.baseline:
+        named.append((baseline, given.baseline))
+    cast, _ = inheriting.inherit(given.players(request), named, chosen=given.model_dump(exclude_none=True))
     return runs.RunPlan(
         dataset,
         settings,
-        given.players(request),
+        cast,
         given.reflector == "external",
         given.caps(),
         seeds,
         given.name,
-        baseline=memory_named(request, given.baseline) if given.baseline else None,
+        baseline=baseline,
     )
 
 

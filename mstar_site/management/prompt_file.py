@@ -2,7 +2,6 @@
 
 import argparse
 import io
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,8 +9,6 @@ from pathlib import Path
 from benchmarks.evaluation import system_prompts
 from benchmarks.formats.source import File
 from benchmarks.formats.unclear import Unclear
-from evolution.library import published
-from programs.models import Program
 from providers.choices import Cast
 from teams.errors import Refused
 
@@ -42,12 +39,3 @@ def with_prompt(cast: Cast, path: Path | None) -> Cast:
         return replace(cast, system_prompt=system_prompts.checked(text))
     except Refused as error:
         raise Refused(f"{path}: {error}") from None
-
-
-def as_published(cast: Cast, named: Iterable[tuple[Program, str]], say: Callable[[str], object]) -> Cast:
-    """Where no prompt was given, that of the first published version among the named programs that has one."""
-    for version in filter(None, (published.version_meant(program, reference) for program, reference in named)):
-        if not cast.system_prompt and (prompt := published.of_version(version).system_prompt):
-            say(f"Using the system prompt that {version} was published with. --system-prompt gives another.")
-            return replace(cast, system_prompt=prompt)
-    return cast

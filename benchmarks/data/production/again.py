@@ -14,7 +14,7 @@ from programs.models import Entry, Program, Version
 class Again:
     version: Version
     dataset: Dataset
-    scored: Evaluation | None  # for the same models and system prompt
+    scored: Evaluation | None  # for the same outside sources
 
     @property
     def url(self) -> str:
@@ -22,7 +22,7 @@ class Again:
         query: dict[str, Any] = {"seed": self.version.program_id, "baseline": str(self.version)}
         query |= {"dataset": f"{self.dataset.name}@{self.dataset.version}", "team": self.dataset.team_id}
         if self.scored:
-            query |= self.scored.new_run_query
+            query["source"] = self.scored.bench.source_ids
         return reverse("new-run", query=query)
 
 

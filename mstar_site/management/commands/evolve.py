@@ -9,6 +9,7 @@ from benchmarks.data import datasets
 from benchmarks.evaluation import losses
 from benchmarks.outside import services
 from evolution.control import retrying, reviews, runs, steering
+from evolution.library import inheriting
 from evolution.models import Generation, Run
 from evolution.reporting import failures_fixed, reports
 from evolution.reporting.status import standing_of
@@ -21,6 +22,7 @@ from mstar_site.management.progress import WorkStatus, own_worker, work
 from programs.trial import require_valid
 from providers import webhooks
 from providers.billing.caps import Caps
+from providers.choices import Cast
 from providers.environment import cast_from_environment, followed, is_from_environment
 from workers import jobs
 
@@ -101,7 +103,9 @@ class Command(MstarCommand):
         cast, caps = cast_from_environment(team), Caps(options.max_cost, options.max_calls)
         cast = source_flag.with_sources(prompt_file.with_prompt(cast, options.system_prompt), options.source)
         named = [*zip(seeds, options.seeds, strict=True), *([(baseline, options.baseline)] if baseline else [])]
-        cast = prompt_file.as_published(cast, named, self.stderr.write)
+        cast, note = inheriting.inherit(cast, named, _chosen(cast, options))
+        if note:
+            self.stderr.write(note)
         cast = replace(cast, reflector=None) if options.reflector else cast
         return runs.RunPlan(
             datasets.find(team, options.dataset),
@@ -195,6 +199,14 @@ def _estimate(plan: runs.RunPlan) -> Result:
         "warnings": plan.warnings(),
     }
     return Result(f"{wording.estimate_text(estimate)}\n{wording.power(plan)}", data)
+
+
+def _chosen(cast: Cast, options: argparse.Namespace) -> set[str]:
+    """Return the roles that the settings and flags fill. Settings that name an agent stand for all the models."""
+    chosen = {role for role, value in vars(cast).items() if value and role != "agent"}
+    if options.reflector:
+        chosen.add("reflector")
+    return chosen if cast.agent.builtin else chosen | set(inheriting.MODELS)
 
 
 def _summary(run: Run) -> str:

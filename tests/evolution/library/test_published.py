@@ -6,12 +6,17 @@ from dataclasses import replace
 import pytest
 from django.apps import apps
 from django.db.models.signals import post_migrate
+from django.test import Client
 
 from benchmarks.models import Evaluation
-from evolution.library import bundles, packages
-from mstar_site.management import prompt_file
+from evolution.library import bundles, inheriting, packages
+from evolution.models import Run
 from programs import publishing
 from programs.models import Version
+from providers.choices import Cast, builtin_reader
+from providers.models import ModelChoice
+from teams import tokens
+from teams.errors import Refused
 from tests.scripted.models import rows
 
 PROMPT = "You are the parts desk.\n{memory}"
@@ -79,7 +84,38 @@ def test_evolving_again_keeps_the_reflector(world):
     assert again_form(world, program)["reflector"].value() == world.reflector.pk
 
 
-def test_a_command_that_names_a_version_takes_its_prompt_and_says_so(world, program):
-    notes = []
-    assert prompt_file.as_published(world.cast, [(program, "support")], notes.append).system_prompt == PROMPT
-    assert "support@1 was published with" in notes[0]
+def test_what_is_not_chosen_is_inherited_and_named(world, program):
+    cast, note = inheriting.inherit(Cast(builtin_reader(world.team)), [(program, "support")], ["embedder"])
+    assert cast == Cast(world.agent, system_prompt=PROMPT)
+    assert note == "Using what support@1 was published with: the agent agent, the system prompt."
+
+
+def test_a_model_that_was_withdrawn_is_not_inherited_in_silence(world, program):
+    ModelChoice.objects.filter(pk=world.agent.pk).update(offered=False)
+    with pytest.raises(Refused, match="no longer offered"):
+        inheriting.inherit(world.cast, [(program, "support")], ())
+
+
+@pytest.mark.parametrize(
+    ("given", "agent", "prompt"),
+    [
+        ({"seeds": ["support@production"]}, "agent", PROMPT),
+        ({"baseline": "support", "agent": "reflector", "system_prompt": None}, "reflector", PROMPT),
+        ({"seeds": ["support"], "system_prompt": ""}, "agent", ""),
+    ],
+)
+def test_a_run_from_the_api_inherits(world, program, given, agent, prompt):
+    publishing.promote(program.versions.get(), world.owner)
+    world.dataset(name="more")
+    api = Client(HTTP_AUTHORIZATION=f"Bearer {tokens.issue(world.team, world.owner, 't', read_only=False)}")
+    reply = api.post("/api/v1/runs", given | {"dataset": "more"}, "application/json")
+    assert reply.status_code == 201, reply.text
+    bench = Run.objects.get().bench
+    assert (bench.agent.name, bench.system_prompt) == (agent, prompt)
+
+
+def test_a_published_seed_that_is_ticked_in_the_form_brings_its_prompt(world, program):
+    world.dataset(name="more")
+    fields = {"dataset": "more@1", "preset": "quick", "agent": world.agent.pk, "seeds": [program.pk]}
+    world.client().post("/runs/new/", fields)
+    assert Run.objects.get().bench.system_prompt == PROMPT
