@@ -18,6 +18,7 @@ TOOL_CALLS = "tool_calls"  # those that it should make, each {"name": ..., "argu
 TOOL_TURNS = "tool_turns"  # the calls and results that follow the question, as Message.to_json gives them
 RECALL = "recall"  # the key in a case's `extra` for the id of the recall that its feedback was about
 REPORTED = "reported"  # the key in a case's `extra` for a failure in production: the wrong answer, or True
+COMMENT = "reported_comment"  # likewise: what the person who reported it wrote
 
 
 class DataError(Refused):
@@ -82,6 +83,16 @@ class CaseRecord:
     def conversation(self) -> tuple[Message, ...]:
         """What the agent replies to. It ends with the question, or with a tool's result."""
         return (*self.messages, *map(Message.from_json, self.extra.get(TOOL_TURNS, ())))
+
+    @property
+    def wrong_answer(self) -> str:
+        """The reply that was reported, where it was recorded."""
+        given = self.extra.get(REPORTED)
+        return given if isinstance(given, str) else ""
+
+    @property
+    def comment(self) -> str:
+        return str(self.extra.get(COMMENT, ""))
 
     @property
     def tools(self) -> tuple[Tool, ...]:

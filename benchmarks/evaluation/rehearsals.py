@@ -12,6 +12,7 @@ from statistics import fmean
 
 from benchmarks.evaluation import faults
 from benchmarks.evaluation.benches import for_each_scope, open_scope
+from benchmarks.evaluation.corrections import VERDICT_WORDS, is_feedback, with_evidence
 from benchmarks.evaluation.evidence import EvidenceFinder
 from benchmarks.models import Bench, Rehearsal, Scope
 from benchmarks.records import CaseRecord
@@ -24,7 +25,6 @@ from providers.billing.ledger import Charge
 GAMES = "The cases are games, so there is no evidence to look for."
 PRACTICE = "The memory is written from the agent's own attempts, which a rehearsal does not make."
 NO_EVIDENCE = "The cases name no evidence, and their answers are not in the episodes, so a rehearsal can tell nothing."
-_VERDICT_WORDS = {"yes", "no", "true", "false"}
 
 
 @dataclass(frozen=True)
@@ -100,6 +100,7 @@ class _Read:
 def _read(source: str, bench: Bench, scope: Scope, cases: list[CaseRecord], charge: Charge) -> list[_Read]:
     with open_scope(source, bench, scope, charge) as opened:
         gauge, reads = _gauge(tuple(opened.episodes)), []
+        cases = [with_evidence(case, opened.episodes) for case in cases]
         traceable = [case for case in cases if gauge.can_tell(case)]
         for case, recall in (pair for batch in opened.stream.recalls(traceable) for pair in batch):
             blame = faults.in_read(recall.outcome)
@@ -118,7 +119,8 @@ class _Gauge:
         self._words: set[str] | None = None
 
     def can_tell(self, case: CaseRecord) -> bool:
-        return bool(case.evidence or self._answers(case))
+        """A correction's words cannot stand in, since most of them are a reply's courtesies."""
+        return bool(case.evidence or (not is_feedback(case) and self._answers(case)))
 
     def share(self, case: CaseRecord, context: str) -> float:
         if evidence := self._finder.evidence_of(case):
@@ -128,7 +130,7 @@ class _Gauge:
 
     def _answers(self, case: CaseRecord) -> list[set[str]]:
         if self._words is None:
-            self._words = {word for episode in self._episodes for word in tokens(episode.text)} - _VERDICT_WORDS
+            self._words = {word for episode in self._episodes for word in tokens(episode.text)} - VERDICT_WORDS
         answers = (set(tokens(answer)) for answer in case.answers if not is_unanswerable(case))
         return [words & self._words for words in answers if 2 * len(words & self._words) > len(words)]
 

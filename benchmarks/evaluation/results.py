@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from benchmarks.causes import PASS_MARK, Cause
 from benchmarks.evaluation import diagnosis, faults
+from benchmarks.evaluation.corrections import with_evidence
 from benchmarks.evaluation.evidence import MAX_EVIDENCE as MAX_EVIDENCE
 from benchmarks.evaluation.evidence import Evidence, EvidenceFinder
 from benchmarks.evaluation.stream import Answered
@@ -59,7 +60,7 @@ class Tracer:
         self._gaps = faults.Gaps(written, consolidations)
 
     def results(self, answers: Sequence[Answered]) -> list[Result]:
-        return [self._result(each) for each in answers]
+        return [self._result(replace(each, case=with_evidence(each.case, self._episodes))) for each in answers]
 
     @cached_property
     def _finder(self) -> EvidenceFinder:

@@ -37,6 +37,9 @@ class Example:
     logs: tuple[str, ...] = ()
     pinned: bool = False  # a person asked for this case to be looked at
     name: str = ""  # by which the tools know it
+    reported: bool = False  # a person said that production got it wrong
+    wrong_answer: str = ""  # that production gave
+    comment: str = ""  # that came with the report
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -67,6 +67,11 @@ def chosen_examples(brief: Brief, count: int) -> list[Example]:
     failures = _by_cause_in_turn(brief, (example for example in brief.examples if example.cause and not example.pinned))
     successes = [example for example in brief.examples if not example.cause and not example.pinned]
     return [*(example for example in brief.examples if example.pinned), *failures[:count], *successes[:1]]
+
+
+def _reported_failures(brief: Brief) -> list[Example]:
+    examples = {example.name: example for example in (*brief.static_examples, *brief.examples)}
+    return _by_cause_in_turn(brief, (example for example in examples.values() if example.reported and example.cause))
 
 
 def _by_cause_in_turn(brief: Brief, failures: Iterable[Example]) -> list[Example]:
@@ -144,7 +149,8 @@ def _partner(partner: Partner, size: BriefSize) -> Iterator[str]:
 def _failure_lines(brief: Brief, size: BriefSize, shown: Sequence[Example]) -> Iterator[str]:
     names = {example.name for example in shown}
     failed = {e.name: e for e in (*brief.examples, *brief.static_examples) if e.cause and e.name not in names}
-    if lines := [_failure_line(example) for example in _by_cause_in_turn(brief, failed.values())[: 10 * size.failures]]:
+    ordered = sorted(_by_cause_in_turn(brief, failed.values()), key=lambda example: not example.reported)
+    if lines := [_failure_line(example) for example in ordered[: 10 * size.failures]]:
         yield f"# {len(lines)} of its {len(failed)} other failures\n\n" + "\n".join(lines)
 
 
@@ -175,13 +181,20 @@ def _evidence(brief: Brief, size: BriefSize) -> Iterator[str]:
         counts = sorted(brief.causes.items(), key=lambda pair: (-pair[1], pair[0]))
         yield "# Why its cases fail\n\nFound by matching the evidence's words, over the static and the fresh cases.\n"
         yield "\n".join(f"- {cause.label}: {count}" for cause, count in counts)
+    whole = BriefSize(-(-size.failures // 2), min(size.text, 1_200), size.changes) if brief.overview else size
+    reported = [] if brief.paper else _reported_failures(brief)[: size.failures]
+    if reported:
+        yield "# Failures that people reported in production\n\nThis program still fails them. Look at these first."
+    for number, example in enumerate(reported, 1):
+        yield "\n".join(_example(example.name if brief.overview else number, example, whole, causes=True))
     yield from _memory(brief, size)
     yield "# Fresh cases, as this program handled them"
-    whole = BriefSize(-(-size.failures // 2), min(size.text, 1_200), size.changes) if brief.overview else size
-    for number, example in enumerate(shown := chosen_examples(brief, whole.failures), 1):
+    others = replace(brief, examples=tuple(example for example in brief.examples if example not in reported))
+    shown = chosen_examples(others, whole.failures)
+    for number, example in enumerate(shown, len(reported) + 1):
         yield "\n".join(_example(example.name if brief.overview else number, example, whole, causes=not brief.paper))
     if brief.overview:
-        yield from _failure_lines(brief, size, shown)
+        yield from _failure_lines(brief, size, [*reported, *shown])
     if brief.shift and not brief.paper:
         yield f'# What the last patch, "{brief.shift.title}", did'
         for verb, questions in (("fixed", brief.shift.fixed), ("broke", brief.shift.broke)):
@@ -228,6 +241,8 @@ def _example(number: int | str, example: Example, size: BriefSize, *, causes: bo
         "Question": example.question,
         "Expected": example.expected,
         "Answer": example.answer,
+        "Production answered": example.wrong_answer,
+        "The report's comment": example.comment,
         "Why": example.reason,
         "Error": example.error,
     }

@@ -10,6 +10,7 @@ from django.db.models import Count, Sum
 
 from benchmarks.causes import PASS_MARK, Cause
 from benchmarks.models import CaseResult, Episode, Evaluation
+from benchmarks.records import REPORTED
 from benchmarks.scorers import scorer_for
 from benchmarks.traces import Trace
 from evolution.models import Candidate, Generation, Patch
@@ -112,7 +113,7 @@ def _partner(parent: Candidate, partner: Candidate, world: OpenCases) -> Partner
 
 def _examples(world: OpenCases, evaluation: Evaluation | None, pinned: list[int]) -> Iterator[Example]:
     for result in world.results(evaluation):
-        trace = Trace.from_json(result.trace)
+        trace, case = Trace.from_json(result.trace), result.case.record
         yield Example(
             question=result.case.question,
             expected=result.case.expected,
@@ -129,6 +130,9 @@ def _examples(world: OpenCases, evaluation: Evaluation | None, pinned: list[int]
             logs=trace.logs,
             pinned=result.case_id in pinned,
             name=world.names[result.case_id],
+            reported=REPORTED in case.extra,
+            wrong_answer=case.wrong_answer,
+            comment=case.comment,
         )
 
 

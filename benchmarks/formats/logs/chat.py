@@ -36,6 +36,7 @@ _RESPONSES = ("response", "response_body", "completion")
 _USERS = ("user", "user_id", "userId", "safety_identifier", "end_user")
 _SESSIONS = ("session_id", "sessionId", "conversation_id", "thread_id", "chat_id")
 _RATINGS = ("feedback", "user_feedback", "thumbs", "helpful", "rating")
+_COMMENTS = ("feedback_comment", "feedback_text", "comment")
 _CORRECTIONS = ("correction", "corrected_output", "corrected_answer")
 
 
@@ -193,7 +194,7 @@ def _verdict(record: Record, call: Call) -> tuple[str | None, tuple[Complaint, .
         return SUCCESS if thumbs else None, ()
     turns = (*call.sent, *call.reply)
     asked = up_to_the_question(turns)
-    return FAILURE, (Complaint(asked, last_reply(turns[len(asked) :]), correction),)
+    return FAILURE, (Complaint(asked, last_reply(turns[len(asked) :]), correction, name_in(record, *_COMMENTS)),)
 
 
 def _joined(request: Conversation, response: Conversation) -> Conversation:
@@ -206,7 +207,7 @@ def _joined(request: Conversation, response: Conversation) -> Conversation:
         began=request.began if request.began.time else response.began,
         calls=(call,),
         outcome=response.outcome or request.outcome,
-        complaints=tuple(Complaint(call.sent, last_reply(call.reply), each.correction) for each in complaints),
+        complaints=tuple(replace(each, asked=call.sent, given=last_reply(call.reply)) for each in complaints),
     )
 
 

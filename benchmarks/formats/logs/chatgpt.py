@@ -8,6 +8,7 @@ from typing import Any
 from benchmarks.formats.base import reading
 from benchmarks.formats.logs.feedback import is_liked
 from benchmarks.formats.logs.files import records_in
+from benchmarks.formats.logs.messages import decoded
 from benchmarks.formats.logs.model import (
     Complaint,
     Conversation,
@@ -36,7 +37,11 @@ def _fits(records: Sequence[Record]) -> bool:
 
 def _read(files: Sequence[File], notes: Notes) -> Iterator[Conversation]:
     ratings = [rating for _, rating in records_in(file for file in files if file.path.name == _FEEDBACK)]
-    disliked = {name_in(each, "message_id", "id") for each in ratings if is_liked("", each.get("rating")) is False}
+    disliked = {
+        name_in(each, "message_id", "id"): _comment(each)
+        for each in ratings
+        if is_liked("", each.get("rating")) is False
+    }
     for place, record in records_in(file for file in files if file.path.name != _FEEDBACK):
         with reading(place):
             read = list(_conversations(record, disliked, notes))
@@ -44,7 +49,12 @@ def _read(files: Sequence[File], notes: Notes) -> Iterator[Conversation]:
     notes.leave_out("thumbs-down that names no kept reply", "thumbs-downs that name no kept reply", len(disliked))
 
 
-def _conversations(record: Record, disliked: set[str], notes: Notes) -> Iterator[Conversation]:
+def _comment(rating: Record) -> str:
+    content = decoded(rating.get("content"))
+    return name_in(content, "text") if isinstance(content, dict) else ""
+
+
+def _conversations(record: Record, disliked: dict[str, str], notes: Notes) -> Iterator[Conversation]:
     if record.get("is_do_not_remember"):
         notes.leave_out("conversation marked not to be remembered", "conversations marked not to be remembered")
         return
@@ -65,8 +75,7 @@ def _conversations(record: Record, disliked: set[str], notes: Notes) -> Iterator
     earlier, rated = list[Turn](), dict[int, Complaint]()
     for key, (_, turns) in zip(path, said, strict=True):
         if turns and key in disliked:
-            disliked.remove(key)
-            rated[len(earlier)] = Complaint(tuple(earlier), turns[0].text)
+            rated[len(earlier)] = Complaint(tuple(earlier), turns[0].text, comment=disliked.pop(key))
         earlier += turns
     start = 0
     for sitting in read:

@@ -9,7 +9,7 @@ from benchmarks.formats.logs.history import History, spoken
 from benchmarks.formats.logs.model import Complaint, Conversation, Moment, Notes, Turns
 from benchmarks.formats.logs.traces import up_to_the_question
 from benchmarks.formats.tables.cells import text_of
-from benchmarks.records import DEFAULT_SCOPE, REPORTED, CaseRecord, Contents, EpisodeRecord
+from benchmarks.records import COMMENT, DEFAULT_SCOPE, REPORTED, CaseRecord, Contents, EpisodeRecord
 from mstar_runtime.conversation import chat_of, transcript
 from mstar_runtime.text import counted
 
@@ -104,7 +104,8 @@ def _case(conversation: Conversation, complaint: Complaint) -> CaseRecord | None
         text_of(complaint.correction),
         category="feedback",
         time=began.time,
-        extra={REPORTED: complaint.given or True},
+        extra={REPORTED: complaint.given or True}
+        | ({COMMENT: text_of(complaint.comment)} if complaint.comment else {}),
         origin="a correction in the logs" if complaint.correction else "a thumbs-down in the logs",
         utc_offset=began.utc_offset,
     )

@@ -96,7 +96,9 @@ def _rating(row: Record) -> Rating:
     value = next((row[key] for key in keys if row.get(key) is not None), None)
     corrects = kind == "CORRECTION" and value not in (0, "0", "0.0")  # where the text was not exported
     given, step = Moment.of(row.get("timestamp")), name_in(row, "observationid")
-    return Rating(name_in(row, "name"), value, given, step, corrects, row.get("source") == "EVAL")
+    return Rating(
+        name_in(row, "name"), value, given, step, corrects, row.get("source") == "EVAL", name_in(row, "comment")
+    )
 
 
 def _rows(value: Any) -> list[dict[str, Any]]:

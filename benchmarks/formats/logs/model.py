@@ -51,6 +51,7 @@ class Complaint:
     asked: Turns
     given: str
     correction: str = ""
+    comment: str = ""
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,9 @@ def _add(trace: Trace, span: Record, shared: Record, notes: Notes) -> None:
         about = told | about  # messages may be in an event of the span
         if name := name_in(told, "gen_ai.evaluation.name"):
             value = told.get("gen_ai.evaluation.score.value", told.get("gen_ai.evaluation.score.label"))
-            trace.ratings.append(Rating(name, value, began, key))
+            trace.ratings.append(
+                Rating(name, value, began, key, comment=name_in(told, "gen_ai.evaluation.explanation"))
+            )
     trace.note(name_in(about, *_USERS), name_in(about, *_SESSIONS), began)
     kind = name_in(about, "openinference.span.kind", "gen_ai.operation.name")
     if kind in ("TOOL", "execute_tool"):

@@ -29,6 +29,7 @@ class Rating:
     step: str = ""
     corrects: bool = False  # its value is then the right answer
     by_model: bool = False
+    comment: str = ""
 
 
 @dataclass
@@ -115,7 +116,9 @@ def _verdict(
     rating, answer = corrections[-1] if corrections else (thumbs[-1][0], "")
     step = trace.steps.get(rating.step)
     call = step.call if step and not step.tool else _as_the_user_saw_it(trace.whole, calls)
-    return FAILURE, (Complaint(call.sent, last_reply(call.reply), answer),)
+    complaints = [*(each for each, liked in thumbs if not liked), rating]
+    comment = next((each.comment for each in reversed(complaints) if each.comment), "")
+    return FAILURE, (Complaint(call.sent, last_reply(call.reply), answer, comment),)
 
 
 def _as_the_user_saw_it(whole: Call | None, calls: Sequence[Call]) -> Call:

@@ -9,9 +9,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from benchmarks.evaluation import evaluations, inspections, tuning
+from benchmarks.evaluation import corrections, evaluations, inspections, tuning
 from benchmarks.evaluation.rehearsals import Rehearsed
 from benchmarks.models import Case, CaseResult, Episode
+from benchmarks.records import Span
 from benchmarks.traces import Trace
 from evolution.models import Candidate, Generation
 from evolution.search.experiments.contrast import Contrast, Rehearser
@@ -200,16 +201,24 @@ def tuned_in(rehearser: Rehearser, source: str) -> tuning.Tuned:
     return tuning.tune(source, lambda each: rehearser.rehearse(each, most=TUNING_CASES)[0], TUNING_TRIALS)
 
 
+def _spans_of(case: Case) -> tuple[Span, ...]:
+    record = case.record
+    if corrections.is_feedback(record):
+        record = corrections.with_evidence(record, [row.record for row in case.scope.episodes.order_by("position")])
+    return record.evidence
+
+
 def _evidence_of(cases: Sequence[Case]) -> dict[int, list[str]]:
-    keys = {key for case in cases for key, _, _ in case.evidence}
+    spans = {case.pk: _spans_of(case) for case in cases}
+    keys = {span.episode for each in spans.values() for span in each}
     episodes = {
         (e.scope_id, e.key): e for e in Episode.objects.filter(scope__in={c.scope_id for c in cases}, key__in=keys)
     }
     return {
         case.pk: [
-            f"{f'[{episode.local_time:%Y-%m-%d}] ' if episode.time else ''}{episode.text[start:end]}"
-            for key, start, end in case.evidence
-            if (episode := episodes.get((case.scope_id, key)))
+            f"{f'[{episode.local_time:%Y-%m-%d}] ' if episode.time else ''}{episode.text[span.start : span.end]}"
+            for span in spans[case.pk]
+            if (episode := episodes.get((case.scope_id, span.episode)))
         ]
         for case in cases
     }

@@ -1,6 +1,12 @@
+import pytest
+
+from benchmarks.causes import Cause
 from evolution.models import Patch
+from evolution.reflectors.brief import Brief, Example
+from evolution.reflectors.rules.remedies import ask_for_brevity
+from evolution.reflectors.rules.symptoms import Symptoms
 from providers.choices import Cast
-from tests.scripted.models import rows
+from tests.scripted.models import NOTES, rows
 
 
 def test_the_rule_based_reflector_patches_from_real_failures_until_it_has_nothing_left(world):
@@ -21,3 +27,12 @@ def test_the_rule_based_reflector_patches_from_real_failures_until_it_has_nothin
     assert run.status == "finished"
     assert run.ending == "The reflector has nothing left to try."
     assert not Patch.objects.filter(status="failed").exists()
+
+
+@pytest.mark.parametrize(
+    ("about", "asks"), [({}, True), ({"system_prompt": "{memory}"}, False), ({"judged": True}, False)]
+)
+def test_shorter_answers_are_not_asked_for_under_her_prompt_or_a_judge(about, asks):
+    wordy = Example("Where?", "York", "I think that it may well be in York.", 0.2, Cause.WRONG_ANSWER)
+    brief = Brief(parent="notes", source=NOTES, score=0.2, examples=(wordy,), **about)
+    assert bool(ask_for_brevity(NOTES, Symptoms(brief))) == asks

@@ -1,8 +1,12 @@
+from dataclasses import replace
+
+from benchmarks.data import datasets
 from evolution.control import steering
 from evolution.control.steering import Actor
 from tests.evolution.search.programs import keeping
 from tests.scripted import server as faults
 from tests.scripted.models import LEAN, NOTES, rows
+from tests.world import contents_of
 
 
 def test_the_brief_has_the_source_failures_memory_and_history(world):
@@ -50,3 +54,19 @@ def test_the_brief_and_the_timeline_count_a_childs_lost_cases(world):
     world.drain()
     assert "on the 15 cases that both completed. It lost 1 case." in world.requests("reflect")[1]
     assert run.events.filter(text__contains="scored 1.000, and lost 1 case.").exists()
+
+
+def test_reported_failures_come_first_with_their_evidence_and_comment(world):
+    contents = contents_of(rows(1, 10), scorer="token-f1")
+    extra = {"reported": "In the moat.", "reported_comment": "no, the porch"}
+    reported = replace(contents.cases[0], answer="Sorry! It is in the porch0.", evidence=(), extra=extra, sealed=False)
+    dataset = datasets.store(world.team, "reports", replace(contents, cases=(reported, *contents.cases[1:])))
+    world.evolve(dataset, generations=1, static=4, test=2)
+    first = world.requests("reflect")[0].split("## Case ")[1]
+    wanted = (
+        "failure: stored but not retrieved",
+        "In the moat.",
+        "no, the porch",
+        "): The kettle0x0 is in the porch0.",
+    )
+    assert [words for words in wanted if words not in first] == []

@@ -59,7 +59,9 @@ def test_a_chat_that_is_taken_up_days_later_has_a_second_episode():
 
 
 def test_chatgpts_thumbs_down_asks_for_the_right_answer():
-    contents = archive({"conversations.json": [tree()], "message_feedback.json": [{"id": "b", "rating": "thumbsDown"}]})
+    thumb = {"id": "b", "rating": "thumbsDown", "content": '{"text": "Leeds!"}'}
+    contents = archive({"conversations.json": [tree()], "message_feedback.json": [thumb]})
+    assert contents.unanswered[0].comment == "Leeds!"
     assert [(case.question, case.extra["reported"]) for case in contents.unanswered] == [("Where?", "York.")]
 
 

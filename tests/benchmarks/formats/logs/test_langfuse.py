@@ -114,6 +114,12 @@ def test_other_scores_are_left_out_with_a_note(scores):
     assert "no thumb" in notes(contents)
 
 
+def test_a_thumbs_downs_comment_is_kept_with_or_without_a_correction():
+    thumb = score("feedback", 0, comment="no, Leeds")
+    assert scored(thumb).unanswered[0].comment == "no, Leeds"
+    assert scored(thumb, score("output", "Leeds", "CORRECTION")).cases[0].comment == "no, Leeds"
+
+
 def test_a_page_of_traces_is_no_list_of_gold_answers():
     trace = {"id": "t", "timestamp": "2026-03-01T09:00:00Z", "sessionId": None, "input": "Hi", "output": "Hello"}
     contents = read({"page.json": {"data": [trace | {"observations": ["o1"]}], "meta": {"page": 1}}})
