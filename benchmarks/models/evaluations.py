@@ -143,6 +143,8 @@ class Evaluation(Owned):
         return self.scores.assured if self.lost and self.score is not None else self.score or 0.0
 
     def gain_over(self, other: "Evaluation") -> Interval | None:
+        if other == self and self.values:
+            return Interval(0.0, 0.0, 0.0, len(self.values))  # one measurement cannot differ from itself
         return claims.gain(other.scores, self.scores)
 
     @property

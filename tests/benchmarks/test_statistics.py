@@ -3,6 +3,7 @@ import random
 import pytest
 from scipy.stats import binomtest
 
+from benchmarks.models import Evaluation
 from benchmarks.statistics import Mark, detectable_gain, gain, score_of
 
 
@@ -50,3 +51,8 @@ def test_the_gain_that_the_form_names_is_mostly_proven_on_right_or_wrong_cases(c
     rng, size = random.Random(0), detectable_gain(cases, 1)
     tests = (rng.choices([1.0, -1.0, 0.0], [size + 0.05, 0.05, 0.9 - size], k=cases) for _ in range(150))
     assert sum(paired(test, lambda case: 0).sign > 0 for test in tests) > 0.7 * 150
+
+
+def test_an_evaluation_does_not_differ_from_itself():
+    first, second = (Evaluation(pk=pk, values=[[case, 0, 1.0] for case in range(20)]) for pk in (1, 2))
+    assert first.gain_over(first).high == 0 < first.gain_over(second).high
