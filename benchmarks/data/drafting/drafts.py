@@ -44,11 +44,6 @@ class Draft:
     def asked_at(self) -> datetime | None:
         return on_clock(self.case.time, self.case.utc_offset)
 
-    @property
-    def wrong_answer(self) -> str:
-        given = self.case.extra.get("reported")
-        return given if isinstance(given, str) else ""
-
     def saying(self, question: str, answer: str) -> "Draft":
         messages = (*self.case.messages[:-1], replace(self.case.messages[-1], content=question))
         return replace(self, case=replace(self.case, messages=messages, answer=answer))

@@ -22,7 +22,7 @@ REPORTED = CaseRecord(
         Message("user", "Where is my kettle?"),
     ),
     time=datetime(2026, 2, 1, 9, 30),
-    extra={"reported": "In the <b>moat</b>", "recall": "7"},
+    extra={"reported": "In the <b>moat</b>", "reported_comment": "No, <i>attic</i>", "recall": "7"},
     origin="a thumbs-down",
     utc_offset=60,
 )
@@ -75,8 +75,10 @@ def test_both_kinds_of_draft_outlast_an_append(world):
     assert newest().episode_count == len(LOGS) + 1
 
 
-def test_a_reported_question_shows_the_wrong_answer_as_text(world, asking):
-    assert "In the &lt;b&gt;moat" in world.client().get(f"/draftings/{asking.pk}/").text
+def test_a_reported_question_shows_the_wrong_answer_and_the_comment_as_text(world, asking):
+    page = world.client().get(f"/draftings/{asking.pk}/").text
+    assert "In the &lt;b&gt;moat" in page
+    assert "No, &lt;i&gt;attic" in page
 
 
 def test_it_cannot_be_accepted_with_no_answer(world, asking):

@@ -48,8 +48,10 @@ def few(world):
 
 def test_her_endpoint_gets_the_answers_alone_under_her_prompt(world, hers, cast):
     evaluation = world.evaluate(NOTES, world.dataset(rows(1, 1), scorer="judge"), cast=cast)
-    memory = f"{rows(1, 1)[0]['text']}\n\nAnswer briefly."
-    assert [call.messages[0]["content"] for call in hers.calls if call.limit] == [PROMPT.replace("{memory}", memory)]
+    [sent] = [call.messages[0]["content"] for call in hers.calls if call.limit]
+    before, after = PROMPT.split("{memory}")
+    assert sent.startswith(before)
+    assert sent.endswith(f"<memory>\n{rows(1, 1)[0]['text']}\n</memory>\n\nAnswer briefly.{after}")
     assert not world.requests("answer")
     ledger = set(Call.objects.values_list("stage", "model"))
     assert ledger == {("extract", "agent"), ("query", "agent"), ("answer", "hers"), ("judge", "agent")}
