@@ -28,7 +28,7 @@ def test_evaluate_replays_and_gates(site):
         "scored",
         20,
         20,
-        {"sent": 60, "cached": 0},
+        {"sent": 60 + 14, "cached": 0},  # the judge reads each answer that is not the reference
     ]
     (site.folder / "near.py").write_text(NOTES.replace("KEEP = 3", "KEEP = 4"))
     assert site.run("evaluate", site.notes, *arguments, "--against", "near.py")["against"]["gain"] < 0
