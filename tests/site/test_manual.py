@@ -62,7 +62,9 @@ def test_from_the_example_table_to_a_package_of_the_best_program(site):
     assert "4 scopes, 12 episodes, 12 cases" in loaded
     assert "Too few cases" in loaded
     site.notes.write_text(site.notes.read_text().replace("KEEP = 3", "KEEP = 1"))
-    report = site.run("evolve", "--dataset", "tickets", "--from", site.notes, "--generations", "1")
+    report = site.run(
+        "evolve", "--dataset", "tickets", "--from", site.notes, "--generations", "1", "--scorer", "token-f1"
+    )
     assert site.run("export", "best", "--to", "evolved")["ok"]
     assert report["best"] == "r1-g1"
     assert "KEEP = 4" in next(site.folder.glob("evolved/**/program.py")).read_text()

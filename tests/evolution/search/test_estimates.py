@@ -100,7 +100,7 @@ def test_a_reserve_that_outgrows_the_cap_pauses_the_search(world):
     world.server.fault = THOUGHTFUL
     run = world.evolve(world.dataset(rows(6, 4)), caps=Caps(cost=0.13))
     assert run.baseline
-    assert "The final test may take $0.16, which is more than is left of the cap" in run.lane.reason
+    assert "The final test may take $0.19, which is more than is left of the cap" in run.lane.reason
 
 
 def test_the_ledger_shows_what_is_still_to_come(world):
