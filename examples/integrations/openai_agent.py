@@ -2,11 +2,10 @@
 import asyncio
 import os
 
-from agents import Agent, set_tracing_disabled
+from agents import Agent
 from evolved_memory import Memory
 from evolved_memory.agents import AgentMemory
 
-set_tracing_disabled(True)  # a trace would send the recalled text to OpenAI's dashboard
 agent = Agent(name="Support", instructions="Help the customer.", model=os.environ["MSTAR_AGENT_MODEL"])
 
 

@@ -44,7 +44,9 @@ def serve_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-open-scopes", type=_whole(1, 10_000), metavar="N", help="each is a process")
     parser.add_argument("--keep-recalls-days", type=_whole(0, 36_500), metavar="N", help="0 keeps none")
     parser.add_argument("--stdio", action="store_true", help="speak MCP on standard input and output, and open no port")
-    parser.add_argument("--scope", help="with --stdio: the one scope that the tools may use")
+    whose = parser.add_mutually_exclusive_group()
+    whose.add_argument("--scope", help="serve this one scope, and no other")
+    whose.add_argument("--any-scope", action="store_true", help="let a model name any user's scope in an MCP call")
 
 
 def upgrade_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,13 +57,13 @@ def upgrade_arguments(parser: argparse.ArgumentParser) -> None:
 def serve(kind: type[ShippedMemory], options: argparse.Namespace, announce: Callable[[str], None]) -> None:
     """Returns after SIGINT or SIGTERM, when the requests in flight are answered and the store is closed."""
     require("serve")
-    if options.scope is not None and not options.stdio:
-        raise CannotStart("--scope goes with --stdio. Over HTTP, give the client the address /mcp?scope=NAME.")
+    if options.stdio and options.scope is None and not options.any_scope:
+        raise CannotStart("--stdio must know whose memory it is. Add --scope NAME.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         if options.stdio:
             with _opened(kind, options) as memory:
-                _speak_stdio(memory, options.scope)
+                _speak_stdio(memory)
         else:
             token = _token()
             with _listen(options.host, options.port) as listener, _opened(kind, options) as memory:
@@ -138,9 +140,10 @@ def _models(options: argparse.Namespace) -> dict[str, Any]:
 
 @contextmanager
 def _opened(kind: type[ShippedMemory], options: argparse.Namespace) -> Iterator[ShippedMemory]:
+    settings = _given(options, "scope", "max_open_scopes", "keep_recalls_days")
     try:
-        memory = kind(options.store, **_models(options), **_given(options, "max_open_scopes", "keep_recalls_days"))
-    except ValueError as error:  # a setting of the environment
+        memory = kind(options.store, **_models(options), **settings)
+    except ValueError as error:  # a blank scope, or a setting of the environment
         raise CannotStart(str(error)) from None
     try:
         yield memory
@@ -183,21 +186,22 @@ def _speak_http(
     from .server.http import app_for
 
     config = uvicorn.Config(
-        app_for(memory, token, options.max_bytes),
+        app_for(memory, token, options.max_bytes, any_scope=options.any_scope),
         log_level="warning",
         access_log=False,  # addresses hold the names of scopes, which could then not be forgotten
         ws="none",
         timeout_graceful_shutdown=STOP_SECONDS,
     )
     host = f"[{options.host}]" if ":" in options.host else options.host
-    announce(f"Serving at http://{host}:{listener.getsockname()[1]} with MCP at /mcp, and /openapi.json.")
+    mcp = "/mcp" if memory.scope or options.any_scope else "/mcp?scope=NAME"
+    announce(f"Serving at http://{host}:{listener.getsockname()[1]} with MCP at {mcp}, and /openapi.json.")
     uvicorn.Server(config).run([listener])
 
 
-def _speak_stdio(memory: ShippedMemory, scope: str | None) -> None:
+def _speak_stdio(memory: ShippedMemory) -> None:
     from .server.tools import tools_for
 
     # On the main thread, a signal would wait for the next line of input.
-    speaker = threading.Thread(target=tools_for(memory, scope).run, daemon=True)
+    speaker = threading.Thread(target=tools_for(memory).run, daemon=True)
     speaker.start()
     speaker.join()

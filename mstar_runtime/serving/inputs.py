@@ -8,18 +8,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from numbers import Integral, Real
+from types import EllipsisType
 from typing import Any
 
 from ..chat import Message
 from ..conversation import Turn, transcript, turns_of
 from ..text import clean
+from .failures import BadType, BadValue
 
 Name = str | int | uuid.UUID
+OptionalName = Name | EllipsisType  # `...` is left out. None is refused, since a failed lookup gives it.
 Time = datetime | date | str | float | None
 Text = str | Sequence[Mapping[str, Any]]
 
 NAME_BYTES = 1_000  # a scope and an id together must fit an entry of a PostgreSQL index
 _LARGEST_COUNT = 2**63 - 1
+_SECONDS = (1e8, 1e11)  # 1973 to 5138. Outside lie 20260302, 202603020930 and milliseconds.
 
 
 @dataclass(frozen=True)
@@ -44,13 +48,20 @@ class Question:
 
 
 def name(value: object, argument: str) -> str:
+    """Return an id or a scope as text, and refuse an empty one."""
+    if not (text := any_name(value, argument)):
+        raise BadValue(f"`{argument}` is empty. Check where its value came from.")
+    return text
+
+
+def any_name(value: object, argument: str) -> str:
     if isinstance(value, bool) or not isinstance(value, str | Integral | uuid.UUID):
         raise _wrong_type(argument, "a string, an integer or a UUID", value)
     text = value if isinstance(value, str) else str(value)
     if clean(text) != text:
-        raise ValueError(f"`{argument}` holds a NUL or a lone surrogate.")
+        raise BadValue(f"`{argument}` holds a NUL or a lone surrogate.")
     if len(text.encode()) > NAME_BYTES:
-        raise ValueError(f"`{argument}` is longer than {NAME_BYTES:,} bytes.")
+        raise BadValue(f"`{argument}` is longer than {NAME_BYTES:,} bytes.")
     return text
 
 
@@ -61,11 +72,12 @@ def moment(value: object, argument: str) -> datetime | None:
     if isinstance(value, bool) or not isinstance(value, date | str | Real):
         raise _wrong_type(argument, "a datetime, a date, ISO 8601 text or seconds since 1970", value)
     try:
-        time = datetime.fromtimestamp(float(value), UTC) if isinstance(value, Real) else _dated(value)
+        time = _from_seconds(float(value)) if isinstance(value, Real) else _dated(value)
         return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
     except (ValueError, OverflowError, OSError):
-        raise ValueError(
-            f"`{argument}` must be like 2026-03-02T09:30:00Z, or a number of seconds (not milliseconds) since 1970."
+        raise BadValue(
+            f"`{argument}` must be like 2026-03-02T09:30:00Z, or a number of seconds (not milliseconds) since 1970. "
+            "Give a date as text."
         ) from None
 
 
@@ -79,7 +91,7 @@ def count(value: object, argument: str) -> int:
     if isinstance(value, bool) or not isinstance(value, int):
         raise _wrong_type(argument, "an integer", value)
     if value < 0:
-        raise ValueError(f"`{argument}` must not be negative.")
+        raise BadValue(f"`{argument}` must not be negative.")
     return min(value, _LARGEST_COUNT)
 
 
@@ -91,7 +103,7 @@ def amount(value: object, argument: str) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise _wrong_type(argument, "a number", value)
     if not 0 <= value < math.inf:
-        raise ValueError(f"`{argument}` must be finite, and not negative.")
+        raise BadValue(f"`{argument}` must be finite, and not negative.")
     return float(min(value, 1e6))  # a wait can be no longer
 
 
@@ -109,17 +121,17 @@ def episode(text: object, time: object = None, outcome: object = None, metadata:
 
 
 def episode_id(value: object) -> str:
-    return uuid.uuid4().hex[:12] if value is None or value == "" else name(value, "id")
+    return uuid.uuid4().hex[:12] if value is None else name(value, "id")
 
 
-def item(given: object, scope: object) -> tuple[str, str, dict[str, Any]]:
-    """The scope, id and body of a mapping of `write`'s arguments."""
+def item(given: object, scope: object) -> tuple[object, str, dict[str, Any]]:
+    """Return the scope as it was given, the id and the body of a mapping of `write`'s arguments."""
     if not isinstance(given, Mapping):
         raise _wrong_type("items", "mappings with `text`", given)
     if unknown := given.keys() - {"text", "scope", "id", "time", "outcome", "metadata"}:
-        raise ValueError(f"One of `items` has the unknown key {min(map(repr, unknown))}.")
+        raise BadValue(f"One of `items` has the unknown key {min(map(repr, unknown))}.")
     body = episode(*(given.get(key) for key in ("text", "time", "outcome", "metadata")))
-    return name(given.get("scope", scope), "scope"), episode_id(given.get("id")), body
+    return given.get("scope", scope), episode_id(given.get("id")), body
 
 
 def question(value: object, now: object) -> Question:
@@ -129,7 +141,7 @@ def question(value: object, now: object) -> Question:
     turns = _turns(value, "question")
     users = [each for each in _messages(value, "question") if each.get("role") == "user"]
     if users and not turns_of(users[-1:]):
-        raise ValueError("The user's last message in `question` has no text. Give the question as a string.")
+        raise BadValue("The user's last message in `question` has no text. Give the question as a string.")
     asked = max((index for index, turn in enumerate(turns) if turn.role == "user"), default=len(turns) - 1)
     return Question(tuple(map(_message, turns)), asked, moment(now, "now"), _utc_offset(now))
 
@@ -138,6 +150,12 @@ def _utc_offset(time: object) -> int:
     """In minutes, of a time that `moment` has accepted."""
     offset = _dated(time).utcoffset() if isinstance(time, date | str) else None
     return offset // timedelta(minutes=1) if offset else 0
+
+
+def _from_seconds(seconds: float) -> datetime:
+    if not _SECONDS[0] <= seconds < _SECONDS[1]:
+        raise ValueError
+    return datetime.fromtimestamp(seconds, UTC)
 
 
 def _dated(value: date | str) -> datetime:
@@ -156,7 +174,7 @@ def _messages(value: object, argument: str) -> list[Mapping[str, Any]]:
     messages = [each.model_dump() if hasattr(each, "model_dump") else each for each in given]
     for number, each in enumerate(messages):
         if not isinstance(each, Mapping):
-            raise ValueError(
+            raise BadValue(
                 f"`{argument}` cannot be read as chat messages: item {number} is a {type(each).__name__}, "
                 'not like {"role": "user", "content": "..."}.'
             )
@@ -168,9 +186,9 @@ def _turns(value: object, argument: str) -> tuple[Turn, ...]:
     try:
         turns = turns_of(messages)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"`{argument}` cannot be read as chat messages: {error}.") from None
+        raise BadValue(f"`{argument}` cannot be read as chat messages: {error}.") from None
     if all(turn.role == "system" for turn in turns):
-        raise ValueError(f"`{argument}` has no message with text in it, other than the system's.")
+        raise BadValue(f"`{argument}` has no message with text in it, other than the system's.")
     return turns
 
 
@@ -188,7 +206,7 @@ def _metadata(value: object) -> dict[str, Any]:
     try:
         return dict(json.loads(clean(json.dumps(dict(value), ensure_ascii=False, allow_nan=False, default=_plain))))
     except (TypeError, ValueError, RecursionError) as error:
-        raise ValueError(f"`metadata` must be JSON: {error}.") from None
+        raise BadValue(f"`metadata` must be JSON: {error}.") from None
 
 
 def _plain(value: object) -> str:
@@ -197,5 +215,5 @@ def _plain(value: object) -> str:
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
-def _wrong_type(argument: str, wanted: str, value: object) -> TypeError:
-    return TypeError(f"`{argument}` must be {wanted}, not {type(value).__name__}.")
+def _wrong_type(argument: str, wanted: str, value: object) -> BadType:
+    return BadType(f"`{argument}` must be {wanted}, not {type(value).__name__}.")

@@ -3,7 +3,7 @@
 import json
 import uuid
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -52,9 +52,14 @@ class Journal:
             return None if forgotten_since(run, scope, head) else self.insert(run, scope, "read", body).seq
 
     def write(self, episodes: Sequence[tuple[str, str, dict[str, Any]]]) -> list[Event]:
-        """Each is a scope, an id and a body. All are stored, or none."""
+        """Store all or none. Each is a scope, an id and a body, and one with no time is dated now."""
         with self.database.transaction(*{scope for scope, _, _ in episodes}) as run:
-            return [self.insert(run, scope, "write", body, episode) for scope, episode, body in episodes]
+            # Read under the lock, or the loser of a race would arrive late and have its scope rebuilt.
+            now = datetime.now(UTC).replace(tzinfo=None).isoformat()
+            return [
+                self.insert(run, scope, "write", body | {"time": body.get("time") or now}, episode)
+                for scope, episode, body in episodes
+            ]
 
     def insert(
         self,

@@ -13,12 +13,12 @@ from typing import Any, ClassVar, ParamSpec, Self, TypeVar
 
 from ..errors import ModelError, ProgramError
 from . import inputs
+from .failures import BadType, BadValue, unknown_episode
 from .failures import DuplicateEpisode as DuplicateEpisode
 from .failures import JournalError as JournalError
 from .failures import NotAScope as NotAScope
 from .failures import NotForgotten as NotForgotten
-from .failures import unknown_episode
-from .inputs import Name, Text, Time
+from .inputs import Name, OptionalName, Text, Time
 from .journal import FORMAT, Journal
 from .models import Choice
 from .records import forgetting
@@ -36,7 +36,6 @@ from .store.events import StoredEpisode as StoredEpisode
 from .store.scope_store import Spares
 
 logger = logging.getLogger("mstar")
-DEFAULT_SCOPE = "default"
 OPEN_SCOPES = 32
 TURN_SECONDS = 5.0  # that a forgetting waits for its scope
 
@@ -74,18 +73,23 @@ class ShippedMemory:
         self,
         path: str | Path = ":memory:",
         *,
+        scope: OptionalName = ...,
         max_open_scopes: int = OPEN_SCOPES,
         keep_recalls_days: float | None = None,
         **models: Any,
     ) -> None:
-        """`path` may be a PostgreSQL address.
+        """Open the store at `path`, which may be a PostgreSQL address.
 
+        `scope` holds the memory to one user: its calls may then leave `scope` out, and can name no other.
         `models` are model, base_url, api_key, embedding_model and azure_api_version.
         """
         if unknown := models.keys() - {each.name for each in fields(Choice)}:
             raise TypeError(f"Memory has no argument `{min(unknown)}`.")
         if path == "":
-            logger.warning("The store's path is empty, so all that is written will be lost when it is closed.")
+            raise BadValue('`path` is empty. Name a file or a database, or give ":memory:" to keep nothing.')
+        self.scope: str | None = None
+        if scope is not ...:
+            self.scope = self._scope(scope)
         self._choice, self._room = Choice(**models), max_open_scopes
         days = _recall_days(keep_recalls_days)
         self._journal = Journal(path)
@@ -120,25 +124,26 @@ class ShippedMemory:
     def write(
         self,
         text: Text,
-        scope: Name = DEFAULT_SCOPE,
+        scope: OptionalName = ...,
         *,
         time: Time = None,
         outcome: str | None = None,
         id: Name | None = None,  # noqa: A002
         metadata: Mapping[str, Any] | None = None,
     ) -> str:
-        """Returns the episode's id once it is durable, before any model is called. Every later read sees it.
+        """Return the episode's id once it is durable, before any model is called. With no `time`, it is dated now.
 
-        As in an evaluation, a program's own error is logged, and the episode is kept.
+        Every later read sees it. If the program cannot take it in, each recall says so in `degraded`.
         """
         item = {"text": text, "time": time, "outcome": outcome, "id": id, "metadata": metadata}
         return self.write_many([item], scope)[0]
 
-    def write_many(self, items: Iterable[Mapping[str, Any]], scope: Name = DEFAULT_SCOPE) -> list[str]:
+    def write_many(self, items: Iterable[Mapping[str, Any]], scope: OptionalName = ...) -> list[str]:
         """Each item has `write`'s arguments. All are stored, or none."""
         if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
-            raise TypeError(f"`items` must be a list of mappings, not {type(items).__name__}.")
-        episodes, parts = [inputs.item(item, scope) for item in items], self._parts
+            raise BadType(f"`items` must be a list of mappings, not {type(items).__name__}.")
+        given = [inputs.item(item, scope) for item in items]
+        episodes, parts = [(self._scope(whose), key, body) for whose, key, body in given], self._parts
         if parts.program.extracts:
             parts.program.model.check_chosen()
         self._recalls.sweep_if_due()
@@ -154,18 +159,18 @@ class ShippedMemory:
         self,
         id: Name,  # noqa: A002
         text: Text | None = None,
-        scope: Name = DEFAULT_SCOPE,
+        scope: OptionalName = ...,
         *,
         time: Time = None,
         outcome: str | None = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> None:
         """What is not given stays as it was. Raises KeyError for an unknown episode."""
-        name, body = inputs.name(scope, "scope"), inputs.episode("" if text is None else text, time, outcome, metadata)
+        name, body = self._scope(scope), inputs.episode("" if text is None else text, time, outcome, metadata)
         given = {"text": text, "time": time, "utc_offset": time, "outcome": outcome, "metadata": metadata}
         changes = {key: body[key] for key, value in given.items() if value is not None}
         if not changes:
-            raise ValueError("Give `text`, `time`, `outcome` or `metadata`.")
+            raise BadValue("Give `text`, `time`, `outcome` or `metadata`.")
         event, spares = forgetting.replace(self._journal, name, inputs.name(id, "id"), changes)
         self._journal.database.scrub(0)
         if event:
@@ -173,7 +178,7 @@ class ShippedMemory:
             self._parts.follower.follow(name, [event])
 
     def recall(
-        self, question: Text, scope: Name = DEFAULT_SCOPE, *, now: Time = None, timeout: float | None = None
+        self, question: Text, scope: OptionalName = ..., *, now: Time = None, timeout: float | None = None
     ) -> Recalled:
         """Where a model is down, or slower than `timeout` seconds allow, it does without, and says `degraded`."""
         seconds = None if timeout is None else inputs.amount(timeout, "timeout")
@@ -185,29 +190,32 @@ class ShippedMemory:
         self._recalls.keep(recalled.id, asking.scope, asking.head, asking.question.to_json() | kept)
         return recalled
 
-    def read(self, question: Text, scope: Name = DEFAULT_SCOPE, *, now: Time = None) -> str:
+    def read(self, question: Text, scope: OptionalName = ..., *, now: Time = None) -> str:
         """The context that the agent would be shown. It never degrades, and so raises ModelError in an outage."""
         return self._parts.reader.exactly(self._begin(question, scope, now)).context
 
-    def answer(self, question: Text, scope: Name = DEFAULT_SCOPE, *, now: Time = None) -> str:
+    def answer(self, question: Text, scope: OptionalName = ..., *, now: Time = None) -> str:
         """`question` may be a list of chat messages that ends with the user's."""
         return self._parts.reader.answer(self._begin(question, scope, now))
 
     def feedback(self, recall_id: Name, answer: str | None = None, helpful: bool | None = None) -> None:
         """`answer` is the right one. Raises KeyError for a recall that is not kept."""
         if helpful is not None and not isinstance(helpful, bool):
-            raise TypeError(f"`helpful` must be True or False, not {type(helpful).__name__}.")
+            raise BadType(f"`helpful` must be True or False, not {type(helpful).__name__}.")
         given = {"answer": inputs.optional_text(answer, "answer"), "helpful": helpful}
         if not (said := {key: value for key, value in given.items() if value is not None}):
-            raise ValueError("Give `answer` or `helpful`.")
-        self._recalls.give_feedback(inputs.name(recall_id, "recall_id"), said)
+            raise BadValue("Give `answer` or `helpful`.")
+        self._recalls.give_feedback(inputs.name(recall_id, "recall_id"), said, self.scope)
 
-    def forget(self, scope: Name = DEFAULT_SCOPE, episode: Name | None = None) -> None:
-        """Afterwards the text is in neither the answers nor the file. The scope's recalls and feedback go too.
+    def forget(self, scope: OptionalName = ..., episode: OptionalName = ...) -> None:
+        """Erase one episode, or the whole scope if `episode` is left out. The scope's recalls and feedback go too.
 
+        Afterwards the text is in neither the answers nor the file.
         Raises KeyError for an unknown episode, and NotForgotten where it must be called again.
         """
-        name, key = inputs.name(scope, "scope"), None if episode is None else inputs.name(episode, "episode")
+        if episode is None:
+            raise BadType("`episode` is None. Give an episode's id, or leave `episode` out to forget the whole scope.")
+        name, key = self._stored_scope(scope), None if episode is ... else inputs.name(episode, "episode")
         spares = forgetting.forget(self._journal, name, key)
         self._parts.scopes.discard(name, only_past=key is not None)
         try:
@@ -221,23 +229,27 @@ class ShippedMemory:
             logger.warning(words)
 
     def scopes(self, limit: int | None = None, offset: int = 0) -> list[str]:
-        """Those that have an episode, by name."""
-        return self._journal.scopes(*inputs.page(limit, offset))
+        """List those that have an episode, by name. A memory that is held to a scope lists no other."""
+        limit, offset = inputs.page(limit, offset)
+        if self.scope is None:
+            return self._journal.scopes(limit, offset)
+        own = [self.scope] if self._journal.episodes(self.scope, 1) else []
+        return own[offset:][:limit]
 
-    def episodes(self, scope: Name = DEFAULT_SCOPE, limit: int | None = None, offset: int = 0) -> list[StoredEpisode]:
+    def episodes(self, scope: OptionalName = ..., limit: int | None = None, offset: int = 0) -> list[StoredEpisode]:
         """In the order in which the program sees them."""
-        events = self._journal.episodes(inputs.name(scope, "scope"), *inputs.page(limit, offset))
+        events = self._journal.episodes(self._stored_scope(scope), *inputs.page(limit, offset))
         return [event.stored for event in events]
 
-    def episode(self, id: Name, scope: Name = DEFAULT_SCOPE) -> StoredEpisode:  # noqa: A002
-        name, key = inputs.name(scope, "scope"), inputs.name(id, "id")
+    def episode(self, id: Name, scope: OptionalName = ...) -> StoredEpisode:  # noqa: A002
+        name, key = self._stored_scope(scope), inputs.name(id, "id")
         if (event := self._journal.episode(name, key)) is None:
             raise unknown_episode(name, key)
         return event.stored
 
-    def export(self, scope: Name = DEFAULT_SCOPE) -> dict[str, Any]:
+    def export(self, scope: OptionalName = ...) -> dict[str, Any]:
         """All that is kept of one user, as JSON, but for vectors and checkpoints, which are made from it."""
-        name = inputs.name(scope, "scope")
+        name = self._stored_scope(scope)
         return {
             "format": FORMAT,
             "scope": name,
@@ -269,8 +281,31 @@ class ShippedMemory:
             self._by_process.setdefault(pid, _Parts(program, self._recalls, self._room))
         return self._by_process[pid]
 
-    def _begin(self, question: Text, scope: Name, now: Time) -> Asking:
-        asked, name = inputs.question(question, now), inputs.name(scope, "scope")
+    def _scope(self, given: object) -> str:
+        """Return whose memory a call is about. Refuse a missing or blank scope, and any but the one it is held to."""
+        if given is ...:
+            if self.scope is None:
+                raise BadType(
+                    "`scope` is missing. Say whose memory it is, or open Memory(path, scope=...) for one user."
+                )
+            return self.scope
+        name = inputs.any_name(given, "scope")
+        if not name.strip():
+            raise BadValue("`scope` is empty. Give the id of the user whose memory it is.")
+        if self.scope not in (None, name):
+            raise BadValue(f"This memory is held to the scope {self.scope!r}, and cannot use {name!r}.")
+        return name
+
+    def _stored_scope(self, given: object) -> str:
+        """Return the scope to list, export or forget. It may be a blank one that an earlier release stored."""
+        if self.scope is None and isinstance(given, str) and not given.strip():
+            name = inputs.any_name(given, "scope")
+            if self._journal.head(name) or self._recalls.of(name):
+                return name
+        return self._scope(given)
+
+    def _begin(self, question: Text, scope: OptionalName, now: Time) -> Asking:
+        asked, name = inputs.question(question, now), self._scope(scope)
         self._recalls.sweep_if_due()
         return self._parts.reader.begin(name, asked)
 

@@ -23,6 +23,8 @@ from langgraph.store.base import (
 )
 from langgraph.store.base.embed import get_text_at_path
 
+from .. import inputs
+from ..failures import NotFound
 from ..memory import DuplicateEpisode, ShippedMemory, StoredEpisode
 
 Namespace = tuple[str, ...]
@@ -54,7 +56,8 @@ class MemoryStore(BaseStore):
             return self._search(op)
         if isinstance(op, ListNamespacesOp):
             conditions = op.match_conditions or ()
-            found = {each[: op.max_depth] for each in self._namespaces() if all(_fits(each, c) for c in conditions)}
+            fitting = [each for each in self._namespaces() if all(_fits(each, c) for c in conditions)]
+            found = {each[: op.max_depth] for each in fitting if self._is_namespace(each)}
             return sorted(found)[op.offset : op.offset + op.limit]
         if op.value is None:
             self._delete(op)
@@ -65,7 +68,7 @@ class MemoryStore(BaseStore):
     def _get(self, namespace: Namespace, key: str) -> Item | None:
         try:
             return _item(namespace, self._memory.episode(key, ".".join(namespace)))
-        except KeyError:
+        except NotFound:
             return None
 
     def _put(self, op: PutOp, value: dict[str, Any]) -> None:
@@ -80,11 +83,13 @@ class MemoryStore(BaseStore):
     def _delete(self, op: PutOp) -> None:
         try:
             self._memory.forget(scope=".".join(op.namespace), episode=op.key)
-        except KeyError:
+        except NotFound:
             return  # as in LangGraph's own stores
 
     def _search(self, op: SearchOp) -> list[SearchItem]:
-        within = [each for each in self._namespaces() if each[: len(op.namespace_prefix)] == op.namespace_prefix]
+        prefix = op.namespace_prefix
+        fitting = [each for each in self._namespaces() if each[: len(prefix)] == prefix]
+        within = [each for each in fitting if each == prefix or self._is_namespace(each)]
         if op.query:
             return [self._recall(each, op.query) for each in within[op.offset : op.offset + op.limit]]
         items = (_item(each, episode) for each in within for episode in self._memory.episodes(".".join(each)))
@@ -97,7 +102,18 @@ class MemoryStore(BaseStore):
         return SearchItem(namespace, found.id, value, now, now)
 
     def _namespaces(self) -> list[Namespace]:
-        return sorted(tuple(scope.split(".")) for scope in self._memory.scopes())
+        return sorted(tuple(scope.split(".")) for scope in self._memory.scopes() if scope.strip())
+
+    def _is_namespace(self, labels: Namespace) -> bool:
+        """Tell whether a scope's dots part labels. Those of john.smith@x.com, written in another way, do not."""
+        if len(labels) == 1:
+            return True
+        scope = ".".join(labels)
+        return _any_put(self._memory.episodes(scope, limit=1)) or _any_put(self._memory.episodes(scope))
+
+
+def _any_put(episodes: list[StoredEpisode]) -> bool:
+    return any("langgraph" in episode.metadata for episode in episodes)
 
 
 def _item(namespace: Namespace, episode: StoredEpisode) -> SearchItem:
@@ -110,6 +126,11 @@ def _item(namespace: Namespace, episode: StoredEpisode) -> SearchItem:
 
 def _check(op: Op) -> None:
     validate_op_namespace(op)
+    if isinstance(op, GetOp | PutOp):
+        inputs.name(".".join(op.namespace), "namespace")
+        inputs.name(op.key, "key")
+    if isinstance(op, SearchOp) and op.query and not op.namespace_prefix:
+        raise ValueError("The namespace is empty, so the query would go to every user's memory. Say whose it is.")
     if isinstance(op, SearchOp) and op.query and op.filter:
         raise ValueError("A memory program takes no filter. Search with a query or with a filter, not both.")
     if isinstance(op, PutOp) and op.value is not None and (op.index is False or op.ttl is not None):

@@ -3,12 +3,12 @@
 import inspect
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
 
 from agents import Agent, ItemHelpers, RunConfig, Runner, RunResult, RunResultStreaming, TResponseInputItem
 from agents.run import CallModelData, ModelInputData
 
+from ..inputs import OptionalName
 from ..memory import Recalled, ShippedMemory
 
 Input = str | list[TResponseInputItem]
@@ -17,8 +17,16 @@ Input = str | list[TResponseInputItem]
 class AgentMemory:
     """One conversation's use of a scope. `recall` is the latest, whose id `feedback` takes."""
 
-    def __init__(self, memory: ShippedMemory, scope: str, *, timeout: float | None = None) -> None:
-        self._memory, self._scope, self._timeout = memory, scope, timeout
+    def __init__(
+        self,
+        memory: ShippedMemory,
+        scope: OptionalName = ...,
+        *,
+        timeout: float | None = None,
+        trace_text: bool = False,
+    ) -> None:
+        """Only with `trace_text` may the SDK's traces, which go to OpenAI, hold a run's text and so the recall."""
+        self._memory, self._scope, self._timeout, self._trace_text = memory, scope, timeout, trace_text
         self.recall: Recalled | None = None
 
     async def run(self, agent: Agent[Any], given: Input, **options: Any) -> RunResult:
@@ -44,13 +52,14 @@ class AgentMemory:
                 return replace(data, instructions="\n\n".join(filter(None, [data.instructions, prompts[repr(asked)]])))
             return data
 
-        return replace(base, call_model_input_filter=with_recall)
+        traced = base.trace_include_sensitive_data and self._trace_text
+        return replace(base, call_model_input_filter=with_recall, trace_include_sensitive_data=traced)
 
     async def remember(self, given: Input, result: RunResult | RunResultStreaming) -> str:
         """Writes the user's last message and all that followed it as one episode, and returns its id."""
         before = list(_messages(ItemHelpers.input_to_new_input_list(given)))
         turn = [*before[max(0, _last_question(before)) :], *_messages(i.to_input_item() for i in result.new_items)]
-        return await self._memory.awrite(turn, self._scope, time=datetime.now(UTC))
+        return await self._memory.awrite(turn, self._scope)
 
 
 def _last_question(messages: list[dict[str, Any]]) -> int:

@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
+from ..failures import NotFound
 from ..journal import Journal
 from ..store.events import forgotten_since, sortable
 
@@ -29,11 +30,13 @@ class Recalls:
             if not forgotten_since(run, scope, head):
                 run("INSERT INTO recalls VALUES (?, ?, ?, ?, ?)", *row)
 
-    def give_feedback(self, recall: str, feedback: dict[str, Any]) -> None:
+    def give_feedback(self, recall: str, feedback: dict[str, Any], only_in: str | None) -> None:
+        """Add feedback to a recall. With `only_in`, a recall of any other scope is not found."""
         scopes = [scope for (scope,) in self._journal.run("SELECT scope FROM recalls WHERE id = ?", recall)]
         with self._journal.database.transaction(*scopes) as run:
-            if not (rows := run("SELECT body FROM recalls WHERE id = ? AND expires > ?", recall, int(time.time()))):
-                raise KeyError(f"There is no recall {recall!r}. It may have expired, or been forgotten.")
+            rows = run("SELECT body FROM recalls WHERE id = ? AND expires > ?", recall, int(time.time()))
+            if not rows or only_in not in (None, *scopes):
+                raise NotFound(f"There is no recall {recall!r}. It may have expired, or been forgotten.")
             body = json.loads(rows[0][0])
             body["feedback"] = (body["feedback"] or {}) | feedback | {"time": sortable(datetime.now(UTC))}
             run("UPDATE recalls SET body = ? WHERE id = ?", self._journal.encoded(body), recall)

@@ -1,6 +1,7 @@
 """The memory protocol, with its OpenAPI description, and the MCP tools beside it."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
@@ -8,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..memory import NotAScope, ShippedMemory
 from . import protocol, statuses
@@ -26,10 +28,34 @@ async def _served(request: Request) -> Any:
 
 
 async def _known_parameters(request: Request) -> None:
-    """Or an `id` that was meant for /v1/episodes would be ignored, and a whole scope forgotten."""
-    known = {parameter.alias for parameter in request.scope["route"].dependant.query_params}
-    if unknown := request.query_params.keys() - known:
-        raise HTTPException(422, f"{request.method} {request.url.path} has no parameter `{min(unknown)}`.")
+    _check_parameters(request, {parameter.alias for parameter in request.scope["route"].dependant.query_params})
+
+
+def _check_parameters(request: Request, known: set[str]) -> None:
+    """Refuse unknown and repeated parameters. An `id` that was ignored would have a whole scope forgotten."""
+    for name in request.query_params:
+        if name not in known:
+            raise HTTPException(422, f"{request.method} {request.url.path} has no parameter `{name}`.")
+        if len(request.query_params.getlist(name)) > 1:
+            raise HTTPException(422, f"The parameter `{name}` is given more than once. Give one value.")
+
+
+@dataclass(frozen=True)
+class _McpAddress:
+    """Refuses a connection whose address does not say whose memory it is, before a model is offered any tool."""
+
+    app: ASGIApp
+    needs_scope: bool
+
+    async def __call__(self, connection: Scope, receive: Receive, send: Send) -> None:
+        request = Request(connection)
+        _check_parameters(request, {"scope"})
+        scope = request.query_params.get("scope")
+        if scope is None and self.needs_scope:
+            raise HTTPException(422, "This address names no scope. Connect to /mcp?scope=NAME.")
+        if scope is not None and not scope.strip():
+            raise HTTPException(422, "This address's scope is empty. Connect to /mcp?scope=NAME.")
+        await self.app(connection, receive, send)
 
 
 Served = Annotated[ShippedMemory, Depends(_served)]
@@ -112,7 +138,8 @@ def health(memory: Served) -> Done:
     return Done()
 
 
-def app_for(memory: ShippedMemory, token: str, max_bytes: int) -> FastAPI:
+def app_for(memory: ShippedMemory, token: str, max_bytes: int, *, any_scope: bool = False) -> FastAPI:
+    """Build the server. With `any_scope`, a model at plain /mcp may name the scope of each call."""
     tools = tools_for(memory)
     mcp = tools.streamable_http_app(
         stateless_http=True,  # so that any of several hosts can answer
@@ -135,7 +162,8 @@ def app_for(memory: ShippedMemory, token: str, max_bytes: int) -> FastAPI:
     app.state.memory = memory
     app.include_router(routes)
     app.add_api_route("/healthz", health)
-    app.add_route("/mcp", mcp, ["POST"], include_in_schema=False)  # type: ignore[arg-type]
+    address = _McpAddress(mcp, needs_scope=memory.scope is None and not any_scope)
+    app.add_route("/mcp", address, ["POST"], include_in_schema=False)  # type: ignore[arg-type]
     app.add_middleware(Gate, token=token, max_bytes=max_bytes, open_paths=OPEN_PATHS)
     for kind in (RequestValidationError, HTTPException, Exception, *statuses.EXPECTED):
         app.add_exception_handler(kind, _explain)

@@ -3,13 +3,13 @@
 from http import HTTPStatus
 
 from ...errors import Filtered, ModelError, ProgramError, TooLong, Unavailable
-from ..failures import DuplicateEpisode, JournalError
+from ..failures import BadType, BadValue, DuplicateEpisode, JournalError, NotFound
 
 STATUSES: dict[type[Exception], HTTPStatus] = {  # the first that fits
     DuplicateEpisode: HTTPStatus.CONFLICT,
-    KeyError: HTTPStatus.NOT_FOUND,
-    ValueError: HTTPStatus.BAD_REQUEST,
-    TypeError: HTTPStatus.BAD_REQUEST,
+    NotFound: HTTPStatus.NOT_FOUND,
+    BadValue: HTTPStatus.BAD_REQUEST,
+    BadType: HTTPStatus.BAD_REQUEST,
     Filtered: HTTPStatus.BAD_REQUEST,
     TooLong: HTTPStatus.BAD_REQUEST,
     JournalError: HTTPStatus.SERVICE_UNAVAILABLE,
@@ -27,4 +27,4 @@ def status_of(error: Exception) -> HTTPStatus:
 def words_of(error: Exception) -> str:
     if isinstance(error, ProgramError):
         return f"The memory program failed: {error}"
-    return str(error.args[0] if isinstance(error, KeyError) and error.args else error)
+    return str(error.args[0] if isinstance(error, NotFound) else error)

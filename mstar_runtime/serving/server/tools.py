@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, InputRequiredResult, Tool, ToolAnnotations
 from pydantic import Field
 
 from ...text import clean, one_line
-from ..memory import DEFAULT_SCOPE, NotAScope, ShippedMemory
+from ..memory import NotAScope, ShippedMemory
 from . import protocol, statuses
 
 INSTRUCTIONS = (
@@ -26,8 +25,8 @@ Scope = Annotated[protocol.Name | None, Field(description="Whose memory it is. L
 
 
 class _Tools:
-    def __init__(self, memory: ShippedMemory, pinned: str | None) -> None:
-        self._memory, self._pinned = memory, pinned
+    def __init__(self, memory: ShippedMemory) -> None:
+        self._memory = memory
 
     def remember(
         self,
@@ -38,7 +37,7 @@ class _Tools:
     ) -> protocol.Written:
         """Stores a fact or a conversation, and gives its id."""
         with _explained():
-            written = self._memory.write(text, self._scope(context, scope), time=time or datetime.now(UTC))
+            written = self._memory.write(text, self._scope(context, scope), time=time or None)
         return protocol.Written(id=written)
 
     def recall(self, context: Context, question: Text, scope: Scope = None) -> protocol.Recalled:
@@ -58,22 +57,43 @@ class _Tools:
         if (id is not None) == everything:
             raise ToolError("Give either the `id` of one episode, or `everything`.")
         with _explained(), suppress(NotAScope):
-            self._memory.forget(scope=self._scope(context, scope), episode=id)
+            self._memory.forget(scope=self._scope(context, scope), episode=... if id is None else id)
         return protocol.Done()
 
     def _scope(self, context: Context, asked: str | None) -> str:
-        """A scope that the client's owner has pinned cannot be left by its model."""
+        """Return the connection's scope, which its model cannot leave, or else the one that the model named."""
         request = context.request_context.request
-        pinned = request.query_params.get("scope") if request else self._pinned
-        if pinned == "":
-            raise ToolError("This connection's scope is empty. Name a user in its `?scope=` or `--scope`.")
-        if pinned is not None and asked not in (None, pinned):
+        held = request.query_params.get("scope", self._memory.scope) if request else self._memory.scope
+        if held is None:
+            if asked is None:
+                raise ToolError("This connection has no scope of its own. Give `scope`, to say whose memory it is.")
+            return asked
+        if asked not in (None, held):
             raise ToolError("This connection has a scope of its own. Leave `scope` out.")
-        return (asked or DEFAULT_SCOPE) if pinned is None else pinned
+        return held
 
 
-def tools_for(memory: ShippedMemory, scope: str | None = None) -> MCPServer:
-    server, tools = MCPServer("memory", instructions=INSTRUCTIONS, log_level="WARNING"), _Tools(memory, scope)
+class _StrictServer(MCPServer):
+    """Refuses unknown arguments. The SDK drops them, so `forget(everything, user_id=...)` would erase another user."""
+
+    async def list_tools(self) -> list[Tool]:
+        return [
+            tool.model_copy(update={"input_schema": tool.input_schema | {"additionalProperties": False}})
+            for tool in await super().list_tools()
+        ]
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := arguments.keys() - known):
+                raise ToolError(clean(f"`{name}` has no argument `{min(unknown)}`. It takes {', '.join(known)}."))
+        return await super().call_tool(name, arguments, context)
+
+
+def tools_for(memory: ShippedMemory) -> MCPServer:
+    server, tools = _StrictServer("memory", instructions=INSTRUCTIONS, log_level="WARNING"), _Tools(memory)
     for tool, hints in (
         (tools.remember, ToolAnnotations(destructive_hint=False)),
         (tools.recall, ToolAnnotations(read_only_hint=True)),

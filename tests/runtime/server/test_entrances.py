@@ -15,7 +15,8 @@ from tests.installation import until
 from tests.runtime.server.served import AUTHORIZED, SOURCE, TOKEN, address_of
 
 pytestmark = pytest.mark.servers
-FILL = "from evolved_memory import Memory\nwith Memory('memory.db') as m: m.write('a'); m.write('b'); m.read('c')"
+FILL = """from evolved_memory import Memory
+with Memory('memory.db', scope='me') as m: m.write('a'); m.write('b'); m.read('c')"""
 
 
 def post(url, route, **body):
@@ -49,7 +50,7 @@ def test_a_stop_answers_the_request_in_flight(package, server):
 
 
 def test_over_stdio_it_stops_at_a_signal_while_its_input_is_open(package):
-    process = package.spawn("--stdio")
+    process = package.spawn("--stdio", "--scope", "acme")
     print(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"}), file=process.stdin, flush=True)
     assert json.loads(process.stdout.readline())["id"] == 1
     process.terminate()
@@ -61,6 +62,11 @@ def test_it_does_not_start_without_a_token(package):
     assert done.returncode == 1
     assert "Set MSTAR_SERVE_TOKEN" in done.stderr
     assert not (package.folder / "memory.db").exists()
+
+
+def test_over_stdio_it_does_not_start_without_a_scope(package):
+    done = package.command("serve", "--store", "memory.db", "--stdio")
+    assert (done.returncode, "Add --scope NAME" in done.stderr) == (1, True)
 
 
 def test_a_port_in_use_is_named(package):

@@ -52,6 +52,17 @@ def test_a_query_gives_the_recall_as_it_was_scored(store, memory):
     assert found.value["prompt"] == memory.recall("Where?", "users.acme").prompt
 
 
+def test_a_dot_in_a_users_name_does_not_put_it_under_another_user(store, memory):
+    memory.write("His PIN is in the drawer.", "john.smith@x.com")
+    memory.write("It snows.", "john.notes")
+    store.put(("john", "notes"), "a", {"text": "It rains."})
+    memory.write("We moved to Leeds.", "john")
+    johns = [("john",), ("john", "notes")]
+    assert [each.namespace for each in store.search(("john",), query="Where?")] == johns
+    assert "PIN" not in str([each.value for each in store.search(("john",))])
+    assert store.list_namespaces(prefix=("john",)) == johns
+
+
 def test_a_second_put_keeps_when_the_item_was_created(store):
     store.put(ACME, "a", {"text": "Leeds"})
     first = store.get(ACME, "a")
@@ -66,5 +77,9 @@ def test_what_a_memory_cannot_do_is_refused(store):
         store.search(ACME, query="Where?", filter={"size": 1})
     with pytest.raises(ValueError, match="index=False"):
         store.put(ACME, "a", {"text": "Leeds"}, index=False)
+    with pytest.raises(ValueError, match="`key` is empty"):
+        store.put(ACME, "", {"text": "Leeds"})
+    with pytest.raises(ValueError, match="every user"):
+        store.search((), query="Where?")
     with pytest.raises(ValueError, match="period"):
         store.batch([PutOp(("users.acme",), "a", {"text": "Leeds"})])

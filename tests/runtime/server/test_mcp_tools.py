@@ -27,23 +27,29 @@ def test_remember_recall_and_forget(memory):
 
 
 def test_a_whole_scope_is_forgotten_only_when_that_is_asked_for(memory):
-    memory.write("We moved to Leeds.")
-    assert "`everything`" in call(tools_for(memory), "forget").content[0].text
+    memory.write("We moved to Leeds.", "default")
+    tools = tools_for(memory)
+    assert "`everything`" in call(tools, "forget", scope="default").content[0].text
+    assert "Give `scope`" in call(tools, "forget", everything=True).content[0].text
+    assert (
+        "no argument `user_id`"
+        in call(tools, "forget", everything=True, scope="default", user_id="fay").content[0].text
+    )
     assert memory.scopes() == ["default"]
-    call(tools_for(memory), "forget", everything=True)
+    call(tools, "forget", everything=True, scope="default")
     assert memory.scopes() == []
 
 
 def test_a_refusal_says_why(memory):
-    refusal = call(tools_for(memory), "forget", id="e9")
+    refusal = call(tools_for(memory), "forget", id="e9", scope="acme")
     assert refusal.is_error
     assert "e9" in refusal.content[0].text
 
 
-def test_a_pinned_scope_cannot_be_left(memory):
-    tools = tools_for(memory, "acme")
-    call(tools, "remember", text="We moved to Leeds.")
-    assert call(tools, "remember", text="It rains.", scope="other").is_error
+def test_a_held_scope_cannot_be_left(memory, tmp_path, server):
+    with type(memory)(tmp_path / "memory.db", scope="acme", model="agent", base_url=server.url) as held:
+        call(tools_for(held), "remember", text="We moved to Leeds.")
+        assert call(tools_for(held), "remember", text="It rains.", scope="other").is_error
     assert memory.scopes() == ["acme"]
 
 

@@ -46,3 +46,11 @@ def test_only_the_last_turn_is_remembered_with_its_tool_call(turn, memory):
     text = memory.episodes(scope="acme")[-1].text
     assert all(part in text for part in ("What is in stock?", "nine kettles", "Done."))
     assert "Hello." not in text
+
+
+def test_the_sdks_traces_hold_the_recall_only_where_that_is_asked_for(memory):
+    need_library("agents")
+    from mstar_runtime.serving.adapters.openai_agents import AgentMemory
+
+    assert not AgentMemory(memory, "acme").config().trace_include_sensitive_data
+    assert AgentMemory(memory, "acme", trace_text=True).config().trace_include_sensitive_data

@@ -2,10 +2,11 @@ import asyncio
 import json
 
 import pytest
+from fastapi.testclient import TestClient
 
 from mstar_runtime.serving.server.gate import Gate
-from mstar_runtime.serving.server.http import OPEN_PATHS
-from tests.runtime.server.served import TOKEN
+from mstar_runtime.serving.server.http import OPEN_PATHS, app_for
+from tests.runtime.server.served import AUTHORIZED, TOKEN
 
 WRITE = {"scope": "acme", "text": "We moved to Leeds.", "id": "e1"}
 ASK = {"scope": "acme", "question": "Where?"}
@@ -41,6 +42,9 @@ BAD = [
     ("DELETE scopes?scope=acme&id=e1", None, 422, "no parameter `id`"),
     ("POST recall", ASK | {"query": "x"}, 422, "query: there is no such field"),
     ("PUT episodes", {"scope": "acme", "id": "e1"}, 400, "Give `text`"),
+    ("DELETE scopes?scope=other&scope=acme", None, 422, "more than once"),
+    ("POST episodes", WRITE | {"scope": " "}, 400, "`scope` is empty"),
+    ("POST episodes", WRITE | {"id": "e2", "time": 20260302}, 400, "date as text"),
     ("DELETE scopes", None, 422, "scope"),
     ("DELETE episodes?scope=acme", None, 422, "id"),
     ("DELETE episodes?scope=acme&id=e9", None, 404, "e9"),
@@ -85,17 +89,40 @@ def test_a_body_sent_as_a_form_is_told_its_content_type(client):
     assert "Content-Type" in client.post("/v1/episodes", content=json.dumps(WRITE), headers=headers).text
 
 
-def test_an_address_with_an_empty_scope_remembers_nothing(client, memory):
-    call = {"name": "remember", "arguments": {"text": "one"}}
+def remember(client, address):
+    call = {"name": "remember", "arguments": {"text": "one", "scope": "fay"}}
     body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
-    reply = client.post("/mcp?scope=", json=body, headers={"Accept": "application/json, text/event-stream"})
-    assert "scope is empty" in reply.text
-    assert memory.scopes() == []
+    return client.post(address, json=body, headers={"Accept": "application/json, text/event-stream"})
+
+
+@pytest.mark.parametrize(("any_scope", "status", "scopes"), [(False, 422, []), (True, 200, ["fay"])])
+def test_a_model_names_a_scope_only_where_the_operator_lets_it(memory, any_scope, status, scopes):
+    refusals = {
+        "/mcp?scope=": "scope is empty",
+        "/mcp?Scope=eve": "no parameter `Scope`",
+        "/mcp?scope=eve&scope=fay": "more than once",
+        "/mcp?scope=eve": "a scope of its own",
+    }
+    with TestClient(app_for(memory, TOKEN, 10_000, any_scope=any_scope), headers=AUTHORIZED) as client:
+        for address, words in refusals.items():
+            assert words in remember(client, address).text
+        assert memory.scopes() == []
+        assert remember(client, "/mcp").status_code == status
+    assert memory.scopes() == scopes
+
+
+@pytest.mark.parametrize("fault", [KeyError, TypeError, ValueError])
+def test_a_fault_of_ours_is_not_blamed_on_the_request(memory, monkeypatch, fault):
+    def broken(*arguments):
+        raise fault("inner words")
+
+    monkeypatch.setattr("mstar_runtime.serving.records.forgetting.forget", broken)
+    client = TestClient(app_for(memory, TOKEN, 10_000), headers=AUTHORIZED, raise_server_exceptions=False)
+    reply = client.delete("/v1/episodes?scope=acme&id=e1")
+    assert (reply.status_code, reply.json()["error"]["message"]) == (500, "The server failed. Its log says why.")
 
 
 def test_a_request_that_a_stop_cuts_short_gets_the_protocols_error():
-    from fastapi.testclient import TestClient
-
     async def cancelled(scope, receive, send):
         raise asyncio.CancelledError
 

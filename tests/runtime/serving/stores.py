@@ -25,8 +25,15 @@ DELETING = (
 )
 
 
-def kind(source):
-    return type("Memory", (ShippedMemory,), {"source": source, "scored": {}})
+class Lenient(ShippedMemory):
+    """Lets tests that are not about scopes leave `scope` out."""
+
+    def _scope(self, given):
+        return super()._scope("default" if given is ... else given)
+
+
+def kind(source, base=Lenient):
+    return type("Memory", (base,), {"source": source, "scored": {}})
 
 
 def models(url):

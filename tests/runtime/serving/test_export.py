@@ -129,7 +129,7 @@ def test_stateful_reads_are_replayed_and_a_second_handle_stays_in_step(world, ex
         NOTES.replace("self.toolkit.logger.debug(query.text)", "self.notes.append('read')") + "STATEFUL_READ = True\n"
     )
     opener = exported(world.program(source))
-    with opener() as one, opener() as other:
+    with opener(scope="me") as one, opener(scope="me") as other:
         assert [one.read("a"), other.read("b"), one.read("c")] == ["read", "read\nread", "read\nread\nread"]
 
 
@@ -138,7 +138,7 @@ def test_the_journal_survives_a_kill(world, exported, tmp_path):
     opener = exported(world.program())
     [package] = [path.parent.name for path in tmp_path.glob("package/*/program.py")]
     script = (
-        f"from {package} import Memory\nm = Memory('../memory.db', model='agent', "
+        f"from {package} import Memory\nm = Memory('../memory.db', scope='me', model='agent', "
         f"base_url='{world.server.url}')\nfor n in range(9999): m.write(f'n{{n}}'); print(n, flush=True)"
     )
     with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path / "package", stdout=subprocess.PIPE) as process:
@@ -146,7 +146,7 @@ def test_the_journal_survives_a_kill(world, exported, tmp_path):
             process.stdout.readline()
         process.kill()
         last = int([b"19", *process.stdout.read().split()][-1])
-    with opener() as memory:
+    with opener(scope="me") as memory:
         assert f"n{last}" in memory.read("which?").split()
 
 
@@ -162,7 +162,10 @@ def test_a_package_needs_only_what_its_program_does_and_spends_no_key_unasked(wo
     assert export.dependencies(NOTES, export.Scoring("agent")) == ["json-repair", "openai>=3,<4"]
     assert "onnxruntime" in export.dependencies(catalogue.builtin_sources()["mem0"], export.Scoring("agent"))
     monkeypatch.setenv("OPENAI_API_KEY", "sk-lying-around")
-    with exported(program)(model=None) as memory, pytest.raises(Exception, match=r"Choose a model.*scored with agent"):
+    with (
+        exported(program)(model=None, scope="me") as memory,
+        pytest.raises(Exception, match=r"Choose a model.*scored with agent"),
+    ):
         memory.write("hello")
 
 
@@ -179,7 +182,7 @@ def test_a_journal_keeps_the_built_in_embedder_that_made_it(stored, named, used)
 def test_hybrid_search_ships_as_it_was_scored(world, exported):
     records, program = rows(1, 8), catalogue.builtin(world.team, "hybrid-search")
     results = world.evaluate(program, world.dataset(records), cast=Cast(world.agent)).results.order_by("case")
-    with exported(program)(embedding_model=None) as memory:
+    with exported(program)(embedding_model=None, scope="me") as memory:
         for episode in (record for record in records if "text" in record):
             memory.write(episode["text"], id=episode["id"], time=episode["time"])
         assert [memory.read(each.case.question) for each in results] == [each.trace["context"] for each in results]

@@ -35,11 +35,17 @@ def test_a_store_in_use_gives_episodes_cases_and_drafts_once(world, serve, store
     assert second.report()["added"] == {"episodes": 0, "cases": 0, "drafts": 0}
 
 
+def write_undated(memory, text):
+    """As earlier releases stored an episode with no time."""
+    memory._journal.append("default", "write", {"text": text, "time": None, "outcome": None}, text)
+    return text
+
+
 def test_a_case_does_not_see_an_undated_episode_written_after_its_recall(world, serve, tmp_path):
     memory = serve(store := tmp_path / "memory.db")
-    memory.write("The warehouse is in York.")
+    write_undated(memory, "The warehouse is in York.")
     recall = memory.recall("Where is the warehouse?")
-    memory.write("No, the warehouse is in Leeds.")
+    write_undated(memory, "No, the warehouse is in Leeds.")
     append(world, store)
     memory.feedback(recall.id, answer="Leeds")
     result = world.evaluate(PLAIN, append(world, store).dataset).results.get()
@@ -49,13 +55,13 @@ def test_a_case_does_not_see_an_undated_episode_written_after_its_recall(world, 
 @pytest.mark.parametrize("appended_before", [False, True])
 def test_an_update_after_a_recall_hides_no_earlier_episode_and_is_noted(world, serve, tmp_path, appended_before):
     memory = serve(store := tmp_path / "memory.db")
-    first = memory.write("The warehouse is in York.")
-    memory.write("Dana has the key.")
+    first = write_undated(memory, "The warehouse is in York.")
+    write_undated(memory, "Dana has the key.")
     recall = memory.recall("Who has the key?")
     if appended_before:
         append(world, store)
     memory.update(first, "The warehouse is in Leeds.")
-    memory.write("I said that it is Dana.")
+    write_undated(memory, "I said that it is Dana.")
     memory.feedback(recall.id, answer="Dana")
     loaded = append(world, store)
     context = world.evaluate(PLAIN, loaded.dataset).results.get().trace["context"]
@@ -68,7 +74,7 @@ def test_a_backdated_episode_does_not_let_in_the_undated_one_after_it(world, ser
     memory = serve(store := tmp_path / "memory.db")
     recall = memory.recall("Where is the warehouse?")
     memory.write("The warehouse is in York.", time="2020-01-01")
-    memory.write("No, the warehouse is in Leeds.")
+    write_undated(memory, "No, the warehouse is in Leeds.")
     memory.feedback(recall.id, answer="Leeds")
     result = world.evaluate(PLAIN, append(world, store).dataset).results.get()
     assert "Leeds" not in result.trace["context"]

@@ -56,7 +56,7 @@ def path(tmp_path):
     return tmp_path / "memory.db"
 
 
-@pytest.mark.parametrize("episode", ["secret", None])
+@pytest.mark.parametrize("episode", ["secret", ...])
 def test_no_word_is_left_after_a_run_and_the_run_goes_on(world, memory, path, episode):
     world.dataset(rows(1, 10))
     memory.write(SECRET, "house0", id="secret", time="2026-02-01")

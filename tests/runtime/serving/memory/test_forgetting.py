@@ -14,7 +14,7 @@ from tests.installation import until
 from tests.runtime.serving.stores import DELETING, EXTRACTING, PLAIN, STATEFUL, everything_in, on_sqlite
 
 
-@pytest.mark.parametrize("episode", ["secret", None])
+@pytest.mark.parametrize("episode", ["secret", ...])
 @pytest.mark.parametrize("source", [EXTRACTING, DELETING, STATEFUL], ids=["rebuilt", "deleting", "stateful"])
 def test_it_reaches_queries_checkpoints_recalls_feedback_and_other_handles(opened, store, source, episode):
     with opened(source) as memory:
@@ -26,7 +26,7 @@ def test_it_reaches_queries_checkpoints_recalls_feedback_and_other_handles(opene
     other.answer("What is xylophone?")
     memory.forget(episode=episode)
     assert b"xylophone" not in everything_in(store)
-    assert [word in other.read("?") for word in ("xylophone", "kettle")] == [False, bool(episode)]
+    assert [word in other.read("?") for word in ("xylophone", "kettle")] == [False, episode is not ...]
     other.close()
     assert b"xylophone" not in everything_in(store)
     [record] = memory.export()["forgotten"]

@@ -115,10 +115,12 @@ def test_times_of_the_usual_types(opened, given):
     ("argument", "value"),
     [
         *[("text", each) for each in (None, b"x", [], [1], [{"content": "x"}])],
-        *[("scope", each) for each in (None, True, 1.5, "a\0", "x" * 1001)],
+        *[("scope", each) for each in (None, "", " ", True, 1.5, "a\0", "x" * 1001)],
         *[("time", each) for each in ("soon", True, 1772409600000, float("nan"), "0001-01-01T00:00+05:00")],
+        *[("time", each) for each in (20260302, 202603020930, 2026, 0)],
         *[("metadata", each) for each in ([1], {"a": object()}, {"a": float("nan")})],
         ("id", ("a",)),
+        ("id", ""),
         ("outcome", 1),
     ],
 )

@@ -29,9 +29,9 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     assert (tmp_path / "memory.db").exists()
 
 
-def test_an_empty_path_is_warned_of(caplog):
-    Memory("").close()
-    assert "will be lost" in caplog.text
+def test_an_empty_path_is_refused():
+    with pytest.raises(ValueError, match="`path` is empty"):
+        Memory("")
 
 
 def test_an_unknown_argument_is_named():
