@@ -40,6 +40,10 @@ class NoRoom(Unavailable):
         self.limit = limit
 
 
+class TextRefused(Unavailable):
+    """A served memory's embedder refuses one text, though it takes others."""
+
+
 class RequestFault(ModelError):
     """This one request cannot be answered, though others can."""
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -21,6 +21,7 @@ _EPISODES = (
     Episode("2", 'Ben: The "north" door is stuck (again).\nAna: I\'ll call the fitter.', datetime(2025, 3, 9, 14, 30)),
     Episode("3", "Ana: The fitter came, and the door works.", datetime(2025, 4, 1), outcome="success"),
 )
+_UNDATED = Episode("4", "Ben: The south window needs a new latch.")
 _DELETED, _ITS_OWN_WORD = _EPISODES[1], "stuck"
 _QUESTIONS = ("Where is Ana's workshop?", 'What was wrong with the "north" door (in March)?')
 
@@ -56,6 +57,7 @@ def vet(source: str, ceiling: Limits = CEILING) -> Report:
             findings = _exercise(source, sandbox)
             if sandbox.declaration.deletes and not findings:
                 findings = _deleting(source, launch)
+            findings = findings or _undated(source, sandbox)
             findings = [*_refused_limits(sandbox.declaration), *findings]
             return Report((*static.findings, *findings), sandbox.declaration)
     except ProgramError as error:
@@ -77,6 +79,13 @@ def _exercise(source: str, sandbox: Sandbox) -> list[Finding]:
     unknown = {cited for outcome in reads for cited in outcome.sources} - {episode.id for episode in _EPISODES}
     words = "`toolkit.cite` was given {!r}, which is no episode's id. Keep `toolkit.episode.id` in `write`."
     return [Finding(words.format(each[:60]), None, "warning") for each in sorted(unknown)[:1]]
+
+
+def _undated(source: str, sandbox: Sandbox) -> list[Finding]:
+    """Try an episode with no time. It only warns, since a served memory dates each write and most datasets do too."""
+    words = "It fails on an episode with no time, whose `toolkit.episode.time` is None: {}"
+    findings = _write(source, sandbox, [_UNDATED])
+    return [replace(each, message=words.format(each.message), severity="warning") for each in findings]
 
 
 def _write(source: str, sandbox: Sandbox, episodes: Sequence[Episode]) -> list[Finding]:

@@ -1,6 +1,6 @@
 """Real Chroma, with three changes: the host embeds, records are held back, and searches are exact.
 
-Two of its faults are mended.
+Two of its faults are mended, and a write may have any number of records.
 """
 
 import importlib
@@ -30,6 +30,8 @@ for _name in ("chromadb.telemetry.product.posthog", "chromadb.telemetry.opentele
     importlib.import_module(_name)  # Chroma would import them on first use, once for each guest
 
 INDEXES = 65_536
+MOST_RECORDS = 5_461  # that Chroma's core takes in one call
+_BY_RECORD = ("ids", "embeddings", "metadatas", "documents", "uris")
 _SETTINGS = Settings(anonymized_telemetry=False, allow_reset=True)  # slow to make, so made before the fork
 _start = RustBindingsAPI.start
 
@@ -71,6 +73,8 @@ def open_client(embed: Callable[[list[str]], Vectors], postponed: Postponed | No
     server: Any = client._server
     server.delete_collection = _emptying(server, server.delete_collection)
     client._exact.install()
+    for name in ("_add", "_update", "_upsert"):
+        setattr(server, name, _in_batches(getattr(server, name)))
     if postponed:
         _LateAdds(server, postponed).install()
     return client
@@ -99,6 +103,20 @@ def _core(system: Any) -> Any:
     server: Any = SimpleNamespace(_system=system, hnsw_cache_size=INDEXES)
     _start(server)
     return server.bindings
+
+
+def _in_batches(write: Callable[..., Any]) -> Callable[..., Any]:
+    """Split a write that Chroma would refuse for its size, such as the passages of a very long episode."""
+
+    def write_records(**options: Any) -> Any:
+        if len(options["ids"]) <= MOST_RECORDS:
+            return write(**options)
+        columns = {name: options[name] for name in _BY_RECORD if options.get(name) is not None}
+        for start in range(0, len(options["ids"]), BATCH):
+            write(**options | {name: column[start : start + BATCH] for name, column in columns.items()})
+        return True
+
+    return write_records
 
 
 def _emptying(server: Any, delete: Callable[..., None]) -> Callable[..., None]:

@@ -15,7 +15,7 @@ from typing import Any, Self
 
 from ..chat import Embedder, Message, Reply, Request, Sources
 from ..contract import ASKABLE_LIMITS, CEILING, Declaration, Episode, Field, Limits, Outcome, Refusal, Store
-from ..errors import LimitExceeded, ProgramError, RequestFault, SandboxUnavailable, TooLong
+from ..errors import LimitExceeded, ProgramError, RequestFault, SandboxUnavailable, TextRefused, TooLong
 from ..text import clean
 from .envelope import Envelope, stamp_of
 from .launcher import Guest, launch
@@ -228,9 +228,10 @@ class Sandbox:
                 call.looks_up |= isinstance(service, Lookup)
                 call.pending = self._pool.submit(work) if call.asked <= call.budget else None
                 return
-            started, served = time.monotonic(), work()
+            started = time.monotonic()
+            answer = _answer_at_once(call, work)
             call.served_seconds += time.monotonic() - started
-            message = self._exchange(call, {"do": "resume", "value": served.value, "call": call.number})
+            message = self._exchange(call, {**answer, "call": call.number})
         if message.get("out_of_memory"):
             raise LimitExceeded(f"MemoryError: the program passed its limit of {self._memory}", _line(message))
         call.ending = message
@@ -300,6 +301,16 @@ def _from_guest() -> Iterator[None]:
         yield
     except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
         raise _breach(type(error).__name__) from error
+
+
+def _answer_at_once(call: _Call, work: Callable[[], Served]) -> dict[str, Any]:
+    """Serve an embedding or a reranking. A write or a read can be left out for a refused text; `consolidate` cannot."""
+    try:
+        return {"do": "resume", "value": work().value}
+    except TextRefused as refusal:
+        if call.order["do"] != "consolidate":
+            raise
+        return {"do": "resume", "refusal": str(refusal), "over_budget": False}
 
 
 def _breach(reason: str) -> LimitExceeded:

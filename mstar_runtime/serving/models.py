@@ -1,6 +1,7 @@
 """The models of an exported memory: from its arguments, or else from the environment."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
@@ -11,8 +12,8 @@ from ..chat import BUILTIN as BUILTIN
 from ..chat import BUILTIN_EMBEDDERS, BUILTIN_INT8, BUILTIN_MULTILINGUAL, Backend, Embedder, Reply, Request, Reranker
 from ..door import Door
 from ..endpoint import OPENAI, SHAPING, Endpoint, EndpointSettings
-from ..endpoint.embedder import DoorEmbedder, EmbeddingBackend
-from ..errors import Unavailable
+from ..endpoint.embedder import DoorEmbedder, EmbeddingBackend, sendable
+from ..errors import RequestFault, TextRefused, Unavailable
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,23 @@ class Agent:
 
 def embedder_for(choice: Choice, scored: dict[str, Any], patience: float = 60.0) -> Embedder:
     if (name := choice.embedder_name(scored)) not in BUILTIN_EMBEDDERS:
-        return DoorEmbedder(Door(EmbeddingBackend(choice.endpoint(name, {})), NoStore(), Throttle(8), patience))
+        return _Remote(Door(EmbeddingBackend(choice.endpoint(name, {})), NoStore(), Throttle(8), patience))
     return _Local(name)
 
 
 def reranker_for(choice: Choice, scored: dict[str, Any]) -> Reranker | None:
     return None if choice.embedder_name(scored) == BUILTIN_MULTILINGUAL else _Local(BUILTIN)
+
+
+class _Remote(DoorEmbedder):
+    """Tells the refusal of one text from that of every text, which is an outage."""
+
+    def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        try:
+            return self._in_batches(sendable(texts))
+        except RequestFault as fault:
+            super().embed(["hello"])  # raises Unavailable if this is refused too
+            raise TextRefused(f"The embedder refused a text: {fault}") from None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Builds a store for another program, ahead of use. It only adds to the caches, so the old one can go on serving."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
@@ -19,6 +20,7 @@ from .running.program import Program
 from .store.events import Event
 from .store.sqlite import file_of, unconverted
 
+logger = logging.getLogger("mstar")
 PATIENCE = 60.0
 PASSES = 2  # the second takes in what was written during the first
 
@@ -51,6 +53,8 @@ def upgrade(
                     with closing(LiveScope(program, extractor, scope)) as live:
                         live.settle()
                         live.save(fewest=0)
+                        if failures := live.failures():
+                            logger.warning("In the scope %r: %s", scope, failures)
                     done += 1
                     if progress:
                         progress(done, total)

@@ -13,8 +13,9 @@ from typing import Any, cast
 from ...agent import Agent, Filled
 from ...chat import Message
 from ...contract import Declaration, Episode
-from ...errors import LimitExceeded, ModelError, ProgramError, RequestFault, Unavailable
+from ...errors import LimitExceeded, ModelError, ProgramError, RequestFault, TextRefused, Unavailable
 from ...memory import Memory, Recall
+from ...text import shorten
 from ..failures import JournalError
 from ..inputs import Question
 from ..records import checkpoints
@@ -29,6 +30,8 @@ logger = logging.getLogger("mstar")
 BATCH = 64
 LOOK_AHEAD = 4 * BATCH  # extractions that are started before their turn
 WORTH_SAVING = 0.01  # of a scope's events; fewer are replayed faster than the whole is saved
+NAMED_FAILURES, REASON_CHARS = 3, 300
+OVERRAN, REFUSED = "The program overran its time or memory", "The embedder refused its text"
 
 
 @dataclass(frozen=True)
@@ -78,8 +81,8 @@ class LiveScope:
         self._memory: Memory | None = None
         self._hidden_from: str | None = None
         self._extractions: dict[int, Future[Extracted]] = {}
-        self._overran: set[int] = set()
-        self._one_by_one = 0  # events to apply singly, to find which of a batch overran
+        self._left_out: dict[int, str] = {}  # why, by the event's number
+        self._one_by_one = 0  # events to apply singly, to find which of a batch must be left out
         self._unsaved = 0
         self._tainted = False  # `delete` or `read` may have left words behind, which no checkpoint may carry
         self._strayed = False  # it has changed in a way that the journal does not hold
@@ -105,7 +108,7 @@ class LiveScope:
                     continue
                 try:
                     recall = self._apply(batch)
-                except LimitExceeded as error:
+                except (LimitExceeded, TextRefused) as error:
                     self._get_past(batch, error)
                     if batch[0].seq == until:
                         raise
@@ -137,6 +140,17 @@ class LiveScope:
     @property
     def changes_on_reading(self) -> bool:
         return self._program.declaration.stateful_read or self._would_consolidate
+
+    def failures(self) -> str:
+        """Say which episodes the program could not take in, and why. Empty if it has them all."""
+        failed, sentences = self.progress.failed, []
+        for episode, why in islice(reversed(failed.items()), NAMED_FAILURES):
+            sentences.append(f"The episode {episode!r} was not fully taken in ({why}).")
+        if len(failed) > NAMED_FAILURES:
+            sentences.append(f"That holds for {len(failed):,} episodes in all.")
+        if error := self.progress.consolidation_error:
+            sentences.append(f"The last consolidation failed ({error}).")
+        return " ".join(sentences)
 
     def peek(self, asking: Asking, query: Filled | None) -> Recall:
         """Reads the memory as it stands, and journals nothing."""
@@ -200,7 +214,8 @@ class LiveScope:
     def _refresh(self) -> None:
         if self._memory and not self._outdated and self._absorb(self._journal.since(self._scope, self.progress.head)):
             return
-        self._overran = set(map(int, self.store.noted(f"overran {self._program.key}")))
+        noted = self.store.noted(f"overran {self._program.key}")
+        self._left_out = {int(seq): why or OVERRAN for seq, why in noted.items()}
         if not self._resume():
             self._start()
             self._absorb(self._journal.since(self._scope, 0))
@@ -240,10 +255,12 @@ class LiveScope:
         return not self.pending or self.pending[0].order >= self.progress.order
 
     def _applies(self, event: Event) -> bool:
-        if event.kind == "forget" or event.seq in self._overran:
+        if event.kind == "forget":
             return False
         if event.kind == "write":
             return not (self._hidden_from and event.time and sortable(event.time) >= self._hidden_from)
+        if event.seq in self._left_out:
+            return False
         return not (self._hidden_from and event.order[0] >= self._hidden_from)
 
     def _follow(self, forgotten: dict[str, Any], known: int) -> bool:
@@ -251,7 +268,7 @@ class LiveScope:
             return False
         if forgotten["seq"] > known:
             return True
-        if self.pending or self._hidden_from or self._overran or not self._program.declaration.deletes:
+        if self.pending or self._hidden_from or self.failures() or not self._program.declaration.deletes:
             return False
         self._tainted, self.store.origin = True, Origin(expires=0)
         with suppress(LimitExceeded):
@@ -259,16 +276,19 @@ class LiveScope:
             return not (outcome.error or outcome.calls)
         return False
 
+    def _is_for_writing(self, event: Event) -> bool:
+        return event.kind == "write" and event.seq not in self._left_out
+
     def _ready(self, deadline: float | None) -> list[Event]:
         """The next events that can be applied together. None where one of them has just been forgotten."""
-        if self.pending[0].kind != "write":
+        if not self._is_for_writing(self.pending[0]):
             return [self.pending[0]]
         size = 1 if self._one_by_one else BATCH
-        batch = list(takewhile(lambda event: event.kind == "write", islice(self.pending, size)))
+        batch = list(takewhile(self._is_for_writing, islice(self.pending, size)))
         if not self._program.extracts:
             return batch
         for event in islice(self.pending, LOOK_AHEAD):
-            if event.kind == "write" and event.seq not in self._extractions:
+            if self._is_for_writing(event) and event.seq not in self._extractions:
                 self._extractions[event.seq] = self._extractor.start(self._scope, event)
         items = self._agent.items = {}
         for event in batch:
@@ -288,13 +308,16 @@ class LiveScope:
         writes = batch if first.kind == "write" else ()
         period = first.body.get("period", 0)
         self.store.origin = Origin(self.progress.head, writes=writes, separable=declaration.deletes, period=period)
-        if writes:
+        if first.seq in self._left_out:
+            self.progress.failed[first.id] = self._left_out[first.seq]
+        elif writes:
             for written in self._running.write([self._program.episode(event) for event in writes]):
                 if problem := written.outcome.error or written.outcome.fault:
                     logger.warning("Writing the episode %s: %s", written.episode.id, problem)
+                    self.progress.failed[written.episode.id] = shorten(problem, REASON_CHARS)
             self.progress.unconsolidated = True
         elif first.kind == "consolidate":
-            self._running.consolidate()
+            self._consolidate()
             self.progress.unconsolidated = False
         elif declaration.stateful_read:
             recall = self._reread(first.body)
@@ -308,18 +331,25 @@ class LiveScope:
         self.batches += 1
         return recall
 
+    def _consolidate(self) -> None:
+        self._running.consolidate()
+        for outcome in self._running.consolidations:
+            self.progress.consolidation_error = shorten(outcome.error or outcome.fault, REASON_CHARS)
+        self._running.consolidations.clear()
+
     def _reread(self, read: dict[str, Any]) -> Recall:
         earlier = [Message.from_json(each) for each in read.get("earlier", ())]
         now = self._program.shown(parse_time(read["now"]), read.get("utc_offset", 0))
         return self._running.recall([read["question"]], now, [earlier], verbatim=read.get("verbatim", False))[0]
 
-    def _get_past(self, batch: Sequence[Event], error: LimitExceeded) -> None:
-        """An event that the program cannot survive is left out from now on, or its scope could never open again."""
+    def _get_past(self, batch: Sequence[Event], error: LimitExceeded | TextRefused) -> None:
+        """Leave out from now on an event that cannot be applied, or its scope could never open again."""
         self.close()
         if len(batch) > 1:
             self._one_by_one = self.progress.applied + len(batch)
             return
         event = batch[0]
-        logger.warning("The program overran on the %s %s, which is left out: %s", event.kind, event.id or "", error)
+        logger.warning("The %s %s is left out: %s", event.kind, event.id or "", error)
         self.store.origin = Origin(writes=batch, extraction=True)
-        self.store.note(f"overran {self._program.key} {event.seq}", "")
+        why = REFUSED if isinstance(error, TextRefused) else OVERRAN  # the error itself may quote another episode
+        self.store.note(f"overran {self._program.key} {event.seq}", why)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 from ...agent import Filled
@@ -13,6 +14,7 @@ from ...errors import ModelError, ProgramError, RequestFault, Unreadable
 from ...memory import Recall
 from ..inputs import Question
 from ..records.recalls import Recalls
+from ..store.events import Event
 from ..store.scope_store import Origin
 from . import word_search
 from .background import Background, left_until
@@ -25,6 +27,7 @@ T = TypeVar("T")
 # The share of the timeout by which each step must have ended.
 QUERY_BY, EXTRACTION_BY, SEARCH_BY = 0.6, 0.7, 0.95
 WORD_SEARCH_EPISODES = 2_000
+FAILED_EPISODES = 200  # the newest of those that the program could not take in are searched by their words
 THREADS = 64
 
 
@@ -97,18 +100,29 @@ class Reader:
     def _search(
         self, asking: Asking, query: Filled | None, extraction_by: float | None, live: LiveScope
     ) -> tuple[Recall, str]:
+        room = self._program.front.context_chars
         try:
-            return _checked(live.recall(asking, query, extraction_by)), ""
+            recall, reason = _checked(live.recall(asking, query, extraction_by)), ""
         except Behind as behind:
             if live.changes_on_reading:
                 raise
             reason = f"Episodes that are not yet extracted are given as they were written. {behind}"
-        waiting = [event for event in reversed(live.pending) if event.kind == "write"]
-        recall = _checked(live.peek(asking, query))
-        room = self._program.front.context_chars
-        text, sources = word_search.best(asking.question.text, waiting, max(room // 2, room - len(recall.context) - 1))
-        context = "\n".join(filter(None, [recall.context[: max(0, room - len(text) - 1)], text]))
-        return replace(recall, context=context, outcome=Outcome(context, sources=(*recall.sources, *sources))), reason
+            waiting = [event for event in reversed(live.pending) if event.kind == "write"]
+            recall = _checked(live.peek(asking, query))
+            recall = self._with_episodes(recall, asking, waiting, max(room // 2, room - len(recall.context) - 1))
+        if failed := list(islice(reversed(live.progress.failed), FAILED_EPISODES)):
+            events = [event for each in failed if (event := self._program.journal.episode(asking.scope, each))]
+            recall = self._with_episodes(recall, asking, events, room - len(recall.context) - 1)
+        return recall, f"{reason} {live.failures()}".strip()
+
+    def _with_episodes(self, recall: Recall, asking: Asking, newest_first: list[Event], chars: int) -> Recall:
+        """Add up to `chars` of episodes as they were written, those that share most with the question first."""
+        text, sources = word_search.best(asking.question.text, newest_first, chars)
+        if not text:
+            return recall
+        kept = recall.context[: max(0, self._program.front.context_chars - len(text) - 1)]
+        context, cited = "\n".join(filter(None, [kept, text])), tuple(dict.fromkeys([*recall.sources, *sources]))
+        return replace(recall, context=context, outcome=Outcome(context, sources=cited))
 
     def _by_words(self, asking: Asking) -> Recall:
         now = asking.question.now

@@ -121,3 +121,19 @@ c = self.toolkit.chroma.create_collection('new')
 c.add(ids='b', documents='b')
 return str(c.get()['metadatas'])"""
     assert read(body).text == "[None]"
+
+
+def test_a_write_may_have_more_records_than_chroma_takes_at_once():
+    body = """
+notes = self.toolkit.chroma.create_collection("notes")
+ids, vectors = [str(n) for n in range(5_462)], [[n % 74.0, n // 74.0] for n in range(5_462)]
+notes.add(ids=ids, embeddings=vectors, documents=ids)
+found = notes.query(query_embeddings=vectors[-1:], n_results=1)["documents"]
+notes.upsert(ids=ids, embeddings=vectors[::-1], documents=ids)
+found += notes.query(query_embeddings=vectors[-1:], n_results=1)["documents"]
+notes.delete(ids=ids)
+return str([found, notes.count()])
+"""
+    with Sandbox(reading(body.strip()), complete=echo, embedder=SimpleNamespace(embed=None)) as box:
+        [outcome] = box.read([{}])
+    assert (outcome.error, outcome.text) == ("", "[[['5461'], ['0']], 0]")

@@ -72,6 +72,7 @@ def test_an_episode_that_the_program_cannot_survive_is_left_out(opened, caplog):
     memory.write_many([{"text": text} for text in ("one", "huge", "two")])
     assert memory.read("?") == "one\ntwo"
     assert "left out" in caplog.text
+    assert "overran" in memory.recall("?").degraded
     assert len(memory.episodes()) == 3
 
 
