@@ -121,7 +121,8 @@ def episode(text: object, time: object = None, outcome: object = None, metadata:
 
 
 def episode_id(value: object) -> str:
-    return uuid.uuid4().hex[:12] if value is None else name(value, "id")
+    """Return the given id, or a new one. A new one starts with a letter, so it is never taken for a user's number."""
+    return f"e{uuid.uuid4().hex[:12]}" if value is None else name(value, "id")
 
 
 def item(given: object, scope: object) -> tuple[object, str, dict[str, Any]]:
