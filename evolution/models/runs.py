@@ -306,7 +306,11 @@ class FinalTest(models.Model):
 
     @property
     def memory_proven(self) -> bool:
-        return (gain := self.memory_gain) is not None and gain.sign > 0 and not self.seen
+        """Say whether the best program beats the baseline under both sets of instructions.
+
+        Instructions that are written for one program's recall can ruin another's, and that proves nothing.
+        """
+        return self.proven and (gain := self.memory_gain) is not None and gain.sign > 0
 
     @property
     def evaluations(self) -> list[Evaluation]:

@@ -81,10 +81,8 @@ def pair(request: HttpRequest, pk: int) -> HttpResponse:
         if number(named)
         else catalogue.find_stored(new.team, named)
     )
-    theirs, ours = (
-        list(EVALUATIONS.filter(program=p, status=Evaluation.Status.SCORED).order_by("-cases", "-pk")[:30])
-        for p in (old, new)
-    )
+    scored = EVALUATIONS.filter(instructed_by=None, status=Evaluation.Status.SCORED).order_by("-cases", "-pk")
+    theirs, ours = (list(scored.filter(program=each)[:30]) for each in (old, new))
     shared = [(len(a.marks.keys() & b.marks), a, b) for a in theirs for b in ours if a.bench_id == b.bench_id]
     count, before, after = max(shared, key=lambda each: each[0], default=(0, None, None))
     return render(

@@ -4,8 +4,9 @@ import json
 import random
 
 import pytest
+from django.urls import reverse
 
-from evolution.models import Patch
+from evolution.models import FinalTest, Patch
 from evolution.reporting import reports
 from tests.scripted.models import LEAN, between, read_off, replacing, rows
 
@@ -28,7 +29,7 @@ def answer(call):
     return style(read_off(call), call.messages[-1]["content"])
 
 
-def verdict_on(world, monkeypatch, patch, scorer=""):
+def verdict_on(world, monkeypatch, patch, scorer="", answer=answer):
     """The child is the finalist, whatever the search made of it. The judge quotes the answer before its verdict."""
 
     def respond(call):
@@ -56,6 +57,21 @@ def test_a_gain_in_words_alone_is_called_wording(world, monkeypatch):
     test = verdict_on(world, monkeypatch, replacing("Speak as usual.", "Be terse."), "token-f1")
     assert (test["proven"], test["memory"]["proven"]) == (True, False)
     assert "All of the gain is wording" in test["verdict"]
+    tested = FinalTest.objects.get()
+    page = world.client().get(reverse("pair", args=[tested.best.program_id]), {"with": tested.baseline.program_id})
+    assert page.context["before"] == tested.baseline
+
+
+def test_instructions_that_ruin_the_baseline_prove_no_better_recall(world, monkeypatch):
+    def only_under_the_heading(call):
+        return "I don't know." if "Trust only" in call.text and "FACTS:" not in call.text else read_off(call)
+
+    patch = replacing("Speak as usual.", "Trust only what is under the heading.")
+    patch += replacing('return "\\n".join(', 'return "FACTS:\\n" + "\\n".join(')
+    test = verdict_on(world, monkeypatch, patch, answer=only_under_the_heading)
+    assert test["gain"] == 0 < test["memory"]["low"]
+    assert not test["memory"]["proven"]
+    assert "recall is better" not in test["verdict"]
 
 
 @pytest.mark.parametrize("reworded", [False, True])
