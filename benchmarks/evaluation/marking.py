@@ -10,6 +10,7 @@ from benchmarks import statistics
 from benchmarks.data import curation
 from benchmarks.models import Bench, BlindMark, CaseResult, Dataset, Evaluation
 from benchmarks.overrulings import answer_key, ruling_on
+from benchmarks.scorers.declining import copies_reference
 from teams.errors import Conflict, Refused
 from teams.models import User
 
@@ -122,11 +123,6 @@ def _decided_by_scorer(results: QuerySet[CaseResult]) -> dict[str, CaseResult]:
     found = {}
     for result in markable(results).defer("trace").order_by("pk"):
         case = result.case.record
-        copied = _plain(result.answer) in map(_plain, case.answers)
-        if not copied and ruling_on(case, result.answer) is None:
+        if not copies_reference(case, result.answer) and ruling_on(case, result.answer) is None:
             found[answer_key(case, result.answer)] = result
     return found
-
-
-def _plain(text: str) -> list[str]:
-    return text.casefold().strip().removesuffix(".").split()

@@ -43,6 +43,15 @@ def is_unanswerable(case: CaseRecord) -> bool:
     return isinstance(own_words, str) and declines(case.answer, own_words)
 
 
+def copies_reference(case: CaseRecord, answer: str) -> bool:
+    """Say whether the answer is an accepted one, but for capitals and a last full stop. That needs no judge."""
+    return _plain(answer) in map(_plain, case.answers)
+
+
+def _plain(text: str) -> list[str]:
+    return text.casefold().strip().removesuffix(".").split()
+
+
 def judge_calls(scorer: Scorer, case: CaseRecord) -> int:
     """Return the most calls that `score_with` makes, given a judge."""
     return 1 if is_unanswerable(case) else scorer.judge_calls(case)
@@ -51,7 +60,7 @@ def judge_calls(scorer: Scorer, case: CaseRecord) -> int:
 def score_with(scorer: Scorer, case: CaseRecord, answer: str, judge: Door | None) -> Score:
     if not is_unanswerable(case):
         return scorer.score(case, answer, judge)
-    if judge is None:
+    if judge is None or copies_reference(case, answer):
         return _score(declines(answer, case.answer))
     declined, _, key = consult(judge, "declined", _DECLINED, lambda _: True, case, answer, "")
     return _score(declined, key)

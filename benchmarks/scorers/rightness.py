@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from benchmarks.records import CaseRecord
 from benchmarks.scorers.base import Score
-from benchmarks.scorers.declining import declines
+from benchmarks.scorers.declining import copies_reference, declines
 from benchmarks.scorers.judged import Judge
 from benchmarks.scorers.locomo import stem
 from benchmarks.scorers.numbers import with_digits
@@ -17,6 +17,7 @@ _FILLER = re.compile(
     r"a[st]?|an|the|and|or|of|to|in|on|for|by|with|from|about|is|are|was|were|be|been|ha[sd]|have|do|does|did|"
     r"i|my|you|your|he|his|she|her|it|its|we|our|they|their|this|that|because"
 )
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 _DENIAL = re.compile(r"no|not|never|nor|(?:is|was|are|were|do|does|did)nt")
 
 
@@ -31,7 +32,7 @@ class Auto:
         return Judge().judge_calls(case)
 
     def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
-        if any(_plain(answer) == _plain(expected) for expected in case.answers):
+        if copies_reference(case, answer):
             return Score(1.0, "The answer is the expected one.")
         if not answer.strip():
             return Score(0.0, "The answer is empty.")
@@ -41,15 +42,12 @@ class Auto:
         return max(scores, key=lambda score: score.value)
 
 
-def _plain(text: str) -> list[str]:
-    """Return the words with no regard to capitals or a last full stop. Anything subtler is for the judge."""
-    return text.casefold().strip().removesuffix(".").split()
-
-
 def by_words(question: str, answer: str, expected: str) -> Score:
     """Score without a judge: the answer must state every number of the reference, and most of its telling words."""
     if declines(answer) and not declines(expected):
-        return Score(0.0, "The answer says that it does not know.")
+        answer = " ".join(sentence for sentence in _SENTENCE_END.split(answer) if not declines(sentence))
+        if not answer:
+            return Score(0.0, "The answer says that it does not know.")
     given, wanted = terms_of(with_digits(answer), with_digits(expected))
     asked, _ = terms_of(with_digits(question), "")
     meaningful = [term for term in wanted if not _FILLER.fullmatch(term.text)] or wanted

@@ -9,6 +9,7 @@ from benchmarks.data import datasets
 from benchmarks.evaluation.benches import bench_for
 from benchmarks.records import CaseRecord
 from benchmarks.scorers import SCORERS, scorer_for
+from benchmarks.scorers.declining import score_with
 from evolution.control import comparisons
 from mstar_runtime.chat import Message
 from providers.choices import builtin_reader
@@ -36,6 +37,8 @@ def case(answer, question="What is it?"):
         ("Ghent", "It is not in Ghent.", 0),
         ("Ghent", "No, Ghent.", 1),
         ("Ghent", "I don't know whether Ghent was mentioned.", 0),
+        ("Sundance", "It was Sundance. I don't have the exact date.", 1),
+        ("Sundance", "Sorry! I don't know whether it was Sundance.", 0),
         ("1", "no one", 0),
         ("No", "No, you did not.", 1),
         ("No", "Yes", 0),
@@ -103,6 +106,8 @@ def test_a_chat_model_judges_whether_a_reply_declines_under_any_scorer(world):
     unanswerable = replace(contents.cases[0], answer="I don't know", extra={"unanswerable": "I don't know"})
     dataset = datasets.store(world.team, "some", replace(contents, cases=(contents.cases[1], unanswerable)))
     assert bench_for(dataset, world.cast).judge == world.agent
+    unasked_judge = object()
+    assert score_with(SCORERS["auto"], unanswerable, "I don't know.", unasked_judge).value == 1
 
 
 @pytest.mark.parametrize("name", ["games-won", "nonesuch"])
