@@ -179,13 +179,19 @@ class Load:
         """A program or an outside memory. One on Mstar's models is taken to make a call for each episode."""
         if program is None or not program.kind:
             return self.program(program.source) if program else Work()
-        answers = self.answer(min(read_chars_of(program), self._recall_chars(program)))
+        answers = self.answers_of(program)
         if (source := KINDS[program.kind].source(options_of(program))) is not None:
             return self.program(source) if source else answers
         asks = KINDS[program.kind].metered and not unmet_need(program, builtin_reader=False)
         chats = asks and unmet_need(program, builtin_reader=True)
         writes = self._call("toolkit", self._episode_chars + OUTSIDE_PROMPT_CHARS) * self.episodes * bool(chats)
         return answers + writes + self.embeddings(builtin_sources()["vector-search"]) * asks
+
+    def answers_of(self, memory: Program) -> Work:
+        """Return the cost of answering from a program's recalls, or an outside memory's."""
+        if memory.kind:
+            return self.answer(min(read_chars_of(memory), self._recall_chars(memory)))
+        return self.answer(min(asked_limits(memory.source)["read_chars"], self._bench.ceiling.read_chars))
 
     def embeddings(self, source: str) -> Work:
         """Of the episodes and the questions, where an endpoint makes them. Each moment of a scope has its batches."""
@@ -261,7 +267,8 @@ def for_run(
     )
     high = (
         fixed
-        + test.answer() * 2  # the finalist, and the baseline under its instructions
+        + test.answer()
+        + _reworded(test, baseline)
         + test.embeddings(seeds[0])
         + (test.query + test.extract) * bool(reflector)
         + (each + tools + child) * settings.generations
@@ -287,11 +294,21 @@ def _testing(run: Run) -> bool:
 
 
 def _references(test: Load, settings: Settings, baseline: Program | None) -> Work:
-    """They may show far more of the memory than the programs that were seen."""
-    unseen = copy(test)
-    unseen.seen = Seen(test.seen.replies)
+    unseen = _unseen(test)
     known = (unseen.program(builtin_sources()[name]) for name in settings.references.split(",") if name)
     return sum(known, unseen.memory(baseline))
+
+
+def _reworded(test: Load, baseline: Program | None) -> Work:
+    """Return the cost of asking the baseline again, under the finalist's instructions."""
+    return _unseen(test).answers_of(baseline) if baseline else test.answer()
+
+
+def _unseen(test: Load) -> Load:
+    """Return the load for a memory that may show far more than the programs that were seen."""
+    unseen = copy(test)
+    unseen.seen = Seen(test.seen.replies)
+    return unseen
 
 
 def for_programs(pairs: Sequence[tuple[Load, str | Program]]) -> Estimate:
@@ -302,8 +319,8 @@ def for_programs(pairs: Sequence[tuple[Load, str | Program]]) -> Estimate:
 def final_test(load: Load, seed: str, settings: Settings, *, rules: bool, baseline: Program | None = None) -> Work:
     """What is held back for it. Token counts are guesses, so the money has a margin."""
     best = load.extract * (not rules) + load.query + load.answer() + load.embeddings(seed)
-    reworded = load.answer()
-    need = load.program(seed) + best + reworded + load.answer(0) + _references(load, settings, baseline)
+    rivals = _references(load, settings, baseline) + _reworded(load, baseline)
+    need = load.program(seed) + best + load.answer(0) + rivals
     return Work(round(need.calls), cost=1.4 * (need.cost or 0))
 
 
