@@ -1,12 +1,18 @@
 """What a program's source shows that it never uses, so that no model is paid to supply it."""
 
 import ast
+import gc
 import re
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
+from typing import Any
 
 _REFLECTION = {"locals", "vars", "eval", "exec", "setattr", "super"}
 _MUTATORS = {"add", "append", "clear", "delete", "extend", "insert", "pop", "remove", "setdefault", "update", "upsert"}
+_parser = threading.Lock()
 
 
 def uses_item(source: str) -> bool:
@@ -29,6 +35,11 @@ def uses_vectors(source: str) -> bool:
 def sources_asked(source: str) -> frozenset[str]:
     """The names that it gives `toolkit.lookup`, as far as its code shows. An empty one is a name that it works out."""
     return frozenset(name for _, name in lookups_in(source))
+
+
+def may_ask(source: str, name: str) -> bool:
+    """Tell whether the code shows a lookup in this source. It is given no other, so a review sees every lookup."""
+    return bool(sources_asked(source) & {name, ""})
 
 
 @lru_cache(maxsize=256)
@@ -118,8 +129,30 @@ def parse(source: str) -> ast.Module | None:
 
 
 def parse_quietly(source: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):  # such as an unknown escape in a regular expression
+    with _parsing():
         return ast.parse(source)
+
+
+def parse_literal(text: str) -> Any:
+    with _parsing():
+        return ast.literal_eval(text)
+
+
+@contextmanager
+def _parsing() -> Iterator[None]:
+    """Keep other parses out of this one, and silence warnings such as that of an unknown escape.
+
+    Before 3.11.8, Python counts a tree's depth in a variable that all threads share, and raises SystemError if it
+    moves. A garbage collection lets other threads in, and they may parse without our lock, as `traceback` does.
+    """
+    with _parser, warnings.catch_warnings(action="ignore"):
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if collecting:
+                gc.enable()
 
 
 def tree_of(source: str) -> ast.Module:

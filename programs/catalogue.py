@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from mstar_runtime.analysis import tree_of
 from mstar_runtime.contract import MAX_SOURCE_BYTES
 from programs.models import Entry, Program, Version
 from teams.errors import Refused
@@ -116,10 +117,7 @@ def read_text(path: Path) -> str:
 
 
 def title_of(source: str, fallback: str) -> str:
-    try:
-        docstring = ast.get_docstring(ast.parse(source))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return fallback
+    docstring = ast.get_docstring(tree_of(source))
     return docstring.splitlines()[0].rstrip(".")[:200] if docstring else fallback
 
 

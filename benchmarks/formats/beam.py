@@ -1,6 +1,5 @@
 """BEAM: very long chats with an assistant, probed for ten memory abilities. Each message is one episode."""
 
-import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from benchmarks.formats.records import files_with, records_of
 from benchmarks.formats.source import File
 from benchmarks.formats.tables.times import parse_time
 from benchmarks.records import CaseRecord, Contents, Criterion, DataError, EpisodeRecord, Span
+from mstar_runtime.analysis import parse_literal
 from mstar_runtime.chat import Message
 
 CREDIT = "BEAM, by Tavakoli, Salemi, Ye, Abdalla, Zamani and Mitchell (arXiv 2510.27246). CC BY-SA 4.0."
@@ -77,7 +77,7 @@ def _from_tables(files: Sequence[File]) -> Iterator[_Chat]:
         for index, (place, row) in enumerate(records_of(file), 1):
             with reading(place):
                 try:
-                    questions = ast.literal_eval(row["probing_questions"])
+                    questions = parse_literal(row["probing_questions"])
                 except (SyntaxError, MemoryError):
                     raise ValueError("its probing_questions cannot be read") from None
                 messages = [message for batch in row["chat"] for message in batch]

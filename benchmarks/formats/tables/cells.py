@@ -1,6 +1,5 @@
 """A cell's value, whichever way it was typed. Each function raises ValueError with the cause."""
 
-import ast
 import json
 import math
 import re
@@ -12,6 +11,7 @@ from datetime import date, datetime, time
 from typing import Any
 
 from benchmarks.records import Criterion
+from mstar_runtime.analysis import parse_literal
 from mstar_runtime.chat import Message
 from mstar_runtime.conversation import chat_of, every_turn, transcript, turns_of
 from mstar_runtime.text import clean_lines
@@ -98,7 +98,7 @@ def _criterion(entry: Any) -> Criterion:
 def structured(value: Any) -> Any:
     """A list in a spreadsheet's cell is JSON, or Python's spelling as pandas writes it."""
     if isinstance(value, str) and value.strip()[:1] in ("[", "{"):
-        for parse in (json.loads, ast.literal_eval):
+        for parse in (json.loads, parse_literal):
             with suppress(ValueError, SyntaxError, MemoryError, RecursionError, TypeError):
                 value = parse(value.strip())
                 break
