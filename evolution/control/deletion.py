@@ -5,7 +5,8 @@ from django.db import transaction
 from benchmarks.models import Evaluation
 from evolution.models import Run
 from programs.models import Program
-from providers.billing.ledger import open_account
+from providers.billing.ledger import delete_accounts, open_account
+from providers.models import Account
 from teams import audit
 from teams.models import User
 from workers.models import Lane
@@ -23,8 +24,7 @@ def delete_run(run: Run, by: User | None) -> None:
         shelf = open_account(run.team, "Scores of published programs", dataset_id=run.bench.dataset_id)
         Evaluation.objects.filter(pk__in=kept).update(account=shelf)
     audit.record(run.team, by, f"deleted {run}: {run.name}")
-    Lane.objects.filter(account__parent=run.account).delete()
-    run.lane.delete()
+    delete_accounts(Account.objects.filter(pk=run.account_id))
     for program in own:
         uses = (program.children, program.candidates, program.versions, program.evaluations, program.shares)
         if not any(rows.exists() for rows in (*uses, Run.objects.filter(against=program))):

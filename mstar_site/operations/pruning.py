@@ -10,6 +10,7 @@ from benchmarks.data import staging
 from benchmarks.models import CaseResult, Evaluation, Inspection, Upload
 from evolution.models import Draft, Play, Run
 from programs.models import Program
+from providers.billing.ledger import delete_accounts
 from providers.models import Account, Notice, StoredReply
 from teams.models import Team
 from workers.models import Lane
@@ -33,7 +34,7 @@ def prune(team: Team, days: int) -> dict[str, int]:
         .delete()[0],
     }
     for model in (Inspection, Play):
-        Lane.objects.filter(account__in=model.objects.filter(**old).values_list("account", flat=True)).delete()
+        delete_accounts(Account.objects.filter(pk__in=model.objects.filter(**old).values("account")))
     Lane.objects.filter(pk__in=Upload.objects.filter(**old).values("lane")).delete()
     Program.objects.filter(scratch=True, **old).exclude(
         evaluations__in=Draft.objects.exclude(trial=None).values("trial")

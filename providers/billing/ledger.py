@@ -108,6 +108,21 @@ def open_account(
     return Account.objects.create(team=team, lane=lane, dataset_id=dataset_id, parent=parent, **caps)
 
 
+@transaction.atomic
+def delete_accounts(accounts: QuerySet[Account]) -> None:
+    """Delete these accounts and their children, with their lanes and work. Their calls stay in the ledger.
+
+    Every new line of the ledger updates its account first, so under these locks none can come to name one that is gone.
+    """
+    ids = list(accounts.values_list("pk", flat=True))
+    family = Account.objects.filter(Q(pk__in=ids) | Q(parent__in=ids)).order_by("pk")
+    lanes = list(family.values_list("lane", flat=True))
+    for lane in lanes:
+        Lane.lock(lane)
+    list(family.select_for_update())
+    Lane.objects.filter(pk__in=lanes).delete()
+
+
 def this_month(team_id: int) -> Month:
     return Month.objects.get_or_create(team_id=team_id, start=_month_start())[0]
 

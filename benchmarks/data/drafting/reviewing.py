@@ -12,6 +12,8 @@ from benchmarks.data.drafting.drafts import Draft, Quote
 from benchmarks.models import Dataset, Drafting, Episode
 from benchmarks.records import CaseRecord
 from mstar_runtime.text import clean_lines, shorten
+from providers.billing.ledger import delete_accounts
+from providers.models import Account
 from teams.errors import Conflict, Refused
 from teams.models import Team, User
 from workers.models import Lane
@@ -71,7 +73,7 @@ def discard(drafting: Drafting) -> None:
     """Ends a model's drafting too. Questions that need an answer are rejected, so that they are not asked again."""
     lock(drafting)
     if drafting.model:
-        drafting.account.lane.delete()
+        delete_accounts(Account.objects.filter(pk=drafting.account_id))
     else:
         _close(drafting, drafting.waiting)
 
