@@ -54,11 +54,11 @@ def named(team: Team, names: Sequence[str]) -> tuple[Source, ...]:
 
 
 def for_command(team: Team, names: Sequence[str]) -> tuple[Source, ...]:
-    """Those of MSTAR_SOURCES, and then the team's. With no names, all of the first and none of the second."""
+    """Return the sources with these names: those of MSTAR_SOURCES, or else the team's."""
     given = _refusing(addresses.from_environment)
     return tuple(
         _of_environment(team, name, given[name]) if name in given else named(team, [name])[0]
-        for name in dict.fromkeys(names or given)
+        for name in dict.fromkeys(names)
     )
 
 

@@ -21,6 +21,7 @@ from benchmarks.outside.replay import OutsideMemory
 from benchmarks.records import TOOL_CALLS, CaseRecord
 from benchmarks.scorers import SCORERS, check_fit, newest_version, requires_judge, scorer_for
 from benchmarks.scorers.declining import UNANSWERABLE
+from mstar_runtime.analysis import may_ask
 from mstar_runtime.chat import Reply
 from mstar_runtime.contract import Episode
 from mstar_runtime.local.downloads import parallel_calls
@@ -30,7 +31,7 @@ from providers import lookups
 from providers.billing.ledger import Charge
 from providers.choices import Cast
 from providers.doors import open_door, open_models
-from providers.models import ModelChoice
+from providers.models import ModelChoice, Source
 from teams.errors import Refused
 
 T = TypeVar("T")
@@ -129,7 +130,7 @@ def open_scope(
             open_models(bench.agent, bench.embedder, charge, bench.answerer, bench.system_prompt)
         )
         judge = stack.enter_context(open_door(bench.judge, "judge", charge)) if bench.judge else None
-        sources = lookups.granted(bench.sources, charge)
+        sources = lookups.granted(_sources_for(source, bench), charge)
         models = replace(models, query_sees_earlier=bench.query_sees_earlier, sources=sources)
         memory, outside = _memory_of(source, bench, models, charge)
         stack.enter_context(memory)
@@ -141,6 +142,14 @@ def open_scope(
             )
         stream = Stream(memory, Task(scorer_for(bench.scorer, bench.scorer_version), judge, environment), episodes)
         yield OpenScope(stream, episodes, records, replies, outside)
+
+
+def _sources_for(program: str | Program, bench: Bench) -> Sequence[Source]:
+    """Return the granted sources that the program's code shows it to ask."""
+    if isinstance(program, Program) and program.kind:
+        return bench.sources
+    code = program if isinstance(program, str) else program.source
+    return [each for each in bench.sources if may_ask(code, each.name)]
 
 
 def _memory_of(

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from mstar_runtime.analysis import lookups_in, parse
+from mstar_runtime.analysis import lookups_in, parse, parse_quietly
 from programs.stages import asked_limits, normalized, touched_stages
 
 NEAR_TOKENS = 4
@@ -35,7 +35,7 @@ def flags(
         *_copied(source, parent, questions, answers),
         *_only_wording(source, parent),
         *_raised(source, parent),
-        *_looks_up(source, parent),
+        *first_lookups(source, parent),
         *_near(source, parent, others),
         *_large(source, parent),
     ]
@@ -43,7 +43,7 @@ def flags(
 
 @lru_cache(maxsize=1_024)
 def _shape(source: str) -> str:
-    tree = ast.parse(normalized(source))
+    tree = parse_quietly(normalized(source))
     for function in (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)):
         names = [node for node in ast.walk(function) if isinstance(node, ast.Name)]
         local = list(dict.fromkeys(node.id for node in names if isinstance(node.ctx, ast.Store)))
@@ -117,8 +117,8 @@ def _raised(source: str, parent: str) -> Iterator[str]:
             yield f"Raises the limit {name} from {before[name]:,} to {value:,}"
 
 
-def _looks_up(source: str, parent: str) -> Iterator[str]:
-    """Object by object, since a `lookup` in the parent may be that of a class of its own."""
+def first_lookups(source: str, parent: str) -> Iterator[str]:
+    """Yield a flag for each new source. Compare object by object, since the parent's `lookup` may be its own."""
     before = lookups_in(parent)
     for name in sorted({name for owner, name in lookups_in(source) - before if (owner, "") not in before}):
         which = f"the source {name[:60]}" if name else "any granted source"

@@ -13,7 +13,7 @@ def add_flag(parser: argparse.ArgumentParser) -> None:
         "--source",
         action="append",
         metavar="NAME",
-        help="a source that programs may look things up in; give it again for more (default: all in MSTAR_SOURCES)",
+        help="a source that programs may look things up in; give it again for more (default: none)",
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from evolution.control import tool_use
 from evolution.models import Patch, Run
 from evolution.policies import likeness
 from providers import sources
@@ -56,11 +57,11 @@ def test_a_fork_starts_with_the_same_sources(world, source, cast):
     assert world.client().get(f"/runs/{run.pk}/fork/").context["form"]["sources"].value() == [str(source.pk)]
 
 
-def test_a_command_is_granted_the_environments_sources_unless_it_names_some(world, wiki, source, monkeypatch):
+def test_a_command_is_granted_only_the_sources_that_it_names(world, wiki, source, monkeypatch):
     monkeypatch.setenv("MSTAR_SOURCES", json.dumps({"handbook": wiki.address}))
-    [handbook] = sources.for_command(world.team, [])
+    assert sources.for_command(world.team, []) == ()
     assert sources.for_command(world.team, ["wiki"]) == (source,)
-    assert sources.for_command(world.team, ["handbook"]) == (handbook,)
+    assert [each.name for each in sources.for_command(world.team, ["handbook"])] == ["handbook"]
 
 
 def test_an_unknown_source_is_refused_with_those_that_exist(world, source):
@@ -72,6 +73,28 @@ def test_a_patch_that_starts_to_look_up_waits_for_review_and_sends_nothing(world
     world.script.reflect = lambda brief: replacing("self.notes[-KEEP:]", 'self.toolkit.lookup("wiki", "notes")')
     world.evolve(cast=cast, seeds=[world.program(LEAN)], generations=1, review="flagged", tool_steps=0)
     assert Patch.objects.get().flags[0].startswith("Starts to use the source wiki")
+    assert wiki.paths == []
+
+
+@pytest.mark.parametrize("review", ["flagged", "every"])
+def test_a_draft_makes_no_first_lookup_before_its_review(world, wiki, cast, review):
+    run = world.evolve(cast=cast, seeds=[world.program(LEAN)], external=True, review=review)
+    for tool, more in (("rehearse", {}), ("try_draft", {"cases": ["c1"]})):
+        with pytest.raises(Refused, match="before its first lookup"):
+            tool_use.use_tool(run, tool, {"patch": LOOKING, **more})
+    assert wiki.paths == []
+
+
+def test_with_no_review_a_draft_may_look_things_up(world, wiki, cast):
+    run = world.evolve(cast=cast, seeds=[world.program(LEAN)], external=True)
+    tool_use.use_tool(run, "try_draft", {"patch": LOOKING, "cases": ["c1"]})
+    assert wiki.paths
+
+
+def test_a_lookup_that_the_code_does_not_show_is_not_granted(world, wiki, cast):
+    hidden = LOOKING.replace("self.toolkit.lookup", 'getattr(self.toolkit, "look" + "up")')
+    assert likeness.flags(hidden, LEAN, {}, [], []) == []
+    assert "ValueError" in str(world.evaluate(hidden, cast=cast, cases=1).results.get().trace)
     assert wiki.paths == []
 
 

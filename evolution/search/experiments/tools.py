@@ -15,6 +15,7 @@ from benchmarks.models import Case, CaseResult, Episode
 from benchmarks.records import Span
 from benchmarks.traces import Trace
 from evolution.models import Candidate, Generation
+from evolution.policies.likeness import first_lookups
 from evolution.search.experiments.contrast import Contrast, Rehearser
 from evolution.search.experiments.open_cases import OpenCases
 from evolution.search.vetting import Constraints
@@ -168,6 +169,9 @@ class Toolbox:
             raise Refused(problem)
         if not may_run(source):
             raise Refused("It passes the static checks. No draft can run here until a person approves it: propose it.")
+        reviewed = self._run.settings.review != "auto"
+        if reviewed and self._run.bench.source_ids and any(first_lookups(source, self._parent.program.source)):
+            raise Refused("It passes the free checks. A person must review it before its first lookup: propose it.")
         return source
 
     def _rehearsed(self, *sources: str) -> list[Rehearsed]:
