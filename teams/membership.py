@@ -94,6 +94,7 @@ def set_role(membership: Membership, role: Role | None, by: User) -> None:
         Invitation.objects.filter(team=team, by=user).delete()
     if role is None:
         Token.objects.filter(team=team, user=user).delete()
+        Invitation.objects.filter(team=team).delete()  # any that the person has seen would let them back in
         membership.delete()
     else:
         Membership.objects.filter(pk=membership.pk).update(role=role)

@@ -3,9 +3,10 @@
 import secrets
 from datetime import timedelta
 
+from django.db import transaction
 from django.utils import timezone
 
-from mstar_runtime.text import clean
+from mstar_runtime.text import clean, counted
 from teams import audit
 from teams.accounts import hash_token
 from teams.models import Membership, Role, Team, Token, User
@@ -18,14 +19,32 @@ def issue(team: Team, user: User, name: str, *, read_only: bool) -> str:
     return secret
 
 
-def revoke(token: Token) -> None:
-    audit.record(token.team, token.user, f"revoked the token {token}")
-    token.delete()
+def revoke(token: Token, by: User) -> None:
+    if token.delete()[0]:
+        whose = "the" if by == token.user else f"{token.user.username}'s"
+        audit.record(token.team, by, f"revoked {whose} token {token}")
+
+
+class EndWithPassword:
+    """End a person's tokens when their password changes. Django tells its validators of every way to change one."""
+
+    def validate(self, password: str, user: User | None = None) -> None:
+        pass
+
+    def get_help_text(self) -> str:
+        return "A new password ends all of your API tokens."
+
+    @transaction.atomic
+    def password_changed(self, password: str, user: User) -> None:
+        for membership in user.memberships.select_related("team"):
+            ended, _ = user.tokens.filter(team=membership.team).delete()
+            effect = f", which ended {counted(ended, 'API token')}" if ended else ""
+            audit.record(membership.team, user, f"changed their password{effect}")
 
 
 def bearer(secret: str) -> Membership | None:
     """Who is calling, with no more than the role that they hold now."""
-    token = Token.objects.filter(token_hash=hash_token(secret)).first()
+    token = Token.objects.filter(token_hash=hash_token(secret), user__is_active=True).first()
     memberships = Membership.objects.select_related("team", "user")
     if token is None or (membership := memberships.filter(team=token.team_id, user=token.user_id).first()) is None:
         return None

@@ -14,7 +14,7 @@ from evolution.policies.likeness import telling
 from programs.catalogue import builtin_sources
 from programs.models import Program
 from teams import audit
-from teams.models import Role, User
+from teams.models import User
 
 QUOTE_WORDS = 4
 MAX_QUOTES = 12
@@ -31,8 +31,8 @@ def share(subject: Program | Run, by: User, *, with_text: bool, with_source: boo
 
 
 def live_links() -> QuerySet[Share]:
-    """A link lasts only while its maker is in the team, with a role that may share."""
-    return Share.objects.filter(team__memberships__user=F("by"), team__memberships__role__gte=Role.MEMBER)
+    """Return the links whose makers are still in the team."""
+    return Share.objects.filter(team__memberships__user=F("by"))
 
 
 def end_links_of_those_who_left(team_id: int) -> None:

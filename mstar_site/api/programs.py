@@ -63,7 +63,8 @@ def export_program(request: HttpRequest, pk: Id, name: Text = export.DEFAULT_NAM
 @router.get("/programs/{pk}/bundle", response={200: Json})
 def bundle_program(request: HttpRequest, pk: Id) -> HttpResponse:
     """Its sources and titles may quote your data, as its `warning` says."""
-    return HttpResponse(bundles.bundle(own(request, Program.objects.filter(kind=""), pk)), "application/json")
+    program = own(request, Program.objects.filter(kind=""), pk)
+    return download(bundles.bundle(program), f"program-{pk}.mstar.json", "application/json")
 
 
 @router.post("/programs/{pk}/publication", response={201: Json})

@@ -1,4 +1,4 @@
-"""Turns refusals into pages."""
+"""Turns refusals into pages, and audits downloads."""
 
 from collections.abc import Callable
 from http import HTTPStatus
@@ -8,8 +8,10 @@ from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
+from django.utils.http import parse_header_parameters
 
 from mstar_runtime.errors import Unavailable
+from teams import access, audit
 from teams.errors import Conflict, Refused
 
 SECRET_FIELDS = ("password", "key", "url")
@@ -39,6 +41,22 @@ class SignInRequired(LoginRequiredMiddleware):
         )
         typed = [value for name, value in fields if name in ("text", "reason", "guidance", "source", "patch") and value]
         return render(request, "signed_out.html", {"fields": fields if whole else [], "typed": typed}, status=401)
+
+
+class AuditDownloads:
+    """Record each file that leaves through a page or the API."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        response = self.get_response(request)
+        disposition, details = parse_header_parameters(response.get("Content-Disposition", ""))
+        if disposition == "attachment":
+            member = getattr(request, "auth", None) or access.current_membership(request)
+            if member:
+                audit.record(member.team, member.user, f"downloaded {details.get('filename')} from {request.path}")
+        return response
 
 
 class Refusals:

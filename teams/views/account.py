@@ -3,12 +3,12 @@ from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
+from django.urls import path, reverse
 from django.views.decorators.http import require_http_methods, require_POST
 
 from teams import access, installation, membership, tokens
-from teams.models import Token
-from teams.pages import number, refusals_shown, show_once, shown_once
+from teams.models import Role, Token
+from teams.pages import next_address, number, refusals_shown, show_once, shown_once
 
 
 @require_http_methods(["GET", "POST"])
@@ -57,8 +57,12 @@ def new_token(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
-    tokens.revoke(access.find(request, Token.objects.filter(user=access.person(request)), pk=pk))
-    return redirect("account")
+    token, by = access.find(request, Token.objects.all(), pk=pk), access.person(request)
+    if token.user != by:
+        access.require(request, token.team_id, Role.ADMIN)
+    tokens.revoke(token, by)
+    messages.success(request, f"The token {token} no longer works.")
+    return redirect(next_address(request, reverse("account")))
 
 
 urlpatterns = [

@@ -1,5 +1,4 @@
 from django.contrib import messages
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
@@ -8,17 +7,19 @@ from django.views.decorators.http import require_GET, require_POST
 
 from teams import access, accounts, membership
 from teams.errors import Refused
-from teams.models import AuditEntry, Invitation, Membership, Role, SignInLink, Team
+from teams.models import AuditEntry, Invitation, Membership, Role, SignInLink, Team, Token
 from teams.pages import number, page_of, refusals_shown, show_once, shown_once
 
 
 @require_GET
 def team(request: HttpRequest) -> HttpResponse:
     current = access.current_team(request)
+    invitations = Invitation.objects.filter(team=current, expires_at__gte=timezone.now())
     context = {
         "members": current.memberships.select_related("user").order_by("pk"),
-        "invitations": _invitations(current).select_related("by").order_by("pk"),
+        "invitations": invitations.select_related("by").order_by("pk"),
         "links": accounts.open_links(user__memberships__team=current),
+        "tokens": Token.objects.filter(team=current).select_related("user").order_by("user", "pk"),
         "roles": Role.choices,
         "link": shown_once(request, "new_link"),
     }
@@ -67,8 +68,6 @@ def member(request: HttpRequest, pk: int) -> HttpResponse:
             messages.success(request, f"{row.user} was removed.")
             if row.user == by:
                 return redirect("account")
-            if _invitations(row.team).exists():
-                messages.warning(request, f"Invitations are still open. Withdraw any that {row.user} may have seen.")
         else:
             membership.set_role(row, role := _role(request), by)
             messages.success(request, f"{row.user} is {role.with_article}.")
@@ -79,10 +78,6 @@ def member(request: HttpRequest, pk: int) -> HttpResponse:
 def audit_trail(request: HttpRequest) -> HttpResponse:
     entries = AuditEntry.objects.filter(team=access.current_team(request, Role.ADMIN)).order_by("-pk")
     return render(request, "teams/audit.html", {"page": page_of(request, entries)})
-
-
-def _invitations(current: Team) -> QuerySet[Invitation]:
-    return Invitation.objects.filter(team=current, expires_at__gte=timezone.now())
 
 
 def _back_to(current: Team) -> HttpResponse:

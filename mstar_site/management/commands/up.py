@@ -2,6 +2,7 @@ import argparse
 import asyncio
 import signal
 import socket
+import sys
 import threading
 import webbrowser
 from contextlib import suppress
@@ -23,7 +24,7 @@ from providers.choices import Cast, builtin_reader
 from providers.environment import cast_from_environment
 from teams import accounts
 from teams.errors import Refused
-from teams.models import AuditEntry, Team
+from teams.models import AuditEntry, Team, User
 from workers import push
 
 PORT = 8000
@@ -53,17 +54,24 @@ class Command(MstarCommand):
         worker = None if options.no_worker else start_worker()
         threading.Thread(target=warm_up, daemon=True).start()
         owner = accounts.ensure_owner()
-        printed = address + accounts.sign_in_path(owner)
+        way_in = _way_in(address, owner)
         opened = "" if options.no_browser else address + accounts.sign_in_path(owner) + landing
         connection.close()
         with suppress(KeyboardInterrupt):
-            asyncio.run(_serve(listener, printed, opened))
+            asyncio.run(_serve(listener, way_in, opened))
         if worker:
             worker.stop()
         return Result("")
 
 
-async def _serve(listener: socket.socket, link: str, page: str) -> None:
+def _way_in(address: str, owner: User) -> str:
+    """Say how to sign in. Others may read a log, so it gets a link only while the owner has no password."""
+    if owner.has_usable_password() and not sys.stdout.isatty():
+        return f"Sign in at {address}/sign-in/ with your password, or run `mstar link`."
+    return f"Sign in with this link, which works once:\n\n    {address}{accounts.sign_in_path(owner)}"
+
+
+async def _serve(listener: socket.socket, way_in: str, page: str) -> None:
     from mstar_site.asgi import application
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises the signal again once it has stopped
@@ -76,11 +84,7 @@ async def _serve(listener: socket.socket, link: str, page: str) -> None:
         timeout_graceful_shutdown=1,
         ws_per_message_deflate=False,  # a hint is a few bytes
     )
-    print(
-        f"Mstar is up. Sign in with this link, which works once:\n\n    {link}\n\n"
-        "Ctrl-C stops it; runs go on at the next start.",
-        flush=True,
-    )
+    print(f"Mstar is up. {way_in}\n\nCtrl-C stops it; runs go on at the next start.", flush=True)
     if page:
         threading.Thread(target=webbrowser.open, args=(page,), daemon=True).start()
     await uvicorn.Server(config).serve([listener])

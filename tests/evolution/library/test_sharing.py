@@ -176,9 +176,8 @@ def test_a_page_lists_the_teams_links_and_revokes_them(world):
     assert "The team has no public link" in after.text
 
 
-def test_a_link_ends_for_good_when_its_maker_becomes_a_viewer(world):
+def test_a_link_stays_when_its_maker_becomes_a_viewer(world):
     maker = world.person("maker")
     link = sharing.share(world.program(), maker, with_text=False).get_absolute_url()
-    for role in (Role.VIEWER, Role.MEMBER):
-        membership.set_role(maker.memberships.get(), role, world.owner)
-    assert Client().get(link).status_code == 404
+    membership.set_role(maker.memberships.get(), Role.VIEWER, world.owner)
+    assert Client().get(link).status_code == 200
