@@ -13,6 +13,9 @@ def asking(text):
     ("text", "embedder"),
     [
         ("The spare key is under the pot 🙂", "builtin-int8"),
+        ("Dan Ada met Di Wa", "builtin-int8"),
+        ("De sleutel ligt onder het matje", "builtin-multilingual"),
+        ("Kunci cadangan ada di bawah pot", "builtin-multilingual"),
         ("Der Schlüssel liegt unter dem Topf", "builtin-multilingual"),
         ("กุญแจสำรองอยู่ใต้กระถาง", "builtin-multilingual"),
     ],
