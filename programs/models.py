@@ -64,6 +64,7 @@ class ScratchScope(models.Model):
     name = models.CharField(max_length=100)
     worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="+")  # while it is in use
     kept_until = models.DateTimeField()  # where no worker is using it
+    written = models.BooleanField(default=False)  # it took an episode, so "not found" does not mean deleted
 
     def __str__(self) -> str:
         return self.name

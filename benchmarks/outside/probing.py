@@ -43,7 +43,7 @@ def test(program: Program) -> list[Probe]:
             if not findings[-1].ok:
                 break
     finally:
-        problem = scratch.close(exists=bool(findings) and findings[0].ok)
+        problem = scratch.close()
     if findings[0].ok:
         findings.append(Probe("Delete", not problem, problem or "It deleted the test's scope."))
     return findings
@@ -71,6 +71,8 @@ def _problem(program: Program) -> str:
 
 def _write(scratch: Scratch) -> Probe:
     outcome, took = _tried(scratch, lambda system: system.write([EPISODE])[0].outcome)
+    if not outcome.error:
+        scratch.note_written()
     return Probe("Write", not outcome.error, outcome.error or f"It took an episode in {took}.")
 
 

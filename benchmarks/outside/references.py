@@ -9,7 +9,8 @@ from benchmarks.outside.kinds.base import MemoryKind, Option
 from programs import catalogue, needs
 from programs.models import Entry, MemoryService, Program
 from teams.errors import Refused
-from teams.models import Team
+from teams.membership import role_in
+from teams.models import Role, Team, User
 
 UNLIMITED = sys.maxsize
 COMMON: dict[str, Option] = {"read_chars": UNLIMITED}  # options that every kind has
@@ -75,6 +76,14 @@ def unmet_need(program: Program, *, builtin_reader: bool) -> str:
         return KINDS[program.kind].unmet_need(options_of(program), builtin_reader=builtin_reader)
     except Refused as error:
         return str(error)
+
+
+def require_may_score(program: Program, by: User | None) -> None:
+    """Refuse a memory that would start a download, unless an admin or a command asks for it."""
+    if not program.kind or by is None or role_in(program.team, by) == Role.ADMIN:
+        return
+    if download := KINDS[program.kind].download(options_of(program)):
+        raise Refused(f"{program} would download {download}, which only an admin may start. Ask one to score it once.")
 
 
 def public_name(program: Program) -> str:

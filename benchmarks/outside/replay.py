@@ -56,7 +56,6 @@ class OutsideMemory:
         self._unsent: list[Episode] = []  # their writes were replayed
         self._calls: list[Spend] = []
         self._waited = 0.0  # for those calls
-        self._written = False  # whether the scope has taken an episode
         self._history = _digest(STAGE, charge.work, program.pk, bench.pk)
 
     def write(self, episodes: Sequence[Episode]) -> list[Written]:
@@ -85,7 +84,7 @@ class OutsideMemory:
     def close(self) -> None:
         scratch, self._scratch = self._scratch, None
         if scratch:
-            scratch.close(exists=self._written)
+            scratch.close()
 
     def _opened(self) -> Scratch:
         if self._scratch is None:
@@ -95,7 +94,8 @@ class OutsideMemory:
 
     def _write(self, episode: Episode) -> tuple[Outcome, Spend]:
         outcome, spend = self._timed(lambda system: system.write([episode])[0].outcome)
-        self._written |= not outcome.refusals
+        if not outcome.refusals:
+            self._opened().note_written()
         return outcome, spend
 
     def _settle(self) -> Spend:

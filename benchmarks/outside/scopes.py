@@ -58,13 +58,19 @@ class Scratch:
                 ScratchScope.objects.filter(pk=self._row.pk).delete()
                 raise
 
-    def close(self, *, exists: bool = False) -> str:
+    def note_written(self) -> None:
+        """Record that the memory took an episode. From now on it must confirm the scope's deletion."""
+        if not self._row.written:
+            self._row.written = True
+            ScratchScope.objects.filter(pk=self._row.pk).update(written=True)
+
+    def close(self) -> str:
         """Why the scope could not be deleted yet, or nothing."""
         try:
             if self._system:
                 _guarded(self._program, self._system.close)
         finally:
-            problem = _delete(self._row, exists=exists)
+            problem = _delete(self._row)
             _in_use.pop(self._row.pk, None)
         return problem
 
@@ -84,7 +90,8 @@ class Scratch:
 
 
 def left_over() -> QuerySet[ScratchScope]:
-    return ScratchScope.objects.filter(worker=None, kept_until__lte=timezone.now()).order_by("pk")
+    """Return the scopes to delete. One that has just failed comes last, so that it holds up no other."""
+    return ScratchScope.objects.filter(worker=None, kept_until__lte=timezone.now()).order_by("kept_until", "pk")
 
 
 def sweep(rows: QuerySet[ScratchScope]) -> None:
@@ -128,11 +135,11 @@ def _sweep_later(team_id: int) -> None:
     jobs.request(lane, delete_left_over, team_id, at=timezone.now() + SWEEP_AFTER)
 
 
-def _delete(row: ScratchScope, *, exists: bool = False) -> str:
+def _delete(row: ScratchScope) -> str:
     if not (same := ScratchScope.objects.filter(pk=row.pk)).exists():
         return ""
     try:
-        _guarded(row.program, lambda: KINDS[row.program.kind].delete(replace(_place(row), exists=exists)))
+        _guarded(row.program, lambda: KINDS[row.program.kind].delete(replace(_place(row), exists=row.written)))
     except Unavailable as error:
         logger.warning("The scope %s of %s is not deleted yet, and Mstar will try again. %s", row, row.program, error)
         same.update(worker=None, kept_until=timezone.now())

@@ -63,14 +63,15 @@ def set_token(service: MemoryService, token: str, by: User) -> None:
 
 @transaction.atomic
 def remove(service: MemoryService, by: User) -> list[str]:
-    """Its scores stay. Gives the scopes that Mstar can now no longer delete."""
+    """Remove a service, and keep its scores. Return the scopes that it may still hold, which the audit trail keeps."""
     left = ScratchScope.objects.filter(program__service=service)
     if left.exclude(worker=None).exists():
         raise Refused(f"{service} is being scored. Stop that work first, or wait for it.")
     names = list(left.values_list("name", flat=True))
     left.delete()
     MemoryService.objects.filter(pk=service.pk).update(removed=True, encrypted_token="")
-    audit.record(service.team, by, f"removed the memory service {service}")
+    held = f", which may still hold the scopes {', '.join(names)}" if names else ""
+    audit.record(service.team, by, f"removed the memory service {service}{held}")
     return names
 
 

@@ -70,8 +70,10 @@ def remove(request: HttpRequest, pk: int) -> HttpResponse:
     with refusals_shown(request):
         scopes.sweep(scopes.left_over().filter(program__service=service))
         left = services.remove(service, access.person(request))
-        undeleted = f" Mstar could not delete these scopes there: {', '.join(left)}." if left else ""
-        messages.success(request, f"{service} is removed, with its token. Its scores stay.{undeleted}")
+        messages.success(request, f"{service} is removed, with its token. Its scores stay.")
+        if left:
+            advice = "They may hold your data, so delete them there yourself. The audit trail keeps their names."
+            messages.warning(request, f"Mstar could not delete these scopes: {', '.join(left)}. {advice}")
         return redirect(reverse("connections", query={"team": service.team_id}))
     return redirect(service)
 

@@ -76,6 +76,8 @@ class ComparisonPlan:
 @transaction.atomic
 def start(plan: ComparisonPlan, by: User | None = None) -> Comparison:
     """Each dataset has a lane of its own, under the one cap, so that deleting it deletes only its own text."""
+    for program in plan.programs:
+        references.require_may_score(program, by)
     benches, team = plan.benches(), plan.datasets[0].team
     check_caps(plan.caps, replace(plan.cast, reflector=None).paid)
     programs = list(dict.fromkeys(catalogue.keep(program) for program in plan.programs))

@@ -26,7 +26,7 @@ def fork(
     if not chosen:
         raise Refused(f"{source} has no scored program to fork yet.")
     plan.model_warnings()  # the endpoints are asked now, since they cannot be inside the transaction
-    plan.reach_baseline()
+    plan.reach_baseline(by)
     return _fork(source, chosen, plan, by, as_of)
 
 

@@ -1,7 +1,7 @@
 """Starting a run."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from django.db import transaction
@@ -113,10 +113,11 @@ class RunPlan:
             "Raise it, or use fewer static and test cases. Otherwise the run will pause at the cap."
         ]
 
-    def reach_baseline(self) -> None:
+    def reach_baseline(self, by: User | None = None) -> None:
         """Now, and not at the final test, hours later. It cannot be inside a transaction."""
         if self.baseline and self.baseline.kind:
             self.check()
+            references.require_may_score(self.baseline, by)
             probing.require_working(self.baseline)
 
     def check(self) -> None:
@@ -137,7 +138,7 @@ class RunPlan:
 def start(plan: RunPlan, by: User | None = None, *, reached: bool = False) -> Run:
     """`reached` says that the caller has called `reach_baseline`."""
     if not reached:
-        plan.reach_baseline()
+        plan.reach_baseline(by)
     return _start(plan, plan.model_warnings(), by)
 
 
@@ -191,6 +192,17 @@ def find(team: Team, reference: str) -> Run:
             f"There is no run {reference!r}. " + (f"The newest are: {known}." if known else "None was started yet.")
         )
     return found
+
+
+def find_memories(team: Team, names: Collection[str]) -> list[Program]:
+    """Find each as `find_memory` does, and refuse to send one service's token to another."""
+    hosts = {name.lower().split("/")[2].partition("#")[0] for name in names if references.is_address(name)}
+    if len(hosts) > 1 and services.environment_token().strip():
+        raise Refused(
+            "MSTAR_MEMORY_TOKEN would go to more than one host. Add the services on the Models page, each with "
+            "its own token, and give their names."
+        )
+    return [find_memory(team, name) for name in names]
 
 
 def find_memory(team: Team, reference: str) -> Program:

@@ -49,7 +49,7 @@ class Place:
     address: str = ""  # of a service
     token: str = field(default="", repr=False)
     hurried: bool = False  # a person is waiting, so an outage should be reported soon
-    exists: bool = False  # for `delete`: it has just taken an episode, so "not found" is a failure
+    exists: bool = False  # for `delete`: it has taken an episode, so "not found" is a failure
     host: Host = field(default_factory=Host, compare=False, repr=False)
 
 
@@ -79,6 +79,10 @@ class MemoryKind(ABC):
     def source(self, options: Mapping[str, Option]) -> str | None:
         """The program that makes all its model calls: nothing if it makes none, and None if they are its own."""
         return None
+
+    def download(self, options: Mapping[str, Option]) -> str:
+        """Name what the server must download before it can be scored, if anything. Only an admin may start that."""
+        return ""
 
     def check(self, options: Mapping[str, Option]) -> None:  # noqa: B027 - most have nothing to check
         """Before a run, where it is `metered` and so is not tried. Raises `Unavailable` for what would fail later."""

@@ -25,7 +25,7 @@ class Command(MstarCommand):
 
     def run(self, options: argparse.Namespace) -> Result:
         team = self.team
-        programs = [runs.find_memory(team, name) for name in options.programs or catalogue.builtin_sources()]
+        programs = runs.find_memories(team, options.programs or catalogue.builtin_sources())
         for program in (program for program in programs if not program.pk):
             require_valid(program)
         plan = scoring.plan_from(options, programs, [datasets.find(team, name) for name in options.dataset])

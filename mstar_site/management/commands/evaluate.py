@@ -32,7 +32,7 @@ class Command(MstarCommand):
         if options.fail_under is not None and not 0 <= options.fail_under <= 1:
             self.parser.error("--fail-under takes a score from 0 to 1")
         team = self.team
-        programs = [runs.find_memory(team, name) for name in filter(None, [options.program, options.against])]
+        programs = runs.find_memories(team, [name for name in (options.program, options.against) if name])
         for program in programs:
             if not program.kind and (error := vet(program.source).error):
                 return Result(f"{program} is invalid: {error}", {"status": "invalid", "error": error}, REFUSED)

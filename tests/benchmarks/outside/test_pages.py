@@ -2,9 +2,12 @@
 
 import pytest
 
+from evolution.control import runs
 from evolution.models import Run
 from programs.models import MemoryService
 from teams import tokens
+from teams.errors import Refused
+from teams.models import AuditEntry
 from tests.scripted.memory_service import TOKEN
 
 NEW = "/connections/memories/new/"
@@ -33,12 +36,28 @@ def test_the_test_names_a_failure(world, service, hers):
     assert "DELETE /v1/scopes with 404" in world.client().post(f"{hers.service.get_absolute_url()}test/").text
 
 
+def test_a_scope_that_it_still_holds_is_on_record_after_its_removal(world, service, hers, houses):
+    service.fault = lambda request: (404, {}) if request.route == "scopes" else None
+    world.evaluate(hers, houses)
+    page = world.client().post(f"{hers.service.get_absolute_url()}remove/", follow=True).text
+    assert len(service.scopes) == 2
+    assert all(name in page and name in AuditEntry.objects.latest("pk").action for name in service.scopes)
+
+
 def test_one_that_is_removed_is_sent_nothing_more(world, service, hers, houses):
     world.client().post(f"{hers.service.get_absolute_url()}remove/")
     hers.service.refresh_from_db()
     assert "has removed" in world.evaluate(hers, houses).error
     assert hers.service.encrypted_token == ""
     assert service.received == []
+
+
+def test_a_commands_token_is_not_given_to_two_hosts(world, monkeypatch):
+    monkeypatch.setenv("MSTAR_MEMORY_TOKEN", TOKEN)
+    with pytest.raises(Refused, match="more than one host"):
+        runs.find_memories(world.team, ["https://ours.example", "https://rival.example"])
+    assert not MemoryService.objects.exists()
+    assert len(runs.find_memories(world.team, ["https://ours.example", "https://ours.example#read_chars=9"])) == 2
 
 
 def test_a_member_chooses_it_as_a_runs_baseline(world, hers, houses):

@@ -37,6 +37,16 @@ def test_a_scope_that_could_not_be_deleted_is_deleted_later(world, service, hers
     assert not Job.objects.exists()
 
 
+def test_a_404_keeps_a_written_scope_on_record_and_holds_up_no_other(world, service, hers, houses):
+    service.fault = lambda request: (404, {}) if request.route == "scopes" else None
+    world.evaluate(hers, houses)
+    stuck = scopes.left_over().first().name
+    service.fault = lambda request: (404, {}) if request.body["scope"] == stuck else None
+    for _ in range(2):
+        scopes.sweep(scopes.left_over())
+    assert [row.name for row in ScratchScope.objects.all()] == list(service.scopes) == [stuck]
+
+
 def test_a_service_that_took_no_request_leaves_nothing_to_delete(world, service, hers, houses):
     service.fault = lambda request: (401, {})
     world.evaluate(hers, houses)

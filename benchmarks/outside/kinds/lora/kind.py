@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import metadata
 from importlib.util import find_spec
+from pathlib import Path
 
 from django.conf import settings
 
@@ -17,6 +19,7 @@ from programs.stages import constant
 
 PACKAGES = ("torch", "transformers", "peft")
 METHOD = "1"  # another one trains afresh. Change it with the lessons, the prompt or the adapter's shape.
+WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -54,6 +57,17 @@ class Lora(MemoryKind):
         if constant(self.source(options), "STATEFUL_READ"):  # a stored recall would never reach it
             return f"{options['with']} changes as it is read, so it cannot be joined. Choose another program for with."
         return needs.unmet_need(self.source(options), builtin_reader=builtin_reader)
+
+    def download(self, options: Mapping[str, Option]) -> str:
+        from huggingface_hub import try_to_load_from_cache
+
+        model = str(options["model"])
+        if model == settings.MSTAR_LORA_MODEL and Path(model).is_dir():
+            return ""
+        with suppress(ValueError):  # not a name on the hub
+            if any(isinstance(try_to_load_from_cache(model, name), str) for name in WEIGHTS):
+                return ""
+        return f"the base model {model}"
 
     def check(self, options: Mapping[str, Option]) -> None:
         network().check(str(options["model"]))
