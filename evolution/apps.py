@@ -24,16 +24,16 @@ class EvolutionConfig(AppConfig):
         post_migrate.connect(_upgraded, self)
 
 
-def _stop_work(doomed: Any, **_: Any) -> list[str]:
+def _stop_work(affected: Any, **_: Any) -> list[str]:
     from evolution.control import forgetting
 
-    return forgetting.stop_work(doomed)
+    return forgetting.stop_work(affected)
 
 
-def _clear_runs(doomed: Any, **_: Any) -> list[str]:
+def _clear_runs(affected: Any, **_: Any) -> list[str]:
     from evolution.control import forgetting
 
-    return forgetting.clear_runs(doomed)
+    return forgetting.clear_runs(affected)
 
 
 def _member_left(instance: Any, **_: Any) -> None:

@@ -12,7 +12,7 @@ from mstar_site.operations.allocator import limit_arenas
 COMMANDS = (
     *("up", "load", "draft", "lint", "evaluate", "rehearse", "tune", "compare", "evolve"),
     *("brief", "tool", "propose", "mcp", "export", "serve", "upgrade"),
-    *("token", "teams", "link", "worker", "doctor", "backup", "restore", "prune"),
+    *("token", "teams", "link", "worker", "doctor", "backup", "restore", "prune", "forget"),
 )
 
 

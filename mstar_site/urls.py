@@ -8,7 +8,7 @@ APPS = {
         *("runs", "starting", "steering", "reviews", "editor", "cases", "marking", "memories"),
         *("library", "approvals", "playground", "sharing", "comparisons", "verdict", "spend"),
     ),
-    "benchmarks": ("datasets", "uploads", "memory_services", "drafts"),
+    "benchmarks": ("datasets", "uploads", "forgetting", "memory_services", "drafts"),
     "providers": ("connections", "sources", "spend"),
     "teams": ("signing_in", "members", "account"),
 }

@@ -12,12 +12,14 @@ from django.utils import timezone
 
 from benchmarks.data import exposure, replacing, staging
 from benchmarks.data.digest import digest_of
+from benchmarks.data.forgotten import Forgotten
 from benchmarks.data.splits import seal
 from benchmarks.formats import SAMPLE, read_files, read_sample
 from benchmarks.formats.base import Options
 from benchmarks.formats.source import files_at
-from benchmarks.models import Case, Dataset, Episode, Scope, from_stored
+from benchmarks.models import Case, Dataset, Episode, Scope, Tombstone, from_stored
 from benchmarks.records import CaseRecord, Contents, EpisodeRecord
+from mstar_runtime.local import vector_cache
 from mstar_runtime.text import clean, counted
 from teams.errors import Conflict, Refused
 from teams.models import Team, User
@@ -86,6 +88,17 @@ class Commit:
     transaction: Callable[[], AbstractContextManager[object]] = transaction.atomic
     also: Callable[[Dataset], None] = lambda dataset: None
 
+    def heeding(self, forgotten: Forgotten) -> "Commit":
+        """Return a commit that fails if the team has forgotten more since `forgotten` was read."""
+
+        def also(dataset: Dataset) -> None:
+            Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
+            if forgotten.is_outdated():
+                raise Superseded("Something was forgotten meanwhile. Try again.")
+            self.also(dataset)
+
+        return replace(self, also=also)
+
 
 PLAINLY = Commit()
 
@@ -98,7 +111,8 @@ def store(
     while True:
         with suppress(Superseded):
             previous = Dataset.objects.filter(team=team, name=name).order_by("version").last()
-            return store_after(previous, Dataset(team=team, name=name, author=author, note=note), contents, commit)
+            row, forgotten = Dataset(team=team, name=name, author=author, note=note), Forgotten(team, name)
+            return store_after(previous, row, forgotten.left_out_of(contents), commit.heeding(forgotten))
 
 
 def store_after(previous: Dataset | None, dataset: Dataset, contents: Contents, commit: Commit) -> Dataset:
@@ -126,8 +140,9 @@ def store_after(previous: Dataset | None, dataset: Dataset, contents: Contents, 
     except BaseException as error:
         if not transaction.get_connection().in_atomic_block:  # else the caller's rollback undoes it
             staging.discard([dataset.pk])
-            if isinstance(error, IntegrityError) and dataset.versions.last() != previous:
-                raise Superseded(f"{dataset.name} was deleted meanwhile. Try again.") from None
+            erased = Tombstone.objects.filter(team=dataset.team_id, created_at__gte=dataset.created_at).exists()
+            if isinstance(error, IntegrityError) and (erased or dataset.versions.last() != previous):
+                raise Superseded(f"{dataset.name} was changed meanwhile. Try again.") from None
         raise
     exposure.catch_up(dataset.team_id)
     return dataset
@@ -169,7 +184,7 @@ def episode_record(scope: str, row: Episode) -> EpisodeRecord:
 
 
 def delete(dataset: Dataset, check: Callable[[Dataset], None] = lambda newest: None) -> None:
-    """Every version, with the runs, traces and stored replies that hold its text. The ledger holds none, and stays."""
+    """Delete every version, with its runs, traces, stored replies and cached vectors. The ledger stays."""
     exposure.catch_up(dataset.team_id)
     with transaction.atomic():
         Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
@@ -178,10 +193,12 @@ def delete(dataset: Dataset, check: Callable[[Dataset], None] = lambda newest: N
             return
         check(versions[-1])
         ids = [each.pk for each in versions]
-        Lane.objects.filter(account__dataset_id__in=ids).delete()
+        worked_on, _ = Lane.objects.filter(account__dataset_id__in=ids).delete()
         for pk in ids:
             abandoned = timezone.now() - staging.ABANDONED_AFTER  # so that the next load finishes this, if need be
             Dataset.objects.filter(pk=pk).update(version=staging.hidden_version(), created_at=abandoned)
+    if worked_on:
+        vector_cache.clear()
     staging.discard(ids)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from benchmarks.data import curation, datasets, health
 from benchmarks.data.datasets import Commit
 from benchmarks.data.drafting.asking import ask_for_answers
+from benchmarks.data.forgotten import Forgotten
 from benchmarks.data.merging import Merged, merged
 from benchmarks.data.production import forgetting, stores
 from benchmarks.data.production.erasing import Erased
@@ -58,7 +59,7 @@ class Loaded:
         return report | {
             "warnings": list(dict.fromkeys([*report["warnings"], *self.warnings])),
             "added": {"episodes": self.episodes, "cases": self.cases, "drafts": self.drafts},
-            "forgotten": {"episodes": self.erased.episodes, "cases": self.erased.cases, "drafts": self.erased.drafts},
+            "forgotten": self.erased.to_json(),
         }
 
 
@@ -95,14 +96,18 @@ def load(given: Contents | Store, target: Target, commit: Commit = datasets.PLAI
 
 def planned(given: Contents | Store, target: Target) -> Merged:
     """What the next version would hold. Nothing is stored or removed."""
-    return _plan(given, target, target.newest())[0]
+    return _plan(given, target, target.newest(), Forgotten(target.team, target.name))[0]
 
 
-def _plan(given: Contents | Store, target: Target, newest: Dataset | None) -> tuple[Merged, Taking | None, bool]:
-    """With whether it would change the dataset."""
+def _plan(
+    given: Contents | Store, target: Target, newest: Dataset | None, forgotten: Forgotten
+) -> tuple[Merged, Taking | None, bool]:
+    """Return the merge, what it takes from a store, and whether the dataset changes."""
+    if isinstance(given, Contents):
+        given = forgotten.left_out_of(given)
     before = datasets.contents_of(newest) if newest and target.append else None
     if isinstance(given, Store):
-        taking = Taking(given, target.team, target.name)
+        taking = Taking(given, target.team, target.name, forgotten)
         old, new = taking.contents(before or Contents(stores.FORMAT, (), ()))
     elif before:
         taking, old, new = None, before, given
@@ -115,10 +120,12 @@ def _plan(given: Contents | Store, target: Target, newest: Dataset | None) -> tu
 
 def _attempt(given: Contents | Store, target: Target, commit: Commit, erased: Erased) -> Loaded:
     newest, drafts = target.newest(), 0
-    merge, taking, changes = _plan(given, target, newest)
+    forgotten = Forgotten(target.team, target.name)
+    merge, taking, changes = _plan(given, target, newest, forgotten)
+    commit = commit.heeding(forgotten)
     contents, appended = merge.contents, bool(newest and target.append)
     if not (appended or contents.episodes or contents.cases or contents.unanswered):
-        raise Refused(f"The store holds no episode and no feedback. {erased}".strip())
+        raise Refused(f"There is no episode and no feedback to load, but for any that were forgotten. {erased}".strip())
 
     def also(dataset: Dataset) -> None:
         nonlocal drafts

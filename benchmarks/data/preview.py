@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from django.core.exceptions import PermissionDenied
+
 from benchmarks.data import loading, replacing
 from benchmarks.data.production import forgetting, stores
 from benchmarks.data.production.erasing import Erased
@@ -60,7 +62,7 @@ def preview(upload: Upload, options: Options, target: loading.Target | None = No
         if store := stores.among(files):
             seen = _beside(target, store, Preview(stores.FORMAT))
             alone = not any(file.name.endswith("-wal") for file in files)
-            return replace(seen, forgets=forgetting.due(store, upload.team), without_log=alone)
+            return replace(seen, forgets=forgetting.due(store, upload.team, target.by), without_log=alone)
         form, options = options.format or detect(files, options), loading.aware_of(target, options)
         if form != "native":
             return _beside(target, read_files(files, options), Preview(form))
@@ -70,7 +72,7 @@ def preview(upload: Upload, options: Options, target: loading.Target | None = No
         return _beside(target, contents, Preview(form, shown))
     except Unclear as error:
         return Preview(form, shown, problem=f"{error.cause} {error.advice}.", unclear=error)
-    except Refused as error:
+    except (Refused, PermissionDenied) as error:
         return Preview(form, shown, problem=str(error))
 
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 
+from django.core.exceptions import PermissionDenied
 from django.db import transaction
 
 from benchmarks.data import catalogue, datasets, loading
@@ -91,7 +92,7 @@ def perform(upload_id: int, lease: Lease) -> None:
         files = catalogue.fetch(benchmark, _Reporter(upload)) if benchmark else files_of(upload, options)
         contents = loading.read(files, replace(options, format=benchmark.format) if benchmark else options, target)
         loaded = loading.load(contents, target, datasets.Commit(lease.saving, link))
-    except Refused as error:
+    except (Refused, PermissionDenied) as error:
         Upload.objects.filter(pk=upload_id).update(error=clean(str(error)), progress=None)
         return
     Upload.objects.filter(pk=upload_id).update(outcome=[*loaded.sentences(), *loaded.erased.notes])

@@ -3,7 +3,7 @@
 from benchmarks.models.datasets import Case, Dataset, Episode, Opening, Scope, from_stored, to_stored
 from benchmarks.models.evaluations import Bench, CaseResult, Evaluation, Inspection, Rehearsal, Step, StoredRow
 from benchmarks.models.exposure import Exposure
-from benchmarks.models.intake import Drafting, Source, Upload, UploadedFile
+from benchmarks.models.intake import Drafting, Source, Tombstone, Upload, UploadedFile
 from benchmarks.models.marks import BlindMark
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "Source",
     "Step",
     "StoredRow",
+    "Tombstone",
     "Upload",
     "UploadedFile",
     "from_stored",

@@ -52,6 +52,17 @@ class Source(Owned):
         return f"A source of {self.dataset.name}"
 
 
+class Tombstone(Owned):
+    """The hash of something that the team has forgotten. See benchmarks.data.forgotten."""
+
+    mark = models.CharField(max_length=40)
+    until = models.DateTimeField()  # what is said later may enter
+    dataset = models.CharField(max_length=100, default="")  # the name of the only dataset that it holds for
+
+    def __str__(self) -> str:
+        return self.mark
+
+
 class Drafting(Owned):
     """Cases that a model is drafting, until a person accepts some. With no model, questions that need an answer."""
 

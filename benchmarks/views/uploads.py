@@ -9,7 +9,7 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 
 from benchmarks.data import catalogue, datasets, loading, uploads
 from benchmarks.data.preview import Preview, preview
-from benchmarks.data.production import stores
+from benchmarks.data.production import forgetting, stores
 from benchmarks.formats import FORMATS, SAMPLE
 from benchmarks.formats.base import Options, header_rows_of
 from benchmarks.formats.tables.columns import FIELDS
@@ -99,7 +99,8 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         )
     name = form.cleaned_data.get("name", "") if form.is_bound else row.name
     append = not form.is_bound or form.cleaned_data.get("mode") == "append"
-    seen = preview(row, options, loading.Target(row.team, name, append, options.scorer))
+    row.author = access.person(request)  # the import runs with the role of whoever asks for it
+    seen = preview(row, options, loading.Target(row.team, name, append, options.scorer, row.author))
     curated = [] if append else datasets.curated(row.team, name)
     undone = (curated and curated[-1].pk, seen.loss, seen.forgets)
     if "import" in request.POST and form.is_valid() and not seen.problem:
@@ -117,6 +118,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "tables": tables,
         "curated": curated,
         "shown": stamp(undone),
+        "consequences": forgetting.CONSEQUENCES,
     }
     return render(request, "benchmarks/preview.html", context | _controls(form, options, seen))
 

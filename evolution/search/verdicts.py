@@ -112,7 +112,7 @@ def _forgotten(test: FinalTest) -> list[str]:
     if not (gone := test.best.measured - len(test.best.values)):
         return []
     return [
-        f"A forgetting in production has since removed {gone} of the test cases. "
+        f"A forgetting has since removed {gone} of the test cases. "
         "The scores stay as they were measured, but the counts of cases leave those out."
     ]
 

@@ -3,6 +3,7 @@ from django.http import HttpRequest
 from ninja import File, Form, Query, Router, Status, UploadedFile
 
 from benchmarks.data import datasets, health, loading, uploads
+from benchmarks.data.production import forgetting
 from benchmarks.formats.base import DATE_ORDERS, QUOTES, Options, header_rows_of
 from benchmarks.formats.source import files_in
 from benchmarks.formats.unclear import Unclear
@@ -29,6 +30,13 @@ class Import(Body):
     header_row: list[Text] = []  # N for every table, or table:N
     quotes: Text = ""
     zones: list[Text] = []  # each as name=offset
+
+
+class Forget(Body):
+    scope: Text = ""
+    episode: Text = ""  # left out, the whole scope goes
+    dataset: Text = ""  # left out, in all datasets
+    yes: bool = False  # without it, only count
 
 
 @router.get("/datasets")
@@ -81,6 +89,14 @@ def delete_dataset(request: HttpRequest, pk: Id) -> Status[None]:
     datasets.delete(dataset)
     audit.record(member.team, member.user, f"deleted the dataset {dataset.name}")
     return Status(204, None)
+
+
+@router.post("/forget")
+def forget_scope(request: HttpRequest, given: Forget) -> Json:
+    """Erase a customer from the team's datasets and runs, as `mstar forget` does. For admins."""
+    member, episode = caller(request), given.episode if "episode" in given.model_fields_set else None
+    erased = forgetting.forget(member.team, member.user, given.scope, episode, given.dataset, confirmed=given.yes)
+    return erased.report(given.yes)
 
 
 @router.get("/datasets/{pk}/cases")

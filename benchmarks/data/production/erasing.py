@@ -1,17 +1,21 @@
-"""Takes forgotten episodes and recalls out of every version of a dataset. Nothing else ever changes a version."""
+"""Takes what is forgotten out of every version of a team's datasets. Nothing else ever changes a version."""
 
 import time
 from dataclasses import dataclass
+from datetime import timedelta
 
+from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import Sum
 from django.dispatch import Signal
 
-from benchmarks.data import datasets
+from benchmarks.data import datasets, forgotten
 from benchmarks.data.digest import digest_of
+from benchmarks.data.drafting.drafts import Draft
 from benchmarks.data.fingerprints import history_of
+from benchmarks.data.forgotten import Marks
 from benchmarks.data.production import traces
-from benchmarks.data.production.doomed import Doomed, doomed
+from benchmarks.data.production.affected import Affected, Request, find
 from benchmarks.data.production.signals import clearing, stopping
 from benchmarks.data.staging import delete_rows
 from benchmarks.models import Case, Dataset, Drafting, Episode, Scope
@@ -20,6 +24,7 @@ from mstar_runtime.text import counted
 from providers.billing.ledger import in_flight
 from teams.errors import Conflict
 from teams.models import Team
+from workers.models import Job, Lane
 
 PATIENCE = 60.0  # seconds, for model calls that are under way
 
@@ -32,79 +37,86 @@ class Erased:
     names: tuple[str, ...] = ()  # of datasets
     notes: tuple[str, ...] = ()
 
-    def __add__(self, other: "Erased") -> "Erased":
-        return Erased(**{name: value + getattr(other, name) for name, value in vars(self).items()})
+    @classmethod
+    def of(cls, found: Affected, notes: tuple[str, ...] = ()) -> "Erased":
+        """Count each episode and case once, however many versions and datasets hold it."""
+        episodes, cases = ({(row.scope.name, row.key) for row in rows} for rows in (found.episodes, found.cases))
+        versions = Dataset.with_hidden.filter(pk__in=[*found.versions, *(each.dataset_id for each in found.drafts)])
+        names = sorted(set(versions.values_list("name", flat=True)))
+        return cls(len(episodes), len(cases), sum(map(len, found.drafts.values())), tuple(names), notes)
 
     @property
     def counts(self) -> str:
         return f"{counted(self.episodes, 'episode')}, {counted(self.cases, 'case')} and {counted(self.drafts, 'draft')}"
 
+    def to_json(self) -> dict[str, int]:
+        return {"episodes": self.episodes, "cases": self.cases, "drafts": self.drafts}
+
+    def report(self, erased: bool) -> dict[str, object]:
+        return {"forgotten": self.to_json(), "erased": erased, "datasets": self.names, "warnings": self.notes}
+
     def __str__(self) -> str:
-        if not (self.episodes or self.cases or self.drafts):
+        if not self.names:
             return ""
-        return (
-            f"Removed what was forgotten in the store from every version of {', '.join(self.names)}: "
-            f"{self.counts}, with their traces and stored replies."
-        )
+        where = ", ".join(self.names)
+        return f"Removed {self.counts} from every version of {where}, with their traces and stored replies."
 
 
-def erase(dataset: Dataset, marks: set[str], recalls: set[str], foreign: int) -> Erased:
-    """`foreign` counts the episodes that were forgotten too, but that files had brought here first."""
-    found = doomed(dataset, marks, recalls)
-    drafts, notes = traces.remove_drafts(dataset, found), list[str]()
-    if found.versions:
-        traces.remove_looks(found)
+def erase(request: Request) -> Erased:
+    """Remove the rows last, so that asking again finds them and finishes an erasure that was cut short."""
+    found = find(request)
+    notes = traces.discard_uploads(found)
+    if found.versions or found.drafts:
+        _stop_drafting(found)
+        traces.delete_inspections(found)
         notes += _tell(stopping, found)
         _wait_for_calls(found)
-        traces.remove_replies(found)
         traces.remove_traces(found)
         notes += _tell(clearing, found)
-        found.quotes.remove_from(dataset.versions, "warnings")
-        found = _remove_rows(dataset, marks, recalls)
-    for version in dataset.versions.filter(digest=""):
-        Dataset.objects.filter(pk=version.pk).update(digest=digest_of(datasets.contents_of(version)))
-    if foreign:
-        came = counted(
-            foreign,
-            "forgotten episode came from files, and stays",
-            "forgotten episodes came from files, and stay",
-        )
-        notes.append(f"{came} in {dataset.name}. To remove such text, delete the dataset and load files without it.")
+    found = _remove_rows(request)
     if not _scrubbed():
         notes.append("The database's log was being read, so the removed text stays in that file until it is reused.")
-    return _counted(dataset, found, drafts, tuple(notes))
+    for copy in sorted(settings.MSTAR_HOME.glob("before-upgrade-*.sqlite3")):
+        notes.append(f"{copy.name}, in Mstar's folder, is a backup from before an upgrade. Delete it if you can.")
+    return Erased.of(found, tuple(notes))
 
 
-def foreseen(dataset: Dataset, marks: set[str], recalls: set[str]) -> Erased:
-    """What `erase` would remove."""
-    found, draftings = doomed(dataset, marks, recalls), Drafting.objects.filter(dataset__in=dataset.versions)
-    return _counted(dataset, found, sum(len(traces.doomed_drafts(each, found)) for each in draftings))
+def _tell(signal: Signal, found: Affected) -> list[str]:
+    return [note for _, notes in signal.send(Dataset, affected=found) for note in notes or ()]
 
 
-def _counted(dataset: Dataset, found: Doomed, drafts: int, notes: tuple[str, ...] = ()) -> Erased:
-    episodes, cases = ({(row.scope.name, row.key) for row in rows} for rows in (found.episodes, found.cases))
-    return Erased(len(episodes), len(cases), drafts, (dataset.name,), notes)
+def _stop_drafting(found: Affected) -> None:
+    """End each drafting on such a version, with the drafts that it has."""
+    for drafting in Drafting.objects.filter(dataset__in=found.versions).select_related("account"):
+        with transaction.atomic():
+            Lane.lock(drafting.account.lane_id)
+            drafting.refresh_from_db()
+            Job.objects.filter(lane=drafting.account.lane_id).delete()
+            drafting.episodes = drafting.episodes[: drafting.done]
+            drafting.save(update_fields=["episodes"])
 
 
-def _tell(signal: Signal, found: Doomed) -> list[str]:
-    return [note for _, notes in signal.send(Dataset, doomed=found) for note in notes or ()]
-
-
-def _wait_for_calls(found: Doomed) -> None:
-    """A reply that came later would be stored with its request."""
-    calls = in_flight().filter(account__dataset_id__in=[each.pk for each in found.versions])
+def _wait_for_calls(found: Affected) -> None:
+    """Wait for the calls in flight, since a reply that came later would be stored with its request."""
+    calls = in_flight().filter(account__dataset_id__in=found.versions)
     begun, deadline = list(calls.values_list("pk", flat=True)), time.monotonic() + PATIENCE
     while calls.filter(pk__in=begun).exists():
         if time.monotonic() > deadline:
-            raise Conflict("A model is still answering about forgotten text, so it is not yet removed. Append again.")
+            raise Conflict("A model is still answering about that text, so it is not yet removed. Try again.")
         time.sleep(0.2)
 
 
 @transaction.atomic
-def _remove_rows(dataset: Dataset, marks: set[str], recalls: set[str]) -> Doomed:
-    """They are found again under the lock. A version's changed digest stops any other that is being made from it."""
-    Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
-    found = doomed(dataset, marks, recalls)
+def _remove_rows(request: Request) -> Affected:
+    """Find the rows again under the lock, remember them and delete them. A load under way then starts again."""
+    Team.objects.select_for_update(no_key=True).get(pk=request.team.pk)
+    found = find(request)
+    forgotten.remember(request.team, request.marks | _marks_of(found, request), request.dataset)
+    for drafting, gone in found.drafts.items():
+        Lane.lock(drafting.account.lane_id)
+        drafting.refresh_from_db()
+        drafting.drafts = [{"closed": "forgotten"} if i in gone else each for i, each in enumerate(drafting.drafts)]
+        drafting.save(update_fields=["drafts"])
     delete_rows(Case, sorted(found.case_ids))
     delete_rows(Episode, [each.pk for each in found.episodes])
     for scope in Scope.objects.filter(pk__in=found.scopes):
@@ -112,15 +124,29 @@ def _remove_rows(dataset: Dataset, marks: set[str], recalls: set[str]) -> Doomed
             _describe(scope)
         else:
             scope.delete()
-    for version in found.versions:
-        Dataset.objects.filter(pk=version.pk).update(
-            digest="",
+    for version in Dataset.with_hidden.filter(pk__in=found.versions):
+        Dataset.with_hidden.filter(pk=version.pk).update(
+            digest=digest_of(datasets.contents_of(version)) if version.version > 0 else "",
             scope_count=version.scopes.count(),
             episode_count=version.scopes.aggregate(all=Sum("episode_count"))["all"] or 0,
             case_count=version.cases.count(),
             sealed_count=version.cases.filter(sealed=True).count(),
         )
     return found
+
+
+def _marks_of(found: Affected, request: Request) -> Marks:
+    """Return the marks by which the erased records are known again, where their time does not tell."""
+    drafts = (Draft.from_json(each.drafts[index]).case for each, gone in found.drafts.items() for index in gone)
+    cases = [*(case.record for case in found.cases), *drafts]
+    marks = dict.fromkeys(map(forgotten.mark_of_case, cases), max(request.marks.values()))
+    for row, until in found.episodes.items():
+        episode = datasets.episode_record(row.scope.name, row)
+        if episode.time and episode.time >= until:  # the data's clock is ahead of ours
+            until = episode.time + timedelta(microseconds=1)
+        for each in forgotten.marks_of_episode(episode):
+            marks[each] = max(until, marks.get(each, until))
+    return marks
 
 
 def _describe(scope: Scope) -> None:
@@ -133,7 +159,7 @@ def _describe(scope: Scope) -> None:
 
 def _scrubbed() -> bool:
     """SQLite zeroes a deleted row, but not its old copies. On PostgreSQL, that is up to the server's vacuum."""
-    if connection.vendor != "sqlite":
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
         return True
     with connection.cursor() as cursor:
         cursor.execute("VACUUM")

@@ -1,4 +1,4 @@
-"""How the packages above hear of a forgetting. Each is sent with `doomed`, and gets notes for people back."""
+"""How the packages above hear of a forgetting. Each is sent with `affected`, and gets notes for people back."""
 
 from django.dispatch import Signal
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 from datetime import datetime
 
 from benchmarks.data import datasets
+from benchmarks.data.forgotten import Forgotten, left_out, mark, short
 from benchmarks.data.merging import Merged
-from benchmarks.data.production.register import Entry, Register, mark, sources_of
+from benchmarks.data.production.register import Entry, entries_of, sources_of
 from benchmarks.data.production.stores import FORMAT, Event, Recall, Store
 from benchmarks.formats.base import reading
-from benchmarks.formats.tidying import NAME_CHARS
 from benchmarks.models import Dataset, Source
 from benchmarks.records import RECALL, REPORTED, CaseRecord, Contents, EpisodeRecord
 from mstar_runtime.chat import Message
@@ -23,21 +23,24 @@ ORIGIN = "feedback in production"
 
 
 class Taking:
-    def __init__(self, store: Store, team: Team, name: str) -> None:
+    def __init__(self, store: Store, team: Team, name: str, forgotten: Forgotten) -> None:
         self._store, self._all = store, Source.objects.filter(team=team, dataset__name=name, dataset__version__gt=0)
         self._revisions = dict(self._all.values_list("pk", "revision"))
         self._source = next((each for each in sources_of(store, team) if each.pk in self._revisions), None)
-        self._register = register = Register.of(self._source)
-        register.learn(store, recorded=True)
-        latest = {entry.name: seq for seq, entry in sorted(register.episodes.items())}
-        self._writes = [  # an old copy of the store brings back neither what was forgotten nor an earlier text
+        self._entries = entries_of(self._source)
+        latest = {entry.name: seq for seq, entry in sorted(self._entries.items())}
+        writes = [  # an old copy of the store does not bring back an earlier text
             event
             for event in store.events
-            if event.kind == "write"
-            and not register.has_forgotten(name := mark(event.scope, event.episode), event.seq)
-            and event.seq >= latest.get(name, 0)
+            if event.kind == "write" and event.seq >= latest.get(mark(event.scope, event.episode), 0)
         ]
-        self._recalls = [r for r in store.recalls if not register.has_cleared(mark(r.scope), r.body["head"])]
+        with reading(store.name):
+            earlier = defaultdict[str, list[tuple[int, datetime]]](list)
+            for event, time in forgettings(store):
+                earlier[event.scope].append((event.seq, time))
+            self._writes = [e for e in writes if not forgotten.has_episode(_as_written(e, earlier[e.scope]))]
+            self._recalls = [r for r in store.recalls if not forgotten.has_case(replace(_case(r), time=_utc(r.time)))]
+        self._left_out = left_out(len(writes) - len(self._writes), len(store.recalls) - len(self._recalls))
         self._episodes: dict[int, EpisodeRecord] = {}
 
     def contents(self, old: Contents) -> tuple[Contents, Contents]:
@@ -62,24 +65,24 @@ class Taking:
         Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
         if dict(self._all.values_list("pk", "revision")) != self._revisions:
             raise datasets.Superseded(f"{dataset.name} was changed meanwhile. Try again.")
-        register, store = self._register, self._store
+        entries, store = self._entries, self._store
         texts = {(each.scope, each.id): each.text for each in merge.contents.episodes}
-        owned = {e.here for each in self._all for e in Register.of(each).episodes.values() if e.own}
-        names = {entry.name for entry in register.episodes.values() if entry.own}
+        owned = {e.here for each in self._all for e in entries_of(each).values() if e.own}
+        names = {entry.name for entry in entries.values() if entry.own}
         for event in (event for event in self._writes if event.seq in self._episodes):
             episode, name = self._episodes[event.seq], mark(event.scope, event.episode)
             key = merge.keys[episode.scope, episode.id]
             here = mark(episode.scope, key, texts[episode.scope, key])
-            known = register.episodes.get(event.seq)
+            known = entries.get(event.seq)
             added = (episode.scope, episode.id) in merge.added
             if added or not known:
                 own = added or here in owned or name in names
-                register.episodes[event.seq] = Entry(name, mark(event.body["text"]), here, own)
-        register.recalls |= {recall.id: (mark(recall.scope), recall.body["head"]) for recall in self._recalls}
+                entries[event.seq] = Entry(name, mark(event.body["text"]), here, own)
         source = self._source or Source(team_id=dataset.team_id, dataset=dataset)
         source.identity, source.place = store.identity or source.identity, store.place or source.place
         source.recorded = store.format > 1
-        register.save_in(source)
+        source.register, source.revision = {"episodes": entries}, source.revision + 1
+        source.save()
 
     def _date_later_episodes(self, asked: list[tuple[Recall, CaseRecord]]) -> int:
         """A case sees every episode up to the first with a later time. With no times, it would see its correction."""
@@ -121,7 +124,7 @@ class Taking:
         """An episode that came from this store follows it, under the id that it has here."""
         episodes, changed = list(old.episodes), dict[tuple[str, str], tuple[str, str]]()
         places = {mark(each.scope, each.id, each.text): index for index, each in enumerate(episodes)}
-        own = {e.name: places[e.here] for e in self._register.episodes.values() if e.own and e.here in places}
+        own = {e.name: places[e.here] for e in self._entries.values() if e.own and e.here in places}
         for event in (event for event in self._writes if event.seq in self._episodes):
             if (index := own.get(mark(event.scope, event.episode))) is not None:
                 was, now = episodes[index], self._episodes[event.seq]
@@ -133,6 +136,7 @@ class Taking:
         return replace(old, episodes=tuple(episodes), cases=cases), len(changed)
 
     def _notes(self, praised: int, dated: int, updated: int, seeing: int) -> Iterator[str]:
+        yield from self._left_out
         if blank := len(self._writes) - len(self._episodes):
             yield f"{counted(blank, 'episode has no text, and was', 'episodes have no text, and were')} left out."
         if praised:
@@ -154,15 +158,27 @@ class Taking:
             )
 
 
-def _short(name: str) -> str:
-    """A store allows longer names than a dataset does."""
-    return name if len(name) <= NAME_CHARS else f"{name[: NAME_CHARS - 21]}~{mark(name)}"
+def forgettings(store: Store) -> list[tuple[Event, datetime]]:
+    """Return the store's records of a forgetting, oldest first, each with its time."""
+    events = (event for event in store.events if event.kind == "forget" and event.body["what"] != "version")
+    return [(event, _utc(event.body["at"])) for event in sorted(events, key=lambda event: event.seq)]
+
+
+def _utc(time: str) -> datetime:
+    return datetime.fromisoformat(time).replace(tzinfo=None)
+
+
+def _as_written(event: Event, forgotten_at: list[tuple[int, datetime]]) -> EpisodeRecord:
+    """Date an episode no earlier than the forgettings that the store had before it, whatever time it was given."""
+    episode = _episode(event)
+    times = [episode.time, *(time for seq, time in forgotten_at if seq < event.seq)]
+    return replace(episode, time=max(filter(None, times), default=None))
 
 
 def _episode(event: Event) -> EpisodeRecord:
     body = event.body
     about = (parse_time(body["time"]), body["outcome"] or None, body.get("utc_offset") or None)
-    return EpisodeRecord(_short(event.scope), _short(event.episode), body["text"], *about)
+    return EpisodeRecord(short(event.scope), short(event.episode), body["text"], *about)
 
 
 def _case(recall: Recall) -> CaseRecord:
@@ -171,12 +187,12 @@ def _case(recall: Recall) -> CaseRecord:
     answer, helpful = feedback.get("answer", "").strip(), feedback.get("helpful")
     failed = helpful is False or (answer and helpful is None)
     return CaseRecord(
-        _short(recall.scope),
+        short(recall.scope),
         f"recall-{recall.id}",
         (*map(Message.from_json, body["earlier"]), Message("user", body["question"])),
         answer,
         category="feedback",
-        time=parse_time(body["now"]) or datetime.fromisoformat(recall.time).replace(tzinfo=None),
+        time=parse_time(body["now"]) or _utc(recall.time),
         extra={RECALL: recall.id} | ({REPORTED: True} if failed else {}),
         origin=ORIGIN,
         utc_offset=body.get("utc_offset"),

@@ -11,8 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from benchmarks.data import datasets
-from benchmarks.data.production import erasing
-from benchmarks.data.production.doomed import mark
+from benchmarks.data.production import forgetting
 from benchmarks.outside import hosting, references
 from benchmarks.outside.kinds import KINDS
 from benchmarks.outside.kinds.base import Host, Place
@@ -121,7 +120,7 @@ def test_joined_it_uses_the_same_adapter_and_counts_the_agents_calls(world, base
     "remove",
     [
         datasets.delete,
-        lambda dataset: erasing.erase(dataset, {mark("house", "kettle", KETTLE)}, set(), 0),
+        lambda dataset: forgetting.forget(dataset.team, None, "house", "kettle", confirmed=True),
         lambda dataset: prune(dataset.team, 0),
     ],
     ids=["deleting", "forgetting", "pruning"],

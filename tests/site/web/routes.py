@@ -37,11 +37,11 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
     ),
     (MEMBER, None): "shares list_drafts",
     (ADMIN, None): "audit connection-models memory-service source",
-    (ADMIN, ADMIN): "new-connection connection edit-connection new-memory-service new-source",
+    (ADMIN, ADMIN): "forget new-connection connection edit-connection new-memory-service new-source",
     (None, ADMIN): (
         "delete-comment delete-dataset delete-connection test-model pace-model withdraw-model webhook revoke-link "
         "invite withdraw-invitation member test-memory-service memory-service-token "
-        "remove-memory-service test-source remove-source "
+        "remove-memory-service test-source remove-source forget_scope "
     ),
 }
 NEEDS = {name: roles for roles, names in ROUTES.items() for name in names.split()}

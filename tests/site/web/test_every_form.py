@@ -7,6 +7,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import transaction
 from django.test import Client
 
+from benchmarks.data.production import forgetting
 from benchmarks.evaluation import marking
 from benchmarks.models import CaseResult, Evaluation
 from evolution.control import runs
@@ -18,6 +19,7 @@ from programs import approvals
 from programs.models import Program
 from teams import accounts, tokens
 from teams.models import Membership, Role, Team, User
+from teams.stale_forms import stamp
 from tests.scripted.models import NOTES, jsonl, replacing, rows
 from tests.site.web.furnishing import furnish
 from tests.site.web.routes import NEEDS, addresses
@@ -40,6 +42,7 @@ def bodies(world, ids):
         "question": "Why?",
         "answer": "So",
     }
+    counted = forgetting.forget(world.team, None, case["scope"], confirmed=False)
     passwords = {"new_password1": PASSWORD, "new_password2": PASSWORD}
     program, patch = ids["programs"], {"patch": replacing("KEEP = 3", "KEEP = 9"), "title": "Nine"}
     bundle = bundles.bundle(Program.objects.get(pk=program))
@@ -78,6 +81,8 @@ def bodies(world, ids):
         "playground": models | {"first": program, "text": "A note.", "question": "What?"},
         "new-comparison": models | {"programs": [program], "datasets": ["houses@1"], "cases": 2},
         "start_comparison": models | {"programs": ["winner"], "datasets": ["houses"]},
+        "forget": {"scope": case["scope"], "forget": "", "shown": stamp(((case["scope"], None, ""), counted))},
+        "forget_scope": {"scope": case["scope"], "yes": True},
         "delete-dataset": {"name": "houses"},
         "new-upload": {"files": ("a.csv", "text\nA note.")},
         "load_dataset": {"files": ("more.jsonl", jsonl(rows(1, 4)))},

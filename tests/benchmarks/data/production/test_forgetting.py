@@ -91,24 +91,12 @@ def test_a_forgotten_scope_goes_with_its_name_and_its_cases(world, store, serve)
     assert b"dana@example" not in everything_stored()
 
 
-def test_an_episode_that_came_from_files_stays_and_is_named(world, memory, path):
-    world.dataset([{"id": "same", "text": "From a file."}, {"id": "other", "text": "Also from a file."}])
-    memory.write("From a file.", id="same")
-    memory.write(SECRET, id="other")
+def test_another_scopes_episode_of_the_same_id_stays(world, memory, path):
+    memory.write("It is in York.", "eli", id="t1")
+    memory.write(SECRET, "dana", id="t1")
     append(world, path)
-    memory.forget()
-    loaded = append(world, path)
-    assert texts(loaded.dataset) == ["From a file.", "Also from a file."]
-    assert "1 forgotten episode came from files, and stays" in loaded.warnings[0]
-
-
-def test_another_stores_episode_of_the_same_id_stays(world, memory, path, serve, tmp_path):
-    memory.write("It is in York.", id="t1")
-    append(world, path)
-    other = serve(tmp_path / "other.db")
-    other.write(SECRET, id="t1")
-    other.forget()
-    assert texts(append(world, tmp_path / "other.db").dataset) == ["It is in York."]
+    memory.forget("dana", "t1")
+    assert texts(append(world, path).dataset) == ["It is in York."]
 
 
 def test_the_preview_counts_what_will_go(world, memory, path):

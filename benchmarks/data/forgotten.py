@@ -1,0 +1,144 @@
+"""What a team has forgotten, kept as hashes, so that loading old files does not bring it back."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from django.db.models import Max
+
+from benchmarks.formats.ids import fingerprint
+from benchmarks.formats.tidying import NAME_CHARS
+from benchmarks.models import Tombstone, from_stored
+from benchmarks.records import RECALL, REPORTED, CaseRecord, Contents, EpisodeRecord
+from mstar_runtime.text import counted
+from teams.models import Team
+
+Marks = dict[str, datetime]  # each hash, and the time in UTC until which it is forgotten
+_NUMBERED = re.compile(r"#\d+")  # by a reader, so in another file it is another episode
+_SUFFIX = re.compile(r"(~[0-9a-f]{8})+$")  # given to an episode whose id was taken
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def mark(*parts: str) -> str:
+    return fingerprint(*parts)[:20]
+
+
+def short(name: str) -> str:
+    """Fit a store's scope or id into a dataset, which allows shorter names."""
+    return name if len(name) <= NAME_CHARS else f"{name[: NAME_CHARS - 21]}~{mark(name)}"
+
+
+def scope_mark(scope: str) -> str:
+    return f"scope {mark(scope)}"
+
+
+def recalls_mark(scope: str) -> str:
+    return f"recalls {mark(scope)}"
+
+
+def episode_mark(hashed: str) -> str:
+    """Make the mark of an episode from the hash of its scope and id, or of those and its text."""
+    return f"episode {hashed}"
+
+
+def id_marks(scope: str, key: str) -> list[str]:
+    return [episode_mark(mark(scope, each)) for each in (key, _SUFFIX.sub("", key))]
+
+
+def marks_of_episode(episode: EpisodeRecord) -> list[str]:
+    """Return the marks by which an erased episode is known again. One with no id is known by its first lines too."""
+    starts = _starts(episode)
+    if _NUMBERED.fullmatch(episode.id):
+        return [f"text {starts[-1]}", *(f"start {each}" for each in starts)]
+    return [f"text {starts[-1]}", *id_marks(episode.scope, episode.id)[:1]]
+
+
+def mark_of_case(case: CaseRecord) -> str:
+    return f"case {mark(case.scope, case.question, case.answer, str(case.time))}"
+
+
+def remember(team: Team, marks: Marks, dataset: str) -> None:
+    rows = (
+        Tombstone(team=team, dataset=dataset, mark=each, until=time.replace(tzinfo=UTC)) for each, time in marks.items()
+    )
+    Tombstone.objects.bulk_create(rows, batch_size=1_000)
+
+
+class Forgotten:
+    """What may not enter the dataset of one name."""
+
+    def __init__(self, team: Team, dataset: str = "") -> None:
+        self._rows = Tombstone.objects.filter(team=team, dataset__in=["", dataset])
+        self._count = self._rows.count()
+        latest = self._rows.values_list("mark").annotate(latest=Max("until"))
+        self._marks = {each: from_stored(time) or datetime.min for each, time in latest}
+
+    def is_outdated(self) -> bool:
+        return self._rows.count() != self._count
+
+    def until(self, marks: Iterable[str]) -> datetime:
+        """Return the latest time until which any of these is forgotten, or `datetime.min` if none is."""
+        return max((self._marks.get(each, datetime.min) for each in marks), default=datetime.min)
+
+    def has_episode(self, episode: EpisodeRecord) -> bool:
+        """Tell whether it is from before a forgetting: by its time, or with none, by its id or its text."""
+        if not self._marks:
+            return False
+        starts, named = _starts(episode), not _NUMBERED.fullmatch(episode.id)
+        by_id = self.until(id_marks(episode.scope, episode.id) if named else ())
+        by_text = self.until([f"start {starts[-1]}", *(f"text {each}" for each in starts)])
+        if min(by_id, by_text) > datetime.min:  # it has grown since, and still holds the forgotten lines
+            return True
+        if episode.time is None or episode.time > now():  # a time in the future tells nothing
+            return max(by_id, by_text) > datetime.min
+        return episode.time < max(by_id, by_text, self.until([scope_mark(episode.scope)]))
+
+    def has_case(self, case: CaseRecord) -> bool:
+        marks = [scope_mark(case.scope)]
+        if RECALL in case.extra:
+            marks.append(recalls_mark(case.scope))
+        return mark_of_case(case) in self._marks or bool(case.time and case.time < self.until(marks))
+
+    def left_out_of(self, contents: Contents) -> Contents:
+        """Return the contents without what was forgotten, and with a note of how much that was."""
+        if not self._marks:
+            return contents
+        gone = {(each.scope, each.id) for each in contents.episodes if self.has_episode(each)}
+        old_scopes = {scope for scope, _ in gone}
+
+        def stays(case: CaseRecord) -> bool:
+            if self.has_case(case) or any((case.scope, span.episode) in gone for span in case.evidence):
+                return False
+            if case.time or case.evidence or case.scope not in old_scopes:
+                return True
+            return not (REPORTED in case.extra or scope_mark(case.scope) in self._marks)
+
+        episodes = tuple(each for each in contents.episodes if (each.scope, each.id) not in gone)
+        cases, unanswered = tuple(filter(stays, contents.cases)), tuple(filter(stays, contents.unanswered))
+        asked = len(contents.cases) + len(contents.unanswered) - len(cases) - len(unanswered)
+        notes = [each for each in contents.warnings if not any(scope in each for scope in old_scopes)]
+        notes += left_out(len(gone), asked)
+        if undated := sum(not each.time and scope_mark(each.scope) in self._marks for each in episodes):
+            taken = counted(undated, "episode of a forgotten scope has", "episodes of forgotten scopes have")
+            notes.append(f"{taken} no time and a text not seen before, and counted as said after the forgetting.")
+        return replace(contents, episodes=episodes, cases=cases, unanswered=unanswered, warnings=tuple(notes))
+
+
+def left_out(episodes: int, cases: int) -> list[str]:
+    if not (episodes or cases):
+        return []
+    return [f"Left out {counted(episodes, 'episode')} and {counted(cases, 'case')} that the team has forgotten."]
+
+
+def _starts(episode: EpisodeRecord) -> list[str]:
+    """Hash its scope with its first line, then with its first two, and so on up to its whole text."""
+    digest, hashes = hashlib.sha256(mark(episode.scope).encode()), []
+    for line in episode.text.split("\n"):
+        digest.update(f"{line}\n".encode(errors="replace"))
+        hashes.append(digest.hexdigest()[:20])
+    return hashes

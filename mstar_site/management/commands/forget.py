@@ -1,0 +1,30 @@
+import argparse
+
+from benchmarks.data.production import forgetting
+from mstar_site.management.command import MstarCommand, Result
+
+
+class Command(MstarCommand):
+    help = "Erase a customer from all of the team's datasets and runs, for good."
+
+    def arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("scope", metavar="SCOPE", help="whose text is to go")
+        parser.add_argument("--episode", metavar="ID", help="only this episode of the scope")
+        parser.add_argument("--dataset", default="", metavar="NAME", help="only in this dataset")
+        parser.add_argument("--yes", action="store_true", help="erase it; without this, only count")
+
+    def run(self, options: argparse.Namespace) -> Result:
+        erased = forgetting.forget(
+            self.team, None, options.scope, options.episode, options.dataset, confirmed=options.yes
+        )
+        if not erased.names:
+            lines = ["It is already forgotten. Nothing of it is left in the datasets."]
+        elif options.yes:
+            lines = [str(erased)]
+        else:
+            lines = [
+                f"This would remove {erased.counts} for good, from every version of {', '.join(erased.names)}.",
+                forgetting.CONSEQUENCES,
+                "Nothing is removed yet. To go on, give --yes.",
+            ]
+        return Result("\n".join([*lines, *(f"Note: {note}" for note in erased.notes)]), erased.report(options.yes))
