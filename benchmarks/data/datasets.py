@@ -37,7 +37,9 @@ def find(team: Team, reference: str) -> Dataset:
             asked = counted(len(contents.unanswered), "reported question has", "reported questions have")
             note = f"{asked} no answer. Load the files to make drafts that ask for it."
             contents = replace(contents, warnings=(*contents.warnings, note))
-        return store(team, name_for(path.resolve().name), contents)
+        name = name_for(path.resolve().name)
+        previous = Dataset.objects.filter(team=team, name=name).order_by("version").last()
+        return store(team, name, replacing.with_chosen_scorer(previous, contents))
     return find_stored(team, reference)
 
 

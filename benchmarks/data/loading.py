@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from benchmarks.data import curation, datasets, health
+from benchmarks.data import curation, datasets, health, replacing
 from benchmarks.data.datasets import Commit
 from benchmarks.data.drafting.asking import ask_for_answers
 from benchmarks.data.forgotten import Forgotten
@@ -103,6 +103,10 @@ def _plan(
     given: Contents | Store, target: Target, newest: Dataset | None, forgotten: Forgotten
 ) -> tuple[Merged, Taking | None, bool]:
     """Return the merge, what it takes from a store, and whether the dataset changes."""
+
+    def scored(contents: Contents) -> Contents:
+        return contents if target.scorer else replacing.with_chosen_scorer(newest, contents)
+
     if isinstance(given, Contents):
         given = forgotten.left_out_of(given)
     before = datasets.contents_of(newest) if newest and target.append else None
@@ -113,8 +117,9 @@ def _plan(
         taking, old, new = None, before, given
     else:
         names = {(each.scope, each.id): each.id for each in given.episodes}
-        return Merged(given, names, frozenset(names), len(given.cases)), None, True
+        return Merged(scored(given), names, frozenset(names), len(given.cases)), None, True
     merge = merged(old, new, _curated_away(newest) if newest and before else (), target.scorer)
+    merge = replace(merge, contents=scored(merge.contents))
     return merge, taking, before is None or _held(merge.contents) != _held(before)
 
 

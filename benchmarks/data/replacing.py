@@ -1,9 +1,14 @@
-"""What a load would leave out, where it takes the place of a dataset's newest version."""
+"""What a load keeps and leaves out, where it takes the place of a dataset's newest version."""
 
+from dataclasses import replace
+
+from benchmarks.formats import scorable
 from benchmarks.formats.ids import fingerprint
 from benchmarks.models import Dataset, Episode
-from benchmarks.records import Contents
+from benchmarks.records import AUTO, Contents
+from benchmarks.scorers import SCORERS
 from mstar_runtime.text import counted
+from teams.errors import Refused
 
 _START = "It leaves out "
 
@@ -22,3 +27,25 @@ def loss(previous: Dataset, contents: Contents) -> str:
 
 def is_loss(warning: str) -> bool:
     return warning.startswith(_START)
+
+
+def with_chosen_scorer(previous: Dataset | None, contents: Contents) -> Contents:
+    """Return the contents with the scorer that a person chose for the dataset, or with a warning if it is unfit."""
+    if previous is None or previous.scorer in (contents.scorer, _default_scorer(previous)):
+        return contents
+    try:
+        return scorable(replace(contents, scorer=previous.scorer))
+    except Refused:
+        note = f"The scorer {previous.scorer} of {previous} cannot score these cases, so they get {contents.scorer}."
+        return replace(contents, warnings=(*contents.warnings, note))
+
+
+def _default_scorer(dataset: Dataset) -> str:
+    """Return the scorer that the dataset would have if nobody had chosen one."""
+    if dataset.environment:
+        return "games-won"
+    if dataset.format in SCORERS.names():  # a benchmark's own
+        return dataset.format
+    if dataset.cases.filter(extra__tool_calls__0__has_key="arguments").exists():
+        return "tool-call"
+    return "rubric" if dataset.cases.filter(answer="").exclude(rubric=[]).exists() else AUTO

@@ -55,7 +55,10 @@ class ImportForm(forms.Form):
     )
     scorer = forms.ChoiceField(
         required=False,
-        choices=lambda: [("", "the format's own"), *((name, SCORERS[name].label) for name in SCORERS.names())],
+        choices=lambda: [
+            ("", "as chosen before, or the format's own"),
+            *((name, SCORERS[name].label) for name in SCORERS.names()),
+        ],
     )
     format = forms.ChoiceField(
         required=False, choices=lambda: [("", "detected"), *((name, name) for name in FORMATS.names())]
