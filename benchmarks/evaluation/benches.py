@@ -75,7 +75,7 @@ def bench_for(
         "agent_id": cast.agent.pk,
         "judge_id": judge and judge.pk,
         "embedder_id": cast.embedder and cast.embedder.pk,
-        "answerer_id": cast.answerer.pk if cast.answerer and cast.answerer != cast.agent else None,
+        "answerer_id": cast.answerer and cast.answerer.pk,
         "system_prompt": cast.system_prompt and system_prompts.checked(cast.system_prompt),
         "source_ids": sorted(source.pk for source in cast.sources),
         "scorer": scorer,

@@ -91,7 +91,13 @@ def test_each_counts_in_the_bench_only_where_it_is_set(world, few, cast):
     plain = replace(cast, answerer=None, system_prompt="")
     casts = [plain, replace(cast, answerer=None), replace(cast, system_prompt=""), cast]
     assert len({bench_for(few, each) for each in casts}) == 4
-    assert bench_for(few, replace(plain, answerer=plain.agent)) == bench_for(few, plain)
+
+
+def test_her_endpoint_is_asked_afresh_when_it_is_the_agents_model_too(world, few):
+    both = replace(world.cast, answerer=world.agent)
+    assert world.evaluate(LEAN, few, cast=both).score == 1
+    world.script.answer = lambda call: "Changed."
+    assert world.evaluate(LEAN, few, cast=both).score == 0
 
 
 def test_estimates_and_caps_cover_her_model(world, hers, few, monkeypatch):
