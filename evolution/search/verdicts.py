@@ -59,6 +59,8 @@ def _split(test: FinalTest) -> str:
     recall = f"With the same instructions on both sides, the difference is {_figures(gain)}"
     if test.memory_proven:
         return f"{recall}, so its recall is better."
+    if not test.proven and gain.sign > 0:
+        return f"{recall}. That proves no better recall, since those instructions may hinder the baseline."
     if not test.proven:
         return f"{recall}."
     if gain.mean <= 0:

@@ -71,7 +71,7 @@ def test_instructions_that_ruin_the_baseline_prove_no_better_recall(world, monke
     test = verdict_on(world, monkeypatch, patch, answer=only_under_the_heading)
     assert test["gain"] == 0 < test["memory"]["low"]
     assert not test["memory"]["proven"]
-    assert "recall is better" not in test["verdict"]
+    assert "may hinder the baseline" in test["verdict"]
 
 
 @pytest.mark.parametrize("reworded", [False, True])
