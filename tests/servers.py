@@ -6,7 +6,9 @@ import socket
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from tests.installation import until
 
@@ -20,6 +22,30 @@ def free_port():
 def listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def pgbouncer(url, sessions):
+    """Yield the address of the same database behind a PgBouncer in transaction mode, which has so many sessions."""
+    server, port = urlsplit(url), free_port()
+    with tempfile.TemporaryDirectory(prefix="mstar-pgbouncer-") as folder:
+        user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+        if user:
+            shutil.chown(folder, user)
+        settings = Path(folder, "pgbouncer.ini")
+        settings.write_text(
+            f"[databases]\n* = host={server.hostname} port={server.port} user={server.username}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            f"pool_mode = transaction\ndefault_pool_size = {sessions}\nserver_round_robin = 1\n"
+        )
+        settings.chmod(0o644)
+        program = shutil.which("pgbouncer") or "/usr/sbin/pgbouncer"
+        with subprocess.Popen([program, "--quiet", settings], user=user) as process:
+            try:
+                until(lambda: listening(port))
+                yield f"postgresql://{server.username}@127.0.0.1:{port}{server.path}"
+            finally:
+                process.kill()
 
 
 class Servers:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 
 from ..chat import Embedder
+from ..sqlite_log import empty_log
 from .downloads import models_dir
 
 MEMORY_VECTORS = 20_000
@@ -26,7 +27,8 @@ def clear() -> None:
     for path in (models_dir() / file for file in _FILES):
         if path.exists():
             with suppress(sqlite3.Error), closing(sqlite3.connect(path, timeout=20)) as db:
-                db.executescript("PRAGMA secure_delete = ON; DELETE FROM vectors; PRAGMA wal_checkpoint(TRUNCATE)")
+                db.executescript("PRAGMA secure_delete = ON; DELETE FROM vectors")
+                empty_log(path, 20)
 
 
 class CachedEmbedder:

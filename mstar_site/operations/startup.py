@@ -53,11 +53,11 @@ def alone() -> Iterator[None]:
             connection.cursor().execute("PRAGMA journal_mode=WAL")
             yield
         return
-    connection.cursor().execute("SELECT pg_advisory_lock(%s)", [ADVISORY_LOCK])
-    try:
+    # Behind a pooler, a session's lock would outlive us. So a transaction holds it, on a connection of its own.
+    with closing(connection.copy()) as holder, closing(connection):
+        holder.set_autocommit(False)
+        holder.cursor().execute("SELECT pg_advisory_xact_lock(%s)", [ADVISORY_LOCK])
         yield
-    finally:
-        connection.close()
 
 
 def _create_schema(executor: MigrationExecutor) -> None:

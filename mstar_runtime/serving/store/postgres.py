@@ -1,9 +1,13 @@
-"""A journal in a PostgreSQL schema of its own, for several hosts."""
+"""A journal in a PostgreSQL schema of its own, for several hosts.
+
+The database may be shared with an application, behind a pooler that hands each transaction to any session. So no
+setting, lock or prepared statement outlives its transaction.
+"""
 
 import os
 import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -48,15 +52,21 @@ class PostgreSQL:
             raise
 
     def run(self, sql: str, *values: object) -> list[Any]:
-        with self._started(sql, values) as (_, rows):
-            return rows
+        with self.transaction() as run:
+            return run(sql, *values)
 
     @contextmanager
     def transaction(self, *scopes: str, durable: bool = True) -> Iterator[Run]:
         keys = sorted({zlib.crc32(scope.encode()) >> 1 for scope in scopes})
-        opening = ["BEGIN ISOLATION LEVEL READ COMMITTED", *["SET LOCAL synchronous_commit = off"] * (not durable)]
+        opening = [
+            "BEGIN ISOLATION LEVEL READ COMMITTED",
+            f"SET LOCAL search_path = {SCHEMA}, pg_temp",  # unless it is named, pg_temp comes first
+            "SET LOCAL lock_timeout = '60s'",
+        ]
+        if not durable:
+            opening.append("SET LOCAL synchronous_commit = off")
         opening += (f"SELECT pg_advisory_xact_lock({_LOCKS}, {key})" for key in keys)
-        with self._started("; ".join(opening)) as (connection, _):
+        with self._started("; ".join(opening)) as connection:
             try:
                 yield partial(_execute, connection)
                 connection.commit()
@@ -77,16 +87,16 @@ class PostgreSQL:
         return self._pools.get(os.getpid()) or self._pools.setdefault(os.getpid(), _Pool())
 
     @contextmanager
-    def _started(self, sql: str, values: Sequence[object] = ()) -> Iterator[tuple[Connection, list[Any]]]:
-        """A connection that has run the statement, with its rows."""
+    def _started(self, opening: str) -> Iterator[Connection]:
+        """Lend a connection that has run `opening`."""
         if self._closed:
             raise JournalError("This memory is closed.")
         pool = self._pool
         with pool.seats:
             try:
-                connection, rows = self._first_to_answer(sql, values)
+                connection = self._first_to_answer(opening)
                 try:
-                    yield connection, rows
+                    yield connection
                 finally:
                     if not connection.closed:
                         pool.idle.append(connection)
@@ -96,15 +106,14 @@ class PostgreSQL:
                 if self._closed:
                     self._close_idle()
 
-    def _first_to_answer(self, sql: str, values: Sequence[object]) -> tuple[Connection, list[Any]]:
+    def _first_to_answer(self, opening: str) -> Connection:
         """An idle connection may have been cut, as by a restart of the server."""
         while True:
             idle = self._take_idle()
-            connection = idle or psycopg.connect(**self._settings, autocommit=True)
+            connection = idle or psycopg.connect(**self._settings, autocommit=True, prepare_threshold=None)
             try:
-                if not idle:
-                    connection.execute(f"SET search_path = {SCHEMA}; SET lock_timeout = '60s'")
-                return connection, _execute(connection, sql, *values)
+                _execute(connection, opening)
+                return connection
             except BaseException:
                 cut = idle and connection.closed
                 connection.close()

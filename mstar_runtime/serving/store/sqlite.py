@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from ...sqlite_log import empty_log
 from ..failures import JournalError
 from . import format_1
 from .base import FORMAT, Run, check_format, tables
@@ -58,18 +59,12 @@ class SQLite:
                     self.run("ROLLBACK")
 
     def scrub(self, seconds: float) -> bool:
-        """Empties the log, which a reader in another process can prevent. Short tries let other calls go on."""
-        deadline = time.monotonic() + seconds
-        while True:
-            with self._lock:
-                self.run("PRAGMA busy_timeout = 100")
-                try:
-                    busy = self.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
-                finally:
-                    self.run(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
-            if not busy or time.monotonic() >= deadline:
-                return not busy
-            time.sleep(0.05)
+        if self._closed:
+            raise JournalError("This memory is closed.")
+        try:
+            return self._in_memory or empty_log(self._path, seconds, self._lock)
+        except sqlite3.Error as error:
+            raise JournalError(f"{self._path} cannot be used as a memory: {error}.") from error
 
     def close(self) -> None:
         with self._lock:
