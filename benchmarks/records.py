@@ -8,6 +8,7 @@ from typing import Any
 from mstar_runtime.chat import Message, Tool
 from mstar_runtime.contract import on_clock
 from mstar_runtime.conversation import as_text
+from mstar_runtime.masking import NONE
 from teams.errors import Refused
 
 DEFAULT_SCOPE = "default"
@@ -130,3 +131,5 @@ class Contents:
     warnings: tuple[str, ...] = ()
     environment: str = ""  # where a case is a game to be played, and not a question to be answered
     unanswered: tuple[CaseRecord, ...] = ()  # reported as answered badly: a person is asked for the right answer
+    mask: str = NONE  # the level at which they are masked
+    masked: int = 0  # how many values that replaced, in this load

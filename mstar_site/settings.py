@@ -125,6 +125,7 @@ _sqlite: dict[str, Any] = {
     "TEST": {"NAME": str(MSTAR_HOME / "test.sqlite3")},
 }
 DATABASES = {"default": env.db_url_config(DATABASE_URL) if DATABASE_URL else _sqlite}
+DATABASES["default"]["DISABLE_SERVER_SIDE_CURSORS"] = True  # they live in a session, which a pooler may swap
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # redis-py and channels-redis both give up after 5 s by default, which would drop idle sockets.

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from ..errors import ModelError, ProgramError
 from ..sources.addresses import BadSource
 from . import upgrade as upgrading
+from ..masking import LEVELS
 from .extras import MissingExtra, require
 from .failures import JournalError
 from .memory import ShippedMemory
@@ -43,6 +44,7 @@ def serve_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--max-open-scopes", type=_whole(1, 10_000), metavar="N", help="each is a process")
     parser.add_argument("--keep-recalls-days", type=_whole(0, 36_500), metavar="N", help="0 keeps none")
+    parser.add_argument("--mask", choices=LEVELS, help="default: secrets; personal adds e-mail addresses and phones")
     parser.add_argument("--stdio", action="store_true", help="speak MCP on standard input and output, and open no port")
     whose = parser.add_mutually_exclusive_group()
     whose.add_argument("--scope", help="serve this one scope, and no other")
@@ -140,7 +142,7 @@ def _models(options: argparse.Namespace) -> dict[str, Any]:
 
 @contextmanager
 def _opened(kind: type[ShippedMemory], options: argparse.Namespace) -> Iterator[ShippedMemory]:
-    settings = _given(options, "scope", "max_open_scopes", "keep_recalls_days")
+    settings = _given(options, "scope", "max_open_scopes", "keep_recalls_days", "mask")
     try:
         memory = kind(options.store, **_models(options), **settings)
     except ValueError as error:  # a blank scope, or a setting of the environment

@@ -6,12 +6,13 @@ import os
 import time as clock
 import uuid
 from collections.abc import Callable, Coroutine, Iterable, Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from functools import wraps
 from pathlib import Path
 from typing import Any, ClassVar, ParamSpec, Self, TypeVar
 
 from ..errors import ModelError, ProgramError
+from ..masking import SECRETS, Masker
 from . import inputs
 from .failures import BadType, BadValue, unknown_episode
 from .failures import DuplicateEpisode as DuplicateEpisode
@@ -76,11 +77,13 @@ class ShippedMemory:
         scope: OptionalName = ...,
         max_open_scopes: int = OPEN_SCOPES,
         keep_recalls_days: float | None = None,
+        mask: str = SECRETS,
         **models: Any,
     ) -> None:
         """Open the store at `path`, which may be a PostgreSQL address.
 
         `scope` holds the memory to one user: its calls may then leave `scope` out, and can name no other.
+        `mask` is secrets, personal or none: what is replaced before a text is stored or sent to a model.
         `models` are model, base_url, api_key, embedding_model and azure_api_version.
         """
         if unknown := models.keys() - {each.name for each in fields(Choice)}:
@@ -91,6 +94,7 @@ class ShippedMemory:
         if scope is not ...:
             self.scope = self._scope(scope)
         self._choice, self._room = Choice(**models), max_open_scopes
+        self._masker = Masker(mask)
         days = _recall_days(keep_recalls_days)
         self._journal = Journal(path)
         self._recalls = Recalls(self._journal, days)
@@ -111,6 +115,11 @@ class ShippedMemory:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    @property
+    def masked(self) -> dict[str, int]:
+        """Count what has been masked since this memory was opened, by kind."""
+        return dict(self._masker.counts)
 
     def close(self, timeout: float | None = None) -> None:
         """Finishes the work behind the writes, unless it stalls or takes longer, and checkpoints the open scopes."""
@@ -143,7 +152,8 @@ class ShippedMemory:
         if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
             raise BadType(f"`items` must be a list of mappings, not {type(items).__name__}.")
         given = [inputs.item(item, scope) for item in items]
-        episodes, parts = [(self._scope(whose), key, body) for whose, key, body in given], self._parts
+        episodes = [(self._scope(whose), key, self._masked(body)) for whose, key, body in given]
+        parts = self._parts
         if parts.program.extracts:
             parts.program.model.check_chosen()
         self._recalls.sweep_if_due()
@@ -168,7 +178,7 @@ class ShippedMemory:
         """What is not given stays as it was. Raises KeyError for an unknown episode."""
         name, body = self._scope(scope), inputs.episode("" if text is None else text, time, outcome, metadata)
         given = {"text": text, "time": time, "utc_offset": time, "outcome": outcome, "metadata": metadata}
-        changes = {key: body[key] for key, value in given.items() if value is not None}
+        changes = self._masked({key: body[key] for key, value in given.items() if value is not None})
         if not changes:
             raise BadValue("Give `text`, `time`, `outcome` or `metadata`.")
         event, spares = forgetting.replace(self._journal, name, inputs.name(id, "id"), changes)
@@ -205,7 +215,7 @@ class ShippedMemory:
         given = {"answer": inputs.optional_text(answer, "answer"), "helpful": helpful}
         if not (said := {key: value for key, value in given.items() if value is not None}):
             raise BadValue("Give `answer` or `helpful`.")
-        self._recalls.give_feedback(inputs.name(recall_id, "recall_id"), said, self.scope)
+        self._recalls.give_feedback(inputs.name(recall_id, "recall_id"), self._masked(said), self.scope)
 
     def forget(self, scope: OptionalName = ..., episode: OptionalName = ...) -> None:
         """Erase one episode, or the whole scope if `episode` is left out. The scope's recalls and feedback go too.
@@ -306,8 +316,12 @@ class ShippedMemory:
 
     def _begin(self, question: Text, scope: OptionalName, now: Time) -> Asking:
         asked, name = inputs.question(question, now), self._scope(scope)
+        asked = replace(asked, messages=tuple(map(self._masker.message, asked.messages)))
         self._recalls.sweep_if_due()
         return self._parts.reader.begin(name, asked)
+
+    def _masked(self, body: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: self._masker.json(value) for key, value in body.items()}
 
     def _rebuild(self, scope: str, spares: Spares) -> None:
         """At once, while the spares are at hand, so that only the replies that saw the text are paid for again."""

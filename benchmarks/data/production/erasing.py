@@ -20,6 +20,7 @@ from benchmarks.data.production.signals import clearing, stopping
 from benchmarks.data.staging import delete_rows
 from benchmarks.models import Case, Dataset, Drafting, Episode, Scope
 from benchmarks.records import Contents
+from mstar_runtime.sqlite_log import empty_log
 from mstar_runtime.text import counted
 from providers.billing.ledger import in_flight
 from teams.errors import Conflict
@@ -163,5 +164,4 @@ def _scrubbed() -> bool:
         return True
     with connection.cursor() as cursor:
         cursor.execute("VACUUM")
-        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        return not cursor.fetchone()[0]
+    return empty_log(connection.settings_dict["NAME"], connection.settings_dict["OPTIONS"]["timeout"])
