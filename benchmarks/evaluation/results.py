@@ -15,7 +15,7 @@ from benchmarks.evaluation.word_index import Wording, words_of
 from benchmarks.records import CaseRecord
 from benchmarks.traces import EvidenceTrace, Trace
 from mstar_runtime.chat import Reply
-from mstar_runtime.contract import Episode, Outcome, Store
+from mstar_runtime.contract import Episode, Outcome, Refusal, Store
 from mstar_runtime.memory import Written
 from mstar_runtime.text import shorten
 
@@ -57,10 +57,21 @@ class Tracer:
             if unread
             else []
         )
-        self._gaps = faults.Gaps(written, consolidations)
+        self._gaps = faults.Gaps([self._refused_if_cut(each) for each in written], consolidations)
 
     def results(self, answers: Sequence[Answered]) -> list[Result]:
         return [self._result(replace(each, case=with_evidence(each.case, self._episodes))) for each in answers]
+
+    def _cut_among(self, calls: Sequence[str]) -> str:
+        """Return the warning of the first call whose prompt the server cut, or nothing."""
+        replies = (self._replies[key] for key in calls if key in self._replies)
+        return next((" ".join(reply.warnings) for reply in replies if reply.prompt_cut), "")
+
+    def _refused_if_cut(self, written: Written) -> Written:
+        if not (warning := self._cut_among(written.outcome.calls)):
+            return written
+        refusals = (*written.outcome.refusals, Refusal(faults.Loss.TOO_LONG, warning))
+        return replace(written, outcome=replace(written.outcome, refusals=refusals))
 
     @cached_property
     def _finder(self) -> EvidenceFinder:
@@ -76,8 +87,10 @@ class Tracer:
         evidence = self._evidence_of(answered) if answered.case.evidence else ()
         missed = {each.episode for each in evidence if not each.retrieved}
         lost = self._gaps.loss_of(answered.case, recall, lambda episode: episode not in missed) or tried.lost
+        calls = (*recall.outcome.calls, *tried.calls, *(tried.score.calls if tried.score and not lost else ()))
+        if not lost and (warning := self._cut_among(calls)):
+            lost = faults.Lost(faults.Loss.TOO_LONG, warning)
         score = None if lost else tried.score
-        calls = (*recall.outcome.calls, *tried.calls, *(score.calls if score else ()))
         cut = recall.outcome.text[len(recall.context) :]
         trace = Trace(
             query=recall.query,

@@ -14,6 +14,20 @@ def test_a_filtered_case_is_not_measured_and_lowers_nothing(world):
     assert evaluation.score == pytest.approx(3 / 5)
 
 
+@pytest.mark.parametrize("stage", ["<memory>", "<episode"])
+def test_a_case_is_lost_where_the_server_cut_a_prompt(world, stage):
+    padding = " and so forth" * 100
+    case = {
+        "text": f"The kettle is in the attic{padding}",
+        "question": f"Where is the kettle{padding}?",
+        "answer": "attic",
+    }
+    world.server.fault = lambda call: faults.Fault(usage={"input": 50}) if stage in call.text else None
+    evaluation = world.evaluate(dataset=world.dataset([case]))
+    assert evaluation.score is None
+    assert "Raise the server's context length" in evaluation.error
+
+
 def test_a_model_that_fails_on_most_gives_no_score(world):
     world.server.fault = faults.MALFORMED
     evaluation = world.evaluate(dataset=world.dataset(FEW))
