@@ -13,12 +13,10 @@ class EvolutionConfig(AppConfig):
 
     def ready(self) -> None:
         from benchmarks.data.production import signals
-        from teams.membership import access_changed
 
         signals.stopping.connect(_stop_work)
         signals.clearing.connect(_clear_runs)
         post_delete.connect(_member_left, "teams.Membership")
-        access_changed.connect(_role_changed)
         post_save.connect(_link_saved, "evolution.Share")
         post_save.connect(_version_saved, "programs.Version")
         post_migrate.connect(_upgraded, self)
@@ -37,13 +35,9 @@ def _clear_runs(affected: Any, **_: Any) -> list[str]:
 
 
 def _member_left(instance: Any, **_: Any) -> None:
-    _role_changed(instance.team_id)
-
-
-def _role_changed(team_id: int, **_: Any) -> None:
     from evolution.library import sharing
 
-    sharing.end_links_of_those_who_left(team_id)
+    sharing.end_links_of_those_who_left(instance.team_id)
 
 
 def _link_saved(instance: Any, **_: Any) -> None:

@@ -21,9 +21,10 @@ from benchmarks.models import Case, Dataset, Episode, Scope, Tombstone, from_sto
 from benchmarks.records import CaseRecord, Contents, EpisodeRecord
 from mstar_runtime.local import vector_cache
 from mstar_runtime.text import clean, counted
+from providers.billing.ledger import delete_accounts
+from providers.models import Account
 from teams.errors import Conflict, Refused
 from teams.models import Team, User
-from workers.models import Lane
 
 BATCH = staging.BATCH
 
@@ -195,7 +196,9 @@ def delete(dataset: Dataset, check: Callable[[Dataset], None] = lambda newest: N
             return
         check(versions[-1])
         ids = [each.pk for each in versions]
-        worked_on, _ = Lane.objects.filter(account__dataset_id__in=ids).delete()
+        accounts = Account.objects.filter(dataset_id__in=ids)
+        worked_on = accounts.exists()
+        delete_accounts(accounts)
         for pk in ids:
             abandoned = timezone.now() - staging.ABANDONED_AFTER  # so that the next load finishes this, if need be
             Dataset.objects.filter(pk=pk).update(version=staging.hidden_version(), created_at=abandoned)

@@ -13,7 +13,8 @@ from evolution.control import steering
 from evolution.models import Comment, Draft, Event, Generation, Patch, Play, Run, Share, ToolStep
 from evolution.search import timeline
 from programs.models import Approval, Program
-from providers.models import StoredReply
+from providers.billing.ledger import delete_accounts
+from providers.models import Account, StoredReply
 from teams.errors import Conflict
 from workers import jobs
 from workers.models import Lane
@@ -62,7 +63,7 @@ def stop_work(affected: Affected) -> list[str]:
             evaluations.stop(evaluation, REASON)
             jobs.wake(evaluation.account.lane)
         stopped.append(f"The evaluation of {evaluation} was stopped, because it worked on what was forgotten.")
-    Lane.objects.filter(account__in=list(Play.objects.filter(team=affected.team).values_list("account"))).delete()
+    delete_accounts(Account.objects.filter(pk__in=Play.objects.filter(team=affected.team).values("account")))
     return stopped
 
 

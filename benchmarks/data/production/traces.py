@@ -8,6 +8,7 @@ from benchmarks.data.staging import delete_rows
 from benchmarks.models import CaseResult, Dataset, Evaluation, Inspection, Rehearsal, Step, Upload, UploadedFile
 from benchmarks.traces import Trace
 from mstar_runtime.local import vector_cache
+from providers.billing.ledger import delete_accounts
 from providers.models import Account, Notice, StoredReply
 from workers.models import Lane
 
@@ -33,7 +34,7 @@ def rules(affected: Affected) -> list[Rule]:
 
 def delete_inspections(affected: Affected) -> None:
     accounts = Inspection.objects.filter(scope__in=affected.scopes).values_list("account", flat=True)
-    Lane.objects.filter(account__in=list(accounts)).delete()
+    delete_accounts(Account.objects.filter(pk__in=accounts))
 
 
 def discard_uploads(affected: Affected) -> list[str]:
