@@ -13,6 +13,7 @@ from django.utils import timezone
 from benchmarks.data import exposure, replacing, staging
 from benchmarks.data.digest import digest_of
 from benchmarks.data.forgotten import Forgotten
+from benchmarks.data.masking import masked
 from benchmarks.data.splits import seal
 from benchmarks.formats import SAMPLE, read_files, read_sample
 from benchmarks.formats.base import Options
@@ -20,6 +21,7 @@ from benchmarks.formats.source import files_at
 from benchmarks.models import Case, Dataset, Episode, Scope, Tombstone, from_stored
 from benchmarks.records import CaseRecord, Contents, EpisodeRecord
 from mstar_runtime.local import vector_cache
+from mstar_runtime.masking import SECRETS
 from mstar_runtime.text import clean, counted
 from providers.billing.ledger import delete_accounts
 from providers.models import Account
@@ -115,7 +117,8 @@ def store(
         with suppress(Superseded):
             previous = Dataset.objects.filter(team=team, name=name).order_by("version").last()
             row, forgotten = Dataset(team=team, name=name, author=author, note=note), Forgotten(team, name)
-            return store_after(previous, row, forgotten.left_out_of(contents), commit.heeding(forgotten))
+            kept = masked(forgotten.left_out_of(contents), SECRETS)
+            return store_after(previous, row, kept, commit.heeding(forgotten))
 
 
 def store_after(previous: Dataset | None, dataset: Dataset, contents: Contents, commit: Commit) -> Dataset:
@@ -167,7 +170,7 @@ def _describe(dataset: Dataset, contents: Contents, sealed: int) -> None:
         )
     dataset.scope_count, dataset.episode_count = len(staging.scope_names(contents)), len(contents.episodes)
     dataset.case_count, dataset.sealed_count = len(contents.cases), sealed
-    for field in ("format", "scorer", "environment", "credit"):
+    for field in ("format", "scorer", "environment", "credit", "mask"):
         setattr(dataset, field, getattr(contents, field))
 
 
@@ -179,7 +182,7 @@ def contents_of(dataset: Dataset) -> Contents:
     cases = (replace(case.record, sealed=None) for case in dataset.cases.select_related("scope").order_by("pk"))
     warnings = tuple(warning for warning in dataset.warnings if not replacing.is_loss(warning))
     about = (dataset.scorer, dataset.credit, warnings, dataset.environment)
-    return Contents(dataset.format, tuple(episodes), tuple(cases), *about)
+    return Contents(dataset.format, tuple(episodes), tuple(cases), *about, mask=dataset.mask)
 
 
 def episode_record(scope: str, row: Episode) -> EpisodeRecord:

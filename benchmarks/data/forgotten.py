@@ -8,10 +8,12 @@ from datetime import UTC, datetime
 
 from django.db.models import Max
 
+from benchmarks.data.masking import masked_case
 from benchmarks.formats.ids import fingerprint
 from benchmarks.formats.tidying import NAME_CHARS
 from benchmarks.models import Tombstone, from_stored
 from benchmarks.records import RECALL, REPORTED, CaseRecord, Contents, EpisodeRecord
+from mstar_runtime.masking import LEVELS, forms_of
 from mstar_runtime.text import counted
 from teams.models import Team
 
@@ -89,9 +91,12 @@ class Forgotten:
         """Tell whether it is from before a forgetting: by its time, or with none, by its id or its text."""
         if not self._marks:
             return False
-        starts, named = _starts(episode), not _NUMBERED.fullmatch(episode.id)
+        named = not _NUMBERED.fullmatch(episode.id)
         by_id = self.until(id_marks(episode.scope, episode.id) if named else ())
-        by_text = self.until([f"start {starts[-1]}", *(f"text {each}" for each in starts)])
+        by_text = datetime.min
+        for text in forms_of(episode.text):  # what was forgotten may have been masked
+            starts = _starts(replace(episode, text=text))
+            by_text = max(by_text, self.until([f"start {starts[-1]}", *(f"text {each}" for each in starts)]))
         if min(by_id, by_text) > datetime.min:  # it has grown since, and still holds the forgotten lines
             return True
         if episode.time is None or episode.time > now():  # a time in the future tells nothing
@@ -99,10 +104,14 @@ class Forgotten:
         return episode.time < max(by_id, by_text, self.until([scope_mark(episode.scope)]))
 
     def has_case(self, case: CaseRecord) -> bool:
+        if not self._marks:
+            return False
+        if any(mark_of_case(masked_case(case, level)) in self._marks for level in LEVELS):
+            return True
         marks = [scope_mark(case.scope)]
         if RECALL in case.extra:
             marks.append(recalls_mark(case.scope))
-        return mark_of_case(case) in self._marks or bool(case.time and case.time < self.until(marks))
+        return bool(case.time and case.time < self.until(marks))
 
     def left_out_of(self, contents: Contents) -> Contents:
         """Return the contents without what was forgotten, and with a note of how much that was."""

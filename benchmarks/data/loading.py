@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from benchmarks.data import curation, datasets, health, replacing
+from benchmarks.data import curation, datasets, health, masking, replacing
 from benchmarks.data.datasets import Commit
 from benchmarks.data.drafting.asking import ask_for_answers
 from benchmarks.data.forgotten import Forgotten
@@ -20,6 +20,7 @@ from benchmarks.formats.base import Options
 from benchmarks.formats.source import File
 from benchmarks.models import Case, Dataset, Episode
 from benchmarks.records import CaseRecord, Contents
+from mstar_runtime.masking import SECRETS
 from mstar_runtime.text import counted
 from teams import audit
 from teams.errors import Refused
@@ -33,6 +34,7 @@ class Target:
     append: bool = False
     scorer: str = ""  # where a person chose one
     by: User | None = None
+    mask: str = SECRETS
 
     def newest(self) -> Dataset | None:
         return Dataset.objects.filter(team=self.team, name=self.name.strip()).order_by("version").last()
@@ -47,6 +49,7 @@ class Loaded:
     drafts: int
     erased: Erased
     warnings: tuple[str, ...]  # of this load, which may have made no version to hold them
+    masked: int = 0
 
     def sentences(self) -> list[str]:
         waiting = counted(self.drafts, "reported question waits", "reported questions wait")
@@ -59,6 +62,7 @@ class Loaded:
         return report | {
             "warnings": list(dict.fromkeys([*report["warnings"], *self.warnings])),
             "added": {"episodes": self.episodes, "cases": self.cases, "drafts": self.drafts},
+            "masked": self.masked,
             "forgotten": self.erased.to_json(),
         }
 
@@ -85,7 +89,7 @@ def aware_of(target: Target, options: Options) -> Options:
 
 def load(given: Contents | Store, target: Target, commit: Commit = datasets.PLAINLY) -> Loaded:
     """It starts again if another version comes first, so that two appends at once lose neither."""
-    target = replace(target, name=datasets.checked_name(target.name))
+    target = replace(target, name=datasets.checked_name(target.name), mask=masking.checked_level(target.mask))
     erased = forgetting.follow(given, target.team, target.by) if isinstance(given, Store) else Erased()
     while True:
         with suppress(datasets.Superseded):
@@ -116,9 +120,12 @@ def _plan(
     elif before:
         taking, old, new = None, before, given
     else:
+        given = masking.masked(given, target.mask)
         names = {(each.scope, each.id): each.id for each in given.episodes}
         return Merged(scored(given), names, frozenset(names), len(given.cases)), None, True
-    merge = merged(old, new, _curated_away(newest) if newest and before else (), target.scorer)
+    old, new = masking.masked_alike(old, new, target.mask)
+    earlier = [masking.masked_case(case, new.mask) for case in _curated_away(newest)] if newest and before else []
+    merge = merged(old, new, earlier, target.scorer)
     merge = replace(merge, contents=scored(merge.contents))
     return merge, taking, before is None or _held(merge.contents) != _held(before)
 
@@ -134,6 +141,8 @@ def _attempt(given: Contents | Store, target: Target, commit: Commit, erased: Er
 
     def also(dataset: Dataset) -> None:
         nonlocal drafts
+        dataset.mask = contents.mask  # also where no text changed, so that later appends follow it
+        dataset.save(update_fields=["mask"])
         if taking:
             taking.save(dataset, merge)
         drafts = ask_for_answers(dataset, contents.unanswered)
@@ -150,7 +159,9 @@ def _attempt(given: Contents | Store, target: Target, commit: Commit, erased: Er
         dataset = datasets.store_after(newest, row, contents, Commit(commit.transaction, also))
     new = [f"There was no dataset {target.name} to append to, so it was made."] * (target.append and not newest)
     counts = (len(merge.added), merge.cases) if dataset != newest else (0, 0)
-    return Loaded(dataset, appended, *counts, drafts, erased, (*contents.warnings, *new, *erased.notes))
+    return Loaded(
+        dataset, appended, *counts, drafts, erased, (*contents.warnings, *new, *erased.notes), contents.masked
+    )
 
 
 def _held(contents: Contents) -> object:

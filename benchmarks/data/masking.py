@@ -46,6 +46,25 @@ def masked(contents: Contents, level: str, beside: Contents | None = None) -> Co
     return replace(contents, mask=level, masked=masker.counts.total())
 
 
+def masked_alike(old: Contents, new: Contents, level: str) -> tuple[Contents, Contents]:
+    """Mask a dataset's contents and what is appended to them at one level, so that the same text is known again."""
+    notes, strictest = [], max(old.mask, level, key=LEVELS.index)
+    if strictest != level:
+        notes.append(f"The dataset masks more than was asked ({strictest}), and so does this append.")
+    new, old = masked(new, strictest, beside=old), masked(old, strictest)
+    if old.masked:
+        notes.append(
+            f"Masked {counted(old.masked, 'value')} that the dataset already held. Its earlier versions keep them "
+            "until the dataset is deleted."
+        )
+    return replace(old, masked=old.masked + new.masked), replace(new, warnings=(*new.warnings, *notes))
+
+
+def masked_case(case: CaseRecord, level: str) -> CaseRecord:
+    """Mask a case that is only to be compared with others. Its evidence stays where it was."""
+    return _case(case, Masker(level), {}, ())
+
+
 def _in_words(counts: Counter[str]) -> str:
     return ", ".join(counted(count, kind, f"{kind}es" if kind == EMAIL else "") for kind, count in counts.most_common())
 

@@ -17,7 +17,8 @@ from benchmarks.formats.tables.table import Table
 from benchmarks.formats.unclear import Unclear
 from benchmarks.models import Upload
 from benchmarks.records import Contents
-from mstar_runtime.text import shorten
+from mstar_runtime.masking import Masker
+from mstar_runtime.text import clean, shorten
 from teams.errors import Refused
 
 
@@ -55,7 +56,7 @@ class Preview:
 
 
 def preview(upload: Upload, options: Options, target: loading.Target | None = None) -> Preview:
-    target = target or loading.Target(upload.team, upload.name)
+    target = target or loading.Target(upload.team, upload.name, mask=options.mask)
     form, shown = "", tuple[TablePreview, ...]()
     try:
         files = files_of(upload, options)
@@ -87,11 +88,12 @@ def _beside(target: loading.Target, given: Contents | stores.Store, seen: Previe
 
 
 def _shown(table: Table, options: Options) -> TablePreview:
-    columns = columns_of(table, options.columns)
+    columns, masker = columns_of(table, options.columns), Masker(options.mask)
+    rows = [[clean(text_of(row.get(header))) for header in table.headers] for _, row in table.rows[:5]]
     return TablePreview(
         table.name,
         table.headers,
-        [[shorten(text_of(row.get(header)), 120) for header in table.headers] for _, row in table.rows[:5]],
+        [[shorten(masker.text(cell), 120) for cell in row] for row in rows],
         {name: headers[0] for name, headers in columns.items()},
         tuple((each, [name for name, headers in columns.items() if each in headers]) for each in table.headers),
         table.header_row,

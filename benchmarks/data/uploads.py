@@ -82,7 +82,7 @@ def perform(upload_id: int, lease: Lease) -> None:
         _drop_files(upload)
         return
     options = Options(**upload.options)
-    target = loading.Target(upload.team, upload.name, upload.append, options.scorer, upload.author)
+    target = loading.Target(upload.team, upload.name, upload.append, options.scorer, upload.author, options.mask)
 
     def link(dataset: Dataset) -> None:
         Upload.objects.filter(pk=upload_id).update(dataset=dataset, progress=None)

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from benchmarks.formats.source import File
 from benchmarks.records import Contents, DataError
+from mstar_runtime.masking import SECRETS
 
 DATE_ORDERS = ("day-first", "month-first", "year-first")
 QUOTES = ("enclose", "text")
@@ -27,6 +28,7 @@ class Options:
     header_rows: Mapping[str, int] = field(default_factory=dict)  # a table's name, or "" for all, to a row's number
     quotes: str = ""  # one of QUOTES
     zones: Mapping[str, str] = field(default_factory=dict)  # a zone's short name, to -06:00 or America/Chicago
+    mask: str = SECRETS
     held: Mapping[str, dict[str, str]] = field(default_factory=dict)  # in an append: scope, to id, to text
 
     def header_row(self, table: str) -> int:

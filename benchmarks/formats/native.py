@@ -21,6 +21,7 @@ from benchmarks.formats.tables.tool_columns import awaits_reply, tool_use_of, wi
 from benchmarks.formats.unclear import Unclear
 from benchmarks.records import DEFAULT_SCOPE, TOOL_CALLS, CaseRecord, Contents, DataError, EpisodeRecord, Span
 from mstar_runtime.chat import Message
+from mstar_runtime.masking import forms_of
 from mstar_runtime.text import counted
 
 _OPEN_SPLITS = ("train", "training", "dev", "val", "valid", "validation", "static", "open")
@@ -347,6 +348,8 @@ class _Builder:
     def _evidence(self, row: _Row, scope: str) -> tuple[Span, ...]:
         texts, spans = ChainMap(self._texts.get(scope, {}), self._held.get(scope, {})), []
         for key, quote in cells.evidence_of(row.cells.get("evidence"), texts.keys()):
+            if key in texts and quote not in texts[key]:  # the dataset's own text may be masked
+                quote = next((form for form in forms_of(quote) if form in texts[key]), quote)
             if key not in texts or (start := texts[key].find(quote)) < 0:
                 self._lost.append(f"{row.place} ({'the quote from ' if key in texts else ''}{key[:60]})")
             else:

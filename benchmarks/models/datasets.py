@@ -11,6 +11,7 @@ from mstar_runtime import contract
 from mstar_runtime.chat import Message
 from mstar_runtime.contract import on_clock
 from mstar_runtime.conversation import body_of
+from mstar_runtime.masking import LEVELS, NONE
 from teams.models import Owned, User
 
 
@@ -74,6 +75,7 @@ class Dataset(Owned):
     digest = models.CharField(max_length=64)
     scorer = models.CharField(max_length=100)
     environment = models.CharField(max_length=100, default="")
+    mask = models.CharField(max_length=10, choices=[(level, level) for level in LEVELS], default=NONE)
     credit = models.TextField(default="")
     warnings = models.JSONField(default=list)
     note = models.TextField(default="")  # what made this version

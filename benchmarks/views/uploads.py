@@ -15,6 +15,7 @@ from benchmarks.formats.base import Options, header_rows_of
 from benchmarks.formats.tables.columns import FIELDS
 from benchmarks.models import Upload
 from benchmarks.scorers import SCORERS
+from mstar_runtime.masking import NONE, PERSONAL, SECRETS
 from teams import access
 from teams.errors import Refused
 from teams.models import Role
@@ -60,6 +61,15 @@ class ImportForm(forms.Form):
             *((name, SCORERS[name].label) for name in SCORERS.names()),
         ],
     )
+    mask = forms.TypedChoiceField(
+        required=False,
+        empty_value=SECRETS,
+        choices=[
+            (SECRETS, "credentials and card numbers"),
+            (PERSONAL, "also e-mail and phone numbers"),
+            (NONE, "nothing"),
+        ],
+    )
     format = forms.ChoiceField(
         required=False, choices=lambda: [("", "detected"), *((name, name) for name in FORMATS.names())]
     )
@@ -103,7 +113,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     name = form.cleaned_data.get("name", "") if form.is_bound else row.name
     append = not form.is_bound or form.cleaned_data.get("mode") == "append"
     row.author = access.person(request)  # the import runs with the role of whoever asks for it
-    seen = preview(row, options, loading.Target(row.team, name, append, options.scorer, row.author))
+    seen = preview(row, options, loading.Target(row.team, name, append, options.scorer, row.author, options.mask))
     curated = [] if append else datasets.curated(row.team, name)
     undone = (curated and curated[-1].pk, seen.loss, seen.forgets)
     if "import" in request.POST and form.is_valid() and not seen.problem:
@@ -132,7 +142,7 @@ def _hide_needless_fields(form: ImportForm, seen: Preview) -> None:
     if seen.format in ("", "native", "locomo"):
         del form.fields["subset"]
     if seen.format == stores.FORMAT:
-        form.fields = {name: form.fields[name] for name in ("name", "mode", "scorer")}
+        form.fields = {name: form.fields[name] for name in ("name", "mode", "scorer", "mask")}
 
 
 def _chosen(posted: QueryDict) -> Options:

@@ -8,6 +8,7 @@ from benchmarks.formats.base import DATE_ORDERS, QUOTES, Options, header_rows_of
 from benchmarks.formats.source import files_in
 from benchmarks.formats.unclear import Unclear
 from benchmarks.models import Case, Dataset
+from mstar_runtime.masking import SECRETS
 from mstar_site.api.access import Body, Id, Json, Text, caller, own
 from mstar_site.api.paging import Page, Paging
 from teams import audit
@@ -21,6 +22,7 @@ class Import(Body):
     name: Text = ""
     append: bool = False  # add to the dataset, and keep all that it has
     format: Text = ""
+    mask: Text = SECRETS  # or personal, or none
     dates: Text = ""
     encoding: Text = ""
     scorer: Text = ""
@@ -51,7 +53,9 @@ def load_dataset(request: HttpRequest, given: Form[Import], files: File[list[Upl
     member = caller(request)
     uploads.check_total(sum(file.size or 0 for file in files))
     options, name = _options(given), given.name or datasets.name_for(files[0].name or "")
-    target = loading.Target(member.team, datasets.checked_name(name), given.append, given.scorer, member.user)
+    target = loading.Target(
+        member.team, datasets.checked_name(name), given.append, given.scorer, member.user, given.mask
+    )
     try:
         uploaded = files_in(((file.name or "data", file.read()) for file in files), options.encoding)
         contents = loading.read(uploaded, options, target)

@@ -15,6 +15,7 @@ from benchmarks.formats.base import reading
 from benchmarks.models import Dataset, Source
 from benchmarks.records import RECALL, REPORTED, CaseRecord, Contents, EpisodeRecord
 from mstar_runtime.chat import Message
+from mstar_runtime.masking import forms_of
 from mstar_runtime.serving.store.events import parse_time
 from mstar_runtime.text import counted
 from teams.models import Team
@@ -78,6 +79,8 @@ class Taking:
             if added or not known:
                 own = added or here in owned or name in names
                 entries[event.seq] = Entry(name, mark(event.body["text"]), here, own)
+            elif known.own and known.here != here and texts[episode.scope, key] in forms_of(episode.text):
+                entries[event.seq] = known._replace(here=here)  # it has been masked since
         source = self._source or Source(team_id=dataset.team_id, dataset=dataset)
         source.identity, source.place = store.identity or source.identity, store.place or source.place
         source.recorded = store.format > 1
@@ -128,6 +131,8 @@ class Taking:
         for event in (event for event in self._writes if event.seq in self._episodes):
             if (index := own.get(mark(event.scope, event.episode))) is not None:
                 was, now = episodes[index], self._episodes[event.seq]
+                if now.text != was.text and was.text in forms_of(now.text):  # it was masked, and not updated
+                    now = replace(now, text=was.text)
                 time = now.time if event.body["time"] else max(filter(None, [now.time, was.time]), default=None)
                 episodes[index] = self._episodes[event.seq] = replace(now, id=was.id, time=time)
                 if now.text != was.text:

@@ -9,6 +9,7 @@ from benchmarks.formats import SAMPLE, read_files, read_sample
 from benchmarks.formats.base import DATE_ORDERS, QUOTES, Options, header_rows_of
 from benchmarks.formats.source import files_at
 from benchmarks.records import Contents
+from mstar_runtime.masking import LEVELS, SECRETS
 from mstar_runtime.text import counted
 from mstar_site.management.command import MstarCommand, Result
 
@@ -42,6 +43,12 @@ class Command(MstarCommand):
         parser.add_argument(
             "--scorer", default="", help="auto (the default), token-f1, exact-match, contains, judge, rubric, ..."
         )
+        parser.add_argument(
+            "--mask",
+            choices=LEVELS,
+            default=SECRETS,
+            help="secrets (the default) masks credentials and card numbers; personal adds e-mail addresses and phones",
+        )
         parser.add_argument("--subset", default="", help="a benchmark's scale, theme, field or test split")
         parser.add_argument("--adversarial", action="store_true", help="keep LoCoMo's category 5")
 
@@ -65,7 +72,8 @@ class Command(MstarCommand):
             datasets.name_for(store.name if store else Path(options.paths[0]).resolve().name),
             options.subset.lower(),
         ]
-        target = loading.Target(team, options.name or "-".join(filter(None, usual)), options.append, options.scorer)
+        name = options.name or "-".join(filter(None, usual))
+        target = loading.Target(team, name, options.append, options.scorer, mask=options.mask)
         loaded = loading.load(store or _read(options.paths, reading, target), target)
         dataset = loaded.dataset
         counts = ", ".join(
