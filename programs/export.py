@@ -43,6 +43,7 @@ class Scoring:
     own_clocks: bool = False  # it saw each speaker's clock, not UTC
     answerer: str | None = None  # where the agent did not write the answers
     system_prompt: str = ""  # empty is ours
+    sources: Sequence[str] | None = None  # those that it was granted and asks; None where that is not known
 
 
 def package(
@@ -104,7 +105,8 @@ def _lookups(source: str) -> Iterator[str]:
         yield (
             f"It looks things up in outside sources, and its queries can hold what users wrote.{names} Set "
             '`MSTAR_SOURCES` to JSON like `{"wiki": "https://example.com/search?q={query}"}`. A recall uses a stored '
-            "result for an hour at most, or for `MSTAR_LOOKUP_SECONDS`."
+            "result for an hour at most, or for `MSTAR_LOOKUP_SECONDS`. It asks only the sources that it was scored "
+            "with, or those that you name: `Memory(..., sources=[...])`, or `--source` for `serve`."
         )
 
 

@@ -10,6 +10,7 @@ from benchmarks.data import health, language
 from benchmarks.evaluation.benches import bench_for
 from benchmarks.models import Bench, Dataset
 from benchmarks.outside import probing, references, services
+from evolution.library import published
 from evolution.models import Candidate, Run
 from evolution.search import cases, estimates, timeline
 from evolution.search.conductor import conduct
@@ -123,6 +124,7 @@ class RunPlan:
     def check(self) -> None:
         if self.baseline and (need := references.unmet_need(self.baseline, builtin_reader=self.cast.agent.builtin)):
             raise Refused(f"{self.baseline} cannot be the baseline. {need}")
+        self._check_baselines_sources()
         cases.draw(self.dataset, self.settings)
         self.bench()
         check_caps(self.caps, self.cast.paid)
@@ -132,6 +134,17 @@ class RunPlan:
         if self.reflector == Run.Reflector.RULES and kind != "evolution":
             raise Refused(
                 "The rule-based reflector cannot write prose. Choose a reflector model, or the external reflector."
+            )
+
+    def _check_baselines_sources(self) -> None:
+        """Refuse to score a published baseline without the sources that it has in production."""
+        version = self.baseline and published.version_meant(self.baseline)
+        models = published.of_version(version).models if version else None
+        granted = {source.name for source in self.cast.sources}
+        if models and (missing := [name for name in models.sources or () if name not in granted]):
+            raise Refused(
+                f"{version} was published with the source {missing[0]}, so without it the verdict would be unfair. "
+                "Grant that source, or choose another baseline."
             )
 
 

@@ -56,6 +56,7 @@ def _scoring(program: Program, reference: str) -> export.Scoring:
         models.own_clocks,
         models.answerer,
         models.system_prompt,
+        models.sources,
     )
 
 

@@ -8,6 +8,7 @@ import pydantic
 from benchmarks.evaluation import system_prompts
 from benchmarks.models import Dataset
 from evolution.library.scores import ReportedScore, Short, measured
+from mstar_runtime.analysis import may_ask, sources_asked
 from mstar_runtime.chat import BUILTIN_INT8
 from programs.models import Program
 from providers.models import BUILTIN_READER, ModelChoice
@@ -34,6 +35,7 @@ class ScoredWith:
     own_clocks: bool = False  # its dataset showed each speaker's clock, not UTC
     answerer: Short | None = None  # where the agent did not write the answers
     system_prompt: Annotated[str, pydantic.AfterValidator(_prompt)] = ""
+    sources: list[Short] | None = None  # granted, and asked by its code; None if it asks none, or none were recorded
 
 
 def models_of(program: Program) -> ScoredWith | None:
@@ -43,7 +45,12 @@ def models_of(program: Program) -> ScoredWith | None:
         agent = None if bench.agent.builtin else bench.agent.name
         embedder = bench.embedder.name if bench.embedder else None
         clocks, answerer = _has_own_clocks(bench.dataset), bench.answerer.name if bench.answerer else None
-        return ScoredWith(agent, bench.agent.options, embedder, bench.limits, clocks, answerer, bench.system_prompt)
+        sources = None
+        if sources_asked(program.source):
+            sources = [each.name for each in bench.sources if may_ask(program.source, each.name)]
+        return ScoredWith(
+            agent, bench.agent.options, embedder, bench.limits, clocks, answerer, bench.system_prompt, sources
+        )
     if not program.reported:
         return None
     if "models" in (first := program.reported[0]):

@@ -12,9 +12,9 @@ from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 from ..errors import ModelError, ProgramError
+from ..masking import LEVELS
 from ..sources.addresses import BadSource
 from . import upgrade as upgrading
-from ..masking import LEVELS
 from .extras import MissingExtra, require
 from .failures import JournalError
 from .memory import ShippedMemory
@@ -115,6 +115,13 @@ def _store_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="default: MSTAR_AGENT_MODEL")
     parser.add_argument("--embedding-model", help="default: MSTAR_EMBEDDING_MODEL, or the one it was scored with")
     parser.add_argument("--base-url", metavar="URL", help="default: OPENAI_BASE_URL")
+    parser.add_argument(
+        "--source",
+        dest="sources",
+        action="append",
+        metavar="NAME",
+        help="a source in MSTAR_SOURCES that it may ask; give it again for more (default: those it was scored with)",
+    )
 
 
 def _store(text: str) -> str:
@@ -137,7 +144,7 @@ def _given(options: argparse.Namespace, *names: str) -> dict[str, Any]:
 
 
 def _models(options: argparse.Namespace) -> dict[str, Any]:
-    return _given(options, "model", "embedding_model", "base_url")
+    return _given(options, "model", "embedding_model", "base_url", "sources")
 
 
 @contextmanager

@@ -84,7 +84,7 @@ class ShippedMemory:
 
         `scope` holds the memory to one user: its calls may then leave `scope` out, and can name no other.
         `mask` is secrets, personal or none: what is replaced before a text is stored or sent to a model.
-        `models` are model, base_url, api_key, embedding_model and azure_api_version.
+        `models` are model, base_url, api_key, embedding_model, azure_api_version and sources.
         """
         if unknown := models.keys() - {each.name for each in fields(Choice)}:
             raise TypeError(f"Memory has no argument `{min(unknown)}`.")

@@ -23,6 +23,7 @@ class Choice:
     api_key: str | None = None
     embedding_model: str | None = None
     azure_api_version: str = ""
+    sources: Sequence[str] | None = None  # names in MSTAR_SOURCES; None is those that it was scored with
 
     def agent_name(self, scored: dict[str, Any]) -> str:
         """Empty where no one has chosen, and the program was scored with a model that costs money."""

@@ -6,8 +6,10 @@ from dataclasses import replace
 import pytest
 
 from evolution.control import tool_use
+from evolution.library import packages
 from evolution.models import Patch, Run
 from evolution.policies import likeness
+from programs import publishing
 from providers import sources
 from providers.models import Source
 from teams.errors import Refused
@@ -96,6 +98,17 @@ def test_a_lookup_that_the_code_does_not_show_is_not_granted(world, wiki, cast):
     assert likeness.flags(hidden, LEAN, {}, [], []) == []
     assert "ValueError" in str(world.evaluate(hidden, cast=cast, cases=1).results.get().trace)
     assert wiki.paths == []
+
+
+def test_a_published_program_keeps_its_sources_when_served_and_as_a_baseline(world, cast):
+    plan = world.plan()
+    program = world.evaluate(LOOKING, plan.dataset, cast=cast, cases=1).program
+    publishing.publish(program, "support", world.owner)
+    assert packages.memory_class(program, "support").scored["sources"] == ["wiki"]
+    plan = replace(plan, baseline=program)
+    with pytest.raises(Refused, match="published with the source wiki"):
+        plan.check()
+    replace(plan, cast=cast).check()
 
 
 def test_a_patch_that_goes_on_looking_up_is_not_flagged_for_it():

@@ -71,7 +71,7 @@ class Program:
         self._own_clocks = bool(scored.get("own_clocks"))
         self._system_prompt, self._answered_apart = scored.get("system_prompt", ""), bool(scored.get("answerer"))
         self.read_may_keep = read_may_change_the_memory(source)
-        self.lookups = Lookups(source, patience)
+        self.lookups = Lookups(source, scored.get("sources") if choice.sources is None else choice.sources, patience)
         self._store = _ThreadsStore()
         self._models = self._behind(cast(CallStore, self._store), self._embedder)
         self._front = Lazy(self._declared)

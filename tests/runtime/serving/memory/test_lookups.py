@@ -23,7 +23,7 @@ def clock(monkeypatch):
 @pytest.fixture
 def serve(wiki, server, store, monkeypatch):
     monkeypatch.setenv("MSTAR_SOURCES", json.dumps({"wiki": wiki.address}))
-    return lambda source: kind(source)(store, **models(server.url))
+    return lambda source: kind(source)(store, sources=["wiki"], **models(server.url))
 
 
 @pytest.mark.parametrize("source", [LOOKING, STATEFUL], ids=["plain", "stateful"])
@@ -33,6 +33,27 @@ def test_a_recall_fetches_anew_after_an_hour(serve, clock, source, later, text):
         memory.recall("Where?")
         clock.now += later
         assert memory.recall("Where?").text == text
+
+
+EVERYWHERE = LOOKING.replace(
+    'self.toolkit.lookup("wiki", query.text)', "self.toolkit.lookup(n, query.text)[0] for n in self.toolkit.sources"
+)
+
+
+def test_it_asks_only_the_sources_that_it_was_scored_with(wiki, server, monkeypatch):
+    monkeypatch.setenv("MSTAR_SOURCES", json.dumps({"wiki": wiki.address, "shop": wiki.root + "/shop?q={query}"}))
+    scored = kind(EVERYWHERE)
+    scored.scored = {"sources": ["wiki"]}
+    with scored(**models(server.url)) as memory:
+        memory.recall("Where?")
+    assert wiki.paths == ["/search?q=Where%3F"]
+
+
+@pytest.mark.parametrize(("sources", "words"), [(None, "no record"), (["shop"], "needs the source"), ("wiki", "list")])
+def test_it_does_not_open_without_knowing_its_sources(wiki, server, monkeypatch, sources, words):
+    monkeypatch.setenv("MSTAR_SOURCES", json.dumps({"wiki": wiki.address}))
+    with pytest.raises(ValueError, match=words):
+        kind(LOOKING)(sources=sources, **models(server.url))
 
 
 def test_the_age_can_be_set(serve, monkeypatch):
