@@ -34,7 +34,7 @@ def prune(team: Team, days: int) -> dict[str, int]:
         .delete()[0],
     }
     for model in (Inspection, Play):
-        delete_accounts(Account.objects.filter(pk__in=model.objects.filter(**old).values("account")))
+        delete_accounts(Account.objects.filter(pk__in=model.objects.filter(**old).values_list("account", flat=True)))
     Lane.objects.filter(pk__in=Upload.objects.filter(**old).values("lane")).delete()
     Program.objects.filter(scratch=True, **old).exclude(
         evaluations__in=Draft.objects.exclude(trial=None).values("trial")

@@ -107,7 +107,8 @@ def test_flags():
 
     assert flags("KEEP = 3", "KEEP = 4") == []
     assert flags("Answer briefly.", "Caroline likes her support group in March.") == [
-        "Copies from the examples: support group, Caroline"
+        "Copies from the examples: support group, Caroline",
+        "Changes only how the agent is told to answer, and not what is recalled",
     ]
     assert flags("KEEP = 3", "KEEP = 3\nLIMITS = {'read_chars': 9000}") == [
         "Raises the limit read_chars from 3,000 to 9,000"
