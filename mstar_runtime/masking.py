@@ -152,8 +152,14 @@ def _credentials(text: str) -> Iterator[tuple[int, int]]:
 
 def _repeats(value: str, text: str) -> Iterator[tuple[int, int]]:
     """Find a credential where it is said again with no label, unless it could be an ordinary word or number."""
-    if len(value) >= 6 and re.search(r"\d", value) and not value.isdecimal() and value in text:
-        yield from (match.span() for match in re.finditer(rf"(?<!\w){re.escape(value)}(?!\w)", text, re.ASCII))
+    if len(value) < 6 or value.isdecimal() or not re.search(r"\d", value):
+        return
+    start = text.find(value)
+    while start >= 0:
+        end = start + len(value)
+        if not re.search(r"\w", text[start - 1 : start] + text[end : end + 1], re.ASCII):
+            yield start, end
+        start = text.find(value, end)
 
 
 def _cards(text: str) -> Iterator[tuple[int, int]]:

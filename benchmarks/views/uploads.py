@@ -64,11 +64,8 @@ class ImportForm(forms.Form):
     mask = forms.TypedChoiceField(
         required=False,
         empty_value=SECRETS,
-        choices=[
-            (SECRETS, "credentials and card numbers"),
-            (PERSONAL, "also e-mail and phone numbers"),
-            (NONE, "nothing"),
-        ],
+        choices=[(SECRETS, "secrets"), (PERSONAL, "secrets and contacts"), (NONE, "nothing")],
+        help_text="Secrets are credentials and card numbers. Contacts are e-mail addresses and phone numbers.",
     )
     format = forms.ChoiceField(
         required=False, choices=lambda: [("", "detected"), *((name, name) for name in FORMATS.names())]

@@ -151,7 +151,7 @@ def _postgres(address: str) -> Store:
 
         if not rows("SELECT 1 FROM pg_tables WHERE schemaname = 'mstar_memory' AND tablename = 'facts'"):
             raise DataError("That PostgreSQL database holds no served memory. Check the database's name.")
-        db.execute("SET LOCAL search_path = mstar_memory")
+        db.execute("SET LOCAL search_path = mstar_memory, pg_temp")
         [(version,)] = rows("SELECT value FROM facts WHERE name = 'format'")
         _check_format("The store", int(version))
         [(last,)] = rows("SELECT coalesce(max(seq), 0) FROM events")
