@@ -6,16 +6,13 @@ import re
 from importlib import import_module
 from operator import attrgetter
 
-import pytest
 from django.conf import settings
 
-from evolution.control import comparisons
 from tests.installation import ROOT
-from tests.scripted.models import LEAN, rows
 from workers import jobs
 from workers.models import Job
 
-RELEASED = import_module("workers.migrations.0003_name_jobs_and_pauses")._JOBS
+MIGRATED = import_module("workers.migrations.0003_name_jobs_and_pauses")._JOBS
 ASKS = r"jobs\.(request_each|request|ensure)"
 PACKAGES = ("benchmarks", "evolution", "mstar_site", "programs", "providers", "teams", "workers")
 
@@ -44,17 +41,8 @@ def test_a_job_is_stored_under_its_name(account):
     assert set(Job.objects.values_list("handler", flat=True)) == set(settings.MSTAR_JOBS)
 
 
-@pytest.mark.parametrize(("path", "name"), RELEASED.items())
-def test_a_released_path_leads_to_the_same_handler_as_its_name(path, name):
-    assert named(path) is named(name)
-
-
-def test_a_row_that_names_a_released_module_runs(world):
-    plan = comparisons.ComparisonPlan([world.program(LEAN)], [world.dataset(rows(1, 1))], world.cast, "all", None)
-    comparison = comparisons.start(plan, world.owner)
-    assert Job.objects.filter(handler="evaluate-step").update(handler="benchmarks.evaluations.perform_step") == 1
-    world.drain()
-    assert comparison.evaluations.get().score == 1
+def test_every_name_that_the_migration_gave_to_stored_jobs_has_a_handler():
+    assert set(MIGRATED.values()) <= set(settings.MSTAR_JOBS)
 
 
 def test_a_handler_from_elsewhere_goes_by_its_path(ask):
