@@ -9,7 +9,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 
-from benchmarks.records import CaseRecord
+from formats.records import CaseRecord
 
 OVERRULED = "overruled"  # the key in a case's `extra`. It maps an answer's key to whether that answer is right.
 

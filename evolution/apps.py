@@ -1,4 +1,4 @@
-"""What ends a public link, what freezes a link or a published version, and how runs hear of a forgetting."""
+"""What ends a public link, and what freezes a link or a published version."""
 
 from typing import Any
 
@@ -12,26 +12,10 @@ class EvolutionConfig(AppConfig):
     name = "evolution"
 
     def ready(self) -> None:
-        from benchmarks.data.production import signals
-
-        signals.stopping.connect(_stop_work)
-        signals.clearing.connect(_clear_runs)
         post_delete.connect(_member_left, "teams.Membership")
         post_save.connect(_link_saved, "evolution.Share")
         post_save.connect(_version_saved, "programs.Version")
         post_migrate.connect(_upgraded, self)
-
-
-def _stop_work(affected: Any, **_: Any) -> list[str]:
-    from evolution.control import forgetting
-
-    return forgetting.stop_work(affected)
-
-
-def _clear_runs(affected: Any, **_: Any) -> list[str]:
-    from evolution.control import forgetting
-
-    return forgetting.clear_runs(affected)
 
 
 def _member_left(instance: Any, **_: Any) -> None:

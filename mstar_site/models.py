@@ -4,7 +4,6 @@ from django.db import models
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
-from benchmarks.data.production.signals import clearing
 from benchmarks.models import Dataset
 
 
@@ -26,14 +25,5 @@ class Submission(models.Model):
 
 @receiver(post_delete, sender=Dataset)
 def _dataset_deleted(instance: Dataset, **_: Any) -> None:
-    _drop_answers(instance.team_id)
-
-
-@receiver(clearing)
-def _something_forgotten(affected: Any, **_: Any) -> None:
-    _drop_answers(affected.team.pk)
-
-
-def _drop_answers(team_id: int) -> None:
     """Drop the API's stored answers, which may quote a dataset."""
-    Submission.objects.filter(team_id=team_id).update(body=None)
+    Submission.objects.filter(team_id=instance.team_id).update(body=None)

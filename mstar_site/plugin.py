@@ -1,11 +1,11 @@
 """Every type that a plugin needs. It can be imported without setting Django up. See docs/plugins.md."""
 
+from baselines.kinds.base import MemoryKind, Place
 from benchmarks.environments.base import Environment, Game, State
-from benchmarks.formats.base import Format, Options, reading
-from benchmarks.formats.source import File
-from benchmarks.outside.kinds.base import MemoryKind, Place
-from benchmarks.records import CaseRecord, Contents, Criterion, DataError, EpisodeRecord, Span
 from benchmarks.scorers.base import Grade, Score, Scorer
+from formats.base import Format, Options, reading
+from formats.records import CaseRecord, Contents, Criterion, DataError, EpisodeRecord, Span
+from formats.source import File
 from mstar_runtime.chat import Message, Reply, Request, Tool, ToolCall
 from mstar_runtime.contract import Episode, Outcome
 from mstar_runtime.door import Door

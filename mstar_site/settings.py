@@ -148,9 +148,9 @@ MSTAR_JOBS = {
     "evaluate-step": "benchmarks.evaluation.evaluations.perform_step",
     "retry-step": "benchmarks.evaluation.evaluations.retry_step",
     "inspect-memory": "benchmarks.evaluation.inspections.perform",
-    "draft-cases": "benchmarks.data.drafting.running.perform",
-    "import-upload": "benchmarks.data.uploads.perform",
-    "delete-scratch-scopes": "benchmarks.outside.scopes.delete_left_over",
+    "draft-cases": "intake.drafting.running.perform",
+    "import-upload": "intake.uploads.perform",
+    "delete-scratch-scopes": "baselines.scopes.delete_left_over",
     "deliver-notice": "providers.webhooks.deliver",
 }
 

@@ -8,7 +8,8 @@ APPS = {
         *("runs", "starting", "steering", "reviews", "editor", "cases", "marking", "memories"),
         *("library", "approvals", "playground", "sharing", "comparisons", "verdict", "spend"),
     ),
-    "benchmarks": ("datasets", "uploads", "forgetting", "memory_services", "drafts"),
+    "intake": ("datasets", "uploads", "forgetting", "drafts"),
+    "baselines": ("memory_services",),
     "providers": ("connections", "sources", "spend"),
     "teams": ("signing_in", "members", "account"),
 }

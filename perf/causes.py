@@ -20,12 +20,12 @@ from benchmarks.evaluation import diagnosis
 from benchmarks.evaluation.attempts import Attempt
 from benchmarks.evaluation.results import Tracer
 from benchmarks.evaluation.stream import Answered
-from benchmarks.formats import read_files, read_sample
-from benchmarks.formats.base import Options
-from benchmarks.formats.source import files_at
-from benchmarks.records import CaseRecord, Contents, Span
 from benchmarks.scorers.base import Score
 from benchmarks.traces import EvidenceTrace
+from formats import read_files, read_sample
+from formats.base import Options
+from formats.records import CaseRecord, Contents, Span
+from formats.source import files_at
 from mstar_runtime.chat import Message
 from mstar_runtime.contract import Episode, Outcome, Store
 from mstar_runtime.memory import Memory, Models, Recall

@@ -17,10 +17,10 @@ ROWS = 6_000_000
 READER = """
 import re, sys, time
 from pathlib import Path
-from benchmarks.formats import read_files
-from benchmarks.formats.base import Options
-from benchmarks.formats.source import files_at
-from benchmarks.records import DataError
+from formats import read_files
+from formats.base import Options
+from formats.source import files_at
+from formats.records import DataError
 try:
     read_files(files_at([Path(sys.argv[1])]), Options())
     outcome = "loaded"

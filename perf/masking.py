@@ -8,10 +8,10 @@ import time
 from collections import Counter
 
 from benchmarks.data.masking import masked
-from benchmarks.formats import read_files
-from benchmarks.formats.base import Options
-from benchmarks.formats.source import files_at
-from benchmarks.records import DataError
+from formats import read_files
+from formats.base import Options
+from formats.records import DataError
+from formats.source import files_at
 from mstar_runtime.masking import PERSONAL, SECRETS, Masker
 from perf.harness import samples
 

@@ -1,8 +1,9 @@
 """Appending a served memory's store to a dataset."""
 
-from benchmarks.data import datasets, loading
-from benchmarks.data.production import stores
+from benchmarks.data import datasets
 from benchmarks.models import Drafting
+from intake import loading
+from intake.production import stores
 
 
 def append(world, place, name="houses"):

@@ -6,12 +6,12 @@ from django.db import connection
 from django.test import Client
 
 from benchmarks.data import datasets
-from benchmarks.formats import read_files
-from benchmarks.formats.base import Options
-from benchmarks.formats.source import files_in
 from evolution.control import comparisons, runs
 from evolution.models import Run
 from evolution.settings import Settings
+from formats import read_files
+from formats.base import Options
+from formats.source import files_in
 from programs import catalogue
 from programs.models import Program
 from providers import keys

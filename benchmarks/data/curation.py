@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from benchmarks import tool_cases
 from benchmarks.data import datasets
 from benchmarks.data.datasets import Commit
-from benchmarks.formats import scorable
-from benchmarks.formats.ids import CaseIds
-from benchmarks.formats.tables import cells
 from benchmarks.models import Case, Dataset, Episode
 from benchmarks.overrulings import ruling_on, with_ruling, without_rulings
-from benchmarks.records import TOOL_CALLS, CaseRecord, Span
+from benchmarks.scorers import scorable
+from formats import tool_cases
+from formats.ids import CaseIds
+from formats.records import TOOL_CALLS, CaseRecord, Span
+from formats.tables import cells
 from mstar_runtime.chat import Message
 from mstar_runtime.text import counted
 from teams import audit

@@ -15,11 +15,12 @@ from benchmarks.data.digest import digest_of
 from benchmarks.data.forgotten import Forgotten
 from benchmarks.data.masking import masked
 from benchmarks.data.splits import seal
-from benchmarks.formats import SAMPLE, read_files, read_sample
-from benchmarks.formats.base import Options
-from benchmarks.formats.source import files_at
 from benchmarks.models import Case, Dataset, Episode, Scope, Tombstone, from_stored
-from benchmarks.records import CaseRecord, Contents, EpisodeRecord
+from benchmarks.scorers import scorable
+from formats import SAMPLE, read_files, read_sample
+from formats.base import Options
+from formats.records import CaseRecord, Contents, EpisodeRecord
+from formats.source import files_at
 from mstar_runtime.local import vector_cache
 from mstar_runtime.masking import SECRETS
 from mstar_runtime.text import clean, counted
@@ -35,7 +36,7 @@ def find(team: Team, reference: str) -> Dataset:
     """A stored name, as `name` or `name@2`, a path, or `sample`."""
     stored = Dataset.objects.filter(team=team, name=reference).exists() or reference == SAMPLE
     if _exists(path := Path(reference)) and (path.is_file() or not stored):
-        contents = read_files(files_at([path]), Options())
+        contents = scorable(read_files(files_at([path]), Options()))
         if contents.unanswered:
             asked = counted(len(contents.unanswered), "reported question has", "reported questions have")
             note = f"{asked} no answer. Load the files to make drafts that ask for it."

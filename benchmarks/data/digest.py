@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import astuple
 
-from benchmarks.records import Contents
+from formats.records import Contents
 
 
 def digest_of(contents: Contents) -> str:

@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 from django.db.models import Max
 
 from benchmarks.data.masking import masked_case
-from benchmarks.formats.ids import fingerprint
-from benchmarks.formats.tidying import NAME_CHARS
 from benchmarks.models import Tombstone, from_stored
-from benchmarks.records import RECALL, REPORTED, CaseRecord, Contents, EpisodeRecord
+from formats.ids import fingerprint
+from formats.records import RECALL, REPORTED, CaseRecord, Contents, EpisodeRecord
+from formats.tidying import NAME_CHARS
 from mstar_runtime.masking import LEVELS, forms_of
 from mstar_runtime.text import counted
 from teams.models import Team

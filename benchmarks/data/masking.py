@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from benchmarks.records import TOOL_TURNS, CaseRecord, Contents, Span
+from formats.records import TOOL_TURNS, CaseRecord, Contents, Span
 from mstar_runtime.chat import Message
 from mstar_runtime.masking import CREDENTIAL, EMAIL, LEVELS, Hit, Masker, is_masked
 from mstar_runtime.text import counted

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from benchmarks.formats import scorable
-from benchmarks.formats.ids import fingerprint
 from benchmarks.models import Dataset, Episode
-from benchmarks.records import AUTO, Contents
-from benchmarks.scorers import SCORERS
+from benchmarks.scorers import SCORERS, scorable
+from formats.ids import fingerprint
+from formats.records import AUTO, Contents
 from mstar_runtime.text import counted
 from teams.errors import Refused
 

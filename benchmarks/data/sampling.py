@@ -8,8 +8,8 @@ from typing import NamedTuple
 from django.db import transaction
 
 from benchmarks.data import exposure
-from benchmarks.formats.ids import fingerprint
 from benchmarks.models import Dataset, Opening
+from formats.ids import fingerprint
 from teams.errors import Refused
 from teams.models import Team, User
 

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from benchmarks.formats.ids import fingerprint
-from benchmarks.records import CaseRecord
+from formats.ids import fingerprint
+from formats.records import CaseRecord
 
 SCOPES_TO_SEAL_WHOLE = 4
 

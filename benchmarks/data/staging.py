@@ -18,7 +18,7 @@ from django.utils import timezone
 from benchmarks.data.digest import digest_of
 from benchmarks.data.fingerprints import history_of
 from benchmarks.models import Case, Dataset, Episode, Scope, to_stored
-from benchmarks.records import CaseRecord, Contents, EpisodeRecord
+from formats.records import CaseRecord, Contents, EpisodeRecord
 from providers.models import StoredReply
 
 BATCH = 1_000

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.environments.base import Game, State
-from benchmarks.records import CaseRecord
+from formats.records import CaseRecord
 from mstar_runtime.errors import RequestFault, Unavailable
 
 ENGINES = 6

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
-from benchmarks.records import CaseRecord
+from formats.records import CaseRecord
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from benchmarks.environments.base import Environment, State
-from benchmarks.records import CaseRecord
 from benchmarks.traces import Move
+from formats.records import CaseRecord
 from mstar_runtime.chat import Message, Reply
 
 RULES = "You are playing a text game. Each turn, reply with one command and nothing else."

@@ -6,10 +6,10 @@ from benchmarks.environments.base import Environment
 from benchmarks.environments.playing import play
 from benchmarks.evaluation import faults
 from benchmarks.overrulings import ruling_on
-from benchmarks.records import CaseRecord
 from benchmarks.scorers.base import CallScorer, Score, Scorer
 from benchmarks.scorers.declining import score_with
 from benchmarks.traces import Move
+from formats.records import CaseRecord
 from mstar_runtime.conversation import Turn
 from mstar_runtime.door import Door
 from mstar_runtime.errors import RequestFault

@@ -11,16 +11,16 @@ from typing import TypeVar
 
 from django.db import connection
 
+from baselines.references import read_chars_of
 from benchmarks.environments import ENVIRONMENTS
 from benchmarks.evaluation import system_prompts
 from benchmarks.evaluation.attempts import Task
+from benchmarks.evaluation.replay import OutsideMemory
 from benchmarks.evaluation.stream import Stream
 from benchmarks.models import Bench, Case, Dataset, Scope
-from benchmarks.outside.references import read_chars_of
-from benchmarks.outside.replay import OutsideMemory
-from benchmarks.records import TOOL_CALLS, CaseRecord
 from benchmarks.scorers import SCORERS, check_fit, newest_version, requires_judge, scorer_for
 from benchmarks.scorers.declining import UNANSWERABLE
+from formats.records import TOOL_CALLS, CaseRecord
 from mstar_runtime.analysis import may_ask
 from mstar_runtime.chat import Reply
 from mstar_runtime.contract import Episode

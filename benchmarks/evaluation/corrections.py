@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
 from benchmarks.evaluation.word_index import words_of
-from benchmarks.records import RECALL, REPORTED, CaseRecord, Span
 from benchmarks.scorers.declining import is_unanswerable
+from formats.records import RECALL, REPORTED, CaseRecord, Span
 from mstar_runtime.contract import Episode
 
 VERDICT_WORDS = {"yes", "no", "true", "false"}

@@ -7,14 +7,14 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from baselines.references import unmet_need
 from benchmarks.data import exposure
 from benchmarks.evaluation import blocks, faults, summary
 from benchmarks.evaluation.benches import for_each_scope, open_scope, records_of
 from benchmarks.evaluation.results import Result, Tracer
 from benchmarks.models import Bench, CaseResult, Evaluation, Scope, Step
-from benchmarks.outside.references import unmet_need
-from benchmarks.records import CaseRecord
 from benchmarks.statistics import score_of
+from formats.records import CaseRecord
 from programs.models import Program
 from providers.billing.ledger import Charge
 from providers.models import Account

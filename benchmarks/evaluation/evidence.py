@@ -17,7 +17,7 @@ from statistics import median
 
 from benchmarks.evaluation.diagnosis import COVERAGE, PHRASE_WORDS, word_runs
 from benchmarks.evaluation.word_index import RunIndex, Wording, words_of
-from benchmarks.records import CaseRecord, Span
+from formats.records import CaseRecord, Span
 from mstar_runtime.contract import Episode
 
 MAX_EVIDENCE = 30

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from benchmarks.records import CaseRecord
 from benchmarks.scorers.matching import split_words
+from formats.records import CaseRecord
 from mstar_runtime.contract import Outcome, Refusal, Store
 from mstar_runtime.conversation import body_of
 from mstar_runtime.errors import ProgramError, RequestFault, SandboxUnavailable, TooLong

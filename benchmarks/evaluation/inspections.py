@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from benchmarks.evaluation.benches import OpenScope, open_scope
 from benchmarks.models import Bench, Evaluation, Inspection, Scope, StoredRow
-from benchmarks.records import CaseRecord
+from formats.records import CaseRecord
 from mstar_runtime.chat import Message
 from mstar_runtime.contract import Store
 from mstar_runtime.errors import ProgramError, RequestFault

@@ -15,9 +15,9 @@ from benchmarks.evaluation.benches import for_each_scope, open_scope
 from benchmarks.evaluation.corrections import VERDICT_WORDS, is_feedback, with_evidence
 from benchmarks.evaluation.evidence import EvidenceFinder
 from benchmarks.models import Bench, Rehearsal, Scope
-from benchmarks.records import CaseRecord
 from benchmarks.scorers.declining import is_unanswerable
 from benchmarks.scorers.matching import tokens
+from formats.records import CaseRecord
 from mstar_runtime import analysis
 from mstar_runtime.contract import Episode
 from providers.billing.ledger import Charge

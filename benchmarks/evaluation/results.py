@@ -12,8 +12,8 @@ from benchmarks.evaluation.evidence import MAX_EVIDENCE as MAX_EVIDENCE
 from benchmarks.evaluation.evidence import Evidence, EvidenceFinder
 from benchmarks.evaluation.stream import Answered
 from benchmarks.evaluation.word_index import Wording, words_of
-from benchmarks.records import CaseRecord
 from benchmarks.traces import EvidenceTrace, Trace
+from formats.records import CaseRecord
 from mstar_runtime.chat import Reply
 from mstar_runtime.contract import Episode, Outcome, Refusal, Store
 from mstar_runtime.memory import Written

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from benchmarks.causes import PASS_MARK
 from benchmarks.evaluation.attempts import Attempt, Task, attempt
-from benchmarks.records import CaseRecord
+from formats.records import CaseRecord
 from mstar_runtime.contract import Episode, on_clock
 from mstar_runtime.memory import Memory, Recall, Written
 

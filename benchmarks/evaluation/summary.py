@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from benchmarks.evaluation.faults import Failed, Gaps, in_read
+from benchmarks.evaluation.replay import OutsideMemory, Spend
 from benchmarks.evaluation.results import Result
 from benchmarks.evaluation.stream import Stream
-from benchmarks.outside.replay import OutsideMemory, Spend
 from mstar_runtime.chat import CHARS_A_TOKEN, Reply
 from mstar_runtime.contract import ASKABLE_LIMITS, Limits, Store
 from mstar_runtime.memory import Recall

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from django.db import models
 from django.urls import reverse
 
-from benchmarks import tool_cases
-from benchmarks.records import ALSO_ACCEPTED, TOOL_CALLS, CaseRecord, Criterion, Span
+from formats import tool_cases
+from formats.records import ALSO_ACCEPTED, TOOL_CALLS, CaseRecord, Criterion, Span
 from mstar_runtime import contract
 from mstar_runtime.chat import Message
 from mstar_runtime.contract import on_clock

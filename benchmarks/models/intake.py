@@ -39,7 +39,7 @@ class UploadedFile(models.Model):
 
 
 class Source(Owned):
-    """A served memory's store that a dataset has taken from. See benchmarks.data.production.register."""
+    """A served memory's store that a dataset has taken from. See intake.production.register."""
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="+")  # any of its versions
     identity = models.CharField(max_length=64, default="")
@@ -69,7 +69,7 @@ class Drafting(Owned):
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="+")
     model = models.ForeignKey(ModelChoice, models.CASCADE, null=True, related_name="+")
     account = models.ForeignKey(Account, models.CASCADE, related_name="+")
-    episodes = models.JSONField()  # what each try starts from; see benchmarks.data.drafting.planning.Try
+    episodes = models.JSONField()  # what each try starts from; see intake.drafting.planning.Try
     done = models.IntegerField(default=0)
     wanted = models.IntegerField(null=True)  # it ends at so many drafts. With None, it makes every try.
     drafts = models.JSONField(default=list)  # of a reviewed one, only "closed" (its key) and "kind" are left

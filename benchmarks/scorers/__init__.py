@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from benchmarks.plugins import Registry
-from benchmarks.records import AUTO, CaseRecord, DataError
 from benchmarks.scorers import matching, wording
 from benchmarks.scorers.base import Scorer
 from benchmarks.scorers.tool_calls import ToolCallMatch
+from formats.plugins import Registry
+from formats.records import AUTO, CaseRecord, Contents, DataError
 
 SCORERS = Registry[Scorer](
     "scorer",
@@ -67,3 +67,9 @@ def check_fit(name: str, environment: str, cases: Iterable[CaseRecord]) -> None:
             f"The case {lacking.id} of {lacking.scope} has only a rubric, which {scorer.label} cannot "
             "use. Choose the scorer rubric."
         )
+
+
+def scorable(contents: Contents) -> Contents:
+    """Return the contents, or refuse them if their scorer cannot score their cases."""
+    check_fit(contents.scorer, contents.environment, contents.cases)
+    return contents

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from benchmarks.records import CaseRecord
+from formats.records import CaseRecord
 from mstar_runtime.chat import ToolCall
 from mstar_runtime.door import Door
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from benchmarks.records import CaseRecord
 from benchmarks.scorers.base import Grade, Score
 from benchmarks.scorers.judged import consult
+from formats.records import CaseRecord
 from mstar_runtime.contract import Field
 from mstar_runtime.door import Door
 

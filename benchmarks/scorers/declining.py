@@ -2,10 +2,10 @@
 
 import re
 
-from benchmarks.records import CaseRecord
 from benchmarks.scorers.base import Score, Scorer
 from benchmarks.scorers.judged import consult
 from benchmarks.scorers.matching import split_words
+from formats.records import CaseRecord
 from mstar_runtime.contract import Field
 from mstar_runtime.door import Door
 

@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.records import CaseRecord, Criterion
 from benchmarks.scorers.base import Grade, Score
+from formats.records import CaseRecord, Criterion
 from mstar_runtime.calls.structured import parse_fields, parse_object, schema_of, strip_thinking
 from mstar_runtime.chat import Message, Request
 from mstar_runtime.contract import Field

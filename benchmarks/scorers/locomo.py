@@ -6,9 +6,9 @@ from functools import cache, lru_cache
 from statistics import fmean
 from typing import Any
 
-from benchmarks.records import CaseRecord
 from benchmarks.scorers.base import Score
 from benchmarks.scorers.matching import Unjudged, overlap
+from formats.records import CaseRecord
 from mstar_runtime.door import Door
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)

@@ -4,22 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from statistics import fmean
 
-from benchmarks.records import CaseRecord
 from benchmarks.scorers.base import Score
 from benchmarks.scorers.judged import consult
+from formats.longmemeval import ABSTAINS, ABSTENTION, RULES
+from formats.records import CaseRecord
 from mstar_runtime.contract import Field
 from mstar_runtime.door import Door
 
-ABSTENTION = "_abs"  # how the id of a question ends that the history cannot answer
-ABSTAINS = "abstention"  # the key in such a case's `extra`
-RULES = {
-    "single-session-user": "fact",
-    "single-session-assistant": "fact",
-    "multi-session": "fact",
-    "temporal-reasoning": "time",
-    "knowledge-update": "update",
-    "single-session-preference": "preference",
-}
 _CORRECT = Field("correct", {"type": "boolean"})
 
 

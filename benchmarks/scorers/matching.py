@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from benchmarks.records import CaseRecord
 from benchmarks.scorers.base import Score
+from formats.records import CaseRecord
 from mstar_runtime.door import Door
 
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han put no space between words, so each character counts as one.

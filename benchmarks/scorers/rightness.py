@@ -3,13 +3,13 @@
 import re
 from itertools import pairwise
 
-from benchmarks.records import CaseRecord
 from benchmarks.scorers.base import Score
 from benchmarks.scorers.declining import copies_reference, declines
 from benchmarks.scorers.judged import Judge
 from benchmarks.scorers.locomo import stem
 from benchmarks.scorers.numbers import with_digits
 from benchmarks.scorers.terms import Term, terms_of
+from formats.records import CaseRecord
 from mstar_runtime.door import Door
 
 SHARE_NEEDED = 0.75  # of a reference's telling words

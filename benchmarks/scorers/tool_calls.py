@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from benchmarks.records import CaseRecord
 from benchmarks.scorers.base import Score, Scorer
 from benchmarks.scorers.judged import Rubric
 from benchmarks.scorers.rightness import Auto
+from formats.records import CaseRecord
 from mstar_runtime.chat import ToolCall
 from mstar_runtime.door import Door
 from mstar_runtime.text import shorten

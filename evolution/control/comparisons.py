@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from django.db import transaction
 
+from baselines import references
 from benchmarks.data import language, sampling
 from benchmarks.evaluation import evaluations
 from benchmarks.evaluation.benches import bench_for
 from benchmarks.models import Bench, Dataset, Evaluation
-from benchmarks.outside import references
 from benchmarks.statistics import Interval
 from evolution.models import Comparison
 from evolution.search import estimates

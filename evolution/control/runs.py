@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from django.db import transaction
 
+from baselines import probing, references, services
 from benchmarks.data import health, language
 from benchmarks.evaluation.benches import bench_for
 from benchmarks.models import Bench, Dataset
-from benchmarks.outside import probing, references, services
 from evolution.library import published
 from evolution.models import Candidate, Run
 from evolution.search import cases, estimates, timeline

@@ -7,8 +7,8 @@ from django.db.models import Q
 from benchmarks.causes import PASS_MARK
 from benchmarks.data import exposure
 from benchmarks.models import CaseResult, Evaluation
-from benchmarks.records import REPORTED
 from evolution.models import FinalTest
+from formats.records import REPORTED
 from mstar_runtime.text import counted
 
 

@@ -10,7 +10,6 @@ from django.db.models import Count, Sum
 
 from benchmarks.causes import PASS_MARK, Cause
 from benchmarks.models import CaseResult, Episode, Evaluation
-from benchmarks.records import REPORTED
 from benchmarks.scorers import scorer_for
 from benchmarks.traces import Trace
 from evolution.models import Candidate, Generation, Patch
@@ -28,6 +27,7 @@ from evolution.reflectors.brief import (
 )
 from evolution.search.experiments.open_cases import OpenCases
 from evolution.search.pool import leader_at, lineage_of, seen_by, static_of
+from formats.records import REPORTED
 from mstar_runtime.local.agent import ReaderAgent
 from programs.patching import unified_diff
 

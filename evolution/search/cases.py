@@ -5,9 +5,9 @@ from typing import Any, Self
 
 from benchmarks.data import sampling
 from benchmarks.models import Case, Dataset, Episode
-from benchmarks.records import REPORTED
 from evolution.policies import coverage
 from evolution.settings import Settings
+from formats.records import REPORTED
 from mstar_runtime.local.embedder import local_embedder
 from teams.errors import Refused
 

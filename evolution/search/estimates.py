@@ -10,17 +10,17 @@ from typing import Self
 from django.db.models import Count, Sum
 from django.db.models.functions import Length
 
+from baselines.kinds import KINDS
+from baselines.references import options_of, read_chars_of, unmet_need
 from benchmarks.evaluation.benches import MAX_PRACTICE_CASES
 from benchmarks.models import Bench, Scope
-from benchmarks.outside.kinds import KINDS
-from benchmarks.outside.references import options_of, read_chars_of, unmet_need
-from benchmarks.records import TOOL_TURNS, TOOLS
 from benchmarks.scorers import scorer_for
 from benchmarks.scorers.declining import judge_calls
 from evolution.models import Generation, Run
 from evolution.search.cases import Cases
 from evolution.search.usage import Seen, assumed_reasoning
 from evolution.settings import Settings
+from formats.records import TOOL_TURNS, TOOLS
 from mstar_runtime.analysis import (
     methods_that_call_a_model,
     needs_vectors_at_each_write,

@@ -27,7 +27,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "page": page_of(request, approvals.lacking_in(team)),
         "given": approvals.given_in(team),
     }
-    return render(request, "programs/approvals.html", context)
+    return render(request, "evolution/approvals.html", context)
 
 
 @require_http_methods(["GET", "POST"])
@@ -47,7 +47,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "own": approvals.is_own(program.source),
         "approval": approvals.approval_of(program.source),
     }
-    return render(request, "programs/approval.html", context)
+    return render(request, "evolution/approval.html", context)
 
 
 urlpatterns = [

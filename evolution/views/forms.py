@@ -6,13 +6,13 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest
 
+from baselines import references
 from benchmarks.data import datasets
 from benchmarks.evaluation import system_prompts
-from benchmarks.formats import SAMPLE
-from benchmarks.outside import references
 from evolution.control import comparisons, runs
 from evolution.library import inheriting
 from evolution.settings import LIVE, MAX_TEXT, OPTIONS, PRESETS, TYPES, Settings
+from formats import SAMPLE
 from mstar_runtime.text import clean_lines
 from programs import catalogue
 from programs.models import Program

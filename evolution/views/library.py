@@ -5,10 +5,9 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_GET, require_POST
 
-from benchmarks.data.production import again
 from benchmarks.models import Evaluation
 from evolution.control import comments
-from evolution.library import bundles, packages, published
+from evolution.library import again, bundles, packages, published
 from evolution.library.scores import measured
 from evolution.views.cases import EVALUATIONS, side_by_side
 from mstar_runtime.text import clean
@@ -47,7 +46,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "builtin": [(p, facts_of(p.source)) for p in builtin] if kind in ("", "built-in") else [],
         "page": page_of(request, others.defer("source").order_by("-pk")) if kind in ("", *KINDS[3:]) else None,
     }
-    return render(request, "programs/library.html", context)
+    return render(request, "evolution/library.html", context)
 
 
 @require_GET
@@ -70,7 +69,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "again": again.for_program(program),
         "others": catalogue.shelf(program.team).values(),
     }
-    return render(request, "programs/program.html", context)
+    return render(request, "evolution/program.html", context)
 
 
 @require_GET
@@ -171,7 +170,7 @@ def _program(request: HttpRequest, pk: int, role: Role = Role.VIEWER) -> Program
 def _outside(request: HttpRequest, program: Program) -> HttpResponse:
     same = {"team": program.team_id, "program__name": program.name, "program__kind": program.kind}
     scored = EVALUATIONS.filter(**same, instructed_by=None, status=Evaluation.Status.SCORED).order_by("-pk")[:30]
-    return render(request, "programs/outside.html", {"program": program, "evaluations": scored})
+    return render(request, "evolution/outside.html", {"program": program, "evaluations": scored})
 
 
 def _entry_as_shown(request: HttpRequest, pk: int) -> Entry:

@@ -35,7 +35,7 @@ def play(request: HttpRequest) -> HttpResponse:
             return redirect(f"{request.path}?{'&'.join(f'play={each.pk}' for each in started)}")
     names = dict(program_choices(team))
     headed = [(each, names.get(str(each.program_id), each.program)) for each in plays]
-    return render(request, "programs/playground.html", {"form": form, "plays": plays, "headed": headed})
+    return render(request, "evolution/playground.html", {"form": form, "plays": plays, "headed": headed})
 
 
 urlpatterns = [path("playground/", play, name="playground")]

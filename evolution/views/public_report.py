@@ -9,7 +9,7 @@ from typing import Any
 
 from django.template.loader import render_to_string
 
-from benchmarks.outside import references
+from baselines import references
 from evolution.library import sharing
 from evolution.library.scores import scores_of
 from evolution.models import Run, Share

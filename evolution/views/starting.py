@@ -6,8 +6,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods
 
+from baselines import references
 from benchmarks.models import Evaluation
-from benchmarks.outside import references
 from evolution.control import forks, runs
 from evolution.library import inheriting, published
 from evolution.models import Run

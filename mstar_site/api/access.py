@@ -10,7 +10,7 @@ from ninja import Schema
 from ninja.security import HttpBearer
 from pydantic import AfterValidator, ConfigDict, Field
 
-from benchmarks.outside import references
+from baselines import references
 from mstar_runtime.chat import BUILTIN_EMBEDDERS
 from mstar_runtime.text import clean
 from programs import catalogue

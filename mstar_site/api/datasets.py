@@ -2,12 +2,12 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from ninja import File, Form, Query, Router, Status, UploadedFile
 
-from benchmarks.data import datasets, health, loading, uploads
-from benchmarks.data.production import forgetting
-from benchmarks.formats.base import DATE_ORDERS, QUOTES, Options, header_rows_of
-from benchmarks.formats.source import files_in
-from benchmarks.formats.unclear import Unclear
+from benchmarks.data import datasets, health
 from benchmarks.models import Case, Dataset
+from formats.base import DATE_ORDERS, QUOTES, Options, header_rows_of
+from formats.source import files_in
+from formats.unclear import Unclear
+from intake import forgetting, loading, uploads
 from mstar_runtime.masking import SECRETS
 from mstar_site.api.access import Body, Id, Json, Text, caller, own
 from mstar_site.api.paging import Page, Paging

@@ -5,12 +5,12 @@ from django.http import HttpRequest
 from ninja import Query, Router, Status
 from pydantic import Field
 
-from benchmarks.data import drafting
-from benchmarks.data.drafting import reviewing
-from benchmarks.data.drafting.kinds import KINDS
-from benchmarks.data.drafting.reports import draft_report, drafting_report
-from benchmarks.data.drafting.running import DEFAULT_CASES
 from benchmarks.models import Dataset, Drafting
+from intake import drafting
+from intake.drafting import reviewing
+from intake.drafting.kinds import KINDS
+from intake.drafting.reports import draft_report, drafting_report
+from intake.drafting.running import DEFAULT_CASES
 from mstar_site.api.access import Body, Id, Json, Models, Text, caller, own
 from mstar_site.api.paging import Page, Paging
 from providers.billing.caps import Caps

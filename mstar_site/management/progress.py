@@ -11,7 +11,7 @@ from django.db import Error as DatabaseError
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from benchmarks.outside import scopes
+from baselines import scopes
 from mstar_runtime.sandbox import warm_up
 from mstar_site.celery import start_worker
 from workers import jobs

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.evaluation import system_prompts
-from benchmarks.formats.source import File
-from benchmarks.formats.unclear import Unclear
+from formats.source import File
+from formats.unclear import Unclear
 from providers.choices import Cast
 from teams.errors import Refused
 

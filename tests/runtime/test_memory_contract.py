@@ -7,13 +7,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from baselines.kinds import KINDS
+from baselines.kinds.base import Place
+from baselines.kinds.lora.joined import JoinedMemory
 from benchmarks.evaluation.attempts import Task
 from benchmarks.evaluation.stream import Stream
-from benchmarks.outside.kinds import KINDS
-from benchmarks.outside.kinds.base import Place
-from benchmarks.outside.kinds.lora.joined import JoinedMemory
-from benchmarks.records import CaseRecord
 from benchmarks.scorers import SCORERS
+from formats.records import CaseRecord
 from mstar_runtime.calls.call_store import NoStore
 from mstar_runtime.calls.throttle import Throttle
 from mstar_runtime.chat import Message, Reply, Request

@@ -51,7 +51,7 @@ def test_a_wheel_works_outside_the_checkout(site, tmp_path):
         site.notes.read_text().replace(
             "KEEP = 3",
             "import typing\nKEEP = "
-            f"typing.sys.modules['io'].open({json.dumps(str(next(tmp_path.glob('lib/benchmarks/sample/*'))))})",
+            f"typing.sys.modules['io'].open({json.dumps(str(next(tmp_path.glob('lib/formats/sample/*'))))})",
         )
     )
     assert "PermissionError" in site.run("lint", site.notes, status=1)["error"]

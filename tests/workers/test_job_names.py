@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+import tomllib
 from importlib import import_module
 from operator import attrgetter
 
@@ -14,7 +15,7 @@ from workers.models import Job
 
 MIGRATED = import_module("workers.migrations.0003_name_jobs_and_pauses")._JOBS
 ASKS = r"jobs\.(request_each|request|ensure)"
-PACKAGES = ("benchmarks", "evolution", "mstar_site", "programs", "providers", "teams", "workers")
+PACKAGES = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["root_packages"]
 
 
 def handlers_asked_for():

@@ -12,13 +12,13 @@ from pydantic import Field
 from benchmarks.evaluation import corrections, evaluations, inspections, tuning
 from benchmarks.evaluation.rehearsals import Rehearsed
 from benchmarks.models import Case, CaseResult, Episode
-from benchmarks.records import Span
 from benchmarks.traces import Trace
 from evolution.models import Candidate, Generation
 from evolution.policies.likeness import first_lookups
 from evolution.search.experiments.contrast import Contrast, Rehearser
 from evolution.search.experiments.open_cases import OpenCases
 from evolution.search.vetting import Constraints
+from formats.records import Span
 from mstar_runtime.sandbox import may_run
 from mstar_runtime.text import one_line, shorten
 from programs.patching import PatchError, apply_patch, unified_diff

@@ -3,11 +3,12 @@ from contextlib import suppress
 
 from django.db import transaction
 
-from benchmarks.data import datasets, drafting
-from benchmarks.data.drafting.kinds import KINDS, NEEDS, in_words
-from benchmarks.data.drafting.reports import draft_report, drafting_report
-from benchmarks.data.drafting.running import DEFAULT_CASES
+from benchmarks.data import datasets
 from benchmarks.models import Dataset, Drafting
+from intake import drafting
+from intake.drafting.kinds import KINDS, NEEDS, in_words
+from intake.drafting.reports import draft_report, drafting_report
+from intake.drafting.running import DEFAULT_CASES
 from mstar_runtime.text import counted, one_line
 from mstar_site import wording
 from mstar_site.management.command import REFUSED, UNFINISHED, MstarCommand, Result, add_caps, positive

@@ -5,9 +5,9 @@ from typing import Any
 
 from django.db import transaction
 
+from baselines import services
 from benchmarks.data import datasets
 from benchmarks.evaluation import losses
-from benchmarks.outside import services
 from evolution.control import retrying, reviews, runs, steering
 from evolution.library import inheriting
 from evolution.models import Generation, Run

@@ -1,6 +1,6 @@
 import argparse
 
-from benchmarks.data.production import forgetting
+from intake import forgetting
 from mstar_site.management.command import MstarCommand, Result
 
 

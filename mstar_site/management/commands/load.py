@@ -2,13 +2,14 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.data import catalogue, datasets, loading, replacing
+from benchmarks.data import datasets, replacing
 from benchmarks.data.health import findings
-from benchmarks.data.production import stores
-from benchmarks.formats import SAMPLE, read_files, read_sample
-from benchmarks.formats.base import DATE_ORDERS, QUOTES, Options, header_rows_of
-from benchmarks.formats.source import files_at
-from benchmarks.records import Contents
+from formats import SAMPLE, read_files, read_sample
+from formats.base import DATE_ORDERS, QUOTES, Options, header_rows_of
+from formats.records import Contents
+from formats.source import files_at
+from intake import catalogue, loading
+from intake.production import stores
 from mstar_runtime.masking import LEVELS, SECRETS
 from mstar_runtime.text import counted
 from mstar_site.management.command import MstarCommand, Result

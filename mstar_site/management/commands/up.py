@@ -13,9 +13,9 @@ from django.conf import settings
 from django.db import connection
 
 from benchmarks.data import datasets, staging
-from benchmarks.formats import SAMPLE
 from evolution.control import runs
 from evolution.settings import PRESETS, STRONG_SEED
+from formats import SAMPLE
 from mstar_runtime.sandbox import warm_up
 from mstar_site.celery import start_worker
 from mstar_site.management.command import MstarCommand, Result

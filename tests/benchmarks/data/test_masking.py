@@ -3,11 +3,12 @@ import json
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from benchmarks.data import datasets, loading
+from benchmarks.data import datasets
 from benchmarks.data.masking import masked
-from benchmarks.formats.base import Options
-from benchmarks.formats.source import files_in
-from benchmarks.records import CaseRecord, Contents, EpisodeRecord, Span
+from formats.base import Options
+from formats.records import CaseRecord, Contents, EpisodeRecord, Span
+from formats.source import files_in
+from intake import loading
 from mstar_runtime.chat import Message
 from teams import tokens
 from tests.scripted.models import jsonl

@@ -8,10 +8,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from benchmarks.data import curation, datasets, staging, uploads
-from benchmarks.formats.base import Options
+from benchmarks.data import curation, datasets, staging
 from benchmarks.models import Case, Dataset, Episode, Exposure, Scope
 from evolution.control import comparisons
+from formats.base import Options
+from intake import uploads
 from tests.scripted.models import jsonl, rows
 from workers.models import Job
 

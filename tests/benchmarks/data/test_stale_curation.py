@@ -1,7 +1,8 @@
 import pytest
 
-from benchmarks.data import curation, uploads
+from benchmarks.data import curation
 from benchmarks.models import Dataset, Upload
+from intake import uploads
 from tests.providers.pages import form_with
 from tests.scripted.models import jsonl, rows
 

@@ -1,7 +1,8 @@
 import pytest
 
-from benchmarks.data import curation, datasets, loading
+from benchmarks.data import curation, datasets
 from benchmarks.models import Episode
+from intake import loading
 from providers.models import Call, StoredReply
 from tests.scripted.models import jsonl, rows
 from tests.world import contents_of

@@ -14,7 +14,7 @@ from benchmarks.environments import ENVIRONMENTS
 from benchmarks.environments.playing import play
 from mstar_runtime.chat import Reply
 from mstar_runtime.errors import RequestFault
-from tests.benchmarks.formats.test_samples import read
+from tests.formats.test_samples import read
 from tests.needs import lacking
 from tests.scripted.models import NOTES
 

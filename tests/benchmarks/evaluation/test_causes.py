@@ -6,9 +6,9 @@ from benchmarks.causes import Cause
 from benchmarks.evaluation.attempts import Attempt
 from benchmarks.evaluation.results import Tracer
 from benchmarks.evaluation.stream import Answered
-from benchmarks.records import CaseRecord, Span
 from benchmarks.scorers.base import Score
 from benchmarks.traces import Trace
+from formats.records import CaseRecord, Span
 from mstar_runtime.chat import Message
 from mstar_runtime.contract import Episode, Outcome, Store
 from mstar_runtime.memory import Recall

@@ -1,7 +1,7 @@
 from datetime import datetime
 
 from benchmarks.data import datasets
-from benchmarks.records import CaseRecord, Contents, EpisodeRecord
+from formats.records import CaseRecord, Contents, EpisodeRecord
 from mstar_runtime.chat import Message
 from tests.scripted.models import NOTES
 

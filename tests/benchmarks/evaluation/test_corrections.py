@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 
 from benchmarks.evaluation.corrections import with_evidence
-from benchmarks.records import CaseRecord
+from formats.records import CaseRecord
 from mstar_runtime.chat import Message
 from mstar_runtime.contract import Episode
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from benchmarks.evaluation.evidence import EvidenceFinder
-from benchmarks.records import CaseRecord, Span
+from formats.records import CaseRecord, Span
 from mstar_runtime.chat import Message
 from mstar_runtime.contract import Episode
 

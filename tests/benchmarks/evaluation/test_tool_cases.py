@@ -8,8 +8,8 @@ from django.utils.html import escape
 
 from benchmarks.data import curation, datasets
 from benchmarks.data.digest import digest_of
-from benchmarks.records import DataError
 from evolution.control import reviews
+from formats.records import DataError
 from providers.choices import Cast, builtin_reader
 from teams.errors import Refused
 from tests.scripted.models import LEAN

@@ -3,8 +3,8 @@
 import pytest
 
 from benchmarks.data.digest import digest_of
-from benchmarks.records import DataError
 from benchmarks.scorers import SCORERS
+from formats.records import DataError
 from mstar_runtime.calls.call_store import NoStore
 from mstar_runtime.calls.throttle import Throttle
 from mstar_runtime.chat import Reply

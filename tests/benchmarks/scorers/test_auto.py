@@ -7,10 +7,10 @@ import pytest
 
 from benchmarks.data import datasets
 from benchmarks.evaluation.benches import bench_for
-from benchmarks.records import CaseRecord
 from benchmarks.scorers import SCORERS, scorer_for
 from benchmarks.scorers.declining import score_with
 from evolution.control import comparisons
+from formats.records import CaseRecord
 from mstar_runtime.chat import Message
 from providers.choices import builtin_reader
 from teams.errors import Refused

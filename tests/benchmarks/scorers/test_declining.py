@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.records import CaseRecord
 from benchmarks.scorers import SCORERS
 from benchmarks.scorers.declining import declines, score_with
+from formats.records import CaseRecord
 from mstar_runtime.chat import Message
 
 CASE = CaseRecord(

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from benchmarks.records import CaseRecord, Criterion
 from benchmarks.scorers import SCORERS
 from benchmarks.scorers.beam import rescaled_tau
+from formats.records import CaseRecord, Criterion
 from mstar_runtime.calls.call_store import NoStore
 from mstar_runtime.calls.throttle import Throttle
 from mstar_runtime.chat import Message, Reply

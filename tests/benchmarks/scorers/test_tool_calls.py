@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from benchmarks.records import CaseRecord
 from benchmarks.scorers import SCORERS
+from formats.records import CaseRecord
 from mstar_runtime.chat import Message, ToolCall
 
 SCORER = SCORERS["tool-call"]

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.records import CaseRecord
 from benchmarks.scorers import scorer_for
+from formats.records import CaseRecord
 from mstar_runtime.chat import Message
 
 NAMES = ("token-f1", "exact-match", "contains")

@@ -23,7 +23,7 @@ def test_a_comparison_ranks_shows_transfer_and_seeds_a_run(world):
 
 
 def test_a_missing_extra_is_named_before_anything_is_spent(world, monkeypatch):
-    monkeypatch.setattr("benchmarks.outside.kinds.lora.kind.Lora.unmet_need", lambda *_, **__: "It is an extra.")
+    monkeypatch.setattr("baselines.kinds.lora.kind.Lora.unmet_need", lambda *_, **__: "It is an extra.")
     plan = comparisons.ComparisonPlan(
         [runs.find_memory(world.team, "lora"), world.program()], [world.dataset()], world.cast, "static", None
     )

@@ -17,7 +17,7 @@ from evolution.library import packages
 from mstar_runtime.serving.models import Choice
 from programs import catalogue, export
 from providers.choices import Cast
-from tests.benchmarks.formats.test_samples import read
+from tests.formats.test_samples import read
 from tests.installation import ROOT
 from tests.needs import lacking
 from tests.scripted.models import NOTES, rows

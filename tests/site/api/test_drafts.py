@@ -1,11 +1,11 @@
 import pytest
 from django.test import Client
 
-from benchmarks.data import drafting
 from benchmarks.models import Dataset, Drafting
+from intake import drafting
 from teams import tokens
-from tests.benchmarks.data.test_drafting_kinds import LOGS
-from tests.benchmarks.data.test_reviewing_drafts import REPORTED
+from tests.intake.drafting.test_drafting_kinds import LOGS
+from tests.intake.drafting.test_reviewing_drafts import REPORTED
 
 
 @pytest.fixture

@@ -1,11 +1,11 @@
 """A team that has one of everything, with markup in all text that people and models wrote."""
 
-from benchmarks.data import drafting, uploads
+from baselines import services
 from benchmarks.evaluation import inspections
-from benchmarks.outside import services
 from evolution.control import comments, reviews, steering
 from evolution.library import playground, sharing
 from evolution.models import Comparison, Patch
+from intake import drafting, uploads
 from programs import catalogue, publishing
 from programs.models import Entry
 from providers import sources

@@ -7,12 +7,12 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import transaction
 from django.test import Client
 
-from benchmarks.data.production import forgetting
 from benchmarks.evaluation import marking
 from benchmarks.models import CaseResult, Evaluation
 from evolution.control import runs
 from evolution.library import bundles
 from evolution.models import Patch
+from intake import forgetting
 from mstar_runtime.sandbox.trust import sha256_of
 from mstar_site.operations.backups import APPS
 from programs import approvals

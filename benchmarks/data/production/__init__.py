@@ -1,1 +1,0 @@
-"""What comes back from a served memory: its episodes, its feedback, and what it was told to forget."""

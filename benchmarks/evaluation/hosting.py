@@ -1,0 +1,50 @@
+"""What Mstar does for an outside memory under evaluation: it keeps what that has built, and shows its progress."""
+
+import base64
+import hashlib
+from contextlib import nullcontext
+
+from baselines.kinds.base import Built, Host
+from benchmarks.models import Bench
+from programs.models import Program
+from providers.models import StoredReply
+from workers import jobs
+from workers.lease import Lease
+from workers.runner import Interrupted
+
+STAGE = "built"
+
+
+class DatasetHost(Host):
+    """What is built holds the dataset's text. As a stored reply, it goes with a deletion, a forgetting or `prune`."""
+
+    def __init__(self, program: Program, bench: Bench, lease: Lease | None) -> None:
+        self._program, self._bench, self._lease = program, bench, lease
+
+    def load(self, name: str) -> Built | None:
+        row = StoredReply.objects.filter(key=self._key(name)).first()
+        return Built(base64.b64decode(row.text), row.usage["seconds"]) if row else None
+
+    def save(self, name: str, built: Built) -> None:
+        row = StoredReply(
+            key=self._key(name),
+            team_id=self._bench.team_id,
+            dataset_id=self._bench.dataset_id,
+            model=self._program.kind,
+            stage=STAGE,
+            messages=[],
+            text=base64.b64encode(built.content).decode(),
+            usage={"seconds": built.seconds},
+        )
+        with self._lease.saving() if self._lease else nullcontext():
+            StoredReply.objects.bulk_create([row], ignore_conflicts=True)
+
+    def report(self, doing: str) -> None:
+        if self._lease and jobs.report(self._lease, doing).paused and doing:
+            raise Interrupted("The work was paused.")
+
+    def _key(self, name: str) -> str:
+        """Another `version` builds afresh, as it must once a base model has changed under its name."""
+        version = self._program.options.get("version", "")
+        parts = [STAGE, str(self._bench.dataset_id), self._program.kind, name, *filter(None, [version])]
+        return hashlib.sha256(" ".join(parts).encode()).hexdigest()

@@ -1,1 +1,0 @@
-"""Memories that are not Mstar's programs: finding them, and scoring them in scopes of Mstar's own."""

@@ -1,1 +1,0 @@
-"""The pages of datasets, uploads, drafts and memory services."""

@@ -1,0 +1,84 @@
+"""Reads files into records: logs, tables, documents and the papers' benchmarks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from formats.base import Format, Options
+from formats.plugins import Registry
+from formats.records import Contents, DataError
+from formats.source import File, files_at
+from formats.tidying import tidied
+from formats.unclear import Unclear
+from mstar_runtime.text import counted
+
+SAMPLE = "sample"
+_OTHER_SHEETS = (".xls", ".xlsb", ".ods", ".numbers")
+_LOGS = {
+    "tau-bench": "formats.logs.formats:TauBench",
+    "chatgpt": "formats.logs.formats:ChatGPT",
+    "claude": "formats.logs.formats:Claude",
+    "otlp": "formats.logs.formats:Otlp",
+    "langfuse": "formats.logs.formats:Langfuse",
+    "slack": "formats.logs.formats:Slack",
+    "mem0": "formats.logs.formats:Mem0",
+    "chat": "formats.logs.formats:Chat",
+}
+FORMATS = Registry[Format](  # tried in this order
+    "format",
+    {
+        "alfworld": "formats.alfworld:Alfworld",
+        "beam": "formats.beam:Beam",
+        "healthbench": "formats.healthbench:HealthBench",
+        "prbench": "formats.prbench:PRBench",
+        "locomo": "formats.locomo:Locomo",
+        "longmemeval": "formats.longmemeval:LongMemEval",
+        **_LOGS,
+        "native": "formats.native:Native",
+    },
+)
+
+
+def detect(files: Sequence[File], options: Options | None = None) -> str:
+    """A log is read as a plain table where a person has said how its columns are to be read."""
+    stated = {key.rpartition(":")[2] for key in options.columns} if options else set()
+    as_table = bool(stated & {"text", "messages"} or (stated and len(files) == 1))
+    for name in FORMATS.names():
+        if not (as_table and name in _LOGS) and FORMATS[name].recognises(files):
+            return name
+    if sheet := next((file for file in files if file.suffix in _OTHER_SHEETS), None):
+        raise DataError(f"{sheet.name} is a kind of spreadsheet that Mstar does not read. Save it as xlsx or CSV.")
+    raise Unclear(
+        f"The format of {files[0].name} cannot be told. Mstar reads JSON Lines, JSON, CSV, TSV, xlsx, Parquet, "
+        "and text or Markdown documents.",
+        f"Name one of {', '.join(FORMATS.names())}",
+        "format",
+        "native",
+    )
+
+
+def read_files(files: Sequence[File], options: Options) -> Contents:
+    return finished(FORMATS[options.format or detect(files, options)].read(files, options), files, options)
+
+
+def finished(read: Contents, files: Sequence[File], options: Options) -> Contents:
+    """What a format has read, made ready to store."""
+    contents = tidied(read)
+    warnings = tuple(dict.fromkeys([*contents.warnings, *_guessed_encodings(files)]))
+    return replace(contents, scorer=options.scorer or contents.scorer, warnings=warnings)
+
+
+def _guessed_encodings(files: Sequence[File]) -> Iterator[str]:
+    if guessed := [(file.name, *file.guessed_encoding) for file in files if file.guessed_encoding]:
+        name, encoding, line = guessed[0]
+        where = f": line {line} is the first that is not UTF-8" if line else ""
+        others = f" The same goes for {counted(len(guessed) - 1, 'more file')}." if guessed[1:] else ""
+        yield (
+            f"{name} is not Unicode{where}. All of it was read as {encoding}.{others} If letters look wrong, mend "
+            "that line or name the encoding. cp1254 (Turkish) and cp1257 (Baltic) are never guessed."
+        )
+
+
+def read_sample() -> Contents:
+    contents = read_files(files_at([Path(__file__).parent / "sample"]), Options("native"))
+    return replace(contents, credit="Model-written. Its people and events are invented.")

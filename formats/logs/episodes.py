@@ -1,0 +1,130 @@
+"""Conversations as a dataset: an episode for each, and a case for each complaint."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from formats.ids import fingerprint
+from formats.logs.held import Held
+from formats.logs.history import History, spoken
+from formats.logs.model import Complaint, Conversation, Moment, Notes, Turns
+from formats.logs.traces import up_to_the_question
+from formats.records import COMMENT, DEFAULT_SCOPE, REPORTED, CaseRecord, Contents, EpisodeRecord
+from formats.tables.cells import text_of
+from mstar_runtime.conversation import chat_of, transcript
+from mstar_runtime.text import counted
+
+
+def contents_of(
+    name: str, conversations: Iterable[Conversation], notes: Notes, held: Mapping[str, Mapping[str, str]]
+) -> Contents:
+    """`held` are the texts of the dataset that these are appended to, by scope and id."""
+    episodes, cases, kept, ids = list[EpisodeRecord](), list[CaseRecord](), Counter[str](), _Ids()
+    distinct = _distinct(conversations, notes)
+    for conversation, turns, text in _without_repeats(distinct, notes, held):
+        scope, began = conversation.user or DEFAULT_SCOPE, conversation.began
+        key = ids.of(scope, conversation.id, text, began) if text else conversation.id
+        if text:
+            episodes.append(EpisodeRecord(scope, key, text, began.time, conversation.outcome, began.utc_offset))
+            kept.update(turns=len(turns), calls=sum(len(turn.calls) for turn in turns))
+        else:
+            notes.leave_out("record with nothing new", "records with nothing new")
+        for complaint in conversation.complaints:
+            if case := _case(conversation, complaint):
+                cases.append(case)
+            else:
+                notes.leave_out("complaint with no question", "complaints with no question")
+    cases = list({(case.scope, case.id): case for case in cases}.values())
+    answered, unanswered = (tuple(case for case in cases if bool(case.answer) is has) for has in (True, False))
+    warnings = (*_account(kept, notes), *_without_user(distinct), *_without_time(cases), *notes.remarks)
+    return Contents(name, tuple(episodes), answered, warnings=warnings, unanswered=unanswered)
+
+
+def _distinct(conversations: Iterable[Conversation], notes: Notes) -> list[Conversation]:
+    """Exports overlap. Where all have a time, a session's calls are put in its order."""
+    listed = list(conversations)
+    distinct = list({each if each.id else number: each for number, each in enumerate(listed)}.values())
+    notes.leave_out("record that is here twice", "records that are here twice", len(listed) - len(distinct))
+    if all(each.began.time for each in distinct):
+        distinct.sort(key=lambda each: each.began.order)
+    return distinct
+
+
+def _without_repeats(
+    conversations: Sequence[Conversation], notes: Notes, held: Mapping[str, Mapping[str, str]]
+) -> Iterator[tuple[Conversation, Turns, str]]:
+    """Each with its new turns, and its episode's text."""
+    scopes = {user: Held(held.get(user or DEFAULT_SCOPE, {})) for user in {each.user for each in conversations}}
+    histories = {key: History(scopes[key[0]]) for key in {(each.user, each.session) for each in conversations}}
+    repeats = 0
+    for each in conversations:
+        given = [*each.turns, *(turn for call in each.calls for turn in call.sent)]
+        notes.leave_out("system prompt", count=sum(turn.role == "system" for turn in given))
+        if not each.calls:
+            yield each, spoken(each.turns), _text(spoken(each.turns))
+            continue
+        new = histories[each.user, each.session].new_in(each.calls)
+        whole = _text(new.to_the_log)
+        text = scopes[each.user].text_for(each.id, whole, _text(new.to_the_dataset)) if whole else ""
+        turns = new.to_the_log if text == whole else new.to_the_dataset
+        repeats += len(new.to_the_log) - len(turns)
+        yield each, turns, text
+    repeats += sum(history.repeats for history in histories.values())
+    notes.leave_out("turn that a later call repeats", "turns that later calls repeat", repeats)
+
+
+def _text(turns: Turns) -> str:
+    return text_of(turns[0].text if turns and not turns[0].role else transcript(turns))
+
+
+class _Ids:
+    def __init__(self) -> None:
+        self._unnamed, self._taken, self._alike = Counter[str](), set[tuple[str, str]](), Counter[str]()
+
+    def of(self, scope: str, given: str, text: str, began: Moment) -> str:
+        """Numbered as in the native format where the log has none. One that is taken is told apart by its text."""
+        self._unnamed[scope] += not given
+        key = given or f"#{self._unnamed[scope]}"
+        while (scope, key) in self._taken:  # by nothing else in the file, so that an overlapping one gives the same
+            self._alike[content := fingerprint(scope, given, text, str(began.time))] += 1
+            key = f"{given}~{fingerprint(content, str(self._alike[content]))[:8]}"
+        self._taken.add((scope, key))
+        return key
+
+
+def _case(conversation: Conversation, complaint: Complaint) -> CaseRecord | None:
+    """It is asked when the conversation began, so the memory does not yet hold the reply that was wrong."""
+    if not (asked := up_to_the_question(complaint.asked)):
+        return None
+    messages = chat_of(asked)
+    began = conversation.began
+    return CaseRecord(
+        conversation.user or DEFAULT_SCOPE,
+        f"r{fingerprint(conversation.id, str(began.time), *(message.content for message in messages))[:12]}",
+        messages,
+        text_of(complaint.correction),
+        category="feedback",
+        time=began.time,
+        extra={REPORTED: complaint.given or True}
+        | ({COMMENT: text_of(complaint.comment)} if complaint.comment else {}),
+        origin="a correction in the logs" if complaint.correction else "a thumbs-down in the logs",
+        utc_offset=began.utc_offset,
+    )
+
+
+def _account(kept: Counter[str], notes: Notes) -> Iterator[str]:
+    if notes.left_out:
+        calls = f", with {counted(kept['calls'], 'tool call')}" if kept["calls"] else ""
+        yield f"Kept: {counted(kept['turns'], 'turn')}{calls}. Left out: {notes.left_out}."
+
+
+def _without_time(cases: Sequence[CaseRecord]) -> Iterator[str]:
+    if count := sum(case.time is None for case in cases):
+        yield (
+            f"{counted(count, 'reported question has', 'reported questions have')} no time, so the memory will hold "
+            "the whole log when asked, with any later turn that gives the answer away. Export the logs with times."
+        )
+
+
+def _without_user(conversations: Sequence[Conversation]) -> Iterator[str]:
+    if count := sum(not each.user for each in conversations):
+        yield f"{counted(count, 'record names', 'records name')} no user, and went to the scope {DEFAULT_SCOPE!r}."

@@ -1,0 +1,54 @@
+"""Rows from JSON Lines, JSON, CSV, TSV, xlsx and Parquet."""
+
+import re
+from collections.abc import Mapping
+
+from formats.base import Options
+from formats.records import DataError
+from formats.source import File, check_size
+from formats.tables.delimited import read_delimited
+from formats.tables.header import HEADER_ROWS
+from formats.tables.json_tables import read_json, table_of
+from formats.tables.table import MAX_ROWS, Table, check_rows
+from formats.tables.workbook import read_workbook
+
+__all__ = ["HEADER_ROWS", "MAX_ROWS", "SUFFIXES", "Table", "read_tables", "tables_in"]
+
+SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".parquet")
+
+
+def read_tables(file: File, stated: Mapping[str, str] | None = None) -> list[Table]:
+    return tables_in(file, Options(columns=stated or {}))
+
+
+def tables_in(file: File, options: Options) -> list[Table]:
+    """The content decides the kind, since files are often misnamed."""
+    start = file.head(8)
+    if start.startswith(b"PK\x03\x04"):
+        return read_workbook(file, options)
+    if start.startswith(b"PAR1"):
+        return [_parquet(file)]
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise DataError(f"{file.name} is an old or password-protected Excel file. Save it as plain xlsx or CSV.")
+    if file.suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\[\s*)?\{\s*"', file.start()):
+        return read_json(file, options.columns)
+    return [read_delimited(file, options)]
+
+
+def _parquet(file: File) -> Table:
+    import pyarrow
+    import pyarrow.parquet
+
+    with file.opened() as stream:
+        try:
+            stored = pyarrow.parquet.ParquetFile(stream)
+            check_rows(file.name, stored.metadata.num_rows)
+            groups = [stored.metadata.row_group(index) for index in range(stored.num_row_groups)]
+            check_size(f"Unpacked, {file.name}", sum(group.total_byte_size for group in groups))
+            size = 0
+            for batch in stored.iter_batches(batch_size=64):  # a repeated value is stored once, so that understates
+                check_size(f"Unpacked, {file.name}", size := size + batch.nbytes)
+            rows = (row for batch in stored.iter_batches(batch_size=1_024) for row in batch.to_pylist())
+            return table_of(file.name, "row", enumerate(rows, 1))
+        except (pyarrow.ArrowException, OSError, ValueError) as error:
+            raise DataError(f"{file.name} cannot be read as Parquet: {error}") from None

@@ -1,0 +1,1 @@
+"""Getting data in, and out again: loading and uploads, drafts of cases, feedback from production, and forgetting."""

@@ -1,0 +1,93 @@
+"""Finds the rows that a forgetting takes, by scope and id, in every version of a team's datasets. Hidden ones count."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from benchmarks.data import forgotten
+from benchmarks.data.forgotten import Marks
+from benchmarks.models import Case, Dataset, Drafting, Episode, Scope
+from formats.records import RECALL, REPORTED
+from teams.models import Team
+
+
+@dataclass(frozen=True)
+class Request:
+    team: Team
+    marks: Marks  # of the scopes, episodes and recalls to forget
+    dataset: str = ""  # the name of the only dataset that is to forget them
+
+
+@dataclass(frozen=True)
+class Affected:
+    team: Team
+    versions: list[int] = field(default_factory=list)  # those that hold any of it
+    scopes: set[int] = field(default_factory=set)  # those that lose something
+    emptied: list[Scope] = field(default_factory=list)  # those that go, with all their cases
+    episodes: dict[Episode, datetime] = field(default_factory=dict)  # each with the time of its forgetting
+    cases: list[Case] = field(default_factory=list)
+    drafts: dict[Drafting, set[int]] = field(default_factory=dict)  # by their index
+
+    @property
+    def case_ids(self) -> set[int]:
+        return {case.pk for case in self.cases}
+
+    @property
+    def texts(self) -> list[str]:
+        names = [scope.name for scope in self.emptied]
+        return [*(each.text for each in self.episodes), *(case.question for case in self.cases), *names]
+
+
+def find(request: Request) -> Affected:
+    """Find the episodes that are named, and the cases and drafts that rest on them."""
+    versions, scopes = Dataset.with_hidden.filter(team=request.team), Scope.objects.filter(team=request.team)
+    if request.dataset:
+        versions = versions.filter(name=request.dataset)
+        scopes = scopes.filter(pk__in=versions.values("scopes"))
+    rows = Episode.objects.filter(scope__in=scopes).select_related("scope")
+    episodes = {row: time for row in rows.iterator() if (time := _forgotten_at(row, request.marks))}
+    keys, counts = defaultdict[str, set[str]](set), defaultdict[int, int](int)
+    for episode in episodes:
+        keys[episode.scope.name].add(episode.key)
+        counts[episode.scope_id] += 1
+    emptied = {
+        scope.pk: scope
+        for scope in scopes
+        if forgotten.scope_mark(scope.name) in request.marks or counts.get(scope.pk) == scope.episode_count
+    }
+    gone = {each.name for each in emptied.values()} - {each.name for each in scopes if each.pk not in emptied}
+
+    def goes(scope: str, cited: list[str], extra: dict[str, Any]) -> bool:
+        """Any question from production may quote an episode, so those of a scope go with any of its episodes."""
+        if scope in gone or (RECALL in extra and forgotten.recalls_mark(scope) in request.marks):
+            return True
+        return scope in keys and (REPORTED in extra or not keys[scope].isdisjoint(cited))
+
+    cases = [
+        case
+        for case in Case.objects.filter(scope__in=scopes).select_related("scope").iterator()
+        if case.scope_id in emptied or goes(case.scope.name, [span[0] for span in case.evidence], case.extra)
+    ]
+    drafts = defaultdict[Drafting, set[int]](set)
+    for drafting in Drafting.objects.filter(dataset__in=versions):
+        for index, draft in enumerate(drafting.drafts):
+            cited = [each["span"][0] for each in (draft, *draft.get("more", ())) if "span" in each]
+            if "closed" not in draft and (
+                forgotten.scope_mark(draft["scope"]) in request.marks
+                or goes(draft["scope"], cited, draft.get("extra", {}))
+            ):
+                drafts[drafting].add(index)
+    touched = {*counts, *emptied, *(case.scope_id for case in cases)}
+    holding = list(versions.filter(scopes__in=touched).distinct().values_list("pk", flat=True))
+    return Affected(request.team, holding, touched, list(emptied.values()), episodes, cases, dict(drafts))
+
+
+def _forgotten_at(episode: Episode, marks: Marks) -> datetime | None:
+    scope = episode.scope.name
+    own = [
+        forgotten.scope_mark(scope),
+        *forgotten.id_marks(scope, episode.key),
+        forgotten.episode_mark(forgotten.mark(scope, episode.key, episode.text)),
+    ]
+    return max((marks[each] for each in own if each in marks), default=None)

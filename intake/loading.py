@@ -1,0 +1,181 @@
+"""Loading files or a served memory's store under a name: in place of what the dataset holds, or added to it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from benchmarks.data import curation, datasets, health, masking, replacing
+from benchmarks.data.datasets import Commit
+from benchmarks.data.forgotten import Forgotten
+from benchmarks.models import Case, Dataset, Episode
+from benchmarks.scorers import scorable
+from formats import read_files
+from formats.base import Options
+from formats.records import CaseRecord, Contents
+from formats.source import File
+from intake import forgetting
+from intake.drafting.asking import ask_for_answers
+from intake.forgetting.erasing import Erased
+from intake.merging import Merged, merged
+from intake.production import stores
+from intake.production.stores import Store
+from intake.production.taking import Taking
+from mstar_runtime.masking import SECRETS
+from mstar_runtime.text import counted
+from teams import audit
+from teams.errors import Refused
+from teams.models import Team, User
+
+
+@dataclass(frozen=True)
+class Target:
+    team: Team
+    name: str
+    append: bool = False
+    scorer: str = ""  # where a person chose one
+    by: User | None = None
+    mask: str = SECRETS
+
+    def newest(self) -> Dataset | None:
+        return Dataset.objects.filter(team=self.team, name=self.name.strip()).order_by("version").last()
+
+
+@dataclass(frozen=True)
+class Loaded:
+    dataset: Dataset
+    appended: bool  # to a dataset that was there
+    episodes: int  # how many were added
+    cases: int
+    drafts: int
+    erased: Erased
+    warnings: tuple[str, ...]  # of this load, which may have made no version to hold them
+    masked: int = 0
+
+    def sentences(self) -> list[str]:
+        waiting = counted(self.drafts, "reported question waits", "reported questions wait")
+        ask = f"{waiting} for the right answer, on the dataset's page."
+        lines = [f"{addition(self.episodes, self.cases)}." * self.appended, ask * bool(self.drafts), str(self.erased)]
+        return list(filter(None, lines))
+
+    def report(self) -> dict[str, Any]:
+        report = health.dataset_report(self.dataset)
+        return report | {
+            "warnings": list(dict.fromkeys([*report["warnings"], *self.warnings])),
+            "added": {"episodes": self.episodes, "cases": self.cases, "drafts": self.drafts},
+            "masked": self.masked,
+            "forgotten": self.erased.to_json(),
+        }
+
+
+def addition(episodes: int, cases: int) -> str:
+    if not (episodes or cases):
+        return "Appended no new episode or case"
+    return f"Appended {counted(episodes, 'episode')} and {counted(cases, 'case')}"
+
+
+def read(files: Sequence[File], options: Options, target: Target) -> Contents | Store:
+    return stores.among(files) or read_files(files, aware_of(target, options))
+
+
+def aware_of(target: Target, options: Options) -> Options:
+    """Cases that are appended may name the dataset's own scopes and episodes."""
+    if not (newest := target.append and target.newest()):
+        return options
+    held = defaultdict[str, dict[str, str]](dict)
+    for scope, key, text in Episode.objects.filter(scope__datasets=newest).values_list("scope__name", "key", "text"):
+        held[scope][key] = text
+    return replace(options, held=dict(held))
+
+
+def load(given: Contents | Store, target: Target, commit: Commit = datasets.PLAINLY) -> Loaded:
+    """It starts again if another version comes first, so that two appends at once lose neither."""
+    target = replace(target, name=datasets.checked_name(target.name), mask=masking.checked_level(target.mask))
+    erased = forgetting.follow(given, target.team, target.by) if isinstance(given, Store) else Erased()
+    while True:
+        with suppress(datasets.Superseded):
+            loaded = _attempt(given, target, commit, erased)
+            audit.record(target.team, target.by, f"{'appended to' if loaded.appended else 'loaded'} {loaded.dataset}")
+            return loaded
+
+
+def planned(given: Contents | Store, target: Target) -> Merged:
+    """What the next version would hold. Nothing is stored or removed."""
+    return _plan(given, target, target.newest(), Forgotten(target.team, target.name))[0]
+
+
+def _plan(
+    given: Contents | Store, target: Target, newest: Dataset | None, forgotten: Forgotten
+) -> tuple[Merged, Taking | None, bool]:
+    """Return the merge, what it takes from a store, and whether the dataset changes."""
+
+    def scored(contents: Contents) -> Contents:
+        return contents if target.scorer else replacing.with_chosen_scorer(newest, contents)
+
+    if isinstance(given, Contents):
+        given = forgotten.left_out_of(scorable(given))
+    before = datasets.contents_of(newest) if newest and target.append else None
+    if isinstance(given, Store):
+        taking = Taking(given, target.team, target.name, forgotten)
+        old, new = taking.contents(before or Contents(stores.FORMAT, (), ()))
+    elif before:
+        taking, old, new = None, before, given
+    else:
+        given = masking.masked(given, target.mask)
+        names = {(each.scope, each.id): each.id for each in given.episodes}
+        return Merged(scored(given), names, frozenset(names), len(given.cases)), None, True
+    old, new = masking.masked_alike(old, new, target.mask)
+    earlier = [masking.masked_case(case, new.mask) for case in _curated_away(newest)] if newest and before else []
+    merge = merged(old, new, earlier, target.scorer)
+    merge = replace(merge, contents=scored(merge.contents))
+    return merge, taking, before is None or _held(merge.contents) != _held(before)
+
+
+def _attempt(given: Contents | Store, target: Target, commit: Commit, erased: Erased) -> Loaded:
+    newest, drafts = target.newest(), 0
+    forgotten = Forgotten(target.team, target.name)
+    merge, taking, changes = _plan(given, target, newest, forgotten)
+    commit = commit.heeding(forgotten)
+    contents, appended = merge.contents, bool(newest and target.append)
+    if not (appended or contents.episodes or contents.cases or contents.unanswered):
+        raise Refused(f"There is no episode and no feedback to load, but for any that were forgotten. {erased}".strip())
+
+    def also(dataset: Dataset) -> None:
+        nonlocal drafts
+        dataset.mask = contents.mask  # also where no text changed, so that later appends follow it
+        dataset.save(update_fields=["mask"])
+        if taking:
+            taking.save(dataset, merge)
+        drafts = ask_for_answers(dataset, contents.unanswered)
+        commit.also(dataset)
+
+    if newest and not changes:
+        dataset = newest
+        with commit.transaction():
+            datasets.require_newest(newest, newest)
+            also(newest)
+    else:
+        note = addition(len(merge.added), merge.cases) if appended else ""
+        row = Dataset(team=target.team, name=target.name, author=target.by, note=note)
+        dataset = datasets.store_after(newest, row, contents, Commit(commit.transaction, also))
+    new = [f"There was no dataset {target.name} to append to, so it was made."] * (target.append and not newest)
+    counts = (len(merge.added), merge.cases) if dataset != newest else (0, 0)
+    return Loaded(
+        dataset, appended, *counts, drafts, erased, (*contents.warnings, *new, *erased.notes), contents.masked
+    )
+
+
+def _held(contents: Contents) -> object:
+    episodes = sorted(contents.episodes, key=lambda each: each.scope)
+    return episodes, contents.cases, contents.scorer
+
+
+def _curated_away(newest: Dataset) -> list[CaseRecord]:
+    """The cases that people have corrected or excluded since the last replacement, as they were before."""
+    cases = Case.objects.filter(dataset__in=newest.versions).select_related("scope")
+    return [
+        case.record
+        for edit in datasets.curated(newest.team, newest.name)
+        for case in cases.filter(dataset__version=edit.version - 1, key=curation.changed_key(edit))
+    ]

@@ -1,0 +1,1 @@
+"""Reads what comes back from a served memory: its episodes, its feedback, and what it was told to forget."""
