@@ -14,25 +14,20 @@ class CallStore(Protocol):
 
     @property
     def namespace(self) -> str:
-        """The team. Part of every key."""
+        """Name the owner of the replies, such as a team. It is part of every key."""
 
     def find(self, key: str, request: Request) -> Reply | None: ...
 
     def reserve(self, key: str, request: Request, worst: Usage) -> int:
-        """Before every attempt: return a ticket, or raise Unavailable. `worst` bounds the attempt's tokens."""
+        """Return a ticket for one attempt, or raise Unavailable or Superseded. `worst` bounds its tokens."""
 
     def settle(
-        self,
-        ticket: int,
-        key: str,
-        request: Request,
-        reply: Reply | None,
-        *,
-        keep: bool,
-        error: str = "",
-        maybe_billed: bool = False,
+        self, ticket: int, key: str, request: Request, reply: Reply | None, *, keep: bool, maybe_billed: bool = False
     ) -> Reply | None:
-        """After every attempt. Return the reply priced, or the one that another process stored first."""
+        """End the ticket's attempt, and store its reply if `keep`. `maybe_billed` is for one that gave no reply.
+
+        Return the reply with its price, or the one that another process stored first.
+        """
 
 
 class NoStore:

@@ -13,7 +13,7 @@ FRUITLESS_CLIMBS = 2
 
 
 def wording(refusal: Exception) -> str:
-    """Without its counts and ids, which differ from one request to the next."""
+    """Return a refusal's words without its counts and ids, which differ from one request to the next."""
     return re.sub(r"[\w-]*\d[\w.,-]*", "#", str(refusal))
 
 
@@ -35,7 +35,7 @@ class Streaks:
 
     @contextmanager
     def climbing(self, stage: str) -> Iterator[None]:
-        """Around a request's tries at ever higher limits, which are dear.
+        """Guard a request's tries at ever higher output limits, which are dear.
 
         Until the model has once answered at this stage, they take turns, and a few that end in nothing pause the work.
         """
@@ -57,7 +57,7 @@ class Streaks:
         yield
 
     def refused(self, stage: str, key: str, refusal: Exception) -> int:
-        """How many different requests have now had this refusal."""
+        """Note a refusal, and return how many different requests have now had it."""
         with self._lock:
             keys = self._refused.setdefault(stage, {}).setdefault(wording(refusal), set())
             if len(keys) < MANY:

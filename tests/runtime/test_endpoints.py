@@ -119,6 +119,13 @@ def test_an_empty_or_cut_reply_is_counted_but_never_stored(server, fault, words)
     assert door.store.replies == {}
 
 
+def test_empty_and_malformed_replies_share_one_allowance(server):
+    server.fault = lambda call: faults.EMPTY if len(server.calls) % 4 else faults.MALFORMED
+    with pytest.raises(Unreadable):
+        fill(door_to(server))
+    assert len(server.calls) == 4
+
+
 @pytest.mark.parametrize(
     ("fault", "error", "words"),
     [
