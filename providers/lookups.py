@@ -1,7 +1,6 @@
 """From granted sources to the doors that their lookups go through."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 
 from django.conf import settings
 
@@ -11,9 +10,10 @@ from mstar_runtime.door import Door
 from mstar_runtime.sources.fetching import Fetcher
 from mstar_runtime.sources.granted import CONCURRENCY, Granted
 from providers import keys
+from providers.billing import replies
 from providers.billing.db_thread import on_db_thread
 from providers.billing.ledger import Charge, NotFree
-from providers.models import Source, StoredReply
+from providers.models import Source
 
 
 def granted(sources: Sequence[Source], charge: Charge) -> Granted:
@@ -37,7 +37,7 @@ class _Store:
         self._source, self._charge = source, charge
 
     def find(self, key: str, request: Request) -> Reply | None:
-        return on_db_thread(_stored, key)
+        return on_db_thread(replies.find, key)
 
     def reserve(self, key: str, request: Request, worst: Usage) -> int:
         if self._charge.free:
@@ -48,23 +48,6 @@ class _Store:
         return reply and on_db_thread(self._keep, key, request, reply)
 
     def _keep(self, key: str, request: Request, reply: Reply) -> Reply | None:
-        """Under the lease, so that work which a forgetting has stopped stores no query afterwards."""
-        row = StoredReply(
-            key=key,
-            team_id=self._source.team_id,
-            dataset_id=self._charge.account.dataset_id,
-            model=self._source.name,
-            stage=request.stage,
-            messages=[{"role": "user", "content": request.messages[0].content}],
-            text=reply.text,
-            usage=vars(reply.usage),
-            warnings=list(reply.warnings),
-        )
-        with self._charge.lease.saving() if self._charge.lease else nullcontext():
-            StoredReply.objects.bulk_create([row], ignore_conflicts=True)
-        return _stored(key)
-
-
-def _stored(key: str) -> Reply | None:
-    row = StoredReply.objects.filter(key=key).first()
-    return Reply(row.text, Usage(**row.usage), warnings=tuple(row.warnings)) if row else None
+        row = replies.row_for(key, self._source.name, request, reply, self._charge.account)
+        replies.store([row], self._charge.lease)
+        return replies.find(key)

@@ -10,6 +10,7 @@ from mstar_runtime.chat import Reply, Request, Usage
 from mstar_runtime.door import Door
 from mstar_runtime.endpoint.embedder import BATCH, DoorEmbedder, request_for, sendable
 from mstar_runtime.vectors import pack_vectors, unpack_vectors
+from providers.billing import replies
 from providers.billing.db_thread import on_db_thread
 from providers.billing.store import DatabaseStore
 from providers.models import Account, Call, StoredReply
@@ -42,10 +43,10 @@ class VectorStore(DatabaseStore):
         texts = [message.content for message in request.messages]
         chars = sum(map(len, texts))
         rows = [
-            self._row(call, text, vector, reply, len(text) / chars)
+            self._row(text, vector, _share_of(reply.usage, len(text) / chars))
             for text, vector in zip(texts, json.loads(reply.text), strict=True)
         ]
-        StoredReply.objects.bulk_create(sorted(rows, key=lambda row: row.key), ignore_conflicts=True)
+        replies.store(rows)
         # Another process may have stored a text first, and all must go on from the same vector.
         kept = dict(StoredReply.objects.filter(key__in=[row.key for row in rows]).values_list("key", "text"))
         return replace(reply, text=json.dumps([json.loads(kept.get(row.key, row.text))[0] for row in rows]))
@@ -55,28 +56,18 @@ class VectorStore(DatabaseStore):
         """A vector made from those of the text's parts, which carry its cost. Gives the one that is kept."""
         if not Account.objects.filter(pk=self._charge.account.pk).exists():
             return vector
-        free = Reply("", Usage(cost=0.0))
-        row = self._row(self._line("embed", free.usage), text, vector, free, 1)
-        StoredReply.objects.bulk_create([row], ignore_conflicts=True)
+        row = self._row(text, vector, Usage(cost=0.0))
+        replies.store([row])
         return str(json.loads(StoredReply.objects.get(key=row.key).text)[0])
 
-    def _row(self, call: Call, text: str, vector: str, reply: Reply, share: float) -> StoredReply:
-        usage = reply.usage
-        shares = {
-            "input_tokens": round(usage.input_tokens * share),
-            "seconds": usage.seconds * share,
-            "cost": usage.cost and usage.cost * share,
-        }
-        return StoredReply(
-            key=self.key_of(request_for([text])),
-            team_id=call.team_id,
-            dataset_id=self._charge.account.dataset_id,
-            model=call.model,
-            stage=call.stage,
-            messages=[{"role": "user", "content": text}],
-            text=json.dumps([vector]),
-            usage=vars(usage) | shares,
-        )
+    def _row(self, text: str, vector: str, usage: Usage) -> StoredReply:
+        request, reply = request_for([text]), Reply(json.dumps([vector]), usage)
+        return replies.row_for(self.key_of(request), self._choice.name, request, reply, self._charge.account)
+
+
+def _share_of(usage: Usage, share: float) -> Usage:
+    cost = usage.cost and usage.cost * share
+    return replace(usage, input_tokens=round(usage.input_tokens * share), seconds=usage.seconds * share, cost=cost)
 
 
 class StoredEmbedder(DoorEmbedder):

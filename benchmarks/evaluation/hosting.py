@@ -2,11 +2,11 @@
 
 import base64
 import hashlib
-from contextlib import nullcontext
 
 from baselines.kinds.base import Built, Host
 from benchmarks.models import Bench
 from programs.models import Program
+from providers.billing import replies
 from providers.models import StoredReply
 from workers import jobs
 from workers.lease import Lease
@@ -36,8 +36,7 @@ class DatasetHost(Host):
             text=base64.b64encode(built.content).decode(),
             usage={"seconds": built.seconds},
         )
-        with self._lease.saving() if self._lease else nullcontext():
-            StoredReply.objects.bulk_create([row], ignore_conflicts=True)
+        replies.store([row], self._lease)
 
     def report(self, doing: str) -> None:
         if self._lease and jobs.report(self._lease, doing).paused and doing:

@@ -4,7 +4,6 @@ import hashlib
 import json
 import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import astuple, dataclass, replace
 from datetime import datetime
 
@@ -20,6 +19,7 @@ from mstar_runtime.memory import Earlier, MemorySystem, Models, Recall, Written
 from mstar_runtime.sources import granted
 from mstar_runtime.text import clean
 from programs.models import Program
+from providers.billing import replies
 from providers.billing.ledger import Charge
 from providers.models import StoredReply
 
@@ -158,8 +158,7 @@ class OutsideMemory:
             text=text,
             usage=vars(spend),
         )
-        with self._charge.lease.saving() if self._charge.lease else nullcontext():
-            StoredReply.objects.bulk_create([row], ignore_conflicts=True)
+        replies.store([row], self._charge.lease)
 
 
 def _other_calls(outcome: Outcome) -> list[Spend]:

@@ -1,24 +1,22 @@
 """The door's call store, kept in the database: stored replies and the ledger."""
 
-import json
 import threading
-from dataclasses import asdict, astuple, replace
+from dataclasses import replace
 
-from django.db import IntegrityError, connection, transaction
+from django.db import transaction
 
-from mstar_runtime.chat import Message, Reply, Request, ToolCall, Usage
-from providers.billing import ledger
+from mstar_runtime.chat import Reply, Request, Usage
+from providers.billing import ledger, replies
 from providers.billing.db_thread import on_db_thread
 from providers.billing.ledger import Charge
 from providers.billing.prices import price_of
-from providers.models import Call, ModelChoice, StoredReply
+from providers.models import Call, ModelChoice
 
 _in_flight: dict[int, Call] = {}  # this process's open reservations, by ticket
 _settled = threading.Condition()
 _settlements = 0
-_markups: dict[
-    tuple[object, ...], float
-] = {}  # by connection, model and price: the most that was billed, over our price
+# By connection, model and price: the most that was billed, over our price.
+_markups: dict[tuple[object, ...], float] = {}
 
 
 class DatabaseStore:
@@ -31,7 +29,7 @@ class DatabaseStore:
         self._replays: list[tuple[str, Usage]] = []
 
     def find(self, key: str, request: Request) -> Reply | None:
-        reply = on_db_thread(_stored, key)
+        reply = on_db_thread(replies.find, key)
         if reply:
             self._replays.append((request.stage, reply.usage))
             self.seen[key] = reply
@@ -53,15 +51,7 @@ class DatabaseStore:
                 return ticket
 
     def settle(
-        self,
-        ticket: int,
-        key: str,
-        request: Request,
-        reply: Reply | None,
-        *,
-        keep: bool,
-        error: str = "",
-        maybe_billed: bool = False,
+        self, ticket: int, key: str, request: Request, reply: Reply | None, *, keep: bool, maybe_billed: bool = False
     ) -> Reply | None:
         global _settlements
         try:
@@ -110,24 +100,8 @@ class DatabaseStore:
         ledger.settle(call, self._charge, Call.Status.ANSWERED, reply.usage)
         if not keep or call.account_id is None:
             return reply
-        row = StoredReply(
-            key=call.key,
-            team_id=call.team_id,
-            dataset_id=self._charge.account.dataset_id,
-            model=call.model,
-            stage=call.stage,
-            messages=[_readable(message) for message in request.messages],
-            text=reply.text,
-            tool_calls=[astuple(each) for each in reply.tool_calls],
-            usage=vars(reply.usage),
-            warnings=list(reply.warnings),
-        )
-        try:
-            with transaction.atomic():
-                row.save(force_insert=True)
-        except IntegrityError:  # another process stored its reply first, and all must go on from the same one
-            return _stored(call.key) or reply
-        return reply
+        replies.store([replies.row_for(call.key, call.model, request, reply, self._charge.account)])
+        return replies.find(call.key) or reply
 
     def _line(self, stage: str, usage: Usage, **fields: object) -> Call:
         return Call(
@@ -146,17 +120,3 @@ class DatabaseStore:
             cost=usage.cost,
             **fields,
         )
-
-
-def _readable(message: Message) -> dict[str, object]:
-    return {name: value for name, value in asdict(message).items() if value or name == "content"}
-
-
-def _stored(key: str) -> Reply | None:
-    with connection.cursor() as cursor:
-        cursor.execute('SELECT text, usage, warnings, tool_calls FROM providers_storedreply WHERE "key" = %s', [key])
-        row = cursor.fetchone()
-    if row is None:
-        return None
-    usage, warnings, calls = map(json.loads, row[1:])
-    return Reply(row[0], Usage(**usage), warnings=tuple(warnings), tool_calls=tuple(ToolCall(*each) for each in calls))
