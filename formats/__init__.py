@@ -1,6 +1,6 @@
 """Reads files into records: logs, tables, documents and the papers' benchmarks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,6 @@ from formats.records import Contents, DataError
 from formats.source import File, files_at
 from formats.tidying import tidied
 from formats.unclear import Unclear
-from mstar_runtime.text import counted
 
 SAMPLE = "sample"
 _OTHER_SHEETS = (".xls", ".xlsb", ".ods", ".numbers")
@@ -40,7 +39,7 @@ FORMATS = Registry[Format](  # tried in this order
 
 
 def detect(files: Sequence[File], options: Options | None = None) -> str:
-    """A log is read as a plain table where a person has said how its columns are to be read."""
+    """Name the files' format. A log counts as a plain table once a person has mapped its columns."""
     stated = {key.rpartition(":")[2] for key in options.columns} if options else set()
     as_table = bool(stated & {"text", "messages"} or (stated and len(files) == 1))
     for name in FORMATS.names():
@@ -62,21 +61,14 @@ def read_files(files: Sequence[File], options: Options) -> Contents:
 
 
 def finished(read: Contents, files: Sequence[File], options: Options) -> Contents:
-    """What a format has read, made ready to store."""
+    """Make what a format has read ready to store."""
     contents = tidied(read)
-    warnings = tuple(dict.fromkeys([*contents.warnings, *_guessed_encodings(files)]))
-    return replace(contents, scorer=options.scorer or contents.scorer, warnings=warnings)
-
-
-def _guessed_encodings(files: Sequence[File]) -> Iterator[str]:
-    if guessed := [(file.name, *file.guessed_encoding) for file in files if file.guessed_encoding]:
-        name, encoding, line = guessed[0]
-        where = f": line {line} is the first that is not UTF-8" if line else ""
-        others = f" The same goes for {counted(len(guessed) - 1, 'more file')}." if guessed[1:] else ""
-        yield (
-            f"{name} is not Unicode{where}. All of it was read as {encoding}.{others} If letters look wrong, mend "
-            "that line or name the encoding. cp1254 (Turkish) and cp1257 (Baltic) are never guessed."
-        )
+    return replace(
+        contents,
+        scorer=options.scorer or contents.scorer,
+        warnings=tuple(dict.fromkeys(contents.warnings)),
+        encodings=tuple(sorted({encoding for file in files for encoding in file.read_as})),
+    )
 
 
 def read_sample() -> Contents:

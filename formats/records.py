@@ -133,3 +133,4 @@ class Contents:
     unanswered: tuple[CaseRecord, ...] = ()  # reported as answered badly: a person is asked for the right answer
     mask: str = NONE  # the level at which they are masked
     masked: int = 0  # how many values that replaced, in this load
+    encodings: tuple[str, ...] = ()  # in which this load's text files were read

@@ -7,18 +7,18 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-import chardet
 from isal import igzip, isal_zlib  # several times as fast as gzip, which matters where a size has to be counted
 
 from formats.json_shape import is_deeper
 from formats.records import DataError
 from formats.unclear import Unclear
+from programs.text_files import encoding_of
 
 MAX_FILE_BYTES = 1024**3  # also once unpacked
 MAX_TOTAL_BYTES = 4 * 1024**3
@@ -27,12 +27,6 @@ MAX_DEPTH = 800  # of JSON, which leaves room on Python's stack to read it and t
 TOO_DEEP = f"it is nested too deeply (the limit is {MAX_DEPTH} levels)"
 _PIECE = 1024**2
 _GZIP = b"\x1f\x8b"
-# What today's systems save. With every rare code page on offer, short Western text is taken for one of them.
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp874", "koi8-r"),
-    *("cp932", "euc-jp", "cp949", "gb18030", "big5"),
-)
 _BROKEN: tuple[Any, ...] = (
     OSError,
     EOFError,
@@ -51,6 +45,7 @@ class File:
     size: int  # once any gzip is unpacked
     opener: Callable[[], IO[bytes]]
     encoding: str = ""  # as a person stated it
+    read_as: set[str] = field(default_factory=set, init=False, compare=False)  # its encoding, once its text is read
 
     @property
     def path(self) -> PurePosixPath:
@@ -65,7 +60,7 @@ class File:
             return stream.read(size)
 
     def mentions(self, *keys: str) -> bool:
-        """Whether its start holds each of these JSON keys."""
+        """Tell whether its start holds each of these JSON keys."""
         start = self.head().replace(b"\0", b"")
         return all(f'"{key}"'.encode() in start for key in keys)
 
@@ -82,37 +77,27 @@ class File:
         return self.size > limit and any(count >= limit for count in counts)
 
     def start(self) -> str:
-        """Enough of the text to tell its shape by."""
+        """Return enough of the text to tell its shape by."""
         with self.lines() as lines:
             return lines.read(200_000).removeprefix("\ufeff")
 
     @contextmanager
     def lines(self) -> Iterator[IO[str]]:
-        """For a look ahead only: it goes by the file's start, and replaces what it cannot decode."""
-        encoding = self._stated_encoding() or _encoding_of(self.head())
+        """Open the text for a quick look. The encoding is told from its start, and bad bytes are replaced."""
+        encoding = self._stated_encoding() or encoding_of(self.head())
         with self.opened() as stream:
             yield io.TextIOWrapper(stream, encoding, errors="replace", newline="")
 
     def text(self) -> str:
         data = self.read()
-        encoding = self._stated_encoding() or _encoding_of(data)
-        if not (self.encoding or encoding.lower().startswith("utf") or data.isascii()):
-            self._guesses.add((encoding, _first_line_not_utf8(data)))
+        encoding = self._stated_encoding() or encoding_of(data)
+        self.read_as.add(encoding)
         try:
             return data.decode(encoding).removeprefix("\ufeff")
         except UnicodeError as error:
-            line = _line_at(data, getattr(error, "start", 0))
+            line = len(data[: getattr(error, "start", 0) + 1].splitlines())
             cause = f"{self.name}, line {line}: this is not {encoding} text."
             raise Unclear(cause, "Name its encoding", "encoding", "cp1252") from None
-
-    @property
-    def guessed_encoding(self) -> tuple[str, int] | None:
-        """Where its text has been read, and was not Unicode. With its first line that is not UTF-8, or 0."""
-        return min(self._guesses, default=None)
-
-    @cached_property
-    def _guesses(self) -> set[tuple[str, int]]:
-        return set()
 
     def _stated_encoding(self) -> str:
         try:
@@ -178,7 +163,7 @@ def open_archive(file: File) -> zipfile.ZipFile:
 
 
 def _entries(file: File) -> list[zipfile.ZipInfo]:
-    """Read from the archive's end, so that one which is past a limit is never held whole."""
+    """List an archive's entries from its end, so that one which is past a limit is never held whole."""
     with file.opened() as stream:
         stream.seek(max(0, stream.seek(0, io.SEEK_END) - 200))
         if len(end := stream.read().partition(b"PK\x06\x06")[2]) >= 36:  # a zip64 states its count here
@@ -228,7 +213,7 @@ def _unpacked(given: list[File]) -> list[File]:
 
 
 def _stated_size(file: File) -> tuple[int, bool]:
-    """What it says that it unpacks to, and whether it is a gzip."""
+    """Return the size that the file claims to unpack to, and whether it is a gzip."""
     if file.suffix in (".xlsx", ".xlsm") and file.head(2) == b"PK":
         size, packed = sum(entry.file_size for entry in _entries(file)), False
     else:
@@ -253,7 +238,7 @@ def _check_total(sizes: Iterable[int]) -> None:
 
 
 def _members(file: File) -> Iterator[File]:
-    """Members are read in place and never written to disk, so their names cannot point anywhere."""
+    """Yield an archive's files. None is written to disk, so their names cannot point anywhere."""
     archive = open_archive(file)
     for member in sorted(archive.infolist(), key=lambda member: member.filename):
         name = member.filename.replace("\\", "/")
@@ -269,20 +254,3 @@ def _hidden(parts: Iterable[str]) -> bool:
 def _check_count(count: int) -> None:
     if count > MAX_FILES:
         raise DataError(f"There are more than {MAX_FILES:,} files, which is the limit. Join them into one table.")
-
-
-def _first_line_not_utf8(data: bytes) -> int:
-    try:
-        data.decode()
-    except UnicodeDecodeError as error:
-        return _line_at(data, error.start)
-    return 0
-
-
-def _line_at(data: bytes, position: int) -> int:
-    return (data.count(b"\n", 0, position) or data.count(b"\r", 0, position)) + 1
-
-
-def _encoding_of(data: bytes) -> str:
-    """chardet names none for text with control characters, such as a terminal's log."""
-    return chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"

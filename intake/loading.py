@@ -52,6 +52,7 @@ class Loaded:
     erased: Erased
     warnings: tuple[str, ...]  # of this load, which may have made no version to hold them
     masked: int = 0
+    encodings: tuple[str, ...] = ()
 
     def sentences(self) -> list[str]:
         waiting = counted(self.drafts, "reported question waits", "reported questions wait")
@@ -65,6 +66,7 @@ class Loaded:
             "warnings": list(dict.fromkeys([*report["warnings"], *self.warnings])),
             "added": {"episodes": self.episodes, "cases": self.cases, "drafts": self.drafts},
             "masked": self.masked,
+            "encodings": list(self.encodings),
             "forgotten": self.erased.to_json(),
         }
 
@@ -161,9 +163,9 @@ def _attempt(given: Contents | Store, target: Target, commit: Commit, erased: Er
         dataset = datasets.store_after(newest, row, contents, Commit(commit.transaction, also))
     new = [f"There was no dataset {target.name} to append to, so it was made."] * (target.append and not newest)
     counts = (len(merge.added), merge.cases) if dataset != newest else (0, 0)
-    return Loaded(
-        dataset, appended, *counts, drafts, erased, (*contents.warnings, *new, *erased.notes), contents.masked
-    )
+    warnings = (*contents.warnings, *new, *erased.notes)
+    encodings = given.encodings if isinstance(given, Contents) else ()
+    return Loaded(dataset, appended, *counts, drafts, erased, warnings, contents.masked, encodings)
 
 
 def _held(contents: Contents) -> object:

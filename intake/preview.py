@@ -49,10 +49,11 @@ class Preview:
     loss: str = ""  # what it would leave out of the dataset that it replaces
     forgets: Erased | None = None  # what datasets would lose, because a store has forgotten it
     without_log: bool = False  # a store came with no -wal file
+    encodings: tuple[str, ...] = ()
 
     @property
     def has_history(self) -> bool:
-        """Whether a memory would have episodes or practice to learn from."""
+        """Tell whether a memory would have episodes or practice to learn from."""
         return bool(self.contents and (self.contents.episodes or any(case.practice for case in self.contents.cases)))
 
 
@@ -67,11 +68,12 @@ def preview(upload: Upload, options: Options, target: loading.Target | None = No
             return replace(seen, forgets=forgetting.due(store, upload.team, target.by), without_log=alone)
         form, options = options.format or detect(files, options), loading.aware_of(target, options)
         if form != "native":
-            return _beside(target, read_files(files, options), Preview(form))
+            contents = read_files(files, options)
+            return _beside(target, contents, Preview(form, encodings=contents.encodings))
         tables, documents, others = sort_files(files, options)
         shown = tuple(_shown(table, options) for table in tables[:8] if not table.hidden)
         contents = finished(Native().read_sorted(tables, documents, others, options), files, options)
-        return _beside(target, contents, Preview(form, shown))
+        return _beside(target, contents, Preview(form, shown, encodings=contents.encodings))
     except Unclear as error:
         return Preview(form, shown, problem=f"{error.cause} {error.advice}.", unclear=error)
     except (Refused, PermissionDenied) as error:
@@ -79,7 +81,7 @@ def preview(upload: Upload, options: Options, target: loading.Target | None = No
 
 
 def _beside(target: loading.Target, given: Contents | stores.Store, seen: Preview) -> Preview:
-    """With what it would do to the dataset of that name."""
+    """Add to the preview what the load would do to the dataset of that name."""
     merge, newest = loading.planned(given, target), target.newest()
     if not (newest and target.append):
         return replace(seen, contents=merge.contents, loss=replacing.loss(newest, merge.contents) if newest else "")

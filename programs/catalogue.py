@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mstar_runtime.analysis import tree_of
 from mstar_runtime.contract import MAX_SOURCE_BYTES
+from programs import text_files
 from programs.models import Entry, Program, Version
 from teams.errors import Refused
 from teams.models import Team
@@ -100,20 +101,8 @@ def numbered(program: Program) -> Program:
 
 
 def read_text(path: Path) -> str:
-    """A program or a patch, in UTF-8 or with a byte-order mark, and with any line ending."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(4 * MAX_SOURCE_BYTES + 1)
-    except OSError as error:
-        raise Refused(f"Cannot read {path}: {error.strerror}.") from None
-    if len(data) > 4 * MAX_SOURCE_BYTES:
-        raise Refused(f"{path} is too large: a program may have {MAX_SOURCE_BYTES // 1000} KB of source.")
-    try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data[: error.start].count(b"\n") + 1
-        raise Refused(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    """Return the text of a program's or a patch's file."""
+    return text_files.read_text(path, 4 * MAX_SOURCE_BYTES)
 
 
 def title_of(source: str, fallback: str) -> str:

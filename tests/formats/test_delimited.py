@@ -37,14 +37,17 @@ def test_a_quoted_cell_of_a_tsv_may_have_lines():
         ("Søren bor på Ærø", "cp1252"),
         ("Příliš těžký balík přijel včera do Plzně", "cp1250"),
         ("Magazyn przeniósł się do Łodzi", "cp1250"),
+        ("Depo yarın İstanbul'a taşınıyor", "cp1254"),  # noqa: RUF001
+        ("Sandėlis persikėlė į Šiaulius", "cp1257"),
+        ("The token is +AOkA6QDp- or ~{ab~}", "ascii"),
         ("Склад переехал в Казань", "cp1251"),
         ("倉庫を大阪に移しました。", "cp932"),
     ],
 )
-def test_a_legacy_encoding_is_read_and_told_of(text, encoding):
+def test_a_legacy_encoding_is_read_and_named(text, encoding):
     contents = contents_of(f"text\n{text}\n".encode(encoding), "a.csv")
     assert contents.episodes[0].text == text
-    assert "a.csv is not Unicode" in contents.warnings[0]
+    assert text.encode(*contents.encodings) == text.encode(encoding)
 
 
 @pytest.mark.parametrize("text", ["\x1b[1mbold\x1b[0m", "a" * 300_000 + "é"], ids=["controls", "a late accent"])

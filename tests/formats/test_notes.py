@@ -25,9 +25,3 @@ def test_tables_that_leave_out_the_same_columns_share_a_note():
         "1 file of another kind was passed over: c.png.",
         "a.csv and 1 more table: 1 column was left out: Mood.",
     )
-
-
-def test_a_guessed_encoding_names_the_first_line_that_is_not_utf_8():
-    data = "text\nZoë is in Köln\n".encode() + "René is in Nîmes\n".encode("cp1252")
-    (warning,) = contents_of(data, "a.csv").warnings
-    assert all(words in warning for words in ("line 3 is the first that is not UTF-8", "cp1254", "cp1257"))

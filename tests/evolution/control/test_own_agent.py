@@ -153,7 +153,7 @@ def test_the_form_and_the_api_take_both_and_refuse_a_prompt_without_its_place(wo
     assert len({run.bench for run in Run.objects.all()}) == 1
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_gives_the_same_prompt_however_it_was_saved(world, tmp_path, encoding):
     (file := tmp_path / "prompt.txt").write_text(f"Café.\n{PROMPT}\n", encoding, newline="\r\n")
     assert with_prompt(world.cast, file).system_prompt == f"Café.\n{PROMPT}"

@@ -155,7 +155,7 @@ def test_a_download_is_recognised_by_a_start_that_ends_inside_its_input():
 def test_an_upload_is_recognised_and_its_thumbs_down_waits_as_a_draft(world):
     rows = {"observations.csv": [generation(1, FIRST), generation(2, SECOND)], "scores.csv": [score("feedback", 0)]}
     upload = uploads.receive(world.team, world.owner, [(name, as_csv(each).encode()) for name, each in rows.items()])
-    assert "Read as langfuse: 2 episodes" in world.client().get(f"/uploads/{upload.pk}/").text
+    assert "Read as langfuse (ascii): 2 episodes" in world.client().get(f"/uploads/{upload.pk}/").text
     uploads.submit(upload, "support", Options())
     world.drain()
     [draft] = Drafting.objects.get().waiting.values()
