@@ -112,9 +112,10 @@ def _scopes(dataset: Dataset) -> Iterator[str]:
     if empty and dataset.episode_count:
         have = counted(len(empty), "scope has", "scopes have")
         yield f"{have} cases but no episodes, so no memory can help them: {', '.join(empty[:5])}."
-    if dataset.case_count and (unasked := dataset.scope_count - dataset.cases.values("scope").distinct().count()):
-        have = counted(unasked, "scope has no cases, so its", "scopes have no cases, so their")
-        yield f"{have} episodes are never used."
+    unasked = list(dataset.scopes.exclude(pk__in=dataset.cases.values("scope")).values_list("name", flat=True))
+    if unasked and dataset.case_count:
+        have = counted(len(unasked), "scope has no cases, so its", "scopes have no cases, so their")
+        yield f"{have} episodes are never used: {', '.join(unasked[:5])}."
 
 
 def _duplicates(dataset: Dataset) -> Iterator[str]:

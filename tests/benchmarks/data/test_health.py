@@ -2,6 +2,7 @@ from benchmarks.data import health
 from benchmarks.scorers.declining import UNANSWERABLE
 from benchmarks.statistics import detectable_gain
 from tests.benchmarks.evaluation.programs import FEW
+from tests.scripted.models import rows
 
 
 def test_the_health_report(world):
@@ -39,3 +40,8 @@ def test_the_gain_that_can_be_proven_counts_only_cases_that_a_memory_can_help_wi
     assert health.smallest_gain(dataset, 17) is None
     assert health.smallest_gain(dataset, 17, lookups=True) == detectable_gain(13, 2)
     assert "17 sealed and unseen, of which a memory can help with 5, no gain" in health.findings(dataset)[-1]
+
+
+def test_a_scope_with_no_cases_is_named(world):
+    dataset = world.dataset([*rows(2), {"scope": "stray", "text": "A read-me file."}])
+    assert "1 scope has no cases, so its episodes are never used: stray." in health.findings(dataset)
