@@ -6,7 +6,7 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -33,6 +33,8 @@ class SQLite:
         self._closed = False
         with _registry:
             _open.add(self)
+            if not self._in_memory:
+                _create_private(Path(self._path))
         try:
             self._prepare()
         except JournalError:
@@ -123,6 +125,12 @@ class SQLite:
                 if "locked" not in str(error.__cause__) or time.monotonic() > deadline:
                     raise
             time.sleep(0.01)
+
+
+def _create_private(path: Path) -> None:
+    """Create a missing store that only its owner can read. SQLite gives its log the same mode."""
+    with suppress(OSError):  # it exists, or SQLite will say why it cannot
+        path.touch(0o600, exist_ok=False)
 
 
 def file_of(path: str | Path) -> Path:

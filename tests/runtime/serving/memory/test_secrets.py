@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from tests.runtime.serving.stores import STATEFUL, everything_in, on_sqlite
@@ -29,3 +31,13 @@ def test_no_secret_reaches_the_store_or_a_model(opened, store, server):
 def test_the_owner_chooses_what_is_masked(opened, mask, kept):
     memory = opened(mask=mask, scope="default")
     assert memory.episode(memory.write(f"{KEY} bo@acme.com")).text == kept
+
+
+@on_sqlite
+def test_only_its_owner_can_read_a_new_store_and_a_chosen_mode_stays(opened, store):
+    file = Path(store)
+    opened().write("Private.", "bo")
+    assert {each.stat().st_mode & 0o777 for each in file.parent.glob(f"{file.name}*")} == {0o600}
+    file.chmod(0o660)
+    opened()
+    assert file.stat().st_mode & 0o777 == 0o660
