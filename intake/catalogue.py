@@ -1,17 +1,19 @@
 """The papers' benchmarks, and how to fetch each from its publisher."""
 
 import os
-import urllib.request
 from collections.abc import Callable
 from dataclasses import dataclass
-from http.client import HTTPException
 from urllib.parse import urlsplit
 
 from formats.records import DataError
-from formats.source import File, check_size, files_in
+from formats.source import MAX_FILE_BYTES, File, check_size, files_in
+from mstar_runtime import http_client
 
 _HUB = "https://huggingface.co/datasets"
 _ALFWORLD = "https://github.com/alfworld/alfworld/releases/download"
+_BOUNDS = http_client.Bounds(
+    24 * 3600, MAX_FILE_BYTES, connect_seconds=30, silent_seconds=30, redirects=10, other_origins=True
+)
 
 Report = Callable[[str, float], None]  # a file's name, and the share of the whole that has arrived
 
@@ -102,7 +104,7 @@ BENCHMARKS = {
 
 
 def fetch(benchmark: Benchmark, report: Report) -> list[File]:
-    """MSTAR_MIRROR stands in for every publisher: a file is then fetched from MIRROR/host/path."""
+    """Download a benchmark's files. With MSTAR_MIRROR, each comes from MIRROR/host/path."""
     downloads = []
     for index, url in enumerate(benchmark.urls):
         name = urlsplit(url).path.rpartition("/")[2]
@@ -127,18 +129,15 @@ def fetch_with_bar(benchmark: Benchmark) -> list[File]:
 
 
 def _download(url: str, name: str, report: Callable[[float], None]) -> bytes:
-    data = bytearray()
-    try:
-        with urllib.request.urlopen(url, timeout=30) as response:
-            size = int(response.headers.get("Content-Length") or 0)
-            while chunk := response.read(1024**2):
-                data += chunk
-                check_size(name, max(size, len(data)))
-                report(len(data) / size if size else 0.0)
-        if len(data) < size:
-            raise HTTPException(f"it broke off after {len(data):,} of {size:,} bytes")
-    except (OSError, HTTPException, ValueError) as error:
-        raise DataError(
-            f"{url} could not be downloaded: {getattr(error, 'reason', error)}. Fetch it yourself, and load the file."
-        ) from None
-    return bytes(data)
+    def progress(arrived: int, size: int) -> None:
+        check_size(name, size)
+        report(arrived / size if size else 0.0)
+
+    response = http_client.request("GET", url, _BOUNDS, headers={"Accept": "*/*"}, progress=progress)
+    if isinstance(response, http_client.Failure):
+        cause = response.detail or response.kind
+    elif not response.ok:
+        cause = f"the status was {response.status}"
+    else:
+        return response.body
+    raise DataError(f"{url} could not be downloaded: {cause}. Fetch it yourself, and load the file.")

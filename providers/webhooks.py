@@ -1,13 +1,11 @@
 """Tells a team that a run waits, pauses or finishes. A message carries a link, and no text from any dataset."""
 
-import json
 import logging
-import urllib.request
-from http.client import HTTPException
 from urllib.parse import urlsplit
 
 from django.db import transaction
 
+from mstar_runtime import http_client
 from mstar_runtime.errors import Unavailable
 from providers import keys
 from providers.models import Notice
@@ -19,13 +17,8 @@ from workers.lease import Lease
 from workers.models import Lane
 
 logger = logging.getLogger(__name__)
-TIMEOUT = 5
+BOUNDS = http_client.Bounds(seconds=10, max_bytes=0, silent_seconds=5)
 LANE = "webhook"
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, *details: object) -> None:
-        return None
 
 
 def set_address(team: Team, url: str, by: User | None) -> None:
@@ -43,7 +36,7 @@ def set_address(team: Team, url: str, by: User | None) -> None:
 
 @transaction.atomic
 def announce(team: Team, text: str, path: str, event: str) -> None:
-    """In a lane of its own, so that it is sent while the run is paused, and its failure harms no run."""
+    """Queue a notice in a lane of its own, so that it is sent while the run is paused, and harms no run."""
     if team.encrypted_webhook:
         link = team.link_to(path)
         notice = Notice.objects.create(team=team, body={"text": f"{text} {link}", "event": event, "url": link})
@@ -61,25 +54,26 @@ def deliver(notice_id: int, lease: Lease) -> None:
 def send(notice: Notice) -> None:
     if not Notice.objects.filter(pk=notice.pk, result="").update(result="sending"):
         return
-    try:
-        address = keys.decrypt(notice.team.encrypted_webhook, "The webhook's address")
-        request = urllib.request.Request(
-            address, json.dumps(notice.body).encode(), {"Content-Type": "application/json"}
-        )
-        urllib.request.build_opener(_NoRedirects).open(request, timeout=TIMEOUT).close()
-        result = "delivered"
-    except (
-        OSError,
-        HTTPException,
-        ValueError,
-        Unavailable,
-    ) as error:  # its words may hold the address, which is a secret
-        result = f"failed ({getattr(error, 'code', None) or type(getattr(error, 'reason', error)).__name__})"
+    result = "delivered"
+    if problem := _post(notice):
+        result = f"failed ({problem})"
         logger.warning("The webhook of %s %s", notice.team, result)
     Notice.objects.filter(pk=notice.pk).update(result=result)
 
 
+def _post(notice: Notice) -> str:
+    """Post the notice, and return what went wrong or nothing. The words never hold the address, which is a secret."""
+    try:
+        address = keys.decrypt(notice.team.encrypted_webhook, "The webhook's address")
+    except Unavailable:
+        return "unreadable address"
+    response = http_client.request("POST", address, BOUNDS, body=notice.body)
+    if isinstance(response, http_client.Failure):
+        return response.kind
+    return "" if response.ok else str(response.status)
+
+
 def flush(team: Team) -> None:
-    """For a command that is about to exit, and may be the only worker."""
+    """Send the waiting notices now, for a command that is about to exit and may be the only worker."""
     for notice in Notice.objects.filter(team=team, result=""):
         send(notice)

@@ -1,29 +1,22 @@
-"""Requests to a memory service. The library's exceptions stop here, because they hold the token."""
+"""Sends requests to a memory service, tries again where that may help, and words what went wrong."""
 
-import json
 import time
 from collections.abc import Collection, Mapping
-from functools import partial
 from http import HTTPStatus
 from itertools import count
 from typing import Any
 
-import httpx2
-
 from baselines.kinds.base import NeverReached
+from mstar_runtime import http_client
 from mstar_runtime.calls.backoff import Backoff
 from mstar_runtime.calls.throttle import Throttle
 from mstar_runtime.endpoint.redaction import redact
 from mstar_runtime.errors import Transient, Unavailable, Unreachable
-from mstar_runtime.sources.fetching import certificates
 from mstar_runtime.text import clean, one_line, shorten
 
 MAX_REPLY_BYTES = 4_000_000
-CONNECT_TIMEOUT = 5.0
 CRASH_ATTEMPTS = 3  # at one request that gets a 500
 MOST_CRASHES = 3  # so many requests in a row that never got past a 500 are an outage
-_PASSING = (408, 425, 429)
-_OF_ONE_REQUEST = (400, 409, 413, 422)
 
 
 class Declined(Exception):
@@ -35,13 +28,8 @@ class Client:
         self.timeout = timeout
         self.seconds = 0.0  # of the last attempt
         self._address, self._token, self._patience = address, token, patience
-        headers = {"Accept": "application/json", "Accept-Encoding": "identity", "User-Agent": "mstar"}
-        self._http = httpx2.Client(
-            headers=headers | ({"Authorization": f"Bearer {token}"} if token else {}),
-            timeout=httpx2.Timeout(timeout, connect=min(CONNECT_TIMEOUT, timeout)),
-            follow_redirects=False,
-            verify=certificates(),
-        )
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._http = http_client.open_client()
         self._throttle = Throttle(1)
         self._reached = False  # it may have stored something
         self._crashes = 0
@@ -59,20 +47,19 @@ class Client:
         fine: Collection[int] = (),
         fine_again: Collection[int] = (),
     ) -> Any:
-        """The reply's JSON, or its text. `fine` statuses are no failure, and nor are `fine_again` on a repeat."""
+        """Return the reply's JSON or text. `fine` statuses are no failure, and nor are `fine_again` on a repeat."""
         backoff, attempts = Backoff(self._throttle, self._patience), count(1)
-        exchange = partial(self._exchange, method, route, body, query)
 
         def attempt() -> Any:
             number = next(attempts)
             with backoff.slot():
                 started = time.monotonic()
-                status, reply = exchange()
+                status, reply = self._exchange(method, route, body, query)
                 self.seconds = time.monotonic() - started
                 if 200 <= status < 300 or status in fine or (number > 1 and status in fine_again):
                     self._crashes = 0
                     return reply
-                raise self._failure(f"{method} {route}", status, reply, number)
+                raise self._refusal(f"{method} {route}", status, reply, number)
 
         try:
             return backoff.retry(attempt)
@@ -85,40 +72,41 @@ class Client:
     def _exchange(
         self, method: str, route: str, body: Mapping[str, Any] | None, query: Mapping[str, str] | None
     ) -> tuple[int, Any]:
-        deadline, data = time.monotonic() + self.timeout, bytearray()
-        try:
-            with self._http.stream(method, self._address + route, json=body, params=query) as response:
-                self._reached |= response.is_success or response.is_server_error
-                for chunk in response.iter_raw():
-                    data += chunk
-                    if len(data) > MAX_REPLY_BYTES:
-                        raise Unavailable(f"The memory service's reply is over {MAX_REPLY_BYTES:,} bytes.")
-                    if time.monotonic() > deadline:
-                        raise httpx2.ReadTimeout("")
-                return response.status_code, _decoded(bytes(data))
-        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
-            words = f"Could not connect to the memory service at {self._address}: {self.quote(error)}."
-            raise (Transient if self._reached else Unreachable)(
-                f"{words} Check the address, and that it runs."
-            ) from None
-        except httpx2.TimeoutException:
-            self._reached = True
-            raise Transient(f"The memory service did not answer within {self.timeout:g} s.") from None
-        except httpx2.HTTPError as error:
-            self._reached = True
-            raise Transient(f"The connection to the memory service broke: {self.quote(error)}") from None
-        except (httpx2.InvalidURL, UnicodeError):
-            raise Unavailable(f"The memory service's address, {self._address}, is not valid.") from None
+        url, bounds = self._address + route, http_client.Bounds(self.timeout, MAX_REPLY_BYTES)
+        response = http_client.request(
+            method, url, bounds, client=self._http, headers=self._headers, query=query, body=body
+        )
+        if isinstance(response, http_client.Failure):
+            self._reached |= response.kind not in ("invalid address", "no connection")
+            raise self._no_reply(response)
+        self._reached |= response.ok or response.status >= 500
+        return response.status, response.json_or_text()
 
-    def _failure(self, request: str, status: int, reply: Any, attempt: int) -> Exception:
+    def _no_reply(self, failure: http_client.Failure) -> Exception:
+        match failure.kind:
+            case "invalid address":
+                return Unavailable(f"The memory service's address, {self._address}, is not valid.")
+            case "no connection":
+                error = Transient if self._reached else Unreachable
+                words = f"Could not connect to the memory service at {self._address}: {self.quote(failure.detail)}."
+                return error(f"{words} Check the address, and that it runs.")
+            case "timed out":
+                return Transient(f"The memory service did not answer within {self.timeout:g} s.")
+            case "broken off":
+                return Transient(f"The connection to the memory service broke: {self.quote(failure.detail)}")
+            case "too large":
+                return Unavailable(f"The memory service's reply is over {MAX_REPLY_BYTES:,} bytes.")
+
+    def _refusal(self, request: str, status: int, reply: Any, attempt: int) -> Exception:
         words = f"The memory service answered {request} with {status}. {self.quote(_message(reply))}".strip()
-        words += "." * (not words.endswith((".", "!", "?")))
+        if not words.endswith((".", "!", "?")):
+            words += "."
         if status == HTTPStatus.INTERNAL_SERVER_ERROR and attempt >= CRASH_ATTEMPTS:
             self._crashes += 1
             return Unavailable(words) if self._crashes >= MOST_CRASHES else Declined(words)
-        if status >= 500 or status in _PASSING:
+        if http_client.may_pass(status):
             return Transient(f"{words} Check that it runs.")
-        if status in _OF_ONE_REQUEST:
+        if http_client.refuses_one_request(status) or status == HTTPStatus.CONFLICT:
             return Declined(words)
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             return Unavailable(f"{words} Check its token: on its page, or in MSTAR_MEMORY_TOKEN for a command.")
@@ -129,15 +117,8 @@ class Client:
         return Unavailable(f"{words} Check the address, and that the service has this route.")
 
 
-def _decoded(data: bytes) -> Any:
-    try:
-        return json.loads(data)
-    except (ValueError, RecursionError):
-        return data.decode(errors="replace")
-
-
 def _message(reply: Any) -> object:
-    """Of the protocol's error shape. A web page says nothing of use."""
+    """Return the message in an error's reply, or nothing for a web page."""
     error = reply.get("error", reply) if isinstance(reply, dict) else reply
     said = error.get("message", error) if isinstance(error, dict) else error
     return "" if not said or str(said).lstrip().startswith("<") else said

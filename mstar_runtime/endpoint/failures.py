@@ -10,6 +10,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from ..errors import Filtered, ModelError, OverAllowance, RateLimited, Rejected, TooLong, Transient, Unavailable
+from ..http_client import may_pass, refuses_one_request
 from ..text import clean, shorten
 from .redaction import redact
 from .settings import EndpointSettings
@@ -50,22 +51,22 @@ class Complaint:
 
     @property
     def invalid_json(self) -> bool:
-        """The model ran, and the server threw its reply away."""
+        """Tell whether the model ran, and the server threw its reply away."""
         return self.says("json_validate_failed")
 
     @property
     def busy(self) -> bool:
-        """OpenRouter holds credit for each call in flight, and answers 402 until some of them end."""
+        """Tell whether fewer calls would help. OpenRouter answers 402 while calls in flight hold all the credit."""
         return self.status == 429 or (self.status == 402 and (self.retry_after > 0 or self.says("in.flight")))
 
     @property
     def over_allowance(self) -> bool:
-        """Too large for the account's tokens a minute, so waiting cannot help."""
+        """Tell whether the request is too large for the account's tokens a minute, so waiting cannot help."""
         return self.says("request too large") and (self.status == 429 or self.says(r"tokens per|rate_limit"))
 
     @property
     def about_size(self) -> bool:
-        """A lower output limit might be accepted."""
+        """Tell whether a lower output limit might be accepted."""
         return self.over_allowance or (not self.busy and self.says(f"{_OUTPUT_LIMIT}|{_OVERFLOW}"))
 
 
@@ -122,7 +123,7 @@ def _retry_after(headers: Mapping[str, str], words: str) -> float:
 
 
 def _retry_delay(error: dict[str, Any]) -> float:
-    """Google's way to say when to come back."""
+    """Return the seconds to wait, as Google's errors give them."""
     details = error.get("details")
     delays = (str(_mapping(each).get("retryDelay")) for each in (details if isinstance(details, list) else ()))
     # It rounds down, so "0s" also means that waiting helps.
@@ -130,7 +131,7 @@ def _retry_delay(error: dict[str, Any]) -> float:
 
 
 def failure_of(complaint: Complaint, settings: EndpointSettings, limit: int = 0) -> ModelError:
-    """`limit` is the output limit that was sent."""
+    """Return the error to raise for a complaint. `limit` is the output limit that was sent."""
     said = f"{settings.host} answered {complaint.status}: {complaint.words}"
     if complaint.invalid_json:
         return Transient(said, maybe_billed=True)
@@ -146,14 +147,14 @@ def failure_of(complaint: Complaint, settings: EndpointSettings, limit: int = 0)
         return Filtered(said)
     if complaint.status == 413 or complaint.says(_OVERFLOW):
         return TooLong(said)
-    if complaint.status in (200, 408, 409, 425) or complaint.status >= 500:
+    if may_pass(complaint.status) or complaint.status in (200, 409):
         maybe_billed = complaint.begun or complaint.status in (408, 504, 524)
         return Transient(said, retry_after=complaint.retry_after, maybe_billed=maybe_billed)
-    return Rejected(said) if complaint.status in (400, 422) else Unavailable(said)
+    return Rejected(said) if refuses_one_request(complaint.status) else Unavailable(said)
 
 
 def _remedy(complaint: Complaint, settings: EndpointSettings, limit: int) -> str:
-    """What a person must do, where no call can succeed until they do."""
+    """Say what a person must do, where no call can succeed until they do."""
     if complaint.says(_NO_BUDGET):
         return "raise the key's budget at the gateway"
     if complaint.status == 402:

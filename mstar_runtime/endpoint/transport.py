@@ -1,13 +1,12 @@
-"""One HTTP exchange through the SDK. Its exceptions stop here, because they hold the request and so the key."""
+"""Sends one request to a model's endpoint, and returns its JSON or its complaint."""
 
-import json
 import re
 import threading
-from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, quote
 
+from .. import http_client
 from ..errors import ModelError, Transient, Unavailable, Unreachable
 from .failures import Complaint, read_complaint
 from .redaction import redact
@@ -15,9 +14,8 @@ from .settings import EndpointSettings
 
 if TYPE_CHECKING:
     import httpx2
-    import openai
 
-CONNECT_TIMEOUT = 5.0
+MAX_REPLY_BYTES = 256_000_000  # a full batch of wide embeddings fits
 _creating = threading.Lock()
 
 
@@ -25,15 +23,15 @@ def exchange(settings: EndpointSettings, path: str, body: dict[str, Any] | None 
     """POST the body, or GET without one."""
     _check(settings)
     response = _send(settings, path, body)
-    if isinstance(response, ModelError):
-        raise response
-    data = _decoded(response)
-    if not response.is_success:
-        return read_complaint(response.status_code, data, response.headers, settings.api_key)
+    if isinstance(response, http_client.Failure):
+        raise _no_reply(settings, response)
+    data = response.json_or_text()
+    if not response.ok:
+        return read_complaint(response.status, data, response.headers, settings.api_key)
     if isinstance(data, list):
         data = {"data": data}
     if not isinstance(data, dict):
-        raise _garbled(settings, response)
+        raise _garbled(settings, data)
     if error := _error_within(data):
         return read_complaint(200, error, response.headers, settings.api_key)
     return data
@@ -46,41 +44,27 @@ def _check(settings: EndpointSettings) -> None:
         raise Unavailable("The API key holds a character that cannot be sent. Paste it again.")
 
 
-def _send(settings: EndpointSettings, path: str, body: dict[str, Any] | None) -> "httpx2.Response | ModelError":
-    import httpx2
-    import openai
-
-    # The SDK looks for httpx in sys.modules, and fails on it while another thread, such as Mem0's, is importing it.
-    with suppress(ModuleNotFoundError):
-        import httpx  # noqa: F401
-
-    try:
-        with _creating:
-            client = _client(_root(settings), settings.api_key)
-        options: openai.RequestOptions = {
-            # The SDK fills its default headers from OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and the like.
-            "headers": dict.fromkeys([*client.default_headers, "Authorization"], openai.omit) | _headers(settings),
-            "params": _query(settings),
-            "timeout": httpx2.Timeout(settings.timeout, connect=min(CONNECT_TIMEOUT, settings.timeout)),
-            "follow_redirects": False,  # a redirect would carry Azure's key header to another host
-        }
-        if body is None:
-            return client.get(_path(settings, path), cast_to=httpx2.Response, options=options)
-        return client.post(_path(settings, path), cast_to=httpx2.Response, body=body, options=options)
-    except openai.APIStatusError as error:
-        return error.response
-    except openai.APIConnectionError as error:
-        return _broken(settings, error.__cause__ or error)
-    except httpx2.InvalidURL:
-        return Unavailable(f"The base URL {settings.address} is not valid.")
+def _send(
+    settings: EndpointSettings, path: str, body: dict[str, Any] | None
+) -> http_client.Response | http_client.Failure:
+    """Follow no redirect, which would carry Azure's key header to another host."""
+    with _creating:
+        client = _client(_root(settings), settings.api_key)
+    return http_client.request(
+        "GET" if body is None else "POST",
+        _root(settings) + _path(settings, path),
+        http_client.Bounds(settings.timeout, MAX_REPLY_BYTES, compressed=True),
+        client=client,
+        headers=_headers(settings),
+        query=_query(settings),
+        body=body,
+    )
 
 
 @lru_cache(maxsize=64)
-def _client(root: str, key: str) -> "openai.OpenAI":
-    """One for each key as well, so that accounts share no cookies. The key itself travels with each request."""
-    import openai
-
-    return openai.OpenAI(base_url=root, api_key="unused", admin_api_key="", max_retries=0)
+def _client(root: str, key: str) -> "httpx2.Client":
+    """Keep one client for each endpoint and key, so that accounts share no cookies."""
+    return http_client.open_client()
 
 
 def _root(settings: EndpointSettings) -> str:
@@ -101,8 +85,8 @@ def _query(settings: EndpointSettings) -> dict[str, str]:
     return query | {"api-version": settings.azure_api_version} if settings.azure_api_version else query
 
 
-def _headers(settings: EndpointSettings) -> dict[str, Any]:
-    headers = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "mstar"}
+def _headers(settings: EndpointSettings) -> dict[str, str]:
+    headers = {"Content-Type": "application/json"}
     key = settings.api_key.strip()
     if not key:
         return headers
@@ -113,26 +97,23 @@ def _headers(settings: EndpointSettings) -> dict[str, Any]:
     return headers | {"Authorization": f"Bearer {key}"}
 
 
-def _broken(settings: EndpointSettings, cause: BaseException) -> ModelError:
-    import httpx2
-
-    detail = redact(str(cause), settings.api_key) or type(cause).__name__
-    if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-        return Unreachable(f"Could not connect to {settings.address}: {detail} (check the base URL and the server)")
-    if isinstance(cause, httpx2.TimeoutException):
-        return Transient(f"{settings.host} did not answer within {settings.timeout:g} s.", maybe_billed=True)
-    return Transient(f"The connection to {settings.host} broke: {detail}", maybe_billed=True)
-
-
-def _decoded(response: "httpx2.Response") -> Any:
-    try:
-        return json.loads(response.text, strict=False)
-    except (ValueError, RecursionError):
-        return response.text
+def _no_reply(settings: EndpointSettings, failure: http_client.Failure) -> ModelError:
+    detail = redact(failure.detail, settings.api_key)
+    match failure.kind:
+        case "invalid address":
+            return Unavailable(f"The base URL {settings.address} is not valid.")
+        case "no connection":
+            return Unreachable(f"Could not connect to {settings.address}: {detail} (check the base URL and the server)")
+        case "timed out":
+            return Transient(f"{settings.host} did not answer within {settings.timeout:g} s.", maybe_billed=True)
+        case "broken off":
+            return Transient(f"The connection to {settings.host} broke: {detail}", maybe_billed=True)
+        case "too large":
+            return Transient(f"The reply of {settings.host} is over {MAX_REPLY_BYTES:,} bytes.", maybe_billed=True)
 
 
-def _garbled(settings: EndpointSettings, response: "httpx2.Response") -> Transient:
-    if response.text.lstrip().startswith("<"):
+def _garbled(settings: EndpointSettings, reply: object) -> Transient:
+    if str(reply).lstrip().startswith("<"):
         return Unreachable(f"{settings.address} answered with a web page (check the base URL: it usually ends in /v1)")
     return Transient(f"{settings.host} answered with something that is not JSON.", maybe_billed=True)
 

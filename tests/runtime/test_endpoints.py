@@ -1,9 +1,6 @@
 """Each way in which an endpoint misbehaves, over real HTTP."""
 
-import importlib
 import socket
-import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -201,17 +198,3 @@ def test_a_key_in_the_environment_is_never_sent(server, monkeypatch):
 def test_a_cut_prompt_of_code_is_known_by_a_count_that_is_a_contexts_size(server, tokens, cut):
     server.fault = faults.Fault(usage={"input": tokens})
     assert door_to(server).ask(Request((Message("user", "read_chars(); " * 2_000),), "answer")).prompt_cut is cut
-
-
-def test_a_request_survives_another_threads_import_of_httpx(server, tmp_path, monkeypatch):
-    settings = EndpointSettings(server.url, "agent", KEY)
-    expected = list_models(settings)
-    monkeypatch.setitem(sys.modules, "whole_httpx", importlib.import_module("httpx"))
-    (tmp_path / "httpx.py").write_text("import time\ntime.sleep(0.3)\nfrom whole_httpx import *\n")
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.delitem(sys.modules, "httpx")
-    with ThreadPoolExecutor() as pool:
-        importing = pool.submit(importlib.import_module, "httpx")
-        while "httpx" not in sys.modules and not importing.done():
-            time.sleep(0.001)
-        assert list_models(settings) == expected
