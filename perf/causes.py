@@ -10,18 +10,16 @@ import random
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from benchmarks.causes import Cause
 from benchmarks.data.splits import seal
-from benchmarks.evaluation import diagnosis
 from benchmarks.evaluation.attempts import Attempt
 from benchmarks.evaluation.results import Tracer
 from benchmarks.evaluation.stream import Answered
 from benchmarks.scorers.base import Score
-from benchmarks.traces import EvidenceTrace
 from formats import read_files, read_sample
 from formats.base import Options
 from formats.records import CaseRecord, Contents, Span
@@ -203,29 +201,8 @@ def true_cause(pieces: list[list[tuple[str, int, int]]], dropped: set[str], log:
     return Cause.WRONG_ANSWER if all(covered(copies, 3) for copies in pieces) else Cause.CUT
 
 
-def released_causes(episodes: list[Episode], stores: list[Store], answers: list[Answered]) -> Iterator[Cause]:
-    """The first release's rule: 70% of the evidence's phrases, or 40 of them, anywhere in the text."""
-    texts = {episode.id: episode.text for episode in episodes}
-    pieces = [
-        [diagnosis.phrases(diagnosis.focus(texts[s.episode][s.start : s.end], a.case.answer)) for s in a.case.evidence]
-        for a in answers
-    ]
-    columns = (joint.join(c) for store in stores for c in zip(*store.rows, strict=False) for joint in ("\n", ""))
-    wanted = {phrase for evidence in pieces for phrases in evidence for phrase in phrases}
-    stored = diagnosis.phrases_among((text.replace("\\n", " ") for text in columns), wanted)
-    for answered, evidence in zip(answers, pieces, strict=True):
-        traces = []
-        for phrases in evidence:
-            shown, returned = (
-                diagnosis.covered(phrases, diagnosis.phrases_among([text], phrases))
-                for text in (answered.recall.context, answered.recall.outcome.text)
-            )
-            traces.append(EvidenceTrace("", "", None, diagnosis.covered(phrases, stored), returned, not shown))
-        yield diagnosis.cause_of(traces, error="", rewrites=False, rewrites_on_read=False)
-
-
-def causes(scope: Scope, size: int, seed: int, most: int = 60) -> Iterator[tuple[Cause, Cause | None, Cause]]:
-    """The true cause of each failure, the Tracer's, and the first release's."""
+def causes(scope: Scope, size: int, seed: int, most: int = 60) -> Iterator[tuple[Cause, Cause | None]]:
+    """The true cause of each failure, and the Tracer's."""
     draw, texts = random.Random(seed), {episode.id: episode.text for episode in scope.episodes}
     dropped = set(draw.sample(sorted(texts), len(texts) // 5))
     cases = draw.sample(scope.cases, min(most, len(scope.cases)))
@@ -249,14 +226,14 @@ def causes(scope: Scope, size: int, seed: int, most: int = 60) -> Iterator[tuple
         answers.append(Answered(case, Recall(None, replace(recall.outcome, text=text), text[:LIMIT]), WRONG))
         truths.append(true_cause(own, dropped, json.loads(log)))
     ours = [result.cause for result in Tracer(scope.episodes, written, (), stores, {}).results(answers)]
-    return zip(truths, ours, released_causes(scope.episodes, stores, answers), strict=True)
+    return zip(truths, ours, strict=True)
 
 
 def line(name: str, rows: list[tuple]) -> str:
-    ours, released = (sum(row[0] == row[column] for row in rows) / len(rows) for column in (1, 2))
+    agreed = sum(row[0] == row[1] for row in rows) / len(rows)
     misses = Counter(f"{row[0]} as {row[1]}" for row in rows if row[0] != row[1])
     listed = ", ".join(f"{count} {miss}" for miss, count in misses.most_common())
-    return f"{name:<40}{len(rows):>6} failures  now {ours:6.1%}  first release {released:6.1%}  {listed}"
+    return f"{name:<40}{len(rows):>6} failures  {agreed:6.1%}  {listed}"
 
 
 def agreement(seed: int) -> None:
@@ -276,12 +253,6 @@ def agreement(seed: int) -> None:
             print(line(f"  {part}", [row for key, each in rows.items() if part in key for row in each]), flush=True)
 
 
-def seconds(work: Callable[..., object], *arguments: object) -> float:
-    started = time.process_time()
-    list(work(*arguments))
-    return time.process_time() - started
-
-
 def scale(seed: int) -> None:
     """A memory holds four episodes in five, and returns none of the evidence, so every case searches the copy."""
     beam = read_files(files_at([samples() / "beam/chats/1M/9"]), Options())
@@ -293,9 +264,9 @@ def scale(seed: int) -> None:
         text = "\n".join(row[0] for row in rows[-30:])[:3_000]
         cases = scope.cases[: max(20, len(scope.cases) // 30)]
         answers = [Answered(case, Recall(None, Outcome(text), text), WRONG) for case in cases]
-        now = seconds(Tracer(scope.episodes, (), (), stores, {}).results, answers)
-        released = seconds(released_causes, scope.episodes, stores, answers)
-        print(f"{name}, {len(cases):,} cases: {now:.2f} s, {now / released:.1f} times the first release's")
+        started = time.process_time()
+        list(Tracer(scope.episodes, (), (), stores, {}).results(answers))
+        print(f"{name}, {len(cases):,} cases: {time.process_time() - started:.2f} s")
 
 
 if __name__ == "__main__":

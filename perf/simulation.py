@@ -8,13 +8,13 @@ import math
 import random
 from collections import Counter
 from dataclasses import dataclass
-from statistics import NormalDist, fmean
+from statistics import fmean
 
 import numpy as np
 
 from benchmarks.claims import Scores
 from benchmarks.evaluation import blocks
-from benchmarks.statistics import Mark, Marks, differences
+from benchmarks.statistics import Mark
 from evolution.policies import confirmation, final_pick, racing
 from evolution.policies.confirmation import Decision
 from evolution.policies.evidence import Evidence
@@ -112,16 +112,13 @@ class Search:
         for number, block in enumerate(self.world.blocks):
             seen |= self.world.marks(child, block)
             self.calls += len(block)
-            if number < looks and self.stops(self.static[self.leader], seen, looks):
+            if number < looks and racing.stops(Scores(self.static[self.leader]), Scores(seen), looks):
                 return False
         self.programs.append(child)
         self.parents.append(parent)
         self.static.append(seen)
         self.fresh.append({})
         return True
-
-    def stops(self, leader: Marks, child: Marks, looks: int) -> bool:
-        return racing.stops(Scores(leader), Scores(child), looks)
 
     def confirm(self) -> None:
         child, draws = len(self.programs) - 1, 0
@@ -151,23 +148,3 @@ class Search:
         for number in (self.leader, child):
             self.calls += len(set(cases) - self.fresh[number].keys())
             self.fresh[number] |= self.world.marks(self.programs[number], cases)
-
-
-class ReleasedSearch(Search):
-    """The policies of release 06679eb."""
-
-    def stops(self, leader: Marks, child: Marks, looks: int) -> bool:
-        gaps = [mark.value for mark in differences(leader, child)]
-        if len(gaps) < 15 or (mean := fmean(gaps)) >= 0:
-            return False
-        variance = sum((gap - mean) ** 2 for gap in gaps) / (len(gaps) - 1)
-        return mean + NormalDist().inv_cdf(1 - 0.025 / looks) * math.sqrt(variance / len(gaps)) < 0.03
-
-    def confirm(self) -> None:
-        child = len(self.programs) - 1
-        if racing.challenges(self.static[self.leader], self.static[child]):
-            self.draw(child, self.next_cases(child))
-            self.leader = child if racing.confirmed(self.fresh[self.leader], self.fresh[child]) else self.leader
-
-    def pick(self) -> int:
-        return self.leader

@@ -1,7 +1,7 @@
-"""Simulates races, confirmations, whole searches and verdicts, with the product's policies and with the release's.
+"""Simulates races, confirmations, whole searches and verdicts, with the product's policies.
 
 Run: python -m perf.verdict [PART ...] [--times N] [--seed N]. The policies were tuned with seed 0.
-Both sets of policies meet the same programs. perf/simulation.py says how those are made.
+perf/simulation.py says how the programs are made.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from benchmarks import claims  # noqa: E402
 from benchmarks.claims import Scores  # noqa: E402
 from benchmarks.statistics import detectable_gain  # noqa: E402
 from evolution.policies.racing import challenges  # noqa: E402
-from perf.simulation import MANY, WORTH, Program, ReleasedSearch, Search, Setting, World  # noqa: E402
+from perf.simulation import MANY, WORTH, Program, Search, Setting, World  # noqa: E402
 
 LEVELS = {
     "preset": ("quick", "default"),
@@ -29,7 +29,6 @@ LEVELS = {
     "spread": (0.0, 0.05, 0.10),
     "share": (0.03, 0.20, 0.60),
 }
-POLICIES = {"now": Search, "release": ReleasedSearch}
 CHILDREN = 20
 Figures = Iterator[tuple[str, float]]
 
@@ -39,9 +38,8 @@ def races(setting: Setting, seed: list[int]) -> Figures:
     world = World(setting, seed)
     leader = world.seed_program()
     children = [world.patch(leader, 0.03) for _ in range(CHILDREN)]
-    for name, policy in POLICIES.items():
-        search = policy(world, leader)
-        yield f"stopped {name}", fmean(not search.race(child) for child in children)
+    search = Search(world, leader)
+    yield "stopped", fmean(not search.race(child) for child in children)
 
 
 def savings(setting: Setting, seed: list[int]) -> Figures:
@@ -50,10 +48,9 @@ def savings(setting: Setting, seed: list[int]) -> Figures:
     leader = world.seed_program()
     for effect in (-0.10, -0.30):
         child = world.patch(leader, effect)
-        for name, policy in POLICIES.items():
-            search = policy(world, leader)
-            search.race(child)
-            yield f"{effect:.2f} {name}", search.calls / len(world.static) - 1
+        search = Search(world, leader)
+        search.race(child)
+        yield f"{effect:.2f}", search.calls / len(world.static) - 1
 
 
 def leads(setting: Setting, seed: list[int]) -> Figures:
@@ -62,29 +59,24 @@ def leads(setting: Setting, seed: list[int]) -> Figures:
     leader = world.seed_program()
     for words, effect in (("equal", 0.0), ("+0.10", 0.10)):
         child = world.patch(leader, effect, exactly_here=True)
-        for name, policy in POLICIES.items():
-            search = policy(world, leader)
-            if search.race(child):
-                search.confirm()
-            yield f"{words} {name}", search.leader != 0
+        search = Search(world, leader)
+        if search.race(child):
+            search.confirm()
+        yield words, search.leader != 0
 
 
 def searches(setting: Setting, seed: list[int]) -> Figures:
     """The final pick's true score on new scopes, the cases paid for, and gains that are proven and false."""
-    picks = {}
-    for name, policy in POLICIES.items():
-        world = World(setting, seed)
-        baseline = world.seed_program()
-        search = policy(world, baseline)
-        best = search.run(random.Random(str(seed)))
-        picks[name] = world.truth(best)
-        no_better_here = world.truth(best, here=True) <= world.truth(baseline, here=True)
-        no_better = world.truth(best) <= world.truth(baseline)
-        yield f"pick {name}", picks[name]
-        yield f"calls {name}", search.calls
-        yield f"false here {name}", no_better_here and proven(world, baseline, best, world.own_test)
-        yield f"false new {name}", no_better and proven(world, baseline, best, world.wide_test)
-    yield "pick, change", picks["now"] - picks["release"]
+    world = World(setting, seed)
+    baseline = world.seed_program()
+    search = Search(world, baseline)
+    best = search.run(random.Random(str(seed)))
+    no_better_here = world.truth(best, here=True) <= world.truth(baseline, here=True)
+    no_better = world.truth(best) <= world.truth(baseline)
+    yield "pick", world.truth(best)
+    yield "calls", search.calls
+    yield "false here", no_better_here and proven(world, baseline, best, world.own_test)
+    yield "false new", no_better and proven(world, baseline, best, world.wide_test)
 
 
 def verdicts(setting: Setting, seed: list[int]) -> Figures:
