@@ -5,22 +5,26 @@ import json
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import Any
+
+from django.db.models import QuerySet
+
+from benchmarks.models import Case, Dataset
 
 _COLUMNS = ("pk", "scope", "scope__name", "question", "earlier", "time", "extra", "answer", "rubric")
 
 
-def fingerprints(dataset: Any, cases: Any) -> dict[int, set[int]]:
-    """Cases are the same if they share a fingerprint. Each survives another kind of change.
+def fingerprints(dataset: Dataset, cases: QuerySet[Case]) -> dict[int, set[int]]:
+    """Return the fingerprints of some of the dataset's cases, by id.
 
-    `cases` is a query on the dataset's. A migration passes its own models, so only columns are read here.
+    Cases are the same if they share a fingerprint. Each survives another kind of change.
     """
     askers = defaultdict[str, set[int]](set)
     repeats = Counter[tuple[int, str]]()
     for scope, question in dataset.cases.values_list("scope", "question").iterator():
         repeats[scope, _plain(question)] += 1
         askers[_plain(question)].add(scope)
-    histories, found = _histories(dataset, cases), {}
+    scopes = dataset.scopes.filter(pk__in=cases.values("scope"), episode_count__gt=0)
+    histories, found = dict(scopes.values_list("pk", "history")), {}
     for pk, scope, scope_name, question, earlier, time, extra, answer, rubric in cases.values_list(*_COLUMNS):
         bare, expected = _plain(question), [_plain(answer), rubric]
         whole = [bare, earlier, time, extra if dataset.environment else None]
@@ -41,14 +45,6 @@ def fingerprints(dataset: Any, cases: Any) -> dict[int, set[int]]:
 def history_of(texts: Iterable[str]) -> str:
     """A hash of a scope's texts alone. It is a sum, so that their order does not count."""
     return str(sum(_number(" ".join(text.split())) for text in texts))
-
-
-def _histories(dataset: Any, cases: Any) -> dict[int, str]:
-    scopes = dataset.scopes.filter(pk__in=cases.values("scope"), episode_count__gt=0)
-    return {
-        scope.pk: getattr(scope, "history", "") or history_of(scope.episodes.values_list("text", flat=True).iterator())
-        for scope in scopes
-    }
 
 
 def _plain(text: str) -> str:

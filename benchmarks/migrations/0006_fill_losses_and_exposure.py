@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import migrations
 
-from benchmarks.data.fingerprints import fingerprints
+from benchmarks.migrations._fingerprints import fingerprints
 
 _KINDS = {
     "judge": "The judge gave no verdict",

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.db import migrations
 
-from benchmarks.data.fingerprints import history_of
+from benchmarks.migrations._fingerprints import history_of
 
 
 def fill(apps: Any, schema_editor: Any) -> None:
