@@ -13,7 +13,6 @@ class EvolutionConfig(AppConfig):
 
     def ready(self) -> None:
         post_delete.connect(_member_left, "teams.Membership")
-        post_save.connect(_link_saved, "evolution.Share")
         post_save.connect(_version_saved, "programs.Version")
         post_migrate.connect(_upgraded, self)
 
@@ -24,28 +23,23 @@ def _member_left(instance: Any, **_: Any) -> None:
     sharing.end_links_of_those_who_left(instance.team_id)
 
 
-def _link_saved(instance: Any, **_: Any) -> None:
-    from evolution.views import public_report
-
-    public_report.page_of(instance)
-
-
 def _version_saved(instance: Any, **_: Any) -> None:
     from evolution.library import published
 
     published.freeze(instance)
 
 
-def _upgraded(plan: Any = (), **_: Any) -> None:
+def _upgraded(plan: Any = None, **_: Any) -> None:
     """A report is drawn by today's code, which a migration may not use, and which needs today's tables."""
-    if not plan or (executor := MigrationExecutor(connection)).migration_plan(executor.loader.graph.leaf_nodes()):
+    if plan is None:  # the database was flushed, not migrated
+        return
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         return
     from evolution.library import published
-    from evolution.models import Share
     from evolution.views import public_report
     from programs.models import Version
 
     for version in Version.objects.filter(snapshot__isnull=True):
         published.freeze(version)
-    for link in Share.objects.filter(page=""):
-        public_report.page_of(link)
+    public_report.fill_missing_pages()

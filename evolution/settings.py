@@ -12,8 +12,6 @@ SEEDS = ("vector-search", "llm-summarizer", "experience-learner")  # the paper's
 STRONG_SEED = "hybrid-search"
 LOOKUP_SEED = "lookup-search"  # for a run that is granted a source
 BUDGETS = ("read_calls", "write_calls", "read_tokens")
-# The search as the paper has it. A run that was stored without these settings goes on in this way too.
-_PLAIN: dict[str, Any] = {"rehearsals": False, "tool_steps": 0, "merging": False, "wide_brief": False}
 FEWEST_TO_CONFIRM = 20
 MAX_TEXT = 20_000
 
@@ -99,7 +97,6 @@ class Settings:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        stored = _PLAIN | stored
         return cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
 
     def to_json(self) -> dict[str, Any]:
@@ -154,5 +151,17 @@ RANGES = {name: option.range for name, option in OPTIONS.items() if option.range
 PRESETS = {
     "quick": Settings("quick", static=40, rotating=5, generations=8, test=150, confirm=20),
     "default": Settings(),
-    "paper": Settings("paper", static=60, rotating=5, test=100, confirm=0, selection="softmax", racing=False, **_PLAIN),
+    "paper": Settings(
+        "paper",
+        static=60,
+        rotating=5,
+        test=100,
+        confirm=0,
+        selection="softmax",
+        racing=False,
+        rehearsals=False,
+        tool_steps=0,
+        merging=False,
+        wide_brief=False,
+    ),
 }

@@ -35,7 +35,6 @@ class Models:
     embedder: Embedder
     concurrency: int = 16
     reranker: Reranker | None = None
-    query_sees_earlier: bool = True  # False for scores that began when the query step saw the question alone
     system_prompt: str = ""  # the user's own, where `agent` has one
     sources: Sources | None = None  # behind `toolkit.lookup`
 
@@ -215,7 +214,6 @@ class ProgramMemory:
 
     def __init__(self, source: str, models: Models, ceiling: Limits = CEILING) -> None:
         self._agent = models.agent
-        self._query_sees_earlier = models.query_sees_earlier
         self._uses_item, self._uses_query = uses_item(source), uses_query(source)
         self._embed = Embed(models.embedder)
         services: dict[str, Service] = {"embed": self._embed, "rerank": Rerank(models.embedder, models.reranker)}
@@ -289,8 +287,7 @@ class ProgramMemory:
             return _Filling()
         if verbatim or self.declaration.verbatim_query:
             return _Filling(verbatim_query(self.declaration, question))
-        seen = earlier if self._query_sees_earlier else ()
-        return _filled(partial(self._agent.query, self.declaration, question, seen, now))
+        return _filled(partial(self._agent.query, self.declaration, question, earlier, now))
 
 
 def _filled(ask: Callable[[], Filled]) -> _Filling:

@@ -98,7 +98,7 @@ def _of(source: str) -> QuerySet[Approval]:
 
 
 def _built_in(source: str) -> bool:
-    """A stored one may be from an earlier release."""
+    """Return whether Mstar ships this source, or did when it stored the program."""
     return source in builtin_sources().values() or Program.objects.filter(builtin=True, source=source).exists()
 
 

@@ -12,8 +12,9 @@ from mstar_runtime.chat import BUILTIN, BUILTIN_MULTILINGUAL, Backend, Embedder,
 from mstar_runtime.door import Door
 from mstar_runtime.endpoint import SHAPING, Endpoint, EndpointSettings
 from mstar_runtime.endpoint.embedder import EmbeddingBackend
+from mstar_runtime.local.downloads import parallel_calls
 from mstar_runtime.local.embedder import local_embedder
-from mstar_runtime.local.reader import builtin_reader, parallel_calls
+from mstar_runtime.local.reader import builtin_reader
 from mstar_runtime.local.reranker import local_reranker
 from mstar_runtime.memory import Models
 from providers.billing.db_thread import on_db_thread

@@ -29,8 +29,6 @@ from providers.models import Account
 from teams.errors import Conflict, Refused
 from teams.models import Team, User
 
-BATCH = staging.BATCH
-
 
 def find(team: Team, reference: str) -> Dataset:
     """A stored name, as `name` or `name@2`, a path, or `sample`."""

@@ -21,6 +21,6 @@ def digest_of(contents: Contents) -> str:
 
 
 def _line(values: Sequence[object], utc_offset: int | None) -> bytes:
-    """An offset counts only where it is set, so that a dataset without any keeps its digest."""
+    """Leave out an offset that is not set. Stored digests rest on that, and their files are gone."""
     values = values if utc_offset is None else [*values, utc_offset]
     return json.dumps(values, default=str, sort_keys=True).encode() + b"\n"

@@ -48,7 +48,6 @@ def bench_for(
     attempts: int = 0,
     episodes: Sequence[int] | None = None,
     scorer_version: int | None = None,
-    query_sees_earlier: bool = True,
     answered: bool = True,
 ) -> Bench:
     """Return the bench for these choices. Cases that are only rehearsed are not `answered`.
@@ -80,7 +79,6 @@ def bench_for(
         "source_ids": sorted(source.pk for source in cast.sources),
         "scorer": scorer,
         "scorer_version": version,
-        "query_sees_earlier": query_sees_earlier,
         "limits": dict(limits or {}),
         "attempts": attempts,
         "episodes": None if episodes is None else sorted(episodes),
@@ -131,7 +129,7 @@ def open_scope(
         )
         judge = stack.enter_context(open_door(bench.judge, "judge", charge)) if bench.judge else None
         sources = lookups.granted(_sources_for(source, bench), charge)
-        models = replace(models, query_sees_earlier=bench.query_sees_earlier, sources=sources)
+        models = replace(models, sources=sources)
         memory, outside = _memory_of(source, bench, models, charge)
         stack.enter_context(memory)
         if instructed_by:

@@ -8,7 +8,6 @@ from functools import cached_property
 from benchmarks.causes import PASS_MARK, Cause
 from benchmarks.evaluation import diagnosis, faults
 from benchmarks.evaluation.corrections import with_evidence
-from benchmarks.evaluation.evidence import MAX_EVIDENCE as MAX_EVIDENCE
 from benchmarks.evaluation.evidence import Evidence, EvidenceFinder
 from benchmarks.evaluation.stream import Answered
 from benchmarks.evaluation.word_index import Wording, words_of

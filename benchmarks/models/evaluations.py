@@ -29,7 +29,6 @@ class Bench(Owned):
     source_ids = models.JSONField(default=list)  # of those that programs may look things up in
     scorer = models.CharField(max_length=100)
     scorer_version = models.IntegerField(default=1)  # a corrected scorer's scores are never paired with earlier ones
-    query_sees_earlier = models.BooleanField(default=False)  # a case's earlier turns; once, it never did
     limits = models.JSONField(default=dict)  # where the ceiling is not the usual one
     attempts = models.IntegerField(default=0)  # at each practice case
     episodes = models.JSONField(null=True)  # ids, where not all are written

@@ -71,7 +71,7 @@ class Drafting(Owned):
     account = models.ForeignKey(Account, models.CASCADE, related_name="+")
     episodes = models.JSONField()  # what each try starts from; see intake.drafting.planning.Try
     done = models.IntegerField(default=0)
-    wanted = models.IntegerField(null=True)  # it ends at so many drafts. With None, it makes every try.
+    wanted = models.IntegerField(default=0)  # it ends at so many drafts, or when the tries run out
     drafts = models.JSONField(default=list)  # of a reviewed one, only "closed" (its key) and "kind" are left
     dropped = models.JSONField(default=dict)  # how many tries gave no draft, by reason
     reviewed = models.IntegerField(default=0)  # so many of the first drafts have been accepted or passed over
@@ -81,7 +81,7 @@ class Drafting(Owned):
 
     @property
     def finished(self) -> bool:
-        return self.done >= len(self.episodes) or (self.wanted is not None and len(self.drafts) >= self.wanted)
+        return self.done >= len(self.episodes) or len(self.drafts) >= self.wanted
 
     @property
     def waiting(self) -> dict[int, dict[str, Any]]:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from benchmarks.scorers.base import Score
 from formats.records import CaseRecord
 from mstar_runtime.door import Door
+from mstar_runtime.text import counted
 
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han put no space between words, so each character counts as one.
 _UNSPACED = re.compile(
@@ -41,12 +42,8 @@ def overlap(answer: Sequence[str], expected: Sequence[str]) -> Score:
 
 def f1_of(shared: int, given: int, expected: int) -> Score:
     value = 2 * shared / (given + expected) if shared else 0.0
-    return Score(value, f"The answer has {shared} of the {expected} expected words, and {given - shared} others.")
-
-
-def reason_for_people(reason: str) -> str:
-    """A stored reason keeps "1 others", since it is in a reflector's request, whose text finds its stored reply."""
-    return re.sub(r"^(The answer has \d+ of the \d+ expected words, and 1 other)s", r"\1", reason)
+    others = counted(given - shared, "other")
+    return Score(value, f"The answer has {shared} of the {expected} expected words, and {others}.")
 
 
 class Unjudged:

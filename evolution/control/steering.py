@@ -26,7 +26,6 @@ from teams.models import User
 from workers import jobs
 from workers.models import Lane
 
-LIVE_SETTINGS = LIVE
 MAX_PINS = 10
 
 
@@ -141,7 +140,7 @@ def set_caps(run: Run, caps: Caps, actor: Actor) -> None:
 
 
 def adjust(run: Run, actor: Actor, **changes: Any) -> None:
-    if fixed := changes.keys() - {*LIVE_SETTINGS}:
+    if fixed := changes.keys() - {*LIVE}:
         raise Refused(f"{min(fixed)} cannot change during a run. Fork the run to change it.")
     with steering(run, actor) as done:
         before = run.settings
@@ -151,9 +150,7 @@ def adjust(run: Run, actor: Actor, **changes: Any) -> None:
             for patch in Patch.objects.filter(generation__run=run, status=Patch.Status.WAITING):
                 deadlines.start(patch, run)
         done += [
-            _described(name, getattr(after, name))
-            for name in LIVE_SETTINGS
-            if getattr(before, name) != getattr(after, name)
+            _described(name, getattr(after, name)) for name in LIVE if getattr(before, name) != getattr(after, name)
         ]
 
 
@@ -288,7 +285,6 @@ def _recast(bench: Bench, cast: Cast) -> Bench:
         replace(cast, sources=bench.sources),
         scorer=bench.scorer,
         scorer_version=bench.scorer_version,
-        query_sees_earlier=bench.query_sees_earlier,
         limits=bench.limits,
         attempts=bench.attempts,
         episodes=bench.episodes,

@@ -21,8 +21,8 @@ MAX_QUOTES = 12
 _CODE = re.compile(r"(?=.*\d).{3,}")
 
 
-def share(subject: Program | Run, by: User, *, with_text: bool, with_source: bool = False, page: str = "") -> Share:
-    """`page` is the report as the sharer saw it. Without one, a short report is frozen now."""
+def share(subject: Program | Run, by: User, page: str, *, with_text: bool, with_source: bool = False) -> Share:
+    """Make a link to `page`, which is the report as the sharer saw it."""
     kind = {"run" if isinstance(subject, Run) else "program": subject}
     shown = {"with_text": with_text, "with_source": with_source, "page": page}
     extras = ", with dataset text" * with_text + ", with source" * with_source

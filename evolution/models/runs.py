@@ -1,7 +1,6 @@
 """A run's state machine."""
 
 from dataclasses import replace
-from operator import attrgetter
 
 from django.db import models
 from django.urls import reverse
@@ -58,10 +57,6 @@ class Run(Owned):
 
     def get_absolute_url(self) -> str:
         return reverse("run", args=[self.pk])
-
-    excused = property(
-        attrgetter("streak_start"), lambda self, number: setattr(self, "streak_start", number)
-    )  # as released
 
     @property
     def settings(self) -> Settings:

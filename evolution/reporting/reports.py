@@ -5,7 +5,6 @@ from typing import Any
 
 from benchmarks.evaluation import losses, summary
 from benchmarks.models import Bench, CaseResult, Evaluation
-from benchmarks.scorers.matching import reason_for_people
 from benchmarks.statistics import Interval
 from evolution.control import comparisons
 from evolution.models import Candidate, Comparison, FinalTest, Run
@@ -104,7 +103,7 @@ def result_report(result: CaseResult) -> Json:
         "answer": result.answer,
         "score": result.score,
         "cause": result.cause,
-        "reason": reason_for_people(result.trace.get("reason", "")),
+        "reason": result.trace.get("reason", ""),
     }
 
 

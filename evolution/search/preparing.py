@@ -26,7 +26,6 @@ def choose_cases(run_id: int, lease: Lease) -> None:
             attempts=bench.attempts,
             episodes=episodes,
             scorer_version=PLAIN_F1_VERSION if scorer == "token-f1" else bench.scorer_version,
-            query_sees_earlier=bench.query_sees_earlier,
         )
     else:
         chosen = cases.draw(bench.dataset, settings)

@@ -10,7 +10,6 @@ from django.views.decorators.http import require_GET, require_POST
 from benchmarks.causes import PASS_MARK
 from benchmarks.evaluation import evaluations, inspections, marking
 from benchmarks.models import CaseResult, Evaluation
-from benchmarks.scorers.matching import reason_for_people
 from benchmarks.traces import Trace
 from evolution.control import retrying
 from evolution.models import Run
@@ -110,7 +109,7 @@ def result(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "result": row,
         "trace": trace,
-        "reason": reason_for_people(trace.reason),
+        "reason": trace.reason,
         "evidence": [(each, episodes.get(each.episode, "").partition(each.text)) for each in trace.evidence],
         "calls": [replies[key] for key in trace.all_calls if key in replies],
         "run": Run.objects.filter(account=owner.account_id).first(),

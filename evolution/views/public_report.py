@@ -35,10 +35,6 @@ class Choices:
     traffic: Traffic = field(default_factory=Traffic)
 
 
-def public_report(subject: Program | Run, with_text: bool) -> Context:
-    return report(subject, Choices(with_text))
-
-
 def report(subject: Program | Run, choices: Choices) -> Context:
     if isinstance(subject, Program):
         return _of_program(subject, choices)
@@ -78,13 +74,12 @@ def quotes_in(context: Context) -> list[str]:
     return sharing.quotes({"all": text}, sharing.datasets_behind(lineage(program)))["all"]
 
 
-def page_of(link: Share) -> str:
-    """A link that was made with no preview is frozen here, once."""
-    if not link.page:
+def fill_missing_pages() -> None:
+    """Draw the page of each link that was stored without one. An upgrade does this once."""
+    for link in Share.objects.filter(page=""):
         link.with_source |= link.with_text
         link.page = html(_unseen(link))
-        Share.objects.filter(pk=link.pk, page="").update(page=link.page, with_source=link.with_source)
-    return link.page
+        link.save(update_fields=["page", "with_source"])
 
 
 def _unseen(link: Share) -> Context:

@@ -62,7 +62,7 @@ def _manage(request: HttpRequest, subject: Program | Run) -> HttpResponse:
         whole = render_to_string("evolution/report.html", {"page": page, "styles": styles})
         return download(whole, "mstar-report.html", "text/html; charset=utf-8")
     by = access.person(request)
-    sharing.share(subject, by, with_text=choices.with_text, with_source=choices.with_source, page=page)
+    sharing.share(subject, by, page, with_text=choices.with_text, with_source=choices.with_source)
     messages.success(request, "The link is made. It will always show the page that you saw.")
     return redirect(again)
 
@@ -121,7 +121,7 @@ def revoke(request: HttpRequest, pk: int) -> HttpResponse:
 @require_GET
 @never_cache
 def shared(request: HttpRequest, token: str) -> HttpResponse:
-    page = public_report.page_of(get_object_or_404(sharing.live_links(), token=token))
+    page = get_object_or_404(sharing.live_links(), token=token).page
     return HttpResponse(render_to_string("evolution/report.html", {"page": page}), headers={"X-Robots-Tag": "noindex"})
 
 

@@ -85,7 +85,7 @@ class Draft:
         quoted = [stored, *stored.get("more", ())] if "quote" in stored else []
         quotes = tuple(Quote(Span(*each["span"]), each["quote"], "replaced" in each) for each in quoted)
         key = stored.get("key") or key_of(case)
-        return cls(case, stored.get("kind", FACT), quotes, key, stored.get("edited_by", ""))
+        return cls(case, stored["kind"], quotes, key, stored.get("edited_by", ""))
 
 
 def key_of(case: CaseRecord) -> str:

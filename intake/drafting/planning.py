@@ -9,7 +9,7 @@ from django.db.models.functions import Length
 from benchmarks.models import Dataset, Drafting, Episode
 from formats.ids import fingerprint
 from intake.drafting import mix
-from intake.drafting.drafts import FACT, Draft
+from intake.drafting.drafts import Draft
 from intake.drafting.kinds import KINDS
 from intake.drafting.passages import count_passages, passage_of
 
@@ -28,9 +28,8 @@ class Try:
         return [self.kind, self.episode, self.passage]
 
     @classmethod
-    def from_json(cls, stored: int | Sequence[str | int]) -> "Try":
-        """Read a stored try. One that is an episode alone asks for a fact."""
-        return cls(FACT, stored, 0) if isinstance(stored, int) else cls(str(stored[0]), int(stored[1]), int(stored[2]))
+    def from_json(cls, stored: Sequence[str | int]) -> "Try":
+        return cls(str(stored[0]), int(stored[1]), int(stored[2]))
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class _Start:
     dated: bool
 
 
-def kinds_in(tries: Sequence[int | Sequence[str | int]]) -> list[str]:
+def kinds_in(tries: Sequence[Sequence[str | int]]) -> list[str]:
     planned = {Try.from_json(each).kind for each in tries}
     return [kind for kind in KINDS if kind in planned]
 

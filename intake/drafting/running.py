@@ -92,7 +92,7 @@ def perform(drafting_id: int, lease: Lease) -> None:
     drafting = Drafting.objects.filter(pk=drafting_id).first()
     if drafting is None or drafting.model is None or drafting.finished:
         return
-    missing = (drafting.wanted or len(drafting.episodes)) - len(drafting.drafts)
+    missing = drafting.wanted - len(drafting.drafts)
     size = min(BATCH, max(2 * missing, FEWEST_TRIES))
     batch = Batch(drafting, [Try.from_json(each) for each in drafting.episodes[drafting.done :][:size]], missing)
     try:

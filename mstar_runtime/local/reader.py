@@ -7,9 +7,7 @@ from typing import Any
 
 from ..chat import Backend, Reply, Request, Usage
 from ..text import clean
-from .downloads import MAX_PARALLEL as MAX_PARALLEL
-from .downloads import READER, damaged, fetch
-from .downloads import parallel_calls as parallel_calls
+from .downloads import READER, damaged, fetch, parallel_calls
 from .lazy import Lazy
 
 PROMPT_TOKENS = 1_100

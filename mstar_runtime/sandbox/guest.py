@@ -17,8 +17,7 @@ from typing import Any
 
 from ..contract import ALLOWED_IMPORTS, ASKABLE_LIMITS, Limits
 from . import declaring, snapshot
-from .checkpoints import FILE_NAME as FILE_NAME
-from .checkpoints import Checkpoints
+from .checkpoints import FILE_NAME, Checkpoints
 from .toolkit import Host, Toolkit, WrittenEpisode, share_sqlite_between_threads
 from .wire import Wire
 

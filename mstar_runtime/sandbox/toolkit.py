@@ -22,14 +22,6 @@ class Host(Protocol):
 
     def cite(self, episode_id: str) -> None: ...
 
-    # These two were released before `ask`.
-
-    def complete(self, request: dict[str, Any]) -> dict[str, Any]:
-        return dict((answer := self.ask("chat", request)).get("value", answer))
-
-    def embed(self, texts: list[str]) -> list[str]:
-        return list(self.ask("embed", {"texts": texts})["value"])
-
 
 class BudgetExceeded(RuntimeError):
     pass

@@ -18,7 +18,8 @@ from django.utils.crypto import salted_hmac
 
 from mstar_site.models import Submission
 from mstar_site.web.middleware import api_failure, refusal
-from mstar_site.web.reloads import Application, Message, Receive, Send
+from mstar_site.web.reloads import Application, Receive, Send
+from mstar_site.web.renderer import Message
 from teams import tokens
 from teams.pages import forget_what_was_shown
 

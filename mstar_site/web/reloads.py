@@ -12,8 +12,7 @@ from dataclasses import dataclass, field
 from django.conf import settings
 from django.http import parse_cookie
 
-from mstar_site.web.renderer import Message as Message
-from mstar_site.web.renderer import Renderer
+from mstar_site.web.renderer import Message, Renderer
 from teams.audiences import AUDIENCE_HEADER, sessions_in
 
 AT_ONCE = 2  # rendering holds the interpreter, so more would only make each one slower

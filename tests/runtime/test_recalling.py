@@ -20,12 +20,11 @@ from tests.runtime.memories import ask, models_that_record, program
 SOURCE = program(write="item.fact", read="query.text")
 EARLIER = [Message("assistant", "Shall I cancel order 41?", (ToolCall("1", "find_order", '{"id": 41}'),))]
 SHORT = "Give a short answer to the question."
-RELEASED_ENDING = "Its fields:\n- text (string)\n\n<request>\nYes, cancel it.\n</request>\n"
 
 
-def query_prompt(earlier, **settings):
+def query_prompt(earlier):
     models, requests = models_that_record()
-    with Memory(SOURCE, replace(models, **settings)) as memory:
+    with Memory(SOURCE, models) as memory:
         ask(memory, "Yes, cancel it.", earlier=[earlier])
     return requests[0].messages[0].content
 
@@ -40,13 +39,8 @@ def test_it_sees_only_the_end_of_a_long_one():
     assert len(prompt) < 17_000
 
 
-@pytest.mark.parametrize("earlier", [[], [Message("system", "Be kind.")]])
-def test_with_no_earlier_turn_the_request_is_the_released_one(earlier):
-    assert query_prompt(earlier).endswith(RELEASED_ENDING)
-
-
-def test_scores_that_began_without_the_conversation_can_go_on_without_it():
-    assert query_prompt(EARLIER, query_sees_earlier=False) == query_prompt([])
+def test_a_system_message_is_no_earlier_turn():
+    assert query_prompt([Message("system", "Be kind.")]) == query_prompt([])
 
 
 def test_a_verbatim_recall_asks_no_model():

@@ -1,4 +1,4 @@
-"""A stored reply is found by its key, so the key of a released request never changes."""
+"""A served memory rests on the replies in its journal, so the way from a request to its key never changes."""
 
 from dataclasses import replace
 from types import SimpleNamespace

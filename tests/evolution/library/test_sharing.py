@@ -119,15 +119,14 @@ def test_the_check_finds_numbers_codes_answers_names_and_short_phrases(world, wo
     assert sharing.quotes({"a": f"# {words}", "b": LEAN}, [dataset]) == {"a": [words], "b": []}
 
 
-def released(world, **fields):
-    """A link as the release stored it, with no page."""
+def stored_without_page(world, **fields):
     token = f"old{Share.objects.count()}"
     return Share.objects.bulk_create([Share(team=world.team, token=token, **{"by": world.owner, **fields})])[0]
 
 
 def test_an_upgrade_freezes_old_links_with_no_more_than_they_showed(world, run, monkeypatch):
-    plain, full = (released(world, run=run, with_text=each) for each in (False, True))
-    program = released(world, program=run.leader.program)
+    plain, full = (stored_without_page(world, run=run, with_text=each) for each in (False, True))
+    program = stored_without_page(world, program=run.leader.program)
     monkeypatch.setattr("evolution.apps.MigrationExecutor.migration_plan", lambda *_: [])
     emit_post_migrate_signal(0, False, "default", plan=["some"])
     assert not Share.objects.filter(page="").exists()
@@ -142,16 +141,11 @@ def test_an_upgrade_freezes_old_links_with_no_more_than_they_showed(world, run, 
     assert markers(before) == set()
 
 
-def test_an_old_link_that_the_upgrade_missed_is_frozen_when_it_is_opened(world):
-    link = released(world, program=world.program())
-    assert shown(link) == Share.objects.get().page != ""
-
-
 def test_a_removed_members_links_end_and_stay_ended(world):
     leaver, other = world.person("leaver"), World(world.server, "other")
     Membership.objects.create(team=other.team, user=leaver, role=Role.MEMBER)
     makers = ((world, leaver), (world, world.owner), (other, leaver))
-    links = [sharing.share(each.program(), by, with_text=False) for each, by in makers]
+    links = [sharing.share(each.program(), by, "A report", with_text=False) for each, by in makers]
     membership.set_role(leaver.memberships.get(team=world.team), None, world.owner)
     Membership.objects.create(team=world.team, user=leaver, role=Role.MEMBER)
     assert [Client().get(each.get_absolute_url()).status_code for each in links] == [404, 200, 200]
@@ -159,7 +153,7 @@ def test_a_removed_members_links_end_and_stay_ended(world):
 
 def test_the_upgrade_ends_the_links_of_members_removed_earlier(world):
     program, stranger = world.program(), World(world.server, "other").owner
-    kept, *ended = (released(world, program=program, by=by) for by in (world.owner, stranger, None))
+    kept, *ended = (stored_without_page(world, program=program, by=by) for by in (world.owner, stranger, None))
     assert [Client().get(each.get_absolute_url()).status_code for each in ended] == [404, 404]
     import_module("evolution.migrations.0009_frozen_shares").end_links_of_those_who_left(apps, None)
     assert list(Share.objects.all()) == [kept]
@@ -167,7 +161,7 @@ def test_the_upgrade_ends_the_links_of_members_removed_earlier(world):
 
 def test_a_page_lists_the_teams_links_and_revokes_them(world):
     other = World(world.server, "other")
-    ours, theirs = (sharing.share(each.program(), each.owner, with_text=False) for each in (world, other))
+    ours, theirs = (sharing.share(each.program(), each.owner, "A report", with_text=False) for each in (world, other))
     page = world.client().get("/shares/").text
     assert ours.token in page
     assert theirs.token not in page
@@ -178,6 +172,6 @@ def test_a_page_lists_the_teams_links_and_revokes_them(world):
 
 def test_a_link_stays_when_its_maker_becomes_a_viewer(world):
     maker = world.person("maker")
-    link = sharing.share(world.program(), maker, with_text=False).get_absolute_url()
+    link = sharing.share(world.program(), maker, "A report", with_text=False).get_absolute_url()
     membership.set_role(maker.memberships.get(), Role.VIEWER, world.owner)
     assert Client().get(link).status_code == 200

@@ -13,6 +13,7 @@ from evolution.models import FinalTest
 from evolution.policies.evidence import Evidence
 from evolution.policies.final_pick import Entrant, pick
 from evolution.reporting import reports
+from evolution.views import public_report
 from teams.errors import Conflict
 from tests.scripted import server as faults
 from tests.scripted.models import LEAN, NOTES, between, replacing, rows
@@ -117,7 +118,8 @@ def test_a_child_that_loses_what_it_would_fail_is_not_proven(tested):
 
 def test_the_verdict_and_its_public_report_name_the_losses(world, tested):
     addresses = [tested.get_absolute_url(), f"/runs/{tested.pk}/verdict/"]
-    addresses.append(sharing.share(tested, world.owner, with_text=False).get_absolute_url())
+    page = public_report.html(public_report.report(tested, public_report.Choices()))
+    addresses.append(sharing.share(tested, world.owner, page, with_text=False).get_absolute_url())
     assert [each for each in addresses if "12 of 40 test cases were lost" not in world.client().get(each).text] == []
 
 

@@ -1,7 +1,10 @@
 from dataclasses import replace
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 
+from evolution.models import Run
 from evolution.reporting import reports
 from evolution.settings import Settings
 from providers import sources
@@ -41,6 +44,8 @@ def test_the_verdict_shows_a_known_design_for_scale(world):
     assert "For scale" in world.client().get(f"/runs/{run.pk}/verdict/").text
 
 
-def test_a_run_that_was_stored_before_rehearsals_and_tools_goes_on_without_them():
-    settings = Settings.from_json({"preset": "default"})
-    assert not any([settings.rehearsals, settings.tool_steps, settings.merging, settings.wide_brief])
+def test_a_run_that_was_stored_before_rehearsals_and_tools_goes_on_without_them(world):
+    world.start()
+    Run.objects.update(stored_settings={"preset": "default", "merging": True})
+    import_module("evolution.migrations.0015_fill_settings").fill(apps, None)
+    assert Run.objects.get().settings == Settings(rehearsals=False, tool_steps=0, wide_brief=False, merging=True)

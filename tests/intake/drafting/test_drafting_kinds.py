@@ -175,15 +175,6 @@ def test_an_edit_made_while_the_model_works_is_kept(world, monkeypatch, settings
     assert Drafting.objects.get().drafts[0]["answer"] == "Hull"
 
 
-def test_a_stored_drafting_that_has_only_episodes_finishes(world):
-    row = drafting.start(world.dataset(LOGS), world.agent, 1, Caps())
-    Drafting.objects.update(wanted=None, episodes=list(Episode.objects.values_list("pk", flat=True)[:3]))
-    world.drain()
-    row.refresh_from_db()
-    assert row.finished
-    assert [draft["kind"] for draft in row.drafts] == ["fact"] * 3
-
-
 @pytest.mark.parametrize(
     ("records", "told"),
     [(MOVE, "asked on Monday 2026-03-09"), ([{"text": each["text"]} for each in MOVE], "not told the date")],

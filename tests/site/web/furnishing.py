@@ -5,6 +5,7 @@ from benchmarks.evaluation import inspections
 from evolution.control import comments, reviews, steering
 from evolution.library import playground, sharing
 from evolution.models import Comparison, Patch
+from evolution.views import public_report
 from intake import drafting, uploads
 from programs import catalogue, publishing
 from programs.models import Entry
@@ -45,7 +46,9 @@ def furnish(world):
     patch, result = Patch.objects.get(team=world.team, status="waiting"), child.evaluation.results.first()
     for subject in (patch, child.program):
         comment = comments.add(subject, MARKUP, owner)
-    link, secret = sharing.share(run, owner, with_text=True), membership.invite(world.team, Role.VIEWER, MARKUP, owner)
+    page = public_report.html(public_report.report(run, public_report.Choices(with_text=True, with_source=True)))
+    link = sharing.share(run, owner, page, with_text=True, with_source=True)
+    secret = membership.invite(world.team, Role.VIEWER, MARKUP, owner)
     tokens.issue(world.team, owner, MARKUP, read_only=True)
     colleague = world.person("colleague").memberships.get()
     membership.reset_link(colleague, owner)
