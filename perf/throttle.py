@@ -17,7 +17,7 @@ LATENCY = 0.2
 def ask_many(server: ScriptedServer, calls: int) -> tuple[list[str], float]:
     door = Door(Endpoint(EndpointSettings(server.url, "agent")), NoStore(), Throttle(CONCURRENCY))
     requests = [Request((Message("user", f"Question {number}"),), "answer") for number in range(calls)]
-    door.ask(Request((Message("user", "Import the SDK before the clock starts"),), "answer"))
+    door.ask(Request((Message("user", "Import the HTTP library before the clock starts"),), "answer"))
     started = time.monotonic()
     with ThreadPoolExecutor(CONCURRENCY) as pool:
         texts = [reply.text for reply in pool.map(door.ask, requests)]

@@ -2,6 +2,7 @@
 
 A collection is held here for as long as it is only added to, counted, and read or deleted by id. Any other use hands
 it over, and from then on its adds go in batches: a thousand single adds take thirty times as long as one batch.
+Checkpoints are saved from here too, and restored without starting the core.
 """
 
 import itertools
@@ -122,7 +123,7 @@ class Holding:
         return partial(self._forward, name)
 
     def saved(self) -> dict[str, Any]:
-        """Without the vectors, which the search keeps as they were given."""
+        """Return the collections and their records, without the vectors, which the search keeps as they were given."""
         if not self._savable:
             raise Unsavable("Chroma's collections or databases were changed")
         return {key: self._saved(shelf) for key, shelf in self._shelves.items()}
@@ -151,7 +152,7 @@ class Holding:
         return shelf.records if shelf and shelf.held else None
 
     def _catalogue(self) -> Any:
-        """The core, once it knows of every collection."""
+        """Return the core, after telling it of every collection."""
         for shelf in self._shelves.values():
             shelf.core_id = shelf.core_id or str(self.core.create_collection(*shelf.making, False, *shelf.place).id)
         return self.core
@@ -193,7 +194,7 @@ def _comes_back_as_given(metadata: Any) -> bool:
 
 
 def ordinary(ids: list[str], vectors: list[Any], width: int | None, metadatas: Any, documents: Any, uris: Any) -> bool:
-    """Whether Chroma is sure to accept these records. Its Python side has checked them, but its core refuses more."""
+    """Tell whether Chroma is sure to accept these records. Its core refuses more than its Python side does."""
     return (
         len(ids) <= BATCH
         and all(key and is_text(key) for key in ids)

@@ -1,4 +1,7 @@
-"""Embeddings that a program has asked for and cannot look at yet, so that those of many writes travel together."""
+"""Gathers the texts of many writes into one request for embeddings.
+
+Writes run one after another, so each would otherwise wait for a request of its own.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,7 +18,7 @@ class Postponed:
 
     @contextmanager
     def writing(self, *, more: bool) -> Iterator[None]:
-        """Around each write. The last of a row leaves nothing waiting."""
+        """Wrap one write. Unless `more` writes follow, embed all that waits when it ends."""
         self.allowed = more or bool(self._waiting)
         try:
             yield
@@ -30,6 +33,7 @@ class Postponed:
             self.settle()
 
     def settle(self) -> None:
+        """Embed all that waits, and hand each caller its vectors."""
         waiting, self._waiting = self._waiting, []
         vectors = iter(self._embed([texts for texts, _ in waiting]) if waiting else ())
         for texts, use in waiting:
