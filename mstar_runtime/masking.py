@@ -4,6 +4,7 @@ redact-secret knows the vendors' keys, private keys, tokens, addresses with a pa
 here add what it passes over in conversation. Masking a masked text changes nothing.
 """
 
+import json
 import re
 import sys
 from collections import Counter
@@ -29,7 +30,9 @@ _PASSWORD = re.compile(
     (?P<value>[^\s"'`\\]{3,200}[^\s"'`\\.,;:)}])""",
     re.IGNORECASE | re.VERBOSE,
 )
-_MEASURE = re.compile(r"\d+\+?-[a-z]+|\d+-\d+", re.IGNORECASE)  # as in "the password is 12-character"
+_MEASURE = re.compile(r"\d+\+?-[a-z]+|\d+-\d+|\d+%", re.IGNORECASE)  # as in "the password is 12-character"
+_LINK = re.compile(r"https?://[^\s@?#]*$")  # as in "reset your password: https://..."
+_TOLD_SECRET = re.compile(r"\b(?:[Tt]he|[Mm]y|[Oo]ur|[Hh]is|[Hh]er|[Tt]heir) secret: [a-z]+\W*\Z")
 _CARD = re.compile(
     r"""[2-6]\d{3}(?:
         (?P<gap>[ .\xa0-]?)\d{4}(?P=gap)\d{4}(?P=gap)\d{4}
@@ -40,12 +43,12 @@ _CARD = re.compile(
 _ISSUED = re.compile(r"(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d{14}|3[47]\d{13}|3[068]\d{12}")
 _NO_CARD_BEFORE = re.compile(
     r"""(?:(?<!\\)\w|\w-|\d\.|\#                            # it is the end of something longer
-    |(?:order|invoice|tracking|ticket|booking|reservation|serial|reference|(?<![a-z])(?:ref|id))
-     [ _-]?(?:number|no|id)?(?:[ ]is|[ ]was)?[\s"'\\:=.\#]*
+    |(?:order|invoice|tracking|ticket|booking|reservation|serial|reference|sku|(?<![a-z])(?:ref|id)|(?-i:[a-z]Id))
+     [ _-]?(?:number|no|id)?s?(?:[ ]is|[ ]was)?[\s"'\\:=.\#\[]*
     )\Z""",
     re.ASCII | re.IGNORECASE | re.VERBOSE,
 )
-_CARD_LABEL = re.compile(r"card[ _-]?(?:number|no|id)?[\s\"'\\:=.#-]*\Z", re.IGNORECASE)
+_CARD_LABEL = re.compile(r"card[ _-]?(?:number|no|id)?s?[\s\"'\\:=.#\[-]*\Z", re.IGNORECASE)
 _EMAIL = re.compile(r"(?<![\w.+%\\-])(?:\\[nrt])*(?P<value>[\w.+%-]{1,64}@(?:[a-zA-Z\d-]+\.)+[a-zA-Z]{2,})", re.ASCII)
 _PHONE = re.compile(
     r"""(?<![\w+\#.-])(?:
@@ -56,8 +59,9 @@ _PHONE = re.compile(
     re.ASCII | re.VERBOSE,
 )
 _LABELLED_PHONE = re.compile(
-    r"""(?:phone|mobile|\btel|\bcell)(?:[ _]number)?(?:[ ]is)?[ "'\\:=.]*(?P<value>\(?\d(?:[ ().-]{0,2}\d){6,13})\b""",
-    re.IGNORECASE,
+    r"""(?:phone|mobile|\btel|\bcell)(?:[ _]number)?(?:[ ]is)?[ "'\\:=.]*
+    (?!\d{4}-\d\d-\d\d\b)(?P<value>\(?\d(?:[ ().-]{0,2}\d){6,13})\b""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
@@ -121,8 +125,17 @@ class Masker:
         return value
 
     def message(self, message: Message, known: Sequence[str] = ()) -> Message:
-        calls = tuple(replace(call, arguments=self.text(call.arguments, known)) for call in message.tool_calls)
+        calls = tuple(replace(call, arguments=self._arguments(call.arguments, known)) for call in message.tool_calls)
         return replace(message, content=self.text(message.content, known), tool_calls=calls)
+
+    def _arguments(self, text: str, known: Sequence[str]) -> str:
+        """Mask a call's arguments so that they stay JSON, which a placeholder in place of a number is not."""
+        try:
+            given = json.loads(text)
+        except (ValueError, RecursionError):
+            return self.text(text, known)
+        masked = self.json(given, known)
+        return text if masked == given else json.dumps(masked, ensure_ascii=False)
 
 
 def forms_of(text: str) -> list[str]:
@@ -140,13 +153,16 @@ def _credentials(text: str) -> Iterator[tuple[int, int]]:
         if found.type == "contextual_secret" and text[start - 1] not in "\"'":
             if escape := _ESCAPED_BREAK.search(text, start + 1, end):
                 end = escape.start()
-            if _CODE.match(text, start, end):
+            if _CODE.match(text, start, end) or _LINK.match(text, start, end):
+                continue
+            if _TOLD_SECRET.search(text, max(start - 20, 0), end):
                 continue
         yield start, end
     yield from (match.span() for match in _BARE_KEY.finditer(text))
     for match in _PASSWORD.finditer(text):
         value = match["value"]
-        if re.search(r"\d|\w[!@#$%&*]+\w", value) and not (_CODE.match(value) or _MEASURE.fullmatch(value)):
+        ordinary = _CODE.match(value) or _MEASURE.fullmatch(value) or _LINK.match(value)
+        if re.search(r"\d|\w[!@#$%&*]+\w", value) and not ordinary:
             yield match.span("value")
 
 

@@ -1,5 +1,6 @@
 """Masks a dataset's contents, and moves each case's evidence with the text that it marks."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -70,7 +71,7 @@ def _in_words(counts: Counter[str]) -> str:
 
 
 def _case(case: CaseRecord, masker: Masker, hits: Hits, known: Sequence[str]) -> CaseRecord:
-    extra = dict(case.extra)
+    extra, known = dict(case.extra), [*known, *_credentials(case, masker)]
     for key, value in extra.items():
         if key == TOOL_TURNS:
             extra[key] = [masker.message(Message.from_json(turn), known).to_json() for turn in value]
@@ -84,6 +85,13 @@ def _case(case: CaseRecord, masker: Masker, hits: Hits, known: Sequence[str]) ->
         evidence=tuple(_moved(span, hits.get((case.scope, span.episode), ())) for span in case.evidence),
         extra=extra,
     )
+
+
+def _credentials(case: CaseRecord, masker: Masker) -> list[str]:
+    """Find those that the question or the expected calls label. Were only one of them masked, no answer could pass."""
+    texts = [message.content for message in case.messages]
+    texts += [json.dumps(call["arguments"], ensure_ascii=False) for call in case.expected_calls]
+    return [hit.value for text in texts for hit in masker.hits(text) if hit.kind == CREDENTIAL]
 
 
 def _moved(span: Span, hits: Sequence[Hit]) -> Span:

@@ -1,5 +1,6 @@
 import pytest
 
+from mstar_runtime.chat import Message, ToolCall
 from mstar_runtime.masking import Masker
 
 KEY = "sk-" + "madeup0000" * 4
@@ -41,6 +42,9 @@ def test_a_secret_is_masked_once_and_the_words_around_it_stay(text, secret, plac
         "My password is wrong. The password is 12-character. Password: reset it in the settings.",
         "hashed_password = generate_password_hash(password)\nconst refreshToken = req.body.refreshToken;",
         "See task-20260302093000123456789 and sk-learn-pipelines-for-beginners-2",
+        '{"order_ids": ["4242424242424242"], "transactionId": "4242424242424242", "sku": 4242424242424242}',
+        "Reset your password: https://acme.com/v2/reset",
+        "The secret: patience and butter. Her password is 100% right. Cancel by phone: 2026-03-02 10:00",
     ],
 )
 @pytest.mark.parametrize("level", ["secrets", "personal"])
@@ -59,3 +63,10 @@ def test_contacts_are_masked_only_on_request():
 def test_a_value_in_json_is_known_by_its_key():
     given = {"login": [{"password": "correcthorse"}], "card": 4111111111111111, "order_id": 4111111111111111}
     assert Masker().json(given) == given | {"login": [{"password": "[credential]"}], "card": "[card ending 1111]"}
+
+
+def test_the_arguments_of_a_call_stay_json():
+    call = ToolCall("1", "pay", '{"card":4111111111111111}')
+    others = (ToolCall("2", "pay", '{"sum":1}'), ToolCall("3", "pay", "{4111111111111111"))
+    calls = Masker().message(Message("assistant", "", (call, *others))).tool_calls
+    assert [each.arguments for each in calls] == ['{"card": "[card ending 1111]"}', '{"sum":1}', "{[card ending 1111]"]

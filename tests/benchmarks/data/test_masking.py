@@ -84,3 +84,14 @@ def test_an_append_masks_no_less_than_its_dataset(world):
     asked = {"question": "Who?", "answer": "Bo", "evidence": [{"id": "e1", "quote": "says bo@acme.com"}]}
     contents = datasets.contents_of(load(world, [asked]).dataset)
     assert quotes(contents) == ["for Leeds", "says [e-mail address]"]
+
+
+@pytest.mark.parametrize(
+    ("said", "argument"), [("Log in with {}.", "password"), ("My password is {}.", "pw")], ids=["call", "question"]
+)
+def test_a_credential_that_one_part_of_a_case_labels_is_masked_in_all(said, argument):
+    def case(value):
+        calls = [{"name": "log_in", "arguments": {argument: value}}]
+        return CaseRecord("s", "q", (Message("user", said.format(value)),), extra={"tool_calls": calls})
+
+    assert masked(Contents("", (), (case("hunter22"),)), "secrets").cases == (case("[credential]"),)
