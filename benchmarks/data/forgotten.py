@@ -11,14 +11,13 @@ from django.db.models import Max
 from benchmarks.data.masking import masked_case
 from benchmarks.models import Tombstone, from_stored
 from formats.ids import fingerprint
-from formats.records import RECALL, REPORTED, CaseRecord, Contents, EpisodeRecord
+from formats.records import DEFAULT_SCOPE, RECALL, REPORTED, CaseRecord, Contents, EpisodeRecord
 from formats.tidying import NAME_CHARS
 from mstar_runtime.masking import LEVELS, forms_of
 from mstar_runtime.text import counted
 from teams.models import Team
 
 Marks = dict[str, datetime]  # each hash, and the time in UTC until which it is forgotten
-_NUMBERED = re.compile(r"#\d+")  # by a reader, so in another file it is another episode
 _SUFFIX = re.compile(r"(~[0-9a-f]{8})+$")  # given to an episode whose id was taken
 
 
@@ -48,16 +47,22 @@ def episode_mark(hashed: str) -> str:
     return f"episode {hashed}"
 
 
+def is_numbered(key: str) -> bool:
+    """Tell whether a reader gave this id. In another file, the same id is then another episode."""
+    return bool(re.fullmatch(r"#\d+", key))
+
+
 def id_marks(scope: str, key: str) -> list[str]:
     return [episode_mark(mark(scope, each)) for each in (key, _SUFFIX.sub("", key))]
 
 
 def marks_of_episode(episode: EpisodeRecord) -> list[str]:
     """Return the marks by which an erased episode is known again. One with no id is known by its first lines too."""
-    starts = _starts(episode)
-    if _NUMBERED.fullmatch(episode.id):
-        return [f"text {starts[-1]}", *(f"start {each}" for each in starts)]
-    return [f"text {starts[-1]}", *id_marks(episode.scope, episode.id)[:1]]
+    forms = [_starts(replace(episode, text=text)) for text in forms_of(episode.text)]  # it may come back masked
+    whole = [f"text {starts[-1]}" for starts in forms]
+    if is_numbered(episode.id):
+        return [*whole, *(f"start {each}" for starts in forms for each in starts)]
+    return [*whole, *id_marks(episode.scope, episode.id)[:1]]
 
 
 def mark_of_case(case: CaseRecord) -> str:
@@ -79,6 +84,8 @@ class Forgotten:
         self._count = self._rows.count()
         latest = self._rows.values_list("mark").annotate(latest=Max("until"))
         self._marks = {each: from_stored(time) or datetime.min for each, time in latest}
+        # Every file with no users has this scope, so only the episodes and cases that were erased stay out.
+        self._marks.pop(scope_mark(DEFAULT_SCOPE), None)
 
     def is_outdated(self) -> bool:
         return self._rows.count() != self._count
@@ -91,7 +98,7 @@ class Forgotten:
         """Tell whether it is from before a forgetting: by its time, or with none, by its id or its text."""
         if not self._marks:
             return False
-        named = not _NUMBERED.fullmatch(episode.id)
+        named = not is_numbered(episode.id)
         by_id = self.until(id_marks(episode.scope, episode.id) if named else ())
         by_text = datetime.min
         for text in forms_of(episode.text):  # what was forgotten may have been masked
@@ -130,7 +137,7 @@ class Forgotten:
         episodes = tuple(each for each in contents.episodes if (each.scope, each.id) not in gone)
         cases, unanswered = tuple(filter(stays, contents.cases)), tuple(filter(stays, contents.unanswered))
         asked = len(contents.cases) + len(contents.unanswered) - len(cases) - len(unanswered)
-        notes = [each for each in contents.warnings if not any(scope in each for scope in old_scopes)]
+        notes = [each for each in contents.warnings if not any(_names(each, scope) for scope in old_scopes)]
         notes += left_out(len(gone), asked)
         if undated := sum(not each.time and scope_mark(each.scope) in self._marks for each in episodes):
             taken = counted(undated, "episode of a forgotten scope has", "episodes of forgotten scopes have")
@@ -142,6 +149,10 @@ def left_out(episodes: int, cases: int) -> list[str]:
     if not (episodes or cases):
         return []
     return [f"Left out {counted(episodes, 'episode')} and {counted(cases, 'case')} that the team has forgotten."]
+
+
+def _names(note: str, scope: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(scope)}(?!\w)", note, re.ASCII))
 
 
 def _starts(episode: EpisodeRecord) -> list[str]:

@@ -7,9 +7,9 @@ from datetime import datetime
 
 from django.core.exceptions import PermissionDenied
 
-from benchmarks.data import forgotten
+from benchmarks.data import datasets, forgotten
 from benchmarks.data.forgotten import Forgotten, Marks, episode_mark, mark, now, short
-from benchmarks.models import Dataset
+from benchmarks.models import Dataset, Episode
 from intake.forgetting.affected import Request, find
 from intake.forgetting.erasing import Erased, erase
 from intake.production.register import entries_of, sources_of
@@ -36,7 +36,7 @@ def forget(
     if dataset and not Dataset.with_hidden.filter(team=team, name=clean(dataset)).exists():
         raise Refused(f"There is no dataset {dataset!r}. Give its name with no version, or leave it out.")
     scope = short(clean(scope))
-    named = forgotten.scope_mark(scope) if episode is None else episode_mark(mark(scope, short(clean(episode))))
+    named = forgotten.scope_mark(scope) if episode is None else _named(team, dataset, scope, short(clean(episode)))
     request = Request(team, {named: now()}, dataset)
     counted = Erased.of(find(request))
     if not counted.names and Forgotten(team, dataset).until([named]) == datetime.min:
@@ -58,6 +58,18 @@ def due(store: Store, team: Team, by: User | None) -> Erased | None:
     """Count what `follow` would remove."""
     request = _new_in(store, team, by)
     return Erased.of(find(request)) if request.marks else None
+
+
+def _named(team: Team, dataset: str, scope: str, key: str) -> str:
+    """Return an episode's mark. One that a reader numbered is marked with the text that it has today."""
+    if not forgotten.is_numbered(key):
+        return episode_mark(mark(scope, key))
+    newest = [each for each in datasets.latest(team) if dataset in ("", each.name)]
+    rows = Episode.objects.filter(scope__datasets__in=newest, scope__name=scope, key=key)
+    held = dict(rows.values_list("scope__datasets__name", "text"))
+    if len(texts := set(held.values())) > 1:
+        raise Refused(f"{key} is another episode in each of {', '.join(sorted(held))}. Name the dataset that you mean.")
+    return episode_mark(mark(scope, key, *texts))
 
 
 def _erase(request: Request, by: User | None, action: str) -> Erased:

@@ -3,12 +3,17 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache, cached_property
 from typing import Any
+
+from django.db.models import QuerySet
 
 from benchmarks.data import forgotten
 from benchmarks.data.forgotten import Marks
 from benchmarks.models import Case, Dataset, Drafting, Episode, Scope
 from formats.records import RECALL, REPORTED
+from intake.forgetting.rules import Quotes
+from mstar_runtime.masking import PERSONAL, Masker
 from teams.models import Team
 
 
@@ -38,6 +43,15 @@ class Affected:
         names = [scope.name for scope in self.emptied]
         return [*(each.text for each in self.episodes), *(case.question for case in self.cases), *names]
 
+    @cached_property
+    def quotes(self) -> Quotes:
+        """Know the forgotten words again, but for the stock phrases that other customers' episodes have too."""
+        scopes = Scope.objects.filter(datasets__in=self.versions)
+        others = scopes.exclude(name__in=Scope.objects.filter(pk__in=self.scopes).values("name"))
+        quotes = Quotes(self.texts)
+        quotes.allow(Episode.objects.filter(scope__in=others).values_list("text", flat=True).iterator())
+        return quotes
+
 
 def find(request: Request) -> Affected:
     """Find the episodes that are named, and the cases and drafts that rest on them."""
@@ -47,9 +61,10 @@ def find(request: Request) -> Affected:
         scopes = scopes.filter(pk__in=versions.values("scopes"))
     rows = Episode.objects.filter(scope__in=scopes).select_related("scope")
     episodes = {row: time for row in rows.iterator() if (time := _forgotten_at(row, request.marks))}
-    keys, counts = defaultdict[str, set[str]](set), defaultdict[int, int](int)
+    episodes |= _copies(episodes, rows)
+    keys, counts = defaultdict[int, set[str]](set), defaultdict[int, int](int)
     for episode in episodes:
-        keys[episode.scope.name].add(episode.key)
+        keys[episode.scope_id].add(episode.key)
         counts[episode.scope_id] += 1
     emptied = {
         scope.pk: scope
@@ -57,30 +72,52 @@ def find(request: Request) -> Affected:
         if forgotten.scope_mark(scope.name) in request.marks or counts.get(scope.pk) == scope.episode_count
     }
     gone = {each.name for each in emptied.values()} - {each.name for each in scopes if each.pk not in emptied}
+    losing = {each.scope.name for each in episodes}
 
-    def goes(scope: str, cited: list[str], extra: dict[str, Any]) -> bool:
+    def goes(scope: str, extra: dict[str, Any]) -> bool:
         """Any question from production may quote an episode, so those of a scope go with any of its episodes."""
         if scope in gone or (RECALL in extra and forgotten.recalls_mark(scope) in request.marks):
             return True
-        return scope in keys and (REPORTED in extra or not keys[scope].isdisjoint(cited))
+        return scope in losing and REPORTED in extra
 
     cases = [
         case
         for case in Case.objects.filter(scope__in=scopes).select_related("scope").iterator()
-        if case.scope_id in emptied or goes(case.scope.name, [span[0] for span in case.evidence], case.extra)
+        if case.scope_id in emptied
+        or goes(case.scope.name, case.extra)
+        or any(span[0] in keys[case.scope_id] for span in case.evidence)
     ]
     drafts = defaultdict[Drafting, set[int]](set)
     for drafting in Drafting.objects.filter(dataset__in=versions):
+        held = set(drafting.dataset.versions.values_list("scopes", flat=True))
+        lost = {(each.scope.name, each.key) for each in episodes if each.scope_id in held}
         for index, draft in enumerate(drafting.drafts):
             cited = [each["span"][0] for each in (draft, *draft.get("more", ())) if "span" in each]
             if "closed" not in draft and (
                 forgotten.scope_mark(draft["scope"]) in request.marks
-                or goes(draft["scope"], cited, draft.get("extra", {}))
+                or goes(draft["scope"], draft.get("extra", {}))
+                or any((draft["scope"], key) in lost for key in cited)
             ):
                 drafts[drafting].add(index)
     touched = {*counts, *emptied, *(case.scope_id for case in cases)}
     holding = list(versions.filter(scopes__in=touched).distinct().values_list("pk", flat=True))
     return Affected(request.team, holding, touched, list(emptied.values()), episodes, cases, dict(drafts))
+
+
+def _copies(named: dict[Episode, datetime], rows: QuerySet[Episode]) -> dict[Episode, datetime]:
+    """Find the same episodes where no id tells: with the same scope, time and text, however it was masked."""
+    masked, by_time = cache(Masker(PERSONAL).text), defaultdict[object, list[Episode]](list)
+    for each in named:
+        by_time[each.scope.name, each.time].append(each)
+    copies = {}
+    for row in rows.filter(scope__name__in={each.scope.name for each in named}).iterator():
+        if row in named:
+            continue
+        for each in by_time[row.scope.name, row.time]:
+            no_id = forgotten.is_numbered(row.key) or forgotten.is_numbered(each.key)
+            if no_id and masked(row.text) == masked(each.text):
+                copies[row] = named[each]
+    return copies
 
 
 def _forgotten_at(episode: Episode, marks: Marks) -> datetime | None:

@@ -25,6 +25,11 @@ class Quotes:
             if (size := min(RUN, len(words := _words(text)))) and len(text.strip()) >= fewest_chars:
                 self._runs[size].update(_runs(words, size))
 
+    def allow(self, texts: Iterable[str]) -> None:
+        """Stop counting as a quotation the runs of words that these texts have."""
+        for text in texts:
+            self._runs[RUN].difference_update(_runs(_words(text), RUN))
+
     def are_in(self, value: Any) -> bool:
         return bool(self.without(value) != value)
 

@@ -11,7 +11,7 @@ from evolution.control import steering
 from evolution.models import Comment, Draft, Event, Generation, Patch, Play, Run, Share, ToolStep
 from evolution.search import timeline
 from intake.forgetting.affected import Affected
-from intake.forgetting.rules import REMOVED, Quotes, Rule
+from intake.forgetting.rules import REMOVED, Rule
 from programs.models import Approval, Program
 from providers.billing.ledger import delete_accounts
 from providers.models import Account, StoredReply
@@ -69,7 +69,7 @@ def stop_work(affected: Affected) -> list[str]:
 
 def clear_runs(affected: Affected) -> list[str]:
     """Remove the text from the runs, and return notes. A program never changes, so one that quotes it is named."""
-    quotes, gone, programs = Quotes(affected.texts), affected.case_ids, _programs(affected)
+    quotes, gone, programs = affected.quotes, affected.case_ids, _programs(affected)
     for rule in rules(affected):
         rule.apply(quotes)
     for run in _runs(affected):

@@ -52,7 +52,7 @@ def discard_uploads(affected: Affected) -> list[str]:
 
 def remove_traces(affected: Affected) -> None:
     _remove_replies(affected)
-    quotes, gone = Quotes(affected.texts), affected.case_ids
+    quotes, gone = affected.quotes, affected.case_ids
     for rule in rules(affected):
         rule.apply(quotes)
     for step in Step.objects.filter(scope__in=affected.scopes):

@@ -1,6 +1,7 @@
 """Forgetting a customer by name: by the command, the page and the route."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from django.test import Client
@@ -8,6 +9,7 @@ from django.test import Client
 from benchmarks.data import datasets, forgotten
 from benchmarks.models import Case, Episode
 from intake import forgetting, loading
+from intake.forgetting.affected import Request, find
 from mstar_runtime.local import vector_cache
 from teams import tokens
 from teams.errors import Refused
@@ -120,3 +122,50 @@ def test_the_command_counts_first(site, tmp_path):
     site.run("load", str(tmp_path / "logs.jsonl"))
     counts = [site.run("forget", "dana", *yes)["forgotten"]["episodes"] for yes in ([], ["--yes"], [])]
     assert counts == [2, 2, 0]
+
+
+def test_an_episode_that_a_reader_numbered_is_known_by_its_text(world):
+    secret, other = ({"scope": "dana", "text": each["text"]} for each in DANA[:2])
+    append(world, [secret, other])
+    asked = {"scope": "dana", "question": "Where do I live?", "answer": "Leeds", "evidence": ["#1"]}
+    append(world, [other, secret, asked], "flats")
+    with pytest.raises(Refused, match="flats, houses"):
+        forget(world, "dana", "#1")
+    append(world, [secret, other, {"scope": "dana", "text": "A third."}], "huts")
+    forget(world, "dana", "#3")
+    assert forget(world, "dana", "#1", "houses").names == ("houses",)
+    assert Episode.objects.filter(text=secret["text"]).count() == 2
+    assert Case.objects.count() == 1
+
+
+def test_a_copy_with_no_id_goes_too_and_the_cases_of_its_namesake_stay(world):
+    secret, other = ({"scope": "dana", "text": each["text"]} for each in DANA[:2])
+    append(world, DANA[:2])
+    append(world, [secret, other], "huts")
+    append(world, [other, secret, DANA[3] | {"evidence": ["#1"]}], "flats")
+    forget(world, "dana", "t1")
+    assert set(Episode.objects.values_list("text", flat=True)) == {other["text"]}
+    assert Case.objects.count() == 1
+
+
+def test_forgetting_the_records_of_no_user_does_not_bar_all_others(world):
+    old, unrelated = ({"text": text, "time": "2020-01-01"} for text in ("A secret.", "Another file."))
+    append(world, [old])
+    forget(world, "default")
+    assert texts(append(world, [old, unrelated], "flats").dataset) == ["Another file."]
+
+
+def test_words_that_other_customers_have_too_are_no_quotation(world):
+    stock, own = "Is there anything else I can help you with?", "My passport is in the safe."
+    append(world, [{"scope": "dana", "text": f"{own}\n{stock}"}, {"scope": "eli", "text": stock}])
+    quotes = find(Request(world.team, {forgotten.scope_mark("dana"): forgotten.now()})).quotes
+    assert quotes.are_in(f"She said: {own}")
+    assert not quotes.are_in(f"End each reply with: {stock}")
+
+
+def test_a_short_scope_name_hides_no_other_note(world):
+    append(world, records := [{"scope": "al", "text": "A secret."}, DANA[4]])
+    forget(world, "al")
+    contents = replace(contents_of(records), warnings=("A value was unreadable.", "The scope 'al' is odd."))
+    notes = forgotten.Forgotten(world.team).left_out_of(contents).warnings
+    assert notes[:-1] == ("A value was unreadable.",)
