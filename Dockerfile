@@ -1,12 +1,12 @@
 FROM python:3.12-slim
 ENV PYTHONUNBUFFERED=1 MSTAR_HOME=/data MSTAR_MODELS=/data/models HF_HOME=/data/models/huggingface
 WORKDIR /src
-COPY requirements*.txt ./
+COPY requirements.txt ./
 RUN pip install --no-cache-dir --requirement requirements.txt
 ARG EXTRAS=""
-RUN for extra in $EXTRAS; do pip install --no-cache-dir --requirement "requirements-$extra.txt" || exit 1; done
 COPY . ./
-RUN pip install --no-cache-dir --no-deps . && useradd --create-home --uid 1000 mstar && install --directory --owner mstar /data /data/models
+RUN pip install --no-cache-dir --constraint requirements-extras.txt ".[$(echo $EXTRAS | tr ' ' ,)]"
+RUN useradd --create-home --uid 1000 mstar && install --directory --owner mstar /data /data/models
 USER 1000
 WORKDIR /data
 VOLUME /data

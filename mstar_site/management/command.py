@@ -13,6 +13,7 @@ from django.db import OperationalError
 
 from mstar_runtime.endpoint.settings import EFFORTS
 from mstar_runtime.errors import Unavailable
+from mstar_site.cli import COMMANDS
 from mstar_site.operations import startup
 from teams.accounts import find_team
 from teams.errors import Refused
@@ -72,7 +73,7 @@ class MstarCommand(BaseCommand):
         os._exit(result.status)  # Python would wait for every model call in flight, though none can be saved now
 
     def new_parser(self, name: str) -> argparse.ArgumentParser:
-        parser = _Parser(prog=f"mstar {name}", description=self.help)
+        parser = _Parser(prog=f"mstar {name}", description=COMMANDS[name])
         self.arguments(parser)
         parser.add_argument("--team", help="the team to act for, where there are several")
         parser.add_argument("--json", action="store_true", help="print one JSON object")

@@ -39,7 +39,7 @@ def test_from_traces_to_a_served_winner_and_round_again(site):
     site.env = {name: value for name, value in site.env.items() if not re.fullmatch(r"MSTAR_\w+_MODELS?", name)}
     site.env |= dict(setting.split("=") for setting in settings)
     (site.folder / "examples").symlink_to(ROOT / "examples")
-    assert (ROOT / f"requirements-{install[0].removeprefix('install-')}.txt").exists()
+    assert install == ["install", "mem0"]
 
     loaded = site.run(*load)
     assert (loaded["format"], loaded["scopes"], loaded["episodes"], loaded["cases"]) == ("langfuse", 4, 14, 1)

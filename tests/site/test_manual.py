@@ -20,7 +20,7 @@ def commands():
     lines = (line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines())
     typed = (shlex.split(line.partition(" > ")[0], comments=True) for line in lines)
     ours = (words[1:] for words in typed if words[0] in ("mstar", "./run"))
-    return [words for words in ours if words and not re.fullmatch(r"test|install-\w+", words[0])]
+    return [words for words in ours if words and not re.fullmatch(r"test|install(-\w+)?", words[0])]
 
 
 @pytest.mark.parametrize("words", commands(), ids=" ".join)

@@ -23,8 +23,10 @@ def install(path, minor):
 @pytest.fixture
 def run(tmp_path):
     install(tmp_path / "bin" / "python3", 15)
-    for tool in ("bash", "cmp", "dirname"):
+    for tool in ("bash", "cat", "dirname"):
         (tmp_path / "bin" / tool).symlink_to(shutil.which(tool))
+    for lock in ROOT.glob("requirements*.txt"):
+        shutil.copy(lock, tmp_path)
     script = shutil.copy(ROOT / "run", tmp_path)
     return lambda: subprocess.run([script], env={"PATH": tmp_path / "bin"}, capture_output=True, text=True).stderr
 

@@ -12,8 +12,6 @@ from teams.errors import Refused
 
 
 class Command(MstarCommand):
-    help = "Let a program or a patch run with your own rights, where the system has no sandbox."
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.epilog = approvals.MEANING
         what = parser.add_mutually_exclusive_group(required=True)

@@ -6,8 +6,6 @@ from mstar_site.operations import backups
 
 
 class Command(MstarCommand):
-    help = "Write every team's data to one file. Runs may go on meanwhile."
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE")
 

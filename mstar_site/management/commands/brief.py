@@ -5,8 +5,6 @@ from mstar_site.management.command import MstarCommand, Result
 
 
 class Command(MstarCommand):
-    help = "Print what the reflector would see."
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("run", metavar="RUN", help="a run's number, or last")
 

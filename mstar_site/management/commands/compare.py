@@ -11,8 +11,6 @@ from programs.trial import require_valid
 
 
 class Command(MstarCommand):
-    help = "Score several programs on the same cases of one dataset or more."
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             "programs",

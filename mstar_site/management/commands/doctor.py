@@ -12,8 +12,6 @@ SIGNS = {"ok": "ok    ", "note": "note  ", "failed": "FAILED"}
 
 
 class Command(MstarCommand):
-    help = "Check the sandbox, models, database, broker, workers and connections."
-
     def prepare(self) -> None:
         with suppress(Error):  # the database's own check says what is wrong
             startup.prepare()

@@ -23,7 +23,6 @@ from workers.models import Lane
 
 
 class Command(MstarCommand):
-    help = "Have a model write cases from a dataset's episodes."
     blank = {"drafted": 0, "accepted": 0, "error": None}
 
     def arguments(self, parser: argparse.ArgumentParser) -> None:

@@ -16,7 +16,6 @@ EXITS = {"scored": DONE, "invalid": REFUSED, "not_measured": UNFINISHED}
 
 
 class Command(MstarCommand):
-    help = "Score one program."
     blank = {"status": None, "score": None, "cases": 0, "measured": 0, "calls": {"sent": 0, "cached": 0}, "error": None}
 
     def arguments(self, parser: argparse.ArgumentParser) -> None:

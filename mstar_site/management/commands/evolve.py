@@ -31,8 +31,6 @@ ACTOR = HAND = steering.Actor()  # the second is its released name
 
 
 class Command(MstarCommand):
-    help = "Evolve a memory, from its seeds to the sealed test."
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         what = parser.add_mutually_exclusive_group(required=True)
         what.add_argument("--dataset", metavar="D", help="a stored name, a path, or sample")

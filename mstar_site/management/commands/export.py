@@ -8,8 +8,6 @@ from programs import catalogue, export
 
 
 class Command(MstarCommand):
-    help = "Write a program as a standalone package."
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("program", metavar="PROGRAM", help="a file or a stored name")
         parser.add_argument("--to", required=True, type=Path, metavar="DIR")

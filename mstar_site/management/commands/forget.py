@@ -5,8 +5,6 @@ from mstar_site.management.command import MstarCommand, Result
 
 
 class Command(MstarCommand):
-    help = "Erase a customer from all of the team's datasets and runs, for good."
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("scope", metavar="SCOPE", help="whose text is to go")
         parser.add_argument("--episode", metavar="ID", help="only this episode of the scope")

@@ -7,8 +7,6 @@ from teams.models import Team, User
 
 
 class Command(MstarCommand):
-    help = "Print a one-time sign-in link, with which a person can set a new password."
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("user", nargs="?", metavar="USER", help="default: the owner")
 

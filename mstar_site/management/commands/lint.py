@@ -6,8 +6,6 @@ from programs.trial import vet
 
 
 class Command(MstarCommand):
-    help = "Check a program, and try it in the sandbox with no paid call."
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("program", metavar="PROGRAM", help="a file or a stored name")
 

@@ -16,8 +16,6 @@ from mstar_site.management.command import MstarCommand, Result
 
 
 class Command(MstarCommand):
-    help = "Import a dataset from files, a folder, a served memory's store or a benchmark's publisher."
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         names = ", ".join([SAMPLE, *catalogue.BENCHMARKS])
         kinds = "files, folders, archives, a served memory's file or postgresql:// address"

@@ -8,8 +8,6 @@ from teams.errors import Refused
 
 
 class Command(MstarCommand):
-    help = "Offer the reflector's tools to a coding assistant, by MCP over standard input and output."
-
     def run(self, options: argparse.Namespace) -> Result:
         if not find_spec("mcp"):
             raise Refused("This needs the MCP SDK. Use `./run mcp`, or install it with: pip install 'mcp>=2.4,<3'")

@@ -9,8 +9,6 @@ from teams.errors import Refused
 
 
 class Command(MstarCommand):
-    help = "Answer a waiting run with a patch or a whole program."
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("run", metavar="RUN", help="a run's number, or last")
         parser.add_argument("file", metavar="FILE", help="or - for standard input")

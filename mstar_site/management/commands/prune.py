@@ -5,8 +5,6 @@ from mstar_site.operations.pruning import prune
 
 
 class Command(MstarCommand):
-    help = "Delete old traces and stored replies. Scores stay, but repeating that work is then paid for again."
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             "--days", type=int, default=30, choices=range(36_500), metavar="N", help="older than this (default: 30)"

@@ -9,7 +9,6 @@ EXITS = {"rehearsed": DONE, "invalid": REFUSED, "not_applicable": REFUSED, "not_
 
 
 class Command(MstarCommand):
-    help = "Measure how much evidence a program shows, with no answer and no judge."
     blank = {
         **dict.fromkeys(["status", "shown", "chars", "gained", "lost", "error"]),
         "cases": 0,

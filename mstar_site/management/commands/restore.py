@@ -16,11 +16,6 @@ WITHOUT_KEY = (
 
 
 class Command(MstarCommand):
-    help = (
-        "Restore a backup into an empty home or database. "
-        "Asks for the old secret key, unless MSTAR_OLD_SECRET_KEY has it."
-    )
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE")
 

@@ -7,8 +7,6 @@ from mstar_site.management.served import memory_class
 
 
 class Command(MstarCommand):
-    help = cli.SERVE_HELP
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("program", metavar="PROGRAM", help="a file or a stored name")
         cli.serve_arguments(parser)

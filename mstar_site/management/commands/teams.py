@@ -6,8 +6,6 @@ from teams.models import Team
 
 
 class Command(MstarCommand):
-    help = "List the teams, and show or change who may create one."
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--creators", choices=("owner", "anyone"), help="who may create a team from now on")
 

@@ -6,8 +6,6 @@ from teams.errors import Refused
 
 
 class Command(MstarCommand):
-    help = "Print a new API token."
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--user", help="default: the team's first admin")
         parser.add_argument("--name", default="from the command line")

@@ -10,8 +10,6 @@ from programs.catalogue import read_text
 
 
 class Command(MstarCommand):
-    help = "Use one of the reflector's tools on a run, or list them."
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("run", nargs="?", metavar="RUN", help="a run's number, or last")
         parser.add_argument("name", nargs="?", choices=list(METHODS), metavar="TOOL")

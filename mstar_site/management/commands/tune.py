@@ -9,7 +9,6 @@ from teams.errors import Refused
 
 
 class Command(MstarCommand):
-    help = "Search a program's constants for the most evidence, in no more context."
     blank = dict.fromkeys(["before", "after", "values"])
 
     def arguments(self, parser: argparse.ArgumentParser) -> None:

@@ -32,8 +32,6 @@ EVERYWHERE = ("0.0.0.0", "::", "")
 
 
 class Command(MstarCommand):
-    help = "Serve the pages and do the work. Prints a sign-in link."
-
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--host", default="127.0.0.1", metavar="H")
         parser.add_argument("--port", type=int, metavar="P", help=f"default: the first that is free from {PORT}")

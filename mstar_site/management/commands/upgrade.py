@@ -6,7 +6,6 @@ from mstar_site.management.served import memory_class
 
 
 class Command(MstarCommand):
-    help = cli.UPGRADE_HELP
     blank = {"calls": None}
 
     def arguments(self, parser: argparse.ArgumentParser) -> None:

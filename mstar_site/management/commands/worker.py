@@ -14,8 +14,6 @@ GRACE_SECONDS = 5
 
 
 class Command(MstarCommand):
-    help = "Work on every team's runs, without serving pages."
-
     def run(self, options: argparse.Namespace) -> Result:
         """SIGTERM gives steps a moment to finish. Ctrl-C hands them back at once."""
         terminated = threading.Event()

@@ -20,7 +20,7 @@ def test_a_run_goes_from_its_seed_to_a_verdict(world):
         (0, 0.3, 1, 0.7, 20)
     )
     assert "is better than notes, by +0.700" in verdicts.sentence(test)
-    assert verdicts.sentence(test).endswith("on these scopes.")
+    assert "on these scopes. It gets 20 of 20 right" in verdicts.sentence(test)
 
 
 def test_no_sealed_case_leaves_before_the_final_test_and_none_reaches_a_reflector(world):

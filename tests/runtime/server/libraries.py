@@ -6,7 +6,7 @@ from tests.needs import lacking
 
 def need_library(module):
     if not find_spec(module):
-        lacking(f"{module} is not installed; requirements-integrations.txt has it")
+        lacking(f"{module} is not installed; `./run install agents langgraph mem0` installs it")
 
 
 def need_program(path):
