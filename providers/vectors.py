@@ -8,7 +8,7 @@ from django.db import transaction
 
 from mstar_runtime.chat import Reply, Request, Usage
 from mstar_runtime.door import Door
-from mstar_runtime.endpoint.embedder import BATCH, DoorEmbedder, request_for, sendable
+from mstar_runtime.endpoint.embedder import DoorEmbedder, request_for, sendable
 from mstar_runtime.vectors import pack_vectors, unpack_vectors
 from providers.billing import replies
 from providers.billing.db_thread import on_db_thread
@@ -22,9 +22,8 @@ class VectorStore(DatabaseStore):
     key_of: Callable[[Request], str]  # the door's
 
     def find(self, key: str, request: Request) -> Reply | None:
-        whole = super().find(key, request)
-        if whole or len(request.messages) == 1:
-            return whole
+        if len(request.messages) == 1:
+            return super().find(key, request)
         packed = []
         for message in request.messages:
             alone = request_for([message.content])
@@ -79,30 +78,17 @@ class StoredEmbedder(DoorEmbedder):
         self._store = door.store
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        return self.embed_groups([texts])
-
-    def embed_groups(self, groups: Sequence[Sequence[str]]) -> list[list[float]]:
-        """Earlier releases stored one reply for each group."""
-        groups = [sendable(group) for group in groups]
-        texts = [text for group in groups for text in group]
-        known: dict[str, list[float]] = {}
-        for group in groups:
-            for start in range(0, len(group) - 1, BATCH):
-                known |= self._stored(list(group[start : start + BATCH]))
-        for text in [text for text in dict.fromkeys(texts) if text not in known]:
-            known |= self._stored([text])
+        texts = sendable(texts)
+        known = {text: vector for text in set(texts) if (vector := self.stored(text))}
         missing = [text for text in dict.fromkeys(texts) if text not in known]
         known.update(zip(missing, super().embed(missing), strict=True))
         return [known[text] for text in texts]
 
     def stored(self, text: str) -> list[float] | None:
-        return next(iter(self._stored(sendable([text])).values()), None)
+        request = request_for(sendable([text]))
+        reply = self._store.find(self._store.key_of(request), request)
+        return unpack_vectors(json.loads(reply.text))[0] if reply else None
 
     def _in_halves(self, text: str) -> list[float]:
         [joined] = pack_vectors([super()._in_halves(text)])
         return unpack_vectors([on_db_thread(self._store.keep_joined, text, joined)])[0]
-
-    def _stored(self, texts: list[str]) -> dict[str, list[float]]:
-        request = request_for(texts)
-        reply = DatabaseStore.find(self._store, self._store.key_of(request), request)
-        return dict(zip(texts, unpack_vectors(json.loads(reply.text)), strict=True)) if reply else {}

@@ -11,7 +11,7 @@ Vectors = list[list[float]]
 
 
 class Postponed:
-    def __init__(self, embed: Callable[[list[list[str]]], Vectors]) -> None:
+    def __init__(self, embed: Callable[[list[str]], Vectors]) -> None:
         self._embed = embed
         self._waiting: list[tuple[list[str], Callable[[Vectors], None]]] = []
         self.allowed = False
@@ -35,6 +35,8 @@ class Postponed:
     def settle(self) -> None:
         """Embed all that waits, and hand each caller its vectors."""
         waiting, self._waiting = self._waiting, []
-        vectors = iter(self._embed([texts for texts, _ in waiting]) if waiting else ())
+        if not waiting:
+            return
+        vectors = iter(self._embed([text for texts, _ in waiting for text in texts]))
         for texts, use in waiting:
             use([next(vectors) for _ in texts])

@@ -1,7 +1,6 @@
 """What a program can ask of its host. Each service has a name, and all are asked in one kind of message."""
 
 import hashlib
-import itertools
 import json
 import math
 import threading
@@ -56,12 +55,6 @@ class Chat:
 
 
 @runtime_checkable
-class GroupEmbedder(Protocol):
-    def embed_groups(self, groups: Sequence[Sequence[str]]) -> list[list[float]]:
-        """As `embed` of all the texts, given in the groups in which the program asked for them."""
-
-
-@runtime_checkable
 class StoringEmbedder(Protocol):
     def stored(self, text: str) -> list[float] | None:
         """Its vector, where that has been paid for."""
@@ -87,10 +80,7 @@ class Embed:
 
     def accept(self, asked: Any, samples: Samples) -> Callable[[], Served]:
         texts = [clean(str(text)) for text in asked["texts"]]
-        rest = iter(texts)
-        groups = [group for size in asked.get("sizes", ()) if (group := list(itertools.islice(rest, size)))]
-        groups += filter(None, [list(rest)])
-        return lambda: Served(self._expected(texts) or self._embed(groups))
+        return lambda: Served(self._expected(texts) or self._embed(texts))
 
     def _expected(self, texts: list[str]) -> list[str]:
         if len(texts) != 1:
@@ -101,13 +91,11 @@ class Embed:
                 # A replay must stay free, and what it replays may never have asked for the rest.
                 if column and isinstance(self.embedder, StoringEmbedder) and (known := self.embedder.stored(texts[0])):
                     return pack_vectors([known])
-                self._ahead.update(zip(column, self._embed([[text] for text in column]), strict=True))
+                self._ahead.update(zip(column, self._embed(column), strict=True))
             return [self._ahead[text] for text in texts if text in self._ahead]
 
-    def _embed(self, groups: list[list[str]]) -> list[str]:
-        if isinstance(self.embedder, GroupEmbedder):
-            return pack_vectors(self.embedder.embed_groups(groups))
-        return pack_vectors(self.embedder.embed([text for group in groups for text in group]) if groups else [])
+    def _embed(self, texts: list[str]) -> list[str]:
+        return pack_vectors(self.embedder.embed(texts)) if texts else []
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ class Toolkit:
         self.episode: WrittenEpisode | None = None
         self.now: datetime | None = None
         self.own_call = threading.local()  # reads overlap, each in a thread of its own
-        self.postponed = Postponed(self._embed_groups)
+        self.postponed = Postponed(self.embed)
 
     @property
     def messages(self) -> list[dict[str, str]]:
@@ -122,10 +122,6 @@ class Toolkit:
         )
         self.usage.add(reply["usage"])
         return str(reply["text"])
-
-    def _embed_groups(self, groups: list[list[str]]) -> list[list[float]]:
-        texts = [text for group in groups for text in group]
-        return unpack_vectors(self._ask("embed", texts=texts, sizes=[len(group) for group in groups]))
 
     def _ask(self, service: str, **asked: Any) -> Any:
         answer = self._host.ask(service, asked)

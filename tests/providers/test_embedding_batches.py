@@ -72,12 +72,6 @@ def test_a_text_is_sent_once_whichever_batch_it_is_in(world, door):
     assert sent(world.server) == [TEXTS[:3], [TEXTS[4], TEXTS[3]]]
 
 
-def test_a_batch_that_was_stored_whole_is_still_replayed(world, door, charge):
-    Door(door.backend, DatabaseStore(world.embedder, "embedder", charge), door.throttle).ask(request_for(TEXTS[:2]))
-    StoredEmbedder(door).embed_groups([TEXTS[:2], TEXTS[2:4]])
-    assert sent(world.server) == [TEXTS[:2], TEXTS[2:4]]
-
-
 def test_the_writes_and_the_reads_of_an_evaluation_are_batched(world):
     evaluation = world.evaluate(builtin_sources()["vector-search"], world.dataset(rows(1, 70)), cases=30)
     assert evaluation.measured == 30
