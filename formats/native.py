@@ -16,7 +16,8 @@ from formats.tables.answers import answers_of
 from formats.tables.columns import FIELDS, columns_of, is_filled, known_headers, loose
 from formats.tables.number_formats import for_field
 from formats.tables.outcomes import outcomes_of
-from formats.tables.readers import SUFFIXES, Table, tables_in
+from formats.tables.readers import SUFFIXES, tables_in
+from formats.tables.table import Table
 from formats.tables.times import Spelling, is_time_of_day, read_time, spelling_of
 from formats.tables.tool_columns import awaits_reply, tool_use_of, with_answer_as_calls
 from formats.unclear import Unclear

@@ -136,7 +136,7 @@ _redis_layer = {
 }
 CHANNEL_LAYERS = {"default": _redis_layer if REDIS_URL else {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 
-# A job's row holds its name. A handler may move, but a name that was released never changes.
+# A job's row holds its name. A handler may move, but its name never changes.
 MSTAR_JOBS = {
     "conduct-run": "evolution.search.conductor.conduct",
     "choose-cases": "evolution.search.preparing.choose_cases",

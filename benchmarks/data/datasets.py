@@ -27,7 +27,7 @@ from mstar_runtime.text import clean, counted
 from providers.billing.ledger import delete_accounts
 from providers.models import Account
 from teams.errors import Conflict, Refused
-from teams.models import Team, User
+from teams.models import Team
 
 
 def find(team: Team, reference: str) -> Dataset:
@@ -107,17 +107,15 @@ class Commit:
 PLAINLY = Commit()
 
 
-def store(
-    team: Team, name: str, contents: Contents, author: User | None = None, note: str = "", commit: Commit = PLAINLY
-) -> Dataset:
+def store(team: Team, name: str, contents: Contents) -> Dataset:
     """The same contents again make no new version."""
     name = checked_name(name)
     while True:
         with suppress(Superseded):
             previous = Dataset.objects.filter(team=team, name=name).order_by("version").last()
-            row, forgotten = Dataset(team=team, name=name, author=author, note=note), Forgotten(team, name)
+            row, forgotten = Dataset(team=team, name=name), Forgotten(team, name)
             kept = masked(forgotten.left_out_of(contents), SECRETS)
-            return store_after(previous, row, kept, commit.heeding(forgotten))
+            return store_after(previous, row, kept, PLAINLY.heeding(forgotten))
 
 
 def store_after(previous: Dataset | None, dataset: Dataset, contents: Contents, commit: Commit) -> Dataset:

@@ -1,24 +1,20 @@
 """Rows from JSON Lines, JSON, CSV, TSV, xlsx and Parquet."""
 
 import re
-from collections.abc import Mapping
 
 from formats.base import Options
 from formats.records import DataError
 from formats.source import File, check_size
 from formats.tables.delimited import read_delimited
-from formats.tables.header import HEADER_ROWS
 from formats.tables.json_tables import read_json, table_of
-from formats.tables.table import MAX_ROWS, Table, check_rows
+from formats.tables.table import Table, check_rows
 from formats.tables.workbook import read_workbook
-
-__all__ = ["HEADER_ROWS", "MAX_ROWS", "SUFFIXES", "Table", "read_tables", "tables_in"]
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".parquet")
 
 
-def read_tables(file: File, stated: Mapping[str, str] | None = None) -> list[Table]:
-    return tables_in(file, Options(columns=stated or {}))
+def read_tables(file: File) -> list[Table]:
+    return tables_in(file, Options())
 
 
 def tables_in(file: File, options: Options) -> list[Table]:

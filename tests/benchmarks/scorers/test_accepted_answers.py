@@ -60,7 +60,7 @@ def test_a_list_under_a_singular_header_says_how_it_was_read():
 
 
 @pytest.mark.parametrize("answer", ["Mumbai", ["Mumbai"]])
-def test_a_single_answer_keeps_its_released_digest(answer):
+def test_a_single_answer_has_the_digest_that_stored_datasets_have(answer):
     assert digest_of(read(answer=answer))[:16] == "1d813ef0101a8547"
 
 
