@@ -9,48 +9,25 @@ from tests.scripted.base_model import save_base_model
 from tests.scripted.models import ScriptedModels
 from tests.scripted.server import ScriptedServer
 
-STAND_FOR_THE_REST = ("test_whole_runs.py", "test_repeating.py", "test_seal.py", "test_interruptions.py")
-SEARCH_ELSEWHERE = ("access", "approving", "baseline", "ending", "every_form", "grid", "no_surprises", "verdict")
 collect_ignore = [] if os.environ.get("MSTAR_TEST_OLLAMA") else ["site/management/test_ollama.py"]
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "models: needs the built-in models, which CI downloads")
-    config.addinivalue_line(
-        "markers", "servers: starts a browser or processes, or works long against a server; skipped on a bare machine"
-    )
-    config.addinivalue_line(
-        "markers", "database: is run again on PostgreSQL and Redis; set for each test that has a team"
-    )
+    for marker in (
+        "models: needs the built-in models, which CI downloads",
+        "servers: starts a browser or processes; skipped on a bare machine",
+        "searches: its tests with a team run whole searches, for minutes in all; skipped on a bare machine",
+        "database: depends on locks, queries or messages that differ on PostgreSQL and Redis, so it runs there too",
+    ):
+        config.addinivalue_line("markers", marker)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"visit", "site"} & set(item.fixturenames) or searches_at_length(item):
+        searches = item.get_closest_marker("searches") and "world" in item.fixturenames
+        if searches or {"visit", "site"} & set(item.fixturenames):
             item.add_marker("servers")
-        if {"world", "site"} & set(item.fixturenames) and not spends_its_time_elsewhere(item):
-            item.add_marker("database")
-
-
-def searches_at_length(item):
-    """These run whole searches against the scripted server, for minutes in all. One file stands for them."""
-    searches = item.path.parent.name == "search" or item.path.stem.removeprefix("test_") in SEARCH_ELSEWHERE
-    return searches and "world" in item.fixturenames and item.path.name != "test_whole_runs.py"
-
-
-def spends_its_time_elsewhere(item):
-    """Of the journeys in a browser, those with live reloads go through Redis.
-
-    Searches and commands differ little in their queries, so a few files stand for the rest.
-    """
-    return (
-        item.get_closest_marker("models")
-        or (item.path.parent.name in ("search", "management") and item.path.name not in STAND_FOR_THE_REST)
-        or {"games", "samples"} & set(item.fixturenames)
-        or item.path.name in ("test_installing.py", "test_manual.py", "test_export.py")
-        or ("visit" in item.fixturenames and "reload" not in item.name)
-    )
 
 
 def pytest_runtest_setup(item):

@@ -13,6 +13,8 @@ from programs import catalogue
 from teams.errors import Refused
 from tests.scripted.models import LEAN, replacing, rows
 
+pytestmark = pytest.mark.searches
+
 
 def evolve(world, baseline):
     seed = world.program(LEAN.replace("KEEP = 3", "KEEP = 100"))

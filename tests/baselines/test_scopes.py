@@ -12,6 +12,8 @@ from tests.installation import until
 from tests.scripted.memory_service import TOKEN
 from workers.models import Job
 
+pytestmark = pytest.mark.database
+
 
 def test_each_scope_is_a_fresh_one(world, service, hers, houses):
     world.evaluate(hers, houses)

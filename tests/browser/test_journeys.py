@@ -1,6 +1,7 @@
 import re
 import threading
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.installation import until
@@ -23,6 +24,7 @@ def waiting_run(site, *options):
     site.up()
 
 
+@pytest.mark.database
 def test_from_a_messy_csv_to_a_program_that_arrives_without_a_reload(site, visit):
     columns = ("scope", "id", "time", "text", "question", "answer")
     dated = [row | {"time": "03/04/2026"} if "text" in row else row for row in rows(2, 6)]
@@ -66,6 +68,7 @@ def test_from_a_messy_csv_to_a_program_that_arrives_without_a_reload(site, visit
     assert page.evaluate("[window.sameLoad, window.broken, document.activeElement.scrollTop]") == [True, None, 120]
 
 
+@pytest.mark.database
 def test_forms_and_the_inbox_count_stay_current_through_live_reloads(site, visit):
     waiting_run(site)
     page = visit(f"{site.link}?next=/runs/1/")

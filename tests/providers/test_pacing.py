@@ -15,6 +15,8 @@ from providers.models import Pace
 from teams.errors import Refused
 from teams.models import Role
 
+pytestmark = pytest.mark.database
+
 
 def on_the_page(world, user=None, **pace):
     return world.client(user).post(reverse("pace-model", args=[world.agent.pk]), pace, follow=True)

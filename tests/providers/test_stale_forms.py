@@ -7,6 +7,8 @@ from teams.models import Team
 from tests.providers.pages import form_with
 from tests.world import KEY
 
+pytestmark = pytest.mark.database
+
 
 @pytest.fixture
 def client(world):

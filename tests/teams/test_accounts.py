@@ -6,6 +6,8 @@ from teams.errors import Refused
 from teams.models import Role
 from tests.world import World
 
+pytestmark = pytest.mark.database
+
 PASSWORD = "a long enough phrase"
 
 

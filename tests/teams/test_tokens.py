@@ -8,6 +8,8 @@ from teams import membership, tokens
 from teams.models import AuditEntry, Role
 from tests.world import World
 
+pytestmark = pytest.mark.database
+
 NEW = {"new_password1": "a long enough phrase", "new_password2": "a long enough phrase"}
 
 

@@ -12,6 +12,7 @@ from tests.installation import scores, until
 from tests.scripted.models import LEAN, jsonl, rows
 
 pytestmark = [
+    pytest.mark.database,
     pytest.mark.servers,
     pytest.mark.skipif(not os.environ.get("MSTAR_TEST_DATABASE_URL"), reason="needs PostgreSQL and Redis"),
 ]

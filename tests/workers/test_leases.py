@@ -11,6 +11,8 @@ from workers.lease import Lease, LeaseLost
 from workers.models import Job, Lane, Worker
 from workers.runner import Interrupted, Runner
 
+pytestmark = pytest.mark.database
+
 LOSSES = {
     "taken for dead": lambda: presence.remove(Worker.objects.all()),
     "given to another": lambda: Job.objects.update(worker=presence.enrol(private=False)),

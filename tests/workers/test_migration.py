@@ -2,9 +2,12 @@
 
 from importlib import import_module
 
+import pytest
 from django.apps import apps
 
 from workers.models import Job, Lane
+
+pytestmark = pytest.mark.database
 
 migration = import_module("workers.migrations.0003_name_jobs_and_pauses")
 REASONS = {

@@ -10,6 +10,8 @@ from workers import jobs, presence
 from workers.models import Job, Worker
 from workers.runner import Runner
 
+pytestmark = pytest.mark.database
+
 
 def fall_silent(seconds=presence.LEASE.seconds + 1):
     Worker.objects.update(seen_at=timezone.now() - timedelta(seconds=seconds))

@@ -9,6 +9,8 @@ from django.db import OperationalError, connection
 from workers import presence, push, tasks
 from workers.models import Job, Worker
 
+pytestmark = pytest.mark.database
+
 
 @pytest.fixture
 def offered(monkeypatch):

@@ -16,6 +16,8 @@ from intake import uploads
 from tests.scripted.models import jsonl, rows
 from workers.models import Job
 
+pytestmark = pytest.mark.database
+
 
 def stored():
     return [

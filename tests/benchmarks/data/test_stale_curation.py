@@ -6,6 +6,8 @@ from intake import uploads
 from tests.providers.pages import form_with
 from tests.scripted.models import jsonl, rows
 
+pytestmark = pytest.mark.database
+
 
 @pytest.fixture
 def case(world):

@@ -7,6 +7,8 @@ from providers.models import Call, StoredReply
 from tests.scripted.models import jsonl, rows
 from tests.world import contents_of
 
+pytestmark = pytest.mark.database
+
 
 def sealed_questions(dataset):
     return dict(dataset.cases.values_list("question", "sealed"))

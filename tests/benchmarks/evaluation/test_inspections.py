@@ -1,4 +1,8 @@
+import pytest
+
 from tests.evolution.library.shelves import SMALL
+
+pytestmark = pytest.mark.database
 
 
 def test_a_memory_is_browsed_free_and_searched(world):

@@ -16,6 +16,8 @@ from tests.scripted.models import LEAN
 from tests.scripted.server import only_responses, refuses
 from tests.world import contents_of
 
+pytestmark = pytest.mark.database
+
 SCHEMA = {"type": "object", "properties": {"place": {"type": "string"}}}
 BOOK = {"name": "book", "description": "Books a table.", "parameters": SCHEMA}
 CALL = {"name": "book", "arguments": {"place": "Lume"}}

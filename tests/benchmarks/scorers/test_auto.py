@@ -17,6 +17,8 @@ from teams.errors import Refused
 from tests.scripted.models import LEAN, read_off, rows
 from tests.world import contents_of
 
+pytestmark = pytest.mark.database
+
 JUDGING = "<reference>"
 
 

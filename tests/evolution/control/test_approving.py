@@ -16,6 +16,8 @@ from teams.models import AuditEntry, Role
 from tests.scripted.models import LEAN, NOTES, replacing, rows
 from workers import jobs
 
+pytestmark = pytest.mark.searches
+
 NINE = NOTES.replace("KEEP = 3", "KEEP = 9")
 
 

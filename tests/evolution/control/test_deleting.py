@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from django.db import connection
 
 from evolution.control.deletion import delete_run
@@ -7,6 +8,8 @@ from evolution.models import Run
 from providers.billing import ledger
 from providers.models import Call
 from tests.installation import until
+
+pytestmark = pytest.mark.database
 
 
 def test_a_run_is_deleted_while_its_worker_writes_to_the_ledger(world):

@@ -11,6 +11,8 @@ from evolution.search import verdicts
 from teams.errors import Conflict
 from tests.scripted.models import LEAN, replacing, rows
 
+pytestmark = pytest.mark.searches
+
 BETTER = LEAN.replace("KEEP = 3", "KEEP = 24")
 
 

@@ -1,8 +1,12 @@
 from dataclasses import replace
 
+import pytest
+
 from evolution.control import deletion, forks
 from programs import publishing
 from providers.choices import Cast, choose
+
+pytestmark = pytest.mark.database
 
 
 def test_a_fork_carries_scores_only_to_the_same_bench_and_outlives_its_source(world, small):

@@ -10,6 +10,8 @@ from tests.scripted.models import NOTES
 from tests.site.web.forms import fields_of
 from workers import jobs
 
+pytestmark = pytest.mark.searches
+
 ACTOR = steering.Actor()
 EDIT = NOTES.replace("KEEP = 3", "KEEP = 9")
 

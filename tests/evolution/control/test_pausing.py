@@ -10,6 +10,8 @@ from tests.scripted.server import error
 from workers import jobs
 from workers.models import Lane
 
+pytestmark = pytest.mark.database
+
 ACTOR = steering.Actor()
 WORDS_OF_A_CAP = "The team's monthly cap and the cap of $1.00 are reached."
 

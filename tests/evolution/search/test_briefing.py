@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import pytest
+
 from benchmarks.data import datasets
 from evolution.control import steering
 from evolution.control.steering import Actor
@@ -7,6 +9,8 @@ from tests.evolution.search.programs import keeping
 from tests.scripted import server as faults
 from tests.scripted.models import LEAN, NOTES, rows
 from tests.world import contents_of
+
+pytestmark = pytest.mark.searches
 
 
 def test_the_brief_has_the_source_failures_memory_and_history(world):

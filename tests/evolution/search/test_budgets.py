@@ -8,6 +8,8 @@ from evolution.reporting import reports
 from teams.errors import Refused
 from tests.scripted.models import LEAN, replacing, rows
 
+pytestmark = pytest.mark.searches
+
 
 def evolve(world, seed, patch, budget):
     world.script.reflect = lambda brief: patch

@@ -1,9 +1,13 @@
 import re
 
+import pytest
+
 from evolution.control import steering
 from evolution.control.steering import Actor
 from evolution.search.pool import finalist
 from tests.scripted.models import NOTES, replacing, rows
+
+pytestmark = pytest.mark.searches
 
 
 def test_racing_stops_a_clearly_worse_child_and_a_person_can_ask_for_the_rest(world):

@@ -11,6 +11,8 @@ from providers.choices import choose
 from tests.scripted.models import rows
 from tests.scripted.server import Fault
 
+pytestmark = pytest.mark.searches
+
 THOUGHTFUL = Fault(usage={"output": 2_000, "reasoning": 1_990})
 
 

@@ -5,6 +5,8 @@ from evolution.control.steering import Actor
 from evolution.models import Patch
 from tests.scripted.models import keep_more, replacing
 
+pytestmark = pytest.mark.searches
+
 
 def test_a_failed_patch_goes_back_with_its_error(world):
     world.script.reflect = lambda brief: (

@@ -9,6 +9,8 @@ from tests.evolution.marks import evidence, moved
 from tests.evolution.search.programs import keeping
 from tests.scripted.models import rows
 
+pytestmark = pytest.mark.searches
+
 SEED = Entrant(1, None, evidence(moved(120), moved(40)))
 
 

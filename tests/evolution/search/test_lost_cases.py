@@ -19,6 +19,8 @@ from tests.scripted import server as faults
 from tests.scripted.models import LEAN, NOTES, between, replacing, rows
 from workers.models import Job
 
+pytestmark = pytest.mark.searches
+
 WORDY = LEAN.replace("Answer briefly.", "Think aloud.")
 
 

@@ -7,6 +7,8 @@ from evolution.search.pool import draw_partner
 from teams.errors import Refused
 from tests.scripted.models import LEAN, replacing, rows
 
+pytestmark = pytest.mark.searches
+
 NEWEST = LEAN.replace("KEEP = 3", "KEEP = 9")
 OLDEST = NEWEST.replace("[-KEEP:]", "[:KEEP]")
 

@@ -10,6 +10,8 @@ from evolution.models import FinalTest, Patch
 from evolution.reporting import reports
 from tests.scripted.models import LEAN, between, read_off, replacing, rows
 
+pytestmark = pytest.mark.searches
+
 SEED = LEAN.replace("KEEP = 3", "KEEP = 12").replace("Answer briefly.", "Speak as usual.")
 STYLES = {
     "Speak as usual.": lambda fact, question: f"Gladly! It is in the {fact}, as you told me.",

@@ -8,6 +8,8 @@ from tests.scripted.models import rows
 from tests.scripted.refusals import REFUSALS, UNKNOWN
 from tests.scripted.server import Fault, after, reasons
 
+pytestmark = pytest.mark.searches
+
 TOKENS_A_MINUTE = REFUSALS["Groq: tokens a minute"].reply
 LASTING = [REFUSALS["xAI: wrong key"].reply, REFUSALS["LiteLLM: budget, 422"].reply, UNKNOWN, TOKENS_A_MINUTE]
 

@@ -10,6 +10,8 @@ from programs.patching import unified_diff
 from tests.scripted.models import NOTES, replacing, rows
 from tests.scripted.searching import BLIND, SEEKER
 
+pytestmark = pytest.mark.searches
+
 BLINDING = replacing("SKIP = 0", "SKIP = 1")
 
 

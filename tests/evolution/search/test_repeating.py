@@ -1,9 +1,13 @@
+import pytest
+
 from benchmarks.models import CaseResult
 from evolution.search import verdicts
 from tests.evolution.search.programs import keeping
 from tests.scripted.models import LEAN, rows
 from tests.world import outcome
 from workers.models import Job
+
+pytestmark = pytest.mark.searches
 
 
 def test_the_same_run_again_is_the_same_and_free_and_says_that_the_test_was_reused(world):

@@ -8,6 +8,8 @@ from evolution.control import forks
 from evolution.models import Run
 from tests.scripted.models import rows
 
+pytestmark = pytest.mark.searches
+
 
 @pytest.fixture
 def dataset(world):

@@ -7,6 +7,8 @@ from evolution.reporting import reports
 from tests.scripted.models import LEAN, replacing, rows
 from tests.world import World
 
+pytestmark = [pytest.mark.searches, pytest.mark.database]
+
 
 def split(records, sealed):
     return [

@@ -11,6 +11,8 @@ from providers import sources
 from providers.choices import Cast, builtin_reader
 from tests.scripted.models import LEAN, rows
 
+pytestmark = pytest.mark.searches
+
 
 @pytest.mark.parametrize(
     ("preset", "reader", "first", "references"),

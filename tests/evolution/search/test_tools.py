@@ -15,6 +15,8 @@ from tests.scripted import server as faults
 from tests.scripted.models import replacing, rows
 from tests.scripted.searching import BLIND
 
+pytestmark = pytest.mark.searches
+
 MEND = replacing("SKIP = 1", "SKIP = 0")
 
 

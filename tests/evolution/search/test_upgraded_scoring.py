@@ -2,10 +2,13 @@
 
 from importlib import import_module
 
+import pytest
 from django.apps import apps
 
 from benchmarks.models import Dataset
 from tests.scripted.models import rows
+
+pytestmark = [pytest.mark.searches, pytest.mark.database]
 
 
 def test_only_the_old_default_becomes_auto(world):

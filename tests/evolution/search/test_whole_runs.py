@@ -9,6 +9,8 @@ from programs import catalogue
 from tests.evolution.search.programs import keeping
 from tests.scripted.models import replacing
 
+pytestmark = pytest.mark.database
+
 
 def test_a_run_goes_from_its_seed_to_a_verdict(world):
     world.script.reflect = keeping(10, 1)

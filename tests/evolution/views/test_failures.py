@@ -9,6 +9,8 @@ from evolution.reporting.themes import themes_of
 from teams.models import Role
 from tests.scripted.models import rows
 
+pytestmark = pytest.mark.database
+
 
 @pytest.fixture
 def run(world):

@@ -7,6 +7,8 @@ from evolution.control import editing
 from evolution.reporting.grid import Grid
 from tests.scripted.models import NOTES, rows
 
+pytestmark = pytest.mark.searches
+
 FIRST_TWO = NOTES.replace("self.notes[-KEEP:]", "self.notes[:2]")
 
 

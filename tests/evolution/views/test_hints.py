@@ -11,6 +11,8 @@ from tests.world import World
 from workers import push
 from workers.models import Lane
 
+pytestmark = pytest.mark.database
+
 
 def heard(world, user, query, happen):
     """The lanes that a socket is told of, and "closed" if it is closed."""

@@ -9,6 +9,8 @@ from benchmarks.overrulings import OVERRULED
 from teams.errors import Refused
 from tests.scripted.models import NOTES, read_off, rows
 
+pytestmark = pytest.mark.database
+
 
 @pytest.fixture
 def scored(world):

@@ -1,6 +1,10 @@
+import pytest
+
 from evolution.control import editing, steering
 from evolution.reporting.status import standing_of
 from tests.scripted.models import LEAN
+
+pytestmark = pytest.mark.database
 
 
 def test_a_child_that_a_person_wrote_is_not_counted_against_the_plan(world):

@@ -8,6 +8,8 @@ from evolution.models import Patch
 from evolution.views import changes, gain_plot, shifts
 from tests.scripted.models import LEAN, replacing, rows
 
+pytestmark = pytest.mark.searches
+
 
 @pytest.fixture
 def evolve(world):

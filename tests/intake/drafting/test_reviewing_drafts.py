@@ -11,6 +11,8 @@ from teams.errors import Refused
 from tests.intake.drafting.test_drafting_kinds import LOGS, drafted
 from tests.intake.test_appending import load
 
+pytestmark = pytest.mark.database
+
 MORE = {"scope": "house0", "id": "late", "time": "2026-06-01", "text": "The piano is in the hall."}
 REPORTED = CaseRecord(
     "house0",

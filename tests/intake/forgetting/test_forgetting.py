@@ -22,6 +22,8 @@ from tests.production import append, texts, waiting
 from tests.scripted.models import rows
 from tests.world import contents_of
 
+pytestmark = pytest.mark.database
+
 SECRET = "The passport is in the zanzibarsafe."
 
 

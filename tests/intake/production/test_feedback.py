@@ -14,6 +14,8 @@ from intake.production import stores
 from tests.production import append, texts, waiting
 from tests.runtime.serving.stores import PLAIN
 
+pytestmark = pytest.mark.database
+
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 

@@ -18,6 +18,8 @@ from providers.models import Call
 from teams.errors import Refused
 from tests.providers.spending import SMALL
 
+pytestmark = pytest.mark.database
+
 
 @pytest.mark.parametrize("seed", range(4))
 def test_spend_never_passes_the_cap_with_calls_at_once_and_kills(world, seed):

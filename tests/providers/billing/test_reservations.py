@@ -12,6 +12,8 @@ from providers.billing.ledger import CapReached, Charge, open_account, this_mont
 from providers.billing.store import DatabaseStore
 from providers.models import Account, Call, Month
 
+pytestmark = pytest.mark.database
+
 ASK, WORST = Request((Message("user", "Hello"),), "answer"), Usage(100, 900)
 
 

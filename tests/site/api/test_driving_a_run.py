@@ -1,11 +1,14 @@
 import io
 import json
 
+import pytest
 from django.test import Client
 
 from teams import tokens
 from tests.evolution.library.shelves import SMALL
 from tests.scripted.models import NOTES, jsonl, replacing
+
+pytestmark = pytest.mark.database
 
 
 def test_the_api_drives_a_run_from_upload_to_export(world):

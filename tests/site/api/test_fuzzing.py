@@ -3,8 +3,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.needs import lacking
 from tests.scripted.models import jsonl, rows
+
+pytestmark = pytest.mark.database
 
 
 def test_schemathesis_finds_no_server_error(site):

@@ -10,6 +10,8 @@ from tests.installation import SMALL, Installation, scores, until
 from tests.scripted import server as faults
 from tests.scripted.models import jsonl, rows
 
+pytestmark = pytest.mark.database
+
 
 def test_a_dead_endpoint_is_never_a_zero_and_a_corrected_address_is_followed(site):
     with socket.socket() as unused:

@@ -6,6 +6,8 @@ import pytest
 
 from tests.installation import ROOT
 
+pytestmark = pytest.mark.database
+
 CONNECT = """from django.conf import settings; from mstar_site.celery import make_app
 make_app(settings.REDIS_URL).connection_for_write().ensure_connection(max_retries=0)"""
 

@@ -1,3 +1,4 @@
+import pytest
 from django.db import connection
 
 from benchmarks.models import CaseResult
@@ -6,6 +7,8 @@ from mstar_site.operations.pruning import prune
 from providers.models import StoredReply
 from tests.scripted.models import rows
 from workers import disk
+
+pytestmark = pytest.mark.database
 
 
 def test_pruning_spares_unfinished_runs(world):

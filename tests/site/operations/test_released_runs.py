@@ -28,7 +28,7 @@ from tests.scripted.models import ScriptedModels
 from tests.scripted.server import ScriptedServer
 
 FIXTURES = ROOT / "tests" / "fixtures"
-pytestmark = pytest.mark.servers
+pytestmark = [pytest.mark.servers, pytest.mark.database]
 ADDRESS = ("127.0.77.1", 28417)  # a stored reply belongs to the address that gave it
 
 

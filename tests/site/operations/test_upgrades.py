@@ -6,6 +6,8 @@ import pytest
 
 from tests.installation import ROOT, Installation
 
+pytestmark = pytest.mark.database
+
 FIXTURES = ROOT / "tests" / "fixtures"
 
 

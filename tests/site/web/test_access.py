@@ -18,6 +18,8 @@ from tests.site.web.routes import MEMBER, NEEDS, OWN, PUBLIC, VIEWER, addresses,
 from tests.world import KEY, World
 from workers import push
 
+pytestmark = pytest.mark.searches
+
 
 def attempt(user, path, method):
     """What it changes is undone."""

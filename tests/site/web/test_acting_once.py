@@ -1,6 +1,7 @@
 import threading
 from datetime import timedelta
 
+import pytest
 from django.db import connection
 from django.test import Client
 from django.utils import timezone
@@ -12,6 +13,8 @@ from mstar_site.models import Submission
 from teams import membership, tokens
 from teams.models import Role, Token, User
 from tests.site.web.forms import fields_of
+
+pytestmark = pytest.mark.database
 
 
 def comment_form(world, client):

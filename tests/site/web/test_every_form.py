@@ -2,6 +2,7 @@
 
 from urllib.parse import urlsplit
 
+import pytest
 from django.apps import apps
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import transaction
@@ -24,6 +25,8 @@ from tests.scripted.models import NOTES, jsonl, replacing, rows
 from tests.site.web.furnishing import furnish
 from tests.site.web.routes import NEEDS, addresses
 from tests.world import KEY
+
+pytestmark = pytest.mark.searches
 
 PASSWORD = "a long enough phrase"
 EDIT = NOTES.replace("KEEP = 3", "KEEP = 9")

@@ -4,6 +4,7 @@ from contextlib import closing
 from datetime import timedelta
 from unittest.mock import patch
 
+import pytest
 from asgiref.sync import async_to_sync
 from django.contrib.sessions.models import Session
 from django.db.backends.signals import connection_created
@@ -15,6 +16,8 @@ from mstar_site.web.renderer import Renderer
 from teams.models import Role
 from tests.scripted.models import rows
 from tests.world import World
+
+pytestmark = pytest.mark.database
 
 
 def session_of(user):
