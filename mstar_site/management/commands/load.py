@@ -83,6 +83,8 @@ class Command(MstarCommand):
             *loaded.sentences(),
             dataset.credit,
         ]
+        if loaded.encodings:
+            lines.append(f"Encoding: {', '.join(loaded.encodings)}.")
         notes = [
             f"Note: {note}" + " To add to a dataset instead, give --append." * replacing.is_loss(note)
             for note in dict.fromkeys([*loaded.warnings, *findings(dataset)])
