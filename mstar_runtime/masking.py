@@ -49,6 +49,7 @@ _NO_CARD_BEFORE = re.compile(
     re.ASCII | re.IGNORECASE | re.VERBOSE,
 )
 _CARD_LABEL = re.compile(r"card[ _-]?(?:number|no|id)?s?[\s\"'\\:=.#\[-]*\Z", re.IGNORECASE)
+_CARD_CODE = re.compile(r"\bcv[vc]2?(?: (?:code|number))?(?: is)?[ \"'\\:=]+(?P<value>\d{3,4})\b", re.IGNORECASE)
 _EMAIL = re.compile(r"(?<![\w.+%\\-])(?:\\[nrt])*(?P<value>[\w.+%-]{1,64}@(?:[a-zA-Z\d-]+\.)+[a-zA-Z]{2,})", re.ASCII)
 _PHONE = re.compile(
     r"""(?<![\w+\#.-])(?:
@@ -115,14 +116,22 @@ class Masker:
         return self.apply(text, [replace(hit, start=hit.start - len(label), end=hit.end - len(label)) for hit in hits])
 
     def json(self, value: Any, known: Sequence[str] = (), key: str = "") -> Any:
-        """Mask each value in a JSON structure."""
+        """Mask each name and value in a JSON structure."""
         if isinstance(value, Mapping):
-            return {name: self.json(each, known, name) for name, each in value.items()}
+            return self._mapping(value, known)
         if isinstance(value, list | tuple):
             return [self.json(each, known, key) for each in value]
         if isinstance(value, str | int) and (masked := self.text(str(value), known, key)) != str(value):
             return masked
         return value
+
+    def _mapping(self, given: Mapping[Any, Any], known: Sequence[str]) -> dict[Any, Any]:
+        """Mask a mapping. Names that get the same placeholder are numbered, so that no value is lost."""
+        masked: dict[Any, Any] = {}
+        for position, (name, value) in enumerate(given.items(), 1):
+            shown = self.json(name, known)
+            masked[f"{shown} {position}" if shown in masked else shown] = self.json(value, known, name)
+        return masked
 
     def message(self, message: Message, known: Sequence[str] = ()) -> Message:
         calls = tuple(replace(call, arguments=self._arguments(call.arguments, known)) for call in message.tool_calls)
@@ -159,6 +168,7 @@ def _credentials(text: str) -> Iterator[tuple[int, int]]:
                 continue
         yield start, end
     yield from (match.span() for match in _BARE_KEY.finditer(text))
+    yield from (match.span("value") for match in _CARD_CODE.finditer(text))
     for match in _PASSWORD.finditer(text):
         value = match["value"]
         ordinary = _CODE.match(value) or _MEASURE.fullmatch(value) or _LINK.match(value)

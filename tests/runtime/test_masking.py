@@ -22,6 +22,8 @@ PEM = "-----BEGIN RSA PRIVATE KEY-----\nMIIEabcdabcdabcd\n-----END RSA PRIVATE K
         ("Charge {} 12/27 please", "4111 1111 1111 1111", "[card ending 1111]"),
         ("Pay for the order with card #{}.", "5555555555554444", "[card ending 4444]"),
         ("我的卡号是{}。", "3782-822463-10005", "[card ending 0005]"),
+        ("It expires 12/28, and the CVV is {}.", "737", "[credential]"),
+        ('{{"cvc": "{}"}}', "7373", "[credential]"),
         ("Since 2024 {}", "4242 4242 4242 4242", "[card ending 4242]"),
     ],
 )
@@ -70,3 +72,8 @@ def test_the_arguments_of_a_call_stay_json():
     others = (ToolCall("2", "pay", '{"sum":1}'), ToolCall("3", "pay", "{4111111111111111"))
     calls = Masker().message(Message("assistant", "", (call, *others))).tool_calls
     assert [each.arguments for each in calls] == ['{"card": "[card ending 1111]"}', '{"sum":1}', "{[card ending 1111]"]
+
+
+def test_a_secret_that_names_a_value_is_masked_and_no_value_is_lost():
+    calls = {KEY: 3, KEY + "b": 5, "other": 1}
+    assert Masker().json(calls) == {"[credential]": 3, "[credential] 2": 5, "other": 1}
