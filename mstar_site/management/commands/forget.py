@@ -18,7 +18,7 @@ class Command(MstarCommand):
         if not erased.names:
             lines = ["It is already forgotten. Nothing of it is left in the datasets."]
         elif options.yes:
-            lines = [str(erased)]
+            lines = [str(erased), "Your own files and a served memory's store are not touched: forget there too."]
         else:
             lines = [
                 f"This would remove {erased.counts} for good, from every version of {', '.join(erased.names)}.",
