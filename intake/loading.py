@@ -60,10 +60,15 @@ class Loaded:
         lines = [f"{addition(self.episodes, self.cases)}." * self.appended, ask * bool(self.drafts), str(self.erased)]
         return list(filter(None, lines))
 
+    def notes(self, about_dataset: list[str]) -> list[str]:
+        """Join this load's warnings to notes about the dataset, without those that an earlier load left on it."""
+        earlier = self.dataset.warnings if self.appended and not (self.episodes or self.cases) else []
+        return list(dict.fromkeys([*self.warnings, *(note for note in about_dataset if note not in earlier)]))
+
     def report(self) -> dict[str, Any]:
         report = health.dataset_report(self.dataset)
         return report | {
-            "warnings": list(dict.fromkeys([*report["warnings"], *self.warnings])),
+            "warnings": self.notes(report["warnings"]),
             "added": {"episodes": self.episodes, "cases": self.cases, "drafts": self.drafts},
             "masked": self.masked,
             "encodings": list(self.encodings),

@@ -131,6 +131,13 @@ def test_a_replacement_says_what_it_leaves_out(world):
     assert "It leaves out 6 of the 6 episodes and 6 of the 6 cases of houses@1, which stays as it is." in warnings
 
 
+def test_an_append_of_nothing_new_does_not_report_what_an_earlier_load_did(world):
+    plain = {"id": "a", "text": "Hello."}
+    first = load(world, [plain, {"id": "b", "text": "Charge 4111 1111 1111 1111."}])
+    assert "Masked 1 card number." in first.report()["warnings"]
+    assert "Masked 1 card number." not in load(world, [plain]).report()["warnings"]
+
+
 def test_what_a_replacement_left_out_can_be_appended_again(world):
     world.dataset(rows(2, 3))
     load(world, [FAILURE], append=False)

@@ -87,7 +87,7 @@ class Command(MstarCommand):
             lines.append(f"Encoding: {', '.join(loaded.encodings)}.")
         notes = [
             f"Note: {note}" + " To add to a dataset instead, give --append." * replacing.is_loss(note)
-            for note in dict.fromkeys([*loaded.warnings, *findings(dataset)])
+            for note in loaded.notes(findings(dataset))
         ]
         return Result("\n".join([*filter(None, lines), *notes]), loaded.report())
 
