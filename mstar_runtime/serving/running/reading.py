@@ -1,5 +1,6 @@
 """A read: exactly as it was scored, or as well as can be done in the time that it has."""
 
+import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,7 +11,7 @@ from typing import TypeVar
 
 from ...agent import Filled
 from ...contract import Outcome
-from ...errors import ModelError, ProgramError, RequestFault, Unreadable
+from ...errors import Filtered, ModelError, ProgramError, RequestFault, Unreadable
 from ...memory import Recall
 from ..inputs import Question
 from ..records.recalls import Recalls
@@ -22,6 +23,7 @@ from .live import Asking, Behind, LiveScope, WrongView
 from .program import Program
 from .scopes import Scopes
 
+logger = logging.getLogger("mstar")
 T = TypeVar("T")
 
 # The share of the timeout by which each step must have ended.
@@ -51,16 +53,22 @@ class Reader:
         return Asking(scope, question, journal.head(scope), hidden_from, self._recalls.expiry())
 
     def exactly(self, asking: Asking) -> Recall:
+        return self._exactly(asking)[0]
+
+    def _exactly(self, asking: Asking) -> tuple[Recall, Recall]:
         try:
             query = self._query(asking)
         except RequestFault as fault:
             raise Unreadable(str(fault)) from None
-        return self._in_view(asking, None, lambda live: _checked(live.recall(asking, query, None)))
+        return self._in_view(asking, None, partial(self._read, asking, query))
 
     def answer(self, asking: Asking) -> str:
-        recall, front = self.exactly(asking), self._program.front
+        (own, whole), front = self._exactly(asking), self._program.front
         with self._program.agent(self._program.store(asking.scope, Origin(asking.head, asking.expires))):
-            return front.answer(asking.question.messages, recall).text.strip()
+            if whole != own:
+                with suppress(Filtered):  # the model may refuse again the text that it refused to extract
+                    return front.answer(asking.question.messages, whole).text.strip()
+            return front.answer(asking.question.messages, own).text.strip()
 
     def in_time(self, asking: Asking, timeout: float | None) -> tuple[Recall, str]:
         """With why it is degraded. Work that runs late goes on, so that the next read finds it done."""
@@ -97,6 +105,13 @@ class Reader:
             with suppress(WrongView), self._scopes.open(asking.scope, hidden_from, deadline) as live:
                 return work(live)
 
+    def _read(self, asking: Asking, query: Filled | None, live: LiveScope) -> tuple[Recall, Recall]:
+        """Return the program's recall, and the same with the episodes that it lacks. The log says why it does."""
+        recall = _checked(live.recall(asking, query, None))
+        if failures := live.failures():
+            logger.warning("Reading a scope: %s", failures)
+        return recall, self._with_failed(recall, asking, live)
+
     def _search(
         self, asking: Asking, query: Filled | None, extraction_by: float | None, live: LiveScope
     ) -> tuple[Recall, str]:
@@ -110,10 +125,15 @@ class Reader:
             waiting = [event for event in reversed(live.pending) if event.kind == "write"]
             recall = _checked(live.peek(asking, query))
             recall = self._with_episodes(recall, asking, waiting, max(room // 2, room - len(recall.context) - 1))
-        if failed := list(islice(reversed(live.progress.failed), FAILED_EPISODES)):
-            events = [event for each in failed if (event := self._program.journal.episode(asking.scope, each))]
-            recall = self._with_episodes(recall, asking, events, room - len(recall.context) - 1)
-        return recall, f"{reason} {live.failures()}".strip()
+        return self._with_failed(recall, asking, live), f"{reason} {live.failures()}".strip()
+
+    def _with_failed(self, recall: Recall, asking: Asking, live: LiveScope) -> Recall:
+        """Add the episodes that the program could not take in, in the room that it leaves."""
+        if not live.progress.failed:
+            return recall
+        failed = islice(reversed(live.progress.failed), FAILED_EPISODES)
+        events = [event for each in failed if (event := self._program.journal.episode(asking.scope, each))]
+        return self._with_episodes(recall, asking, events, self._program.front.context_chars - len(recall.context) - 1)
 
     def _with_episodes(self, recall: Recall, asking: Asking, newest_first: list[Event], chars: int) -> Recall:
         """Add up to `chars` of episodes as they were written, those that share most with the question first."""

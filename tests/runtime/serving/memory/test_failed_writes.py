@@ -57,6 +57,19 @@ def test_a_write_that_the_program_fails_on_is_named_and_shown_until_it_is_forgot
 
 
 @on_sqlite
+def test_a_read_logs_a_failed_write_and_an_answer_is_shown_it_unless_its_model_refuses(opened, server, caplog):
+    memory = opened(PICKY)
+    memory.write_many([{"text": text, "id": text[:3]} for text in ("one", "xylophone")])
+    assert memory.read("?") == "1"
+    assert "'xyl' was not fully taken in" in caplog.text
+    memory.answer("?")
+    assert "xylophone" in server.calls[-1].text
+    server.fault = refusing("xylophone")
+    memory.answer("And now?")
+    assert "xylophone" not in server.calls[-1].text
+
+
+@on_sqlite
 def test_a_checkpoint_of_an_earlier_release_hides_no_failed_write(opened, store):
     with opened(PICKY) as memory:
         memory.write("three", id="lost")
