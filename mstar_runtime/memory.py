@@ -25,6 +25,7 @@ from .system_prompt import filled
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Extracted = Filled | RequestFault  # an episode's item, or why the model gave none
 Earlier = Sequence[Sequence[Message]]  # for each question, the turns before it; or nothing
 
 
@@ -141,45 +142,46 @@ class Memory:
         """Results in order, with the model calls behind them in flight together."""
         return self._pool.map(function, items)
 
-    def write(self, episodes: Sequence[Episode]) -> list[Written]:
-        return self._system.write(episodes)
+    def write(self, episodes: Sequence[Episode], items: Sequence[Extracted] = ()) -> list[Written]:
+        """Write the episodes in order. A program takes ready `items`, one for each, in place of the agent's."""
+        return self._program.write(episodes, items) if self._program else self._system.write(episodes)
 
     def recall(
         self,
         questions: Sequence[str],
         now: datetime | None = None,
         earlier: Earlier = (),
+        queries: Sequence[Filled] = (),
         *,
         verbatim: bool = False,
         utc_offset: int | None = None,
     ) -> list[Recall]:
-        """With `verbatim`, the query is the question itself, and no model is asked for it."""
-        recall = partial(self._program.recall, verbatim=verbatim) if self._program else self._system.recall
-        recalls = recall(questions, now if self._program else with_zone(now, utc_offset), earlier)
+        """Recall for each question. A program takes ready `queries`, or with `verbatim` the questions themselves."""
+        if self._program:
+            recalls = self._program.recall(questions, now, earlier, queries, verbatim=verbatim)
+        else:
+            recalls = self._system.recall(questions, with_zone(now, utc_offset), earlier)
         return [replace(each, context=each.outcome.text[: self.context_chars], now=now) for each in recalls]
 
     def prompt(self, recall: Recall) -> str:
-        """The recalled text, with the standing knowledge and the instruction, as `answer` gives them to the agent."""
-        return "\n\n".join([filled(self.system_prompt, self.declaration, recall.context), *_today(recall)])
+        return prompt_of(self.system_prompt, self.declaration, recall)
 
     def answer(self, messages: tuple[Message, ...], recall: Recall, tools: tuple[Tool, ...] = ()) -> Reply:
-        dated = (*(Message("system", line) for line in _today(recall)), *messages)
-        answer = partial(self._agent.answer, self.declaration, dated, recall.context)
-        return answer(tools) if tools else answer()
+        return self._agent.answer(self.declaration, dated(messages, recall), recall.context, tools)
 
     def delete(self, episode_id: str) -> Outcome:
-        """Only where `declaration.deletes`. After an error in the outcome, the episode may still be there."""
+        """Ask a program that has `delete` to drop an episode. After an error in the outcome, it may still be there."""
         if not (self._program and self.declaration.deletes):
             raise ProgramError("This memory has no `delete`.")
         return self._program.delete(episode_id)
 
     def checkpoint(self) -> bytes | None:
-        """Opaque bytes for `restore`, or None where the state cannot be saved. It empties `consolidations`."""
+        """Return opaque bytes for `restore`, or None where the state cannot be saved. Empty `consolidations`."""
         self.consolidations.clear()  # only an evaluation reads them, and a served memory would gather them for ever
         return self._program.checkpoint() if self._program else None
 
     def restore(self, data: bytes) -> bool:
-        """On a new memory. After False it is of no more use: close it, make another, and replay."""
+        """Load a checkpoint into a new memory. After False it is of no use: close it, make another, and replay."""
         return self._program.restore(data) if self._program else False
 
     def consolidate(self) -> None:
@@ -190,6 +192,16 @@ class Memory:
         if self._program is None:
             raise ProgramError("This memory does not show what it holds.")
         return self._program.snapshot()
+
+
+def prompt_of(system_prompt: str, declaration: Declaration, recall: Recall) -> str:
+    """Return the recalled text with the standing knowledge and the instruction, as the answering agent gets them."""
+    return "\n\n".join([filled(system_prompt, declaration, recall.context), *_today(recall)])
+
+
+def dated(messages: tuple[Message, ...], recall: Recall) -> tuple[Message, ...]:
+    """Return the conversation, after a line that gives the recall's date if it has one."""
+    return (*(Message("system", line) for line in _today(recall)), *messages)
 
 
 def _today(recall: Recall) -> list[str]:
@@ -238,9 +250,15 @@ class ProgramMemory:
         self._sandbox.close()
         self._pool.shutdown(cancel_futures=True)
 
-    def write(self, episodes: Sequence[Episode]) -> list[Written]:
-        """An episode whose extraction is refused or unreadable is still written, with a blank item."""
-        fillings = (self._pool.map if self._uses_item and len(episodes) > 1 else map)(self._extract, episodes)
+    def write(self, episodes: Sequence[Episode], items: Sequence[Extracted] = ()) -> list[Written]:
+        """Write the episodes. One whose extraction is refused or unreadable is still written, with a blank item."""
+        fillings: Iterable[_Filling]
+        if items:
+            fillings = map(_filling, items)
+        elif self._uses_item and len(episodes) > 1:
+            fillings = self._pool.map(self._extract, episodes)
+        else:
+            fillings = map(self._extract, episodes)
         written = []
         for number, (episode, filling) in enumerate(zip(episodes, fillings, strict=True), 1):
             outcome = self._twins.change(methodcaller("write", filling.values, episode, more=number < len(episodes)))
@@ -248,10 +266,17 @@ class ProgramMemory:
         return written
 
     def recall(
-        self, questions: Sequence[str], now: datetime | None = None, earlier: Earlier = (), *, verbatim: bool = False
+        self,
+        questions: Sequence[str],
+        now: datetime | None = None,
+        earlier: Earlier = (),
+        ready: Sequence[Filled] = (),
+        *,
+        verbatim: bool = False,
     ) -> list[Recall]:
         earlier = earlier or [()] * len(questions)
-        pending = self._pool.map(partial(self._query, now=now, verbatim=verbatim), questions, earlier)
+        ask = partial(self._query, now=now, verbatim=verbatim)
+        pending = map(_filling, ready) if ready else self._pool.map(ask, questions, earlier)
         self.consolidate()
         fillings = list(pending)
         asked = [index for index, filling in enumerate(fillings) if not filling.fault]
@@ -292,6 +317,12 @@ class ProgramMemory:
 
 def _filled(ask: Callable[[], Filled]) -> _Filling:
     try:
-        return _Filling(*ask())
+        return _filling(ask())
     except RequestFault as fault:
-        return _Filling({}, fault=Refusal(fault.kind, str(fault)))
+        return _filling(fault)
+
+
+def _filling(made: Extracted) -> _Filling:
+    if isinstance(made, RequestFault):
+        return _Filling({}, fault=Refusal(made.kind, str(made)))
+    return _Filling(*made)

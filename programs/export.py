@@ -7,16 +7,15 @@ import re
 import sys
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import mstar_runtime
 from mstar_runtime.analysis import sources_asked, uses_vectors
 from mstar_runtime.chat import BUILTIN, BUILTIN_INT8, BUILTIN_MULTILINGUAL
 from mstar_runtime.sandbox.trust import OWN_FILE, sha256_of
 from mstar_runtime.serving.extras import EXTRAS
+from mstar_runtime.serving.scored import ScoredWith
 from mstar_runtime.templates import template_in
 from programs.models import Program
 from programs.snippets import snippets
@@ -31,25 +30,16 @@ _READER = [*_LOCAL, "ctranslate2>=4.6", "safetensors"]
 _template = partial(template_in, Path(__file__).parent / "package")
 
 
-@dataclass(frozen=True)
-class Scoring:
-    """How a program was scored. No agent means the built-in reader. It holds no address and no key."""
-
-    agent: str | None = None
-    options: Mapping[str, Any] = field(default_factory=dict)
-    embedder: str | None = None
-    limits: Mapping[str, float] = field(default_factory=dict)
-    scores: Sequence[str] = ()
-    own_clocks: bool = False  # it saw each speaker's clock, not UTC
-    answerer: str | None = None  # where the agent did not write the answers
-    system_prompt: str = ""  # empty is ours
-    sources: Sequence[str] | None = None  # those that it was granted and asks; None where that is not known
-
-
 def package(
-    program: Program, scoring: Scoring, name: str = "", number: int | None = None, *, own: bool = False
+    program: Program,
+    scored: ScoredWith,
+    name: str = "",
+    number: int | None = None,
+    *,
+    scores: Sequence[str] = (),
+    own: bool = False,
 ) -> dict[str, bytes]:
-    """Its files, by path. `number` is its version in the library. An `own` program may run with no sandbox."""
+    """Return the files, by path. `number` is its version in the library. An `own` program needs no sandbox."""
     name = _checked(name or DEFAULT_NAME)
     extras = {"reader": _READER} | {extra: list(needs.values()) for extra, needs in EXTRAS.items()}
     fields = {
@@ -57,11 +47,11 @@ def package(
         "sha256": sha256_of(program.source),
         "version": _version(program.source, number),
         "program": f"`{program.name.replace('`', '')}`",
-        "dependencies": json.dumps(dependencies(program.source, scoring)),
+        "dependencies": json.dumps(dependencies(program.source, scored)),
         "extras": "\n".join(f"{extra} = {json.dumps(needs)}" for extra, needs in extras.items()),
-        "model_argument": f", model={json.dumps(scoring.agent)}" if scoring.agent else "",
-        "own_agent": "".join(f"\n\n{note}" for note in (*_own_agent(scoring), *_lookups(program.source))),
-        "scores": "\n".join(f"- {line}" for line in scoring.scores) or "It had not been scored when it was exported.",
+        "model_argument": f", model={json.dumps(scored.agent)}" if scored.agent else "",
+        "own_agent": "".join(f"\n\n{note}" for note in (*_own_agent(scored), *_lookups(program.source))),
+        "scores": "\n".join(f"- {line}" for line in scores) or "It had not been scored when it was exported.",
     }
     texts = {
         "pyproject.toml": _template("pyproject").substitute(fields),
@@ -71,7 +61,7 @@ def package(
         f"{name}/agents.py": _template("agents").template,
         f"{name}/langgraph.py": _template("langgraph").template,
         f"{name}/program.py": program.source,
-        f"{name}/scored.json": json.dumps(vars(scoring), indent=2),
+        f"{name}/scored.json": json.dumps(vars(scored), indent=2),
         f"{name}/py.typed": "",
         f"{name}/_runtime/sandbox/{OWN_FILE.name}": sha256_of(program.source) if own else "",
         **{
@@ -86,15 +76,15 @@ def package(
     }
 
 
-def _own_agent(scoring: Scoring) -> Iterator[str]:
-    if scoring.system_prompt:
+def _own_agent(scored: ScoredWith) -> Iterator[str]:
+    if scored.system_prompt:
         yield (
             "It was scored with your own system prompt, which is in `scored.json`. `recall.prompt` is that whole "
             "prompt, with the memory in its place, so send it as it is."
         )
-    if scoring.answerer:
+    if scored.answerer:
         yield (
-            f"The scored answers were written by `{scoring.answerer.replace('`', '')}`, so give `recall.prompt` to "
+            f"The scored answers were written by `{scored.answerer.replace('`', '')}`, so give `recall.prompt` to "
             "that model. `memory.answer` asks the model that keeps the memory, whose answers were not scored."
         )
 
@@ -110,9 +100,9 @@ def _lookups(source: str) -> Iterator[str]:
         )
 
 
-def dependencies(source: str, scoring: Scoring) -> list[str]:
-    embedder = (scoring.embedder or BUILTIN) if uses_vectors(source) else ""
-    converts = not scoring.agent or embedder == BUILTIN_MULTILINGUAL or ".rerank" in source
+def dependencies(source: str, scored: ScoredWith) -> list[str]:
+    embedder = (scored.embedder or BUILTIN) if uses_vectors(source) else ""
+    converts = not scored.agent or embedder == BUILTIN_MULTILINGUAL or ".rerank" in source
     onnx = [*_LOCAL, "onnxruntime"] if embedder in (BUILTIN, BUILTIN_INT8) else []
     return sorted({*_BASE, *onnx, *[CHROMA] * ("chroma" in source), *_READER * converts})
 

@@ -1,16 +1,18 @@
 """A program with its ancestors and their scores, as one file for another Mstar."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Literal
 
 import pydantic
 from django.db import transaction
 
+from benchmarks.evaluation import system_prompts
 from evolution.library import published
-from evolution.library.scored_with import ScoredWith, as_reported, reported_scores
+from evolution.library.scored_with import as_reported, reported_scores
 from evolution.library.scores import ReportedScore, Short, scores_of
 from evolution.models import Run
+from mstar_runtime.serving.scored import ScoredWith
 from mstar_runtime.text import clean
 from programs.catalogue import numbered
 from programs.checks import check
@@ -30,6 +32,26 @@ WARNING = (
 )
 
 
+def _checked(models: ScoredWith) -> ScoredWith:
+    """Return a bundle's models with their texts cleaned, or raise ValueError."""
+    if any(most < 0 for most in models.limits.values()):
+        raise ValueError("a limit is below 0")
+    try:
+        prompt = models.system_prompt and system_prompts.checked(models.system_prompt)
+    except Refused as error:
+        raise ValueError(str(error)) from None
+    short = pydantic.TypeAdapter(Short).validate_python
+    return replace(
+        models,
+        agent=models.agent and short(models.agent),
+        options={short(name): value for name, value in models.options.items()},
+        embedder=models.embedder and short(models.embedder),
+        answerer=models.answerer and short(models.answerer),
+        system_prompt=prompt,
+        sources=models.sources and [short(name) for name in models.sources],
+    )
+
+
 @dataclass(frozen=True)
 class _Bundled:
     name: Short
@@ -38,7 +60,7 @@ class _Bundled:
     writer: Short = ""
     approver: Short = ""
     scores: tuple[ReportedScore, ...] = ()
-    models: ScoredWith | None = None  # since format 2
+    models: Annotated[ScoredWith, pydantic.AfterValidator(_checked)] | None = None  # since format 2
 
 
 @dataclass(frozen=True)

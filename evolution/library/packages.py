@@ -2,7 +2,8 @@
 
 from evolution.library import published, scored_with, sharing
 from mstar_runtime.chat import BUILTIN_INT8
-from mstar_runtime.serving.memory import ShippedMemory
+from mstar_runtime.serving.memory import ServedMemory
+from mstar_runtime.serving.scored import ScoredWith
 from programs import approvals, export
 from programs.models import Program
 from programs.publishing import lineage
@@ -18,16 +19,17 @@ PROMPT_WARNING = "It also holds the system prompt that the program was scored wi
 def package(program: Program, name: str = "", reference: str = "") -> dict[str, bytes]:
     """`reference` is how the program was asked for, since a published version keeps what it was published with."""
     require_valid(program)
+    models, number = _models(program, reference), _number(program, reference)
     files = export.package(
-        program, _scoring(program, reference), name, _number(program, reference), own=approvals.is_own(program.source)
+        program, models, name, number, scores=_scores(program, reference), own=approvals.is_own(program.source)
     )
     return files | {"NOTICE.txt": "".join(f"{line}\n" for line in _notices(program, reference)).encode()}
 
 
-def memory_class(program: Program, reference: str = "") -> type[ShippedMemory]:
-    """What its package's `Memory` would be."""
+def memory_class(program: Program, reference: str = "") -> type[ServedMemory]:
+    """Return the class that its package would offer as `Memory`."""
     require_valid(program)
-    return type("Memory", (ShippedMemory,), {"source": program.source, "scored": vars(_scoring(program, reference))})
+    return type("Memory", (ServedMemory,), {"source": program.source, "scored": _models(program, reference)})
 
 
 def warnings(program: Program, reference: str = "") -> list[str]:
@@ -40,24 +42,16 @@ def _notices(program: Program, reference: str) -> list[str]:
     return [WARNING, *[PROMPT_WARNING] * bool(published.snapshot_of(program, reference).system_prompt)]
 
 
-def _scoring(program: Program, reference: str) -> export.Scoring:
+def _models(program: Program, reference: str) -> ScoredWith:
+    return published.snapshot_of(program, reference).models or ScoredWith(embedder=BUILTIN_INT8)
+
+
+def _scores(program: Program, reference: str) -> list[str]:
     snapshot = published.snapshot_of(program, reference)
-    if (models := snapshot.models) is None:
-        return export.Scoring(embedder=BUILTIN_INT8)
+    if snapshot.models is None:
+        return []
     here = [str(score) for score in snapshot.scores]
-    scores = here or [f"{score} (reported by a bundle)" for score in scored_with.reported_scores(program)]
-    limits = {str(name): most for name, most in models.limits.items()}
-    return export.Scoring(
-        models.agent,
-        models.options,
-        models.embedder,
-        limits,
-        scores,
-        models.own_clocks,
-        models.answerer,
-        models.system_prompt,
-        models.sources,
-    )
+    return here or [f"{score} (reported by a bundle)" for score in scored_with.reported_scores(program)]
 
 
 def _number(program: Program, reference: str) -> int | None:

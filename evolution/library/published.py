@@ -2,8 +2,9 @@
 
 from dataclasses import asdict, dataclass
 
-from evolution.library.scored_with import ScoredWith, models_of
+from evolution.library.scored_with import models_of
 from evolution.library.scores import ReportedScore, scores_of
+from mstar_runtime.serving.scored import ScoredWith
 from programs.models import Program, Version
 
 

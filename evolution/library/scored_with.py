@@ -1,45 +1,19 @@
 """The models and limits that a program was scored with, here or in the Mstar that its bundle came from."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Annotated, Any, Literal
+from dataclasses import asdict
+from typing import Any
 
-import pydantic
-
-from benchmarks.evaluation import system_prompts
 from benchmarks.models import Dataset
-from evolution.library.scores import ReportedScore, Short, measured
+from evolution.library.scores import ReportedScore, measured
 from mstar_runtime.analysis import may_ask, sources_asked
 from mstar_runtime.chat import BUILTIN_INT8
+from mstar_runtime.serving.scored import ScoredWith
 from programs.models import Program
 from providers.models import BUILTIN_READER, ModelChoice
-from teams.errors import Refused
-
-Askable = Literal["read_chars", "write_calls", "read_calls", "consolidate_calls"]
-
-
-def _prompt(text: str) -> str:
-    try:
-        return text and system_prompts.checked(text)
-    except Refused as error:
-        raise ValueError(str(error)) from None
-
-
-@dataclass(frozen=True)
-class ScoredWith:
-    """No agent means the built-in reader. It holds no address and no key."""
-
-    agent: Short | None = None
-    options: dict[Short, pydantic.JsonValue] = field(default_factory=dict)
-    embedder: Short | None = None
-    limits: dict[Askable, Annotated[int, pydantic.Field(ge=0)]] = field(default_factory=dict)
-    own_clocks: bool = False  # its dataset showed each speaker's clock, not UTC
-    answerer: Short | None = None  # where the agent did not write the answers
-    system_prompt: Annotated[str, pydantic.AfterValidator(_prompt)] = ""
-    sources: list[Short] | None = None  # granted, and asked by its code; None if it asks none, or none were recorded
 
 
 def models_of(program: Program) -> ScoredWith | None:
-    """Those of its first score. One that was measured here comes before one that was reported."""
+    """Return the models of its first score. One that was measured here comes before one that was reported."""
     if program.pk and (evaluations := measured(program)):
         bench = evaluations[0].bench
         agent = None if bench.agent.builtin else bench.agent.name

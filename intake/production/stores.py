@@ -1,44 +1,27 @@
 """Reads a served memory's store as it stands, in one snapshot. It writes nothing there, and holds up no writer."""
 
-import json
 import re
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import time as now
 from typing import Any
 
 from formats.ids import fingerprint
 from formats.records import DataError
 from formats.source import File, check_size
+from mstar_runtime.serving.journal import JournalReader
 from mstar_runtime.serving.store.base import FORMAT as NEWEST
 from mstar_runtime.serving.store.base import POSTGRES
+from mstar_runtime.serving.store.events import Event, StoredRecall
 from mstar_runtime.serving.store.sqlite import APPLICATION_ID
 
 FORMAT = "served-memory"
 _SQLITE = b"SQLite format 3\0"
-Rows = Callable[[str], list[Any]]
-
-
-@dataclass(frozen=True)
-class Event:
-    seq: int
-    scope: str
-    kind: str
-    episode: str
-    body: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Recall:
-    id: str
-    scope: str
-    time: str  # in UTC
-    body: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -49,7 +32,7 @@ class Store:
     format: int
     last: int  # the highest number that an event has had
     events: tuple[Event, ...]  # in the order in which the program sees them
-    recalls: tuple[Recall, ...]  # those with feedback
+    recalls: tuple[StoredRecall, ...]  # those with feedback
 
 
 def is_address(text: str) -> bool:
@@ -57,7 +40,7 @@ def is_address(text: str) -> bool:
 
 
 def at(places: Sequence[str]) -> Store | None:
-    """None where they are files of another kind."""
+    """Read the store at a path or an address. Return None for files of another kind."""
     if any(re.match(r"[\w+]{2,}:/.*@|.*\bpassword=", each) and not is_address(each) for each in places):
         raise DataError("An address must be like postgresql://user:password@host/database.")
     found = [each for each in places if is_address(each) or _is_database(Path(each))]
@@ -72,7 +55,7 @@ def at(places: Sequence[str]) -> Store | None:
 
 
 def among(files: Sequence[File]) -> Store | None:
-    """A store that is in use keeps its newest writes in a log beside it, which may come with it."""
+    """Read the store among uploaded files, if there is one, with the log that holds its newest writes."""
     if (store := next((file for file in files[:100] if file.head(len(_SQLITE)) == _SQLITE), None)) is None:
         return None
     if any(file.name.removeprefix(store.name) not in ("", "-wal", "-shm") for file in files):
@@ -95,7 +78,7 @@ def _is_database(path: Path) -> bool:
 
 
 def _sqlite(path: Path, name: str, place: str) -> Store:
-    """With no log, no one has it open. An ordinary reader would leave a log behind, which its owner may not write."""
+    """Read a file. With no log it is closed, and is read as immutable: a log of ours might lock its owner out."""
     log = Path(f"{path}-wal")
     if not log.exists():
         written = path.stat().st_mtime_ns
@@ -122,13 +105,15 @@ def _read_file(path: Path, name: str, place: str, mode: str) -> Store:
             raise DataError(f"{name} is a SQLite database, but not a served memory's store. Export its tables as CSV.")
         _check_format(name, version)
         [(last,)] = db.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'")
-        return _read(lambda sql: db.execute(sql).fetchall(), name, place, version, last)
+        return _read(JournalReader(lambda sql, *values: db.execute(sql, values).fetchall()), name, place, version, last)
 
 
 def _postgres(address: str) -> Store:
-    """No message quotes the address, or what the driver made of it: a mistyped password may be in any part."""
+    """Read a database. No message quotes the address, since a mistyped password may be in any part of it."""
     import psycopg
     from psycopg.conninfo import conninfo_to_dict
+
+    from mstar_runtime.serving.store.postgres import SCHEMA, execute
 
     try:
         settings: dict[str, Any] = {
@@ -145,18 +130,15 @@ def _postgres(address: str) -> Store:
         ) from None
     with _readable("The PostgreSQL store", psycopg.Error), closing(db):
         db.read_only, db.isolation_level = True, psycopg.IsolationLevel.REPEATABLE_READ
-
-        def rows(sql: str) -> list[Any]:
-            return db.execute(sql.encode()).fetchall()
-
-        if not rows("SELECT 1 FROM pg_tables WHERE schemaname = 'mstar_memory' AND tablename = 'facts'"):
+        journal = JournalReader(partial(execute, db))
+        if not journal.run("SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = 'facts'", SCHEMA):
             raise DataError("That PostgreSQL database holds no served memory. Check the database's name.")
-        db.execute("SET LOCAL search_path = mstar_memory, pg_temp")
-        [(version,)] = rows("SELECT value FROM facts WHERE name = 'format'")
-        _check_format("The store", int(version))
-        [(last,)] = rows("SELECT coalesce(max(seq), 0) FROM events")
+        journal.run(f"SET LOCAL search_path = {SCHEMA}, pg_temp")
+        version = int(journal.fact("format"))
+        _check_format("The store", version)
+        [(last,)] = journal.run("SELECT coalesce(max(seq), 0) FROM events")
         place = fingerprint(db.info.host, str(db.info.port), db.info.dbname)
-        return _read(rows, db.info.dbname, place, int(version), last)
+        return _read(journal, db.info.dbname, place, version, last)
 
 
 def _check_format(name: str, version: int) -> None:
@@ -174,22 +156,10 @@ def _readable(name: str, failure: type[Exception]) -> Iterator[None]:
         raise DataError(f"{name} is damaged: one of its rows cannot be read.") from None
 
 
-def _read(rows: Rows, name: str, place: str, version: int, last: int) -> Store:
-    [(size,)] = rows("SELECT coalesce(sum(length(ltrim(body))), 0) FROM events WHERE kind = 'write'")
-    check_size(name, size)
-    order = "seq" if version == 1 else "place, coalesce(rank, seq)"
-    body = "CASE WHEN kind IN ('write', 'forget') THEN ltrim(body) ELSE '{}' END"
-    events = rows(f"SELECT seq, scope, kind, coalesce(episode, ''), {body} FROM events ORDER BY scope, {order}")
-    kept = f"SELECT id, scope, time, ltrim(body) FROM recalls WHERE expires > {int(now())} ORDER BY time, id"
-    asked = rows(kept) if version > 1 else []
-    recalls = (Recall(key, scope, time, json.loads(text)) for key, scope, time, text in asked)
-    identity = next((value for (value,) in rows("SELECT value FROM facts WHERE name = 'identity'")), "")
+def _read(journal: JournalReader, name: str, place: str, version: int, last: int) -> Store:
+    check_size(name, journal.written_chars())
+    recalls = journal.recalls() if version > 1 else []
+    with_feedback = tuple(recall for recall in recalls if recall.body["feedback"])
     return Store(
-        name,
-        identity,
-        place,
-        version,
-        last,
-        tuple(Event(seq, scope, kind, episode, json.loads(text)) for seq, scope, kind, episode, text in events),
-        tuple(recall for recall in recalls if recall.body["feedback"]),
+        name, journal.fact("identity"), place, version, last, tuple(journal.all_events(version)), with_feedback
     )

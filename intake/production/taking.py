@@ -13,10 +13,10 @@ from formats.base import reading
 from formats.records import RECALL, REPORTED, CaseRecord, Contents, EpisodeRecord
 from intake.merging import Merged
 from intake.production.register import Entry, entries_of, sources_of
-from intake.production.stores import FORMAT, Event, Recall, Store
+from intake.production.stores import FORMAT, Store
 from mstar_runtime.chat import Message
 from mstar_runtime.masking import forms_of
-from mstar_runtime.serving.store.events import parse_time
+from mstar_runtime.serving.store.events import Event, StoredRecall, parse_time
 from mstar_runtime.text import counted
 from teams.models import Team
 
@@ -87,7 +87,7 @@ class Taking:
         source.register, source.revision = {"episodes": entries}, source.revision + 1
         source.save()
 
-    def _date_later_episodes(self, asked: list[tuple[Recall, CaseRecord]]) -> int:
+    def _date_later_episodes(self, asked: list[tuple[StoredRecall, CaseRecord]]) -> int:
         """A case sees every episode up to the first with a later time. With no times, it would see its correction."""
         numbers, before = self._datable(), dict[int, datetime]()
         for recall, case in asked:
@@ -111,7 +111,7 @@ class Taking:
                 numbers[episode.scope].append(seq)
         return {scope: found[::-1] for scope, found in numbers.items()}
 
-    def _seeing_later_text(self, asked: Iterable[tuple[Recall, CaseRecord]]) -> int:
+    def _seeing_later_text(self, asked: Iterable[tuple[StoredRecall, CaseRecord]]) -> int:
         """How many see an episode that was updated after their recall, or written then with an earlier time."""
         so_far = defaultdict[str, list[tuple[datetime, int]]](lambda: [(datetime.min, 0)])
         for seq, episode in self._episodes.items():
@@ -186,7 +186,7 @@ def _episode(event: Event) -> EpisodeRecord:
     return EpisodeRecord(short(event.scope), short(event.episode), body["text"], *about)
 
 
-def _case(recall: Recall) -> CaseRecord:
+def _case(recall: StoredRecall) -> CaseRecord:
     """An answer that came with praise is a case, but no failure."""
     body, feedback = recall.body, recall.body["feedback"]
     answer, helpful = feedback.get("answer", "").strip(), feedback.get("helpful")

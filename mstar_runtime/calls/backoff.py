@@ -35,7 +35,7 @@ class Backoff:
             yield
 
     def retry(self, attempt: Callable[[], T]) -> T:
-        """`attempt` must do its sending inside `slot()`."""
+        """Call `attempt` until it gets past passing failures. It must do its sending inside `slot()`."""
         while True:
             try:
                 return attempt()

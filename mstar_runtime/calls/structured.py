@@ -21,7 +21,7 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 
 
 def schema_of(title: str, fields: Sequence[Field]) -> dict[str, Any]:
-    """Fields with defaults are required too: strict mode demands it, and small models skip what is optional."""
+    """Return the JSON Schema. Every field is required: strict mode demands it, and small models skip the others."""
     return {
         "title": title,
         "type": "object",
@@ -36,7 +36,7 @@ def _described(field: Field) -> dict[str, Any]:
 
 
 def schema_instruction(schema: dict[str, Any]) -> str:
-    """The schema in words, for an endpoint that refuses or ignores `response_format`."""
+    """Return the schema in words, for an endpoint that refuses or ignores `response_format`."""
     return f"Reply with one JSON object, and nothing else, that fits this JSON Schema:\n{json.dumps(schema)}"
 
 
@@ -45,7 +45,7 @@ def strip_thinking(text: str) -> str:
 
 
 def parse_object(text: str) -> dict[str, Any]:
-    """The reply's JSON object, repaired if need be. Of several, a fenced one wins, and then the first."""
+    """Return the reply's JSON object, repaired if need be. Of several, a fenced one wins, and then the first."""
     for found in _objects(text):
         return found
     raise ValueError("the reply holds no JSON object")
@@ -80,7 +80,7 @@ def _repaired(text: str) -> dict[str, Any] | None:
 
 
 def _storable(value: Any) -> Any:
-    """JSON escapes can bring back what `clean` took from the text, and Python reads NaN, which JSON cannot hold."""
+    """Clean a value's texts again, since JSON escapes can undo `clean`, and replace NaN, which JSON cannot hold."""
     if isinstance(value, dict):
         return {clean(str(key)): _storable(each) for key, each in value.items()}
     if isinstance(value, list):
@@ -91,7 +91,7 @@ def _storable(value: Any) -> Any:
 
 
 def parse_fields(text: str, fields: Sequence[Field]) -> dict[str, Any]:
-    """The fields that the reply gives, each in its own type. One that cannot be made to fit counts as missing."""
+    """Return the fields that the reply gives, each in its own type. One that cannot fit counts as missing."""
     first = parse_object(text)
     for found in _objects(text):
         for candidate in (found, *_wrapped(found)):
@@ -103,7 +103,7 @@ def parse_fields(text: str, fields: Sequence[Field]) -> dict[str, Any]:
 
 
 def _wrapped(found: dict[str, Any]) -> list[dict[str, Any]]:
-    """Models like to put the object under its title. An echo of the schema itself is no answer."""
+    """Return the objects under a lone key, since models like to put the answer under the schema's title."""
     if len(found) != 1:
         return []
     (inner,) = found.values()

@@ -54,7 +54,7 @@ class Throttle:
 
     @property
     def concurrency(self) -> int:
-        """The calls allowed in flight just now."""
+        """Return how many calls are allowed in flight just now."""
         return self._window.width
 
     def set_limits(self, concurrency: int, per_minute: int = 0) -> None:
@@ -144,7 +144,7 @@ _sharing = threading.Lock()
 
 
 def shared_throttle(name: str, concurrency: int, per_minute: int = 0) -> Throttle:
-    """The process's one throttle of that name, with these limits from now on."""
+    """Return the process's one throttle of that name, with these limits from now on."""
     with _sharing:
         throttle = _shared.setdefault(name, Throttle(concurrency, per_minute))
     throttle.set_limits(concurrency, per_minute)

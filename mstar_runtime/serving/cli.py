@@ -17,7 +17,7 @@ from ..sources.addresses import BadSource
 from . import upgrade as upgrading
 from .extras import MissingExtra, require
 from .failures import JournalError
-from .memory import ShippedMemory
+from .memory import ServedMemory
 
 SERVE_HELP = "Serve a memory: over HTTP, with MCP at /mcp, or by MCP over standard input and output."
 UPGRADE_HELP = "Build a store for this program ahead of use, beside live traffic. It resumes where it stopped."
@@ -56,8 +56,8 @@ def upgrade_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--estimate", action="store_true", help="count the model calls, and make none")
 
 
-def serve(kind: type[ShippedMemory], options: argparse.Namespace, announce: Callable[[str], None]) -> None:
-    """Returns after SIGINT or SIGTERM, when the requests in flight are answered and the store is closed."""
+def serve(kind: type[ServedMemory], options: argparse.Namespace, announce: Callable[[str], None]) -> None:
+    """Serve until SIGINT or SIGTERM, then answer the requests in flight and close the store."""
     require("serve")
     if options.stdio and options.scope is None and not options.any_scope:
         raise CannotStart("--stdio must know whose memory it is. Add --scope NAME.")
@@ -72,8 +72,8 @@ def serve(kind: type[ShippedMemory], options: argparse.Namespace, announce: Call
                 _speak_http(memory, listener, token, options, announce)
 
 
-def upgrade(kind: type[ShippedMemory], options: argparse.Namespace) -> tuple[str, int]:
-    """What to say, and the count of model calls."""
+def upgrade(kind: type[ServedMemory], options: argparse.Namespace) -> tuple[str, int]:
+    """Upgrade or estimate. Return what to say, and the count of model calls."""
     if options.estimate:
         calls = upgrading.estimate(kind, options.store, **_models(options))
         return f"The upgrade would make about {calls:,} model calls. Embeddings are not counted.", calls
@@ -82,7 +82,7 @@ def upgrade(kind: type[ShippedMemory], options: argparse.Namespace) -> tuple[str
     return f"The store is ready for this program, after {calls:,} model calls.", calls
 
 
-def main(kind: type[ShippedMemory], name: str, arguments: Sequence[str] | None = None) -> NoReturn:
+def main(kind: type[ServedMemory], name: str, arguments: Sequence[str] | None = None) -> NoReturn:
     options = _parser(name).parse_args(arguments)
     status = 0
     try:
@@ -148,7 +148,7 @@ def _models(options: argparse.Namespace) -> dict[str, Any]:
 
 
 @contextmanager
-def _opened(kind: type[ShippedMemory], options: argparse.Namespace) -> Iterator[ShippedMemory]:
+def _opened(kind: type[ServedMemory], options: argparse.Namespace) -> Iterator[ServedMemory]:
     settings = _given(options, "scope", "max_open_scopes", "keep_recalls_days", "mask")
     try:
         memory = kind(options.store, **_models(options), **settings)
@@ -184,7 +184,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _speak_http(
-    memory: ShippedMemory,
+    memory: ServedMemory,
     listener: socket.socket,
     token: str,
     options: argparse.Namespace,
@@ -207,7 +207,7 @@ def _speak_http(
     uvicorn.Server(config).run([listener])
 
 
-def _speak_stdio(memory: ShippedMemory) -> None:
+def _speak_stdio(memory: ServedMemory) -> None:
     from .server.tools import tools_for
 
     # On the main thread, a signal would wait for the next line of input.

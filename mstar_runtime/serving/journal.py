@@ -1,43 +1,88 @@
 """The truth of a served memory: each scope's events, from which it can be rebuilt."""
 
 import json
+import time
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from .failures import DuplicateEpisode as DuplicateEpisode
-from .failures import JournalError as JournalError
-from .failures import NotForgotten as NotForgotten
+from .failures import DuplicateEpisode, NotForgotten
 from .store import connect
-from .store.base import FORMAT as FORMAT
 from .store.base import Run
-from .store.events import COLUMNS, Event, Order, forgotten_since, parse_time, sortable
-from .store.scope_store import ScopeStore as ScopeStore
-from .store.sqlite import APPLICATION_ID as APPLICATION_ID
+from .store.events import COLUMNS, Event, Order, StoredRecall, forgotten_since, parse_time, sortable
 
 SCRUB_SECONDS = 5.0
 
 
-class Journal:
+class JournalReader:
+    """Reads a journal through `run`, which may be a read-only connection."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+    def head(self, scope: str) -> int:
+        """Return the number of the scope's last event. Any change to what the program sees raises it."""
+        return int(self.run("SELECT coalesce(max(seq), 0) FROM events WHERE scope = ?", scope)[0][0])
+
+    def since(self, scope: str, seq: int) -> list[Event]:
+        rows = self.run(f"SELECT {COLUMNS} FROM events WHERE scope = ? AND seq > ? ORDER BY seq", scope, seq)
+        return [Event.from_row(row) for row in rows]
+
+    def all_events(self, format_number: int) -> list[Event]:
+        """Return every scope's events in the order in which the program sees them, with no question in a read."""
+        order = "'' AS place, seq AS turn" if format_number == 1 else "place, coalesce(rank, seq) AS turn"
+        body = "CASE WHEN kind IN ('write', 'forget') THEN ltrim(body) ELSE '{}' END"
+        rows = self.run(f"SELECT seq, scope, kind, episode, {order}, {body} FROM events ORDER BY scope, place, turn")
+        return [Event.from_row(row) for row in rows]
+
+    def written_chars(self) -> int:
+        return int(self.run("SELECT coalesce(sum(length(ltrim(body))), 0) FROM events WHERE kind = 'write'")[0][0])
+
+    def scopes(self, limit: int = 2**62, offset: int = 0) -> list[str]:
+        sql = "SELECT DISTINCT scope FROM events WHERE kind = 'write' ORDER BY scope LIMIT ? OFFSET ?"
+        return [scope for (scope,) in self.run(sql, limit, offset)]
+
+    def episodes(self, scope: str, limit: int, offset: int = 0, *, newest_first: bool = False) -> list[Event]:
+        order = "place DESC, coalesce(rank, seq) DESC" if newest_first else "place, coalesce(rank, seq)"
+        sql = f"SELECT {COLUMNS} FROM events WHERE scope = ? AND kind = 'write' ORDER BY {order} LIMIT ? OFFSET ?"
+        return [Event.from_row(row) for row in self.run(sql, scope, limit, offset)]
+
+    def episode(self, scope: str, episode: str) -> Event | None:
+        rows = self.run(f"SELECT {COLUMNS} FROM events WHERE scope = ? AND episode = ?", scope, episode)
+        return Event.from_row(rows[0]) if rows else None
+
+    def first_hidden(self, scope: str, now: datetime | None) -> str | None:
+        """Return the earliest time of an episode that a read at `now` must not see."""
+        sql = "SELECT min(time) FROM events WHERE scope = ? AND time >= ?"
+        return self.run(sql, scope, sortable(now))[0][0] if now else None
+
+    def recalls(self, scope: str | None = None) -> list[StoredRecall]:
+        """Return the recalls that have not expired, oldest first: one scope's, or else all."""
+        in_scope, values = ("", ()) if scope is None else ("AND scope = ?", (scope,))
+        sql = f"SELECT id, scope, time, ltrim(body) FROM recalls WHERE expires > ? {in_scope} ORDER BY time, id"
+        rows = self.run(sql, int(time.time()), *values)
+        return [StoredRecall(key, whose, asked, json.loads(body)) for key, whose, asked, body in rows]
+
+    def fact(self, name: str) -> str:
+        rows = self.run("SELECT value FROM facts WHERE name = ?", name)
+        return str(rows[0][0]) if rows else ""
+
+
+class Journal(JournalReader):
+    """Opens a store to read and write. It is created, or brought up to the newest format, if need be."""
+
     def __init__(self, path: str | Path) -> None:
-        """`path` may be the address of a PostgreSQL database."""
+        """Open the file at `path`, or the PostgreSQL database at that address."""
         self.database = connect(path)
+        super().__init__(self.database.run)
         if not self.fact("identity"):  # a dataset that takes from several stores tells them apart by it
             with self.database.transaction() as run:
                 run("INSERT INTO facts VALUES ('identity', ?) ON CONFLICT (name) DO NOTHING", uuid.uuid4().hex)
 
     def close(self) -> None:
         self.database.close()
-
-    def run(self, sql: str, *values: object) -> list[Any]:
-        return self.database.run(sql, *values)
-
-    def run_together(self, statements: Iterable[tuple[str, Sequence[object]]]) -> None:
-        with self.database.transaction() as run:
-            for sql, values in statements:
-                run(sql, *values)
 
     def encoded(self, body: dict[str, Any]) -> str:
         return self.database.padding + json.dumps(body, ensure_ascii=False)
@@ -47,7 +92,7 @@ class Journal:
             return self.insert(run, scope, kind, body, episode).seq
 
     def append_read(self, scope: str, body: dict[str, Any], head: int) -> int | None:
-        """Unless something was forgotten after the event `head`, since the question may quote it."""
+        """Journal a read, unless something that its question may quote was forgotten after the event `head`."""
         with self.database.transaction(scope) as run:
             return None if forgotten_since(run, scope, head) else self.insert(run, scope, "read", body).seq
 
@@ -70,8 +115,8 @@ class Journal:
         episode: str | None = None,
         order: Order | None = None,
     ) -> Event:
-        time = parse_time(body.get("time"))
-        when = time and sortable(time)
+        dated = parse_time(body.get("time"))
+        when = dated and sortable(dated)
         latest = "SELECT coalesce(max(place), '') FROM events WHERE scope = ?"
         place, rank = order or (when or run(latest, scope)[0][0], None)
         rows = run(
@@ -81,58 +126,19 @@ class Journal:
         )
         if not rows:
             raise DuplicateEpisode(f"The scope {scope!r} already has an episode {episode!r}. Update or forget it.")
-        return Event(rows[0][0], kind, episode or "", (place, rank or rows[0][0]), body)
-
-    def head(self, scope: str) -> int:
-        """The scope's last event. Any change to what the program sees, by any process, raises it."""
-        return int(self.run("SELECT coalesce(max(seq), 0) FROM events WHERE scope = ?", scope)[0][0])
-
-    def position(self, scope: str) -> tuple[int, int]:
-        """The count of a scope's events, and the last of them."""
-        count, last = self.run("SELECT count(*), coalesce(max(seq), 0) FROM events WHERE scope = ?", scope)[0]
-        return count, last
-
-    def since(self, scope: str, seq: int) -> list[Event]:
-        rows = self.run(f"SELECT {COLUMNS} FROM events WHERE scope = ? AND seq > ? ORDER BY seq", scope, seq)
-        return [Event.from_row(row) for row in rows]
-
-    def events(self, scope: str) -> list[tuple[int, str, str, dict[str, Any]]]:
-        return [(event.seq, event.kind, event.id, event.body) for event in self.since(scope, 0)]
-
-    def scopes(self, limit: int = 2**62, offset: int = 0) -> list[str]:
-        sql = "SELECT DISTINCT scope FROM events WHERE kind = 'write' ORDER BY scope LIMIT ? OFFSET ?"
-        return [scope for (scope,) in self.run(sql, limit, offset)]
-
-    def episodes(self, scope: str, limit: int, offset: int = 0, *, newest_first: bool = False) -> list[Event]:
-        order = "4 DESC, 5 DESC" if newest_first else "4, 5"
-        sql = f"SELECT {COLUMNS} FROM events WHERE scope = ? AND kind = 'write' ORDER BY {order} LIMIT ? OFFSET ?"
-        return [Event.from_row(row) for row in self.run(sql, scope, limit, offset)]
-
-    def episode(self, scope: str, episode: str, run: Run | None = None) -> Event | None:
-        rows = (run or self.run)(f"SELECT {COLUMNS} FROM events WHERE scope = ? AND episode = ?", scope, episode)
-        return Event.from_row(rows[0]) if rows else None
-
-    def first_hidden(self, scope: str, now: datetime | None) -> str | None:
-        """The earliest time of an episode that a read at `now` must not see."""
-        sql = "SELECT min(time) FROM events WHERE scope = ? AND time >= ?"
-        return self.run(sql, scope, sortable(now))[0][0] if now else None
-
-    def fact(self, name: str) -> str:
-        return next((value for (value,) in self.run("SELECT value FROM facts WHERE name = ?", name)), "")
+        [(seq,)] = rows
+        return Event(seq, scope, kind, episode or "", (place, rank or seq), body)
 
     def note(self, name: str, value: str, run: Run | None = None) -> None:
         sql = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
         (run or self.run)(sql, name, value)
 
-    def note_model(self, role: str, name: str, outdated: str) -> None:
-        """When a model changes, `outdated` is run.
-
-        What built the memory stays, so that it can still be rebuilt free.
-        """
-        if self.fact(role) != name:
+    def note_agent(self, name: str) -> None:
+        """Drop another model's answers. The replies that built the memory stay, so that it can be rebuilt free."""
+        if self.fact("agent") != name:
             with self.database.transaction() as run:
-                run(outdated)
-                self.note(role, name, run)
+                run("DELETE FROM replies WHERE stage = 'answer'")
+                self.note("agent", name, run)
 
     def scrub(self) -> None:
         """Leave no deleted byte in the file or in its log."""

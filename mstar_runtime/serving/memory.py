@@ -14,27 +14,23 @@ from typing import Any, ClassVar, ParamSpec, Self, TypeVar
 from ..errors import ModelError, ProgramError
 from ..masking import SECRETS, Masker
 from . import inputs
-from .failures import BadType, BadValue, unknown_episode
-from .failures import DuplicateEpisode as DuplicateEpisode
-from .failures import JournalError as JournalError
-from .failures import NotAScope as NotAScope
-from .failures import NotForgotten as NotForgotten
+from .failures import BadType, BadValue, NotAScope, unknown_episode
 from .inputs import Name, OptionalName, Text, Time
-from .journal import FORMAT, Journal
+from .journal import Journal
 from .models import Choice
 from .records import forgetting
 from .records.recalls import DAYS, Recalls
+from .records.scope_store import EvictedReplies
 from .running import builds, forks
 from .running.extraction import Extractor
 from .running.follower import Follower
 from .running.live import Asking
-from .running.program import Program
-from .running.reading import Reader
-from .running.reading import Recalled as Recalled
+from .running.program import ServedProgram
+from .running.reading import Reader, Recalled
 from .running.scopes import Scopes
-from .store.events import Event
-from .store.events import StoredEpisode as StoredEpisode
-from .store.scope_store import Spares
+from .scored import ScoredWith
+from .store.base import FORMAT
+from .store.events import StoredEpisode
 
 logger = logging.getLogger("mstar")
 OPEN_SCOPES = 32
@@ -47,7 +43,7 @@ T = TypeVar("T")
 class _Parts:
     """All that has threads, locks or sandboxes, and so belongs to one process."""
 
-    def __init__(self, program: Program, recalls: Recalls, room: int) -> None:
+    def __init__(self, program: ServedProgram, recalls: Recalls, room: int) -> None:
         self.program, self.extractor = program, Extractor(program)
         self.scopes = Scopes(program, self.extractor, room)
         self.follower = Follower(program, self.extractor, self.scopes)
@@ -64,11 +60,11 @@ def _in_a_thread(method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
     return twin
 
 
-class ShippedMemory:
-    """Safe to share between threads, and to use on both sides of a `fork()`."""
+class ServedMemory:
+    """A program's memory over a journal. It is safe to share between threads, and on both sides of a `fork()`."""
 
     source: ClassVar[str]
-    scored: ClassVar[dict[str, Any]]
+    scored: ClassVar[ScoredWith]
 
     def __init__(
         self,
@@ -101,7 +97,7 @@ class ShippedMemory:
         self._by_process: dict[int, _Parts] = {}  # a child keeps its parent's, so that nothing of them is finalised
         try:
             program = self._parts.program
-            self._journal.note_model("agent", program.model.name, "DELETE FROM replies WHERE stage = 'answer'")
+            self._journal.note_agent(program.model.name)
             builds.check(program, self._parts.extractor)
             self._recalls.sweep_if_due()
             if days != DAYS and program.declaration.stateful_read:
@@ -122,7 +118,7 @@ class ShippedMemory:
         return dict(self._masker.counts)
 
     def close(self, timeout: float | None = None) -> None:
-        """Finishes the work behind the writes, unless it stalls or takes longer, and checkpoints the open scopes."""
+        """Finish the work behind the writes, unless it stalls or takes longer, and checkpoint the open scopes."""
         try:
             if parts := self._by_process.get(os.getpid()):
                 parts.follower.stop(timeout)
@@ -148,7 +144,7 @@ class ShippedMemory:
         return self.write_many([item], scope)[0]
 
     def write_many(self, items: Iterable[Mapping[str, Any]], scope: OptionalName = ...) -> list[str]:
-        """Each item has `write`'s arguments. All are stored, or none."""
+        """Store all the items or none, and return their ids. Each item has `write`'s arguments."""
         if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
             raise BadType(f"`items` must be a list of mappings, not {type(items).__name__}.")
         given = [inputs.item(item, scope) for item in items]
@@ -158,12 +154,8 @@ class ShippedMemory:
             parts.program.model.check_chosen()
         self._recalls.sweep_if_due()
         events = self._journal.write(episodes)
-        by_scope: dict[str, list[Event]] = {}
-        for (name, _, _), event in zip(episodes, events, strict=True):
-            by_scope.setdefault(name, []).append(event)
-        for name, written in by_scope.items():
-            parts.follower.follow(name, written)
-        return [event.id for event in events]
+        parts.follower.follow(events)
+        return [event.episode for event in events]
 
     def update(
         self,
@@ -175,41 +167,41 @@ class ShippedMemory:
         outcome: str | None = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> None:
-        """What is not given stays as it was. Raises KeyError for an unknown episode."""
+        """Change an episode. What is not given stays as it was. Raise KeyError for an unknown episode."""
         name, body = self._scope(scope), inputs.episode("" if text is None else text, time, outcome, metadata)
         given = {"text": text, "time": time, "utc_offset": time, "outcome": outcome, "metadata": metadata}
         changes = self._masked({key: body[key] for key, value in given.items() if value is not None})
         if not changes:
             raise BadValue("Give `text`, `time`, `outcome` or `metadata`.")
-        event, spares = forgetting.replace(self._journal, name, inputs.name(id, "id"), changes)
+        event, evicted = forgetting.replace(self._journal, name, inputs.name(id, "id"), changes)
         self._journal.database.scrub(0)
         if event:
-            self._rebuild(name, spares)
-            self._parts.follower.follow(name, [event])
+            self._rebuild(name, evicted)
+            self._parts.follower.follow([event])
 
     def recall(
         self, question: Text, scope: OptionalName = ..., *, now: Time = None, timeout: float | None = None
     ) -> Recalled:
-        """Where a model is down, or slower than `timeout` seconds allow, it does without, and says `degraded`."""
+        """Recall what bears on a question. If a model is down, or too slow for `timeout` seconds, say `degraded`."""
         seconds = None if timeout is None else inputs.amount(timeout, "timeout")
         asking, parts = self._begin(question, scope, now), self._parts
         recall, degraded = parts.reader.in_time(asking, seconds)
-        prompt = parts.program.front.prompt(recall)
+        prompt = parts.program.prompt(recall)
         recalled = Recalled(uuid.uuid4().hex, recall.context, recall.sources, prompt, degraded)
         kept = {"sources": recalled.sources, "degraded": bool(degraded), "head": asking.head, "feedback": None}
         self._recalls.keep(recalled.id, asking.scope, asking.head, asking.question.to_json() | kept)
         return recalled
 
     def read(self, question: Text, scope: OptionalName = ..., *, now: Time = None) -> str:
-        """The context that the agent would be shown. It never degrades, and so raises ModelError in an outage."""
+        """Return the context that the agent would be shown. It never degrades, so an outage raises ModelError."""
         return self._parts.reader.exactly(self._begin(question, scope, now)).context
 
     def answer(self, question: Text, scope: OptionalName = ..., *, now: Time = None) -> str:
-        """`question` may be a list of chat messages that ends with the user's."""
+        """Return the agent's answer. `question` may be a list of chat messages that ends with the user's."""
         return self._parts.reader.answer(self._begin(question, scope, now))
 
     def feedback(self, recall_id: Name, answer: str | None = None, helpful: bool | None = None) -> None:
-        """`answer` is the right one. Raises KeyError for a recall that is not kept."""
+        """Record the right `answer`, or whether a recall helped. Raise KeyError for a recall that is not kept."""
         if helpful is not None and not isinstance(helpful, bool):
             raise BadType(f"`helpful` must be True or False, not {type(helpful).__name__}.")
         given = {"answer": inputs.optional_text(answer, "answer"), "helpful": helpful}
@@ -226,12 +218,12 @@ class ShippedMemory:
         if episode is None:
             raise BadType("`episode` is None. Give an episode's id, or leave `episode` out to forget the whole scope.")
         name, key = self._stored_scope(scope), None if episode is ... else inputs.name(episode, "episode")
-        spares = forgetting.forget(self._journal, name, key)
+        evicted = forgetting.forget(self._journal, name, key)
         self._parts.scopes.discard(name, only_past=key is not None)
         try:
             forgetting.finish(self._journal, name, key)
         finally:
-            self._rebuild(name, spares)
+            self._rebuild(name, evicted)
         if key is None and forgetting.only_an_episode(self._journal, name):
             words = f"{name!r} is an episode, not a scope. To forget it, give its scope and episode={name!r}."
             if not name.isdecimal():  # users and episodes that are both numbered share names as a matter of course
@@ -247,7 +239,7 @@ class ShippedMemory:
         return own[offset:][:limit]
 
     def episodes(self, scope: OptionalName = ..., limit: int | None = None, offset: int = 0) -> list[StoredEpisode]:
-        """In the order in which the program sees them."""
+        """List a scope's episodes in the order in which the program sees them."""
         events = self._journal.episodes(self._stored_scope(scope), *inputs.page(limit, offset))
         return [event.stored for event in events]
 
@@ -258,13 +250,13 @@ class ShippedMemory:
         return event.stored
 
     def export(self, scope: OptionalName = ...) -> dict[str, Any]:
-        """All that is kept of one user, as JSON, but for vectors and checkpoints, which are made from it."""
+        """Return all that is kept of one user, as JSON, but for vectors and checkpoints, which are made from it."""
         name = self._stored_scope(scope)
         return {
             "format": FORMAT,
             "scope": name,
             "episodes": [asdict(each) | {"time": each.time and each.time.isoformat()} for each in self.episodes(name)],
-            "recalls": self._recalls.of(name),
+            "recalls": [{"id": each.id, "time": each.time, **each.body} for each in self._journal.recalls(name)],
             "reads": [event.body for event in self._journal.since(name, 0) if event.kind == "read"],
             "replies": self._parts.program.store(name).replies(),
             "forgotten": forgetting.record(self._journal, name),
@@ -287,7 +279,7 @@ class ShippedMemory:
     @property
     def _parts(self) -> _Parts:
         if (pid := os.getpid()) not in self._by_process:
-            program = Program(self.source, self.scored, self._journal, self._choice)
+            program = ServedProgram(self.source, self.scored, self._journal, self._choice)
             self._by_process.setdefault(pid, _Parts(program, self._recalls, self._room))
         return self._by_process[pid]
 
@@ -310,7 +302,7 @@ class ShippedMemory:
         """Return the scope to list, export or forget. It may be a blank one that an earlier release stored."""
         if self.scope is None and isinstance(given, str) and not given.strip():
             name = inputs.any_name(given, "scope")
-            if self._journal.head(name) or self._recalls.of(name):
+            if self._journal.head(name) or self._journal.recalls(name):
                 return name
         return self._scope(given)
 
@@ -323,17 +315,17 @@ class ShippedMemory:
     def _masked(self, body: Mapping[str, Any]) -> dict[str, Any]:
         return {key: self._masker.json(value) for key, value in body.items()}
 
-    def _rebuild(self, scope: str, spares: Spares) -> None:
-        """At once, while the spares are at hand, so that only the replies that saw the text are paid for again."""
-        if not spares:
+    def _rebuild(self, scope: str, evicted: EvictedReplies) -> None:
+        """Rebuild a scope while its evicted replies are at hand, so that only those that saw the text are paid for."""
+        if not evicted:
             return
         try:
             with self._parts.scopes.open(scope, deadline=clock.monotonic() + TURN_SECONDS) as live:
-                live.store.spares = spares
+                live.store.evicted = evicted
                 try:
                     live.catch_up()
                 finally:
-                    live.store.spares = Spares()
+                    live.store.evicted = EvictedReplies()
         except (ModelError, ProgramError, TimeoutError) as error:
             logger.warning("The old text is gone, and the next read will rebuild its scope: %s", error)
 

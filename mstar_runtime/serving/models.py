@@ -8,12 +8,22 @@ from typing import Any
 
 from ..calls.call_store import NoStore
 from ..calls.throttle import Throttle
-from ..chat import BUILTIN as BUILTIN
-from ..chat import BUILTIN_EMBEDDERS, BUILTIN_INT8, BUILTIN_MULTILINGUAL, Backend, Embedder, Reply, Request, Reranker
+from ..chat import (
+    BUILTIN,
+    BUILTIN_EMBEDDERS,
+    BUILTIN_INT8,
+    BUILTIN_MULTILINGUAL,
+    Backend,
+    Embedder,
+    Reply,
+    Request,
+    Reranker,
+)
 from ..door import Door
 from ..endpoint import OPENAI, SHAPING, Endpoint, EndpointSettings
 from ..endpoint.embedder import DoorEmbedder, EmbeddingBackend, sendable
 from ..errors import RequestFault, TextRefused, Unavailable
+from .scored import ScoredWith
 
 
 @dataclass(frozen=True)
@@ -25,18 +35,18 @@ class Choice:
     azure_api_version: str = ""
     sources: Sequence[str] | None = None  # names in MSTAR_SOURCES; None is those that it was scored with
 
-    def agent_name(self, scored: dict[str, Any]) -> str:
-        """Empty where no one has chosen, and the program was scored with a model that costs money."""
-        return self.model or os.environ.get("MSTAR_AGENT_MODEL") or ("" if scored.get("agent") else BUILTIN)
+    def agent_name(self, scored: ScoredWith) -> str:
+        """Return the chosen model, or nothing where none is chosen and the one it was scored with costs money."""
+        return self.model or os.environ.get("MSTAR_AGENT_MODEL") or ("" if scored.agent else BUILTIN)
 
-    def embedder_name(self, scored: dict[str, Any]) -> str:
-        return self.embedding_model or os.environ.get("MSTAR_EMBEDDING_MODEL") or scored.get("embedder") or BUILTIN
+    def embedder_name(self, scored: ScoredWith) -> str:
+        return self.embedding_model or os.environ.get("MSTAR_EMBEDDING_MODEL") or scored.embedder or BUILTIN
 
-    def keeping(self, stored: str, scored: dict[str, Any]) -> "Choice":
-        """A journal keeps the precision of the English embedder that made it, unless someone names another."""
+    def keeping(self, stored: str, scored: ScoredWith) -> "Choice":
+        """Return this choice with the precision of the English embedder that made a journal, unless one is named."""
         named = self.embedding_model or os.environ.get("MSTAR_EMBEDDING_MODEL")
-        twins = {stored, self.embedder_name(scored)} == {BUILTIN, BUILTIN_INT8}
-        return replace(self, embedding_model=stored) if twins and not named else self
+        only_precision_differs = {stored, self.embedder_name(scored)} == {BUILTIN, BUILTIN_INT8}
+        return replace(self, embedding_model=stored) if only_precision_differs and not named else self
 
     def endpoint(self, model: str, options: dict[str, Any]) -> EndpointSettings:
         address = self.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI
@@ -45,14 +55,14 @@ class Choice:
         return EndpointSettings(address, model, key, azure_api_version=self.azure_api_version, **shaping)
 
 
-class Agent:
-    """Its identity is fixed, so a journal's replies still rebuild the memory after the model or its address changes."""
+class AgentBackend:
+    """Calls the chosen model. Its identity is fixed, so stored replies still count after that model changes."""
 
     identity = "agent"
 
-    def __init__(self, choice: Choice, scored: dict[str, Any]) -> None:
-        self.name, self._scored_with = choice.agent_name(scored), scored.get("agent")
-        options = scored.get("options", {}) if self.name == self._scored_with else {}
+    def __init__(self, choice: Choice, scored: ScoredWith) -> None:
+        self.name, self._scored_with = choice.agent_name(scored), scored.agent
+        options = scored.options if self.name == self._scored_with else {}
         self._endpoint = Endpoint(choice.endpoint(self.name, options))
         self.max_tokens = self._endpoint.max_tokens
 
@@ -71,13 +81,13 @@ class Agent:
         return (_reader() if self.name == BUILTIN else self._endpoint).send(request)
 
 
-def embedder_for(choice: Choice, scored: dict[str, Any], patience: float = 60.0) -> Embedder:
+def embedder_for(choice: Choice, scored: ScoredWith, patience: float = 60.0) -> Embedder:
     if (name := choice.embedder_name(scored)) not in BUILTIN_EMBEDDERS:
         return _Remote(Door(EmbeddingBackend(choice.endpoint(name, {})), NoStore(), Throttle(8), patience))
     return _Local(name)
 
 
-def reranker_for(choice: Choice, scored: dict[str, Any]) -> Reranker | None:
+def reranker_for(choice: Choice, scored: ScoredWith) -> Reranker | None:
     return None if choice.embedder_name(scored) == BUILTIN_MULTILINGUAL else _Local(BUILTIN)
 
 
@@ -94,7 +104,7 @@ class _Remote(DoorEmbedder):
 
 @dataclass(frozen=True)
 class _Local:
-    """Past the machine's shared cache, so that nothing of a forgotten text stays outside the journal."""
+    """Runs a built-in model without the machine's shared cache, where a forgotten text would stay."""
 
     name: str
 

@@ -10,13 +10,13 @@ from ..analysis import methods_that_call_a_model
 from ..chat import BUILTIN
 from .failures import JournalError
 from .journal import Journal
-from .memory import ShippedMemory
+from .memory import ServedMemory
 from .models import Choice
 from .records import checkpoints
 from .running import builds
 from .running.extraction import Extractor
 from .running.live import LiveScope
-from .running.program import Program
+from .running.program import ServedProgram
 from .store.events import Event
 from .store.sqlite import file_of, unconverted
 
@@ -25,8 +25,8 @@ PATIENCE = 60.0
 PASSES = 2  # the second takes in what was written during the first
 
 
-def estimate(memory_class: type[ShippedMemory], store: str | Path, **models: Any) -> int:
-    """The calls to the chat model. Those that the program makes itself are counted at the most that it may make."""
+def estimate(memory_class: type[ServedMemory], store: str | Path, **models: Any) -> int:
+    """Count the calls to the chat model that `upgrade` needs. The program's own count at the most that it may make."""
     untouched = unconverted(file) if (file := _existing_file(store)) else nullcontext(store)
     with untouched as path, _opened(memory_class, path, models) as program:
         extractor = Extractor(program)
@@ -34,14 +34,14 @@ def estimate(memory_class: type[ShippedMemory], store: str | Path, **models: Any
 
 
 def upgrade(
-    memory_class: type[ShippedMemory],
+    memory_class: type[ServedMemory],
     store: str | Path,
     progress: Callable[[int, int], None] | None = None,
     **models: Any,
 ) -> int:
-    """Returns the calls made to the chat model. `progress` is told the scopes done, and their number.
+    """Build every scope, and return the calls made to the chat model. After an interruption, go on from there.
 
-    After an interruption it goes on where it stopped.
+    `progress` is told how many scopes are done, and of how many.
     """
     with _opened(memory_class, store, models) as program:
         extractor, done = Extractor(program), 0
@@ -65,14 +65,14 @@ def upgrade(
 
 
 @contextmanager
-def _opened(memory_class: type[ShippedMemory], store: str | Path, models: dict[str, Any]) -> Iterator[Program]:
+def _opened(memory_class: type[ServedMemory], store: str | Path, models: dict[str, Any]) -> Iterator[ServedProgram]:
     choice = Choice(**models)
     with closing(Journal(_existing_file(store) or store)) as journal:
-        yield Program(memory_class.source, memory_class.scored, journal, choice, PATIENCE)
+        yield ServedProgram(memory_class.source, memory_class.scored, journal, choice, PATIENCE)
 
 
 def _existing_file(store: str | Path) -> Path | None:
-    """None for an address."""
+    """Return the store's file, or None for an address."""
     if "://" in str(store):
         return None
     if not (file := file_of(store)).exists():
@@ -80,25 +80,27 @@ def _existing_file(store: str | Path) -> Path | None:
     return file
 
 
-def _unbuilt(program: Program) -> list[str]:
+def _unbuilt(program: ServedProgram) -> list[str]:
     journal = program.journal
     return [scope for scope in journal.scopes() if checkpoints.head(journal, scope, program.key) < journal.head(scope)]
 
 
-def _calls(program: Program, extractor: Extractor, scope: str) -> int:
+def _calls(program: ServedProgram, extractor: Extractor, scope: str) -> int:
     declaration, callers = program.declaration, methods_that_call_a_model(program.source)
     events = program.journal.since(scope, checkpoints.head(program.journal, scope, program.key))
     writes = [event for event in events if event.kind == "write"]
-    reads = sum(event.kind == "read" for event in events) * declaration.stateful_read
-    uses = {"write": len(writes), "read": reads, "consolidate": _consolidations(events) * declaration.consolidates}
+    reads = sum(event.kind == "read" for event in events) if declaration.stateful_read else 0
+    consolidations = _consolidations(events) if declaration.consolidates else 0
+    uses = {"write": len(writes), "read": reads, "consolidate": consolidations}
     own = sum(uses[method] * getattr(declaration.granted, f"{method}_calls") for method in callers)
     builtin = program.model.name == BUILTIN
-    missing = sum(extractor.stored(scope, event) is None for event in writes) if program.extracts else 0
+    missing = sum(extractor.stored(event) is None for event in writes) if program.extracts else 0
     extractions = missing * (len(declaration.item_fields) if builtin else 1)
-    return int(own + extractions + reads * (program.writes_queries and not builtin))
+    queries = reads if program.writes_queries and not builtin else 0
+    return int(own + extractions + queries)
 
 
 def _consolidations(events: list[Event]) -> int:
-    """One follows each run of writes."""
+    """Count the consolidations: one follows each run of writes."""
     kinds = [event.kind for event in events if event.kind != "forget"]
     return sum(kind == "write" and after != "write" for kind, after in zip(kinds, [*kinds[1:], ""], strict=False))

@@ -9,14 +9,14 @@ from evolution.control import runs
 from evolution.library import packages
 from mstar_runtime.errors import ModelError, Unavailable
 from mstar_runtime.serving import cli
-from mstar_runtime.serving.memory import ShippedMemory
+from mstar_runtime.serving.memory import ServedMemory
 from programs import catalogue
 from teams.errors import Refused
 from teams.models import Team
 
 
 @contextmanager
-def memory_class(team: Team, reference: str) -> Iterator[type[ShippedMemory]]:
+def memory_class(team: Team, reference: str) -> Iterator[type[ServedMemory]]:
     kind = packages.memory_class(catalogue.stored_twin(runs.find_program(team, reference)), reference)
     connection.close()
     try:

@@ -104,7 +104,7 @@ def test_a_published_program_keeps_its_sources_when_served_and_as_a_baseline(wor
     plan = world.plan()
     program = world.evaluate(LOOKING, plan.dataset, cast=cast, cases=1).program
     publishing.publish(program, "support", world.owner)
-    assert packages.memory_class(program, "support").scored["sources"] == ["wiki"]
+    assert packages.memory_class(program, "support").scored.sources == ["wiki"]
     plan = replace(plan, baseline=program)
     with pytest.raises(Refused, match="published with the source wiki"):
         plan.check()

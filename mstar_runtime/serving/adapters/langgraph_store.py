@@ -24,8 +24,9 @@ from langgraph.store.base import (
 from langgraph.store.base.embed import get_text_at_path
 
 from .. import inputs
-from ..failures import NotFound
-from ..memory import DuplicateEpisode, ShippedMemory, StoredEpisode
+from ..failures import DuplicateEpisode, NotFound
+from ..memory import ServedMemory
+from ..store.events import StoredEpisode
 
 Namespace = tuple[str, ...]
 _OPERATORS = {f"${name}": getattr(operator, name) for name in ("eq", "ne", "gt", "lt")} | {
@@ -37,7 +38,7 @@ _OPERATORS = {f"${name}": getattr(operator, name) for name in ("eq", "ne", "gt",
 class MemoryStore(BaseStore):
     """A search with a query gives one item for each namespace: the program's recall, as it was scored."""
 
-    def __init__(self, memory: ShippedMemory, *, timeout: float | None = None) -> None:
+    def __init__(self, memory: ServedMemory, *, timeout: float | None = None) -> None:
         self._memory, self._timeout = memory, timeout
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
@@ -138,7 +139,7 @@ def _check(op: Op) -> None:
 
 
 def _text(value: dict[str, Any], paths: list[str] | None) -> str:
-    """What the program reads: the fields named by `index`, or a lone text as it is, or else the whole as JSON."""
+    """Return what the program reads: the fields named by `index`, or a lone text, or else the whole as JSON."""
     texts = [text for path in paths for text in get_text_at_path(value, path)] if paths else list(value.values())
     if texts and all(isinstance(each, str) for each in texts) and (paths or len(texts) == 1):
         return "\n".join(texts)

@@ -9,7 +9,8 @@ from agents import Agent, ItemHelpers, RunConfig, Runner, RunResult, RunResultSt
 from agents.run import CallModelData, ModelInputData
 
 from ..inputs import OptionalName
-from ..memory import Recalled, ShippedMemory
+from ..memory import ServedMemory
+from ..running.reading import Recalled
 
 Input = str | list[TResponseInputItem]
 
@@ -19,7 +20,7 @@ class AgentMemory:
 
     def __init__(
         self,
-        memory: ShippedMemory,
+        memory: ServedMemory,
         scope: OptionalName = ...,
         *,
         timeout: float | None = None,
@@ -30,14 +31,14 @@ class AgentMemory:
         self.recall: Recalled | None = None
 
     async def run(self, agent: Agent[Any], given: Input, **options: Any) -> RunResult:
-        """`Runner.run`, with a recall before it and the turn remembered after it."""
+        """Call `Runner.run`, with a recall before it and the turn remembered after it."""
         config = self.config(options.pop("run_config", None))
         result = await Runner.run(agent, given, run_config=config, **options)
         await self.remember(given, result)
         return result
 
     def config(self, base: RunConfig | None = None) -> RunConfig:
-        """For one run. It adds the recall's prompt to the instructions, after any filter that `base` has."""
+        """Return one run's config. It adds the recall's prompt to the instructions, after any filter of `base`."""
         base = base or RunConfig()
         prompts: dict[str, str] = {}  # a run calls the model again after each tool, and one recall serves them all
 
@@ -56,7 +57,7 @@ class AgentMemory:
         return replace(base, call_model_input_filter=with_recall, trace_include_sensitive_data=traced)
 
     async def remember(self, given: Input, result: RunResult | RunResultStreaming) -> str:
-        """Writes the user's last message and all that followed it as one episode, and returns its id."""
+        """Write the user's last message and all that followed it as one episode, and returns its id."""
         before = list(_messages(ItemHelpers.input_to_new_input_list(given)))
         turn = [*before[max(0, _last_question(before)) :], *_messages(i.to_input_item() for i in result.new_items)]
         return await self._memory.awrite(turn, self._scope)
@@ -67,7 +68,7 @@ def _last_question(messages: list[dict[str, Any]]) -> int:
 
 
 def _messages(items: Iterable[Any]) -> Iterator[dict[str, Any]]:
-    """As chat messages. Instructions, reasoning and hosted tools are left out; the SDK's converter raises on some."""
+    """Convert to chat messages, without instructions, reasoning and hosted tools, on which the SDK may raise."""
     for item in items:
         if item.get("type") == "function_call":
             function = {"name": item["name"], "arguments": item["arguments"]}

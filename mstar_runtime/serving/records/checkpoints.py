@@ -40,7 +40,7 @@ def head(journal: Journal, scope: str, program: str) -> int:
 
 
 def save(journal: Journal, scope: str, program: str, progress: Progress, state: bytes) -> None:
-    """An empty `state` says only that the program has been through these events."""
+    """Store a checkpoint. An empty `state` says only that the program has been through these events."""
     place = json.dumps([progress.head, progress.order, progress.applied, progress.unconsolidated])
     if state:
         state = _FAILURES + json.dumps([progress.failed, progress.consolidation_error]).encode() + b"\n" + state

@@ -9,30 +9,30 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ..failures import unknown_episode
-from ..journal import Journal
+from ..journal import Journal, JournalReader
 from ..store.base import Run
 from ..store.events import Event
-from ..store.scope_store import Spares
+from .scope_store import EvictedReplies
 
 
-def forget(journal: Journal, scope: str, episode: str | None) -> Spares:
-    """`finish` must follow."""
+def forget(journal: Journal, scope: str, episode: str | None) -> EvictedReplies:
+    """Delete one episode, or else the whole scope. `finish` must follow."""
     unfinished = _mark(scope, episode)
     with journal.database.transaction(scope) as run:
         if episode is None:
-            spares = _forget_scope(journal, run, scope)
-        elif event := journal.episode(scope, episode, run):
-            spares = _remove(journal, run, scope, event, with_reads=True)
+            evicted = _forget_scope(journal, run, scope)
+        elif event := JournalReader(run).episode(scope, episode):
+            evicted = _remove(journal, run, scope, event, with_reads=True)
         elif run("SELECT 1 FROM facts WHERE name = ?", unfinished):
-            return Spares()
+            return EvictedReplies()
         else:
             raise unknown_episode(scope, episode)
         journal.note(unfinished, "", run)
-        return spares
+        return evicted
 
 
 def only_an_episode(journal: Journal, name: str) -> bool:
-    """Whether it is an episode's id, and was never a scope that held one."""
+    """Say whether a name is an episode's id, and was never a scope that held one."""
     if not journal.run("SELECT 1 FROM events WHERE episode = ? LIMIT 1", name):
         return False
     return not any(each["episodes"] or each["recalls"] for each in record(journal, name))
@@ -44,19 +44,19 @@ def finish(journal: Journal, scope: str, episode: str | None) -> None:
         run("DELETE FROM facts WHERE name = ?", _mark(scope, episode))
 
 
-def replace(journal: Journal, scope: str, episode: str, changes: dict[str, Any]) -> tuple[Event | None, Spares]:
-    """The episode keeps its place unless its time changes. There is a new event if the program would see a change."""
+def replace(journal: Journal, scope: str, episode: str, changes: dict[str, Any]) -> tuple[Event | None, EvictedReplies]:
+    """Change an episode, and return its new event if the program would see a change. Only a new time moves it."""
     with journal.database.transaction(scope) as run:
-        if (old := journal.episode(scope, episode, run)) is None:
+        if (old := JournalReader(run).episode(scope, episode)) is None:
             raise unknown_episode(scope, episode)
         body = old.body | changes
         same_clock = body.get("utc_offset", 0) == old.body.get("utc_offset", 0)
         if same_clock and all(body[key] == old.body[key] for key in ("text", "time", "outcome")):
             run("UPDATE events SET body = ? WHERE seq = ?", journal.encoded(body), old.seq)
-            return None, Spares()
-        spares = _remove(journal, run, scope, old, with_reads=False)
+            return None, EvictedReplies()
+        evicted = _remove(journal, run, scope, old, with_reads=False)
         order = old.order if body["time"] == old.body["time"] else None
-        return journal.insert(run, scope, "write", body, episode, order), spares
+        return journal.insert(run, scope, "write", body, episode, order), evicted
 
 
 def record(journal: Journal, scope: str) -> list[dict[str, Any]]:
@@ -64,21 +64,24 @@ def record(journal: Journal, scope: str) -> list[dict[str, Any]]:
     return [{key: json.loads(body)[key] for key in ("at", "what", "episodes", "recalls")} for (body,) in rows]
 
 
-def _forget_scope(journal: Journal, run: Run, scope: str) -> Spares:
+def _forget_scope(journal: Journal, run: Run, scope: str) -> EvictedReplies:
     recalls = _drop_recalls(run, scope)
     removed = run("DELETE FROM events WHERE scope = ? AND kind != 'forget' RETURNING episode", scope)
     for table in ("replies", "vectors", "checkpoints"):
         run(f"DELETE FROM {table} WHERE scope = ?", scope)
     episodes = [episode for (episode,) in removed if episode is not None]
     _leave_record(journal, run, scope, what="scope", episodes=episodes, recalls=recalls, rebuild=True)
-    return Spares()
+    return EvictedReplies()
 
 
-def _remove(journal: Journal, run: Run, scope: str, event: Event, *, with_reads: bool) -> Spares:
-    """Any question may have quoted the episode, even one that was asked before it was written."""
-    spares, stateful = Spares(), _has(run, scope, "read")
+def _remove(journal: Journal, run: Run, scope: str, event: Event, *, with_reads: bool) -> EvictedReplies:
+    """Delete an episode and what was made from it, and return what a rebuild may still need.
+
+    `with_reads` deletes the scope's questions too, since any may quote it, even one asked before it was written.
+    """
+    evicted, stateful = EvictedReplies(), _has(run, scope, "read")
     entangled = stateful or _has(run, scope, "consolidate")
-    for table, column, kept in (("replies", "body", spares.replies), ("vectors", "vector", spares.vectors)):
+    for table, column, kept in (("replies", "body", evicted.replies), ("vectors", "vector", evicted.vectors)):
         run(f"DELETE FROM {table} WHERE scope = ? AND expires IS NOT NULL", scope)
         delete = f"DELETE FROM {table} WHERE scope = ? AND {{}} RETURNING key, since, {column}"
         rows = run(delete.format("after >= ? AND since <= ?"), scope, event.seq, event.seq)
@@ -87,7 +90,7 @@ def _remove(journal: Journal, run: Run, scope: str, event: Event, *, with_reads:
             kept[key] = value
             entangled |= since == 0
     run("DELETE FROM events WHERE seq = ?", event.seq)
-    entangled = entangled or (bool(spares.replies) and _has_text(run, scope, event.body["text"]))
+    entangled = entangled or (bool(evicted.replies) and _has_text(run, scope, event.body["text"]))
     run("DELETE FROM checkpoints WHERE scope = ?", scope)
     if with_reads:
         run("DELETE FROM events WHERE scope = ? AND kind = 'read'", scope)
@@ -95,9 +98,9 @@ def _remove(journal: Journal, run: Run, scope: str, event: Event, *, with_reads:
     recalls = _drop_recalls(run, scope) if with_reads else []
     what = "episode" if with_reads else "version"
     _leave_record(
-        journal, run, scope, what=what, episodes=[event.id], recalls=recalls, rebuild=entangled, seq=event.seq
+        journal, run, scope, what=what, episodes=[event.episode], recalls=recalls, rebuild=entangled, seq=event.seq
     )
-    return spares if entangled else Spares()
+    return evicted if entangled else EvictedReplies()
 
 
 def _has(run: Run, scope: str, kind: str) -> bool:
@@ -105,7 +108,7 @@ def _has(run: Run, scope: str, kind: str) -> bool:
 
 
 def _has_text(run: Run, scope: str, text: str) -> bool:
-    """Equal episodes share one extraction, which is filed under the first."""
+    """Say whether an episode has this text. Equal episodes share one extraction, which is filed under the first."""
     sql = "SELECT 1 FROM events WHERE scope = ? AND kind = 'write' AND replace(body, ?, '') != body LIMIT 1"
     return bool(run(sql, scope, json.dumps(text, ensure_ascii=False)))
 
@@ -115,7 +118,7 @@ def _drop_recalls(run: Run, scope: str) -> list[str]:
 
 
 def _leave_record(journal: Journal, run: Run, scope: str, **body: Any) -> None:
-    """With `rebuild`, more than the episode has changed, so a program's `delete` is not enough."""
+    """Add the `forget` event. With `rebuild`, more than the episode has changed, so `delete` is not enough."""
     journal.insert(run, scope, "forget", {"at": datetime.now(UTC).isoformat(), **body}, order=("", 0))
 
 

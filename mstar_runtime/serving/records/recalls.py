@@ -19,7 +19,7 @@ class Recalls:
         self._swept = 0.0
 
     def expiry(self) -> int:
-        """Of what is stored now. 0 where nothing is kept."""
+        """Return when what is stored now will expire, or 0 where nothing is kept."""
         return int(time.time() + self._seconds) + 1 if self._seconds else 0
 
     def keep(self, recall: str, scope: str, head: int, body: dict[str, Any]) -> None:
@@ -41,13 +41,8 @@ class Recalls:
             body["feedback"] = (body["feedback"] or {}) | feedback | {"time": sortable(datetime.now(UTC))}
             run("UPDATE recalls SET body = ? WHERE id = ?", self._journal.encoded(body), recall)
 
-    def of(self, scope: str) -> list[dict[str, Any]]:
-        sql = "SELECT id, time, body FROM recalls WHERE scope = ? AND expires > ? ORDER BY time, id"
-        rows = self._journal.run(sql, scope, int(time.time()))
-        return [{"id": recall, "time": asked, **json.loads(body)} for recall, asked, body in rows]
-
     def sweep_if_due(self) -> None:
-        """The replies and vectors that were made for a read go with it."""
+        """Delete the expired recalls, and the replies and vectors that were made for them."""
         if (now := time.time()) - self._swept < SWEEP_SECONDS:
             return
         self._swept = now

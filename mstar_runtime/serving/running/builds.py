@@ -4,13 +4,13 @@ import logging
 
 from ..records import checkpoints
 from .extraction import Extractor
-from .program import Program
+from .program import ServedProgram
 
 logger = logging.getLogger("mstar")
 
 
-def check(program: Program, extractor: Extractor) -> None:
-    """A store that is empty becomes this program's, and so does one of format 1 that has its extractions."""
+def check(program: ServedProgram, extractor: Extractor) -> None:
+    """Adopt a store that is empty, or of format 1 with this program's extractions. Warn of another program's."""
     journal = program.journal
     if (built_for := journal.fact("program")) == program.key:
         return
@@ -25,8 +25,8 @@ def check(program: Program, extractor: Extractor) -> None:
         )
 
 
-def adopt(program: Program) -> None:
-    """The last program's checkpoints stay, as does every program's replies: they are the way back."""
+def adopt(program: ServedProgram) -> None:
+    """Mark the store as this program's. The last one's checkpoints and all replies stay, as the way back."""
     journal = program.journal
     if (last := journal.fact("program")) != program.key:
         checkpoints.keep_only(journal, program.key, last)
@@ -34,8 +34,8 @@ def adopt(program: Program) -> None:
     journal.note("embedder", program.embedder_name)
 
 
-def _seems_ours(program: Program, extractor: Extractor, scope: str) -> bool:
+def _seems_ours(program: ServedProgram, extractor: Extractor, scope: str) -> bool:
     if program.uses_vectors and program.journal.fact("embedder") not in ("", program.embedder_name):
         return False
     episodes = program.journal.episodes(scope, 5)
-    return not program.extracts or any(extractor.stored(scope, event) is not None for event in episodes)
+    return not program.extracts or any(extractor.stored(event) is not None for event in episodes)

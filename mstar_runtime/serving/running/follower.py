@@ -14,7 +14,7 @@ from ..store.events import Event
 from .background import Background, left_until
 from .extraction import Extractor, Forgotten
 from .live import Behind
-from .program import Program
+from .program import ServedProgram
 from .scopes import Scopes
 
 logger = logging.getLogger("mstar")
@@ -24,19 +24,20 @@ SAVE_SHARE, SAVE_FEWEST = 0.2, 200  # so that a process that is killed leaves li
 
 
 class Follower:
-    def __init__(self, program: Program, extractor: Extractor, scopes: Scopes) -> None:
+    def __init__(self, program: ServedProgram, extractor: Extractor, scopes: Scopes) -> None:
         self._program, self._extractor, self._scopes = program, extractor, scopes
         self._threads = Background(program.concurrency)
         self._waiting: dict[str, list[Event]] = {}  # has each scope that a thread is seeing to
         self._changed = threading.Condition()
         self._stopped = False
 
-    def follow(self, scope: str, events: Sequence[Event]) -> None:
+    def follow(self, events: Sequence[Event]) -> None:
         with self._changed:
-            if scope not in self._waiting:
-                self._waiting[scope] = []
-                self._threads.submit(partial(self._work, scope))
-            self._waiting[scope] += events
+            for event in events:
+                if event.scope not in self._waiting:
+                    self._waiting[event.scope] = []
+                    self._threads.submit(partial(self._work, event.scope))
+                self._waiting[event.scope].append(event)
 
     def stop(self, seconds: float | None) -> None:
         self.wait(seconds)
@@ -46,15 +47,18 @@ class Follower:
         self._extractor.abandon()
 
     def wait(self, seconds: float | None) -> None:
-        """Waits for the work, for as long as it gets on."""
+        """Wait until the work is done, or stalls, or has taken `seconds`."""
         deadline = None if seconds is None else time.monotonic() + seconds
-        seen = None
-        while seen != (seen := (self._program.calls, self._scopes.batches, len(self._waiting))):
-            left = left_until(deadline)
+        while True:
+            before, left = self._progress(), left_until(deadline)
+            patience = STALLED_SECONDS if left is None else min(left, STALLED_SECONDS)
             with self._changed:
-                patience = STALLED_SECONDS if left is None else min(left, STALLED_SECONDS)
-                if self._changed.wait_for(lambda: not self._waiting, patience) or left == 0:
-                    break
+                done = self._changed.wait_for(lambda: not self._waiting, patience)
+            if done or left == 0 or self._progress() == before:
+                return
+
+    def _progress(self) -> tuple[int, int, int]:
+        return self._program.calls, self._scopes.batches, len(self._waiting)
 
     def _work(self, scope: str) -> None:
         while events := self._take(scope):
@@ -68,7 +72,8 @@ class Follower:
 
     def _take(self, scope: str) -> list[Event]:
         with self._changed:
-            events, self._waiting[scope] = [] if self._stopped else self._waiting[scope], []
+            events = [] if self._stopped else self._waiting[scope]
+            self._waiting[scope] = []
             if not events:
                 del self._waiting[scope]
                 self._changed.notify_all()
@@ -76,7 +81,7 @@ class Follower:
 
     def _apply(self, scope: str, events: Sequence[Event]) -> None:
         if self._program.extracts:
-            for future in [self._extractor.start(scope, event) for event in events]:
+            for future in [self._extractor.start(event) for event in events]:
                 with suppress(Forgotten):
                     future.result()
         if self._scopes.at_hand(scope) or len(events) >= WORTH_OPENING:

@@ -14,7 +14,7 @@ _followers: weakref.WeakSet[Follower] = weakref.WeakSet()
 
 
 def wait_for(follower: Follower) -> None:
-    """Its threads are ours, so the caller cannot know that one is half way through an import, or holds a lock."""
+    """Make every fork wait for this follower, whose threads may be half way through an import, or hold a lock."""
     _followers.add(follower)
 
 

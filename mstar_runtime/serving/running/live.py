@@ -10,21 +10,20 @@ from itertools import islice, takewhile
 from operator import attrgetter
 from typing import Any, cast
 
-from ...agent import Agent, Filled
+from ...agent import Filled
 from ...chat import Message
-from ...contract import Declaration, Episode
-from ...errors import LimitExceeded, ModelError, ProgramError, RequestFault, TextRefused, Unavailable
-from ...memory import Memory, Recall
+from ...errors import LimitExceeded, ModelError, ProgramError, TextRefused, Unavailable
+from ...memory import Extracted, Memory, Recall
 from ...text import shorten
 from ..failures import JournalError
 from ..inputs import Question
 from ..records import checkpoints
 from ..records.checkpoints import Progress
+from ..records.scope_store import Origin
 from ..store.events import Event, forgotten_since, parse_time, sortable
-from ..store.scope_store import Origin
 from .background import left_until
-from .extraction import Extracted, Extractor, Forgotten
-from .program import Program
+from .extraction import Extractor, Forgotten
+from .program import ServedProgram
 
 logger = logging.getLogger("mstar")
 BATCH = 64
@@ -51,28 +50,8 @@ class WrongView(Exception):
     """An episode that the read's `now` must hide was written after the read began."""
 
 
-class _Prepared:
-    """An agent that hands over the items and the query that were made beforehand."""
-
-    def __init__(self, agent: Agent) -> None:
-        self._agent = agent
-        self.items: dict[str, Extracted] = {}
-        self.asked: Filled | None = None
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._agent, name)
-
-    def extract(self, declaration: Declaration, episode: Episode) -> Filled:
-        if isinstance(item := self.items[episode.id], RequestFault):
-            raise item
-        return item
-
-    def query(self, *arguments: Any, **options: Any) -> Filled:
-        return self.asked or self._agent.query(*arguments, **options)
-
-
 class LiveScope:
-    def __init__(self, program: Program, extractor: Extractor, scope: str) -> None:
+    def __init__(self, program: ServedProgram, extractor: Extractor, scope: str) -> None:
         self.store = program.store(scope)
         self.progress = Progress()
         self.pending: deque[Event] = deque()  # known, and not yet applied
@@ -82,10 +61,10 @@ class LiveScope:
         self._hidden_from: str | None = None
         self._extractions: dict[int, Future[Extracted]] = {}
         self._left_out: dict[int, str] = {}  # why, by the event's number
-        self._one_by_one = 0  # events to apply singly, to find which of a batch must be left out
+        self._to_apply_singly = 0  # to find which of a batch must be left out
         self._unsaved = 0
         self._tainted = False  # `delete` or `read` may have left words behind, which no checkpoint may carry
-        self._strayed = False  # it has changed in a way that the journal does not hold
+        self._diverged = False  # it has changed in a way that the journal does not hold
 
     def close(self) -> None:
         memory, self._memory = self._memory, None
@@ -93,21 +72,22 @@ class LiveScope:
             memory.close()
 
     def hide_from(self, time: str | None) -> None:
-        """Makes it a view of the past, which is never journaled or saved."""
+        """Make this a view of the past before `time`, which is never journaled or saved."""
         if time != self._hidden_from:
             self.close()
         self._hidden_from = time
 
     def catch_up(self, deadline: float | None = None, until: int | None = None) -> Recall | None:
-        """Applies what is new, through the event `until`, and returns that event's recall if it is a read."""
+        """Apply what is new, through the event `until`, and return that event's recall if it is a read."""
         with self._guarded():
             self._refresh()
             while self.pending:
-                if not (batch := self._ready(deadline)):
+                batch, items = self._next_batch(deadline)
+                if not batch:
                     self._refresh()
                     continue
                 try:
-                    recall = self._apply(batch)
+                    recall = self._apply(batch, items)
                 except (LimitExceeded, TextRefused) as error:
                     self._get_past(batch, error)
                     if batch[0].seq == until:
@@ -119,13 +99,16 @@ class LiveScope:
         return None
 
     def settle(self, deadline: float | None = None) -> None:
-        """Catches up, and consolidates as a read would."""
+        """Catch up, and consolidate as a read would."""
         self.catch_up(deadline)
         if self._would_consolidate and not self._hidden_from:
             self.catch_up(deadline, self._journal.append(self._scope, "consolidate", {}))
 
     def recall(self, asking: Asking, query: Filled | None, deadline: float | None) -> Recall:
-        """Without a `query`, it searches with the question itself. One asked before a forgetting leaves no trace."""
+        """Catch up and read. Without a `query`, search with the question itself.
+
+        A stateful read is journaled, unless something was forgotten after it was asked.
+        """
         self.settle(deadline)
         if self._program.declaration.stateful_read and not self._hidden_from:
             self._check_view(asking)
@@ -153,7 +136,7 @@ class LiveScope:
         return " ".join(sentences)
 
     def peek(self, asking: Asking, query: Filled | None) -> Recall:
-        """Reads the memory as it stands, and journals nothing."""
+        """Read the memory as it stands, and journal nothing."""
         self._check_view(asking)
         if self._program.read_may_keep:
             self.save(WORTH_SAVING)
@@ -163,17 +146,14 @@ class LiveScope:
         question = asking.question
         now = self._program.shown(question.now, question.utc_offset)
         expires = 0 if forgotten_since(self._journal.run, self._scope, asking.head) else asking.expires
-        self._strayed |= self.changes_on_reading
+        self._diverged |= self.changes_on_reading
         self.store.origin = Origin(self.progress.head, expires, period=self._program.lookups.period())
-        self._agent.asked = query
-        try:
-            with self._guarded():
-                return self._running.recall([question.text], now, [question.earlier], verbatim=not query)[0]
-        finally:
-            self._agent.asked = None
+        queries = [query] if query else []
+        with self._guarded():
+            return self._running.recall([question.text], now, [question.earlier], queries, verbatim=not query)[0]
 
     def save(self, share: float = 0.0, fewest: int = 1) -> None:
-        """Checkpoints, if the events since the last time are that share of all, and that many."""
+        """Save a checkpoint, if the unsaved events are at least `fewest`, and at least that `share` of all."""
         sound = self._memory and not (self.pending or self._hidden_from or self._tainted or self._outdated)
         if sound and self._unsaved >= max(fewest, share * self.progress.applied):
             try:
@@ -190,7 +170,7 @@ class LiveScope:
 
     @property
     def _outdated(self) -> bool:
-        return self._strayed or self.store.overtaken
+        return self._diverged or self.store.overtaken
 
     @property
     def _would_consolidate(self) -> bool:
@@ -202,7 +182,7 @@ class LiveScope:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        """After a failure the memory may be half way through an event."""
+        """Close the memory after a failure, since it may be half way through an event."""
         try:
             yield
         except Behind:
@@ -212,6 +192,7 @@ class LiveScope:
             raise
 
     def _refresh(self) -> None:
+        """Queue the journal's new events. Where the memory cannot go on, start from a checkpoint or from nothing."""
         if self._memory and not self._outdated and self._absorb(self._journal.since(self._scope, self.progress.head)):
             return
         noted = self.store.noted(f"overran {self._program.key}")
@@ -221,17 +202,14 @@ class LiveScope:
             self._absorb(self._journal.since(self._scope, 0))
 
     def _start(self) -> None:
-        def prepared(agent: Agent) -> Agent:
-            self._agent = _Prepared(agent)
-            return cast(Agent, self._agent)
-
         self.close()
         self.progress, self.pending, self._extractions, self._unsaved = Progress(), deque(), {}, 0
-        self._tainted = self._strayed = self.store.overtaken = False
+        self._tainted = self._diverged = self.store.overtaken = False
         self.store.origin = Origin(expires=0)
-        self._memory = self._program.open(self.store, prepared)
+        self._memory = self._program.open(self.store)
 
     def _resume(self) -> bool:
+        """Start from the checkpoint. Return False if there is none that fits."""
         progress, state = checkpoints.load(self._journal, self._scope, self._program.key) or (Progress(), b"")
         if not state or (self._hidden_from and progress.order[0] >= self._hidden_from):
             return False
@@ -245,11 +223,11 @@ class LiveScope:
         return False
 
     def _absorb(self, events: Sequence[Event]) -> bool:
-        """Takes in new events. False where they change the past, so that the memory must be built again."""
+        """Queue new events. Return False where they change the past, so that the memory must be built again."""
         if not events:
             return True
         known, self.progress.head = self.progress.head, events[-1].seq
-        if known and not all(self._follow(event.body, known) for event in events if event.kind == "forget"):
+        if known and not all(self._forget(each.body, known) for each in events if each.kind == "forget"):
             return False
         self.pending = deque(sorted([*self.pending, *filter(self._applies, events)], key=attrgetter("order")))
         return not self.pending or self.pending[0].order >= self.progress.order
@@ -263,7 +241,8 @@ class LiveScope:
             return False
         return not (self._hidden_from and event.order[0] >= self._hidden_from)
 
-    def _follow(self, forgotten: dict[str, Any], known: int) -> bool:
+    def _forget(self, forgotten: dict[str, Any], known: int) -> bool:
+        """Take a forgotten episode out of the running memory. Return False where only a rebuild can."""
         if forgotten["rebuild"]:
             return False
         if forgotten["seq"] > known:
@@ -279,39 +258,39 @@ class LiveScope:
     def _is_for_writing(self, event: Event) -> bool:
         return event.kind == "write" and event.seq not in self._left_out
 
-    def _ready(self, deadline: float | None) -> list[Event]:
-        """The next events that can be applied together. None where one of them has just been forgotten."""
+    def _next_batch(self, deadline: float | None) -> tuple[list[Event], list[Extracted]]:
+        """Return the next events that can be applied together, and their items. None if one was just forgotten."""
         if not self._is_for_writing(self.pending[0]):
-            return [self.pending[0]]
-        size = 1 if self._one_by_one else BATCH
+            return [self.pending[0]], []
+        size = 1 if self._to_apply_singly else BATCH
         batch = list(takewhile(self._is_for_writing, islice(self.pending, size)))
         if not self._program.extracts:
-            return batch
+            return batch, []
         for event in islice(self.pending, LOOK_AHEAD):
             if self._is_for_writing(event) and event.seq not in self._extractions:
-                self._extractions[event.seq] = self._extractor.start(self._scope, event)
-        items = self._agent.items = {}
+                self._extractions[event.seq] = self._extractor.start(event)
+        items: list[Extracted] = []
         for event in batch:
             try:
-                items[event.id] = self._extractions[event.seq].result(left_until(deadline))
+                items.append(self._extractions[event.seq].result(left_until(deadline)))
             except Forgotten:
-                return []
+                return [], []
             except (Unavailable, TimeoutError, CancelledError) as error:
                 if items:
                     break
                 self._extractions = {}
                 raise Behind(str(error) or "The model did not answer in time.") from None
-        return batch[: len(items)]
+        return batch[: len(items)], items
 
-    def _apply(self, batch: Sequence[Event]) -> Recall | None:
+    def _apply(self, batch: Sequence[Event], items: Sequence[Extracted]) -> Recall | None:
         first, recall, declaration = batch[0], None, self._program.declaration
         writes = batch if first.kind == "write" else ()
         period = first.body.get("period", 0)
         self.store.origin = Origin(self.progress.head, writes=writes, separable=declaration.deletes, period=period)
         if first.seq in self._left_out:
-            self.progress.failed[first.id] = self._left_out[first.seq]
+            self.progress.failed[first.episode] = self._left_out[first.seq]
         elif writes:
-            for written in self._running.write([self._program.episode(event) for event in writes]):
+            for written in self._running.write([self._program.episode(event) for event in writes], items):
                 if problem := written.outcome.error or written.outcome.fault:
                     logger.warning("Writing the episode %s: %s", written.episode.id, problem)
                     self.progress.failed[written.episode.id] = shorten(problem, REASON_CHARS)
@@ -327,7 +306,7 @@ class LiveScope:
         self.progress.order = batch[-1].order
         self.progress.applied += len(batch)
         self._unsaved += len(batch)
-        self._one_by_one = max(0, self._one_by_one - 1)
+        self._to_apply_singly = max(0, self._to_apply_singly - 1)
         self.batches += 1
         return recall
 
@@ -346,10 +325,10 @@ class LiveScope:
         """Leave out from now on an event that cannot be applied, or its scope could never open again."""
         self.close()
         if len(batch) > 1:
-            self._one_by_one = self.progress.applied + len(batch)
+            self._to_apply_singly = self.progress.applied + len(batch)
             return
         event = batch[0]
-        logger.warning("The %s %s is left out: %s", event.kind, event.id or "", error)
+        logger.warning("The %s %s is left out: %s", event.kind, event.episode, error)
         self.store.origin = Origin(writes=batch, extraction=True)
         why = REFUSED if isinstance(error, TextRefused) else OVERRAN  # the error itself may quote another episode
         self.store.note(f"overran {self._program.key} {event.seq}", why)

@@ -26,7 +26,7 @@ class Lookups:
         self._addresses = sorted(named.items())
 
     def period(self) -> int:
-        """A number for the present one. It ends when its results are too old, and when a source moves."""
+        """Return a number for the present period, which ends when its results are too old, or a source moves."""
         start = int(time.time()) // self._age * self._age if self._age else time.time_ns()
         return int(hashlib.sha256(repr([start, self._addresses]).encode()).hexdigest()[:13], 16)
 

@@ -12,15 +12,15 @@ from typing import TypeVar
 from ...agent import Filled
 from ...contract import Outcome
 from ...errors import Filtered, ModelError, ProgramError, RequestFault, Unreadable
-from ...memory import Recall
+from ...memory import Recall, dated
 from ..inputs import Question
 from ..records.recalls import Recalls
+from ..records.scope_store import Origin
 from ..store.events import Event
-from ..store.scope_store import Origin
 from . import word_search
 from .background import Background, left_until
 from .live import Asking, Behind, LiveScope, WrongView
-from .program import Program
+from .program import ServedProgram
 from .scopes import Scopes
 
 logger = logging.getLogger("mstar")
@@ -43,7 +43,7 @@ class Recalled:
 
 
 class Reader:
-    def __init__(self, program: Program, scopes: Scopes, recalls: Recalls) -> None:
+    def __init__(self, program: ServedProgram, scopes: Scopes, recalls: Recalls) -> None:
         self._program, self._scopes, self._recalls = program, scopes, recalls
         self._queries, self._searches = Background(THREADS), Background(THREADS)
 
@@ -63,15 +63,19 @@ class Reader:
         return self._in_view(asking, None, partial(self._read, asking, query))
 
     def answer(self, asking: Asking) -> str:
-        (own, whole), front = self._exactly(asking), self._program.front
-        with self._program.agent(self._program.store(asking.scope, Origin(asking.head, asking.expires))):
-            if whole != own:
-                with suppress(Filtered):  # the model may refuse again the text that it refused to extract
-                    return front.answer(asking.question.messages, whole).text.strip()
-            return front.answer(asking.question.messages, own).text.strip()
+        own, whole = self._exactly(asking)
+        if whole != own:
+            with suppress(Filtered):  # the model may refuse again the text that it refused to extract
+                return self._answer_from(whole, asking)
+        return self._answer_from(own, asking)
+
+    def _answer_from(self, recall: Recall, asking: Asking) -> str:
+        store = self._program.store(asking.scope, Origin(asking.head, asking.expires))
+        agent, messages = self._program.models(store).agent, dated(asking.question.messages, recall)
+        return agent.answer(self._program.declaration, messages, recall.context).text.strip()
 
     def in_time(self, asking: Asking, timeout: float | None) -> tuple[Recall, str]:
-        """With why it is degraded. Work that runs late goes on, so that the next read finds it done."""
+        """Return the recall, and why it is degraded. Work that runs late goes on, so the next read finds it done."""
         asks_model, started = self._program.writes_queries, time.monotonic()
         query_by, extraction_by, search_by = (
             None if timeout is None else started + share * timeout for share in (QUERY_BY, EXTRACTION_BY, SEARCH_BY)
@@ -96,8 +100,7 @@ class Reader:
         replayed = declaration.stateful_read and not asking.hidden_from
         store = self._program.store(asking.scope, Origin(asking.head, None if replayed else asking.expires))
         now = self._program.shown(question.now, question.utc_offset)
-        with self._program.agent(store) as agent:
-            return agent.query(declaration, question.text, question.earlier, now)
+        return self._program.models(store).agent.query(declaration, question.text, question.earlier, now)
 
     def _in_view(self, asking: Asking, deadline: float | None, work: Callable[[LiveScope], T]) -> T:
         while True:
@@ -115,7 +118,7 @@ class Reader:
     def _search(
         self, asking: Asking, query: Filled | None, extraction_by: float | None, live: LiveScope
     ) -> tuple[Recall, str]:
-        room = self._program.front.context_chars
+        room = self._program.context_chars
         try:
             recall, reason = _checked(live.recall(asking, query, extraction_by)), ""
         except Behind as behind:
@@ -133,14 +136,14 @@ class Reader:
             return recall
         failed = islice(reversed(live.progress.failed), FAILED_EPISODES)
         events = [event for each in failed if (event := self._program.journal.episode(asking.scope, each))]
-        return self._with_episodes(recall, asking, events, self._program.front.context_chars - len(recall.context) - 1)
+        return self._with_episodes(recall, asking, events, self._program.context_chars - len(recall.context) - 1)
 
     def _with_episodes(self, recall: Recall, asking: Asking, newest_first: list[Event], chars: int) -> Recall:
         """Add up to `chars` of episodes as they were written, those that share most with the question first."""
         text, sources = word_search.best(asking.question.text, newest_first, chars)
         if not text:
             return recall
-        kept = recall.context[: max(0, self._program.front.context_chars - len(text) - 1)]
+        kept = recall.context[: max(0, self._program.context_chars - len(text) - 1)]
         context, cited = "\n".join(filter(None, [kept, text])), tuple(dict.fromkeys([*recall.sources, *sources]))
         return replace(recall, context=context, outcome=Outcome(context, sources=cited))
 
@@ -148,7 +151,7 @@ class Reader:
         now = asking.question.now
         episodes = self._program.journal.episodes(asking.scope, WORD_SEARCH_EPISODES, newest_first=True)
         seen = [event for event in episodes if not (now and event.time and event.time >= now)]
-        text, sources = word_search.best(asking.question.text, seen, self._program.front.context_chars)
+        text, sources = word_search.best(asking.question.text, seen, self._program.context_chars)
         return Recall(None, Outcome(text, sources=sources), text, self._program.shown(now, asking.question.utc_offset))
 
 

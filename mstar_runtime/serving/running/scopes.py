@@ -10,7 +10,7 @@ from ..failures import JournalError
 from .background import left_until
 from .extraction import Extractor
 from .live import WORTH_SAVING, LiveScope
-from .program import Program
+from .program import ServedProgram
 
 
 @dataclass
@@ -23,7 +23,7 @@ class _Slot:
 class Scopes:
     """More than `room` are open only while more than that are in use at once."""
 
-    def __init__(self, program: Program, extractor: Extractor, room: int) -> None:
+    def __init__(self, program: ServedProgram, extractor: Extractor, room: int) -> None:
         self._program, self._extractor, self._room = program, extractor, max(1, room)
         self._slots: OrderedDict[tuple[str, bool], _Slot] = OrderedDict()
         self._lock = threading.Lock()
@@ -33,17 +33,17 @@ class Scopes:
 
     @property
     def batches(self) -> int:
-        """It changes as long as some scope is getting on."""
+        """Count the batches that the open scopes have applied."""
         with self._lock:
             return sum(slot.live.batches for slot in self._slots.values())
 
     def at_hand(self, scope: str) -> bool:
-        """Whether it can be used without closing another."""
+        """Say whether a scope can be used without closing another."""
         return (scope, False) in self._slots or len(self._slots) < self._room
 
     @contextmanager
     def open(self, scope: str, hidden_from: str | None = None, deadline: float | None = None) -> Iterator[LiveScope]:
-        """Raises TimeoutError if others still have it at the deadline."""
+        """Lend a scope to this thread alone. Raise TimeoutError if others still have it at the deadline."""
         key, seconds = (scope, hidden_from is not None), left_until(deadline)
         with self._lock:
             if not self._room:
@@ -66,7 +66,7 @@ class Scopes:
             self._make_room()
 
     def discard(self, scope: str, *, only_past: bool = False) -> None:
-        """One that is in use follows the journal at its next use."""
+        """Close a scope without saving it. One that is in use follows the journal at its next use."""
         keys = [(scope, True)] if only_past else [(scope, True), (scope, False)]
         with self._lock:
             idle = [self._slots.pop(key) for key in keys if key in self._slots and not self._slots[key].users]
@@ -74,7 +74,7 @@ class Scopes:
             slot.live.close()
 
     def close(self) -> None:
-        """One that is in use is closed by its last user."""
+        """Save and close every scope. One that is in use is closed by its last user."""
         with self._lock:
             self._room = 0
         self._make_room()

@@ -9,7 +9,7 @@ from ..store.events import Event
 
 
 def best(question: str, newest_first: Sequence[Event], room: int) -> tuple[str, tuple[str, ...]]:
-    """The text, and its episodes' ids."""
+    """Return up to `room` characters of the episodes that match best, and their ids."""
     wanted = _words(question)
     shared = {event.seq: wanted & _words(event.body["text"]) for event in newest_first}
     counts = Counter(word for words in shared.values() for word in words)
@@ -18,8 +18,8 @@ def best(question: str, newest_first: Sequence[Event], room: int) -> tuple[str, 
     for event in sorted(newest_first, key=lambda event: -math.fsum(weights[word] for word in shared[event.seq])):
         if room <= 0:
             break
-        texts[event.id] = event.body["text"][:room]
-        room -= len(texts[event.id]) + 1
+        texts[event.episode] = event.body["text"][:room]
+        room -= len(texts[event.episode]) + 1
     return "\n".join(texts.values()), tuple(texts)
 
 

@@ -11,7 +11,8 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ..memory import NotAScope, ShippedMemory
+from ..failures import NotAScope
+from ..memory import ServedMemory
 from . import protocol, statuses
 from .gate import Gate, failure
 from .protocol import Done, Page
@@ -58,7 +59,7 @@ class _McpAddress:
         await self.app(connection, receive, send)
 
 
-Served = Annotated[ShippedMemory, Depends(_served)]
+Served = Annotated[ServedMemory, Depends(_served)]
 _FAILURE: dict[str, Any] = {"model": protocol.Failure, "description": "The message says what is wrong."}
 routes = APIRouter(
     prefix="/v1",
@@ -72,14 +73,14 @@ routes = APIRouter(
 
 @routes.post("/episodes")
 def write(memory: Served, given: protocol.NewEpisode) -> protocol.Written:
-    """The episode is durable when this answers. An id that the scope already has gets 409."""
+    """Store an episode, which is durable when this answers. An id that the scope already has gets 409."""
     fields = given.model_dump(include={"scope", "id", "time", "outcome", "metadata"})
     return protocol.Written(id=memory.write(given.content, **fields))
 
 
 @routes.put("/episodes")
 def update(memory: Served, given: protocol.ChangedEpisode) -> protocol.Written:
-    """Whatever is left out stays as it was."""
+    """Change an episode. Whatever is left out stays as it was."""
     fields = given.model_dump(include={"scope", "time", "outcome", "metadata"})
     memory.update(given.id, given.content, **fields)
     return protocol.Written(id=str(given.id))
@@ -117,7 +118,7 @@ def list_scopes(memory: Served, limit: Limit = 100, offset: Offset = 0) -> Page[
 
 @routes.delete("/scopes")
 def forget_scope(memory: Served, scope: Name) -> Done:
-    """A scope that holds nothing is no error."""
+    """Forget a scope. One that holds nothing is no error."""
     with suppress(NotAScope):
         memory.forget(scope=scope)
     return Done()
@@ -125,7 +126,7 @@ def forget_scope(memory: Served, scope: Name) -> Done:
 
 @routes.get("/export")
 def export(memory: Served, scope: Name) -> dict[str, Any]:
-    """All that is kept of one scope."""
+    """Return all that is kept of one scope."""
     return memory.export(scope)
 
 
@@ -138,7 +139,7 @@ def health(memory: Served) -> Done:
     return Done()
 
 
-def app_for(memory: ShippedMemory, token: str, max_bytes: int, *, any_scope: bool = False) -> FastAPI:
+def app_for(memory: ServedMemory, token: str, max_bytes: int, *, any_scope: bool = False) -> FastAPI:
     """Build the server. With `any_scope`, a model at plain /mcp may name the scope of each call."""
     tools = tools_for(memory)
     mcp = tools.streamable_http_app(

@@ -11,7 +11,8 @@ from mcp.types import CallToolResult, InputRequiredResult, Tool, ToolAnnotations
 from pydantic import Field
 
 from ...text import clean, one_line
-from ..memory import NotAScope, ShippedMemory
+from ..failures import NotAScope
+from ..memory import ServedMemory
 from . import protocol, statuses
 
 INSTRUCTIONS = (
@@ -25,7 +26,7 @@ Scope = Annotated[protocol.Name | None, Field(description="Whose memory it is. L
 
 
 class _Tools:
-    def __init__(self, memory: ShippedMemory) -> None:
+    def __init__(self, memory: ServedMemory) -> None:
         self._memory = memory
 
     def remember(
@@ -92,7 +93,7 @@ class _StrictServer(MCPServer):
         return await super().call_tool(name, arguments, context)
 
 
-def tools_for(memory: ShippedMemory) -> MCPServer:
+def tools_for(memory: ServedMemory) -> MCPServer:
     server, tools = _StrictServer("memory", instructions=INSTRUCTIONS, log_level="WARNING"), _Tools(memory)
     for tool, hints in (
         (tools.remember, ToolAnnotations(destructive_hint=False)),
@@ -105,7 +106,7 @@ def tools_for(memory: ShippedMemory) -> MCPServer:
 
 @contextmanager
 def _explained() -> Iterator[None]:
-    """The SDK hides the words of any error but its own."""
+    """Turn our errors into the SDK's, since it hides the words of any other."""
     try:
         yield
     except statuses.EXPECTED as error:

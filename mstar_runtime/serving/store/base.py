@@ -48,7 +48,7 @@ CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT)
 
 class Run(Protocol):
     def __call__(self, sql: str, *values: object) -> list[Any]:
-        """One statement, with `?` for each value. Returns its rows, or raises JournalError."""
+        """Run one statement, with `?` for each value. Return its rows, or raise JournalError."""
 
 
 class Database(Protocol):
@@ -57,16 +57,16 @@ class Database(Protocol):
     padding: str  # white space to store ahead of users' words, so that `scrub` can keep its promise
 
     def run(self, sql: str, *values: object) -> list[Any]:
-        """A statement that does no harm if it is made twice."""
+        """Run a statement that does no harm if it is made twice."""
 
     def transaction(self, *scopes: str, durable: bool = True) -> AbstractContextManager[Run]:
-        """Transactions on one scope take turns, so its events are committed in the order of their numbers.
+        """Begin a transaction. Those on one scope take turns, so its events are committed in their numbers' order.
 
         One that is not `durable` may be lost to a power cut.
         """
 
     def scrub(self, seconds: float) -> bool:
-        """Whether deleted rows are now as far out of the files as this database can put them."""
+        """Put deleted rows as far out of the files as this database can. Return False if that took too long."""
 
     def close(self) -> None: ...
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
-from ...contract import Episode
 from .base import Run
 
-COLUMNS = "seq, kind, episode, place, coalesce(rank, seq), body"
+COLUMNS = "seq, scope, kind, episode, place, coalesce(rank, seq), body"
 Order = tuple[str, int]
 
 
@@ -23,29 +22,35 @@ class StoredEpisode:
 
 
 @dataclass(frozen=True)
+class StoredRecall:
+    id: str
+    scope: str
+    time: str  # in UTC
+    body: dict[str, Any]  # the question, the sources of its answer, and any feedback
+
+
+@dataclass(frozen=True)
 class Event:
     seq: int
+    scope: str
     kind: str  # write, consolidate, read (a stateful one) or forget
-    id: str  # an episode's
+    episode: str  # the id of a write's episode
     order: Order
     body: dict[str, Any]
 
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> Self:
-        seq, kind, episode, place, rank, body = row
-        return cls(seq, kind, episode, (place, rank), json.loads(body))
+        seq, scope, kind, episode, place, rank, body = row
+        return cls(seq, scope, kind, episode or "", (place, rank), json.loads(body))
 
     @property
     def time(self) -> datetime | None:
         return parse_time(self.body.get("time"))
 
     @property
-    def episode(self) -> Episode:
-        return Episode(self.id, self.body["text"], self.time, self.body["outcome"])
-
-    @property
     def stored(self) -> StoredEpisode:
-        return StoredEpisode(self.id, self.body["text"], self.time, self.body["outcome"], self.body.get("metadata", {}))
+        body = self.body
+        return StoredEpisode(self.episode, body["text"], self.time, body["outcome"], body.get("metadata", {}))
 
 
 def parse_time(text: str | None) -> datetime | None:
@@ -57,5 +62,5 @@ def sortable(time: datetime) -> str:
 
 
 def forgotten_since(run: Run, scope: str, seq: int) -> bool:
-    """If so, whatever was made from the scope as it stood at `seq` must not be stored."""
+    """Say whether anything was forgotten after `seq`. If so, nothing made from the scope at `seq` may be stored."""
     return bool(run("SELECT 1 FROM events WHERE scope = ? AND kind = 'forget' AND seq > ? LIMIT 1", scope, seq))

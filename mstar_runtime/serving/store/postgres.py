@@ -68,7 +68,7 @@ class PostgreSQL:
         opening += (f"SELECT pg_advisory_xact_lock({_LOCKS}, {key})" for key in keys)
         with self._started("; ".join(opening)) as connection:
             try:
-                yield partial(_execute, connection)
+                yield partial(execute, connection)
                 connection.commit()
             finally:
                 if not connection.closed:
@@ -107,12 +107,12 @@ class PostgreSQL:
                     self._close_idle()
 
     def _first_to_answer(self, opening: str) -> Connection:
-        """An idle connection may have been cut, as by a restart of the server."""
+        """Run `opening` on an idle connection or a new one. An idle one may have been cut, as by a restart."""
         while True:
             idle = self._take_idle()
             connection = idle or psycopg.connect(**self._settings, autocommit=True, prepare_threshold=None)
             try:
-                _execute(connection, opening)
+                execute(connection, opening)
                 return connection
             except BaseException:
                 cut = idle and connection.closed
@@ -142,11 +142,11 @@ class PostgreSQL:
             run("INSERT INTO facts VALUES ('format', ?)", str(FORMAT))
 
 
-def _execute(connection: Connection, sql: str, *values: object) -> list[Any]:
+def execute(connection: Connection, sql: str, *values: object) -> list[Any]:
     cursor = connection.execute(sql.replace("?", "%s"), values or None, binary=bool(values))
     return cursor.fetchall() if cursor.description else []
 
 
 def _failure(error: psycopg.Error) -> JournalError:
-    """Only the first line, since the rest may quote a row."""
+    """Return our error with only the first line of the driver's, since the rest may quote a row."""
     return JournalError(f"PostgreSQL failed: {str(error).partition(chr(10))[0].rstrip('.')}.")

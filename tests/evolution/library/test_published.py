@@ -44,8 +44,8 @@ def again_form(world, program):
 
 def test_a_later_score_does_not_change_what_is_served(program):
     scored = packages.memory_class(program, "support").scored
-    assert scored["system_prompt"] == PROMPT
-    assert scored["agent"] == "agent"
+    assert scored.system_prompt == PROMPT
+    assert scored.agent == "agent"
 
 
 @pytest.mark.parametrize("reference", ["", "support@1"])

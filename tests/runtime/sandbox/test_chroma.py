@@ -10,7 +10,8 @@ from chromadb.api.types import DefaultEmbeddingFunction
 from chromadb.config import Settings
 
 from mstar_runtime.sandbox import Sandbox
-from programs.export import Scoring, dependencies
+from mstar_runtime.serving.scored import ScoredWith
+from programs.export import dependencies
 from tests.installation import ROOT
 from tests.runtime.sandbox import chroma_operations
 from tests.runtime.sandbox.test_sandbox import echo, read, reading
@@ -94,7 +95,7 @@ return f"{c.count()} held, {in_core()} then {len(c.get(where={'ok': True})['ids'
 def test_the_project_and_its_exports_ask_for_the_same_chroma():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     [pin] = (each for each in project if each.startswith("chromadb"))
-    assert pin in dependencies("toolkit.chroma", Scoring())
+    assert pin in dependencies("toolkit.chroma", ScoredWith())
 
 
 def test_a_metadatas_keys_come_in_a_fixed_order():

@@ -8,7 +8,8 @@ from mstar_runtime.calls.throttle import Throttle
 from mstar_runtime.chat import Message, Reply, Request
 from mstar_runtime.contract import Episode
 from mstar_runtime.door import Door
-from mstar_runtime.serving.journal import Journal, ScopeStore
+from mstar_runtime.serving.journal import Journal
+from mstar_runtime.serving.records.scope_store import ScopeStore
 from tests.runtime.sandbox.test_sandbox import Words, reading, sandbox
 
 

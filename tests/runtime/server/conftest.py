@@ -2,13 +2,14 @@ from contextlib import closing
 
 import pytest
 
-from mstar_runtime.serving.memory import ShippedMemory
+from mstar_runtime.serving.memory import ServedMemory
+from mstar_runtime.serving.scored import ScoredWith
 from tests.runtime.server.served import AUTHORIZED, SOURCE, TOKEN, Package
 
 
 @pytest.fixture
 def memory(tmp_path, server):
-    kind = type("Memory", (ShippedMemory,), {"source": SOURCE, "scored": {"agent": "agent"}})
+    kind = type("Memory", (ServedMemory,), {"source": SOURCE, "scored": ScoredWith("agent")})
     with kind(tmp_path / "memory.db", model="agent", base_url=server.url, embedding_model="embedder") as memory:
         yield memory
 

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+from mstar_runtime.serving.scored import ScoredWith
 from programs import export
 from programs.models import Program
 from tests.scripted.models import NOTES
@@ -30,7 +31,7 @@ class Package:
         }
 
     def install(self, source):
-        files = export.package(Program(name="notes", source=source), export.Scoring("agent"))
+        files = export.package(Program(name="notes", source=source), ScoredWith("agent"))
         export.write_to(self.folder / "package", files)
 
     def close(self):

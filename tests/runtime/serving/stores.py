@@ -9,7 +9,8 @@ import pytest
 
 from mstar_runtime.memory import ProgramMemory
 from mstar_runtime.serving.journal import Journal
-from mstar_runtime.serving.memory import ShippedMemory
+from mstar_runtime.serving.memory import ServedMemory
+from mstar_runtime.serving.scored import ScoredWith
 from tests.needs import lacking
 from tests.scripted.models import NOTES
 
@@ -25,7 +26,7 @@ DELETING = (
 )
 
 
-class Lenient(ShippedMemory):
+class Lenient(ServedMemory):
     """Lets tests that are not about scopes leave `scope` out."""
 
     def _scope(self, given):
@@ -33,7 +34,7 @@ class Lenient(ShippedMemory):
 
 
 def kind(source, base=Lenient):
-    return type("Memory", (base,), {"source": source, "scored": {}})
+    return type("Memory", (base,), {"source": source, "scored": ScoredWith()})
 
 
 def models(url):
@@ -99,9 +100,9 @@ def applied(monkeypatch):
     """The text of each episode that a program is given."""
     texts, write = [], ProgramMemory.write
 
-    def noting(self, episodes):
+    def noting(self, episodes, items):
         texts.extend(episode.text for episode in episodes)
-        return write(self, episodes)
+        return write(self, episodes, items)
 
     monkeypatch.setattr(ProgramMemory, "write", noting)
     return texts

@@ -15,6 +15,7 @@ import pytest
 from benchmarks.data import datasets
 from evolution.library import packages
 from mstar_runtime.serving.models import Choice
+from mstar_runtime.serving.scored import ScoredWith
 from programs import catalogue, export
 from providers.choices import Cast
 from tests.formats.test_samples import read
@@ -159,8 +160,8 @@ def test_a_journal_of_format_1_opens_with_no_model(world, exported, tmp_path):
 
 def test_a_package_needs_only_what_its_program_does_and_spends_no_key_unasked(world, exported, monkeypatch):
     program = world.evaluate(cases=2).program
-    assert export.dependencies(NOTES, export.Scoring("agent")) == ["json-repair", "openai>=3,<4", export.MASKING]
-    assert "onnxruntime" in export.dependencies(catalogue.builtin_sources()["mem0"], export.Scoring("agent"))
+    assert export.dependencies(NOTES, ScoredWith("agent")) == ["json-repair", "openai>=3,<4", export.MASKING]
+    assert "onnxruntime" in export.dependencies(catalogue.builtin_sources()["mem0"], ScoredWith("agent"))
     monkeypatch.setenv("OPENAI_API_KEY", "sk-lying-around")
     with (
         exported(program)(model=None, scope="me") as memory,
@@ -174,7 +175,7 @@ def test_a_package_needs_only_what_its_program_does_and_spends_no_key_unasked(wo
     [("builtin", None, "builtin"), ("", None, "builtin-int8"), ("builtin", "builtin-int8", "builtin-int8")],
 )
 def test_a_journal_keeps_the_built_in_embedder_that_made_it(stored, named, used):
-    scored = {"embedder": "builtin-int8"}
+    scored = ScoredWith(embedder="builtin-int8")
     assert Choice(embedding_model=named).keeping(stored, scored).embedder_name(scored) == used
 
 
@@ -186,7 +187,7 @@ def test_hybrid_search_ships_as_it_was_scored(world, exported):
         for episode in (record for record in records if "text" in record):
             memory.write(episode["text"], id=episode["id"], time=episode["time"])
         assert [memory.read(each.case.question) for each in results] == [each.trace["context"] for each in results]
-    needs = export.dependencies(program.source, export.Scoring("agent", embedder="builtin-int8"))
+    needs = export.dependencies(program.source, ScoredWith("agent", embedder="builtin-int8"))
     assert {"onnxruntime", "ctranslate2>=4.6"} <= set(needs)
 
 

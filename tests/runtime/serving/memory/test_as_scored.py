@@ -1,6 +1,7 @@
 import pytest
 
 from mstar_runtime.serving.running.reading import Reader
+from mstar_runtime.serving.scored import ScoredWith
 from tests.runtime.serving.stores import DELETING, EXTRACTING, PLAIN, STATEFUL, kind, models
 
 
@@ -76,7 +77,7 @@ def test_now_hides_an_episode_that_is_written_during_the_query_step(opened, monk
 @pytest.mark.parametrize(("own_clocks", "day"), [(True, 2), (False, 3)])
 def test_times_are_shown_on_the_clock_that_it_was_scored_with(own_clocks, day, server):
     dating = kind(PLAIN.replace("append(raw_text)", "append(str(self.toolkit.episode.time.date()))"))
-    dating.scored = {"own_clocks": own_clocks}
+    dating.scored = ScoredWith(own_clocks=own_clocks)
     with dating(**models(server.url)) as memory:
         memory.write("evening", time="2026-03-02T20:00-08:00")
         recall = memory.recall("?", now="2026-03-02T21:00-08:00")

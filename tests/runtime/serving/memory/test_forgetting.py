@@ -6,7 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from mstar_runtime.serving.journal import Journal, NotForgotten
+from mstar_runtime.serving.failures import NotForgotten
+from mstar_runtime.serving.journal import Journal
 from mstar_runtime.serving.records import forgetting
 from mstar_runtime.serving.running.reading import Reader
 from programs import catalogue
@@ -104,7 +105,9 @@ def test_no_copy_is_left_where_sqlite_moved_a_row(tmp_path):
         texts = [f"secret{n}x" + "y" * draw.randrange(draw.choice([40, 400, 1500])) for n in range(3000)]
         journal.write([("a", str(n), {"text": text}) for n, text in enumerate(texts)])
         gone = draw.sample(range(3000), 2300)
-        journal.run_together(("DELETE FROM events WHERE episode = ?", [str(n)]) for n in gone)
+        with journal.database.transaction() as run:
+            for n in gone:
+                run("DELETE FROM events WHERE episode = ?", str(n))
         forgetting.finish(journal, "a", None)
         left = {int(n) for n in re.findall(rb"secret(\d+)x", everything_in(tmp_path / "memory.db"))}
     assert left

@@ -5,7 +5,8 @@ from contextlib import closing
 import pytest
 
 from mstar_runtime.serving import upgrade
-from mstar_runtime.serving.journal import Journal, JournalError
+from mstar_runtime.serving.failures import JournalError
+from mstar_runtime.serving.journal import Journal
 from tests.installation import ROOT
 from tests.runtime.memories import program
 from tests.runtime.serving.stores import PLAIN, everything_in, kind, models, on_sqlite

@@ -1,7 +1,8 @@
 import pytest
 
 from mstar_runtime.memory import Memory
-from mstar_runtime.serving.journal import DuplicateEpisode, Journal
+from mstar_runtime.serving.failures import DuplicateEpisode
+from mstar_runtime.serving.journal import Journal
 from programs import catalogue
 from tests.runtime.serving.stores import PLAIN, on_sqlite, without_checkpoints
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from mstar_runtime.serving.running import lookups
+from mstar_runtime.serving.scored import ScoredWith
 from tests.runtime.serving.stores import everything_in, kind, models, without_checkpoints
 from tests.scripted.models import LEAN
 from tests.scripted.source import LOOKING
@@ -43,7 +44,7 @@ EVERYWHERE = LOOKING.replace(
 def test_it_asks_only_the_sources_that_it_was_scored_with(wiki, server, monkeypatch):
     monkeypatch.setenv("MSTAR_SOURCES", json.dumps({"wiki": wiki.address, "shop": wiki.root + "/shop?q={query}"}))
     scored = kind(EVERYWHERE)
-    scored.scored = {"sources": ["wiki"]}
+    scored.scored = ScoredWith(sources=["wiki"])
     with scored(**models(server.url)) as memory:
         memory.recall("Where?")
     assert wiki.paths == ["/search?q=Where%3F"]

@@ -7,7 +7,7 @@ from datetime import date, datetime
 import pydantic
 import pytest
 
-from mstar_runtime.serving.journal import DuplicateEpisode, JournalError
+from mstar_runtime.serving.failures import DuplicateEpisode, JournalError
 from tests.runtime.serving.stores import PLAIN, everything_in, kind, on_sqlite
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from mstar_runtime.serving.journal import JournalError
+from mstar_runtime.serving.failures import JournalError
 from tests.runtime.serving.stores import PLAIN, kind
 
 Memory = kind(PLAIN)

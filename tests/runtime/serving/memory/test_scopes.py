@@ -4,13 +4,13 @@ from functools import partial
 
 import pytest
 
-from mstar_runtime.serving.memory import ShippedMemory
+from mstar_runtime.serving.memory import ServedMemory
 from tests.runtime.serving.stores import PLAIN, everything_in, kind, models
 
 
 @pytest.fixture
 def open_memory(store, server):
-    return partial(kind(PLAIN, ShippedMemory), store, **models(server.url))
+    return partial(kind(PLAIN, ServedMemory), store, **models(server.url))
 
 
 def calls(memory):

@@ -5,14 +5,13 @@ import json
 from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ...calls.call_store import NoStore
 from ...chat import Embedder, Reply, Request, Usage
-from .base import Run
-from .events import Event, forgotten_since
-
-if TYPE_CHECKING:
-    from ..journal import Journal
+from ..journal import Journal
+from ..store.base import Run
+from ..store.events import Event, forgotten_since
 
 _KEYS_AT_ONCE = 500
 # Where two have made the same thing, the first stays. What a read made no longer expires once the memory rests on it.
@@ -34,7 +33,8 @@ class Origin:
     period: int = 0  # in which a read was made, for its lookups
 
     def of_reply(self) -> tuple[int, int]:
-        return (self.writes[0].seq,) * 2 if self.extraction else (0, self.head)
+        """Return the first and the last event that a reply may hold something of."""
+        return (self.writes[0].seq, self.writes[0].seq) if self.extraction else (0, self.head)
 
     def of_vector(self, text: str) -> tuple[int, int]:
         if own := next((event.seq for event in self.writes if text in event.body["text"]), None):
@@ -44,7 +44,7 @@ class Origin:
 
 
 @dataclass
-class Spares:
+class EvictedReplies:
     """What a forgetting took out, in case it quoted the text. Whatever the rest asks for again did not."""
 
     replies: dict[str, str] = field(default_factory=dict)
@@ -54,41 +54,35 @@ class Spares:
         return bool(self.replies or self.vectors)
 
 
-class ScopeStore:
-    """A door's call store, and an embedder."""
+class NotStored(Exception):
+    """A store that is `stored_only` has no reply to the request."""
+
+
+class ScopeStore(NoStore):
+    """Serves as a door's call store, and as an embedder. What it stores is filed under its present `origin`."""
 
     namespace = "journal"
 
-    def __init__(self, journal: "Journal", scope: str, embedder: Embedder, embedder_name: str = "") -> None:
+    def __init__(self, journal: Journal, scope: str, embedder: Embedder, embedder_name: str = "") -> None:
         self.origin = Origin()
-        self.spares = Spares()
+        self.evicted = EvictedReplies()
+        self.stored_only = False  # `find` raises NotStored, so that no model is called
         self.overtaken = False  # a reply was used but not stored, because of a forgetting
         self._journal, self._scope, self._embedder, self._embedder_name = journal, scope, embedder, embedder_name
 
     def has(self, key: str) -> bool:
-        return bool(self._find("replies", "body", [key], self.spares.replies))
+        return bool(self._find("replies", "body", [key], self.evicted.replies))
 
     def find(self, key: str, request: Request) -> Reply | None:
-        if found := self._find("replies", "body", [key], self.spares.replies):
+        if found := self._find("replies", "body", [key], self.evicted.replies):
             body, settled = found[key]
             return _reply(body if settled else self._keep_reply(key, request.stage, body))
+        if self.stored_only:
+            raise NotStored
         return None
 
-    def reserve(self, key: str, request: Request, worst: Usage) -> int:
-        return 0
-
-    def settle(
-        self,
-        ticket: int,
-        key: str,
-        request: Request,
-        reply: Reply | None,
-        *,
-        keep: bool,
-        error: str = "",
-        maybe_billed: bool = False,
-    ) -> Reply | None:
-        if not (reply and keep):
+    def settle(self, ticket: int, key: str, request: Request, reply: Reply | None, **details: object) -> Reply | None:
+        if not (reply and details["keep"]):
             return reply
         body = self._journal.encoded({"text": reply.text, "usage": asdict(reply.usage)})
         return _reply(self._keep_reply(key, request.stage, body))
@@ -96,7 +90,7 @@ class ScopeStore:
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         keys = [f"{self._embedder_name} {hashlib.sha256(text.encode()).hexdigest()[:32]}" for text in texts]
         wanted = dict(zip(keys, texts, strict=True))
-        found = self._find("vectors", "vector", list(wanted), self.spares.vectors)
+        found = self._find("vectors", "vector", list(wanted), self.evicted.vectors)
         if missing := [key for key in wanted if key not in found]:
             fresh = self._embedder.embed([wanted[key] for key in missing])
             found |= {key: (array("f", vector).tobytes(), False) for key, vector in zip(missing, fresh, strict=True)}
@@ -108,18 +102,20 @@ class ScopeStore:
         return [{"stage": stage, "text": _reply(body).text} for stage, body in self._journal.run(sql, self._scope)]
 
     def note(self, key: str, text: str) -> None:
-        """A failure that a replay must meet again without paying for it. It is forgotten as a reply is."""
+        """Store a failure that a replay must meet again without paying for it. It is forgotten as a reply is."""
         self._keep_reply(f"note {key}", "note", self._journal.encoded({"text": text, "usage": {}}))
 
     def noted(self, prefix: str) -> dict[str, str]:
-        """By the rest of their keys, for those that go on after a space."""
+        """Return the notes whose keys start with `prefix` and a space, by the rest of their keys."""
         sql = "SELECT key, body FROM replies WHERE scope = ? AND key > ? AND key < ?"
         rows = self._journal.run(sql, self._scope, f"note {prefix} ", f"note {prefix}!")
         return {key.removeprefix(f"note {prefix} "): _reply(body).text for key, body in rows}
 
-    def _find(self, table: str, column: str, keys: list[str], spares: Mapping[str, Any]) -> dict[str, tuple[Any, bool]]:
-        """Each value, and whether it is already stored for as long as it is now needed."""
-        found = {key: (spares[key], False) for key in keys if key in spares}
+    def _find(
+        self, table: str, column: str, keys: list[str], evicted: Mapping[str, Any]
+    ) -> dict[str, tuple[Any, bool]]:
+        """Return each key's value, and whether it is already stored for as long as it is now needed."""
+        found = {key: (evicted[key], False) for key in keys if key in evicted}
         for start in range(0, len(keys), _KEYS_AT_ONCE):
             some = keys[start : start + _KEYS_AT_ONCE]
             sql = (
@@ -130,7 +126,7 @@ class ScopeStore:
         return found
 
     def _keep_reply(self, key: str, stage: str, body: str) -> str:
-        """Returns the body that counts, which another process may have stored first."""
+        """Store a reply, and return the body that counts, which another process may have stored first."""
         if self.origin.expires == 0:
             return body
         with self._journal.database.transaction(self._scope, durable=False) as run:
@@ -147,7 +143,9 @@ class ScopeStore:
         sql = f"INSERT INTO vectors VALUES (?, ?, ?, ?, ?, ?, ?) {_KEEP_FIRST.format('vectors')}"
         padding = self._journal.database.padding
         with self._journal.database.transaction(self._scope, durable=False) as run:
-            for key, text, vector in () if self._outdated(run) else vectors:
+            if self._outdated(run):
+                return
+            for key, text, vector in vectors:
                 run(sql, self._scope, key, *self.origin.of_vector(text), self.origin.expires, padding, vector)
 
     def _outdated(self, run: Run) -> bool:
