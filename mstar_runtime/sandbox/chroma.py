@@ -22,8 +22,7 @@ from chromadb.errors import ChromaError
 
 from .databases import Unsavable
 from .exact_search import ExactSearch
-from .holding import BATCH as BATCH
-from .holding import Holding, copied, is_text, ordinary
+from .holding import BATCH, Holding, copied, is_text, ordinary
 from .postponed import Postponed, Vectors
 
 for _name in ("chromadb.telemetry.product.posthog", "chromadb.telemetry.opentelemetry"):

@@ -27,7 +27,7 @@ from providers.environment import cast_from_environment, followed, is_from_envir
 from workers import jobs
 
 SETTINGS = tuple(OPTIONS)
-ACTOR = HAND = steering.Actor()  # the second is its released name
+ACTOR = steering.Actor()
 
 
 class Command(MstarCommand):
