@@ -13,23 +13,18 @@ from teams.errors import Refused
 from teams.models import Team
 
 NO_MEMORY = "no-memory"
-RENAMED = {"mem0": "mem0-style"}  # built-in programs, by the names that they were released under
-
-
-class _Sources(dict[str, str]):
-    def __missing__(self, name: str) -> str:
-        return self[RENAMED[name]]
+AMBIGUOUS = "mem0"  # it could mean the real Mem0 or our rewrite, so it names neither
 
 
 @cache
 def builtin_sources() -> dict[str, str]:
     files = sorted((Path(__file__).parent / "library").glob("[a-z]*.py"))
-    return _Sources({file.stem.replace("_", "-"): file.read_text(encoding="utf-8") for file in files})
+    return {file.stem.replace("_", "-"): file.read_text(encoding="utf-8") for file in files}
 
 
 def builtin(team: Team, name: str) -> Program:
-    """A release that changes a built-in program adds a row, so that old runs keep the source that they scored."""
-    return keep(_unsaved(team, RENAMED.get(name, name), builtin_sources()[name], builtin=True))
+    """Return the built-in program's row. A changed source gets a new one, so runs keep the source that they scored."""
+    return keep(_unsaved(team, name, builtin_sources()[name], builtin=True))
 
 
 def builtins(team: Team) -> list[Program]:
@@ -59,7 +54,9 @@ def find(team: Team, reference: str) -> Program:
 
 def find_stored(team: Team, reference: str) -> Program:
     """A library name alone means its production version, or else its newest. `name@2` means that version."""
-    if reference in builtin_sources() or reference in RENAMED:
+    if reference == AMBIGUOUS:
+        raise Refused("Which Mem0 do you mean? Give mem0ai for the real one, or mem0-style for our rewrite of it.")
+    if reference in builtin_sources():
         return builtin(team, reference)
     name, _, label = reference.partition("@")
     if entry := Entry.objects.filter(team=team, name=name).first():

@@ -6,7 +6,7 @@ from django.db import IntegrityError, transaction
 
 from mstar_runtime.text import clean
 from programs.approvals import vet_as_allowed
-from programs.catalogue import RENAMED, builtin_sources, numbered, title_of
+from programs.catalogue import AMBIGUOUS, builtin_sources, numbered, title_of
 from programs.models import Entry, MemoryService, Program, Version
 from teams import audit
 from teams.errors import Conflict, Refused
@@ -94,7 +94,7 @@ def check_name(name: str, what: str = "A library name") -> None:
     if (
         not re.fullmatch(r"[a-z][a-z0-9_-]{0,59}", name)
         or re.fullmatch(r"r\d+-g\d+|(r\d+-)?best|p\d+", name)
-        or name in (*builtin_sources(), *RENAMED)
+        or name in (*builtin_sources(), AMBIGUOUS)
     ):
         raise Refused(
             f"{what} is up to 60 lower-case letters, digits, - and _. "

@@ -1,14 +1,17 @@
 """Naming an outside memory, and what cannot be done with one."""
 
+from importlib import import_module
 from importlib.metadata import EntryPoint
 
 import pytest
+from django.apps import apps
 
 from baselines import probing, references
 from baselines.kinds import KINDS
 from evolution.library import bundles, packages
 from mstar_site.plugin import MemoryKind, Outcome, Recall, Written
 from programs import catalogue, publishing
+from programs.models import Program
 from teams.errors import Refused
 
 
@@ -93,6 +96,13 @@ def test_it_cannot_stand_where_a_source_is_needed(world, hers, use):
         use(world, hers)
 
 
-def test_our_rewrite_of_mem0_is_found_by_its_released_name(world):
-    assert catalogue.find(world.team, "mem0").name == "mem0-style"
-    assert "mem0" not in [program.name for program in catalogue.builtins(world.team)]
+def test_the_name_mem0_asks_which_is_meant(world):
+    with pytest.raises(Refused, match="mem0ai for the real one, or mem0-style"):
+        references.find_offered(world.team, "mem0")
+
+
+def test_our_rewrite_that_was_stored_as_mem0_keeps_its_row(world):
+    stored = catalogue.builtin(world.team, "mem0-style")
+    Program.objects.update(name="mem0")
+    import_module("programs.migrations.0010_rename_mem0").rename(apps, None)
+    assert catalogue.find(world.team, "mem0-style") == stored

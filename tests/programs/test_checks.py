@@ -92,7 +92,7 @@ def test_a_freeze_is_enforced_on_the_code(frozen, old, new, allowed):
 def test_what_a_program_never_uses_is_known():
     sources = builtin_sources()
     assert [uses_item(NOTES), uses_item(sources["vector-search"])] == [True, False]
-    assert [methods_that_call_a_model(sources[name]) for name in ("mem0", "selfmem", "vector-search")] == [
+    assert [methods_that_call_a_model(sources[name]) for name in ("mem0-style", "selfmem", "vector-search")] == [
         ["write"],
         ["consolidate"],
         [],
@@ -114,4 +114,4 @@ def test_flags():
         "Raises the limit read_chars from 3,000 to 9,000"
     ]
     assert flags("KEEP = 3", "KEEP = 4", g1=NOTES.replace("KEEP = 3", "KEEP = 5")) == ["Nearly the same as g1"]
-    assert flags(NOTES, builtin_sources()["mem0"])[0].startswith("Large rewrite")
+    assert flags(NOTES, builtin_sources()["mem0-style"])[0].startswith("Large rewrite")

@@ -81,7 +81,7 @@ def test_observations_are_dated_and_replace_the_text(design):
 
 
 def test_mem0_replaces_a_fact_that_changed_and_deletes_a_false_one(design):
-    memory = design("mem0")
+    memory = design("mem0-style")
     memory.write("", facts=["Ana lives in York", "Ana has a cat"])
     memory.write(
         "",

@@ -46,7 +46,7 @@ def test_a_wheel_works_outside_the_checkout(site, tmp_path):
         "quick",
     )
     assert site.run("evolve", "--dataset", "sample", *options)["status"] == "finished"
-    assert site.run("export", "mem0", "--to", "package")["ok"]
+    assert site.run("export", "mem0-style", "--to", "package")["ok"]
     site.notes.write_text(
         site.notes.read_text().replace(
             "KEEP = 3",

@@ -7,7 +7,7 @@ from tests.benchmarks.evaluation.programs import FEW
 
 
 def test_a_design_that_the_built_in_reader_cannot_serve_gets_no_score(world):
-    evaluation = world.evaluate(catalogue.builtin(world.team, "mem0"), cast=Cast(builtin_reader(world.team)))
+    evaluation = world.evaluate(catalogue.builtin(world.team, "mem0-style"), cast=Cast(builtin_reader(world.team)))
     assert evaluation.status == "not_measured"
     assert "needs a chat model" in evaluation.error
 

@@ -16,7 +16,7 @@ def test_load_and_lint_on_an_empty_home(site):
     site.notes.write_text(NOTES.replace("item.fact", "item.oops"))
     assert "line 28: AttributeError" in site.run("lint", site.notes, status=1)["error"]
     assert site.run("evaluate", site.notes, "--dataset", "houses", status=1)["status"] == "invalid"
-    assert "--cases" in site.run("evaluate", "mem0", "--dataset", "houses", "--cases", "0", status=2)["error"]
+    assert "--cases" in site.run("evaluate", "mem0-style", "--dataset", "houses", "--cases", "0", status=2)["error"]
     assert site.server.calls == []
     assert "Traceback" not in site.log
 
