@@ -98,10 +98,10 @@ class RunPlan:
         if self.caps == Caps():
             return []
         bench, chosen = self.bench(), cases.draw(self.dataset, self.settings)
-        seeds, rules = [seed.source for seed in self.usable_seeds()], self.reflector == Run.Reflector.RULES
+        seeds = [seed.source for seed in self.usable_seeds()]
         test, static = estimates.Load(bench, chosen.test), estimates.Load(bench, chosen.static)
         _, least = estimates.least_for_a_verdict(
-            test, static, seeds, seeds, self.whole_settings(), rules=rules, baseline=self.baseline
+            test, static, seeds, seeds, self.whole_settings(), baseline=self.baseline
         )
         short = Caps(
             least.cost if self.caps.cost is not None and least.cost and self.caps.cost <= least.cost else None,
@@ -110,8 +110,8 @@ class RunPlan:
         if short == Caps():
             return []
         return [
-            f"The cap of {self.caps} is too small for a verdict: the seeds and the final test alone may take {short}. "
-            "Raise it, or use fewer static and test cases. Otherwise the run will pause at the cap."
+            f"The cap of {self.caps} may be too small for a verdict: the seeds and the final test alone may take "
+            f"{short}. A run pauses at its cap. Raise it, or use fewer static and test cases."
         ]
 
     def reach_baseline(self, by: User | None = None) -> None:

@@ -7,17 +7,18 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Self
 
-from django.db.models import Count, Sum
+from django.db.models import Count, Q, Sum
 from django.db.models.functions import Length
 
 from baselines.kinds import KINDS
 from baselines.references import options_of, read_chars_of, unmet_need
 from benchmarks.evaluation.benches import MAX_PRACTICE_CASES
-from benchmarks.models import Bench, Scope
+from benchmarks.models import Bench, Evaluation, Scope
 from benchmarks.scorers import scorer_for
 from benchmarks.scorers.declining import judge_calls
-from evolution.models import Generation, Run
+from evolution.models import Candidate, Generation, Run
 from evolution.search.cases import Cases
+from evolution.search.pool import finalist
 from evolution.search.usage import Seen, assumed_reasoning
 from evolution.settings import Settings
 from formats.records import TOOL_TURNS, TOOLS
@@ -30,9 +31,9 @@ from mstar_runtime.analysis import (
 )
 from mstar_runtime.chat import CHARS_A_TOKEN, Usage
 from mstar_runtime.endpoint.embedder import BATCH
-from programs.catalogue import builtin_sources
+from programs.catalogue import NO_MEMORY, builtin_sources
 from programs.models import Program
-from programs.stages import asked_limits
+from programs.stages import asked_limits, touched_stages
 from providers.billing.prices import price_of
 from providers.doors import concurrency_of
 from providers.models import Account, ModelChoice
@@ -316,11 +317,14 @@ def for_programs(pairs: Sequence[tuple[Load, str | Program]]) -> Estimate:
     return Estimate.around(total * 0.5, total)
 
 
-def final_test(load: Load, seed: str, settings: Settings, *, rules: bool, baseline: Program | None = None) -> Work:
-    """What is held back for it. Token counts are guesses, so the money has a margin."""
-    best = load.extract * (not rules) + load.query + load.answer() + load.embeddings(seed)
-    rivals = _references(load, settings, baseline) + _reworded(load, baseline)
-    need = load.program(seed) + best + load.answer(0) + rivals
+def final_test(load: Load, seed: str, best: str, settings: Settings, baseline: Program | None = None) -> Work:
+    """Return what to hold back for testing `best`. Token counts are guesses, so the money has a margin."""
+    replayed = {"extract": uses_item(seed), "query": writes_queries(seed)}
+    stages = [*touched_stages(seed, best), "logic", *(stage for stage, paid in replayed.items() if not paid)]
+    need = load.program(seed) + load.program(best, stages) + load.answer(0) + _references(load, settings, baseline)
+    rival = (baseline.source or builtin_sources()[NO_MEMORY]) if baseline else seed
+    if "answer" in touched_stages(rival, best):
+        need += _reworded(load, baseline)
     return Work(round(need.calls), cost=1.4 * (need.cost or 0))
 
 
@@ -331,13 +335,19 @@ def least_for_a_verdict(
     unscored: Sequence[str],
     settings: Settings,
     *,
-    rules: bool,
+    children: Sequence[str] = (),
     baseline: Program | None = None,
 ) -> tuple[Work, Work]:
-    """The final test, whichever of the seeds proves best; and that with the scoring of the seeds."""
-    tests = [final_test(test, seed, settings, rules=rules, baseline=baseline) for seed in seeds]
+    """Return the final test, whichever seed or child proves best; and that with the scoring of the seeds."""
+    tests = [final_test(test, seed, best, settings, baseline) for seed in seeds for best in (seed, *children)]
     need = Work(max(each.calls for each in tests), cost=max(each.cost or 0 for each in tests))
     return need, sum(map(static.program, unscored), need)
+
+
+def _contenders(run: Run) -> set[Candidate]:
+    """Return the best program so far, and the children that are yet to be scored."""
+    unscored = Q(evaluation=None) | Q(evaluation__status__in=[Evaluation.Status.RUNNING, Evaluation.Status.HELD])
+    return {finalist(run), *run.candidates.filter(unscored)} if run.baseline else set()
 
 
 def hold_back(run: Run) -> None:
@@ -355,7 +365,7 @@ def hold_back(run: Run) -> None:
         [each.program.source for each in seeds],
         [each.program.source for each in seeds if not each.scored],
         run.settings,
-        rules=run.reflector == Run.Reflector.RULES,
+        children=[each.program.source for each in _contenders(run)],
         baseline=run.against,
     )
     calls = account.max_calls is not None and (account.held_calls or account.calls + least.calls <= account.max_calls)

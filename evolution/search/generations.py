@@ -101,6 +101,7 @@ def _breed(generation: Generation, patch: Patch) -> None:
     generation.child = Candidate.objects.create(
         run=run, program=program, number=generation.number, parent=generation.parent, partner=generation.partner
     )
+    estimates.hold_back(run)
     if run.settings.kind == "gepa" and generation.rotating:
         cases = [case for step in generation.rotating.steps.order_by("pk") for case in step.cases]
         generation.screening = evaluations.begin(program, run.bench, cases, run.account, "rotating")

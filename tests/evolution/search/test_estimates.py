@@ -8,7 +8,7 @@ from evolution.search import estimates
 from programs import catalogue
 from providers.billing.caps import Caps
 from providers.choices import choose
-from tests.scripted.models import rows
+from tests.scripted.models import LEAN, replacing, rows
 from tests.scripted.server import Fault
 
 pytestmark = pytest.mark.searches
@@ -86,9 +86,24 @@ def test_the_reserve_follows_the_usage_seen_and_pays_for_the_final_test(world):
     assert next(filter(None, held)) < needed <= held[-1] < 3 * needed
 
 
+def test_the_reserve_holds_extraction_only_for_a_program_that_extracts(world):
+    dataset, extracting = world.dataset(rows(4, 8)), world.program().source
+    plan = world.plan(dataset, seeds=[world.program(LEAN, "lean")])
+    load = estimates.Load(plan.bench(), list(dataset.cases.values_list("pk", flat=True)))
+    plain, dear = (estimates.final_test(load, LEAN, best, plan.settings).calls for best in (LEAN, extracting))
+    assert plain == 3 * load.cases
+    assert dear >= plain + load.episodes
+
+
+def test_a_search_ends_once_no_child_can_beat_the_leader(world):
+    world.script.reflect = lambda brief: replacing("KEEP = 3", "KEEP = 99", "Keep all")
+    run = world.evolve(generations=5)
+    assert (run.status, run.generations.count()) == ("finished", 1)
+
+
 def test_the_reserve_is_revised_after_each_generation(world):
     world.price()
-    run = world.start(world.dataset(rows(6, 4)), caps=Caps(cost=50), width=1)
+    run = world.start(world.dataset(rows(6, 6)), caps=Caps(cost=50), width=1)
     while run.baseline is None:
         run = world.drain(run, jobs=1)
     before, world.server.fault = run.account.held_cost, THOUGHTFUL
@@ -102,7 +117,7 @@ def test_a_reserve_that_outgrows_the_cap_pauses_the_search(world):
     world.server.fault = THOUGHTFUL
     run = world.evolve(world.dataset(rows(6, 4)), caps=Caps(cost=0.13))
     assert run.baseline
-    assert "The final test may take $0.19, which is more than is left of the cap" in run.lane.reason
+    assert "The final test may take $0.12, which is more than is left of the cap" in run.lane.reason
 
 
 def test_the_ledger_shows_what_is_still_to_come(world):
