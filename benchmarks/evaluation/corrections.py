@@ -26,10 +26,25 @@ def with_evidence(case: CaseRecord, episodes: Sequence[Episode]) -> CaseRecord:
     """Return the case, with a sentence of evidence for each that its answer corrects. Other cases stay as they are."""
     if case.evidence or not is_feedback(case) or is_unanswerable(case):
         return case
-    seen = [each for each in episodes if not (case.time and each.instant and each.instant >= case.time)]
+    seen = _before(case, episodes)
     context = set(words_of(f"{case.question} {case.answer}"))
     spans = (_best_sentence(seen, fact, context) for fact in _facts(case))
     return replace(case, evidence=tuple(dict.fromkeys(filter(None, spans))))
+
+
+def mentions(case: CaseRecord, episodes: Sequence[Episode]) -> list[Span]:
+    """Return the earlier sentences that hold the whole answer, newest first. A very short one matches by chance."""
+    answer = case.answer.strip(" .")
+    if len(answer) <= _SHORT_WORD or answer.casefold() in VERDICT_WORDS or is_unanswerable(case):
+        return []
+    whole = re.compile(rf"(?<![a-z0-9]){re.escape(answer)}(?![a-z0-9])", re.IGNORECASE)
+    holding = [each for each in _before(case, episodes) if answer.lower() in each.text.lower()]
+    sentences = ((each.id, sentence) for each in holding for sentence in _SENTENCE.finditer(each.text))
+    return [Span(episode, *sentence.span()) for episode, sentence in sentences if whole.search(sentence[0])][::-1]
+
+
+def _before(case: CaseRecord, episodes: Sequence[Episode]) -> list[Episode]:
+    return [each for each in episodes if not (case.time and each.instant and each.instant >= case.time)]
 
 
 def _facts(case: CaseRecord) -> list[set[str]]:

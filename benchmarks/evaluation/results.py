@@ -7,7 +7,7 @@ from functools import cached_property
 
 from benchmarks.causes import PASS_MARK, Cause
 from benchmarks.evaluation import diagnosis, faults
-from benchmarks.evaluation.corrections import with_evidence
+from benchmarks.evaluation.corrections import mentions, with_evidence
 from benchmarks.evaluation.evidence import Evidence, EvidenceFinder
 from benchmarks.evaluation.stream import Answered
 from benchmarks.evaluation.word_index import Wording, words_of
@@ -86,6 +86,7 @@ class Tracer:
         evidence = self._evidence_of(answered) if answered.case.evidence else ()
         missed = {each.episode for each in evidence if not each.retrieved}
         lost = self._gaps.loss_of(answered.case, recall, lambda episode: episode not in missed) or tried.lost
+        evidence = evidence or self._best_mention(answered)
         calls = (*recall.outcome.calls, *tried.calls, *(tried.score.calls if tried.score and not lost else ()))
         if not lost and (warning := self._cut_among(calls)):
             lost = faults.Lost(faults.Loss.TOO_LONG, warning)
@@ -130,6 +131,12 @@ class Tracer:
         context = Wording.of(recall.context)
         returned = context if recall.outcome.text == recall.context else Wording.of(recall.outcome.text)
         return tuple(self._follow(each, context, returned) for each in self._finder.evidence_of(answered.case))
+
+    def _best_mention(self, answered: Answered) -> tuple[EvidenceTrace, ...]:
+        """Where a case names no evidence, any sentence with its answer would do. Return the one that got furthest."""
+        case = replace(answered.case, evidence=tuple(mentions(answered.case, self._episodes)))
+        traces = self._evidence_of(replace(answered, case=case)) if case.evidence else ()
+        return tuple(sorted(traces, key=lambda each: (not each.retrieved, each.cut, not each.stored))[:1])
 
     def _stored(self, evidence: Evidence) -> bool | None:
         """What is missing from a partial copy may be in the rest."""

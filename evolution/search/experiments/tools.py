@@ -192,6 +192,8 @@ class Toolbox:
         return (" ".join(names[:40]) + f" and {len(names) - 40} more" * (len(names) > 40)) or "none"
 
     def _page(self, noun: str, rows: Sequence[tuple[Case, str]], search: str, category: str, offset: int) -> str:
+        if not rows:
+            return f"There are no {noun}."
         lines = [f"{self._line(case)} | {rest}" for case, rest in rows if category in ("", case.category)]
         found = [line for line in lines if search.casefold() in line.casefold()]
         shown = found[offset : offset + PAGE]
@@ -207,9 +209,10 @@ def tuned_in(rehearser: Rehearser, source: str) -> tuning.Tuned:
 
 def _spans_of(case: Case) -> tuple[Span, ...]:
     record = case.record
-    if corrections.is_feedback(record):
-        record = corrections.with_evidence(record, [row.record for row in case.scope.episodes.order_by("position")])
-    return record.evidence
+    if record.evidence:
+        return record.evidence
+    episodes = [row.record for row in case.scope.episodes.order_by("position")]
+    return corrections.with_evidence(record, episodes).evidence or tuple(corrections.mentions(record, episodes)[:1])
 
 
 def _evidence_of(cases: Sequence[Case]) -> dict[int, list[str]]:

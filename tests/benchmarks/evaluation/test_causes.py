@@ -42,6 +42,23 @@ def test_a_templated_record_is_traced_to_where_it_was_lost(held, shown, beyond, 
     assert failure(store(held), shown, beyond).cause == cause
 
 
+@pytest.mark.parametrize(
+    ("answer", "shown", "cause"),
+    [
+        ("Sage Bambino", 2, Cause.NOT_RETRIEVED),
+        ("Sage Bambino", 0, Cause.WRONG_ANSWER),
+        ("Gaggia", 2, Cause.UNKNOWN),
+        ("2", 0, Cause.UNKNOWN),
+    ],
+)
+def test_a_case_with_no_evidence_is_traced_by_any_sentence_with_its_answer(answer, shown, cause):
+    said = ["I bought a Sage Bambino today.", "My Sage Bambino leaks a little.", "Please send 2 bags of beans."]
+    tracer = Tracer([Episode(str(number), text) for number, text in enumerate(said)], (), (), store(said), {})
+    case = CaseRecord("s", "c", (Message("user", "Which machine do I own?"),), answer)
+    recall = Recall(None, Outcome(said[shown]), said[shown])
+    assert tracer.results([Answered(case, recall, Attempt("No idea", Score(0.0, "Wrong.")))])[0].cause == cause
+
+
 @pytest.mark.parametrize("stores", [None, store(OTHERS, total=99)], ids=["failed", "cut"])
 class TestWithoutAWholeSnapshot:
     def test_the_cause_is_unknown(self, stores):
