@@ -11,6 +11,7 @@ from benchmarks.models.datasets import Case, Dataset, Scope
 from benchmarks.scorers import scorer_label
 from benchmarks.statistics import Interval, Mark, Marks
 from mstar_runtime import contract
+from mstar_runtime.analysis import uses_vectors
 from programs.models import Program
 from providers.choices import Cast
 from providers.models import Account, ModelChoice, Source
@@ -207,6 +208,14 @@ class Evaluation(Owned):
     @property
     def whole_read(self) -> dict[str, float | None] | None:
         return self._with_own_time(self.read_cost, "recall")
+
+    @property
+    def times(self) -> dict[str, float | None]:
+        """Return the mean seconds of a recall and a write. There are none where a warm cache may have done the work."""
+        if uses_vectors(self.program.source):
+            return {}
+        costs = {kind: self._with_own_time(self._each(kind), kind) for kind in ("recall", "write")}
+        return {kind: cost["seconds"] for kind, cost in costs.items() if cost}
 
     @property
     def serving_costs(self) -> dict[str, float]:

@@ -59,8 +59,10 @@ def requires_judge(name: str, case: CaseRecord) -> bool:
 def check_fit(name: str, environment: str, cases: Iterable[CaseRecord]) -> None:
     """Refuse a scorer that cannot score these cases."""
     scorer = SCORERS[name]
-    if bool(environment) != (name == "games-won"):
-        raise DataError("The scorer games-won is for games, and games take no other.")
+    if environment and name != "games-won":
+        raise DataError(f"These cases are games, which {name} cannot score. Choose the scorer games-won.")
+    if name == "games-won" and not environment:
+        raise DataError("These cases are not games, so games-won cannot score them. Choose another, such as auto.")
     rubric_only = (case for case in cases if case.rubric and not (case.answer or scorer.judge_calls(case)))
     if lacking := next(rubric_only, None):
         raise DataError(

@@ -69,7 +69,7 @@ class TokenF1(BestMatch):
     label = "token F1"
     description = (
         "The F1 of the answer's words against the expected answer's, ignoring case, punctuation and articles. "
-        "Every extra word costs, so the shortest complete answer scores best."
+        "Missing words and extra words both lower it."
     )
 
     def compare(self, answer: str, expected: str) -> Score:

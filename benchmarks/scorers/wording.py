@@ -26,7 +26,7 @@ class TokenF1(_ByTerms):
     label = "token F1"
     description = (
         "The F1 of the answer's words against the expected answer's, ignoring case, punctuation and articles. "
-        f"Every extra word costs, so the shortest complete answer scores best. {_NUMBERS} "
+        f"Missing words and extra words both lower it. {_NUMBERS} "
         "A wrong number halves the score."
     )
 

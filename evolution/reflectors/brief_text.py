@@ -179,7 +179,10 @@ def _aggregates(brief: Brief) -> Iterator[str]:
 def _evidence(brief: Brief, size: BriefSize) -> Iterator[str]:
     if brief.causes and not brief.paper:
         counts = sorted(brief.causes.items(), key=lambda pair: (-pair[1], pair[0]))
-        yield "# Why its cases fail\n\nFound by matching the evidence's words, over the static and the fresh cases.\n"
+        yield (
+            "# Why its cases fail\n\nFound by matching the evidence's words, over the static and the fresh cases. "
+            '"unknown" means that those words could not be traced: compare what the agent was shown with the answer.'
+        )
         yield "\n".join(f"- {cause.label}: {count}" for cause, count in counts)
     whole = BriefSize(-(-size.failures // 2), min(size.text, 1_200), size.changes) if brief.overview else size
     reported = [] if brief.paper else _reported_failures(brief)[: size.failures]

@@ -15,6 +15,7 @@ from mstar_runtime.text import counted
 @dataclass(frozen=True)
 class Reported:
     cases: int
+    passes: int
     fixed: int
     sealed_asked: int  # of those that were never open
     sealed_fixed: int
@@ -35,6 +36,7 @@ def count(test: FinalTest) -> Reported | None:
     fixed = {case for case, passed in best.items() if passed and not baseline.get(case)}
     return Reported(
         cases=len(cases),
+        passes=sum(best.values()),
         fixed=len(fixed),
         sealed_asked=len(unseen),
         sealed_fixed=len(fixed & unseen),
@@ -55,13 +57,14 @@ def sentences(test: FinalTest) -> list[str]:
             f"The baseline stays the best program, so nothing is fixed of the {failures}.",
             f"It passes {found.baseline_passes} of the {asked} that this run asked it.",
         ]
+    asked = counted(found.cases - found.not_asked, "reported failure")
     sealed = f"It fixes {found.sealed_fixed} of the {found.sealed_asked} that the search never saw."
     opened = f"It fixes {found.open_fixed} of the {found.open_asked} that the search could see, and may have fitted."
-    passes = f"The baseline passes {found.baseline_passes} here, so there was nothing to fix."
-    unasked = f"It was not measured on {found.not_asked}. More static and test cases would take in more."
-    details = ((sealed, found.sealed_asked), (opened, found.open_asked), (passes, found.baseline_passes))
+    passes = f"The baseline passes {found.baseline_passes} of them, which do not count as fixed."
+    unasked = f"It was not measured on another {found.not_asked}. More static and test cases would take them in."
+    details = ((passes, found.baseline_passes), (sealed, found.sealed_asked), (opened, found.open_asked))
     return [
-        f"{test.best.program} fixes {found.fixed} of the {counted(found.cases, 'reported failure')}.",
+        f"{test.best.program} passes {found.passes} of the {asked} that it was asked.",
         *(words for words, number in (*details, (unasked, found.not_asked)) if number),
     ]
 

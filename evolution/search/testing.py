@@ -9,6 +9,7 @@ from evolution.models import Candidate, FinalTest, Run
 from evolution.search import timeline, verdicts
 from evolution.search.cases import Cases
 from evolution.search.pool import best_seed, finalist
+from mstar_runtime.text import counted
 from programs import catalogue
 from programs.models import Program
 from programs.stages import touched_stages
@@ -123,7 +124,7 @@ def _begin(run: Run, seed: Program, best: Program) -> FinalTest:
         for p in dict.fromkeys([baseline, best, floor, seed, *known])
     }
     uses = sampling.open_test(dataset, f"The final test of {run}", run.author, cases)
-    timeline.note(run, f"The final test begins, on {len(cases)} sealed cases.")
+    timeline.note(run, f"The final test begins, on {counted(len(cases), 'sealed case')}.")
     test = FinalTest.objects.create(
         run=run,
         baseline=begun[baseline],

@@ -51,9 +51,11 @@ def _tallies(test: FinalTest) -> str:
 
 
 def _split(test: FinalTest) -> str:
-    """Say how much of the gain is the recall's, where the two tell the agent to answer differently."""
+    """Say how much of the gain is the recall's, and how much is the wording's."""
     if test.reworded is None:
-        return ""
+        return (
+            "Both tell the agent to answer alike, so all of the gain comes from recall." if test.memory_proven else ""
+        )
     if (gain := test.memory_gain) is None:
         return "The two tell the agent to answer differently, and how much that accounts for could not be measured."
     recall = f"With the same instructions on both sides, the difference is {_figures(gain)}"
@@ -73,18 +75,27 @@ def side_by_side(test: FinalTest) -> list[str]:
     pair = dict.fromkeys([test.baseline, test.best] if test.seed_id else [])
     return [
         f"{each.program} scores {each.score:.3f}. "
-        f"An answer: {_spend(each.whole_read)}. A write: {_spend(each.whole_write)}."
+        f"An answer: {_price(each.read_cost)}. A write: {_price(each.write_cost)}."
+        + "".join(f" Time to {kind}: {seconds:.2f} s." for kind, seconds in each.times.items())
         + (f" A recall: {counted(each.recall_chars, 'character')}." if each.recall_chars else "")
         for each in pair
         if each.scored
     ]
 
 
-def _spend(each: Mapping[str, float | None] | None) -> str:
+def _price(each: Mapping[str, float | None] | None) -> str:
     if not each:
         return "not measured"
-    price = "cost unknown" if each["cost"] is None else f"${1_000 * each['cost']:,.2f} for a thousand"
-    return f"{each['seconds']:.2f} s, {price}"
+    return "cost unknown" if each["cost"] is None else f"${1_000 * each['cost']:,.2f} for a thousand"
+
+
+def _better_references(test: FinalTest) -> list[str]:
+    rivals = (each for each in test.references.order_by("pk") if each.scored and test.baseline.scored)
+    return [
+        f"The reference design {each.program} scores {each.score:.3f}, above the baseline's {test.baseline.score:.3f}."
+        for each in rivals
+        if each.assured > (test.baseline.score or 0)
+    ]
 
 
 def reuse_warning(test: FinalTest) -> str:
@@ -105,7 +116,14 @@ def warnings(test: FinalTest) -> list[str]:
     return list(
         filter(
             None,
-            [_exposure(test), *lost, _retirement(test), _over_budget(test), reuse_warning(test)],
+            [
+                _exposure(test),
+                *lost,
+                *_better_references(test),
+                _retirement(test),
+                _over_budget(test),
+                reuse_warning(test),
+            ],
         )
     )
 

@@ -38,7 +38,7 @@ class TrafficForm(forms.Form):
 @dataclass(frozen=True)
 class Cost:
     name: str
-    read_seconds: float | None
+    recall_seconds: float | None
     write_seconds: float | None
     tokens: int | None  # in a month
     dollars: float | None  # in a month; None where a price is unknown
@@ -77,8 +77,8 @@ def _cost(evaluation: Evaluation, traffic: Traffic) -> Cost:
     tokens = monthly("tokens")
     return Cost(
         str(evaluation.program),
-        read.get("seconds"),
-        write.get("seconds"),
+        evaluation.times.get("recall"),
+        evaluation.times.get("write"),
         None if tokens is None else round(tokens),
         monthly("cost"),
         evaluation.unmetered,

@@ -6,6 +6,7 @@ from django.urls import path
 from django.views.decorators.http import require_GET
 
 from benchmarks.data import exposure
+from benchmarks.evaluation import marking
 from evolution.control import retrying
 from evolution.models import FinalTest, Run
 from evolution.reporting import failures_fixed
@@ -31,6 +32,8 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
     if latest:
         context |= {
             "form": form,
+            "markable": marking.markable(latest.best.visible_results).exists(),
+            "agreement": marking.agreement(run.test_bench),
             "reported": failures_fixed.sentences(latest),
             "traffic": form.traffic,
             "costs": traffic.costs(latest, form.traffic),

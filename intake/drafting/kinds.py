@@ -25,7 +25,12 @@ KINDS = {
         "The old value is tagged as replaced, and the quotes must give the new one.",
         episodes=2,
     ),
-    "across": Kind("Across episodes", "It takes several episodes to answer, and no one is enough.", episodes=2),
+    "across": Kind(
+        "Across episodes",
+        "Facts from at least two episodes are needed to produce the answer. If a single episode gives the whole "
+        "answer, it is not of this kind, even where another repeats or confirms it.",
+        episodes=2,
+    ),
     "time": Kind(
         "About time",
         "It asks when, how long or in what order, and its answer may be worked out from the quotes' dates.",

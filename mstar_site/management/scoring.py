@@ -9,6 +9,7 @@ from django.db import transaction
 
 from benchmarks.data import health, sampling
 from benchmarks.models import Dataset
+from benchmarks.scorers import SCORERS
 from evolution.control import comparisons
 from evolution.models import Comparison
 from mstar_site import wording
@@ -32,9 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser, cases: int | None) -> None:
     parser.add_argument(
         "--attempts", type=int, default=0, metavar="N", help="tries at each practice case, written back to the memory"
     )
-    parser.add_argument(
-        "--scorer", default="", metavar="S", help="how an answer is scored (default: as the dataset is)"
-    )
+    scorers = ", ".join(SCORERS.names())
+    parser.add_argument("--scorer", default="", metavar="S", help=f"one of {scorers} (default: the dataset's own)")
     parser.add_argument("--estimate", action="store_true", help="print what it would cost, and stop")
     prompt_file.add_flag(parser)
     source_flag.add_flag(parser)

@@ -31,7 +31,7 @@ def test_a_verdict_counts_the_programs_own_work(world, run):
     assert costs["read"]["seconds"] == pytest.approx(best.read_cost["seconds"] + 2)
     assert costs["write"]["seconds"] == pytest.approx(best.write_cost["seconds"] + 2)
     page = world.client().get(f"/runs/{run.pk}/verdict/")
-    assert page.context["costs"].rows[1].read_seconds == costs["read"]["seconds"]
+    assert page.context["costs"].rows[1].recall_seconds == pytest.approx(2)
     assert "was not timed" not in page.text
 
 
@@ -48,6 +48,11 @@ def test_what_the_host_embeds_for_a_program_is_its_own_work(world, slow_programs
     source = LEAN.replace("def read(self, query):\n", 'def read(self, query):\n        self.toolkit.embed(["a"])\n')
     evaluation = world.evaluate(source, world.dataset(rows(1, 2)))
     assert evaluation.summary["own_seconds"] == {"write": 2 * 2, "recall": 2 * (2 + 5)}
+
+
+def test_a_program_whose_vectors_may_be_cached_is_given_no_times(world):
+    source = LEAN.replace("def read(self, query):\n", 'def read(self, query):\n        self.toolkit.embed(["a"])\n')
+    assert world.evaluate(source, world.dataset(rows(1, 2))).times == {}
 
 
 def test_a_service_is_timed_without_the_attempts_that_failed(world, service, hers, monkeypatch):

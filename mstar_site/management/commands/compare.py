@@ -32,7 +32,8 @@ class Command(MstarCommand):
         comparison = scoring.perform(plan)
         report, lines = reports.comparison_report(comparison), []
         for dataset, board in comparisons.leaderboards(comparison).items():
-            lines += [f"{dataset}, with {plan.cast.agent_in_words}", *map(_line, board), ""]
+            scorer = board[0].evaluation.bench.scorer_label
+            lines += [f"{dataset}, with {plan.cast.agent_in_words}. Scorer: {scorer}.", *map(_line, board), ""]
         measured = not report["error"] and any(each["status"] == "scored" for each in report["results"])
         result = Result(
             "\n".join([*lines, wording.calls_and_cost(comparison.account)]), report, DONE if measured else UNFINISHED

@@ -63,7 +63,8 @@ def _line(evaluation: Evaluation) -> str:
     cases = evaluation.tally or f"{evaluation.measured} of {evaluation.cases} cases"
     return (
         f"{evaluation}: {evaluation.score:.3f} ({interval}), {cases}, "
-        f"with {evaluation.bench.agent_in_words}. {reports.remarks(evaluation)}"
+        f"with {evaluation.bench.agent_in_words}. Scorer: {evaluation.bench.scorer_label}. "
+        f"{reports.remarks(evaluation)}"
     ).strip()
 
 

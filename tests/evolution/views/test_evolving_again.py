@@ -47,6 +47,7 @@ def test_the_verdict_counts_fixes_and_says_which_the_search_could_see(world):
     run = world.drain(runs.start(plan))
     assert run_report(run)["test"]["reported"] == {
         "cases": 5,
+        "passes": 4,
         "fixed": 3,
         "baseline_passes": 1,
         "not_asked": 0,
@@ -55,8 +56,8 @@ def test_the_verdict_counts_fixes_and_says_which_the_search_could_see(world):
         "open_asked": 4,
         "open_fixed": 2,
     }
-    assert "better fixes 3 of the 5 reported failures." in world.client().get(f"/runs/{run.pk}/verdict/").text
-    assert "2 of the 4 that the search could see" in failures_fixed.sentences(run.verdict)[2]
+    assert "better passes 4 of the 5 reported failures that" in world.client().get(f"/runs/{run.pk}/verdict/").text
+    assert "2 of the 4 that the search could see" in failures_fixed.sentences(run.verdict)[3]
 
 
 def test_open_reported_failures_are_among_the_static_cases(world):

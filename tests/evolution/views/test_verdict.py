@@ -39,6 +39,14 @@ def test_the_gain_is_drawn_overall_and_by_category(world, evolve):
     assert all(0 < row.low <= row.mean <= row.high < 100 for row in plot.rows)
 
 
+def test_the_verdict_credits_the_recall_names_a_better_reference_and_offers_the_blind_sample(world, evolve):
+    run = evolve(references="full-context")
+    text = page(world, run).text
+    assert "all of the gain comes from recall" in text
+    assert "The reference design full-context scores 1.000, above the baseline" in text
+    assert f"/evaluations/{run.verdict.best.pk}/marks/" in text
+
+
 def test_only_a_proven_gain_is_green(world, evolve):
     run = evolve()
     assert 'verdict proven"' in page(world, run).text
