@@ -209,15 +209,16 @@ class ServedMemory:
             raise BadValue("Give `answer` or `helpful`.")
         self._recalls.give_feedback(inputs.name(recall_id, "recall_id"), self._masked(said), self.scope)
 
-    def forget(self, scope: OptionalName = ..., episode: OptionalName = ...) -> None:
+    def forget(self, scope: OptionalName = ..., episode: OptionalName = ...) -> bool:
         """Erase one episode, or the whole scope if `episode` is left out. The scope's recalls and feedback go too.
 
-        Afterwards the text is in neither the answers nor the file.
+        Afterwards the text is in neither the answers nor the file. Returns False if the scope had no episode.
         Raises KeyError for an unknown episode, and NotForgotten where it must be called again.
         """
         if episode is None:
             raise BadType("`episode` is None. Give an episode's id, or leave `episode` out to forget the whole scope.")
         name, key = self._stored_scope(scope), None if episode is ... else inputs.name(episode, "episode")
+        found = bool(self._journal.episodes(name, 1))
         evicted = forgetting.forget(self._journal, name, key)
         self._parts.scopes.discard(name, only_past=key is not None)
         try:
@@ -229,6 +230,7 @@ class ServedMemory:
             if not name.isdecimal():  # users and episodes that are both numbered share names as a matter of course
                 raise NotAScope(words)
             logger.warning(words)
+        return found
 
     def scopes(self, limit: int | None = None, offset: int = 0) -> list[str]:
         """List those that have an episode, by name. A memory that is held to a scope lists no other."""

@@ -117,11 +117,11 @@ def list_scopes(memory: Served, limit: Limit = 100, offset: Offset = 0) -> Page[
 
 
 @routes.delete("/scopes")
-def forget_scope(memory: Served, scope: Name) -> Done:
-    """Forget a scope. One that holds nothing is no error."""
+def forget_scope(memory: Served, scope: Name) -> protocol.Forgotten:
+    """Forget a scope. One that holds nothing is no error, so check `found`."""
     with suppress(NotAScope):
-        memory.forget(scope=scope)
-    return Done()
+        return protocol.Forgotten(found=memory.forget(scope=scope))
+    return protocol.Forgotten(found=False)
 
 
 @routes.get("/export")

@@ -127,6 +127,10 @@ class Done(_Reply):
     ok: bool = True
 
 
+class Forgotten(Done):
+    found: bool = Field(description="False if the scope had no episode, as when its name is misspelt.")
+
+
 class Problem(_Reply):
     code: str
     message: str

@@ -53,13 +53,14 @@ class _Tools:
         id: protocol.Name | None = None,  # noqa: A002
         scope: Scope = None,
         everything: bool = False,
-    ) -> protocol.Done:
+    ) -> protocol.Forgotten:
         """Erases one episode by its id, or with `everything` the whole scope. It cannot be undone."""
         if (id is not None) == everything:
             raise ToolError("Give either the `id` of one episode, or `everything`.")
         with _explained(), suppress(NotAScope):
-            self._memory.forget(scope=self._scope(context, scope), episode=... if id is None else id)
-        return protocol.Done()
+            found = self._memory.forget(scope=self._scope(context, scope), episode=... if id is None else id)
+            return protocol.Forgotten(found=found)
+        return protocol.Forgotten(found=False)
 
     def _scope(self, context: Context, asked: str | None) -> str:
         """Return the connection's scope, which its model cannot leave, or else the one that the model named."""

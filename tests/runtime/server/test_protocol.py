@@ -79,6 +79,12 @@ def test_forgetting_an_empty_scope_tells_nothing_of_another_scopes_ids(client):
     assert client.delete("/v1/scopes?scope=e1").status_code == 200
 
 
+def test_forgetting_a_misspelt_scope_says_that_nothing_was_found(client):
+    client.post("/v1/episodes", json={"scope": "dana+shop@example.org", "text": "one"})
+    assert client.delete("/v1/scopes?scope=dana+shop@example.org").json() == {"ok": True, "found": False}
+    assert client.delete("/v1/scopes?scope=dana%2Bshop@example.org").json() == {"ok": True, "found": True}
+
+
 def test_an_update_may_change_the_metadata_alone(client):
     client.post("/v1/episodes", json={"scope": "a", "id": "e1", "text": "one"})
     client.put("/v1/episodes", json={"scope": "a", "id": "e1", "metadata": {"n": 1}})
