@@ -10,6 +10,8 @@ from intake import loading
 from teams import tokens
 from tests.scripted.models import jsonl, rows
 
+pytestmark = pytest.mark.database
+
 FAILURE = {"scope": "house0", "question": "Who has the key?", "answer": "Dana", "evidence": ["e1"]}
 
 

@@ -17,6 +17,8 @@ from tests.production import texts
 from tests.scripted.models import jsonl, rows
 from tests.world import World, contents_of
 
+pytestmark = pytest.mark.database
+
 DANA = [
     {"scope": "dana", "id": "t1", "text": "My passport is in the safe."},
     {"scope": "dana", "id": "t2", "text": "I moved to Leeds."},
