@@ -57,14 +57,14 @@ def sentences(test: FinalTest) -> list[str]:
             f"The baseline stays the best program, so nothing is fixed of the {failures}.",
             f"It passes {found.baseline_passes} of the {asked} that this run asked it.",
         ]
-    asked = counted(found.cases - found.not_asked, "reported failure")
+    measured = counted(found.cases - found.not_asked, "reported failure")
     sealed = f"It fixes {found.sealed_fixed} of the {found.sealed_asked} that the search never saw."
     opened = f"It fixes {found.open_fixed} of the {found.open_asked} that the search could see, and may have fitted."
-    passes = f"The baseline passes {found.baseline_passes} of them, which do not count as fixed."
-    unasked = f"It was not measured on another {found.not_asked}. More static and test cases would take them in."
-    details = ((passes, found.baseline_passes), (sealed, found.sealed_asked), (opened, found.open_asked))
+    passes = f"The baseline passes {found.baseline_passes}, so there was nothing to fix there."
+    unasked = f"The run did not measure another {found.not_asked}. More static and test cases would take them in."
+    details = ((sealed, found.sealed_asked), (opened, found.open_asked), (passes, found.baseline_passes))
     return [
-        f"{test.best.program} passes {found.passes} of the {asked} that it was asked.",
+        f"{test.best.program} passes {found.passes} of the {measured} that it was asked.",
         *(words for words, number in (*details, (unasked, found.not_asked)) if number),
     ]
 

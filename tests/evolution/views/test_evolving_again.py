@@ -57,7 +57,7 @@ def test_the_verdict_counts_fixes_and_says_which_the_search_could_see(world):
         "open_fixed": 2,
     }
     assert "better passes 4 of the 5 reported failures that" in world.client().get(f"/runs/{run.pk}/verdict/").text
-    assert "2 of the 4 that the search could see" in failures_fixed.sentences(run.verdict)[3]
+    assert "2 of the 4 that the search could see" in failures_fixed.sentences(run.verdict)[2]
 
 
 def test_open_reported_failures_are_among_the_static_cases(world):
