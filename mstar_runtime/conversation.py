@@ -1,4 +1,4 @@
-"""Chat messages in the shapes of OpenAI's chat and Responses APIs, Anthropic and ShareGPT, as one list of turns."""
+"""Reads chat messages as turns, from the shapes of OpenAI's chat and Responses APIs, Anthropic and ShareGPT."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,9 +16,11 @@ _ROLES = {
     "developer": "system",
     "function": "tool",
 }
-_CALLS = ("tool_use", "_call", "mcp_approval_request")  # how the type of a part or an item ends
+# Each of these lists the endings of the "type" of a message, or of a part of one.
+_CALLS = ("tool_use", "_call", "mcp_approval_request")
 _RESULTS = ("tool_result", "_call_output")
-_UNSAID = ("reasoning", "item_reference", "compaction", "mcp_list_tools", "mcp_approval_response")
+_IGNORED = ("reasoning", "item_reference", "compaction", "mcp_list_tools", "mcp_approval_response")
+_TEXT_OR_MEDIA = ("text", "image", "image_url", "audio", "input_file", "document", "screenshot")
 
 
 @dataclass(frozen=True)
@@ -35,31 +37,34 @@ class Turn:
 
     @property
     def body(self) -> str:
-        """What was said, then each call on a line of its own."""
+        """Return the text, then each call on a line of its own."""
         calls = (f"[calls {call.name} {call.arguments}".rstrip() + "]" for call in self.calls)
         return "\n".join(filter(None, [self.text, *calls]))
 
 
 def turns_of(messages: Iterable[Mapping[str, Any]]) -> tuple[Turn, ...]:
-    """A tool's result is a turn of its own. Images, audio and reasoning are left out. Raises ValueError."""
+    """Return the turns that have text or calls, or raise ValueError for a malformed message.
+
+    A tool's result is a turn of its own. Images, audio and reasoning are left out.
+    """
     return tuple(turn for turn in every_turn(messages) if turn.text or turn.calls)
 
 
 def every_turn(messages: Iterable[Mapping[str, Any]]) -> Iterator[Turn]:
-    """With the results that are empty."""
-    tools: dict[str, str] = {}  # names, by the id of the call
+    """Yield the same turns as `turns_of`, and also the tool results that are empty."""
+    tool_names: dict[str, str] = {}  # by the id of the call
     for message in messages:
         if not isinstance(message, Mapping):
             raise ValueError('a message must be an object like {"role": "user", "content": "..."}')
-        for turn in _turns(message, tools):
-            tools |= {call.id: call.name for call in turn.calls}
+        for turn in _turns(message, tool_names):
+            tool_names |= {call.id: call.name for call in turn.calls}
             if turn.text or turn.calls or turn.role == "tool":
                 yield turn
 
 
 def chat_of(turns: Iterable[Turn]) -> tuple[Message, ...]:
-    """As a model is sent them, with the tool calls and their results."""
-    return paired(map(_sent, turns))
+    """Return the turns as messages for a model, with each tool call followed by its result."""
+    return paired(map(_message_of, turns))
 
 
 def body_of(message: Message) -> str:
@@ -67,111 +72,110 @@ def body_of(message: Message) -> str:
 
 
 def as_text(messages: Iterable[Message]) -> Iterator[Message]:
-    """Calls and results in words, as a served memory is told of them."""
-    tools: dict[str, str] = {}
+    """Yield the messages with their calls and results as plain text, the form that a served memory gets."""
+    tool_names: dict[str, str] = {}
     for message in messages:
-        tools |= {call.id: call.name for call in message.tool_calls}
+        tool_names |= {call.id: call.name for call in message.tool_calls}
         if not message.tool_call_id:
             yield Message(message.role, body_of(message))
         elif message.content not in ("", NO_RESULT):
-            yield Message("assistant", transcript([Turn("tool", message.content, tools.get(message.tool_call_id, ""))]))
+            result = Turn("tool", message.content, tool_names.get(message.tool_call_id, ""))
+            yield Message("assistant", transcript([result]))
 
 
-def _sent(turn: Turn) -> Message:
+def _message_of(turn: Turn) -> Message:
     if turn.role == "tool":
         return Message("tool", turn.text, tool_call_id=turn.call_id)
     return Message(turn.role, f"{turn.name}: {turn.text}" if turn.name and turn.text else turn.text, turn.calls)
 
 
 def transcript(turns: Iterable[Turn]) -> str:
-    """Without the system's instructions, which are no part of what happened."""
+    """Return the turns as "speaker: text" lines, without system turns, which are no part of what happened."""
     return "\n".join(f"{turn.speaker}: {turn.body}" for turn in turns if turn.role != "system")
 
 
-def _turns(message: Mapping[str, Any], tools: Mapping[str, str]) -> Iterator[Turn]:
-    role = _plain(message.get("role") or message.get("from")).lower()
+def _turns(message: Mapping[str, Any], tool_names: Mapping[str, str]) -> Iterator[Turn]:
+    role = _string(message.get("role") or message.get("from")).lower()
     role = _ROLES.get(role, role)
-    if role == "tool" or _is(message, _RESULTS):
-        yield _result(message, tools)
+    if role == "tool" or _has_type(message, _RESULTS):
+        yield _result(message, tool_names)
     elif role:
-        yield from _spoken(role, message, tools)
-    elif _is(message, _CALLS):
+        yield from _speaker_turns(role, message, tool_names)
+    elif _has_type(message, _CALLS):
         yield Turn("assistant", calls=(_call(message),))
-        if (result := _result(message, tools)).text:  # a tool that the provider runs has its output in the same item
+        result = _result(message, tool_names)
+        if result.text:  # a tool that the provider runs has its output in the same item
             yield result
-    elif not _is(message, _UNSAID):
+    elif not _has_type(message, _IGNORED):
         raise ValueError("a message has no role")
 
 
-def _spoken(role: str, message: Mapping[str, Any], tools: Mapping[str, str]) -> Iterator[Turn]:
-    name, parts = _plain(message.get("name")), list[Any]()
+def _speaker_turns(role: str, message: Mapping[str, Any], tool_names: Mapping[str, str]) -> Iterator[Turn]:
+    """Yield a speaker's message as turns, split at each tool result among its parts."""
+    name = _string(message.get("name"))
+    parts: list[Any] = []
 
     def turn(parts: list[Any]) -> Turn:
-        text = "\n".join(filter(None, (_said(part) for part in parts if not _is(part, _CALLS))))
-        return Turn(role, text, name, tuple(_call(part) for part in parts if _is(part, _CALLS)))
+        text = "\n".join(filter(None, (_part_text(part) for part in parts if not _has_type(part, _CALLS))))
+        return Turn(role, text, name, tuple(_call(part) for part in parts if _has_type(part, _CALLS)))
 
-    for part in _listed(_first(message, "content", "value", "refusal")):
-        if _is(part, _RESULTS):
+    for part in _as_list(_first(message, "content", "value", "refusal")):
+        if _has_type(part, _RESULTS):
             yield turn(parts)
-            yield _result(part, tools)
+            yield _result(part, tool_names)
             parts = []
         else:
             parts.append(part)
-    beside = [*_listed(message.get("tool_calls")), *_listed(message.get("function_call"))]
-    yield turn([*parts, *({**call, "type": "tool_use"} for call in beside if isinstance(call, Mapping))])
+    listed_calls = [*_as_list(message.get("tool_calls")), *_as_list(message.get("function_call"))]
+    yield turn([*parts, *({**call, "type": "tool_use"} for call in listed_calls if isinstance(call, Mapping))])
 
 
 def _call(entry: Mapping[str, Any]) -> ToolCall:
     inner = next((entry[key] for key in ("function", "custom") if isinstance(entry.get(key), Mapping)), entry)
     arguments = _first(inner, "arguments", "input", "args", "action", "queries", "code")
-    return ToolCall(
-        _plain(_first(entry, "call_id", "id")), _plain(_first(inner, "name", "type")), _readable(_plain(arguments))
-    )
+    call_id = _string(_first(entry, "call_id", "id"))
+    return ToolCall(call_id, _string(_first(inner, "name", "type")), _unescaped(_string(arguments)))
 
 
-def _result(entry: Mapping[str, Any], tools: Mapping[str, str]) -> Turn:
-    call = _plain(_first(entry, "tool_call_id", "tool_use_id", "call_id", "id"))
-    text = "\n".join(filter(None, map(_returned, _listed(_first(entry, "content", "output", "value")))))
-    return Turn(
-        "tool",
-        f"[error] {text}".strip() if entry.get("is_error") else text,
-        _plain(entry.get("name")) or tools.get(call, ""),
-        call_id=call,
-    )
+def _result(entry: Mapping[str, Any], tool_names: Mapping[str, str]) -> Turn:
+    call_id = _string(_first(entry, "tool_call_id", "tool_use_id", "call_id", "id"))
+    text = "\n".join(filter(None, map(_result_text, _as_list(_first(entry, "content", "output", "value")))))
+    if entry.get("is_error"):
+        text = f"[error] {text}".strip()
+    return Turn("tool", text, _string(entry.get("name")) or tool_names.get(call_id, ""), call_id=call_id)
 
 
-def _said(part: Any) -> str:
-    return _plain(_first(part, "text", "refusal") if isinstance(part, Mapping) else part)
+def _part_text(part: Any) -> str:
+    return _string(_first(part, "text", "refusal") if isinstance(part, Mapping) else part)
 
 
-def _returned(part: Any) -> str:
-    """A tool may return any JSON, which is kept whole."""
-    if _is(part, ("text", "image", "image_url", "audio", "input_file", "document", "screenshot")):
-        return _said(part)
-    return _plain(part)
+def _result_text(part: Any) -> str:
+    """Return one part of a tool's result as text. A tool may return any JSON, which is kept whole."""
+    return _part_text(part) if _has_type(part, _TEXT_OR_MEDIA) else _string(part)
 
 
-def _readable(arguments: str) -> str:
-    """Arguments are often JSON in which every letter outside ASCII is escaped."""
+def _unescaped(arguments: str) -> str:
+    """Return JSON arguments with their escaped letters, those outside ASCII, written out."""
     try:
-        return _plain(json.loads(arguments)) if "\\u" in arguments else arguments
+        return _string(json.loads(arguments)) if "\\u" in arguments else arguments
     except (ValueError, RecursionError):
         return arguments
 
 
-def _is(entry: Any, types: tuple[str, ...]) -> bool:
-    return isinstance(entry, Mapping) and _plain(entry.get("type")).endswith(types)
+def _has_type(entry: Any, types: tuple[str, ...]) -> bool:
+    return isinstance(entry, Mapping) and _string(entry.get("type")).endswith(types)
 
 
 def _first(entry: Mapping[str, Any], *keys: str) -> Any:
     return next((entry[key] for key in keys if entry.get(key) is not None), None)
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _plain(value: Any) -> str:
+def _string(value: Any) -> str:
+    """Return a string stripped, None as an empty string, and any other value as JSON."""
     if value is None or isinstance(value, str):
         return (value or "").strip()
     return json.dumps(value, ensure_ascii=False, default=str)
