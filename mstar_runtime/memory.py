@@ -8,11 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
-from operator import methodcaller
 from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
 from .agent import Agent, ChatAgent, Filled, SplitAgent
-from .analysis import read_may_change_the_memory, uses_item, uses_query
+from .analysis import uses_item, uses_query
 from .chat import Embedder, Message, Reply, Request, Reranker, Sources, Tool
 from .contract import CEILING, Declaration, Episode, Limits, Outcome, Refusal, Store, with_zone
 from .door import Door
@@ -20,7 +19,6 @@ from .errors import ProgramError, RequestFault
 from .local.agent import ReaderAgent, verbatim_query
 from .sandbox import Sandbox
 from .sandbox.services import Embed, Rerank, Service
-from .sandbox.twins import Twins
 from .system_prompt import filled
 
 Item = TypeVar("Item")
@@ -229,19 +227,14 @@ class ProgramMemory:
         self._uses_item, self._uses_query = uses_item(source), uses_query(source)
         self._embed = Embed(models.embedder)
         services: dict[str, Service] = {"embed": self._embed, "rerank": Rerank(models.embedder, models.reranker)}
-        self._twins = Twins(
-            partial(
-                Sandbox,
-                source,
-                complete=models.complete,
-                embedder=models.embedder,
-                ceiling=ceiling,
-                services=services,
-                sources=models.sources,
-            ),
-            alone=read_may_change_the_memory(source),
+        self._sandbox = Sandbox(
+            source,
+            complete=models.complete,
+            embedder=models.embedder,
+            ceiling=ceiling,
+            services=services,
+            sources=models.sources,
         )
-        self._sandbox = self._twins.first
         self._pool = ThreadPoolExecutor(models.concurrency, thread_name_prefix="agent")
         self.declaration = self._sandbox.declaration
         self.consolidations: list[Outcome] = []
@@ -261,7 +254,7 @@ class ProgramMemory:
             fillings = map(self._extract, episodes)
         written = []
         for number, (episode, filling) in enumerate(zip(episodes, fillings, strict=True), 1):
-            outcome = self._twins.change(methodcaller("write", filling.values, episode, more=number < len(episodes)))
+            outcome = self._sandbox.write(filling.values, episode, more=number < len(episodes))
             written.append(Written(episode, filling.values, filling.joined(outcome)))
         return written
 
@@ -283,22 +276,20 @@ class ProgramMemory:
         conversations = [(*earlier[index], Message("user", questions[index])) for index in asked]
         queries = [fillings[index].values for index in asked]
         with self._embed.expecting([*_text_fields(queries), [questions[index] for index in asked]]):
-            reads = iter(self._twins.read(queries, now, conversations))
+            reads = iter(self._sandbox.read(queries, now, conversations))
         return [Recall(each.values, each.joined(Outcome() if each.fault else next(reads))) for each in fillings]
 
     def consolidate(self) -> None:
         if self._sandbox.unconsolidated and self.declaration.consolidates:
-            self.consolidations.append(self._twins.change(methodcaller("consolidate")))
+            self.consolidations.append(self._sandbox.consolidate())
 
     def delete(self, episode_id: str) -> Outcome:
-        self._twins.stay_alone()  # or the episode's text would be kept for a copy
         return self._sandbox.delete(episode_id)
 
     def checkpoint(self) -> bytes | None:
         return self._sandbox.checkpoint()
 
     def restore(self, data: bytes) -> bool:
-        self._twins.stay_alone()
         return self._sandbox.restore(data)
 
     def snapshot(self) -> list[Store]:

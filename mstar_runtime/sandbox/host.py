@@ -20,7 +20,7 @@ from ..text import clean
 from .envelope import Envelope, stamp_of
 from .launcher import Guest, launch
 from .services import Chat, Embed, Lookup, Rerank, Samples, Served, Service
-from .stopwatch import Stopwatch, processor_seconds
+from .stopwatch import Stopwatch
 from .wire import Garbled
 
 OVERLAP = 32  # fixed, since it shapes the order in which reads take their turns
@@ -104,11 +104,6 @@ class Sandbox:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-    @property
-    def seconds(self) -> float:
-        """The processor time that the program has used so far."""
-        return processor_seconds(self._open_guest.pid)
 
     def close(self) -> None:
         with suppress(SandboxUnavailable):

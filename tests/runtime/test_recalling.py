@@ -11,7 +11,6 @@ from mstar_runtime.chat import Message, ToolCall
 from mstar_runtime.contract import Episode, Outcome
 from mstar_runtime.local.agent import ReaderAgent
 from mstar_runtime.memory import Memory, Recall
-from mstar_runtime.sandbox import twins
 from programs.catalogue import builtin_sources
 from programs.stages import constant
 from programs.trial import vet
@@ -130,10 +129,3 @@ def test_overlapping_reads_each_have_their_own_sources():
 
 def test_the_trial_warns_of_a_source_that_is_no_episode():
     assert "no episode's id" in vet(program(read="self.toolkit.cite('page 4')")).warnings[0]
-
-
-def test_a_long_lived_memory_stops_keeping_its_writes_on_the_host(monkeypatch):
-    monkeypatch.setattr(twins, "MOST_CHANGES", 3)
-    with Memory(program(), models_that_record()[0]) as memory:
-        memory.write([Episode(str(n), "text") for n in range(9)])
-        assert memory._program._twins._changes == []

@@ -1,4 +1,4 @@
-"""A read that changes the memory is never shared with a second copy, even where it does not say so."""
+"""A read that changes the memory is recognised, even where it does not say so."""
 
 import pytest
 

@@ -5,9 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from mstar_runtime.chat import Message
-from mstar_runtime.contract import Episode
 from mstar_runtime.memory import Memory, Models
-from mstar_runtime.sandbox import Sandbox, twins
 from tests.runtime.sandbox.test_sandbox import Words, echo, read, reading
 
 SHORTEST_FIRST = SimpleNamespace(rerank=lambda query, texts: [-float(len(text)) for text in texts])
@@ -51,15 +49,3 @@ def test_a_query_in_another_script_is_reranked_by_its_embedding():
         "a, b = self.toolkit.rerank(query.text, ['x', '钥匙 在 这里'])\nreturn str(b > a)", SHORTEST_FIRST
     ) as opened:
         assert opened.recall(["钥匙"])[0].context == "True"
-
-
-def test_reads_that_are_shared_with_a_second_copy_give_the_same_in_the_same_order(monkeypatch):
-    launched = []
-    monkeypatch.setattr(twins, "START_SECONDS", -1_000)  # so that a copy is always worth making
-    monkeypatch.setattr(twins.os, "cpu_count", lambda: 2)
-    monkeypatch.setattr("mstar_runtime.memory.Sandbox", lambda *a, **k: launched.append(1) or Sandbox(*a, **k))
-    with memory("return query.text + ''.join(self.notes)") as opened:
-        opened.write([Episode("1", "a"), Episode("2", "b")])
-        contexts = [each.context for each in opened.recall([str(number) for number in range(24)])]
-    assert contexts == [f"{number}ab" for number in range(24)]
-    assert len(launched) == 2
