@@ -24,7 +24,7 @@ from teams.errors import Refused
 DEFAULT_NAME = "evolved_memory"
 CHROMA = "chromadb>=1.5.9,<1.6"  # as in the project's own dependencies
 MASKING = "redact-secret==0.1.0b15"  # likewise
-_BASE = ["openai>=3,<4", "json-repair", MASKING]
+_BASE = ["httpx2>=2.18,<3", "json-repair", "openai>=3,<4", MASKING]  # the examples import openai
 _LOCAL = ["filelock", "huggingface-hub", "numpy", "tokenizers<1"]
 _READER = [*_LOCAL, "ctranslate2>=4.6", "safetensors"]
 _template = partial(template_in, Path(__file__).parent / "package")

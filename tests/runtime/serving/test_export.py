@@ -160,7 +160,12 @@ def test_a_journal_of_format_1_opens_with_no_model(world, exported, tmp_path):
 
 def test_a_package_needs_only_what_its_program_does_and_spends_no_key_unasked(world, exported, monkeypatch):
     program = world.evaluate(cases=2).program
-    assert export.dependencies(NOTES, ScoredWith("agent")) == ["json-repair", "openai>=3,<4", export.MASKING]
+    assert export.dependencies(NOTES, ScoredWith("agent")) == [
+        "httpx2>=2.18,<3",
+        "json-repair",
+        "openai>=3,<4",
+        export.MASKING,
+    ]
     assert "onnxruntime" in export.dependencies(catalogue.builtin_sources()["mem0-style"], ScoredWith("agent"))
     monkeypatch.setenv("OPENAI_API_KEY", "sk-lying-around")
     with (
