@@ -1,4 +1,4 @@
-"""Every type that a plugin needs. It can be imported without setting Django up. See docs/plugins.md."""
+"""Every type that a plugin needs. It can be imported without setting Django up. See docs/programs.md."""
 
 from baselines.kinds.base import MemoryKind, Place
 from benchmarks.environments.base import Environment, Game, State

@@ -9,7 +9,7 @@ from django.core.management import load_command_class
 from programs.trial import vet
 from tests.installation import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -31,8 +31,7 @@ def test_a_command_has_the_options_that_the_manual_gives_it(words):
 
 @pytest.mark.parametrize("name", [file.stem for file in sorted(ROOT.glob("mstar_site/management/commands/[a-z]*.py"))])
 def test_the_reference_names_every_flag(name):
-    page = "integrations.md" if name == "serve" else "commands.md"
-    named = {*re.findall(r"--[a-z-]+", (ROOT / "docs" / page).read_text()), "--help", "--team", "--json"}
+    named = {*re.findall(r"--[a-z-]+", (ROOT / "docs" / "commands.md").read_text()), "--help", "--team", "--json"}
     actions = load_command_class("mstar_site", name).new_parser(name)._actions
     flags = [action.option_strings for action in actions if action.option_strings]
     assert [spellings for spellings in flags if named.isdisjoint(spellings)] == []
