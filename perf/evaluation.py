@@ -1,4 +1,4 @@
-"""The overhead around model calls. Run: python -m perf.evaluation [overlap|cpu|width|scale|reads]"""
+"""The overhead around model calls. Run: python -m perf.evaluation [overlap|cpu|width|scale]"""
 
 import json
 import re
@@ -80,22 +80,7 @@ def scale() -> None:
     )
 
 
-def reads() -> None:
-    """120 episodes and 60 cases, where each `read` works for 100 ms and makes one call."""
-    data, program = files(rows(1, 120)[:120] + [row for row in rows(1, 120)[120:] if "text" in row])
-    started = time.process_time()
-    sum(range(5_000_000))
-    count = int(5_000_000 * 0.1 / (time.process_time() - started))
-    slow = f"sum(range({count}))\n        self.toolkit.llm_completion(query.text)"
-    program.write_text(program.read_text().replace("self.toolkit.logger.debug(query.text)", slow))
-    script, times = ScriptedModels(), []
-    with ScriptedServer(lambda call: times.append(time.monotonic()) or script(call), latency=LATENCY) as server:
-        mstar("evaluate", program, "--dataset", data, "--split", "all", **models(server))
-    seconds, bound = times[-1] - times[0] + LATENCY, len(times) * LATENCY / IN_FLIGHT
-    print(f"slow reads: {len(times)} calls in {seconds:.1f} s: {seconds / bound:.2f} times the bound of {bound:.1f} s")
-
-
-BENCHMARKS = {each.__name__: each for each in (overlap, cpu, width, scale, reads)}
+BENCHMARKS = {each.__name__: each for each in (overlap, cpu, width, scale)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or BENCHMARKS:
