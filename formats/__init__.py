@@ -6,10 +6,9 @@ from pathlib import Path
 
 from formats.base import Format, Options
 from formats.plugins import Registry
-from formats.records import Contents, DataError
+from formats.records import Contents, DataError, Unclear
 from formats.source import File, files_at
 from formats.tidying import tidied
-from formats.unclear import Unclear
 
 SAMPLE = "sample"
 _OTHER_SHEETS = (".xls", ".xlsb", ".ods", ".numbers")

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from formats.base import Options, chosen_subset, reading
@@ -43,7 +44,7 @@ class Alfworld:
         skipped: list[str] = []
         cases = list(_games(trials, [trial for trial in sorted(trials) if trial[0] in splits], skipped))
         known = sorted((trial for trial in trials if trial[0] == training), key=lambda trial: fingerprint(*trial))
-        practice = [replace(case, practice=True) for case in _games(trials, known, skipped, MAX_TRAINING_GAMES)]
+        practice = [replace(case, practice=True) for case in islice(_games(trials, known, skipped), MAX_TRAINING_GAMES)]
         episodes = [_expert(case, plan) for case in practice if (plan := trials[tuple(case.id.split("/"))].get(PLAN))]
         moves = any("move {o} to" in case.extra["grammar"] for case in cases)
         episodes += (episode for file in _worked_files(files) for episode in _worked(file, moves))
@@ -57,9 +58,7 @@ class Alfworld:
         )
 
 
-def _games(
-    trials: dict[Trial, dict[str, File]], chosen: list[Trial], skipped: list[str], most: int = 10**6
-) -> Iterator[CaseRecord]:
+def _games(trials: dict[Trial, dict[str, File]], chosen: list[Trial], skipped: list[str]) -> Iterator[CaseRecord]:
     for trial in chosen:
         name, file = "/".join(trial), trials[trial].get(GAME)
         with reading(name):
@@ -77,8 +76,6 @@ def _games(
                 extra={key: game[key] for key in _GAME_KEYS},
             )
         yield case
-        if (most := most - 1) == 0:
-            return
 
 
 def _unplayable(name: str, game: dict[str, Any]) -> str:
@@ -90,14 +87,15 @@ def _unplayable(name: str, game: dict[str, Any]) -> str:
 
 
 def _expert(case: CaseRecord, plan: File) -> EpisodeRecord:
-    """The expert's plan, in the game's own dialect. It names kinds of things, and not their numbers."""
+    """Write the expert's plan in the game's own dialect. It names kinds of things, and not their numbers."""
     put = "move {0} to {1}" if "move {o} to" in case.extra["grammar"] else "put {0} in/on {1}"
+    commands = _COMMANDS | {"PutObject": put}
     lines, place = [case.question], ""
     with reading(plan.name):
         for step in plan.json()["plan"]["high_pddl"]:
             action, arguments = step["discrete_action"]["action"], step["discrete_action"]["args"]
             place = arguments[0] if action == "GotoLocation" else place
-            if command := put if action == "PutObject" else _COMMANDS.get(action):
+            if command := commands.get(action):
                 lines.append("> " + command.format(*arguments, place=place))
     return EpisodeRecord(SCOPE, case.id, "\n".join(lines), outcome="success")
 
@@ -111,7 +109,7 @@ def _worked_files(files: Sequence[File]) -> list[File]:
 
 
 def _worked(file: File, moves: bool) -> Iterator[EpisodeRecord]:
-    """ReAct's worked episodes (Yao et al., ICLR 2023), without their written thoughts."""
+    """Yield ReAct's worked episodes (Yao et al., ICLR 2023), without their written thoughts."""
     with reading(file.name):
         texts = {key: text.strip() for key, text in file.json().items() if key.startswith("act_")}
     for key, text in texts.items():

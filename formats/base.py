@@ -1,4 +1,4 @@
-"""What a format is."""
+"""Defines what a format must do, and the options that a person can give it."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -32,12 +32,12 @@ class Options:
     held: Mapping[str, dict[str, str]] = field(default_factory=dict)  # in an append: scope, to id, to text
 
     def header_row(self, table: str) -> int:
-        """0 where nobody chose one."""
+        """Return the number of the row that was chosen as the table's header, or 0."""
         return self.header_rows.get(table, self.header_rows.get("", 0))
 
 
 def header_rows_of(entries: Iterable[str]) -> dict[str, int]:
-    """Each is N, or TABLE:N."""
+    """Parse entries of the form N or TABLE:N."""
     rows = {}
     for entry in entries:
         table, _, number = entry.rpartition(":")
@@ -51,12 +51,12 @@ class Format(Protocol):
     def recognises(self, files: Sequence[File]) -> bool: ...
 
     def read(self, files: Sequence[File], options: Options) -> Contents:
-        """Raise DataError with the place and the cause."""
+        """Read the files, or raise DataError with the place and the cause."""
 
 
 @contextmanager
 def reading(place: str) -> Iterator[None]:
-    """Turns a record of the wrong shape into a message that names it."""
+    """Turn a record of the wrong shape into a DataError that names its place."""
     try:
         yield
     except KeyError as error:

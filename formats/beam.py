@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from formats.base import Options, chosen_subset, reading
-from formats.benchmark_files import files_with, records_of
 from formats.records import CaseRecord, Contents, Criterion, DataError, EpisodeRecord, Span
 from formats.source import File
+from formats.tables.readers import files_with, records_of
 from formats.tables.times import parse_time
 from mstar_runtime.analysis import parse_literal
 from mstar_runtime.chat import Message
@@ -49,7 +49,8 @@ class Beam:
         cases: list[CaseRecord] = []
         for chat in (chat for chat in chats if scale in ("", chat.scale)):
             with reading(chat.place):
-                episodes += (own := list(_episodes(chat)))
+                own = list(_episodes(chat))
+                episodes += own
                 cases += _cases(chat, {episode.id: len(episode.text) for episode in own})
         return Contents("beam", tuple(episodes), tuple(cases), "beam", CREDIT)
 
@@ -87,7 +88,7 @@ def _from_tables(files: Sequence[File]) -> Iterator[_Chat]:
 
 
 def _episodes(chat: _Chat) -> Iterator[EpisodeRecord]:
-    """The date stands on one message of each batch, and holds until the next."""
+    """Yield an episode for each message. The date stands on one message of each batch, and holds until the next."""
     time, seen = None, set[str]()
     for message in chat.messages:
         time = parse_time(message["time_anchor"], day_first=False) if message.get("time_anchor") else time

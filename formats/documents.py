@@ -1,4 +1,4 @@
-"""Text and Markdown documents, each as one episode whose id is its path."""
+"""Reads text and Markdown documents, each as one episode whose id is its path."""
 
 import re
 from collections.abc import Sequence, Set
@@ -16,7 +16,7 @@ _FRONT_MATTER_DATE = re.compile(r"\A--- *\n(?:.*\n){0,50}?date: *['\"]?(\d{4}-\d
 
 
 def read_documents(files: Sequence[File], scopes: Set[str]) -> list[EpisodeRecord]:
-    """A folder is a scope where a table of cases names it. Otherwise all documents share one memory."""
+    """Make an episode of each document. All share one scope, unless a table of cases names their folder as one."""
     folders = zip(*(file.path.parent.parts for file in files), strict=False)
     root = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
     named = scopes - {""}

@@ -6,14 +6,13 @@ Some of each theme, with their ideal answers, are the episodes.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from formats.base import Options, chosen_subset, reading
-from formats.benchmark_files import files_with, records_of
 from formats.ids import fingerprint
 from formats.records import CaseRecord, Contents, EpisodeRecord
 from formats.source import File
 from formats.tables.cells import messages_of, rubric_of
+from formats.tables.readers import files_with, records_of
 
 CREDIT = (
     "HealthBench, by Arora et al. (OpenAI, arXiv 2505.08775). MIT. Its authors ask that no example be shown online."
@@ -30,17 +29,12 @@ class HealthBench:
         for file in files_with(files, "prompt_id", "rubrics") or files:
             for place, record in records_of(file):
                 with reading(place):
-                    theme = next((tag[6:] for tag in record["example_tags"] if tag.startswith("theme:")), "none")
+                    tags = (tag.removeprefix("theme:") for tag in record["example_tags"] if tag.startswith("theme:"))
+                    theme = next(tags, "none")
                     ideal = (record.get("ideal_completions_data") or {}).get("ideal_completion") or ""
-                    about: dict[str, Any] = {"category": theme, "extra": {"canary": record.get("canary", "")}}
-                    case = CaseRecord(
-                        "",
-                        str(record["prompt_id"]),
-                        messages_of(record["prompt"]),
-                        ideal,
-                        rubric_of(record["rubrics"]),
-                        **about,
-                    )
+                    key, messages = str(record["prompt_id"]), messages_of(record["prompt"])
+                    rubric, extra = rubric_of(record["rubrics"]), {"canary": record.get("canary", "")}
+                    case = CaseRecord("", key, messages, ideal, rubric, category=theme, extra=extra)
                     themes[theme].setdefault(case.id, case)  # the consensus release repeats ids
         theme = chosen_subset(options, sorted(themes), "theme")
         scope, episodes, cases = theme or "all themes", list[EpisodeRecord](), list[CaseRecord]()

@@ -1,4 +1,4 @@
-"""Ids and orders that depend on content alone, so that they survive re-saving and reordering a file."""
+"""Makes ids and orders that depend on content alone, so that they survive re-saving and reordering a file."""
 
 import hashlib
 from collections import Counter
@@ -9,7 +9,7 @@ def fingerprint(*parts: str) -> str:
 
 
 class CaseIds:
-    """For cases that have none. The same question asked twice in a scope gets a number."""
+    """Gives ids to cases that have none. The same question asked twice in a scope gets a number."""
 
     def __init__(self) -> None:
         self._seen = Counter[tuple[str, str]]()

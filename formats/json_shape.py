@@ -1,4 +1,4 @@
-"""How deep and how long JSON is, measured in pieces so that nothing of it has to be built."""
+"""Measures how deep and how long JSON is, piece by piece and without parsing it."""
 
 from collections.abc import Iterable, Iterator
 
@@ -15,7 +15,7 @@ def is_deeper(pieces: Iterable[bytes], limit: int) -> bool:
 
 
 def is_longer(pieces: Iterable[bytes], level: int, limit: int) -> bool:
-    """Whether a list or an object at this level, of which the outermost is 1, has more items than the limit."""
+    """Tell whether a list or an object at this level (the outermost is 1) has more items than the limit."""
     commas = 0
     for marks, depths in _marks(pieces):
         counted = commas + np.cumsum((marks == ord(",")) & (depths == level))
@@ -27,7 +27,7 @@ def is_longer(pieces: Iterable[bytes], level: int, limit: int) -> bool:
 
 
 def _marks(pieces: Iterable[bytes]) -> Iterator[tuple[NDArray[np.uint8], NDArray[np.int32]]]:
-    """The brackets and commas outside strings, and the depth after each."""
+    """Yield the brackets and commas outside strings, and the depth after each."""
     depth, quoted, escape = 0, False, b""
     for piece in pieces:
         plain = escape + piece

@@ -50,7 +50,7 @@ def _data_files(files: Sequence[File]) -> list[File]:
 
 
 def _dialogues(scope: str, conversation: dict[str, Any], turns: Turns) -> Iterator[EpisodeRecord]:
-    numbers = sorted(int(key[8:]) for key in conversation if re.fullmatch(r"session_\d+", key))
+    numbers = sorted(int(key.removeprefix("session_")) for key in conversation if re.fullmatch(r"session_\d+", key))
     for number in numbers:
         text, key = "", f"D{number}"
         for turn in conversation[f"session_{number}"] or ():

@@ -42,9 +42,9 @@ class LongMemEval:
                 chats, case = _question(record)
             episodes += chats
             cases.append(case)
-        warnings = (
-            [f"The sizes ask the same questions, so only {size} was read."] if sizes[1:] and not options.subset else []
-        )
+        warnings = []
+        if len(sizes) > 1 and not options.subset:
+            warnings.append(f"The sizes ask the same questions, so only {size} was read.")
         if late := sum(case.time is None for case in cases):
             have = counted(late, "question has", "questions have")
             warnings.append(f"{have} a chat dated no earlier than the question. It is in their history, as published.")
@@ -62,7 +62,7 @@ def _size(file: File) -> str:
 
 
 def _question(record: Any) -> tuple[list[EpisodeRecord], CaseRecord]:
-    """The publisher's ids tell which chats are evidence and which questions have no answer, so the memory gets none."""
+    """Return a question's chats and its case. The publisher's ids give answers away, so the memory gets others."""
     key, kind = str(record["question_id"]), record["question_type"]
     if kind not in RULES:
         raise ValueError(f"the question_type must be one of {', '.join(RULES)}, not {str(kind)[:40]!r}")
@@ -76,8 +76,10 @@ def _question(record: Any) -> tuple[list[EpisodeRecord], CaseRecord]:
     for time, turns in (pair for pair in dated if pair[1]):
         name, lines, start = f"C{len(episodes) + 1}", [], 0
         for turn in turns:
-            lines.append(line := clean(f"{turn['role']}: {turn['content'].strip()}"))
-            evidence += [Span(name, start, start + len(line))] if turn.get("has_answer") else []
+            line = clean(f"{turn['role']}: {turn['content'].strip()}")
+            lines.append(line)
+            if turn.get("has_answer"):
+                evidence.append(Span(name, start, start + len(line)))
             start += len(line) + 1
         episodes.append(EpisodeRecord(scope, name, "\n".join(lines), time))
     return episodes, CaseRecord(
@@ -89,11 +91,11 @@ def _question(record: Any) -> tuple[list[EpisodeRecord], CaseRecord]:
         category=kind,
         extra={ABSTAINS: True} if key.endswith(ABSTENTION) else {},
         time=asked if all(time < asked for time, _ in dated) else None,  # a time would hide the later chats
-        sealed=int(fingerprint(key.removesuffix(ABSTENTION)), 16) % 3 == 0,  # the same for twins, and in every size
+        sealed=int(fingerprint(key.removesuffix(ABSTENTION)), 16) % 3 == 0,  # as its answerable form, and in every size
     )
 
 
 def _time(text: str) -> datetime:
-    """As in 2023/05/28 (Sun) 19:47."""
+    """Parse a time such as 2023/05/28 (Sun) 19:47."""
     day, _, rest = text.partition(" (")
     return parse_time(day.replace("/", "-") + rest.partition(")")[2], day_first=False)

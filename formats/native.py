@@ -1,4 +1,4 @@
-"""The native format: tables in which a row with text is an episode and a row with a question is a case."""
+"""Reads the native format: tables in which a row with text is an episode and a row with a question is a case."""
 
 from collections import ChainMap, Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,10 +9,10 @@ from typing import Any
 from formats.base import Options, reading
 from formats.documents import DOCUMENT_SUFFIXES, read_documents
 from formats.ids import CaseIds
-from formats.records import DEFAULT_SCOPE, TOOL_CALLS, CaseRecord, Contents, DataError, EpisodeRecord, Span
+from formats.records import DEFAULT_SCOPE, TOOL_CALLS, CaseRecord, Contents, DataError, EpisodeRecord, Span, Unclear
 from formats.source import File
 from formats.tables import cells
-from formats.tables.answers import answers_of
+from formats.tables.cells import answers_of
 from formats.tables.columns import FIELDS, columns_of, is_filled, known_headers, loose
 from formats.tables.number_formats import for_field
 from formats.tables.outcomes import outcomes_of
@@ -20,15 +20,12 @@ from formats.tables.readers import SUFFIXES, tables_in
 from formats.tables.table import Table
 from formats.tables.times import Spelling, is_time_of_day, read_time, spelling_of
 from formats.tables.tool_columns import awaits_reply, tool_use_of, with_answer_as_calls
-from formats.unclear import Unclear
 from mstar_runtime.chat import Message
 from mstar_runtime.masking import forms_of
 from mstar_runtime.text import counted
 
-_OPEN_SPLITS = ("train", "training", "dev", "val", "valid", "validation", "static", "open")
-_SPLITS = {"": None, "test": True, "sealed": True, "holdout": True, "practice": False} | dict.fromkeys(
-    _OPEN_SPLITS, False
-)
+_OPEN_SPLITS = ("train", "training", "dev", "val", "valid", "validation", "static", "open", "practice")
+_SPLITS = {"": None, "test": True, "sealed": True, "holdout": True} | dict.fromkeys(_OPEN_SPLITS, False)
 _CONTENT = {"text", "messages", "question"}
 # What belongs to an episode or a case that is merged over several rows, and so counts in the first alone.
 _MERGED_WITH = {
@@ -50,13 +47,13 @@ class _Row:
 
     @property
     def expects(self) -> bool:
-        """Whether its messages are a case's, and not an episode's."""
+        """Tell whether the row's messages are a case's, and not an episode's."""
         calls = TOOL_CALLS in self.cells and ("question" in self.cells or awaits_reply(self.cells.get("messages")))
         return calls or bool(self.cells.keys() & {"answer", "rubric"})
 
     @property
     def time(self) -> Any:
-        """A time of day is joined to its date."""
+        """Return the row's time. A time of day is joined to its date."""
         time, date = self.cells.get("time"), self.cells.get("date")
         if date is not None and is_time_of_day(clock := cells.text_of(time)):
             return f"{cells.text_of(date)} {clock}"
@@ -78,7 +75,7 @@ class Native:
         options: Options,
         known: Sequence[EpisodeRecord] = (),
     ) -> Contents:
-        """`known` are the episodes of other files, which cases may name."""
+        """Read what `sort_files` returned. `known` are the episodes of other files, which cases may name."""
         _check_stated(tables, options)
         warnings = []
         if others:
@@ -100,7 +97,7 @@ class Native:
 
 
 def sort_files(files: Sequence[File], options: Options) -> tuple[list[Table], list[File], list[File]]:
-    """Tables, documents and the rest."""
+    """Divide files into tables, documents and the rest."""
     tables, documents, others = [], [], []
     for file in files:
         if file.suffix in SUFFIXES or (len(files) <= 2 and _is_table(file, options)):
@@ -113,7 +110,7 @@ def sort_files(files: Sequence[File], options: Options) -> tuple[list[Table], li
 
 
 def _is_table(file: File, options: Options) -> bool:
-    """Excel saves tab-separated text as .txt."""
+    """Tell whether a file with no table's suffix holds one. Excel saves tab-separated text as .txt."""
     if file.suffix != ".txt":
         return file.suffix not in DOCUMENT_SUFFIXES
     first = file.start().lstrip().partition("\n")[0]
@@ -151,9 +148,8 @@ def _rows(tables: list[Table], options: Options, warnings: list[str], *, needed:
             warnings += [*table.warnings, *_mapped_twice(table, mapping), *_without_scope(rows)]
             used = {header for headers in mapping.values() for header in headers}
             if unused := [header for header in table.headers if header not in used]:
-                left_out[f"{counted(len(unused), 'column was', 'columns were')} left out: {_listed(unused)}"].append(
-                    table.name
-                )
+                note = f"{counted(len(unused), 'column was', 'columns were')} left out: {_listed(unused)}"
+                left_out[note].append(table.name)
             yield from rows
         elif any(usable) or not needed:
             warnings.append(f"{problem}, and was passed over.")
@@ -166,9 +162,9 @@ def _rows(tables: list[Table], options: Options, warnings: list[str], *, needed:
 
 
 def _without_scope(rows: list[_Row]) -> Iterator[str]:
-    if any(row["scope"] for row in rows) and (
-        bare := [row for row in rows if row.cells.keys() & _CONTENT and not row["scope"]]
-    ):
+    if not any(row["scope"] for row in rows):
+        return
+    if bare := [row for row in rows if row.cells.keys() & _CONTENT and not row["scope"]]:
         yield (
             f"{counted(len(bare), 'row names', 'rows name')} no scope, while others do. The first: {bare[0].place}. "
             f"An episode without one goes to the scope {DEFAULT_SCOPE!r}."
@@ -199,15 +195,14 @@ def _mapped_twice(table: Table, mapping: dict[str, list[str]]) -> Iterator[str]:
 def _mapped(table: Table, mapping: dict[str, list[str]]) -> Iterator[_Row]:
     pairs = [(field, header) for field, headers in mapping.items() for header in reversed(headers)]
     plurals = {header for header in mapping.get("answer", ()) if loose(header).endswith("s")}
+    other_plurals = plurals - set(mapping.get("answer", ())[:1])
     for number, row in table.rows:
         used = {field: header for field, header in pairs if is_filled(row.get(header))}
         if table.carried:
             carried = {field for field, header in used.items() if (number, header) in table.carried}
             repeats = carried & {"id"}.union(*(_MERGED_WITH[field] for field in carried & _CONTENT))
             used = {field: header for field, header in used.items() if field not in repeats}
-        if used.get("answer") in plurals - set(mapping.get("answer", ())[:1]) and (
-            "rubric" in used or "question" not in used
-        ):
+        if used.get("answer") in other_plurals and ("rubric" in used or "question" not in used):
             del used["answer"]
         if used or any(map(is_filled, row.values())):
             filled = {field: for_field(field, row[header]) for field, header in used.items()}
@@ -255,12 +250,13 @@ class _Builder:
         return self.episodes[-1]
 
     def add_case(self, row: _Row, own: EpisodeRecord | None) -> None:
-        """A row that has both text and a question is its own evidence."""
+        """Add the row's case, if it has one. A row that has both text and a question is its own evidence."""
         with reading(row.place):
             if not (messages := self._case_messages(row)):
                 if row["answer"] and not own:
                     self._unfinished.append(f"{row.place}: it has an answer, but no question.")
-                self._blank += [] if own else [row.place]
+                if not own:
+                    self._blank.append(row.place)
                 return
             rubric = cells.rubric_of(row.cells.get("rubric"))
             answers = answers_of(row.cells.get("answer"), plural=row.plural)
@@ -280,8 +276,10 @@ class _Builder:
             scope, key, messages, "", rubric, evidence, *about, practice=split == "practice", utc_offset=offset
         )
         self.cases.append(case.accepting(answers))
-        self._toolless += [row.place] if tool_use.keys() == {TOOL_CALLS} else []
-        self._listed += [row.place] if len(set(answers)) > 1 and not row.plural else []
+        if tool_use.keys() == {TOOL_CALLS}:
+            self._toolless.append(row.place)
+        if len(set(answers)) > 1 and not row.plural:
+            self._listed.append(row.place)
 
     def refuse_unfinished(self) -> None:
         if self._unfinished:
@@ -309,12 +307,8 @@ class _Builder:
                 f"The first: {self._toolless[0]}. Add a column of tools, unless your own endpoint supplies them."
             )
         if self._lost:
-            lost = counted(
-                len(self._lost),
-                "piece of evidence does not exist, and was",
-                "pieces of evidence do not exist, and were",
-            )
-            yield f"{lost} dropped. The first: {self._lost[0]}."
+            one, many = "piece of evidence does not exist, and was", "pieces of evidence do not exist, and were"
+            yield f"{counted(len(self._lost), one, many)} dropped. The first: {self._lost[0]}."
 
     def _episode_text(self, row: _Row) -> str:
         if text := row["text"]:

@@ -1,4 +1,4 @@
-"""Formats, scorers, environments and outside memories, found by name: ours, and those that installed packages offer."""
+"""Finds formats, scorers, environments and outside memories by name: ours, and those that installed packages offer."""
 
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -10,7 +10,7 @@ Plugin = TypeVar("Plugin")
 
 
 class Registry(Generic[Plugin]):
-    """Each entry point names a class that takes no arguments."""
+    """The plugins of one kind. Each entry point names a class that takes no arguments."""
 
     def __init__(self, kind: str, builtin: dict[str, str], group: str = "") -> None:
         self.kind = kind

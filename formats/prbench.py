@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from formats.base import Options, chosen_subset, reading
-from formats.benchmark_files import files_with, records_of
 from formats.ids import fingerprint
 from formats.records import CaseRecord, Contents, EpisodeRecord
 from formats.source import File
 from formats.tables.cells import rubric_of
+from formats.tables.readers import files_with, records_of
 from mstar_runtime.chat import Message
 
 CREDIT = "PRBench, by Akyürek et al. (Scale AI, arXiv 2511.11562). CC BY 4.0."
@@ -24,14 +24,15 @@ class PRBench:
         return bool(files_with(files, "task", "rubric", "prompt_0"))
 
     def read(self, files: Sequence[File], options: Options) -> Contents:
-        """With both kinds of file, episodes come from the tasks that are not hard, and the hard ones are the cases."""
+        """Read the tasks. Given both kinds of file, the hard tasks are the cases and the others give episodes."""
         fields, hard = defaultdict[str, dict[str, CaseRecord]](dict), set[str]()
         for file in files_with(files, "task", "rubric", "prompt_0") or files:
             for place, record in records_of(file):
                 with reading(place):
                     case = _case(record)
                 fields[case.scope][case.id] = case
-                hard |= {case.id} if "hard" in file.path.name.lower() else set()
+                if "hard" in file.path.name.lower():
+                    hard.add(case.id)
         field = chosen_subset(options, sorted(fields), "field")
         episodes, cases = list[EpisodeRecord](), list[CaseRecord]()
         for tasks in (each for name, each in sorted(fields.items()) if field in ("", name)):
@@ -44,20 +45,14 @@ class PRBench:
 
 
 def _case(record: dict[str, Any]) -> CaseRecord:
-    """The criterion is an item's title, and its weight is the one that its class names: others may be stale."""
-    weights = [
-        item["annotations"][item["annotations"]["weight_class"].replace(" ", "_") + "_weight"]
-        for item in record["rubric"]
-    ]
-    rubric = rubric_of(
-        [{"text": item["title"], "weight": weight} for item, weight in zip(record["rubric"], weights, strict=True)]
-    )
-    about: dict[str, Any] = {
-        "rubric": rubric,
-        "category": record.get("topic") or "",
-        "extra": {"canary": record.get("canary", "")},
-    }
-    return CaseRecord(record["field"].lower(), str(record["task"]), tuple(_messages(record)), **about)
+    """Make a case of a task. A criterion has the weight that its class names, since the others may be stale."""
+    criteria = []
+    for item in record["rubric"]:
+        weight_key = item["annotations"]["weight_class"].replace(" ", "_") + "_weight"
+        criteria.append({"weight": item["annotations"][weight_key], "text": item["title"]})
+    rubric, topic, extra = rubric_of(criteria), record.get("topic") or "", {"canary": record.get("canary", "")}
+    scope, key = record["field"].lower(), str(record["task"])
+    return CaseRecord(scope, key, tuple(_messages(record)), rubric=rubric, category=topic, extra=extra)
 
 
 def _messages(record: dict[str, Any]) -> Iterator[Message]:

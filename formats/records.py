@@ -26,6 +26,18 @@ class DataError(Refused):
     """A file that cannot be loaded. The message names the file, the line or record, and the cause."""
 
 
+class Unclear(DataError):
+    """A file that can be read once a person sets `option`. Pages and the API word `advice` in their own way."""
+
+    def __init__(self, cause: str, advice: str, option: str, example: str, names: Sequence[str] = ()) -> None:
+        super().__init__(cause, advice, option, example, names)
+        self.cause, self.advice, self.option, self.example = cause, advice, option, example
+        self.names = tuple(names)  # the zones, or the table, that are asked about
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.advice}, as with --{self.option.replace('_', '-')} {self.example}."
+
+
 @dataclass(frozen=True)
 class EpisodeRecord:
     scope: str
@@ -77,17 +89,17 @@ class CaseRecord:
 
     @property
     def earlier(self) -> tuple[Message, ...]:
-        """What the memory is told of the turns before the question."""
+        """Return what the memory is told of the turns before the question."""
         return tuple(as_text(self.messages[:-1]))
 
     @property
     def conversation(self) -> tuple[Message, ...]:
-        """What the agent replies to. It ends with the question, or with a tool's result."""
+        """Return what the agent replies to. It ends with the question, or with a tool's result."""
         return (*self.messages, *map(Message.from_json, self.extra.get(TOOL_TURNS, ())))
 
     @property
     def wrong_answer(self) -> str:
-        """The reply that was reported, where it was recorded."""
+        """Return the reply that was reported, where it was recorded."""
         given = self.extra.get(REPORTED)
         return given if isinstance(given, str) else ""
 
@@ -105,17 +117,17 @@ class CaseRecord:
         return self._objects(TOOL_CALLS, "name", "arguments")
 
     def _objects(self, key: str, *parts: str) -> list[Mapping[str, Any]]:
-        """A plugin may keep something else under that key."""
+        """Return the objects under a key of `extra` that have these parts. A plugin may keep something else there."""
         entries = listed if isinstance(listed := self.extra.get(key), list | tuple) else ()
         return [each for each in entries if isinstance(each, Mapping) and each.keys() >= set(parts)]
 
     @property
     def answers(self) -> tuple[str, ...]:
-        """Every accepted answer, `answer` first. A case with only a rubric has none."""
+        """Return every accepted answer, `answer` first. A case with only a rubric has none."""
         return (self.answer, *self.extra.get(ALSO_ACCEPTED, ())) if self.answer else ()
 
     def accepting(self, answers: Sequence[str]) -> "CaseRecord":
-        """The same case, with these accepted answers and no others."""
+        """Return the same case, with these accepted answers and no others."""
         first, *others = list(dict.fromkeys(filter(None, answers))) or [""]
         extra = {key: value for key, value in self.extra.items() if key != ALSO_ACCEPTED}
         return replace(self, answer=first, extra=extra | ({ALSO_ACCEPTED: others} if others else {}))

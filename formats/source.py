@@ -1,4 +1,4 @@
-"""The files of a dataset, wherever they came from: a path, a folder, an archive or an upload."""
+"""Opens the files of a dataset, wherever they came from: a path, a folder, an archive or an upload."""
 
 import io
 import json
@@ -16,8 +16,7 @@ from typing import IO, Any
 from isal import igzip, isal_zlib  # several times as fast as gzip, which matters where a size has to be counted
 
 from formats.json_shape import is_deeper
-from formats.records import DataError
-from formats.unclear import Unclear
+from formats.records import DataError, Unclear
 from programs.text_files import encoding_of
 
 MAX_FILE_BYTES = 1024**3  # also once unpacked
@@ -27,16 +26,8 @@ MAX_DEPTH = 800  # of JSON, which leaves room on Python's stack to read it and t
 TOO_DEEP = f"it is nested too deeply (the limit is {MAX_DEPTH} levels)"
 _PIECE = 1024**2
 _GZIP = b"\x1f\x8b"
-_BROKEN: tuple[Any, ...] = (
-    OSError,
-    EOFError,
-    zlib.error,
-    isal_zlib.error,
-    zipfile.BadZipFile,
-    NotImplementedError,
-    RuntimeError,
-    ValueError,
-)
+_BAD_PACKING = (zlib.error, isal_zlib.error, zipfile.BadZipFile)
+_BROKEN: tuple[Any, ...] = (*_BAD_PACKING, OSError, EOFError, RuntimeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -206,8 +197,10 @@ def _unpacked(given: list[File]) -> list[File]:
     for file, (_, packed) in zip(files, stated, strict=True):
         size = 0 if packed else file.size
         for piece in file.pieces() if packed else ():  # a gzip states only its last part's size, and may lie
-            check_size(f"Unpacked, {file.name}", size := size + len(piece))
-            _check_total([total := total + len(piece)])
+            size += len(piece)
+            total += len(piece)
+            check_size(f"Unpacked, {file.name}", size)
+            _check_total([total])
         measured.append(replace(file, name=file.name.removesuffix(".gz"), size=size))
     return measured
 

@@ -1,4 +1,4 @@
-"""What holds for every format's contents: storable text, unique ids, time order and evidence that exists."""
+"""Gives every format's contents storable text, unique ids and time order."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -34,14 +34,14 @@ def tidied(contents: Contents) -> Contents:
 
 
 def _is_on_another_day(record: EpisodeRecord | CaseRecord) -> bool:
-    """Whether the speaker's date is not the date in UTC."""
+    """Tell whether the speaker's date is not the date in UTC."""
     if not (record.time and record.utc_offset):
         return False
     return (record.time + timedelta(minutes=record.utc_offset)).date() != record.time.date()
 
 
 def _with_tools(case: CaseRecord) -> CaseRecord:
-    """Its messages end with the user's, and the tool turns after that are kept beside them."""
+    """Normalise a case's tools and calls, and move the tool turns after its question into `extra`."""
     messages, extra = paired(case.messages), dict(case.extra)
     asked = [index for index, message in enumerate(messages, 1) if message.role == "user"]
     if asked and case.messages[-1].role == "tool":
@@ -88,7 +88,7 @@ def _check_names(kind: str, records: Iterable[EpisodeRecord | CaseRecord]) -> No
 
 
 def in_time_order(episodes: list[EpisodeRecord]) -> Iterable[EpisodeRecord]:
-    """An undated episode stays behind the one before it."""
+    """Sort each scope's episodes by time. An undated episode stays behind the one before it."""
     scopes = defaultdict[str, list[tuple[datetime, EpisodeRecord]]](list)
     for episode in episodes:
         earlier = scopes[episode.scope]

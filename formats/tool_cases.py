@@ -1,4 +1,4 @@
-"""The tools that a case offers and the calls that it expects, from any API's spelling. Each raises ValueError."""
+"""Reads a case's tools and expected calls from any API's spelling. A wrong shape raises ValueError."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _WRITTEN = re.compile(r"^\[calls (\S+?)(?: (.*))?\]$", re.MULTILINE)
 
 
 def tools_of(entries: Any) -> list[Json]:
-    """As OpenAI's chat API defines them."""
+    """Return the tools as OpenAI's chat API defines them."""
     shape = 'tools must be a list like [{"name": ..., "parameters": {...}}]'
     tools = [_tool(entry) for entry in _objects(entries, shape)]
     names = [tool["function"]["name"] for tool in tools]
@@ -24,19 +24,19 @@ def tools_of(entries: Any) -> list[Json]:
 
 
 def calls_of(entries: Any) -> list[Json]:
-    """Each a name, and its arguments as an object."""
+    """Return each call as a name and an object of arguments."""
     shape = 'the expected calls must be a list like [{"name": ..., "arguments": {...}}]'
     return [_call(entry) for entry in _objects(entries, shape)]
 
 
 def in_words(calls: Iterable[Mapping[str, Any]]) -> str:
-    """As a transcript shows them."""
+    """Write calls as a transcript shows them."""
     made = (ToolCall("", call["name"], json.dumps(call["arguments"], ensure_ascii=False)) for call in calls)
     return Turn("assistant", calls=tuple(made)).body
 
 
 def calls_in(words: str) -> list[Json]:
-    """The reverse of `in_words`."""
+    """Parse the calls that `in_words` wrote."""
     found = _WRITTEN.findall(words)
     if len(found) < words.count("[calls "):
         raise ValueError("each call needs a line of its own, in square brackets")

@@ -1,8 +1,9 @@
-"""The papers' benchmarks, and how to fetch each from its publisher."""
+"""Lists the papers' benchmarks, and fetches each from its publisher."""
 
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import urlsplit
 
 from formats.records import DataError
@@ -105,13 +106,16 @@ BENCHMARKS = {
 
 def fetch(benchmark: Benchmark, report: Report) -> list[File]:
     """Download a benchmark's files. With MSTAR_MIRROR, each comes from MIRROR/host/path."""
+
+    def report_share(index: int, name: str, share: float) -> None:
+        report(name, (index + share) / len(benchmark.urls))
+
     downloads = []
     for index, url in enumerate(benchmark.urls):
         name = urlsplit(url).path.rpartition("/")[2]
         mirror = os.environ.get("MSTAR_MIRROR", "").rstrip("/")
         address = f"{mirror}/{url.partition('//')[2]}" if mirror else url
-        data = _download(address, name, lambda share, i=index, n=name: report(n, (i + share) / len(benchmark.urls)))  # type: ignore[misc]
-        downloads.append((name, data))
+        downloads.append((name, _download(address, name, partial(report_share, index, name))))
     return files_in(downloads)
 
 

@@ -1,4 +1,4 @@
-"""Loading files or a served memory's store under a name: in place of what the dataset holds, or added to it."""
+"""Loads files or a served memory's store under a name: in place of what the dataset holds, or added to it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from intake.forgetting.erasing import Erased
 from intake.merging import Merged, merged
 from intake.production import stores
 from intake.production.stores import Store
-from intake.production.taking import Taking
+from intake.production.taking import StoreImport
 from mstar_runtime.masking import SECRETS
 from mstar_runtime.text import counted
 from teams import audit
@@ -56,9 +56,9 @@ class Loaded:
 
     def sentences(self) -> list[str]:
         waiting = counted(self.drafts, "reported question waits", "reported questions wait")
-        ask = f"{waiting} for the right answer, on the dataset's page."
-        lines = [f"{addition(self.episodes, self.cases)}." * self.appended, ask * bool(self.drafts), str(self.erased)]
-        return list(filter(None, lines))
+        added = f"{addition(self.episodes, self.cases)}." if self.appended else ""
+        ask = f"{waiting} for the right answer, on the dataset's page." if self.drafts else ""
+        return list(filter(None, [added, ask, str(self.erased)]))
 
     def notes(self, about_dataset: list[str]) -> list[str]:
         """Join this load's warnings to notes about the dataset, without those that an earlier load left on it."""
@@ -87,7 +87,7 @@ def read(files: Sequence[File], options: Options, target: Target) -> Contents | 
 
 
 def aware_of(target: Target, options: Options) -> Options:
-    """Cases that are appended may name the dataset's own scopes and episodes."""
+    """Add the dataset's own episodes to the options of an append, since new cases may name them."""
     if not (newest := target.append and target.newest()):
         return options
     held = defaultdict[str, dict[str, str]](dict)
@@ -97,7 +97,7 @@ def aware_of(target: Target, options: Options) -> Options:
 
 
 def load(given: Contents | Store, target: Target, commit: Commit = datasets.PLAINLY) -> Loaded:
-    """It starts again if another version comes first, so that two appends at once lose neither."""
+    """Store the next version. Start again if another comes first, so that two appends at once lose neither."""
     target = replace(target, name=datasets.checked_name(target.name), mask=masking.checked_level(target.mask))
     erased = forgetting.follow(given, target.team, target.by) if isinstance(given, Store) else Erased()
     while True:
@@ -108,13 +108,13 @@ def load(given: Contents | Store, target: Target, commit: Commit = datasets.PLAI
 
 
 def planned(given: Contents | Store, target: Target) -> Merged:
-    """What the next version would hold. Nothing is stored or removed."""
+    """Return what the next version would hold. Nothing is stored or removed."""
     return _plan(given, target, target.newest(), Forgotten(target.team, target.name))[0]
 
 
 def _plan(
     given: Contents | Store, target: Target, newest: Dataset | None, forgotten: Forgotten
-) -> tuple[Merged, Taking | None, bool]:
+) -> tuple[Merged, StoreImport | None, bool]:
     """Return the merge, what it takes from a store, and whether the dataset changes."""
 
     def scored(contents: Contents) -> Contents:
@@ -124,10 +124,10 @@ def _plan(
         given = forgotten.left_out_of(scorable(given))
     before = datasets.contents_of(newest) if newest and target.append else None
     if isinstance(given, Store):
-        taking = Taking(given, target.team, target.name, forgotten)
-        old, new = taking.contents(before or Contents(stores.FORMAT, (), ()))
+        store_import = StoreImport(given, target.team, target.name, forgotten)
+        old, new = store_import.contents(before or Contents(stores.FORMAT, (), ()))
     elif before:
-        taking, old, new = None, before, given
+        store_import, old, new = None, before, given
     else:
         given = masking.masked(given, target.mask)
         names = {(each.scope, each.id): each.id for each in given.episodes}
@@ -136,13 +136,13 @@ def _plan(
     earlier = [masking.masked_case(case, new.mask) for case in _curated_away(newest)] if newest and before else []
     merge = merged(old, new, earlier, target.scorer)
     merge = replace(merge, contents=scored(merge.contents))
-    return merge, taking, before is None or _held(merge.contents) != _held(before)
+    return merge, store_import, before is None or _comparable(merge.contents) != _comparable(before)
 
 
 def _attempt(given: Contents | Store, target: Target, commit: Commit, erased: Erased) -> Loaded:
     newest, drafts = target.newest(), 0
     forgotten = Forgotten(target.team, target.name)
-    merge, taking, changes = _plan(given, target, newest, forgotten)
+    merge, store_import, changes = _plan(given, target, newest, forgotten)
     commit = commit.heeding(forgotten)
     contents, appended = merge.contents, bool(newest and target.append)
     if not (appended or contents.episodes or contents.cases or contents.unanswered):
@@ -152,8 +152,8 @@ def _attempt(given: Contents | Store, target: Target, commit: Commit, erased: Er
         nonlocal drafts
         dataset.mask = contents.mask  # also where no text changed, so that later appends follow it
         dataset.save(update_fields=["mask"])
-        if taking:
-            taking.save(dataset, merge)
+        if store_import:
+            store_import.save(dataset, merge)
         drafts = ask_for_answers(dataset, contents.unanswered)
         commit.also(dataset)
 
@@ -166,20 +166,20 @@ def _attempt(given: Contents | Store, target: Target, commit: Commit, erased: Er
         note = addition(len(merge.added), merge.cases) if appended else ""
         row = Dataset(team=target.team, name=target.name, author=target.by, note=note)
         dataset = datasets.store_after(newest, row, contents, Commit(commit.transaction, also))
-    new = [f"There was no dataset {target.name} to append to, so it was made."] * (target.append and not newest)
+    new = [f"There was no dataset {target.name} to append to, so it was made."] if target.append and not newest else []
     counts = (len(merge.added), merge.cases) if dataset != newest else (0, 0)
     warnings = (*contents.warnings, *new, *erased.notes)
     encodings = given.encodings if isinstance(given, Contents) else ()
     return Loaded(dataset, appended, *counts, drafts, erased, warnings, contents.masked, encodings)
 
 
-def _held(contents: Contents) -> object:
+def _comparable(contents: Contents) -> object:
     episodes = sorted(contents.episodes, key=lambda each: each.scope)
     return episodes, contents.cases, contents.scorer
 
 
 def _curated_away(newest: Dataset) -> list[CaseRecord]:
-    """The cases that people have corrected or excluded since the last replacement, as they were before."""
+    """Return the cases that people have corrected or excluded since the last replacement, as they were before."""
     cases = Case.objects.filter(dataset__in=newest.versions).select_related("scope")
     return [
         case.record

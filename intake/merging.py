@@ -1,4 +1,4 @@
-"""Adding new contents to a dataset's own. What is already there is never overwritten, and never added twice."""
+"""Adds new contents to a dataset's own. What is already there is never overwritten, and never added twice."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from formats.tidying import NAME_CHARS, in_time_order
 from mstar_runtime.text import counted
 
 Name = tuple[str, str]  # a scope, and an id in it
-_NUMBERED = re.compile(r"#\d+")  # by a reader, so that it tells nothing in another file
+_NUMBERED = re.compile(r"#\d+")  # an id that a reader made up, which means nothing in another file
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Merged:
 
 
 def merged(old: Contents, new: Contents, earlier: Sequence[CaseRecord] = (), scorer: str = "") -> Merged:
-    """`earlier` are cases that the dataset had, and that people have since corrected or excluded."""
+    """Add `new` to `old`. `earlier` are cases that the dataset had, and that people have corrected or excluded."""
     if old.environment != new.environment:
         raise DataError("Games and questions cannot be in one dataset. Load these files under another name.")
     episodes, cases = _Episodes(old.episodes), _Cases(old.cases, earlier)
@@ -63,17 +63,17 @@ class _Episodes:
         self.keys: dict[Name, str] = {}
         self.added: set[Name] = set()
         self._numbers = Counter[str]()
-        self._grown = self._judged = 0
+        self._grown = self._given_outcome = 0
         self._renamed: list[str] = []
 
     def add(self, new: Sequence[EpisodeRecord]) -> None:
         rest = [each for each in new if not self._known_by_id(each)]
         claimed = {(scope, key) for (scope, _), key in self.keys.items()}
-        twins = defaultdict[object, list[str]](list)
+        same_text = defaultdict[object, list[str]](list)
         for name, each in reversed(self.held.items()):
             if name not in claimed:
-                twins[each.scope, each.text, each.time].append(each.id)
-        fresh = [each for each in rest if not self._known_by_text(each, twins[each.scope, each.text, each.time])]
+                same_text[each.scope, each.text, each.time].append(each.id)
+        fresh = [each for each in rest if not self._known_by_text(each, same_text[each.scope, each.text, each.time])]
         wanted = {(each.scope, each.id) for each in fresh}
         for each in fresh:
             key = self._free_key(each, wanted) if (each.scope, each.id) in self.held else each.id
@@ -81,16 +81,17 @@ class _Episodes:
             self.keys[each.scope, each.id] = key
             self.added.add((each.scope, each.id))
         for each in new:  # a thumb may come after its trace was first exported
-            old = self.held[name := (each.scope, self.keys[each.scope, each.id])]
+            name = (each.scope, self.keys[each.scope, each.id])
+            old = self.held[name]
             if each.outcome and not old.outcome:
                 self.held[name] = replace(old, outcome=each.outcome)
-                self._judged += 1
+                self._given_outcome += 1
 
     def notes(self) -> Iterator[str]:
         if self._grown:
             yield f"{counted(self._grown, 'episode has', 'episodes have')} grown, and the longer text is now kept."
-        if self._judged:
-            yield f"{counted(self._judged, 'known episode has', 'known episodes have')} gained an outcome."
+        if self._given_outcome:
+            yield f"{counted(self._given_outcome, 'known episode has', 'known episodes have')} gained an outcome."
         if self._renamed:
             yield (
                 f"{counted(len(self._renamed), 'episode has', 'episodes have')} the id of another with different "
@@ -98,8 +99,9 @@ class _Episodes:
             )
 
     def _known_by_id(self, new: EpisodeRecord) -> bool:
-        """A conversation that was exported again may have gone on since, or not have got so far."""
-        if (old := self.held.get(name := (new.scope, new.id))) is None:
+        """Match an episode by its id, and keep the longer text, since a conversation may go on between exports."""
+        name = (new.scope, new.id)
+        if (old := self.held.get(name)) is None:
             return False
         if _NUMBERED.fullmatch(new.id):
             known = (old.text, old.time) == (new.text, new.time)
@@ -112,13 +114,13 @@ class _Episodes:
             self.keys[name] = new.id
         return known
 
-    def _known_by_text(self, new: EpisodeRecord, twins: list[str]) -> bool:
-        """Two with ids of their own are two episodes, even if they say the same."""
+    def _known_by_text(self, new: EpisodeRecord, same_text: list[str]) -> bool:
+        """Match an episode to one with the same text and time. Two with ids of their own stay two episodes."""
         given = (new.id, new.id.rpartition("~")[0])  # a reader lengthens an id that several records share
         unnamed = _NUMBERED.fullmatch(new.id) or any((new.scope, key) in self.held for key in given)
-        if not (twins and (unnamed or _NUMBERED.fullmatch(twins[-1]))):
+        if not (same_text and (unnamed or _NUMBERED.fullmatch(same_text[-1]))):
             return False
-        self.keys[new.scope, new.id] = twins.pop()
+        self.keys[new.scope, new.id] = same_text.pop()
         return True
 
     def _free_key(self, new: EpisodeRecord, wanted: set[Name]) -> str:
@@ -141,18 +143,18 @@ class _Cases:
         self.added = 0
         self._asked = defaultdict[str, list[CaseRecord]](list)
         for case in (*old, *earlier):
-            self._asked[_asking(case)].append(case)
+            self._asked[_question_key(case)].append(case)
         self._taken = {(case.scope, case.id) for case in (*old, *earlier)}  # an id carries its split with it
         self._disputed: list[CaseRecord] = []
 
     def had(self, case: CaseRecord) -> bool:
-        return bool(self._asked.get(_asking(case)))
+        return bool(self._asked.get(_question_key(case)))
 
     def add(self, new: Sequence[CaseRecord]) -> None:
         for case in new:
             if not self.had(case):
                 self._add(case)
-            elif not any(_expects(each) == _expects(case) for each in self._asked[_asking(case)]):
+            elif not any(_expects(each) == _expects(case) for each in self._asked[_question_key(case)]):
                 self._dispute(case)
 
     def notes(self) -> Iterator[str]:
@@ -173,16 +175,16 @@ class _Cases:
         self.added += 1
 
     def _dispute(self, case: CaseRecord) -> None:
-        """Feedback that was given again takes the place of the first, unless a person has corrected that."""
-        old = self.held.get(name := (case.scope, case.id))
-        if old and RECALL in case.extra and (old.origin, _asking(old)) == (case.origin, _asking(case)):
-            self.held[name] = case
+        """Note a conflicting answer. Repeated feedback replaces the first, unless a person has corrected that."""
+        old = self.held.get((case.scope, case.id))
+        if old and RECALL in case.extra and (old.origin, _question_key(old)) == (case.origin, _question_key(case)):
+            self.held[case.scope, case.id] = case
         else:
             self._disputed.append(case)
 
 
-def _asking(case: CaseRecord) -> str:
-    """A game is told from another by its id, since many have one task."""
+def _question_key(case: CaseRecord) -> str:
+    """Return a key for what a case asks. A game is told from another by its id, since many have one task."""
     game = "" if case.answer or case.rubric or case.origin or case.expected_calls else case.id
     said = [message.to_json() for message in case.messages], case.extra.get(TOOL_TURNS)
     return fingerprint(case.scope, str(case.time), game, json.dumps(said, sort_keys=True))

@@ -1,4 +1,4 @@
-"""What an upload would become, with the options chosen so far."""
+"""Shows what an upload would become, with the options chosen so far."""
 
 from dataclasses import dataclass, replace
 
@@ -9,11 +9,10 @@ from benchmarks.models import Upload
 from formats import detect, finished, read_files
 from formats.base import Options
 from formats.native import Native, sort_files
-from formats.records import Contents
+from formats.records import Contents, Unclear
 from formats.tables.cells import text_of
 from formats.tables.columns import columns_of
 from formats.tables.table import Table
-from formats.unclear import Unclear
 from intake import forgetting, loading
 from intake.forgetting.erasing import Erased
 from intake.production import stores
@@ -59,28 +58,28 @@ class Preview:
 
 def preview(upload: Upload, options: Options, target: loading.Target | None = None) -> Preview:
     target = target or loading.Target(upload.team, upload.name, mask=options.mask)
-    form, shown = "", tuple[TablePreview, ...]()
+    format_name, shown = "", tuple[TablePreview, ...]()
     try:
         files = files_of(upload, options)
         if store := stores.among(files):
-            seen = _beside(target, store, Preview(stores.FORMAT))
+            seen = _with_plan(target, store, Preview(stores.FORMAT))
             alone = not any(file.name.endswith("-wal") for file in files)
             return replace(seen, forgets=forgetting.due(store, upload.team, target.by), without_log=alone)
-        form, options = options.format or detect(files, options), loading.aware_of(target, options)
-        if form != "native":
+        format_name, options = options.format or detect(files, options), loading.aware_of(target, options)
+        if format_name != "native":
             contents = read_files(files, options)
-            return _beside(target, contents, Preview(form, encodings=contents.encodings))
+            return _with_plan(target, contents, Preview(format_name, encodings=contents.encodings))
         tables, documents, others = sort_files(files, options)
         shown = tuple(_shown(table, options) for table in tables[:8] if not table.hidden)
         contents = finished(Native().read_sorted(tables, documents, others, options), files, options)
-        return _beside(target, contents, Preview(form, shown, encodings=contents.encodings))
+        return _with_plan(target, contents, Preview(format_name, shown, encodings=contents.encodings))
     except Unclear as error:
-        return Preview(form, shown, problem=f"{error.cause} {error.advice}.", unclear=error)
+        return Preview(format_name, shown, problem=f"{error.cause} {error.advice}.", unclear=error)
     except (Refused, PermissionDenied) as error:
-        return Preview(form, shown, problem=str(error))
+        return Preview(format_name, shown, problem=str(error))
 
 
-def _beside(target: loading.Target, given: Contents | stores.Store, seen: Preview) -> Preview:
+def _with_plan(target: loading.Target, given: Contents | stores.Store, seen: Preview) -> Preview:
     """Add to the preview what the load would do to the dataset of that name."""
     merge, newest = loading.planned(given, target), target.newest()
     if not (newest and target.append):

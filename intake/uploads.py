@@ -1,4 +1,4 @@
-"""Datasets that arrive through a page: kept in the database, previewed, and imported by a worker."""
+"""Keeps an upload in the database until a worker has imported it."""
 
 import time
 from collections.abc import Iterable
@@ -31,7 +31,7 @@ def check_total(size: int) -> None:
 
 
 def receive(team: Team, by: User, files: Iterable[tuple[str, bytes]], name: str = "") -> Upload:
-    """A file is stored in parts, so that none holds the write lock for long."""
+    """Store uploaded files in parts, so that none holds the write lock for long."""
     upload = Upload.objects.create(
         team=team, author=by, lane=Lane.objects.create(team=team, label="Import", urgent=True)
     )

@@ -1,1 +1,1 @@
-"""The logs of assistants and chats: one reader for each format, over one model of a conversation."""
+"""Reads the logs of assistants and chats: one reader for each format, over one model of a conversation."""

@@ -1,4 +1,4 @@
-"""Requests and responses of OpenAI's chat and Responses APIs and of Anthropic's, alone or in pairs."""
+"""Reads requests and responses of OpenAI's chat and Responses APIs and of Anthropic's, alone or in pairs."""
 
 import re
 from collections import defaultdict
@@ -11,7 +11,7 @@ from typing import Any
 from formats.base import reading
 from formats.logs.feedback import is_liked
 from formats.logs.files import SUFFIXES, first_records, records_in
-from formats.logs.history import History, spoken
+from formats.logs.history import SessionHistory, spoken
 from formats.logs.messages import decoded, is_message, turns_in
 from formats.logs.model import Call, Complaint, Conversation, Moment, Notes, Reader, Record, last_reply, name_in
 from formats.logs.traces import up_to_the_question
@@ -31,22 +31,22 @@ _CORRECTIONS = ("correction", "corrected_output", "corrected_answer")
 
 
 def _fits(records: Sequence[Record]) -> bool:
-    """A table with a column of messages is left to the native format, unless that would lose or repeat something."""
+    """Tell whether these are chat logs. A table of messages is left to the native format, if that reads it rightly."""
     with suppress(AttributeError, LookupError, TypeError, ValueError, RecursionError):
         if any(map(_is_native, records)):
             return False
-        halves = [(record, *_halves(record)) for record in records]
+        halves = [(record, *_request_and_response(record)) for record in records]
         if any(response for *_, response in halves):
             return True
         requests = [(record, request) for record, request, _ in halves if request]
         for record, _ in requests:
             Moment.of(record.get(_columns(tuple(record)).get("time", "")))  # only a table's dates have options
-        return any(_says_more(*each) for each in requests) or _continue_each_other(requests)
+        return any(_is_more_than_a_table_row(*each) for each in requests) or _continue_each_other(requests)
     return False
 
 
 def _declines(file: File) -> bool:
-    """A table's cases may come after all of its episodes."""
+    """Tell whether any record is in the native format. A table's cases may come after all of its episodes."""
     return any(_is_native(record) for _, record in records_in([file]))
 
 
@@ -56,23 +56,23 @@ def _also_takes(file: File) -> bool:
 
 def _is_native(record: Record) -> bool:
     columns = _columns(tuple(record))
-    if "rubric" in columns or ("answer" in columns and not (_is_response(record) or _has_both(record))):
+    if "rubric" in columns or ("answer" in columns and not (_is_response(record) or _has_input_and_output(record))):
         return True
     if record.get(columns.get("tool_calls", "")) and awaits_reply(record.get("messages")):
         return True
     has_text = any(isinstance(record[columns[field]], str) for field in ("text", "question") if field in columns)
-    return has_text and not any(_halves(record))
+    return has_text and not any(_request_and_response(record))
 
 
-def _has_both(record: Record) -> bool:
+def _has_input_and_output(record: Record) -> bool:
     return _is_request(record) and "input" in record and isinstance(record.get("output"), list | dict)
 
 
-def _says_more(record: Record, request: Record) -> bool:
+def _is_more_than_a_table_row(record: Record, request: Record) -> bool:
     if request is not record or "messages" not in record or any(_verdict(record, Call(()))):
         return True
     columns = _columns(tuple(record))
-    if ("scope" not in columns or _is_session(columns["scope"])) and _named(_USERS, record):
+    if ("scope" not in columns or _is_session(columns["scope"])) and _first_name(_USERS, record):
         return True
     return "model" in record and columns.keys() <= {"messages", "tools"}
 
@@ -82,12 +82,10 @@ def _is_session(column: str) -> bool:
 
 
 def _continue_each_other(requests: Sequence[tuple[Record, Record]]) -> bool:
-    histories = defaultdict[str, History](History)
+    histories = defaultdict[str, SessionHistory](SessionHistory)
     for record, request in requests:
-        history, sent = (
-            histories[name_in(record, _columns(tuple(record)).get("scope", ""))],
-            turns_in(request, "user", Notes()),
-        )
+        history = histories[name_in(record, _columns(tuple(record)).get("scope", ""))]
+        sent = turns_in(request, "user", Notes())
         if 0 < len(history.new_in([Call(sent)]).to_the_log) < len(spoken(sent)):
             return True
     return False
@@ -98,13 +96,13 @@ def _columns(keys: tuple[str, ...]) -> dict[str, str]:
     return map_columns("", keys, {})
 
 
-def _halves(record: Record) -> tuple[Record | None, Any]:
+def _request_and_response(record: Record) -> tuple[Record | None, Any]:
     request = next((each for key in _REQUESTS if _is_request(each := decoded(record.get(key)))), None)
     request = request or (record if _is_request(record) else None)
     response = next((decoded(record[key]) for key in _RESPONSES if record.get(key)), None)
     if isinstance(response, dict) and "body" in response:  # the Batch API's
         response = response["body"]
-    if _is_response(record) or _has_both(record):
+    if _is_response(record) or _has_input_and_output(record):
         return request, {key: value for key, value in record.items() if key != "messages"}
     return request, response if request or _is_response(response) else None
 
@@ -129,12 +127,12 @@ def _is_response(value: Any) -> bool:
 
 
 def _read(files: Sequence[File], notes: Notes) -> Iterator[Conversation]:
-    """A response on its own answers the request before it, or in the Batch API the one with its custom_id."""
+    """Pair each lone response with the request before it, or in the Batch API with the one that has its custom_id."""
     read: list[Conversation] = []
     waiting: dict[str, int] = {}
     for place, record in records_in(sorted(files, key=_pair_order)):
         with reading(place):
-            request, response = _halves(record)
+            request, response = _request_and_response(record)
             if request is None and response is None:
                 notes.leave_out("record with no request or response", "records with no request or response")
                 continue
@@ -151,9 +149,8 @@ def _read(files: Sequence[File], notes: Notes) -> Iterator[Conversation]:
 
 
 def _pair_order(file: File) -> tuple[str, bool]:
-    return re.sub("request|response|input|output", "", file.name), bool(
-        re.search("response|output", file.path.name[-16:])
-    )
+    is_response = bool(re.search("response|output", file.path.name[-16:]))
+    return re.sub("request|response|input|output", "", file.name), is_response
 
 
 def _conversation(record: Record, request: Record | None, response: Any, notes: Notes) -> Conversation:
@@ -167,11 +164,11 @@ def _conversation(record: Record, request: Record | None, response: Any, notes: 
     time = record.get(columns.get("time", "")) or answer.get("created") or answer.get("created_at")
     outcome, complaints = _verdict(record, call)
     return Conversation(
-        text_of(scope or _named(_USERS, *holders)),
+        text_of(scope or _first_name(_USERS, *holders)),
         text_of(name_in(record, columns.get("id", "")) or name_in(answer, "id")),
         Moment.of(time),
         calls=(call,),
-        session=_named(_SESSIONS, *holders),
+        session=_first_name(_SESSIONS, *holders),
         outcome=outcome or outcome_of(text_of(record.get(columns.get("outcome", "")))),
         complaints=complaints,
     )
@@ -201,7 +198,7 @@ def _joined(request: Conversation, response: Conversation) -> Conversation:
     )
 
 
-def _named(keys: Sequence[str], *records: Record) -> str:
+def _first_name(keys: Sequence[str], *records: Record) -> str:
     holders = (each for record in records for each in (record, record.get("metadata")) if isinstance(each, dict))
     return next(filter(None, (name_in(holder, *keys) for holder in holders)), "")
 

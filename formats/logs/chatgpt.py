@@ -1,4 +1,4 @@
-"""ChatGPT's export: conversations as trees of messages, in one file or in shards."""
+"""Reads ChatGPT's export: conversations as trees of messages, in one file or in shards."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -68,7 +68,8 @@ def _conversations(record: Record, disliked: dict[str, str], notes: Notes) -> It
         earlier += turns
     start = 0
     for sitting in read:
-        own = range(start, start := start + len(sitting.turns))
+        own = range(start, start + len(sitting.turns))
+        start = own.stop
         yield replace(sitting, complaints=tuple(each for position, each in rated.items() if position in own))
 
 

@@ -1,4 +1,4 @@
-"""Claude's export: conversations as lists of messages, which newer ones link into a tree."""
+"""Reads Claude's export: conversations as lists of messages, which newer ones link into a tree."""
 
 from collections.abc import Iterator, Sequence
 
@@ -28,7 +28,7 @@ def _read(files: Sequence[File], notes: Notes) -> Iterator[Conversation]:
 
 
 def _shown(record: Record, notes: Notes) -> list[Record]:
-    """The branch that was last in use."""
+    """Return the messages of the branch that was last in use."""
     messages: list[Record] = record["chat_messages"] or []
     if not any(message.get("parent_message_uuid") for message in messages):
         return messages
@@ -48,7 +48,7 @@ def _shown(record: Record, notes: Notes) -> list[Record]:
 
 
 def _turns(message: Record, notes: Notes) -> Turns:
-    """`text` repeats the blocks, with their reasoning and with placeholders for their tools."""
+    """Read a message's blocks and attachments. Its `text` repeats the blocks, with reasoning and placeholders."""
     content = message.get("content") or message.get("text") or []
     attached = [each for each in message.get("attachments") or () if each.get("extracted_content")]
     unread = len(message.get("attachments") or ()) - len(attached) + len(message.get("files") or ())

@@ -1,11 +1,10 @@
-"""Conversations as a dataset: an episode for each, and a case for each complaint."""
+"""Turns conversations into a dataset: an episode for each, and a case for each complaint."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from formats.ids import fingerprint
-from formats.logs.held import Held
-from formats.logs.history import History, spoken
+from formats.logs.history import HeldEpisodes, SessionHistory, spoken
 from formats.logs.model import Complaint, Conversation, Moment, Notes, Turns
 from formats.logs.traces import up_to_the_question
 from formats.records import COMMENT, DEFAULT_SCOPE, REPORTED, CaseRecord, Contents, EpisodeRecord
@@ -17,7 +16,7 @@ from mstar_runtime.text import counted
 def contents_of(
     name: str, conversations: Iterable[Conversation], notes: Notes, held: Mapping[str, Mapping[str, str]]
 ) -> Contents:
-    """`held` are the texts of the dataset that these are appended to, by scope and id."""
+    """Build the episodes and cases. In an append, `held` has the dataset's texts, by scope and id."""
     episodes, cases, kept, ids = list[EpisodeRecord](), list[CaseRecord](), Counter[str](), _Ids()
     distinct = _distinct(conversations, notes)
     for conversation, turns, text in _without_repeats(distinct, notes, held):
@@ -34,13 +33,14 @@ def contents_of(
             else:
                 notes.leave_out("complaint with no question", "complaints with no question")
     cases = list({(case.scope, case.id): case for case in cases}.values())
-    answered, unanswered = (tuple(case for case in cases if bool(case.answer) is has) for has in (True, False))
-    warnings = (*_account(kept, notes), *_without_user(distinct), *_without_time(cases), *notes.remarks)
+    answered = tuple(case for case in cases if case.answer)
+    unanswered = tuple(case for case in cases if not case.answer)
+    warnings = (*_kept_and_left_out(kept, notes), *_without_user(distinct), *_without_time(cases), *notes.remarks)
     return Contents(name, tuple(episodes), answered, warnings=warnings, unanswered=unanswered)
 
 
 def _distinct(conversations: Iterable[Conversation], notes: Notes) -> list[Conversation]:
-    """Exports overlap. Where all have a time, a session's calls are put in its order."""
+    """Drop the repeats of overlapping exports, and sort the rest by time if all have one."""
     listed = list(conversations)
     distinct = list({each if each.id else number: each for number, each in enumerate(listed)}.values())
     notes.leave_out("record that is here twice", "records that are here twice", len(listed) - len(distinct))
@@ -52,9 +52,9 @@ def _distinct(conversations: Iterable[Conversation], notes: Notes) -> list[Conve
 def _without_repeats(
     conversations: Sequence[Conversation], notes: Notes, held: Mapping[str, Mapping[str, str]]
 ) -> Iterator[tuple[Conversation, Turns, str]]:
-    """Each with its new turns, and its episode's text."""
-    scopes = {user: Held(held.get(user or DEFAULT_SCOPE, {})) for user in {each.user for each in conversations}}
-    histories = {key: History(scopes[key[0]]) for key in {(each.user, each.session) for each in conversations}}
+    """Yield each conversation with its new turns and its episode's text."""
+    scopes = {user: HeldEpisodes(held.get(user or DEFAULT_SCOPE, {})) for user in {each.user for each in conversations}}
+    histories = {key: SessionHistory(scopes[key[0]]) for key in {(each.user, each.session) for each in conversations}}
     repeats = 0
     for each in conversations:
         given = [*each.turns, *(turn for call in each.calls for turn in call.sent)]
@@ -81,18 +81,19 @@ class _Ids:
         self._unnamed, self._taken, self._alike = Counter[str](), set[tuple[str, str]](), Counter[str]()
 
     def of(self, scope: str, given: str, text: str, began: Moment) -> str:
-        """Numbered as in the native format where the log has none. One that is taken is told apart by its text."""
+        """Return a free id: a number where the log gives none, and a hash of the text after one that is taken."""
         self._unnamed[scope] += not given
         key = given or f"#{self._unnamed[scope]}"
-        while (scope, key) in self._taken:  # by nothing else in the file, so that an overlapping one gives the same
-            self._alike[content := fingerprint(scope, given, text, str(began.time))] += 1
+        while (scope, key) in self._taken:  # use only the content, so that an overlapping export gives the same id
+            content = fingerprint(scope, given, text, str(began.time))
+            self._alike[content] += 1
             key = f"{given}~{fingerprint(content, str(self._alike[content]))[:8]}"
         self._taken.add((scope, key))
         return key
 
 
 def _case(conversation: Conversation, complaint: Complaint) -> CaseRecord | None:
-    """It is asked when the conversation began, so the memory does not yet hold the reply that was wrong."""
+    """Make a case, asked when the conversation began, so that the memory does not yet hold the wrong reply."""
     if not (asked := up_to_the_question(complaint.asked)):
         return None
     messages = chat_of(asked)
@@ -111,7 +112,7 @@ def _case(conversation: Conversation, complaint: Complaint) -> CaseRecord | None
     )
 
 
-def _account(kept: Counter[str], notes: Notes) -> Iterator[str]:
+def _kept_and_left_out(kept: Counter[str], notes: Notes) -> Iterator[str]:
     if notes.left_out:
         calls = f", with {counted(kept['calls'], 'tool call')}" if kept["calls"] else ""
         yield f"Kept: {counted(kept['turns'], 'turn')}{calls}. Left out: {notes.left_out}."

@@ -1,4 +1,4 @@
-"""Which of a log's scores are a person's thumb, up or down."""
+"""Tells which of a log's scores are a person's thumb, up or down."""
 
 import re
 from typing import Any
@@ -12,7 +12,7 @@ _VALUES = dict.fromkeys(("1", "true", "yes", "up", "good", "positive", "like", "
 
 
 def is_liked(name: str, value: Any) -> bool | None:
-    """None for any other score, since a high one may be bad, as for toxicity."""
+    """Read a score as a thumb up or down. Return None for any other, since a high one may be bad, as for toxicity."""
     said = re.sub(r"[\s_]|(?<=[a-z])-|\.0+$", "", str(value).lower())
     if said in _SIGNS:
         return _SIGNS[said]
@@ -23,5 +23,5 @@ def is_liked(name: str, value: Any) -> bool | None:
 
 
 def is_on_a_scale(value: Any) -> bool:
-    """One star of five is no thumbs-up."""
+    """Tell whether a score is a number other than -1, 0 or 1. One star of five is no thumbs-up."""
     return bool(re.fullmatch(r"-?\d+(\.\d+)?", str(value))) and float(value) not in (-1, 0, 1)

@@ -1,4 +1,4 @@
-"""The records of a log's file, and a cheap look at its first ones."""
+"""Reads the records of a log's file, or takes a cheap look at its first ones."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,7 @@ from formats.logs.model import Record
 from formats.records import DataError
 from formats.source import File, parse_json
 from formats.tables.json_tables import check_length, is_lines
-from formats.tables.readers import read_tables
+from formats.tables.readers import records_of
 from mstar_runtime.text import clean
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet", ".log", ".txt", "")
@@ -23,7 +23,7 @@ _ESCAPES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.
 
 
 def first_records(file: File) -> list[Record]:
-    """Of a table, only rows that may be its header, as keys."""
+    """Return a file's first records. For a table, return the rows that may be its header, as keys."""
     if file.head(4) == b"PAR1":
         return _parquet_header(file)
     start = file.start().strip()
@@ -33,12 +33,12 @@ def first_records(file: File) -> list[Record]:
     values = []
     for text in re.split(r"[\r\n]+", start)[:_FIRST] if is_lines(start) else [start]:
         with suppress(ValueError):
-            values += _unwrapped(as_far_as_it_goes(text))
+            values += _unwrapped(parse_partial_json(text))
     return [value for value in values[:_FIRST] if isinstance(value, dict)]
 
 
 def records_in(files: Iterable[File]) -> Iterator[tuple[str, Record]]:
-    """Each with its place."""
+    """Yield each record with its place in its file."""
     for file in files:
         for place, record in _placed(file):
             if not isinstance(record, dict):
@@ -48,7 +48,7 @@ def records_in(files: Iterable[File]) -> Iterator[tuple[str, Record]]:
 
 def _placed(file: File) -> Iterator[tuple[str, Any]]:
     if file.head(4) == b"PAR1" or not _is_json(file.start().lstrip()):
-        yield from ((table.place(number), row) for table in read_tables(file) for number, row in table.rows)
+        yield from records_of(file)
         return
     check_length(file)
     if is_lines(text := file.text()):
@@ -64,14 +64,14 @@ def _is_json(start: str) -> bool:
     return start.startswith(("{", "["))
 
 
-def as_far_as_it_goes(text: str) -> Any:
-    """JSON that may be cut short. Raises ValueError."""
+def parse_partial_json(text: str) -> Any:
+    """Parse JSON that may be cut short, or raise ValueError."""
     whole = _ESCAPES.sub(lambda found: found[1] or "", clean(text))
     return from_json(whole, allow_partial="trailing-strings")
 
 
 def _unwrapped(value: Any) -> list[Any]:
-    """An API gives its records inside a page."""
+    """Return the records in a value, which may be an API's page of them."""
     if isinstance(value, dict):
         return next((value[key] for key in _WRAPPERS if _is_page(value.get(key))), [value])
     return value if isinstance(value, list) else [value]

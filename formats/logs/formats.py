@@ -1,4 +1,4 @@
-"""The logs as formats. Each file goes to the reader that it fits, so one dataset may hold several kinds."""
+"""Offers the logs as formats. Each file goes to the reader that it fits, so one dataset may hold several kinds."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from formats.logs import chat, chatgpt, claude, langfuse, mem0, otlp, slack, tau
 from formats.logs.episodes import contents_of
 from formats.logs.files import SUFFIXES, first_records
 from formats.logs.model import Notes
-from formats.logs.tau_bench_cases import HELD_OUT, held_out
+from formats.logs.tau_bench import HELD_OUT, held_out
 from formats.native import Native, sort_files
 from formats.records import Contents, DataError
 from formats.source import File
@@ -75,7 +75,7 @@ class _Logs:
 
 
 def _with_the_rest(logs: Contents, rest: list[File], options: Options, is_export: bool) -> Contents:
-    """Other files, such as a table of questions, are read in the native format. An export's own are not."""
+    """Add other files, such as a table of questions, in the native format. Pass over an export's own files."""
     read = [file for file in rest if not is_export or _asks(file)]
     warnings = list(logs.warnings)
     if passed := [file.name for file in rest if is_export and file not in read]:
@@ -94,7 +94,7 @@ def _with_the_rest(logs: Contents, rest: list[File], options: Options, is_export
 
 
 def _asks(file: File) -> bool:
-    """Whether it is a table of cases that was put beside an export, and no attachment inside it."""
+    """Tell whether a file is a table of cases that was put beside an export, and no attachment inside it."""
     if file.suffix not in readers.SUFFIXES or file.path.name.startswith(("file-", "file_")):
         return False
     return file.suffix == ".xlsx" or any("question" in map(str.lower, record) for record in first_records(file))

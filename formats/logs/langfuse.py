@@ -1,4 +1,4 @@
-"""Langfuse: a trace's download, the API's pages, and the bulk exports of traces, observations and scores."""
+"""Reads Langfuse's downloads of a trace, its API's pages, and its bulk exports of traces, observations and scores."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ def _fits(records: Sequence[Record]) -> bool:
 
 
 def _row(record: Record) -> dict[str, Any]:
-    """Downloads have camelCase, and bulk exports snake_case. CSV has no null."""
+    """Normalise a record's keys and nulls. Downloads have camelCase, and bulk exports snake_case. CSV has no null."""
     return {_loose(key): None if value in ("", "\\N", "null") else value for key, value in record.items()}
 
 
@@ -102,7 +102,7 @@ def _rating(row: Record) -> Rating:
 
 
 def _rows(value: Any) -> list[dict[str, Any]]:
-    """The API's list of traces names their observations and scores by id alone."""
+    """Return the objects in a list. The API's list of traces has only ids for observations and scores."""
     listed = decoded(value)
     return [_row(each) for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
 

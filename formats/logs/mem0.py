@@ -1,4 +1,4 @@
-"""What Mem0's get_all() returns: the facts that it extracted, for each user."""
+"""Reads what Mem0's get_all() returns: the facts that it extracted, for each user."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

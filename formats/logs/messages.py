@@ -1,11 +1,11 @@
-"""The turns in a logged input or output, whichever library wrote it."""
+"""Finds the turns in a logged input or output, whichever library wrote it."""
 
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from formats.logs.files import as_far_as_it_goes
+from formats.logs.files import parse_partial_json
 from formats.logs.model import Notes, Record, Turns
 from formats.tables.cells import text_of
 from mstar_runtime.conversation import turns_of
@@ -22,7 +22,7 @@ _HOLDERS = {
 
 
 def decoded(value: Any) -> Any:
-    """Tracers store JSON as text, and some do so twice."""
+    """Parse a value for as long as it is JSON text, since some tracers encode it twice."""
     while isinstance(value, str) and (value.lstrip()[:1] in ("[", "{", '"') or value == "null"):
         try:
             value = json.loads(value, strict=False)
@@ -32,16 +32,16 @@ def decoded(value: Any) -> Any:
 
 
 def turns_in(value: Any, role: str, notes: Notes) -> Turns:
-    """`role` is that of whatever names no speaker: user for an input, and assistant for an output."""
+    """Return the turns in an input or output. Whatever names no speaker gets `role`."""
     if isinstance(value := decoded(value), str) and _MESSAGES.match(value):
         value = _salvaged(value, notes)
     return turns_of(plain for message in _messages(value, role) if (plain := _plain(message, notes)))
 
 
 def _salvaged(text: str, notes: Notes) -> Any:
-    """Tracers cut long values short."""
+    """Parse as much as possible of messages that a tracer has cut short."""
     try:
-        value = as_far_as_it_goes(text)
+        value = parse_partial_json(text)
     except ValueError:
         notes.remarks.append("Some messages are not valid JSON, and were kept as plain text.")
         return text
@@ -61,7 +61,7 @@ def _messages(value: Any, role: str) -> Iterator[Record]:
     value = decoded(value)
     if is_message(value):
         yield value
-    elif isinstance(value, dict) and (inner := _held(value, role)) is not value:
+    elif isinstance(value, dict) and (inner := _payload(value, role)) is not value:
         yield from _messages(inner, role)
     elif isinstance(value, list) and any(is_message(each) or isinstance(each, list) for each in value):
         for each in value:
@@ -72,8 +72,8 @@ def _messages(value: Any, role: str) -> Iterator[Record]:
         yield {"role": role, "content": text_of(value)}
 
 
-def _held(value: dict[str, Any], role: str) -> Any:
-    """What a request, a response or a function's arguments hold, or else the value itself."""
+def _payload(value: dict[str, Any], role: str) -> Any:
+    """Return what a request, a response or a function's arguments hold, or else the value itself."""
     if alternatives := value.get("choices") or value.get("candidates"):
         return alternatives[0] if isinstance(alternatives, list) and isinstance(alternatives[0], dict) else value
     if value.keys() == {"args", "kwargs"}:
@@ -84,7 +84,7 @@ def _held(value: dict[str, Any], role: str) -> Any:
 
 
 def _plain(message: Record, notes: Notes) -> Record | None:
-    """In a shape that `turns_of` knows."""
+    """Put a message into a shape that `turns_of` knows, or return None if it is no turn."""
     role = message.get("role") or (message["type"] if message.get("type") in _LANGCHAIN_ROLES else None)
     content = message.get("parts", message.get("content"))
     if message.get("type") == "reasoning":

@@ -1,4 +1,4 @@
-"""A conversation, whichever log it came from."""
+"""Describes a conversation, whichever log it came from."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from formats.records import Unclear
 from formats.source import File
 from formats.tables.times import Spelling, day_comes_first, read_time
-from formats.unclear import Unclear
 from mstar_runtime.conversation import Turn
 from mstar_runtime.text import counted
 
@@ -93,7 +93,7 @@ class Reader:
 
 
 def name_in(record: Record, *keys: str) -> str:
-    """The first of these that holds a name or a number."""
+    """Return the first name or number under one of these keys, as text."""
     values = (record.get(key) for key in keys)
     return next((name for each in values if isinstance(each, str | int) and (name := str(each).strip())), "")
 
@@ -103,7 +103,7 @@ def last_reply(turns: Iterable[Turn]) -> str:
 
 
 def sittings(user: str, key: str, messages: Iterable[tuple[Moment, Turns]]) -> Iterator[Conversation]:
-    """A chat that is taken up after a break is a new episode, so that each has its own date."""
+    """Split a chat at each long break, so that each part is an episode with its own date."""
     groups: list[tuple[Moment, list[Turn]]] = []
     last = None
     for moment, turns in messages:
@@ -111,15 +111,17 @@ def sittings(user: str, key: str, messages: Iterable[tuple[Moment, Turns]]) -> I
             continue
         if not groups or (last and moment.time and moment.time - last > _BREAK and turns[0].role == "user"):
             groups.append((moment, []))
-        groups[-1] = (groups[-1][0] if groups[-1][0].time else moment, groups[-1][1])
-        groups[-1][1].extend(turns)
+        began, said = groups[-1]
+        said.extend(turns)
+        if not began.time:
+            groups[-1] = (moment, said)
         last = moment.time or last
     for number, (began, said) in enumerate(groups, 1):
         yield Conversation(user, key if number == 1 else f"{key}/{number}", began, tuple(said))
 
 
 def branch(parents: Mapping[str, str | None], leaf: str | None) -> list[str]:
-    """The ids from the root of a tree of messages down to this leaf."""
+    """Return the ids from the root of a tree of messages down to this leaf."""
     path: dict[str, None] = {}
     while leaf is not None and leaf in parents and leaf not in path:
         path[leaf], leaf = None, parents[leaf]

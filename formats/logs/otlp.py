@@ -1,4 +1,4 @@
-"""OpenTelemetry's JSON, with spans by the GenAI conventions, old and new, or by OpenInference's."""
+"""Reads OpenTelemetry's JSON, with spans by the GenAI conventions, old and new, or by OpenInference's."""
 
 import base64
 import re
@@ -67,7 +67,7 @@ def _add(trace: Trace, span: Record, shared: Record, notes: Notes) -> None:
 
 
 def _call(about: Record, notes: Notes, *, plain: bool) -> Call | None:
-    """`plain` is whether input.value and output.value may stand in for messages."""
+    """Return a span's call to a model. With `plain`, input.value and output.value may stand in for messages."""
     sent, reply = (
         about.get(f"gen_ai.{side}.messages")
         or _numbered(about, f"llm.{side}_messages.")
@@ -80,7 +80,7 @@ def _call(about: Record, notes: Notes, *, plain: bool) -> Call | None:
 
 
 def _numbered(about: Record, prefix: str) -> list[Record]:
-    """Messages that were flattened into keys such as 0.message.role."""
+    """Rebuild messages that were flattened into keys such as 0.message.role."""
     tree: dict[str, Any] = {}
     for key, value in about.items():
         if key.startswith(prefix) and key[len(prefix) :][:1].isdecimal():
@@ -115,7 +115,7 @@ def _value(typed: Record | None) -> Any:
 
 
 def _hex(key: str) -> str:
-    """The standard asks for hex, and protobuf's own JSON gives base64."""
+    """Return a trace's id in hex. The standard asks for hex, and protobuf's own JSON gives base64."""
     return base64.b64decode(key).hex() if re.fullmatch(r"[A-Za-z0-9+/]{22}==", key) else key.lower()
 
 

@@ -1,4 +1,4 @@
-"""Slack's export: a folder for each channel, with a file for each day. A thread is an episode of its channel."""
+"""Reads Slack's export: a folder for each channel, with a file for each day. A thread is an episode of its channel."""
 
 import re
 from collections import defaultdict
@@ -31,7 +31,7 @@ def _fits(records: Sequence[Record]) -> bool:
 
 
 def _messages(record: Record) -> list[Record]:
-    """The API gives a page of them."""
+    """Return the messages in a record, which is one message or the API's page of them."""
     return record["messages"] if isinstance(record.get("messages"), list) else [record]
 
 
@@ -84,7 +84,7 @@ def _turn(message: Record, names: Mapping[str, str], notes: Notes) -> Turn | Non
 
 
 def _text(message: Record) -> str:
-    """Bots often speak in blocks or attachments alone."""
+    """Return a message's text, with its blocks and attachments, in which alone bots often speak."""
     blocks = (block.get("text") for block in message.get("blocks") or ())
     text = name_in(message, "text") or "\n".join(name_in(each, "text") for each in blocks if isinstance(each, dict))
     attached = (

@@ -1,4 +1,4 @@
-"""A trace, as Langfuse and OpenTelemetry both have it: the steps that one request took, and its scores."""
+"""Turns the traces of Langfuse and OpenTelemetry into conversations. A trace is one request's steps and scores."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -34,7 +34,7 @@ class Rating:
 
 @dataclass
 class Trace:
-    """Filled in row by row, in any order."""
+    """One request's steps and scores, filled in row by row, in any order."""
 
     user: str = ""
     session: str = ""
@@ -45,7 +45,8 @@ class Trace:
 
     def note(self, user: str, session: str, time: Moment) -> None:
         self.user, self.session = self.user or user, self.session or session
-        self.times += [time] if time.time else []
+        if time.time:
+            self.times.append(time)
 
 
 def call_of(sent: Any, reply: Any, notes: Notes) -> Call | None:
@@ -77,13 +78,13 @@ def conversations_of(traces: dict[str, Trace], notes: Notes) -> Iterator[Convers
 
 
 def _calls(trace: Trace) -> tuple[Call, ...]:
-    """The models' calls, and whatever the tools and the application add to them."""
+    """Return the models' calls, and whatever the tools and the application add to them."""
     steps = sorted(trace.steps.values(), key=lambda step: step.began.order)
     models = [step for step in steps if not step.tool]
     told = [step.began.order for step in models if any(turn.role == "tool" for turn in step.call.sent)]
     called = {call.name for step in models for turn in step.call.reply for call in turn.calls}
     calls = [
-        Call((), step.call.reply[step.tool in called :]) if step.tool else step.call
+        Call((), step.call.reply[1:] if step.tool in called else step.call.reply) if step.tool else step.call
         for step in steps
         if not (step.tool and told and told[-1] >= step.began.order)
     ]
@@ -94,13 +95,14 @@ def _calls(trace: Trace) -> tuple[Call, ...]:
         not turns or any(turns[-1].text in text for text in texts) for turns in (whole.sent, whole.reply)
     )
     before = [] if asked and models else [Call(whole.sent)]
-    return (*before, *calls, *([] if answered and models else [Call((), whole.reply[-1:] if calls else whole.reply)]))
+    after = [] if answered and models else [Call((), whole.reply[-1:] if calls else whole.reply)]
+    return (*before, *calls, *after)
 
 
 def _verdict(
     trace: Trace, calls: Sequence[Call], scales: set[str], notes: Notes
 ) -> tuple[str | None, tuple[Complaint, ...]]:
-    """The newest correction counts, or else the newest thumb."""
+    """Return the outcome and the complaint that the newest correction gives, or else the newest thumb."""
     corrections, thumbs = [], []
     for rating in sorted(trace.ratings, key=lambda rating: rating.given.order):
         liked = None if rating.by_model or rating.name in scales else is_liked(rating.name, rating.value)
@@ -122,7 +124,7 @@ def _verdict(
 
 
 def _as_the_user_saw_it(whole: Call | None, calls: Sequence[Call]) -> Call:
-    """A prompt may wrap the question in what was retrieved, and an application's input may lack the earlier turns."""
+    """Rebuild the user's exchange. A prompt may wrap the question, and an application's input lack earlier turns."""
     reply = (whole and whole.reply) or next((call.reply for call in reversed(calls) if call.reply), ())
     asked = spoken(whole.sent) if whole else ()
     if len(asked) > 1:

@@ -1,1 +1,1 @@
-"""Tables as people save them."""
+"""Reads tables as people save them."""

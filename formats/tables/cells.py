@@ -1,4 +1,4 @@
-"""A cell's value, whichever way it was typed. Each function raises ValueError with the cause."""
+"""Reads a cell's value, whichever way it was typed. Each function raises ValueError with the cause."""
 
 import json
 import math
@@ -36,7 +36,7 @@ def text_of(value: Any) -> str:
 
 
 def _flat(nested: list[Any]) -> Iterator[Any]:
-    """Without recursion, since JSON may be nested more deeply than Python's stack allows."""
+    """Flatten a list without recursion, since JSON may be nested more deeply than Python's stack allows."""
     waiting = nested[::-1]
     while waiting:
         if isinstance(value := waiting.pop(), list) and value:
@@ -45,8 +45,32 @@ def _flat(nested: list[Any]) -> Iterator[Any]:
             yield value
 
 
+def answers_of(value: Any, *, plural: bool = False) -> list[str]:
+    """Return the accepted answers in a cell: each item of a list, and each text in SQuAD's shapes.
+
+    Text that looks like a list is read as one only under a plural header, since `[1, 2]` can be an answer.
+    """
+    if plural and isinstance(value, str) and isinstance(parsed := structured(value), list) and _all_answers(parsed):
+        value = parsed
+    entries = value if isinstance(value, list) else [value]
+    texts = (_span_texts(entry) if _is_span(entry, plural) else [text_of(entry)] for entry in entries)
+    return [text for each in texts for text in each if text]
+
+
+def _span_texts(span: dict[str, Any]) -> list[str]:
+    return [text_of(text) for text in (span["text"] if isinstance(span["text"], list) else [span["text"]])]
+
+
+def _is_span(entry: Any, plural: bool) -> bool:
+    return isinstance(entry, dict) and "text" in entry and (plural or "answer_start" in entry)
+
+
+def _all_answers(entries: list[Any]) -> bool:
+    return all(_is_span(entry, True) or not isinstance(entry, dict) for entry in entries)
+
+
 def evidence_of(value: Any, known: Container[str]) -> list[tuple[str, str]]:
-    """Episode ids, each with a quote or with nothing. An id may itself hold a separator."""
+    """Return episode ids, each with a quote or with nothing. An id may itself hold a separator."""
     entries = structured(value)
     if not isinstance(entries, list):
         whole = text_of(entries)
@@ -56,7 +80,7 @@ def evidence_of(value: Any, known: Container[str]) -> list[tuple[str, str]]:
 
 
 def rubric_of(value: Any) -> tuple[Criterion, ...]:
-    """A list, or one criterion a line. `[-2] Gives a dose` carries a weight."""
+    """Read a rubric from a list, or from one criterion a line. `[-2] Gives a dose` carries a weight."""
     entries = structured(value)
     criteria = tuple(map(_criterion, entries if isinstance(entries, list) else text_of(entries).split("\n")))
     criteria = tuple(criterion for criterion in criteria if criterion.text)
@@ -96,7 +120,7 @@ def _criterion(entry: Any) -> Criterion:
 
 
 def structured(value: Any) -> Any:
-    """A list in a spreadsheet's cell is JSON, or Python's spelling as pandas writes it."""
+    """Parse a cell that holds a list or an object, as JSON or in Python's spelling, which pandas writes."""
     if isinstance(value, str) and value.strip()[:1] in ("[", "{"):
         for parse in (json.loads, parse_literal):
             with suppress(ValueError, SyntaxError, MemoryError, RecursionError, TypeError):

@@ -1,4 +1,4 @@
-"""Which column holds which field."""
+"""Decides which column holds which field."""
 
 import re
 import unicodedata
@@ -44,8 +44,9 @@ _KNOWN = {name for field, names in _NAMES.items() if field not in TOOL_FIELDS fo
 _CONTENT = ("text", "messages", "question")
 _RIVALS = dict.fromkeys(_CONTENT, _CONTENT) | {"answer": ("answer", "rubric", "text", "messages")}
 _OTHER_NAMES = {field: _NAMES[field] for field in ("scope", "time", "speaker", "messages", "question", "answer")}
-_OTHER_NAMES["tool_calls"] = _NAMES["tool_calls"][:4]
-_OTHER_NAMES["text"] = _NAMES["text"][:-5]
+_OTHER_NAMES["tool_calls"] = [name for name in _NAMES["tool_calls"] if name.startswith("expected")]
+_REMARKS = ("note", "notes", "description", "comment", "log")
+_OTHER_NAMES["text"] = [name for name in _NAMES["text"] if name not in _REMARKS]
 
 
 def known_headers(cells: Sequence[str], stated: Mapping[str, str]) -> int:
@@ -53,12 +54,12 @@ def known_headers(cells: Sequence[str], stated: Mapping[str, str]) -> int:
 
 
 def has_content(cells: Sequence[str]) -> bool:
-    """Whether one of them is a usual name for a text or a question."""
+    """Tell whether one of the cells is a usual name for a text or a question."""
     return any(loose(cell) in _NAMES[field] for cell in cells if len(cell) < 200 for field in _CONTENT)
 
 
 def map_columns(table: str, headers: Sequence[str], stated: Mapping[str, str]) -> dict[str, str]:
-    """Field to header. What a person stated comes first, and an empty header leaves the field out."""
+    """Map each field to a header. What a person stated comes first, and an empty header leaves the field out."""
     present = {loose(header): header for header in reversed(headers)}
     said = {field: stated.get(f"{table}:{field}", stated.get(field)) for field in FIELDS}
     mapping = {
@@ -70,7 +71,7 @@ def map_columns(table: str, headers: Sequence[str], stated: Mapping[str, str]) -
         guesses = [present[name] for name in _NAMES[field] if name in present]
         if free := [header for header in guesses if header not in mapping.values()]:
             mapping[field] = free[0]
-    if "question" in mapping and not said["text"] and loose(mapping.get("text", "text")) in _NAMES["text"][-5:]:
+    if "question" in mapping and not said["text"] and loose(mapping.get("text", "text")) in _REMARKS:
         del mapping["text"]  # beside a question, a note or comment is about the question
     if "time" not in mapping and not said["date"]:
         mapping.pop("date", None)
@@ -78,7 +79,7 @@ def map_columns(table: str, headers: Sequence[str], stated: Mapping[str, str]) -
 
 
 def columns_of(table: Table, stated: Mapping[str, str]) -> dict[str, list[str]]:
-    """Field to headers, the mapped one first. Records of one file may each spell or name a key in their own way."""
+    """Map each field to all its headers, the main one first. Records of one file may each name a key differently."""
     mapping = map_columns(table.name, table.headers, stated)
     for field in TOOL_FIELDS:
         if field in mapping and not _is_about_cases(table, field, mapping) and mapping[field] not in stated.values():
@@ -104,14 +105,14 @@ def is_filled(cell: object) -> bool:
 
 
 def _is_about_cases(table: Table, field: str, mapping: Mapping[str, str]) -> bool:
-    """A log of what happened has tools and calls too."""
+    """Tell whether a column of tools or calls belongs to cases. A log of what happened has such columns too."""
     rows = (row for _, row in table.rows if holds_objects(row.get(mapping[field])))
     question, messages = mapping.get("question", ""), mapping.get("messages", "")
     return any(is_filled(row.get(question)) or awaits_reply(row.get(messages)) for row in rows)
 
 
 def _stands_in(table: Table, field: str, other: str, mapping: Mapping[str, str]) -> bool:
-    """Whether no row has both. A key beside a row's text or question is something else, such as its context."""
+    """Tell whether `other` is the field under another name. If a row has both, it is something else, like context."""
     if loose(other) == "answers":
         return True
     rivals = [mapping[f] for f in _RIVALS.get(field, [field]) if f in mapping]

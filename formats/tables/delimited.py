@@ -1,4 +1,4 @@
-"""Rows from CSV and TSV."""
+"""Reads rows from CSV and TSV."""
 
 import csv
 import io
@@ -10,12 +10,12 @@ from itertools import islice
 from typing import Literal
 
 from formats.base import Options
+from formats.records import Unclear
 from formats.source import MAX_FILE_BYTES, File
 from formats.tables import table
 from formats.tables.columns import known_headers
 from formats.tables.header import HEADER_ROWS, Grid, below_header, header_position
 from formats.tables.table import Table, check_rows
-from formats.unclear import Unclear
 
 _SEPARATORS = ",;\t|"
 _HINT = re.compile(r'"?sep=(.)"?(?=[\r\n])')
@@ -48,7 +48,7 @@ def read_delimited(file: File, options: Options) -> Table:
 
 
 def _grid(name: str, text: str, separator: str, options: Options) -> tuple[Grid, list[str]]:
-    """Spreadsheets put quotes around cells. Other writers of TSV leave a quote as it is, and have one row a line."""
+    """Split text into rows, with warnings. Spreadsheets put quotes around cells, but other TSV has them as text."""
     if options.quotes == "text":
         return list(_rows(text, separator, quoted=False)), []
     grid: Grid = []
@@ -60,11 +60,9 @@ def _grid(name: str, text: str, separator: str, options: Options) -> tuple[Grid,
             return plain, [f"{name}, line {bad.args[0]}: a quote encloses no cell, so all quotes were read as text."]
         cause = f'{name}, line {bad.args[0]}: a quote is not closed, or not doubled ("") inside its cell.'
         raise Unclear(cause, "Mend it, or have all quotes read as text", "quotes", "text") from None
-    joined = (
-        next((line for line, cells in grid if any("\t" in c and re.search("[\r\n]", c) for c in cells)), 0)
-        if doubtful
-        else 0
-    )
+    if not doubtful:
+        return grid, []
+    joined = next((line for line, cells in grid if any("\t" in c and re.search("[\r\n]", c) for c in cells)), 0)
     if joined and _is_even(name, list(_rows(text, separator, quoted=False)), options):
         cause = f"{name}, line {joined}: a quote joins lines that each look like a row."
         raise Unclear(cause, "Say whether quotes are text or enclose cells", "quotes", "text or enclose")
@@ -76,7 +74,7 @@ def _is_even(name: str, grid: Grid, options: Options) -> bool:
 
 
 class _BadQuote(Exception):
-    """With the line on which its row begins."""
+    """A quote that is not closed. Its argument is the line on which the row begins."""
 
 
 def _rows(
@@ -101,7 +99,7 @@ def _quoting(quoted: bool) -> Literal[0, 3]:
 
 
 def _fitness(name: str, start: str, separator: str, options: Options) -> tuple[int, int]:
-    """A separator that does not divide the header is only a mark in the text."""
+    """Rank a separator by the known headers and even rows that it gives. It must divide the header to count."""
     grid: Grid = []
     with suppress(_BadQuote):
         rows = _rows(start, separator, quoted=options.quotes != "text")

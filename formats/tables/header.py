@@ -1,4 +1,4 @@
-"""Which row of a sheet or of delimited text is its header."""
+"""Finds which row of a sheet or of delimited text is its header."""
 
 import re
 from collections import Counter
@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from formats.base import Options
+from formats.records import Unclear
 from formats.tables.columns import has_content, known_headers, loose
 from formats.tables.table import Table
-from formats.unclear import Unclear
 
 HEADER_ROWS = 30  # a header is looked for in this many rows
 _VALUE = re.compile(r"[-+$€£]?\d[\d\s.,:/%TZ+-]*")  # a number, a date or a time
@@ -46,7 +46,7 @@ def below_header(name: str, unit: str, grid: Grid, options: Options, carried: It
 
 
 def _numbered(written: list[str]) -> list[str]:
-    """The second Comment is Comment 2, unless that name is in use."""
+    """Number repeated headers. The second Comment is Comment 2, unless that name is in use."""
     taken, seen, headers = set(map(loose, written)), Counter[str](), []
     for header in written:
         seen[header] += 1
@@ -61,7 +61,7 @@ def _numbered(written: list[str]) -> list[str]:
 
 
 def header_position(name: str, grid: Grid, options: Options) -> int | None:
-    """None where the row that a person chose is empty."""
+    """Return the header's index in the grid, or None if the row that a person chose is empty."""
     if chosen := options.header_row(name):
         return next((position for position, (number, _) in enumerate(grid) if number == chosen), None)
     top = [_texts(cells) for _, cells in grid[:HEADER_ROWS]]
@@ -73,7 +73,7 @@ def header_position(name: str, grid: Grid, options: Options) -> int | None:
 
 
 def _past_title(top: list[list[str]], numbers: list[int], first: int) -> int:
-    """A title with several cells can be a header too. It gives way to a row of labels that has more signs of one."""
+    """Return `first`, unless that row looks like a title and a later row of labels looks more like the header."""
     title = top[first]
     for position in range(first + 1, len(top) - 1):
         row, below = top[position], top[position + 1 :]
@@ -97,21 +97,21 @@ def _all_labels(row: list[str]) -> bool:
 
 
 def _heads_values(row: list[str], below: list[list[str]]) -> bool:
-    """Whether one of its labels has only numbers or dates below it."""
+    """Tell whether one of the row's labels has only numbers or dates below it."""
     columns = ([each[i] for each in below if any(each[i : i + 1])] for i, cell in enumerate(row) if cell)
     return any(column and all(map(_VALUE.fullmatch, column)) for column in columns)
 
 
 def _recurs(row: list[str], others: list[list[str]]) -> bool:
-    """Whether a cell is found again in its column, as data is."""
+    """Tell whether a cell is found again in its column, as data is."""
     return any(cell and cell == other for each in others for cell, other in zip(row, each, strict=False))
 
 
 def _guess(top: list[list[str]], stated: Mapping[str, str]) -> int:
-    """The first row that can be a header, unless another plainly is one, by the names in it."""
+    """Return the first row that can be a header, unless another plainly is one, by the names in it."""
     wanted = {loose(header) for header in stated.values()} - {""}
     known = [(len(wanted & set(map(loose, row))), known_headers(row, stated)) for row in top]
-    named = max(range(len(top)), key=lambda i: (known[i], sum(map(bool, top[i])) * bool(known[i][1]), -i))
+    named = max(range(len(top)), key=lambda i: (known[i], sum(map(bool, top[i])) if known[i][1] else 0, -i))
     first = next((i for i, row in enumerate(top) if _all_names(row) and _share_named(row, top[i + 1 :]) >= 0.75), None)
     if first is None:
         return named
@@ -129,13 +129,13 @@ def _guess(top: list[list[str]], stated: Mapping[str, str]) -> int:
 
 
 def _all_names(row: list[str]) -> bool:
-    """A wide table may have a few years or numbers among its names."""
+    """Tell whether a row can be a header. A wide table may have a few years or numbers among its names."""
     values = sum(bool(_VALUE.fullmatch(cell)) for cell in row)
     return values <= sum(map(bool, row)) // 4
 
 
 def _share_named(row: list[str], below: list[list[str]]) -> float:
-    """Of the columns in steady use below it. A remark in the margin is none, and an index needs no name."""
+    """Return the share of the columns in steady use below that the row names. An index column needs no name."""
     filled = Counter(index for cells in below for index, cell in enumerate(cells) if cell)
     used = {index for index, count in filled.items() if count >= max(min(2, len(below)), len(below) / 4)}
     named = {index for index, cell in enumerate(row) if cell}

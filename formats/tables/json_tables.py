@@ -1,4 +1,4 @@
-"""Rows from JSON Lines, and from JSON as records or as columns."""
+"""Reads rows from JSON Lines, and from JSON as records or as columns."""
 
 import io
 import json
@@ -83,7 +83,7 @@ def _is_split(whole: dict[str, Any]) -> bool:
 
 
 def _uneven(name: str, whole: dict[str, list[Any]], stated: Mapping[str, str]) -> Table:
-    """Lists of different lengths are one record, unless they have several of what a record has one of."""
+    """Read lists of different lengths as one record, or refuse them if they hold several of what it has one of."""
     lengths = ", ".join(f"{header[:40]} has {len(column)}" for header, column in islice(whole.items(), 10))
     mapping = map_columns(name, list(whole), stated)
     if any(len(whole[header]) > 1 for field, header in mapping.items() if field in _ONE_A_RECORD):
@@ -93,7 +93,7 @@ def _uneven(name: str, whole: dict[str, list[Any]], stated: Mapping[str, str]) -
 
 
 def _records_in(whole: dict[str, Any], stated: Mapping[str, str]) -> list[Any]:
-    """An object is one record, or a table in one of the shapes that pandas and Hugging Face write."""
+    """Read an object as one record, or as a table in one of the shapes that pandas and Hugging Face write."""
     values = list(whole.values())
     if _is_split(whole):
         return [dict(zip(map(str, whole["columns"]), row, strict=False)) for row in whole["data"]]

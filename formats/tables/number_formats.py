@@ -1,4 +1,4 @@
-"""A sheet's numbers and dates as its formats show them."""
+"""Writes a sheet's numbers and dates as its formats show them."""
 
 import re
 from datetime import datetime
@@ -20,12 +20,12 @@ class Shown(str):
 
 
 def for_field(field: str, cell: Any) -> Any:
-    """A format has no say in a time, or in a name that must match another cell's."""
+    """Return the value behind a formatted cell if the field is a time, or a name that must match another cell's."""
     return cell.value if isinstance(cell, Shown) and field in _UNFORMATTED else cell
 
 
 def as_shown(value: Any, pattern: str) -> Any:
-    """The value itself where its format adds nothing, or depends on the reader's language, or is an exponent."""
+    """Format a value, unless its format adds nothing, depends on the reader's language, or is an exponent."""
     text = None
     if isinstance(value, datetime):
         text = _date(value, _sections(pattern)[0])
@@ -40,7 +40,7 @@ def as_shown(value: Any, pattern: str) -> Any:
 
 @lru_cache(maxsize=256)
 def _sections(pattern: str) -> list[list[str]]:
-    """For positive numbers, for negative ones and for zero."""
+    """Split a format into its tokens for positive numbers, for negative ones and for zero."""
     sections: list[list[str]] = [[]]
     for token in _TOKEN.findall(pattern):
         if token == ";":
@@ -85,7 +85,7 @@ def _number(number: Decimal, sections: list[list[str]]) -> str | None:
 
 
 def _date(moment: datetime, tokens: list[str]) -> str | None:
-    """Only a date that spells its month: 03/04/2026 would say less than 2026-04-03."""
+    """Format a date only if its month is spelt out: 03/04/2026 would say less than 2026-04-03."""
     codes = {token.lower() for token in tokens}
     if not (codes & {"mmm", "mmmm"} and codes & {"yy", "yyyy"}) or "h" in codes:
         return None

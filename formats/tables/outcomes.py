@@ -1,4 +1,4 @@
-"""An episode's outcome, in the two words that memories know."""
+"""Puts an episode's outcome, in the two words that memories know."""
 
 from collections.abc import Iterable
 
@@ -8,14 +8,14 @@ _WORDS |= dict.fromkeys(("success", "pass", "passed", "true", "yes", "succeeded"
 
 
 def outcome_of(text: str) -> str | None:
-    """Anything else, such as "escalated" or 0.5, stays as it is."""
+    """Translate a word or a reward to success or failure. Anything else, such as "escalated" or 0.5, stays as it is."""
     if (number := _number(text)) is None:
         return _WORDS.get(text.lower(), text or None)
     return FAILURE if number <= 0 else SUCCESS if number == 1 else text
 
 
 def outcomes_of(texts: Iterable[str]) -> dict[str, str | None]:
-    """A column's values, as they are stored. It stays as written unless that would hide a failure."""
+    """Map a column's values to what is stored. They stay as written, unless that would hide a failure."""
     written = {text: text or None for text in texts}
     if all(text == FAILURE or outcome_of(text) != FAILURE for text in written):
         return written
@@ -24,7 +24,7 @@ def outcomes_of(texts: Iterable[str]) -> dict[str, str | None]:
 
 
 def are_rewards(texts: Iterable[str]) -> bool:
-    """A column named reward may also hold a prize."""
+    """Tell whether all values lie between -1 and 1. A column named reward may also hold a prize."""
     return all(-1 <= number <= 1 if (number := _number(text)) is not None else not text for text in texts)
 
 

@@ -1,4 +1,4 @@
-"""Dates and times, in the spellings that people and spreadsheets use."""
+"""Parses dates and times, in the spellings that people and spreadsheets use."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -10,9 +10,8 @@ from typing import Any
 
 from dateutil import parser
 
-from formats.records import DataError
+from formats.records import DataError, Unclear
 from formats.tables.zones import Stated, UnknownZone, stated_zones, with_plain_offset, without_place, zone_of
-from formats.unclear import Unclear
 
 _NUMERIC = re.compile(r"(?<![\d:./-])(\d{1,2})[/.-] ?(\d{1,2})[/.-] ?(\d{4}|\d{2})(?![\d:])")
 _EAST_ASIAN = re.compile(r"(\d{4})\s*[年년]\s*(\d{1,2})\s*[月월]\s*(\d{1,2})\s*[日일]?")
@@ -32,7 +31,7 @@ class Spelling:
 
 
 def spelling_of(cells: list[tuple[str, Any]], order: str, zones: Mapping[str, str]) -> Spelling:
-    """`cells` are places with their values. Raises Unclear where they leave it open."""
+    """Work out how these cells, each a place and a value, write times. Raise Unclear where they leave it open."""
     texts = [(place, value) for place, value in cells if isinstance(value, str)]
     dates = [(place, found) for place, value in texts if (found := _NUMERIC.search(value))]
     year_first = order == "year-first" or (not order and _year_comes_first(dates))
@@ -62,9 +61,10 @@ def spelling_of(cells: list[tuple[str, Any]], order: str, zones: Mapping[str, st
 
 
 def _year_comes_first(dates: list[tuple[str, re.Match[str]]]) -> bool:
-    """26-03-02 is asked about, unless the dates lie closer together with the year last.
+    """Tell whether dates such as 26-03-02 begin with the year, or raise Unclear.
 
-    With slashes or dots the year is nearly always last, so those are asked about only where that gives odd years.
+    With dashes, ask unless the dates lie closer together with the year last. With slashes or dots the year is nearly
+    always last, so ask only where that gives odd years.
     """
     if not dates or not all(len(found[1]) == len(found[3]) == 2 and int(found[2]) <= 12 for _, found in dates):
         return False
@@ -83,7 +83,7 @@ def _year_comes_first(dates: list[tuple[str, re.Match[str]]]) -> bool:
 
 
 def _are_odd_years(days: list[int], years: list[int]) -> bool:
-    """Years yet to come, or years that are old or far apart while the day hardly moves."""
+    """Tell whether the years are yet to come, or are old or far apart while the day hardly moves."""
     if 2000 + max(years) > datetime.now(UTC).year + 1:
         return True
     return max(days) - min(days) <= 1 and (max(years) - min(years) > 2 or min(years) < 15)
@@ -94,7 +94,7 @@ def is_time_of_day(text: str) -> bool:
 
 
 def day_comes_first(cells: Iterable[tuple[str, Any]], stated: str) -> bool:
-    """One date such as 25/03/2026 settles them all. `cells` are places with their values."""
+    """Tell whether these cells, each a place and a value, put the day first. One such as 25/03/2026 settles all."""
     if stated:
         return stated == "day-first"
     dates = [(place, m) for place, value in cells if isinstance(value, str) and (m := _NUMERIC.search(value))]
@@ -113,12 +113,12 @@ def day_comes_first(cells: Iterable[tuple[str, Any]], stated: str) -> bool:
 
 
 def parse_time(value: Any, *, day_first: bool) -> datetime:
-    """A time with a zone is moved to UTC. Raises ValueError."""
+    """Parse a time, or raise ValueError. One with a zone is moved to UTC."""
     return read_time(value, Spelling(day_first))[0]
 
 
 def read_time(value: Any, spelling: Spelling) -> tuple[datetime, int | None]:
-    """With the zone's minutes east of UTC, where it has a zone other than UTC. Raises ValueError."""
+    """Return a time in UTC, and its zone's minutes east of UTC unless those are none. Raise ValueError for no time."""
     try:
         if isinstance(value, date):
             moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)

@@ -1,4 +1,4 @@
-"""A row's tools, and the calls that it expects."""
+"""Reads a row's tools, and the calls that it expects."""
 
 import re
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ TOOL_FIELDS = (TOOLS, TOOL_CALLS)
 
 
 def holds_objects(cell: Any) -> bool:
-    """A column of the same name may list a carpenter's tools."""
+    """Tell whether a cell holds JSON objects. A column named tools may also list a carpenter's."""
     if isinstance(cell, str):
         return bool(re.match(r"\s*(\[\s*)?\{", cell))
     return isinstance(cell, dict) or (isinstance(cell, list) and any(isinstance(each, dict) for each in cell))
@@ -25,7 +25,7 @@ def awaits_reply(messages: Any) -> bool:
 
 
 def tool_use_of(cells: Mapping[str, Any]) -> dict[str, Any]:
-    """For a case's `extra`."""
+    """Return a row's tools and expected calls, for its case's `extra`."""
     tools = tool_cases.tools_of(structured(cells[TOOLS])) if TOOLS in cells else []
     names = [tool["function"]["name"] for tool in tools]
     calls = tool_cases.calls_of(structured(cells[TOOL_CALLS])) if TOOL_CALLS in cells else []
@@ -35,7 +35,7 @@ def tool_use_of(cells: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_answer_as_calls(cells: dict[str, Any]) -> dict[str, Any]:
-    """Beside tools, an answer that has a call's shape is the expected call."""
+    """Take the answer as the expected calls, if the row has tools and the answer has a call's shape."""
     if TOOLS not in cells or TOOL_CALLS in cells or not holds_objects(cells.get("answer")):
         return cells
     if not all(map(_is_call, structured(cells["answer"]))):

@@ -1,4 +1,4 @@
-"""Rows from xlsx."""
+"""Reads rows from xlsx."""
 
 import io
 import re
@@ -50,7 +50,8 @@ def _check_limits(file: File) -> None:
         if member.file_size > len("<row/>") * table.MAX_ROWS:
             rows = 0
             for piece in File(file.name, member.file_size, partial(archive.open, member)).pieces():
-                check_rows(file.name, rows := rows + piece.count(b"</row>"))
+                rows += piece.count(b"</row>")
+                check_rows(file.name, rows)
 
 
 def _cells(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
@@ -59,25 +60,24 @@ def _cells(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
     sheet.reset_dimensions()  # some writers state them wrongly
     for number, cells in enumerate(sheet.iter_rows(), 1):
         if any(cell.value is not None and str(cell.value).strip() for cell in cells):
-            yield (
-                number,
-                [unescape(c.value) if isinstance(c.value, str) else as_shown(c.value, c.number_format) for c in cells],
-            )
+            row = [unescape(c.value) if isinstance(c.value, str) else as_shown(c.value, c.number_format) for c in cells]
+            yield number, row
 
 
 def _merged(sheet: Any) -> list[_Range]:
-    """openpyxl tells of them only where it builds every cell of every range, however large."""
+    """Find the merged ranges in a sheet's XML. openpyxl would build every cell of every range, however large."""
     from openpyxl.utils import column_index_from_string
 
     with sheet._get_source() as source:
-        found = _MERGED.findall(xml) if b"mergeCell" in (xml := source.read()) else []
+        xml = source.read()
+    found = _MERGED.findall(xml) if b"mergeCell" in xml else []
     return [(column_index_from_string(column.decode()) - 1, int(first), int(last)) for column, first, last in found]
 
 
 def _fill(name: str, rows: _Rows, ranges: list[_Range]) -> set[tuple[int, int]]:
-    """Copies each range's value down its first column, and gives the row numbers and column indexes filled.
+    """Copy each range's value down its first column, and return the row numbers and column indexes filled.
 
-    Never across, where a title would become a header, and never into a row that is otherwise empty.
+    Nothing is copied across, where a title would become a header, or into a row that is otherwise empty.
     """
     carried, count, size = set(), 0, 0
     for column, first, last in ranges:
@@ -85,7 +85,8 @@ def _fill(name: str, rows: _Rows, ranges: list[_Range]) -> set[tuple[int, int]]:
         if top >= end or rows[top][0] != first or column >= len(rows[top][1]):
             continue
         value, below = rows[top][1][column], rows[top + 1 : end]
-        if (count := count + len(below)) > table.MAX_ROWS:
+        count += len(below)
+        if count > table.MAX_ROWS:
             raise DataError(f"{name} has more than {table.MAX_ROWS:,} merged cells, which is the limit.")
         size += len(below) * (len(str(value)) + 8 * column)  # a short row is padded up to the column
         check_size(f"With its merged cells filled, {name}", size)

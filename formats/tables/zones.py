@@ -1,4 +1,4 @@
-"""Time zones by their short names, their IANA names and their offsets."""
+"""Finds time zones by their short names, their IANA names and their offsets."""
 
 import re
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from datetime import timedelta, timezone, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
-from formats.unclear import Unclear
+from formats.records import Unclear
 
 # Hours east of UTC. A name in wide use for several zones, such as CST, BST, IST or AST, is asked about.
 _HOURS = {
@@ -53,23 +53,23 @@ Stated = tuple[tuple[str, tzinfo], ...]  # zones' names in capitals, with what a
 
 
 class UnknownZone(Exception):
-    """With its name."""
+    """A zone that is unknown or ambiguous. Its argument is the name."""
 
 
 def with_plain_offset(text: str) -> str:
-    """dateutil reads GMT+2 as POSIX does, two hours behind. People and browsers mean two hours ahead."""
+    """Rewrite GMT+2 as +2. People mean two hours ahead, but dateutil reads it as POSIX does, two hours behind."""
     text = re.sub(r"(?<![a-z])(?:GMT|UTC?)\s*(?=[+-]\d)", " ", text.replace("\N{MINUS SIGN}", "-"), flags=re.IGNORECASE)
     return re.sub(r"(\d:\d\d(?:\.\d+)?\s*(?:[AP]M)?\s*[+-][\d:]+)\s*(?:\(.*\)|\[.*\]|[A-Z]{2,5})$", r"\1", text)
 
 
 def without_place(text: str) -> tuple[str, str]:
-    """The time, and the name such as Europe/Berlin that ends it, if one does."""
+    """Return the time, and the name such as Europe/Berlin that ends it, if one does."""
     found = _PLACE.search(text)
     return (text[: found.start()].rstrip(" (["), found[1]) if found else (text, "")
 
 
 def zone_of(stated: Stated, name: str | None, seconds: int | None = None) -> tzinfo | None:
-    """From the name and the offset that dateutil found."""
+    """Return the zone for the name and the offset that dateutil found, or raise UnknownZone."""
     if name is None:
         return None if seconds is None else timezone(timedelta(seconds=seconds))
     if zone := dict(stated).get(name.upper()):

@@ -1,4 +1,4 @@
-"""Drafts that ask a person for the right answer, as after a thumbs-down."""
+"""Makes drafts that ask a person for the right answer, as after a thumbs-down."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from workers.models import Lane
 
 @transaction.atomic
 def ask_for_answers(dataset: Dataset, cases: Sequence[CaseRecord]) -> int:
-    """How many are new. A question that waits, was answered or was rejected is not asked again."""
+    """Add a draft for each case, and count the new ones. A question that was ever asked is not asked again."""
     if not cases:
         return 0
     drafting = _locked(dataset)
@@ -27,7 +27,7 @@ def ask_for_answers(dataset: Dataset, cases: Sequence[CaseRecord]) -> int:
 
 
 def _locked(dataset: Dataset) -> Drafting:
-    """One row serves all versions, and outlives its drafts, so that it knows which were reviewed."""
+    """Lock or make the one drafting for all versions' questions. It outlives its drafts, to know the reviewed ones."""
     Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
     if drafting := Drafting.objects.filter(dataset__in=dataset.versions, model=None).first():
         Lane.lock(drafting.account.lane_id)

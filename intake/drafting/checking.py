@@ -1,4 +1,4 @@
-"""What a draft must pass before a person sees it. Each check raises Dropped."""
+"""Checks a draft before a person sees it. A check that fails raises Dropped."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

@@ -89,7 +89,7 @@ class Draft:
 
 
 def key_of(case: CaseRecord) -> str:
-    """The same for one question in one scope at one time, whatever its capitals and punctuation."""
+    """Return a key for one question in one scope at one time, whatever its capitals and punctuation."""
     return fingerprint(case.scope, " ".join(split_words(case.question)), str(case.time))
 
 

@@ -1,4 +1,4 @@
-"""A scope's history as passages short enough to show to a model, and the search for those that belong together."""
+"""Cuts a scope's history into passages short enough to show to a model, and finds those that belong together."""
 
 import math
 import re
@@ -47,7 +47,7 @@ def passage_of(episode: Episode, number: int) -> Passage:
 
 
 def _boundary(text: str, number: int) -> int:
-    """Between lines or else words, where there is such a place near."""
+    """Return where a passage starts: between lines or else words, if there is such a place near."""
     limit = number * PASSAGE_CHARS
     if not 0 < limit < len(text):
         return min(limit, len(text))
@@ -56,7 +56,7 @@ def _boundary(text: str, number: int) -> int:
 
 
 def locate(quoted: str, passages: Sequence[Passage], taken: Sequence[Quote] = ()) -> Quote | None:
-    """Models retype spaces, capitals and punctuation, so only the words must match. The quote is the history's own."""
+    """Find a quote, and return it as the history spells it. Models retype the rest, so only its words must match."""
     words = re.findall(r"\w+", quoted)
     if not words:
         return None
@@ -89,7 +89,7 @@ class History:
         self._small = is_small(sum(len(episode.text) for episode in episodes), len(self._passages))
 
     def around(self, first: Passage) -> list[Passage]:
-        """With those of other episodes that share its rarest words, and with its neighbours where those are few."""
+        """Return a passage with those of other episodes that share its rarest words, or else with its neighbours."""
         if self._small:
             return self._passages
         nearest = sorted(self._passages, key=lambda each: abs(each.episode.position - first.episode.position))
@@ -112,12 +112,12 @@ class History:
         return [self._passages[index] for index in ranked]
 
     def _weight(self, word: str) -> float:
-        """Near zero for what every passage has, such as a greeting or a tool's field names."""
+        """Weigh a word by its rarity. What every passage has, such as a greeting, weighs almost nothing."""
         return math.log((len(self._passages) + 1) / len(self._holders[word])) ** 2
 
 
 def _fitted(first: Passage, others: Iterable[Passage]) -> list[Passage]:
-    """As many as one request holds, oldest first."""
+    """Return as many passages as one request holds, oldest first."""
     chosen, room, sources = {first.text: first}, SHOWN_CHARS - len(first.text), Counter([first.episode.key])
     for passage in others:
         if len(chosen) == SHOWN_PASSAGES:
@@ -131,7 +131,7 @@ def _fitted(first: Passage, others: Iterable[Passage]) -> list[Passage]:
 
 
 def _end_of(episodes: Sequence[Episode]) -> tuple[datetime | None, int | None]:
-    """A time just after them all, with its offset. Episodes that are appended later cannot spoil a case asked then."""
+    """Return a time just after all episodes, with its offset. Later appends cannot spoil a case that is asked then."""
     times = [(time, episode.utc_offset) for episode in episodes if (time := from_stored(episode.time))]
     last, offset = max(times, key=lambda pair: pair[0], default=(datetime.max, None))
     if len(times) < len(episodes) or last.year == datetime.max.year:

@@ -1,4 +1,4 @@
-"""Which passages a drafting starts from, and for which kinds of question."""
+"""Chooses which passages a drafting starts from, and for which kinds of question."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -48,7 +48,7 @@ def kinds_in(tries: Sequence[Sequence[str | int]]) -> list[str]:
 
 
 def mixed(dataset: Dataset, count: int, kinds: Sequence[str]) -> list[Try]:
-    """The kinds take turns. There are spare tries, since some drafts will be dropped."""
+    """Plan tries in which the kinds take turns. There are spare ones, since some drafts will be dropped."""
     starts, used, most = list(_starts(dataset)), _used(dataset), count * TRIES_A_CASE
     seed = str(dataset.version)
     tries = [each for kind in KINDS if kind in kinds for each in _for_kind(kind, starts, used, most, seed)]
@@ -57,7 +57,7 @@ def mixed(dataset: Dataset, count: int, kinds: Sequence[str]) -> list[Try]:
 
 
 def _for_kind(kind: str, starts: Sequence[_Start], used: set[tuple[str, str]], most: int, seed: str) -> list[Try]:
-    """Talk comes before tool output and one-word turns, and an episode with no case yet before one that has some."""
+    """Plan one kind's tries. Prefer talk to tool output and one-word turns, and episodes that have no case yet."""
     needs = KINDS[kind]
     fit = [each for each in starts if each.scope_size >= needs.episodes and (each.dated or not needs.dated)]
     fit.sort(key=lambda s: ((s.scope, s.key) in used, fingerprint(seed, kind, s.scope, s.key, str(s.passage))))

@@ -1,4 +1,4 @@
-"""A drafting and its drafts, as the command and the API give them."""
+"""Describes a drafting and its drafts for the command and the API."""
 
 from collections import Counter
 from typing import Any

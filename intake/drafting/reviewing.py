@@ -1,4 +1,4 @@
-"""Editing, accepting and rejecting drafts."""
+"""Edits, accepts and rejects drafts."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ def waiting(drafting: Drafting) -> dict[int, Draft]:
 
 
 def lock(drafting: Drafting) -> None:
-    """Until the transaction ends, its drafts get no newer."""
+    """Reload a drafting, and keep others from changing its drafts until the transaction ends."""
     Lane.lock(drafting.account.lane_id)
     try:
         drafting.refresh_from_db()
@@ -44,7 +44,7 @@ def check_waiting(drafting: Drafting, numbers: Collection[int]) -> None:
 
 @transaction.atomic
 def edit(drafting: Drafting, number: int, by: User, question: str | None = None, answer: str | None = None) -> Draft:
-    """None leaves a part as it is. The quotes stay, and no model checks the edit."""
+    """Change a draft's question or answer. None leaves a part as it is. The quotes stay, and no model checks it."""
     lock(drafting)
     check_waiting(drafting, [number])
     draft = Draft.from_json(drafting.drafts[number - 1])
@@ -70,7 +70,7 @@ def reject(drafting: Drafting, numbers: Collection[int]) -> None:
 
 @transaction.atomic
 def discard(drafting: Drafting) -> None:
-    """Ends a model's drafting too. Questions that need an answer are rejected, so that they are not asked again."""
+    """Discard the drafts, and end a model's drafting. Reported questions are rejected, so as not to be asked again."""
     lock(drafting)
     if drafting.model:
         delete_accounts(Account.objects.filter(pk=drafting.account_id))
@@ -79,7 +79,7 @@ def discard(drafting: Drafting) -> None:
 
 
 def unusable(drafting: Drafting, chosen: Sequence[int]) -> dict[int, str]:
-    """Those that the newest version cannot take, each in words."""
+    """Return the reason for each chosen draft that the newest version cannot take, by its number."""
     newest, found = drafting.dataset.versions.latest("version"), {}
     asked = curation.Questions(case.record for case in newest.cases.select_related("scope"))
     for number, draft in waiting(drafting).items():
@@ -98,7 +98,10 @@ def unusable(drafting: Drafting, chosen: Sequence[int]) -> dict[int, str]:
 def accept(
     drafting: Drafting, chosen: Sequence[int], by: User | None, shown: int | None = None, *, keep_others: bool = False
 ) -> Dataset:
-    """A model's first `shown` drafts then go, unless `keep_others`. Later ones stay, and the drafting goes on."""
+    """Add the chosen drafts to the dataset as a new version.
+
+    The rest of a model's first `shown` drafts then go, unless `keep_others`. Later ones stay, and the drafting goes on.
+    """
     seen: dict[int, Draft] = {}
 
     @contextmanager
@@ -146,7 +149,7 @@ def _holds(dataset: Dataset, scope: str, quote: Quote) -> bool:
 
 
 def _close(drafting: Drafting, numbers: Collection[int]) -> None:
-    """Their text goes, since some are now sealed."""
+    """Mark drafts as reviewed, and remove their text, since some are now sealed cases."""
     for number in numbers:
         if "closed" not in (stored := drafting.drafts[number - 1]):
             draft = Draft.from_json(stored)

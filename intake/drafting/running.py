@@ -1,4 +1,4 @@
-"""Pricing a drafting, starting it, and the job that does it a batch at a time."""
+"""Prices a drafting, starts it, and runs it a batch at a time."""
 
 import math
 from collections import Counter
@@ -32,7 +32,7 @@ CALLS_A_TRY = 3  # to write it, to guess its answer with no memory, and to check
 
 
 def price(dataset: Dataset, model: ModelChoice, count: int, kinds: Sequence[str] = ()) -> tuple[int, float | None]:
-    """The likely calls, and their cost."""
+    """Return the likely calls, and their cost."""
     chars, scopes = sum(dataset.scopes.values_list("chars", flat=True)), max(dataset.scope_count, 1)
     shown = chars / scopes
     if not is_small(shown, dataset.episode_count / scopes):
@@ -74,7 +74,7 @@ def plan(dataset: Dataset, count: int, kinds: Sequence[str]) -> list[Any]:
 
 
 def like(dataset: Dataset, model: ModelChoice, count: int, kinds: Sequence[str]) -> Drafting | None:
-    """An earlier drafting of the same, which has not ended or whose drafts still wait."""
+    """Find an earlier drafting with the same settings, which has not ended or whose drafts still wait."""
     planned = planning.kinds_in(plan(dataset, count, kinds))
     rows = Drafting.objects.filter(dataset=dataset, model=model, wanted=count).order_by("-pk")
     return next((r for r in rows if planning.kinds_in(r.episodes) == planned and (r.waiting or not r.finished)), None)

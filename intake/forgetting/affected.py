@@ -1,6 +1,6 @@
 """Finds the rows that a forgetting takes, by scope and id, in every version of a team's datasets. Hidden ones count."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, cached_property
@@ -45,7 +45,7 @@ class Affected:
 
     @cached_property
     def quotes(self) -> Quotes:
-        """Know the forgotten words again, but for the stock phrases that other customers' episodes have too."""
+        """Return a matcher of the forgotten words, less the stock phrases that other customers' episodes have."""
         scopes = Scope.objects.filter(datasets__in=self.versions)
         others = scopes.exclude(name__in=Scope.objects.filter(pk__in=self.scopes).values("name"))
         quotes = Quotes(self.texts)
@@ -62,10 +62,9 @@ def find(request: Request) -> Affected:
     rows = Episode.objects.filter(scope__in=scopes).select_related("scope")
     episodes = {row: time for row in rows.iterator() if (time := _forgotten_at(row, request.marks))}
     episodes |= _copies(episodes, rows)
-    keys, counts = defaultdict[int, set[str]](set), defaultdict[int, int](int)
+    keys, counts = defaultdict[int, set[str]](set), Counter(episode.scope_id for episode in episodes)
     for episode in episodes:
         keys[episode.scope_id].add(episode.key)
-        counts[episode.scope_id] += 1
     emptied = {
         scope.pk: scope
         for scope in scopes

@@ -73,7 +73,7 @@ def erase(request: Request) -> Erased:
         traces.remove_traces(found)
         notes += runs.clear_runs(found)
     found = _remove_rows(request)
-    if not _scrubbed():
+    if not _scrub_database():
         notes.append("The database's log was being read, so the removed text stays in that file until it is reused.")
     for copy in sorted(settings.MSTAR_HOME.glob("before-upgrade-*.sqlite3")):
         notes.append(f"{copy.name}, in Mstar's folder, is a backup from before an upgrade. Delete it if you can.")
@@ -116,7 +116,7 @@ def _remove_rows(request: Request) -> Affected:
     delete_rows(Episode, [each.pk for each in found.episodes])
     for scope in Scope.objects.filter(pk__in=found.scopes):
         if scope.episodes.exists() or scope.cases.exists():
-            _describe(scope)
+            _update_totals(scope)
         else:
             scope.delete()
     for version in Dataset.with_hidden.filter(pk__in=found.versions):
@@ -144,7 +144,7 @@ def _marks_of(found: Affected, request: Request) -> Marks:
     return marks
 
 
-def _describe(scope: Scope) -> None:
+def _update_totals(scope: Scope) -> None:
     episodes = tuple(datasets.episode_record(scope.name, each) for each in scope.episodes.order_by("position"))
     texts = [each.text for each in episodes]
     scope.digest, scope.history = digest_of(Contents("", episodes, ())), history_of(texts)
@@ -152,8 +152,8 @@ def _describe(scope: Scope) -> None:
     scope.save()
 
 
-def _scrubbed() -> bool:
-    """SQLite zeroes a deleted row, but not its old copies. On PostgreSQL, that is up to the server's vacuum."""
+def _scrub_database() -> bool:
+    """Clear the old copies that SQLite keeps of deleted rows, and say if all went. PostgreSQL has its own vacuum."""
     if connection.vendor != "sqlite" or connection.in_atomic_block:
         return True
     with connection.cursor() as cursor:

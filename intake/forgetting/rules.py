@@ -1,4 +1,4 @@
-"""What a forgetting does to the columns of work that has read the text. A test holds every text column to a rule."""
+"""Defines what a forgetting does to the columns of work that read the text. A test gives every text column a rule."""
 
 import re
 from collections import defaultdict
@@ -17,12 +17,14 @@ _WORD = re.compile(r"[\u2600-\u9fff\U0001f300-\U0001faff]|\w+")
 
 
 class Quotes:
-    """Knows the forgotten words again, in what cannot simply be emptied."""
+    """Recognises quotations of the forgotten texts, in what cannot simply be emptied."""
 
     def __init__(self, texts: Iterable[str], fewest_chars: int = FEWEST_CHARS) -> None:
         self._runs = defaultdict[int, set[tuple[str, ...]]](set)
         for text in set(texts):
-            if (size := min(RUN, len(words := _words(text)))) and len(text.strip()) >= fewest_chars:
+            words = _words(text)
+            if words and len(text.strip()) >= fewest_chars:
+                size = min(RUN, len(words))
                 self._runs[size].update(_runs(words, size))
 
     def allow(self, texts: Iterable[str]) -> None:

@@ -1,4 +1,4 @@
-"""What becomes of runs when their dataset forgets something. A reflector may have read any of its open scopes."""
+"""Stops and clears the runs of a dataset that forgets something. A reflector may have read any of its open scopes."""
 
 from contextlib import suppress
 

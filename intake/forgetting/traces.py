@@ -19,7 +19,7 @@ _FIGURES = ("write", "read", "recall", "own_seconds", "evidence", "outside", "li
 
 
 def rules(affected: Affected) -> list[Rule]:
-    """Any recall of a scope may show any of its episodes, so all its traces go. Overall scores stay."""
+    """List what to clear. Any recall of a scope may show any of its episodes, so all its traces go. Scores stay."""
     team, versions, scopes = affected.team, affected.versions, affected.scopes
     evaluations = Evaluation.objects.filter(bench__dataset__in=versions)
     api_answers = apps.get_model("mstar_site", "Submission").objects  # by name, since the site is above this package

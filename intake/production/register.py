@@ -1,4 +1,4 @@
-"""Which of a store's episodes a dataset took. It holds hashes, and no text."""
+"""Records which of a store's episodes a dataset took, as hashes and with no text."""
 
 from typing import NamedTuple
 
@@ -29,7 +29,7 @@ def sources_of(store: Store, team: Team) -> list[Source]:
 
 
 def _is_of(source: Source, store: Store) -> bool:
-    """A copy that has gone its own way is another store, though it has the same identity."""
+    """Tell whether a source is this store. A copy that has gone its own way is another, despite its identity."""
     if source.identity and store.identity and source.identity != store.identity:
         return False
     entries = entries_of(source)

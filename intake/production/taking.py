@@ -23,7 +23,9 @@ from teams.models import Team
 ORIGIN = "feedback in production"
 
 
-class Taking:
+class StoreImport:
+    """One load of a store into a dataset. Call `contents`, and then `save`."""
+
     def __init__(self, store: Store, team: Team, name: str, forgotten: Forgotten) -> None:
         self._store, self._all = store, Source.objects.filter(team=team, dataset__name=name, dataset__version__gt=0)
         self._revisions = dict(self._all.values_list("pk", "revision"))
@@ -45,7 +47,7 @@ class Taking:
         self._episodes: dict[int, EpisodeRecord] = {}
 
     def contents(self, old: Contents) -> tuple[Contents, Contents]:
-        """The dataset's own, with the store's updates made in them, and the store's."""
+        """Return the dataset's contents with the store's updates made in them, and the store's contents."""
         with reading(self._store.name):
             self._episodes = {event.seq: _episode(event) for event in self._writes if event.body["text"].strip()}
             cases = [(recall, _case(recall)) for recall in self._recalls]
@@ -62,7 +64,7 @@ class Taking:
         return old, new
 
     def save(self, dataset: Dataset, merge: Merged) -> None:
-        """In the transaction that brings the version into view."""
+        """Record which episodes were taken. Call this in the transaction that brings the version into view."""
         Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
         if dict(self._all.values_list("pk", "revision")) != self._revisions:
             raise datasets.Superseded(f"{dataset.name} was changed meanwhile. Try again.")
@@ -88,7 +90,7 @@ class Taking:
         source.save()
 
     def _date_later_episodes(self, asked: list[tuple[StoredRecall, CaseRecord]]) -> int:
-        """A case sees every episode up to the first with a later time. With no times, it would see its correction."""
+        """Date the undated episodes that follow a recall, or its case would see its correction. Return how many."""
         numbers, before = self._datable(), dict[int, datetime]()
         for recall, case in asked:
             later = numbers.get(case.scope, [])
@@ -99,11 +101,12 @@ class Taking:
             time = episode.time or before.get(seq, datetime.min)
             if time > latest.get(episode.scope, datetime.min):
                 latest[episode.scope] = time
-                self._episodes[seq], dated = replace(episode, time=time), dated + (seq in before)
+                self._episodes[seq] = replace(episode, time=time)
+                dated += seq in before
         return dated
 
     def _datable(self) -> dict[str, list[int]]:
-        """Each scope's events with no time. An update keeps its place, where a time would hide all that follows it."""
+        """List each scope's undated events, but for updates: these keep their place, so a time would hide the rest."""
         numbers, oldest = defaultdict[str, list[int]](list), dict[str, int]()
         for seq, episode in reversed(self._episodes.items()):
             oldest[episode.scope] = min(seq, oldest.get(episode.scope, seq))
@@ -112,7 +115,7 @@ class Taking:
         return {scope: found[::-1] for scope, found in numbers.items()}
 
     def _seeing_later_text(self, asked: Iterable[tuple[StoredRecall, CaseRecord]]) -> int:
-        """How many see an episode that was updated after their recall, or written then with an earlier time."""
+        """Count the cases that see an episode updated after their recall, or written then with an earlier time."""
         so_far = defaultdict[str, list[tuple[datetime, int]]](lambda: [(datetime.min, 0)])
         for seq, episode in self._episodes.items():
             time, newest = so_far[episode.scope][-1]
@@ -120,11 +123,13 @@ class Taking:
         count = 0
         for recall, case in asked:
             seen = so_far[case.scope]
-            count += seen[max(bisect_left(seen, (case.time or datetime.max, 0)) - 1, 0)][1] > recall.body["head"]
+            position = bisect_left(seen, (case.time or datetime.max, 0))
+            _, newest = seen[max(position - 1, 0)]
+            count += newest > recall.body["head"]
         return count
 
     def _updated(self, old: Contents) -> tuple[Contents, int]:
-        """An episode that came from this store follows it, under the id that it has here."""
+        """Apply the store's updates to the episodes that came from it, under their ids here, and count them."""
         episodes, changed = list(old.episodes), dict[tuple[str, str], tuple[str, str]]()
         places = {mark(each.scope, each.id, each.text): index for index, each in enumerate(episodes)}
         own = {e.name: places[e.here] for e in self._entries.values() if e.own and e.here in places}
@@ -187,7 +192,7 @@ def _episode(event: Event) -> EpisodeRecord:
 
 
 def _case(recall: StoredRecall) -> CaseRecord:
-    """An answer that came with praise is a case, but no failure."""
+    """Make a case of a recall's feedback. An answer that came with praise is a case, but no failure."""
     body, feedback = recall.body, recall.body["feedback"]
     answer, helpful = feedback.get("answer", "").strip(), feedback.get("helpful")
     failed = helpful is False or (answer and helpful is None)
@@ -205,12 +210,14 @@ def _case(recall: StoredRecall) -> CaseRecord:
 
 
 def _refitted(case: CaseRecord, changed: dict[tuple[str, str], tuple[str, str]]) -> CaseRecord:
-    """Evidence follows its words into the new text. Where they are gone, it is the whole episode."""
+    """Move a case's evidence to where its words are in the new text, or to the whole episode if they are gone."""
     spans = []
     for span in case.evidence:
         if texts := changed.get((case.scope, span.episode)):
-            start = texts[1].find(quote := texts[0][span.start : span.end])
-            spans.append(replace(span, start=max(start, 0), end=start + len(quote) if start >= 0 else len(texts[1])))
+            old, new = texts
+            quote = old[span.start : span.end]
+            start = new.find(quote)
+            spans.append(replace(span, start=max(start, 0), end=start + len(quote) if start >= 0 else len(new)))
         else:
             spans.append(span)
     return replace(case, evidence=tuple(spans))

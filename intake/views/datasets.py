@@ -126,7 +126,7 @@ def change_case(request: HttpRequest, pk: int, case_pk: int) -> HttpResponse:
 
 
 def _written(request: HttpRequest, dataset: Dataset, form: CaseForm) -> CaseRecord:
-    """Its scope and evidence must be in the version that it will change."""
+    """Make a case from the form. Its scope and evidence must be in the version that it will change."""
     newest = dataset.versions.latest("version")
     return curation.written_case(newest, **form.cleaned_data, origin=f"written or corrected by {request.user}")
 

@@ -44,7 +44,7 @@ class DraftForm(CastForm, CapsForm):
 
 
 class _LinesField(forms.CharField):
-    """Browsers send CR LF, which would make an untouched text look changed."""
+    """Text with plain line ends. Browsers send CR LF, which would make an untouched text look changed."""
 
     def to_python(self, value: Any) -> str:
         return clean_lines(super().to_python(value) or "")
@@ -138,7 +138,7 @@ def _words_of(row: Drafting, which: int) -> dict[str, str]:
 
 
 def _answered(request: HttpRequest, row: Drafting) -> list[int]:
-    """Saves the answers that were typed, so that they are kept even if accepting is refused."""
+    """Save the answers that were typed, so that they are kept even if accepting is refused. Return their numbers."""
     fields = {name.removeprefix("answer-"): request.POST[name] for name in request.POST if name.startswith("answer-")}
     typed = {number(which): str(text) for which, text in fields.items() if str(text).strip()}
     for which in typed.keys() & row.waiting.keys():

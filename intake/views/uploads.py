@@ -144,7 +144,7 @@ def _hide_needless_fields(form: ImportForm, seen: Preview) -> None:
 
 
 def _chosen(posted: QueryDict) -> Options:
-    """The columns that were chosen under one header say nothing about another."""
+    """Read the chosen columns, header rows and zones. A table whose header row changed loses its chosen columns."""
 
     def named(prefix: str) -> dict[str, str]:
         return {key.removeprefix(prefix): str(posted[key]) for key in posted if key.startswith(prefix)}
@@ -159,7 +159,7 @@ def _chosen(posted: QueryDict) -> Options:
 
 
 def _controls(form: ImportForm, options: Options, seen: Preview) -> dict[str, object]:
-    """The fields that only some files need, and the one that settles the problem."""
+    """Return the fields that only some files need, and the one that settles the problem."""
     option, names = (seen.unclear.option, seen.unclear.names) if seen.unclear else ("", ())
     zones = dict.fromkeys(names if option == "zone" else (), "") | dict(options.zones)
     headers = dict.fromkeys(names if option == "header_row" else (), 0) | dict(options.header_rows)
