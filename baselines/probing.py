@@ -1,4 +1,4 @@
-"""Whether an outside memory works: one write, one recall and one deletion, in a scope of their own."""
+"""Tests whether an outside memory works: one write, one recall and one deletion, in a scope of their own."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -55,7 +55,7 @@ def require_working(program: Program) -> None:
 
 
 def _problem(program: Program) -> str:
-    """One that lives on Mstar's own models has nothing else to reach."""
+    """Say why a memory does not work, if so. One that uses only Mstar's models is checked, and not tried."""
     kind = KINDS[program.kind]
     try:
         if not kind.metered:

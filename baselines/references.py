@@ -1,4 +1,4 @@
-"""Outside memories by name: `mem0ai:infer=false`, a plugin's name, an address, or a service that an admin added."""
+"""Finds outside memories by name: `mem0ai:infer=false`, a plugin's name, an address, or a team's service."""
 
 import re
 import sys
@@ -21,44 +21,44 @@ def is_address(reference: str) -> bool:
 
 
 def find(team: Team, reference: str, *, may_name_address: bool = False, token: str = "") -> Program | None:
-    """None where it names no outside memory. Options follow a name after `:`, and an address after `#`."""
+    """Return the outside memory that a reference names, or None. Options follow `:`, or `#` after an address."""
     if is_address(reference):
         if not may_name_address:
             raise Refused("Only an admin may name a memory by its address. Ask one to add it on the Models page.")
         address, _, options = reference.partition("#")
-        return _row(team, SERVICE, options, services.at_address(team, address, token))
+        return _program_for(team, SERVICE, options, services.at_address(team, address, token))
     name, _, options = reference.partition(":")
     if Entry.objects.filter(team=team, name=name).exists():
         return None
     if service := services.offered(team).filter(name=name).first():
-        return _row(team, SERVICE, options, service)
-    return _row(team, name, options) if name != SERVICE and name in KINDS.names() else None
+        return _program_for(team, SERVICE, options, service)
+    return _program_for(team, name, options) if name != SERVICE and name in KINDS.names() else None
 
 
 def find_offered(team: Team, reference: str) -> Program:
-    """For a link: a stored program, or an outside memory that the team already has."""
+    """Return the stored program, or the team's outside memory, that a link names."""
     service = services.offered(team).filter(name=reference).first()
     return of_service(service) if service else find(team, reference) or catalogue.find_stored(team, reference)
 
 
 def of_service(service: MemoryService) -> Program:
-    return _row(service.team, SERVICE, "", service)
+    return _program_for(service.team, SERVICE, "", service)
 
 
 def shelf(team: Team) -> list[Program]:
-    """Those that a form offers. A plugin that cannot be loaded says why when it is asked for by name."""
+    """List the outside memories that a form offers. A plugin that cannot be loaded says why only when named."""
     programs = [of_service(service) for service in services.offered(team)]
     for name in KINDS.names():
         try:
-            programs += (_row(team, name, variant) for variant in KINDS[name].variants)
+            programs += (_program_for(team, name, variant) for variant in KINDS[name].variants)
         except Refused:
             continue
     return programs
 
 
 def options_of(program: Program) -> dict[str, Option]:
-    """Its kind's own."""
-    return {name: program.options.get(name, usual) for name, usual in KINDS[program.kind].options.items()}
+    """Return the options of the program's kind, with defaults for those that it does not set."""
+    return {name: program.options.get(name, default) for name, default in KINDS[program.kind].options.items()}
 
 
 def read_chars_of(program: Program) -> int:
@@ -67,7 +67,7 @@ def read_chars_of(program: Program) -> int:
 
 
 def unmet_need(program: Program, *, builtin_reader: bool) -> str:
-    """Of any program."""
+    """Say why a program or an outside memory cannot be scored here, or return nothing if it can."""
     if not program.kind:
         return needs.unmet_need(program.source, builtin_reader=builtin_reader)
     if program.service and program.service.removed:
@@ -87,13 +87,13 @@ def require_may_score(program: Program, by: User | None) -> None:
 
 
 def public_name(program: Program) -> str:
-    """For people outside the team, to whom an address must not show."""
+    """Return a name for people outside the team, to whom an address must not show."""
     return "the team's memory service" if is_address(program.name) else program.name
 
 
-def _row(team: Team, kind: str, text: str, service: MemoryService | None = None) -> Program:
+def _program_for(team: Team, kind: str, text: str, service: MemoryService | None = None) -> Program:
     name = service.name if service else kind
-    options = _parsed(name, text, KINDS[kind])
+    options = _parse_options(name, text, KINDS[kind])
     written = ",".join(
         f"{key}={str(value).lower() if isinstance(value, bool) else value}" for key, value in options.items()
     )
@@ -105,7 +105,7 @@ def _row(team: Team, kind: str, text: str, service: MemoryService | None = None)
     )
 
 
-def _parsed(name: str, text: str, kind: MemoryKind) -> dict[str, Option]:
+def _parse_options(name: str, text: str, kind: MemoryKind) -> dict[str, Option]:
     known, options = {**kind.options, **COMMON}, {}
     for item in filter(None, map(str.strip, text.split(","))):
         key, equals, value = map(str.strip, item.partition("="))
@@ -115,12 +115,12 @@ def _parsed(name: str, text: str, kind: MemoryKind) -> dict[str, Option]:
     return dict(sorted(options.items()))
 
 
-def _value(key: str, text: str, usual: Option) -> Option:
-    if isinstance(usual, bool):
+def _value(key: str, text: str, default: Option) -> Option:
+    if isinstance(default, bool):
         if text.lower() not in ("true", "false"):
             raise Refused(f"{key} must be true or false, not {text!r}.")
         return text.lower() == "true"
-    if isinstance(usual, int):
+    if isinstance(default, int):
         if not re.fullmatch(r"[1-9][0-9]{0,8}", text):
             raise Refused(f"{key} must be a whole number of 1 or more, not {text!r}.")
         return int(text)

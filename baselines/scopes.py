@@ -1,4 +1,4 @@
-"""The scopes that Mstar makes in an outside memory. Each is noted before its first write, so a crash loses none."""
+"""Makes and deletes scopes in an outside memory. Each is noted before its first write, so a crash loses none."""
 
 import logging
 import threading
@@ -46,7 +46,7 @@ class Scratch:
         self._program, self._models, self._lease = program, models, lease
         self._host = host or Host()
         self._system: MemorySystem | None = None
-        self._row = _note(program, lease)
+        self._row = _record_scope(program, lease)
         self._lock = _in_use[self._row.pk] = threading.Lock()
 
     def use(self, work: Callable[[MemorySystem], T]) -> T:
@@ -65,7 +65,7 @@ class Scratch:
             ScratchScope.objects.filter(pk=self._row.pk).update(written=True)
 
     def close(self) -> str:
-        """Why the scope could not be deleted yet, or nothing."""
+        """Close the memory and delete its scope. Return why that failed, or nothing."""
         try:
             if self._system:
                 _guarded(self._program, self._system.close)
@@ -95,7 +95,7 @@ def left_over() -> QuerySet[ScratchScope]:
 
 
 def sweep(rows: QuerySet[ScratchScope]) -> None:
-    """A memory that fails once is not asked again until the next sweep."""
+    """Delete these scopes. A memory that fails once is not asked again until the next sweep."""
     failing = set()
     for row in rows.select_related("program__service"):
         if row.program_id in failing:
@@ -116,7 +116,7 @@ def delete_left_over(team_id: int, lease: Lease) -> None:
             _sweep_later(team_id)
 
 
-def _note(program: Program, lease: Lease | None) -> ScratchScope:
+def _record_scope(program: Program, lease: Lease | None) -> ScratchScope:
     saving: AbstractContextManager[object] = lease.saving() if lease else transaction.atomic()
     with saving:
         _sweep_later(program.team_id)
@@ -129,7 +129,7 @@ def _note(program: Program, lease: Lease | None) -> ScratchScope:
 
 
 def _sweep_later(team_id: int) -> None:
-    """In a lane of its own, which outlives a run that is stopped or deleted."""
+    """Ask for a sweep in a lane of its own, which outlives a run that is stopped or deleted."""
     about = {"team_id": team_id, "label": LANE}
     lane = Lane.objects.filter(**about).first() or Lane.objects.create(**about, urgent=True)
     jobs.request(lane, delete_left_over, team_id, at=timezone.now() + SWEEP_AFTER)
@@ -156,7 +156,7 @@ def _place(row: ScratchScope) -> Place:
 
 
 def _guarded(program: Program, work: Callable[[], T]) -> T:
-    """An error in an outside memory's own code is its outage, and no fault of Mstar's."""
+    """Run an outside memory's code, and raise its errors as an outage, since they are no fault of Mstar's."""
     try:
         return work()
     except (Unavailable, LeaseLost, DatabaseError):

@@ -1,4 +1,4 @@
-"""A team's memory services. They follow the rules of its connections."""
+"""Adds, changes and removes a team's memory services, under the same rules as its connections."""
 
 import os
 import re
@@ -21,7 +21,7 @@ def offered(team: Team) -> QuerySet[MemoryService]:
 
 
 def environment_token() -> str:
-    """For commands alone: a server's own token must not go to an address that someone sends it."""
+    """Return MSTAR_MEMORY_TOKEN, for commands only: a server must not send its token to an address it is given."""
     return os.environ.get("MSTAR_MEMORY_TOKEN", "")
 
 
@@ -40,7 +40,7 @@ def add(team: Team, name: str, address: str, token: str, by: User) -> MemoryServ
 
 
 def at_address(team: Team, address: str, token: str) -> MemoryService:
-    """The token is kept, so that any worker can go on with the work, and delete its scopes."""
+    """Find or add the service at an address. Its token is kept, so that any worker can go on, and delete scopes."""
     address = _checked(address)
     about = {"name": address[:100], "address": address}
     service = offered(team).filter(**about).first() or MemoryService.objects.create(team=team, **about)
@@ -49,7 +49,7 @@ def at_address(team: Team, address: str, token: str) -> MemoryService:
 
 
 def follow(service: MemoryService, token: str) -> None:
-    """A command's token replaces that of a service which was named by its address, and never an admin's."""
+    """Give a command's token to a service that was named by its address. An admin's service keeps its own."""
     if token.strip() and service.name == service.address[:100]:
         service.encrypted_token = keys.encrypt(checked_key(token))
         service.save(update_fields=["encrypted_token"])
@@ -76,7 +76,7 @@ def remove(service: MemoryService, by: User) -> list[str]:
 
 
 def _checked(address: str) -> str:
-    """With or without the `/v1` that its routes begin with."""
+    """Return the address without the `/v1` that its routes begin with, or refuse it."""
     try:
         address = checked_address(address)
     except Refused:

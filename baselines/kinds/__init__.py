@@ -1,4 +1,4 @@
-"""The kinds of outside memory: ours, and those of plugins."""
+"""Lists the kinds of outside memory: ours, and those of plugins."""
 
 from baselines.kinds.base import MemoryKind
 from formats.plugins import Registry

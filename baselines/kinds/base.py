@@ -1,4 +1,4 @@
-"""What a kind of outside memory provides."""
+"""Defines what a kind of outside memory provides."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -20,16 +20,16 @@ class Built:
 
 
 class Host:
-    """What a slow memory may ask of Mstar. This one is for where no dataset is scored, and keeps nothing."""
+    """Storage and progress reports for a slow memory. This base class keeps nothing, for where no dataset is scored."""
 
     def load(self, name: str) -> Built | None:
         return None
 
     def save(self, name: str, built: Built) -> None:
-        """`name` must stand for all that it was made from."""
+        """Keep what was built. `name` must stand for all that it was made from."""
 
     def report(self, doing: str) -> None:
-        """Shows these words until the next ones. It raises when the work is no longer wanted."""
+        """Show these words until the next ones. Raise when the work is no longer wanted."""
 
 
 @runtime_checkable
@@ -37,7 +37,7 @@ class Settling(Protocol):
     """A memory that does the work of several writes at once."""
 
     def settle(self) -> float:
-        """The seconds that it took. A recall must do it too, if it is due."""
+        """Do the work that the writes left, and return its seconds. A recall must do it too, if it is due."""
 
 
 @dataclass(frozen=True)
@@ -66,18 +66,18 @@ class MemoryKind(ABC):
 
     @abstractmethod
     def open(self, place: Place, models: Models) -> MemorySystem:
-        """An empty memory."""
+        """Return an empty memory."""
 
     @abstractmethod
     def delete(self, place: Place) -> None:
-        """All that outlives `close`. It may be called twice, or by another process after a crash."""
+        """Delete all that outlives `close`. This may be called twice, or by another process after a crash."""
 
     def unmet_need(self, options: Mapping[str, Option], *, builtin_reader: bool) -> str:
-        """Why it cannot be scored here, with the remedy. Nothing, if it can."""
+        """Say why the memory cannot be scored here, with the remedy, or return nothing if it can."""
         return ""
 
     def source(self, options: Mapping[str, Option]) -> str | None:
-        """The program that makes all its model calls: nothing if it makes none, and None if they are its own."""
+        """Return the program that makes all its model calls: empty if there are none, and None if it makes its own."""
         return None
 
     def download(self, options: Mapping[str, Option]) -> str:
@@ -85,4 +85,4 @@ class MemoryKind(ABC):
         return ""
 
     def check(self, options: Mapping[str, Option]) -> None:  # noqa: B027 - most have nothing to check
-        """Before a run, where it is `metered` and so is not tried. Raises `Unavailable` for what would fail later."""
+        """Raise `Unavailable` for what would fail later. Before a run, a `metered` kind is checked, and not tried."""

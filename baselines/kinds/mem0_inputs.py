@@ -1,4 +1,4 @@
-"""What Mem0 needs and an episode does not hold: its messages, and stop words for the keyword search."""
+"""Supplies what Mem0 needs and an episode does not hold: its messages, and stop words for the keyword search."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""The real Mem0, from the `mem0ai` package, in this process. It calls Mstar's models, and keeps nothing on disk."""
+"""Runs the real Mem0 (the `mem0ai` package) in this process. It calls Mstar's models, and keeps nothing on disk."""
 
 import json
 import logging
@@ -54,7 +54,7 @@ class Mem0(MemoryKind):
         return Mem0Memory(place, models)
 
     def delete(self, place: Place) -> None:
-        """Nothing outlives the process."""
+        """Do nothing, since nothing outlives the process."""
 
     def unmet_need(self, options: Mapping[str, Option], *, builtin_reader: bool) -> str:
         if not self._installed:
@@ -121,7 +121,7 @@ class _Models:
         self._failure: Exception | None = None
 
     def outcome_of(self, work: Callable[[T], str], subject: T) -> Outcome:
-        """Mem0 wraps some failures of a model and swallows others, which would leave it a poorer memory unseen."""
+        """Run Mem0's work, and report any failure of a model, which Mem0 itself would wrap or swallow."""
         self._failure = None
         try:
             text = work(subject)
@@ -173,7 +173,7 @@ def _line(found: Mapping[str, Any]) -> str:
 
 
 def _new_memory(dimensions: int) -> Any:
-    """Mem0 insists on building clients of its own, which are replaced before any call."""
+    """Build an empty Mem0. It insists on clients of its own, which are replaced before any call."""
     unused = {"provider": "openai", "config": {"api_key": "unused"}}
     store = {"provider": "qdrant", "config": {"path": ":memory:", "embedding_model_dims": dimensions}}
     config = {"llm": unused, "embedder": unused, "vector_store": store, "history_db_path": ":memory:"}
@@ -199,11 +199,9 @@ def _dated_prompt(**parts: object) -> str:
 
 
 def _package() -> Any:
-    """Mem0 reads these settings as it is imported."""
+    """Import and patch Mem0, after setting what it reads as it is imported."""
     os.environ |= {"MEM0_TELEMETRY": "False", "MEM0_DIR": str(settings.MSTAR_HOME / "mem0")}
-    logging.getLogger("mem0").setLevel(
-        logging.CRITICAL
-    )  # it would log the failures that Mstar reports, with their text
+    logging.getLogger("mem0").setLevel(logging.CRITICAL)  # it would log Mstar's failures again, with their text
     warnings.filterwarnings("ignore", "Payload indexes have no effect in the local Qdrant")
     package = import_module("mem0")
     vars(import_module("mem0.memory.main")).update(generate_additive_extraction_prompt=_dated_prompt)

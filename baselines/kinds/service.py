@@ -1,4 +1,4 @@
-"""Any service that speaks three routes of the memory protocol."""
+"""Uses as a memory any service that speaks three routes of the memory protocol."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -52,11 +52,10 @@ class ServiceMemory:
         self._client.close()
 
     def _write(self, episode: Episode) -> Outcome:
-        """A conflict means that an attempt whose reply was lost had arrived."""
+        """Send one episode. A conflict on a repeat means that an attempt whose reply was lost had arrived."""
         time = with_zone(episode.time, episode.utc_offset)
-        body = self._body(id=episode.id, time=time and time.isoformat(), outcome=episode.outcome) | {
-            "text": episode.text
-        }
+        body = self._body(id=episode.id, time=time and time.isoformat(), outcome=episode.outcome)
+        body["text"] = episode.text
         try:
             self._client.send("POST", "/v1/episodes", body, fine_again=[HTTPStatus.CONFLICT])
         except Declined as refusal:
@@ -76,9 +75,8 @@ class ServiceMemory:
                 "The memory service's reply to POST /v1/recall is not a JSON object with a string `text`."
             )
         if reply.get("degraded"):
-            return Outcome(
-                error=f"The memory service called its recall degraded: {self._client.quote(reply['degraded'])}"
-            )
+            cause = self._client.quote(reply["degraded"])
+            return Outcome(error=f"The memory service called its recall degraded: {cause}")
         return Outcome(reply["text"], seconds=self._client.seconds)
 
     def _body(self, **fields: Any) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import pytest
 
 from baselines.kinds import KINDS
 from baselines.kinds.base import Place
-from baselines.kinds.lora.joined import JoinedMemory
+from baselines.kinds.lora.memory import JoinedMemory
 from benchmarks.evaluation.attempts import Task
 from benchmarks.evaluation.stream import Stream
 from benchmarks.scorers import SCORERS

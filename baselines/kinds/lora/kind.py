@@ -1,4 +1,4 @@
-"""`lora`: its options, and what it needs."""
+"""Defines the memory kind `lora`: its options, and what it needs."""
 
 import re
 from collections.abc import Mapping
@@ -10,8 +10,7 @@ from pathlib import Path
 from django.conf import settings
 
 from baselines.kinds.base import MemoryKind, Option, Place
-from baselines.kinds.lora.joined import JoinedMemory
-from baselines.kinds.lora.memory import LoraMemory, network
+from baselines.kinds.lora.memory import JoinedMemory, LoraMemory, network
 from mstar_runtime.memory import MemorySystem, Models, ProgramMemory
 from programs import needs
 from programs.catalogue import builtin_sources
@@ -39,7 +38,7 @@ class Lora(MemoryKind):
         return JoinedMemory(memory, ProgramMemory(source, models)) if source else memory
 
     def delete(self, place: Place) -> None:
-        """Its adapters are kept with the dataset, and go with it."""
+        """Do nothing: the adapters are kept with the dataset, and go with it."""
 
     def source(self, options: Mapping[str, Option]) -> str:
         return builtin_sources().get(str(options["with"]), "")

@@ -1,4 +1,4 @@
-"""What an adapter is taught: to give a line of an episode back, when it is shown a few of its words."""
+"""Makes the lessons that teach an adapter to give back a line of an episode when shown a few of its words."""
 
 import math
 import random
@@ -29,11 +29,11 @@ class Course:
 
     @property
     def steps(self) -> int:
-        """No passage goes unseen."""
+        """Return the number of steps, raised so that no passage goes unseen."""
         return max(self.least_steps, math.ceil(len(self.passages) / BATCH))
 
     def batches(self) -> Iterator[list[Lesson]]:
-        """Passages of like length go together, since padding takes as long as text."""
+        """Yield a batch for each step. Passages of like length go together, since padding takes as long as text."""
         chance, ordered = random.Random(self.seed), sorted(self.passages, key=len)
         batches = [ordered[start : start + BATCH] for start in range(0, len(ordered), BATCH)]
         waiting = list[list[str]]()
@@ -48,6 +48,6 @@ def passages_of(episode: Episode) -> list[str]:
 
 
 def _cue(passage: str, chance: random.Random) -> str:
-    """Words in no order, as a question has them. Text with no spaces gives its characters."""
+    """Pick words in no order, as a question has them. Text with no spaces gives its characters."""
     words: Sequence[str] = passage.split() if " " in passage else passage
     return " ".join(word.strip(".,:;!?") for word in chance.sample(words, min(len(words), chance.randint(*CUE_WORDS))))

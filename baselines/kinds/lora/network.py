@@ -1,4 +1,4 @@
-"""A base model with room for one adapter. Every use sets all of that adapter's weights first."""
+"""Trains and runs a base model with room for one adapter. Every use sets all of that adapter's weights first."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -22,7 +22,7 @@ transformers.logging.disable_progress_bar()
 
 
 class Network:
-    """For one thread at a time. It stays in evaluation mode, so that no dropout draws on torch's shared randomness."""
+    """A model for one thread at a time. It stays in evaluation mode, so that no dropout draws on shared randomness."""
 
     def __init__(self, name: str) -> None:
         self._device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
@@ -34,7 +34,7 @@ class Network:
         self._end = self._tokenizer.eos_token_id
 
     def train(self, course: Course, on_step: Callable[[int], None]) -> bytes:
-        """A new adapter, as safetensors."""
+        """Train a new adapter, and return it as safetensors."""
         self._start_afresh(course.seed)
         optimiser = torch.optim.AdamW(self._weights.values(), lr=LEARNING_RATE, weight_decay=0)
         schedule = transformers.get_linear_schedule_with_warmup(optimiser, course.steps // 10, course.steps)
@@ -63,7 +63,7 @@ class Network:
         return str(self._tokenizer.decode(tokens[prompt.shape[1] :], skip_special_tokens=True)).strip()
 
     def _start_afresh(self, seed: int) -> None:
-        """With its second matrices at zero, an adapter changes nothing."""
+        """Reset the adapter, with its second matrices at zero so that it changes nothing."""
         chance = torch.Generator().manual_seed(seed)
         self._model.zero_grad()  # a training that was cut short may have left another scope's gradients
         with torch.no_grad():
@@ -72,7 +72,7 @@ class Network:
                 each.copy_(torch.empty(each.shape).uniform_(-bound, bound, generator=chance))
 
     def _batch(self, lessons: Sequence[Lesson]) -> dict[str, Any]:
-        """Padding comes last, where no earlier token can see it."""
+        """Turn lessons into tensors. Padding comes last, where no earlier token can see it."""
         pairs = [(self._prompt(each.cue), [*self._tokens(f" {each.passage}"), self._end]) for each in lessons]
         return {
             "input_ids": self._padded([prompt + target for prompt, target in pairs], self._end),
@@ -98,7 +98,7 @@ def loaded(name: str) -> Network:
 
 
 def check(name: str) -> None:
-    """Without fetching its weights."""
+    """Raise Unavailable unless the model continues a text. Its weights are not fetched."""
     config = _fetched(transformers.AutoConfig, name)
     if config.is_encoder_decoder or type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
         raise Unavailable(f"The base model {name} does not continue a text. Choose a causal language model.")
