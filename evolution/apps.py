@@ -1,4 +1,4 @@
-"""What ends a public link, and what freezes a link or a published version."""
+"""Connects the signals that end a public link, and that freeze a link or a published version."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ class EvolutionConfig(AppConfig):
     def ready(self) -> None:
         post_delete.connect(_member_left, "teams.Membership")
         post_save.connect(_version_saved, "programs.Version")
-        post_migrate.connect(_upgraded, self)
+        post_migrate.connect(_fill_after_upgrade, self)
 
 
 def _member_left(instance: Any, **_: Any) -> None:
@@ -29,8 +29,8 @@ def _version_saved(instance: Any, **_: Any) -> None:
     published.freeze(instance)
 
 
-def _upgraded(plan: Any = None, **_: Any) -> None:
-    """A report is drawn by today's code, which a migration may not use, and which needs today's tables."""
+def _fill_after_upgrade(plan: Any = None, **_: Any) -> None:
+    """Freeze the versions and draw the links that lack it. This takes live code, so no migration can."""
     if plan is None:  # the database was flushed, not migrated
         return
     executor = MigrationExecutor(connection)

@@ -103,7 +103,7 @@ class Settings:
         return asdict(self)
 
     def changed(self, **changes: Any) -> Self:
-        """None leaves a setting as it is."""
+        """Return a copy with the changes, once they are checked. None leaves a setting as it is."""
         changes = {name: value for name, value in changes.items() if value is not None}
         for name, value in changes.items():
             if name in CHOICES and value not in CHOICES[name]:
@@ -125,7 +125,7 @@ class Settings:
 
     @property
     def freeze(self) -> str:
-        """As programs.stages enforces it."""
+        """Return what is frozen, by its name in programs.stages."""
         return {"strategy": "all-but-strategy", "gepa": "all-but-knowledge"}.get(self.kind, self.frozen)
 
     @property

@@ -1,4 +1,4 @@
-"""Several programs on the same cases of one dataset or more."""
+"""Starts, resumes and ranks a comparison: several programs on the same cases of one dataset or more."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -75,7 +75,7 @@ class ComparisonPlan:
 
 @transaction.atomic
 def start(plan: ComparisonPlan, by: User | None = None) -> Comparison:
-    """Each dataset has a lane of its own, under the one cap, so that deleting it deletes only its own text."""
+    """Start a comparison. Each dataset has its own lane under the one cap, so deleting it deletes only its text."""
     for program in plan.programs:
         references.require_may_score(program, by)
     benches, team = plan.benches(), plan.datasets[0].team

@@ -1,4 +1,4 @@
-"""Deleting a run without harm to what came of it."""
+"""Deletes a run without harm to what came of it."""
 
 from django.db import transaction
 
@@ -14,7 +14,7 @@ from workers.models import Lane
 
 @transaction.atomic
 def delete_run(run: Run, by: User | None) -> None:
-    """Its programs go too, but for those that were forked, published or built upon, and their ancestors."""
+    """Delete a run and its programs. Keep those that were forked, published or built upon, and their ancestors."""
     Lane.lock(run.account.lane_id)
     own = list(Program.objects.filter(candidates__run=run, candidates__number__gt=0).order_by("-pk"))
     published = run.account.evaluations.filter(

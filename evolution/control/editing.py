@@ -37,7 +37,7 @@ def save_draft(
 
 
 def draft_of(patch: Patch, user: User) -> Draft | None:
-    """The person's saved edit, where it differs from the patch."""
+    """Return the person's saved edit, if it differs from the patch."""
     draft = Draft.objects.filter(user=user, patch=patch).last()
     return draft if draft and draft.source.strip() != patch.source.strip() else None
 
@@ -45,16 +45,12 @@ def draft_of(patch: Patch, user: User) -> Draft | None:
 def constraints_for(program: Program, run: Run | None, patch: Patch | None) -> Constraints:
     if patch:
         return Constraints.of(patch.generation)
-    others = (
-        {str(candidate): candidate.program.source for candidate in run.candidates.select_related("program")}
-        if run
-        else {}
-    )
-    return Constraints(program.source, run, others)
+    pool = run.candidates.select_related("program") if run else ()
+    return Constraints(program.source, run, {str(each): each.program.source for each in pool})
 
 
 def try_draft(draft: Draft, run: Run, cases: Sequence[int]) -> Evaluation:
-    """It is paid for from the run's cap, even while the run waits or is paused."""
+    """Score a draft on a few open cases. The run's cap pays, even while the run waits or is paused."""
     allowed = set(run.bench.dataset.open_cases.filter(pk__in=cases[: MAX_TRIED_CASES + 1]).values_list("pk", flat=True))
     if not cases or len(cases) > MAX_TRIED_CASES or allowed != set(cases):
         raise Refused(f"Choose 1 to {MAX_TRIED_CASES} of the run's open cases to try.")
@@ -74,7 +70,7 @@ def try_draft(draft: Draft, run: Run, cases: Sequence[int]) -> Evaluation:
 def write_child(
     parent: Program, run: Run | None, source: str, title: str, by: User, *, keep_draft: bool = False
 ) -> Program | Generation:
-    """In a run it becomes a generation, and is scored. Elsewhere it is only stored."""
+    """Store a person's child of a program. In a run it becomes a generation, and is scored."""
     source, title = clean_lines(source), one_line(title)[:200]
     if not title:
         raise Refused("Give the change a title, so that others can tell what it is.")
@@ -91,7 +87,7 @@ def write_child(
 
 
 def score_anyway(patch: Patch, by: User) -> None:
-    """A patch that its rehearsal sent back becomes a child of its own, as if the person had written it."""
+    """Score a patch that its rehearsal sent back, as a child that the person wrote."""
     if not patch.sent_back:
         raise Refused("Only a patch that its rehearsal sent back can be scored in this way.")
     write_child(patch.generation.parent.program, patch.generation.run, patch.source, patch.title, by, keep_draft=True)

@@ -1,4 +1,4 @@
-"""Starting a run from another's programs."""
+"""Starts a run from another run's programs."""
 
 from dataclasses import replace
 
@@ -51,6 +51,7 @@ def _fork(source: Run, chosen: list[Candidate], plan: runs.RunPlan, by: User | N
 
 
 def _adopt_cases(run: Run, source: Run) -> bool:
+    """Give the fork its source's search cases if it would draw the same, and return whether it does."""
     ours, theirs = run.settings, source.settings
     if source.cases is None or (ours.paper, ours.seed, ours.static) != (theirs.paper, theirs.seed, theirs.static):
         return False

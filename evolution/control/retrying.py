@@ -1,4 +1,4 @@
-"""Trying an evaluation's lost cases again. What was measured is replayed from stored replies."""
+"""Tries an evaluation's lost cases again. What was measured is replayed from stored replies."""
 
 from django.db import transaction
 from django.db.models import Q
@@ -33,14 +33,12 @@ def retry_lost(evaluation: Evaluation, by: User | None = None) -> None:
 
 
 def progress_of(run: Run) -> str:
-    """How its retry stands, or nothing."""
+    """Say how the run's retry stands, or return "" if there is none."""
     if not run.retrying:
         return ""
-    return (
-        f"The retry of lost cases is waiting. {run.lane.reason}"
-        if run.lane.paused
-        else "Lost cases are being tried again."
-    )
+    if run.lane.paused:
+        return f"The retry of lost cases is waiting. {run.lane.reason}"
+    return "Lost cases are being tried again."
 
 
 @transaction.atomic
@@ -57,7 +55,8 @@ def may_retry(evaluation: Evaluation) -> bool:
 
 
 def _resume_if_idle(evaluation: Evaluation) -> None:
-    """A pause that holds other work back is not ours to end."""
+    """Resume the evaluation's lane, unless the pause holds other work back too."""
     run, account = Run.objects.filter(account=evaluation.account_id).first(), evaluation.account
-    if run.ended if run else not account.evaluations.filter(finished_at=None).exists():
+    idle = run.ended if run else not account.evaluations.filter(finished_at=None).exists()
+    if idle:
         jobs.resume(account.lane)

@@ -30,13 +30,13 @@ def waiting(team: Team) -> QuerySet[Patch]:
 
 
 def decide(patch: Patch, decision: str, by: User, reason: str = "", source: str = "", *, title: str = "") -> Patch:
-    """`source` is the reviewer's edit of the patched program, to approve in its place. `title` says what it does.
+    """Record a person's decision on a patch. `source` is their edit, to approve in its place, under `title`.
 
     Where there is no sandbox, approving also lets the code run unconfined, which only the server's owner may do.
     """
     if decision not in DECISIONS:
         raise Refused(f"The decision must be one of: {', '.join(DECISIONS)}.")
-    _still_waiting(patch)
+    _require_waiting(patch)
     reason, source = clean(reason).strip(), clean_lines(source)
     if decision != "approve" and not reason:
         raise Refused("Give a reason. The reflector reads it, and will otherwise try the same again.")
@@ -55,12 +55,13 @@ def decide(patch: Patch, decision: str, by: User, reason: str = "", source: str 
 def _decide(patch: Patch, decision: str, by: User, reason: str, source: str, title: str) -> Patch:
     edited = bool(source)
     edit = _checked_edit(patch, source, by) if edited else {}
-    if decision == "approve" and (title := one_line(title)[:200] or edited_title(patch) * edited):
+    title = one_line(title)[:200] or (edited_title(patch) if edited else "")
+    if decision == "approve" and title:
         edit |= {"title": title, "original_title": patch.title}
     run = patch.generation.run
     with transaction.atomic():
         Lane.lock(run.account.lane_id)
-        _still_waiting(patch)
+        _require_waiting(patch)
         if decision == "approve" and not edited and not may_run(patch.source):
             approvals.approve(run.team, patch.source, patch.title, by)
         Patch.objects.filter(pk=patch.pk).update(
@@ -68,14 +69,8 @@ def _decide(patch: Patch, decision: str, by: User, reason: str, source: str, tit
         )
         patch.refresh_from_db()
         verb = "Edited and approved" if edited else _VERBS[decision]
-        timeline.note(
-            run,
-            f"{verb} the patch: {patch.title}",
-            kind="decision",
-            by=by,
-            reason=reason,
-            link=patch.get_absolute_url(),
-        )
+        text = f"{verb} the patch: {patch.title}"
+        timeline.note(run, text, kind="decision", by=by, reason=reason, link=patch.get_absolute_url())
         audit.record(run.team, by, f"{verb.lower()} patch {patch.pk} of {run}")
         if edited:
             Draft.objects.filter(patch=patch, user=by).delete()
@@ -84,25 +79,23 @@ def _decide(patch: Patch, decision: str, by: User, reason: str, source: str, tit
 
 
 def edited_title(patch: Patch) -> str:
-    """For an edit that was given none. The reflector's title may no longer be true of it."""
+    """Return a title for an edit that was given none, since the reflector's may no longer be true of it."""
     return f"An edit of: {patch.title}"[:200]
 
 
 def awaiting(run: Run) -> Generation:
     generation = run.generations.filter(state=Generation.State.AWAITING).order_by("number").first()
     if generation is None or not progress.needs_patch(generation):
-        hint = (
-            f"Continue it with `mstar evolve --resume {run.pk}`."
-            if run.reflector == Run.Reflector.EXTERNAL and not run.ended
-            else ""
-        )
+        hint = ""
+        if run.reflector == Run.Reflector.EXTERNAL and not run.ended:
+            hint = f"Continue it with `mstar evolve --resume {run.pk}`."
         status = "waiting for a review" if run.status == Run.Status.WAITING else run.status
         raise Conflict(f"{run} is not waiting for an external patch: it is {status}. {hint}".strip())
     return generation
 
 
 def briefed(run: Run) -> Generation:
-    """The generation that waits for a patch, or else the latest that has a brief."""
+    """Return the generation that waits for a patch, or else the latest that has a brief."""
     ready = run.generations.filter(rotating__status__in=["scored", "not_measured", "invalid"]).order_by("number")
     generation = ready.filter(state=Generation.State.AWAITING).first() or ready.last()
     if generation is None:
@@ -115,7 +108,7 @@ def brief_text(run: Run) -> str:
 
 
 def propose(run: Run, text: str, title: str = "", by: User | None = None, diagnosis: str = "") -> Patch:
-    """An external reflector's answer.
+    """Check and store an external reflector's patch.
 
     One that fails its checks is kept for the next brief, and the run goes on waiting.
     """
@@ -135,7 +128,7 @@ def propose(run: Run, text: str, title: str = "", by: User | None = None, diagno
     return patch
 
 
-def _still_waiting(patch: Patch) -> None:
+def _require_waiting(patch: Patch) -> None:
     current = Patch.objects.get(pk=patch.pk)
     if current.status == Patch.Status.WAITING:
         return

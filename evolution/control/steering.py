@@ -39,7 +39,7 @@ class Actor:
 
 @contextmanager
 def steering(run: Run, actor: Actor) -> Iterator[list[str]]:
-    """Yields a list for what was done, in words. The run is fresh inside, and saved and woken afterwards."""
+    """Lock and refresh the run, and yield a list for what was done. Then save the run, log the list, and wake it."""
     with transaction.atomic():
         Lane.lock(run.account.lane_id)
         run.refresh_from_db()
@@ -108,7 +108,7 @@ def add_generations(run: Run, count: int, actor: Actor) -> None:
         total = (begun if run.ending else run.settings.generations) + count
         run.stored_settings = run.settings.changed(generations=total).to_json()
         reopen(run)
-        done.append(f"Added {count} generation{'s' * (count > 1)}, making {total}.")
+        done.append(f"Added {_generations(count)}, making {total}.")
 
 
 def remove_generations(run: Run, count: int, actor: Actor) -> None:
@@ -121,11 +121,15 @@ def remove_generations(run: Run, count: int, actor: Actor) -> None:
             raise Refused(f"Only generations that have not begun can be taken off, and this run has {spare}.")
         total = run.settings.generations - count
         run.stored_settings = run.settings.changed(generations=total).to_json()
-        done.append(f"Took off {count} generation{'s' * (count > 1)}, leaving {total}.")
+        done.append(f"Took off {_generations(count)}, leaving {total}.")
+
+
+def _generations(count: int) -> str:
+    return "1 generation" if count == 1 else f"{count} generations"
 
 
 def set_caps(run: Run, caps: Caps, actor: Actor) -> None:
-    """A run that a cap paused goes on."""
+    """Change the run's caps, and resume it if a cap paused it."""
     check_caps(caps, run.cast.paid)
     with steering(run, actor) as done:
         Account.objects.filter(pk=run.account_id).update(max_cost=caps.cost, max_calls=caps.calls)
@@ -155,7 +159,10 @@ def adjust(run: Run, actor: Actor, **changes: Any) -> None:
 
 
 def recast(run: Run, cast: Cast, actor: Actor) -> None:
-    """Scores from two agents cannot share a pool, so once there is one, the agent may only move to another address."""
+    """Change the run's models.
+
+    Scores from two agents cannot share a pool, so once a seed is scored the agent may only move to another address.
+    """
     with steering(run, actor) as done:
         before = run.bench, run.test_bench, run.reflector_model
         benches = {bench: _recast(bench, cast) for bench in (run.bench, run.test_bench)}
@@ -197,7 +204,9 @@ def pin(run: Run, case: Case, pinned: bool, actor: Actor) -> None:
     if pinned and case.pk in Cases.from_json(run.cases).confirm:
         raise Refused("This case is kept for confirming a new leader, so no reflector may see it.")
     with steering(run, actor) as done:
-        run.pinned = [each for each in run.pinned if each != case.pk] + [case.pk] * pinned
+        run.pinned = [each for each in run.pinned if each != case.pk]
+        if pinned:
+            run.pinned.append(case.pk)
         if len(run.pinned) > MAX_PINS:
             raise Refused(f"{MAX_PINS} cases are pinned already. Unpin one first.")
         done.append(f"{'Pinned' if pinned else 'Unpinned'} a case: {case.question[:200]}")
@@ -212,7 +221,7 @@ def choose_parent(candidate: Candidate, actor: Actor) -> None:
 
 
 def merge(parent: Candidate, partner: Candidate, actor: Actor) -> None:
-    """The next generation patches the parent, and its reflector is shown the partner too."""
+    """Make the next generation patch `parent`, and show its reflector `partner` too."""
     run = parent.run
     if parent == partner or not all(each.scored and not each.retired for each in (parent, partner)):
         raise Refused("A merge takes two programs that are fully scored, and not retired.")
@@ -229,11 +238,13 @@ def retire(candidate: Candidate, retired: bool, actor: Actor) -> None:
     with steering(run, actor) as done:
         branch = {candidate.pk}
         for pk, parent in run.candidates.order_by("pk").values_list("pk", "parent"):
-            branch |= {pk} if parent in branch else set()
+            if parent in branch:
+                branch.add(pk)
         run.candidates.filter(pk__in=branch).update(retired=retired)
         if retired and branch & {run.next_parent_id, run.next_partner_id}:
             run.next_parent = run.next_partner = None
-        done.append(f"{'Retired' if retired else 'Restored'} {candidate}{' and its descendants' * (len(branch) > 1)}.")
+        who = f"{candidate} and its descendants" if len(branch) > 1 else str(candidate)
+        done.append(f"Retired {who}." if retired else f"Restored {who}.")
 
 
 def score_the_rest(candidate: Candidate, actor: Actor) -> None:
@@ -248,7 +259,7 @@ def score_the_rest(candidate: Candidate, actor: Actor) -> None:
 
 
 def reopen(run: Run) -> None:
-    """A run that is paused stays so."""
+    """Let the search go on, and call off any final test. A paused run stays paused."""
     testing.abandon(run)
     if run.ended or not run.lane.paused:
         _unpause(run)
@@ -262,7 +273,8 @@ def _unpause(run: Run) -> None:
         unscored = [Evaluation.Status.NOT_MEASURED, Evaluation.Status.STOPPED, Evaluation.Status.INVALID]
         run.candidates.filter(evaluation__status__in=unscored).update(evaluation=None)
     jobs.resume(run.lane)
-    run.status = run.status if run.status == Run.Status.WAITING else Run.Status.RUNNING
+    if run.status != Run.Status.WAITING:
+        run.status = Run.Status.RUNNING
 
 
 def _abandon_generations(run: Run) -> None:
@@ -292,7 +304,10 @@ def _recast(bench: Bench, cast: Cast) -> Bench:
 
 
 def _models(bench: Bench) -> list[object]:
-    """A later output limit changes no reply that was scored, since only whole ones are."""
+    """Return what must stay the same for scores to compare.
+
+    The output limit may change, since only whole replies are scored.
+    """
     roles = (bench.agent, bench.judge, bench.embedder, bench.answerer)
     return [bench.system_prompt, *(each and (each.name, each.options | {"output_limit": None}) for each in roles)]
 

@@ -14,7 +14,7 @@ from workers.runner import Interrupted
 
 
 def use_tool(run: Run, name: str, arguments: Mapping[str, Any]) -> str:
-    """For the generation whose brief is the latest. What it costs counts against the run's cap."""
+    """Run one tool on the generation with the latest brief, and return its text. The run's cap pays."""
     investigation = Investigation(reviews.briefed(run), Charge(run.account))
     try:
         step = investigation.step(ToolCall("", name, json.dumps(arguments)))

@@ -11,14 +11,14 @@ from programs.models import Entry, Program, Version
 
 
 @dataclass(frozen=True)
-class Again:
+class RunOffer:
     version: Version
     dataset: Dataset
     scored: Evaluation | None  # for the same outside sources
 
     @property
     def url(self) -> str:
-        """Of the form for a new run, with the published program as its seed and its baseline."""
+        """Return the address of the form for a new run, with the published program as its seed and its baseline."""
         query: dict[str, Any] = {"seed": self.version.program_id, "baseline": str(self.version)}
         query |= {"dataset": f"{self.dataset.name}@{self.dataset.version}", "team": self.dataset.team_id}
         if self.scored:
@@ -26,29 +26,29 @@ class Again:
         return reverse("new-run", query=query)
 
 
-def for_dataset(dataset: Dataset) -> list[Again]:
-    """Those that were scored on it, or else those in production."""
+def for_dataset(dataset: Dataset) -> list[RunOffer]:
+    """Offer the published programs that were scored on the dataset, or else those in production."""
     newest = dataset.versions.latest("version")
     entries = Entry.objects.filter(team=dataset.team_id).prefetch_related("versions").order_by("name")
     offers = []
     for version in (entry.current for entry in entries):
         last = _as_published(version, _scores(version.program).filter(bench__dataset__name=dataset.name))
-        offers.append(Again(version, newest, last))
+        offers.append(RunOffer(version, newest, last))
     return [each for each in offers if each.scored] or [each for each in offers if each.version.entry.production_id]
 
 
-def for_program(program: Program) -> Again | None:
-    """On the dataset of its last score, or else on the team's newest."""
+def for_program(program: Program) -> RunOffer | None:
+    """Offer a published program on the dataset of its last score, or else on the team's newest."""
     version = program.versions.order_by("pk").last()
     last = _as_published(version, _scores(program)) if version else None
     dataset = last.bench.dataset if last else Dataset.objects.filter(team=program.team_id).order_by("pk").last()
     if not (version and dataset):
         return None
-    return Again(version, dataset.versions.latest("version"), last)
+    return RunOffer(version, dataset.versions.latest("version"), last)
 
 
 def _as_published(version: Version, scores: QuerySet[Evaluation]) -> Evaluation | None:
-    """The last one before it was published, with sealed ones first as for its package, or else the last."""
+    """Return the last score before publishing, sealed ones first as for a package, or else the latest."""
     return scores.filter(finished_at__lte=version.created_at).order_by("-sealed", "-pk").first() or scores.first()
 
 

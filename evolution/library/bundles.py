@@ -9,8 +9,7 @@ from django.db import transaction
 
 from benchmarks.evaluation import system_prompts
 from evolution.library import published
-from evolution.library.scored_with import as_reported, reported_scores
-from evolution.library.scores import ReportedScore, Short, scores_of
+from evolution.library.scores import ReportedScore, Short, as_reported, reported_scores, scores_of
 from evolution.models import Run
 from mstar_runtime.serving.scored import ScoredWith
 from mstar_runtime.text import clean
@@ -72,12 +71,14 @@ class _Bundle:
 
 
 def bundle(program: Program) -> str:
-    """It leaves the team, so it names no member."""
+    """Return the program's bundle as JSON. It leaves the team, so it names no member."""
     program.require_source()
     models = {str(model) for model in ModelChoice.objects.filter(team=program.team_id)}
     members = [_bundled(each, models) for each in lineage(program)]
-    prompts = " It also holds your system prompt." * any(each.models and each.models.system_prompt for each in members)
-    return json.dumps(asdict(_Bundle("mstar-bundle", BUNDLE_FORMAT, members, WARNING + prompts)), indent=1)
+    warning = WARNING
+    if any(each.models and each.models.system_prompt for each in members):
+        warning += " It also holds your system prompt."
+    return json.dumps(asdict(_Bundle("mstar-bundle", BUNDLE_FORMAT, members, warning)), indent=1)
 
 
 def _bundled(program: Program, models: set[str]) -> _Bundled:
@@ -95,13 +96,13 @@ def _bundled(program: Program, models: set[str]) -> _Bundled:
 
 
 def _writer(program: Program, models: set[str]) -> str:
-    """Any other writer may be a member's name."""
+    """Name the program's writer if it is a model or a reflector. Any other name may be a member's."""
     reflectors = (label for label in Run.Reflector.labels if program.writer.partition(" (")[0] == label)
     return program.writer if program.writer in models else next(reflectors, "a person" if program.author_id else "")
 
 
 def unbundle(team: Team, data: bytes, by: User) -> Program:
-    """Its scores and approvals are only reported: nothing vouches for them here."""
+    """Import a bundle, and return its last program. Its scores and approvals are stored as only reported."""
     members = _read(data).lineage
     for member in members:
         # Ancestors are only read here, so only the last program gets a trial run.

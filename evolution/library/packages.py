@@ -1,6 +1,7 @@
 """A stored program as a package, with the models and limits that it was scored with."""
 
-from evolution.library import published, scored_with, sharing
+from evolution.library import published, sharing
+from evolution.library.scores import reported_scores
 from mstar_runtime.chat import BUILTIN_INT8
 from mstar_runtime.serving.memory import ServedMemory
 from mstar_runtime.serving.scored import ScoredWith
@@ -17,7 +18,7 @@ PROMPT_WARNING = "It also holds the system prompt that the program was scored wi
 
 
 def package(program: Program, name: str = "", reference: str = "") -> dict[str, bytes]:
-    """`reference` is how the program was asked for, since a published version keeps what it was published with."""
+    """Return a package's files. `reference` is the name asked for: a version keeps what it was published with."""
     require_valid(program)
     models, number = _models(program, reference), _number(program, reference)
     files = export.package(
@@ -35,11 +36,12 @@ def memory_class(program: Program, reference: str = "") -> type[ServedMemory]:
 def warnings(program: Program, reference: str = "") -> list[str]:
     datasets = sharing.datasets_behind(lineage(program)) if program.pk else []
     quoted = sharing.quotes({"source": program.source}, datasets)["source"]
-    return [*_notices(program, reference), *[f"The source quotes your data: {'; '.join(quoted)}."] * bool(quoted)]
+    notices = _notices(program, reference)
+    return [*notices, f"The source quotes your data: {'; '.join(quoted)}."] if quoted else notices
 
 
 def _notices(program: Program, reference: str) -> list[str]:
-    return [WARNING, *[PROMPT_WARNING] * bool(published.snapshot_of(program, reference).system_prompt)]
+    return [WARNING, PROMPT_WARNING] if published.snapshot_of(program, reference).system_prompt else [WARNING]
 
 
 def _models(program: Program, reference: str) -> ScoredWith:
@@ -51,11 +53,11 @@ def _scores(program: Program, reference: str) -> list[str]:
     if snapshot.models is None:
         return []
     here = [str(score) for score in snapshot.scores]
-    return here or [f"{score} (reported by a bundle)" for score in scored_with.reported_scores(program)]
+    return here or [f"{score} (reported by a bundle)" for score in reported_scores(program)]
 
 
 def _number(program: Program, reference: str) -> int | None:
-    """With other models than a version's, it is not that version."""
+    """Return the number of the program's version, or None if it is packaged with other models than that version's."""
     version = published.version_meant(program, reference) or published.version_meant(program)
     same = version and published.of_version(version).models == published.snapshot_of(program, reference).models
     return version.number if version and same else None

@@ -1,4 +1,4 @@
-"""Trying programs on pasted episodes, through the same runtime as an evaluation."""
+"""Tries programs on pasted episodes, through the same runtime as an evaluation."""
 
 import re
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ MAX_CALLS = 2_000
 
 
 def episodes_in(text: str) -> list[Episode]:
-    """An empty line parts episodes, and one may start with its date."""
+    """Split pasted text into episodes at its empty lines. Each may start with its date."""
     blocks = [block.strip() for block in re.split(r"\n\s*\n", text.replace("\r\n", "\n")) if block.strip()]
     if len(blocks) > MAX_EPISODES:
         raise Refused(
@@ -43,12 +43,8 @@ def start(programs: Sequence[Program], cast: Cast, text: str, question: str) -> 
         if need := unmet_need(program.source, builtin_reader=cast.agent.builtin):
             raise Refused(f"{program}: {need}")
         account = open_account(program.team, "Playground", urgent=True, max_calls=MAX_CALLS)
-        about = {
-            "agent": cast.agent,
-            "embedder": cast.embedder or builtin_embedder(cast.agent.team, BUILTIN_INT8),
-            "text": text,
-            "question": question,
-        }
+        embedder = cast.embedder or builtin_embedder(cast.agent.team, BUILTIN_INT8)
+        about = {"agent": cast.agent, "embedder": embedder, "text": text, "question": question}
         plays.append(Play.objects.create(team=program.team, program=program, account=account, **about))
         jobs.request(account.lane, perform, plays[-1].pk)
     return plays

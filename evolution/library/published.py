@@ -2,8 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
-from evolution.library.scored_with import models_of
-from evolution.library.scores import ReportedScore, scores_of
+from evolution.library.scores import ReportedScore, models_of, scores_of
 from mstar_runtime.serving.scored import ScoredWith
 from programs.models import Program, Version
 
@@ -35,7 +34,7 @@ def of_version(version: Version) -> Snapshot:
 
 
 def version_meant(program: Program, reference: str = "") -> Version | None:
-    """The one that `reference` names. With no reference, the one that was published last."""
+    """Return the program's version that `reference` names, or with no reference the last one published."""
     if not program.pk:
         return None
     named = {"entry__name": reference.partition("@")[0]} if reference else {}
@@ -43,6 +42,6 @@ def version_meant(program: Program, reference: str = "") -> Version | None:
 
 
 def snapshot_of(program: Program, reference: str = "") -> Snapshot:
-    """A program that is asked for by its own name follows its scores."""
+    """Return the snapshot of the version that is meant, or else the program's latest scores and models."""
     version = version_meant(program, reference)
     return of_version(version) if version else latest(program)

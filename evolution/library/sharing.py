@@ -25,7 +25,7 @@ def share(subject: Program | Run, by: User, page: str, *, with_text: bool, with_
     """Make a link to `page`, which is the report as the sharer saw it."""
     kind = {"run" if isinstance(subject, Run) else "program": subject}
     shown = {"with_text": with_text, "with_source": with_source, "page": page}
-    extras = ", with dataset text" * with_text + ", with source" * with_source
+    extras = (", with dataset text" if with_text else "") + (", with source" if with_source else "")
     audit.record(subject.team, by, f"shared {subject} by link{extras}")
     return Share.objects.create(team=subject.team, token=secrets.token_urlsafe(24), by=by, **shown, **kind)
 
@@ -50,7 +50,7 @@ def datasets_behind(programs: Iterable[Program]) -> list[Dataset]:
 
 
 def quotes(texts: Mapping[str, str], datasets: list[Dataset]) -> dict[str, list[str]]:
-    """For each text, what it has of the data: an expected answer, a name from a question, a code or a run of words.
+    """Return what each text quotes of the data: an expected answer, a name from a question, a code or a run of words.
 
     It helps a person to read a text, and cannot clear one: a paraphrase passes.
     """

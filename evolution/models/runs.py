@@ -72,7 +72,7 @@ class Run(Owned):
 
     @property
     def last_generation(self) -> int:
-        """0 before the first."""
+        """Return the number of the last generation, or 0 before the first."""
         return self.generations.aggregate(last=models.Max("number"))["last"] or 0
 
     @property
@@ -89,7 +89,7 @@ class Run(Owned):
 
     @property
     def last_test(self) -> "FinalTest | None":
-        """The latest verdict, even where the search has gone on since."""
+        """Return the latest concluded test, even if the search has gone on since."""
         return self.tests.filter(concluded=True).last()
 
 
@@ -112,7 +112,7 @@ class Candidate(models.Model):
 
     @property
     def label(self) -> str:
-        """Its name in a brief. It holds no run's id, so that a repeated run sends the same requests."""
+        """Return the name that a brief uses. It holds no run's id, so that a repeated run sends the same requests."""
         return f"g{self.number}" if self.number else self.program.name
 
     @property
@@ -220,11 +220,11 @@ class Patch(Owned):
 
     @property
     def sent_back(self) -> bool:
-        """It works, but its rehearsal was clearly worse than its parent's."""
+        """Say whether the patch failed only because its rehearsal was clearly worse than its parent's."""
         return self.status == self.Status.FAILED and bool(self.rehearsal.get("clearly_worse"))
 
     def keep(self) -> None:
-        """Save it, with the steps that led to it."""
+        """Save the patch, and attach the tool steps that led to it."""
         self.save()
         self.generation.steps.filter(patch=None).update(patch=self)
 
@@ -283,7 +283,7 @@ class FinalTest(models.Model):
 
     @property
     def seen(self) -> int:
-        """How many of its cases had been open."""
+        """Return how many of the test's cases had been open."""
         return self.best.seen
 
     @property
@@ -292,7 +292,7 @@ class FinalTest(models.Model):
 
     @property
     def memory_gain(self) -> Interval | None:
-        """The gain with the same instructions on both sides, which is that of the recall alone."""
+        """Return the gain with the same instructions on both sides, which is that of the recall alone."""
         if self.same_instructions:
             return self.gain
         if self.reworded and self.reworded.scored and self.best.scored:

@@ -21,7 +21,10 @@ class Decision(Enum):
 
 
 def decide(leader: Evidence, child: Evidence, *, draws: int, cases_left: bool) -> Decision:
-    """After the child's `draws` so far. In a run with no confirmation cases, the static score is believed."""
+    """Decide whether the child leads, after its `draws` so far.
+
+    With no confirmation cases, believe the static score.
+    """
     if not racing.ahead(leader.static, child.static):
         return Decision.BEHIND
     if not draws and not cases_left:

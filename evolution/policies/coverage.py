@@ -6,7 +6,7 @@ Vectors = Sequence[Sequence[float]]
 
 
 def central(vectors: Vectors, count: int, seed: int) -> list[int]:
-    """The position of the vector nearest each k-means centroid."""
+    """Return the position of the vector nearest each k-means centroid."""
     import numpy as np
     from sklearn.cluster import KMeans
 
@@ -20,7 +20,7 @@ def central(vectors: Vectors, count: int, seed: int) -> list[int]:
 
 
 def covering(candidates: Vectors, targets: Vectors, count: int) -> list[int]:
-    """Greedy facility location: the candidates that leave each target closest to one of them."""
+    """Return the positions of the candidates that leave each target closest to one (greedy facility location)."""
     import numpy as np
 
     similarity = np.array(candidates) @ np.array(targets).T

@@ -27,19 +27,25 @@ def mean(gaps: Sequence[Mark]) -> float:
 
 
 def variance(gaps: Sequence[Mark]) -> float:
-    """As if one more case had moved by a whole point. Where few cases differ, those seen so far understate it."""
+    """Return the gaps' variance, as if one more case had moved by a whole point.
+
+    Where few cases differ, those seen so far understate it.
+    """
     centre = mean(gaps)
     return (1 + sum((gap.value - centre) ** 2 for gap in gaps)) / len(gaps)
 
 
 def standard_error(gaps: Sequence[Mark], scope_spread: float = 0.0) -> float:
-    """`scope_spread` is the standard deviation of the true gap between scopes, which more cases do not average out."""
+    """Return the standard error of the mean gap.
+
+    `scope_spread` is the standard deviation of the true gap between scopes, which more cases do not average out.
+    """
     shares = (count / len(gaps) for count in Counter(gap.scope for gap in gaps).values())
     return math.sqrt(variance(gaps) / len(gaps) + scope_spread**2 * sum(share**2 for share in shares))
 
 
 def contradicted(rival: Marks, claimant: Marks, static_cases: Marks) -> bool:
-    """It gains on the static cases and not on the others, by more than chance: it fits those cases, not the task."""
+    """Say whether the claimant is overfitted: it gains on the static cases alone, by more than chance."""
     static = differences(rival, {case: mark for case, mark in claimant.items() if case in static_cases})
     fresh = differences(rival, {case: mark for case, mark in claimant.items() if case not in static_cases})
     if not (static and fresh and mean(static) > 0 >= mean(fresh)):

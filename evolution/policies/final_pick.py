@@ -20,7 +20,7 @@ class Entrant:
 
 
 def pick(entrants: Sequence[Entrant], baseline: int) -> int:
-    """Parents come before their children. A tie goes to the baseline, and then to the earliest."""
+    """Return the best entrant's id. Give parents before children. A tie goes to the baseline, then to the earliest."""
     marks = {each.id: each.evidence.pooled.zeroed for each in entrants}
     rated, overfitted = _ratings(entrants, marks), _overfitted(entrants, marks)
     allowed = [each.id for each in entrants if each.eligible and each.id not in overfitted]
@@ -28,7 +28,7 @@ def pick(entrants: Sequence[Entrant], baseline: int) -> int:
 
 
 def _overfitted(entrants: Sequence[Entrant], marks: dict[int, Marks]) -> set[int]:
-    """A child that met no fresh case shares its parent's fate."""
+    """Return the entrants that fresh cases contradict. A child that met no fresh case follows its parent."""
     tried = {each.id: each.evidence.pooled.marks for each in entrants if each.evidence.fresh.zeroed}
     found = set[int]()
     for each in entrants:
@@ -42,7 +42,7 @@ def _overfitted(entrants: Sequence[Entrant], marks: dict[int, Marks]) -> set[int
 
 
 def _ratings(entrants: Sequence[Entrant], marks: dict[int, Marks]) -> dict[int, float]:
-    """Generalised least squares for each patch's effect, summed along each lineage.
+    """Rate each entrant: estimate each patch's effect by generalised least squares, and sum along the lineage.
 
     Only programs on the same case are compared. So a confirmation also corrects the relatives that share the patches
     it tried, and with no confirmation the order is that of the static scores.
@@ -51,7 +51,7 @@ def _ratings(entrants: Sequence[Entrant], marks: dict[int, Marks]) -> dict[int, 
 
     lineages, noise = _lineages(entrants, marks)
     precision, pull = np.zeros_like(lineages), np.zeros(len(entrants))
-    for (first, *others), rows in _by_company([marks[each.id] for each in entrants]).items():
+    for (first, *others), rows in _shared_scores([marks[each.id] for each in entrants]).items():
         paths, means = lineages[others] - lineages[first], np.mean(rows, axis=0)
         weighted = len(rows) * np.linalg.solve(paths * noise @ paths.T, paths).T
         precision += weighted @ paths
@@ -61,7 +61,7 @@ def _ratings(entrants: Sequence[Entrant], marks: dict[int, Marks]) -> dict[int, 
 
 
 def _lineages(entrants: Sequence[Entrant], marks: dict[int, Marks]) -> tuple[Any, Any]:
-    """For each program, a row that marks itself and its ancestors, and the variance that its patch adds to a case."""
+    """Return for each program a row that marks it and its ancestors, and the variance that its patch adds."""
     import numpy as np
 
     rows = {each.id: row for row, each in enumerate(entrants)}
@@ -73,11 +73,11 @@ def _lineages(entrants: Sequence[Entrant], marks: dict[int, Marks]) -> tuple[Any
     return lineages, noise
 
 
-def _by_company(programs: Sequence[Marks]) -> dict[tuple[int, ...], list[list[float]]]:
-    """The scores of each case that several programs tried, grouped by which programs those were."""
+def _shared_scores(programs: Sequence[Marks]) -> dict[tuple[int, ...], list[list[float]]]:
+    """Return the scores of each case that several programs tried, grouped by which programs those were."""
     groups = defaultdict[tuple[int, ...], list[list[float]]](list)
     for case in sorted({case for marks in programs for case in marks}):
-        company = tuple(row for row, marks in enumerate(programs) if case in marks)
-        if len(company) > 1:
-            groups[company].append([programs[row][case].value for row in company])
+        tried_by = tuple(row for row, marks in enumerate(programs) if case in marks)
+        if len(tried_by) > 1:
+            groups[tried_by].append([programs[row][case].value for row in tried_by])
     return groups

@@ -24,7 +24,7 @@ _FILLER = re.compile(
 
 
 def duplicate_of(source: str, others: Mapping[str, str]) -> str:
-    """The program that differs only in comments, layout, or the names of its local variables."""
+    """Name a program that differs from the source only in comments, layout or local names, or return ""."""
     return next((name for name, other in others.items() if _shape(other) == _shape(source)), "")
 
 
@@ -60,14 +60,17 @@ def _literals(source: str) -> str:
 
 
 def wordings(questions: Sequence[str]) -> list[frozenset[str]]:
-    """How each asks, and its longer words. Names are left out: they tell whom it is about, and not what is hard."""
+    """Return each question's asking phrase and longer words.
+
+    Names are left out, since they say nothing of what is hard.
+    """
     names = {name.lower() for name in telling(questions, [])}
     found = (re.findall(rf"{_ASKING}|\b[^\W\d]{{4,}}\b", question[:1_000].lower()) for question in questions)
     return [frozenset(word for word in words if not _FILLER.fullmatch(word)) - names for words in found]
 
 
 def alike(failed: Sequence[frozenset[str]], passed: Sequence[frozenset[str]]) -> Iterator[tuple[str, list[int]]]:
-    """Groups wordings by a phrase that is twice as common in them as in those that passed. The rest have no phrase.
+    """Group failed wordings by a phrase that is twice as common in them as in passed ones. The rest have no phrase.
 
     A group is positions in `failed`, the most typical first.
     """
@@ -88,7 +91,7 @@ def _typical_first(group: list[int], wordings: Sequence[frozenset[str]]) -> list
 
 
 def telling(questions: Iterable[str], answers: Iterable[str]) -> list[str]:
-    """The answers, and the names in the questions, that a program would not hold by chance."""
+    """Return the answers, and the names in the questions, that a program would not hold by chance."""
     names = (name for question in questions for name in re.findall(r"(?<=[a-z,] )[A-Z][a-z]{2,}", question))
     texts = dict.fromkeys(text.strip() for text in (*answers, *names))
     return [
@@ -142,5 +145,7 @@ def _near(source: str, parent: str, others: Mapping[str, str]) -> Iterator[str]:
 def _large(source: str, parent: str) -> Iterator[str]:
     old, new = ([line for line in text.split("\n") if line.strip()] for text in (parent, source))
     kept = sum(block.size for block in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks())
-    if (changed := max(len(old), len(new)) - kept) >= LARGE_LINES and changed > LARGE_SHARE * max(len(old), len(new)):
-        yield f"Large rewrite: {changed} of {max(len(old), len(new))} lines"
+    total = max(len(old), len(new))
+    changed = total - kept
+    if changed >= LARGE_LINES and changed > LARGE_SHARE * total:
+        yield f"Large rewrite: {changed} of {total} lines"

@@ -11,16 +11,16 @@ FEWEST_WINS, SHARE_OF_WINS = 3, 0.05
 
 
 def wins(own: Marks, other: Marks) -> list[int]:
-    """The cases that it passes and the other fails."""
+    """Return the cases that `own` passes and `other` fails."""
     return [case for case in sorted(own.keys() & other) if own[case].value >= PASS_MARK > other[case].value]
 
 
 def choose_partner(parent: Member, others: Sequence[Member]) -> Member | None:
-    """The one that passes most of what the parent fails, if each wins enough cases from the other."""
+    """Return the program that passes most of what the parent fails, if each wins enough from the other."""
     enough = max(FEWEST_WINS, SHARE_OF_WINS * len(parent.marks))
-    rivals = [each for each in others if min(map(len, _both_ways(parent, each))) >= enough]
+    rivals = [each for each in others if _fewer_wins(parent.marks, each.marks) >= enough]
     return max(rivals, key=lambda each: len(wins(each.marks, parent.marks)), default=None)
 
 
-def _both_ways(one: Member, other: Member) -> tuple[list[int], list[int]]:
-    return wins(one.marks, other.marks), wins(other.marks, one.marks)
+def _fewer_wins(one: Marks, other: Marks) -> int:
+    return min(len(wins(one, other)), len(wins(other, one)))

@@ -15,7 +15,7 @@ FEWEST_CASES = 15
 
 
 def clearly_worse(leader: Marks, child: Marks, looks: int) -> bool:
-    """The child is behind by more than noise, and a gain worth having is ruled out.
+    """Say whether the child is behind by more than noise, and a gain worth having is ruled out.
 
     `looks` is how often its race asks this. Each look shares its cases with the next, so the risk grows as their root.
     """
@@ -28,12 +28,15 @@ def clearly_worse(leader: Marks, child: Marks, looks: int) -> bool:
 
 
 def beaten(leader: Scores, child: Scores, looks: int) -> bool:
-    """That a child is clearly worse is the leader's claim."""
+    """Say whether the child is clearly worse.
+
+    That is the leader's claim, so the leader's lost cases count against it.
+    """
     return claims.holds(lambda theirs, ours: clearly_worse(ours, theirs, looks), child, leader)
 
 
 def stops(leader: Scores, child: Scores, looks: int) -> bool:
-    """Nor can a child stay in a race by losing the cases on which it is behind."""
+    """Say whether to stop the child: it is beaten, or would be with zeros for its lost cases."""
     return beaten(leader, child, looks) or (bool(child.lost) and beaten(leader, Scores(child.zeroed), looks))
 
 
@@ -51,6 +54,6 @@ def ahead(rival: Scores, child: Scores) -> bool:
 
 
 def confirmed(leader: Marks, child: Marks) -> bool:
-    """On fresh cases, the child must do no worse. It is one of the conditions in `confirmation`."""
+    """Say whether the child does no worse than the leader, as it must on fresh cases."""
     gap = lead(leader, child)
     return gap is not None and gap >= 0

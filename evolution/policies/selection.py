@@ -34,7 +34,7 @@ def choose_parent(pool: Sequence[Member], method: str, rng: random.Random) -> Me
 
 
 def outclassed(member: Member, pool: Sequence[Member]) -> bool:
-    """Behind the best that came before it, by more than noise. A race lets many such children finish."""
+    """Say whether a member trails the best earlier one by more than noise. A race lets many such children finish."""
     best = max((each for each in pool if each.number < member.number), key=lambda each: each.score, default=member)
     if best.score <= member.score or not (gaps := differences(best.marks, member.marks)):
         return False
@@ -47,7 +47,7 @@ def softmax_weights(pool: Sequence[Member]) -> list[float]:
 
 
 def specialist_weights(pool: Sequence[Member]) -> list[float]:
-    """By the cases on which each is best.
+    """Weigh each member by the cases on which it is best.
 
     Any program wins a few by luck, so its mean counts too, as do its children.
     """
@@ -61,7 +61,7 @@ def specialist_weights(pool: Sequence[Member]) -> list[float]:
 
 
 def _wins(pool: Sequence[Member]) -> dict[int, float]:
-    """A tie shares its case, and a case on which all tie tells nothing."""
+    """Count the cases on which each member is best. A tie shares its case, and a case on which all tie is left out."""
     cases = defaultdict[int, dict[int, float]](dict)
     for member in pool:
         for case, mark in member.marks.items():
@@ -70,6 +70,7 @@ def _wins(pool: Sequence[Member]) -> dict[int, float]:
     for values in cases.values():
         best = max(values.values())
         winners = [member_id for member_id, value in values.items() if value == best]
-        for member_id in winners if len(winners) < len(values) else ():
-            wins[member_id] += 1 / len(winners)
+        if len(winners) < len(values):
+            for member_id in winners:
+                wins[member_id] += 1 / len(winners)
     return wins

@@ -7,21 +7,22 @@ from mstar_runtime.chat import Tool, ToolCall
 
 
 class Tools(Protocol):
-    """None of them reaches a sealed or a confirmation case."""
+    """What a reflector may call before it proposes. No tool reaches a sealed or a confirmation case."""
 
     @property
     def offered(self) -> tuple[Tool, ...]: ...
 
     def use(self, call: ToolCall, key: str) -> str:
-        """The result, or what was wrong with the call. The same key gives the same text."""
+        """Return the tool's result, or what was wrong with the call. The same key gives the same text."""
 
     def tuned(self, source: str) -> str:
-        """With the best values of its constants, or as it is."""
+        """Return the source with the best values of its constants, or unchanged."""
 
 
 class Reflector(Protocol):
     def propose(self, brief: Brief, tools: Tools | None = None) -> Proposal | None:
-        """None where it has nothing left to try on this parent. A RequestFault discards the generation.
+        """Return a patch for the brief's parent, or None if nothing is left to try on it.
 
-        Unavailable pauses the run, and the generation goes on after it.
+        Raise RequestFault to discard the generation. Raise Unavailable to pause the run, after which the generation
+        goes on.
         """

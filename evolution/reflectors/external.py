@@ -9,7 +9,7 @@ from evolution.reflectors.model import read_proposal
 
 @dataclass(frozen=True)
 class ExternalReflector:
-    """Its answer was written elsewhere, from the same brief."""
+    """A reflector whose answer was written elsewhere, from the same brief."""
 
     text: str
     title: str = ""

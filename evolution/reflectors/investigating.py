@@ -17,7 +17,10 @@ ROOM_FOR_A_STEP = 20_000  # characters
 
 
 class InvestigatingReflector:
-    """Where the endpoint takes no tools or cuts the prompt, or the steps lead to no patch, it makes the single call."""
+    """A model that uses tools before it proposes.
+
+    It falls back on a single call if the endpoint takes no tools or cuts the prompt, or if the steps lead to no patch.
+    """
 
     def __init__(
         self, door: Door, steps: int, context_tokens: int | None = None, note: Callable[[str], object] = str
@@ -48,10 +51,10 @@ class InvestigatingReflector:
                 try:
                     return read_proposal(reply.text)
                 except ValueError as error:
-                    turns.append(
-                        Message("user", f"That reply could not be used: {error}. Reply in the form asked for.")
-                    )
-            reminders += not (left and reply.tool_calls)
+                    reminder = f"That reply could not be used: {error}. Reply in the form asked for."
+                    turns.append(Message("user", reminder))
+            if not (left and reply.tool_calls):
+                reminders += 1
             for number, call in enumerate(reply.tool_calls):
                 result = tools.use(call, f"{reply.key} {number}") if left else SPENT
                 left = max(0, left - 1) if self._has_room([*request.messages, *turns], result) else 0

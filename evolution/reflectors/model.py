@@ -41,12 +41,11 @@ class ModelReflector:
                 if not reply.prompt_cut:
                     return self._warned(proposal, "The brief was shortened to fit.")
         proposal, reply = self._ask(smallest)
-        return self._warned(
-            proposal, "Even the shortest brief was cut." if reply.prompt_cut else "The brief was shortened to fit."
-        )
+        outcome = "Even the shortest brief was cut." if reply.prompt_cut else "The brief was shortened to fit."
+        return self._warned(proposal, outcome)
 
     def heed(self, reply: Reply) -> None:
-        """Where the server cut a prompt, later briefs are fitted to what it read."""
+        """Fit later briefs to what the server read, if it cut this reply's prompt."""
         if reply.prompt_cut:
             self.room = min(self.room, CODE_CHARS_A_TOKEN * reply.usage.input_tokens)
             self._warnings = reply.warnings
@@ -65,7 +64,7 @@ class ModelReflector:
 
 
 def read_proposal(reply: str) -> Proposal:
-    """Raises ValueError where there is no patch of any form."""
+    """Parse a reply into its title, diagnosis and patch. Raise ValueError if it holds no patch of any form."""
     if not _PATCH_SIGN.search(reply):
         with suppress(ValueError):
             fields = parse_object(reply)

@@ -44,12 +44,12 @@ class Grid:
 
     @cached_property
     def solvers(self) -> Counter[int]:
-        """How many programs pass each case."""
+        """Count the programs that pass each case."""
         return Counter(chain.from_iterable(row.passed for row in self.rows.values()))
 
     @cached_property
     def cases(self) -> list[int]:
-        """Those that have a score, the easiest first."""
+        """Return the cases that have a score, the easiest first."""
         tried = set(self.solvers).union(*(row.failed for row in self.rows.values()))
         return sorted(tried, key=lambda case: (-self.solvers[case], case))
 
@@ -58,23 +58,27 @@ class Grid:
         return [case for case in self.cases if not self.solvers[case]]
 
     def broken(self, row: Row) -> frozenset[int]:
-        """What it fails, and its parent passed."""
+        """Return the cases that the row fails and its parent passed."""
         parent = self.rows.get(row.parent or 0)
         return row.failed & parent.passed if parent else frozenset()
 
     def beyond_best(self, row: Row) -> frozenset[int]:
-        """What it passes, and the best program fails."""
+        """Return the cases that the row passes and the best program fails."""
         return row.passed & self.best.failed if self.best else frozenset()
 
     def specialists(self, most: int) -> list[tuple[Row, int]]:
-        """The few programs that together pass most of what the best fails, each with the number that it adds."""
-        left, chosen = self.best.failed if self.best else frozenset(), list[tuple[Row, int]]()
-        while left and len(chosen) < most and (row := self.best_at(left)):
+        """Return the few programs that together pass most of what the best fails, each with how many it adds."""
+        left = self.best.failed if self.best else frozenset()
+        chosen: list[tuple[Row, int]] = []
+        while left and len(chosen) < most:
+            row = self.best_at(left)
+            if row is None:
+                break
             chosen.append((row, len(row.passed & left)))
             left -= row.passed
         return chosen
 
     def best_at(self, cases: frozenset[int]) -> Row | None:
-        """None where no program passes any."""
+        """Return the program that passes most of the cases, or None if none passes any."""
         row = max(self.rows.values(), key=lambda row: (len(row.passed & cases), row.score or 0), default=None)
         return row if row and row.passed & cases else None

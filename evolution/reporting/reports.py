@@ -77,7 +77,7 @@ def evaluation_report(evaluation: Evaluation) -> Json:
 
 
 def remarks(evaluation: Evaluation) -> str:
-    """What a command says beside a score."""
+    """Return what a command prints beside a score."""
     notes = [losses.describe(evaluation)]
     if evaluation.program.kind and evaluation.recall_chars:
         notes.append(f"A recall has {counted(evaluation.recall_chars, 'character')} on average.")
@@ -92,14 +92,12 @@ def remarks(evaluation: Evaluation) -> str:
 
 def result_report(result: CaseResult) -> Json:
     case = result.case
-    asked = {
+    return {
         "scope": case.scope.name,
         "case": case.key,
         "category": case.category,
         "question": case.question,
         "expected": case.expected,
-    }
-    return asked | {
         "answer": result.answer,
         "score": result.score,
         "cause": result.cause,

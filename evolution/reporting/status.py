@@ -23,9 +23,8 @@ def standing_of(run: Run) -> Standing:
     if run.ended:
         return Standing(run.status, f"Finished. {run.ending}" if run.status == Run.Status.FINISHED else run.ending)
     if lane.paused:
-        return Standing(
-            Run.Status.PAUSED, lane.reason if lane.pause_kind == lane.Pause.PERSON else f"Paused. {lane.reason}"
-        )
+        text = lane.reason if lane.pause_kind == lane.Pause.PERSON else f"Paused. {lane.reason}"
+        return Standing(Run.Status.PAUSED, text)
     if (since := presence.unattended_since(lane)) and (seconds := (timezone.now() - since).total_seconds()) > 5:
         waited = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
         return Standing("unattended", f"No worker for {waited}. Start one with `mstar up` or `mstar worker`.")
@@ -33,7 +32,7 @@ def standing_of(run: Run) -> Standing:
 
 
 def last_number(run: Run) -> int:
-    """That of the last generation planned. A child that a person wrote takes a number, but none of the run's count."""
+    """Return the last planned generation's number. A person's child takes a number, but none of the run's count."""
     return run.settings.generations + run.generations.filter(manual=True).count()
 
 
@@ -41,17 +40,14 @@ def _activity(run: Run) -> Standing:
     active = list(run.generations.exclude(state=Generation.State.DONE).order_by("number"))
     for generation in active:
         if generation.state == Generation.State.REVIEW:
-            return Standing(
-                Run.Status.WAITING, "Waiting for your review", generation.patches.latest("pk").get_absolute_url()
-            )
+            patch = generation.patches.latest("pk")
+            return Standing(Run.Status.WAITING, "Waiting for your review", patch.get_absolute_url())
         if generation.state == Generation.State.AWAITING:
             return Standing(Run.Status.WAITING, "Waiting for a patch from the external reflector")
     if active:
         others = f", with {len(active) - 1} more in flight" if len(active) > 1 else ""
-        return Standing(
-            Run.Status.RUNNING,
-            f"{active[0]} of {last_number(run)}: {active[0].get_state_display()}{others}",
-        )
+        text = f"{active[0]} of {last_number(run)}: {active[0].get_state_display()}{others}"
+        return Standing(Run.Status.RUNNING, text)
     if run.baseline_id is None:
         return Standing(Run.Status.RUNNING, "Scoring the seeds")
     if not run.ending:

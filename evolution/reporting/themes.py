@@ -43,23 +43,24 @@ class Theme:
 
     @property
     def category(self) -> str:
-        """Empty where its cases differ in that."""
+        """Return the category that all the failures share, or ""."""
         return self.example.category if len({each.category for each in self.failures}) == 1 else ""
 
     @property
     def subject(self) -> str:
-        parts = [f"of the category “{self.category}”"] * bool(self.category)
-        parts += [f"that say “{self.phrase}”"] * bool(self.phrase)
+        parts = [f"of the category “{self.category}”"] if self.category else []
+        if self.phrase:
+            parts.append(f"that say “{self.phrase}”")
         return f"questions {' '.join(parts)}" if parts else "various questions"
 
     @property
     def guidance(self) -> str:
-        """It quotes no answer or name, which a reflector might copy into a program."""
+        """Return advice for the reflector. It quotes no answer or name, which might be copied into a program."""
         return f"Work on the failures on {self.subject}. {_ADVICE[self.cause]}"
 
 
 def themes_of(results: QuerySet[CaseResult]) -> list[Theme]:
-    """The most costly first. Each failure is in one theme, and what was not measured is in none."""
+    """Group the failures into themes, the most costly first. Each is in one, and unmeasured cases are in none."""
     columns = ("pk", "case", "case__question", "case__category", "cause", "score")
     answered = [Answered(*row) for row in results.exclude(score=None).order_by("case").values_list(*columns)]
     wordings = dict(zip(answered, likeness.wordings([each.question for each in answered]), strict=True))
@@ -73,7 +74,7 @@ def themes_of(results: QuerySet[CaseResult]) -> list[Theme]:
 
 
 def _by_cause_and_category(failures: Sequence[Answered]) -> list[tuple[Cause, list[Answered]]]:
-    """A failure that is alone in its category joins the other lone ones of its cause."""
+    """Group the failures. One that is alone in its category joins the other lone ones of its cause."""
     sizes = Counter((each.cause, each.category) for each in failures)
     groups = defaultdict[tuple[str, str], list[Answered]](list)
     for each in failures:

@@ -35,10 +35,10 @@ from programs.patching import unified_diff
 def brief_for(generation: Generation) -> Brief:
     run, parent = generation.run, generation.parent
     settings, bench = run.settings, run.bench
-    world = OpenCases(run)
-    fresh = list(_examples(world, generation.rotating, run.pinned))
+    open_cases = OpenCases(run)
+    fresh = list(_examples(open_cases, generation.rotating, run.pinned))
     seen = {example.question for example in fresh}
-    static = list(_examples(world, parent.evaluation, run.pinned))
+    static = list(_examples(open_cases, parent.evaluation, run.pinned))
     step = generation.rotating.steps.order_by("pk").first() if generation.rotating else None
     summary = (step and step.summary) or {}
     write = summary.get("sample_write")
@@ -53,7 +53,7 @@ def brief_for(generation: Generation) -> Brief:
         stores=tuple(summary.get("stores", ())),
         write_notes=(*summary.get("write_errors", ()), *summary.get("write_logs", ())),
         log_words=summary.get("log_words", {}),
-        shift=_shift(parent, world),
+        shift=_shift(parent, open_cases),
         history=tuple(_history(generation)),
         returned=tuple(_returned(generation)),
         known_sources=frozenset(known_sources(generation).values()),
@@ -65,15 +65,15 @@ def brief_for(generation: Generation) -> Brief:
         system_prompt=bench.system_prompt,
         judged=bench.judge_id is not None,
         outside_sources=tuple(source.name for source in bench.sources),
-        tools=_tools(world.results(parent.evaluation)),
+        tools=_tools(open_cases.results(parent.evaluation)),
         scorer=scorer_for(bench.scorer, bench.scorer_version).description,
         episodes=int(parent.evaluation.summary.get("write", {}).get("count", 0)) if parent.evaluation else 0,
         guidance=settings.guidance,
         frozen=settings.freeze,
         generation=generation.number,
         paper=settings.paper,
-        overview=_overview(generation, world) if settings.wide_brief else None,
-        partner=_partner(parent, generation.partner, world) if generation.partner else None,
+        overview=_overview(generation, open_cases) if settings.wide_brief else None,
+        partner=_partner(parent, generation.partner, open_cases) if generation.partner else None,
         lost=len(parent.evaluation.lost) if parent.evaluation else 0,
     )
 
@@ -87,7 +87,7 @@ def _tools(results: list[CaseResult]) -> tuple[str, ...]:
     return tuple(sorted({tool.name for result in results for tool in result.case.record.tools}))
 
 
-def _overview(generation: Generation, world: OpenCases) -> Overview:
+def _overview(generation: Generation, open_cases: OpenCases) -> Overview:
     run, parent = generation.run, generation.parent
     scopes = run.bench.dataset.scopes.filter(pk__in=run.bench.dataset.open_cases.values("scope"))
     sizes = scopes.aggregate(scopes=Count("pk"), episodes=Sum("episode_count"), chars=Sum("chars"))
@@ -96,23 +96,23 @@ def _overview(generation: Generation, world: OpenCases) -> Overview:
         episodes=sizes["episodes"],
         episode_chars=sizes["chars"] // max(sizes["episodes"], 1),
         dated=Episode.objects.filter(scope__in=scopes).exclude(time=None).exists(),
-        open_cases=len(world.ids),
+        open_cases=len(open_cases.ids),
         best_score=static_of(leader_at(run, generation.horizon)).assured,
         costs=static_of(parent).serving_costs,
         budgets=run.settings.budgets,
     )
 
 
-def _partner(parent: Candidate, partner: Candidate, world: OpenCases) -> Partner:
+def _partner(parent: Candidate, partner: Candidate, open_cases: OpenCases) -> Partner:
     ours, theirs = static_of(parent).marks, static_of(partner).marks
-    questions = {result.case_id: result.case.question for result in world.results(parent.evaluation)}
+    questions = {result.case_id: result.case.question for result in open_cases.results(parent.evaluation)}
     won, lost = (set(merging.wins(*pair)) for pair in ((theirs, ours), (ours, theirs)))
     wins, losses = (tuple(text for case, text in questions.items() if case in cases) for cases in (won, lost))
     return Partner(partner.label, partner.program.source, partner.score or 0.0, wins, losses)
 
 
-def _examples(world: OpenCases, evaluation: Evaluation | None, pinned: list[int]) -> Iterator[Example]:
-    for result in world.results(evaluation):
+def _examples(open_cases: OpenCases, evaluation: Evaluation | None, pinned: list[int]) -> Iterator[Example]:
+    for result in open_cases.results(evaluation):
         trace, case = Trace.from_json(result.trace), result.case.record
         yield Example(
             question=result.case.question,
@@ -129,7 +129,7 @@ def _examples(world: OpenCases, evaluation: Evaluation | None, pinned: list[int]
             error=trace.error or next((e.error for e in trace.evidence if e.error), ""),
             logs=trace.logs,
             pinned=result.case_id in pinned,
-            name=world.names[result.case_id],
+            name=open_cases.names[result.case_id],
             reported=REPORTED in case.extra,
             wrong_answer=case.wrong_answer,
             comment=case.comment,
@@ -140,11 +140,13 @@ def _time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
 
 
-def _shift(parent: Candidate, world: OpenCases) -> Shift | None:
+def _shift(parent: Candidate, open_cases: OpenCases) -> Shift | None:
     if not (parent.parent and parent.parent.evaluation):
         return None
     before = parent.parent.evaluation.marks
-    moved = [(r, before[r.case_id].value < PASS_MARK) for r in world.results(parent.evaluation) if r.case_id in before]
+    moved = [
+        (r, before[r.case_id].value < PASS_MARK) for r in open_cases.results(parent.evaluation) if r.case_id in before
+    ]
     fixed = tuple(result.case.question for result, failed in moved if failed and not result.failed)
     broke = tuple(result.case.question for result, failed in moved if result.failed and not failed)
     return Shift(parent.program.title, fixed, broke)
@@ -173,7 +175,7 @@ def _history(generation: Generation) -> Iterator[Change]:
 
 
 def _paired(change: Change, parent: Evaluation | None, child: Evaluation | None) -> Change:
-    """Two scores may stand side by side only if they are on the same cases."""
+    """Restate the change's two scores on the cases that both programs completed, so that they compare."""
     if parent is None or child is None:
         return change
     before, after, change = parent.marks, child.marks, replace(change, lost=len(child.lost))

@@ -8,7 +8,7 @@ MOST_CRASHES = 0.1  # of the reads; one that fails returns nothing, and so looks
 
 
 def excess(candidate: Candidate, budgets: dict[str, float]) -> str:
-    """How it is over budget, or nothing. It is measured on the static cases."""
+    """Say how the candidate is over budget on the static cases, or return ""."""
     return excess_in(candidate.evaluation, budgets) if budgets and candidate.evaluation else ""
 
 

@@ -31,13 +31,16 @@ class Cases:
 
 
 def in_turn(cases: list[int], count: int, turn: int) -> tuple[list[int], bool]:
-    """The cases of a turn, from 0, and whether any of them has come before."""
+    """Return the cases of a turn (counted from 0), and whether any of them has come before."""
     count = min(count, len(cases))
     return [cases[(turn * count + step) % len(cases)] for step in range(count)], (turn + 1) * count > len(cases)
 
 
 def draw(dataset: Dataset, settings: Settings) -> Cases:
-    """From as few scopes as will do, so that a parent's memory is rebuilt free, and a child's is cheap to build."""
+    """Draw a run's cases.
+
+    They come from as few scopes as will do, so that a parent's memory is rebuilt free, and a child's is cheap to build.
+    """
     groups = sampling.by_scope(sampling.shuffled(dataset, "static", str(settings.seed)))
     test = sampling.dealt(sampling.by_scope(sampling.shuffled(dataset, "test")))[: settings.test]
     if not test or sum(map(len, groups)) < FEWEST_CASES - 1:
@@ -48,22 +51,21 @@ def draw(dataset: Dataset, settings: Settings) -> Cases:
     wanted = settings.static + settings.rotating * min(settings.generations, 10) + settings.confirm
     count = next((n for n in range(FEWEST_SCOPES, len(groups)) if sum(map(len, groups[:n])) >= wanted), len(groups))
     cases = list(dict.fromkeys([*_reported(dataset, groups)[: settings.static // 2], *sampling.dealt(groups[:count])]))
-    size = max(
-        1, min(settings.static, len(cases) - min(max(1, len(cases) // 4), 2 * settings.rotating + settings.confirm))
-    )
+    kept_back = min(max(1, len(cases) // 4), 2 * settings.rotating + settings.confirm)
+    size = max(1, min(settings.static, len(cases) - kept_back))
     spare = cases[size:]
     share = len(spare) // 2 if settings.confirm and len(spare) >= 20 else 0
     return Cases(cases[:size], spare[share:], spare[:share], test)
 
 
 def _reported(dataset: Dataset, groups: list[list[sampling.CaseRef]]) -> list[int]:
-    """Open failures from production, which every program is then scored on."""
+    """Return the open cases that were reported as failures in production. Every program is scored on them."""
     reported = set(dataset.open_cases.filter(extra__has_key=REPORTED).values_list("pk", flat=True))
     return [case.id for group in groups for case in group if case.id in reported]
 
 
 def draw_as_the_paper(dataset: Dataset, settings: Settings) -> tuple[Cases, list[int]]:
-    """With the episodes to write: twice the static count, chosen to cover the static questions."""
+    """Return the cases, and the episodes to write: twice the static count, chosen to cover its questions."""
     usual = draw(dataset, settings)
     ids = sampling.dealt(sampling.by_scope(sampling.shuffled(dataset, "static")))
     questions = _embedded_questions(ids)

@@ -13,7 +13,7 @@ from evolution.search.pool import confirmations, evidence_of, leader_at, static_
 
 
 def race(evaluation: Evaluation, rival: Candidate) -> None:
-    """Stops an evaluation that is held between two blocks, or lets the next one run."""
+    """Stop an evaluation that is held between two blocks, or let its next block run."""
     looks = evaluation.steps.latest("block").block  # one after each block but the last
     theirs, ours = static_of(rival).scores, evaluation.scores
     so_far = f"after {evaluation.done} of {evaluation.cases} cases"
@@ -30,7 +30,7 @@ def race(evaluation: Evaluation, rival: Candidate) -> None:
 
 
 def result_in_words(evaluation: Evaluation, rival: Candidate) -> str:
-    """A score on some of the cases says nothing beside a full one, so it is given only as a paired difference."""
+    """Describe a child's result. A partial score is given only as a paired difference from the rival."""
     if evaluation.scored:
         return f"scored {evaluation.score:.3f}{losses(evaluation)}"
     if evaluation.status != Evaluation.Status.STOPPED:
@@ -45,7 +45,10 @@ def losses(evaluation: Evaluation) -> str:
 
 
 def confirm(generation: Generation, child: Candidate) -> None:
-    """Generations do this one at a time and in order, so the evidence that each finds never depends on timing."""
+    """Decide whether the child leads, drawing fresh cases as needed.
+
+    Generations do this one at a time and in order, so the evidence that each finds never depends on timing.
+    """
     if _decided_by_budget(generation, child):
         return
     while not any(each and each.under_way for each in (generation.challenge, generation.defence)):
@@ -82,10 +85,8 @@ def _decided_by_budget(generation: Generation, child: Candidate) -> bool:
 
 
 def _fresh_cases(run: Run, turn: int, child: Evidence) -> list[int]:
-    tried = child.fresh.zeroed
-    return [
-        case for case in in_turn(Cases.from_json(run.cases).confirm, run.settings.confirm, turn)[0] if case not in tried
-    ]
+    due, _ = in_turn(Cases.from_json(run.cases).confirm, run.settings.confirm, turn)
+    return [case for case in due if case not in child.fresh.zeroed]
 
 
 def _figures(leader: Candidate, theirs: Evidence, ours: Evidence, *, drawn: bool) -> str:
@@ -110,4 +111,4 @@ def _conclude(generation: Generation, child: Candidate, decision: Decision, figu
 
 
 def _cases(count: int, noun: str = "case") -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"

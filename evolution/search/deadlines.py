@@ -12,7 +12,7 @@ from workers.lease import Lease
 
 
 def start(patch: Patch, run: Run) -> None:
-    """The run's time-out counts from now, in place of any earlier one."""
+    """Start the patch's time-out from now, in place of any earlier one."""
     minutes = run.settings.review_minutes
     patch.deadline = timezone.now() + timedelta(minutes=minutes) if _may_decide(patch, run) else None
     patch.save(update_fields=["deadline"])
@@ -22,7 +22,7 @@ def start(patch: Patch, run: Run) -> None:
 
 
 def _may_decide(patch: Patch, run: Run) -> bool:
-    """Only a person can let code run with no sandbox."""
+    """Say whether the time-out may decide the patch. Only a person can let code run with no sandbox."""
     return bool(run.settings.review_minutes) and (run.settings.review_default != "approve" or may_run(patch.source))
 
 

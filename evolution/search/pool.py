@@ -21,7 +21,7 @@ def seen_by(run: Run, horizon: int) -> QuerySet[Generation]:
 
 
 def leader_at(run: Run, horizon: int) -> Candidate:
-    """The last to lead that is not retired, or else the baseline."""
+    """Return the last leader up to the horizon that is not retired, or else the baseline."""
     last = seen_by(run, horizon).filter(leader__retired=False).last()
     leader = last.leader if last else run.baseline
     assert leader is not None, "no generation begins before a seed is scored"
@@ -40,7 +40,7 @@ def draw_parent(run: Run, number: int, horizon: int, passed_over: list[int]) -> 
 
 
 def draw_partner(run: Run, parent: Candidate, number: int, horizon: int) -> Candidate | None:
-    """A program of another branch that wins on other cases, and that this parent was not merged with before."""
+    """Return a program of another branch that wins on other cases, and was not merged with this parent before."""
     if not run.settings.merging or run.reflector == Run.Reflector.RULES or number % merging.EVERY:
         return None
     pool = run.candidates.filter(number__lte=horizon, retired=False, evaluation__status=Evaluation.Status.SCORED)
@@ -58,7 +58,7 @@ def draw_partner(run: Run, parent: Candidate, number: int, horizon: int) -> Cand
 
 
 def lineage_of(candidate: int | None, parents: Mapping[int, int | None]) -> set[int]:
-    """Itself and its ancestors."""
+    """Return the ids of a candidate and its ancestors."""
     lineage = set()
     while candidate:
         lineage.add(candidate)
@@ -71,13 +71,13 @@ def affordable(run: Run, candidates: Iterable[Candidate]) -> list[Candidate]:
 
 
 def member(candidate: Candidate, children: int = 0) -> Member:
-    """A lost case counts as zero, both in its score and where it would be best."""
+    """Return a candidate as selection sees it, with zeros for its lost cases."""
     static = static_of(candidate)
     return Member(candidate.pk, candidate.number, static.assured, static.scores.zeroed, children)
 
 
 def best_on_static(candidates: Iterable[Candidate]) -> Candidate:
-    """A tie goes to the first."""
+    """Return the candidate with the best static score. A tie goes to the first."""
     return max(candidates, key=lambda candidate: round(static_of(candidate).assured, 12))
 
 
@@ -88,7 +88,7 @@ def best_seed(run: Run) -> Candidate | None:
 
 
 def finalist(run: Run) -> Candidate:
-    """Chosen on all that the run has measured, so it need not be the leader. It makes no call."""
+    """Choose the program to test, on all that the run has measured and with no call. It need not be the leader."""
     assert run.baseline is not None, "no program is tested before a seed is scored"
     scored = run.candidates.filter(evaluation__status=Evaluation.Status.SCORED).select_related("evaluation", "program")
     candidates = {candidate.pk: candidate for candidate in scored.order_by("number", "pk")}
@@ -106,7 +106,7 @@ def finalist(run: Run) -> Candidate:
 
 
 def confirmations(run: Run) -> QuerySet[Evaluation]:
-    """Two for each draw of fresh cases. A generation's own row names only its last draw."""
+    """Return the run's confirmations, two for each draw. A generation's own row names only its last draw."""
     return run.account.evaluations.filter(purpose="confirmation").order_by("pk")
 
 

@@ -16,13 +16,13 @@ def needs_patch(generation: Generation) -> bool:
 
 
 def out_of_repairs(generation: Generation) -> bool:
-    """A reviewer's request for a revision starts the count again."""
+    """Say whether too many patches in a row have failed. A request for a revision starts the count again."""
     latest = generation.patches.order_by("-pk").values_list("status", flat=True)[: REPAIRS + 1]
     return list(latest) == [Patch.Status.FAILED] * (REPAIRS + 1)
 
 
 def pass_over(generation: Generation) -> None:
-    """The reflector has nothing left to try on this parent, so another is drawn."""
+    """Draw another parent, since the reflector has nothing left to try on this one."""
     generation.passed_over = [*generation.passed_over, generation.parent_id]
     if generation.patches.exists():
         conclude(generation, Outcome.REJECTED, "The reflector had no other patch to offer.")
@@ -35,7 +35,7 @@ def pass_over(generation: Generation) -> None:
 
 
 def conclude(generation: Generation, outcome: Generation.Outcome, note: str = "") -> None:
-    """The conductor marks it done once those before it are, so that leaders follow in one order."""
+    """Record the outcome. The conductor marks it done after the earlier ones, so that leaders follow in one order."""
     generation.outcome, generation.note, generation.state = outcome, note, State.CONCLUDED
     generation.save()
     if not generation.child and outcome not in (Outcome.REJECTED, Outcome.ABANDONED):

@@ -1,7 +1,7 @@
 """The job that asks the reflector for one patch."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from evolution.models import Generation, Run
@@ -28,7 +28,7 @@ def reflect(generation_id: int, lease: Lease) -> None:
         return
     brief, proposal, patch, problem = brief_for(generation), None, None, ""
     try:
-        with REFLECTORS[generation.run.reflector](generation, lease) as reflector:
+        with _open_reflector(generation, lease) as reflector:
             proposal = reflector.propose(brief, Investigation(generation, _charge(generation, lease)))
         if proposal:
             patch = examine(generation, brief, proposal, generation.run.reflector_name)
@@ -49,30 +49,26 @@ def reflect(generation_id: int, lease: Lease) -> None:
 
 
 def _warn_once(run: Run, warnings: tuple[str, ...]) -> None:
-    """On the timeline, which a command prints. Each patch has its own warnings."""
+    """Put the run's first warnings on the timeline, which a command prints. Each patch also keeps its own."""
     if warnings and not run.events.filter(text__startswith=UNREAD).exists():
         timeline.note(run, " ".join([UNREAD, *warnings]))
 
 
 @contextmanager
-def _model(generation: Generation, lease: Lease) -> Iterator[Reflector]:
+def _open_reflector(generation: Generation, lease: Lease) -> Iterator[Reflector]:
+    """Open the run's reflector. The external one needs no job: its answer arrives through `reviews.propose`."""
     run, model = generation.run, generation.run.reflector_model
+    if run.reflector == Run.Reflector.RULES:
+        yield RuleReflector()
+        return
     assert model is not None
-    steps, context = run.settings.tool_steps * (run.settings.kind != "strategy"), model.options.get("context_tokens")
+    steps, context = run.settings.tool_steps, model.options.get("context_tokens")
     with open_door(model, "reflector", _charge(generation, lease)) as door:
-        yield (
-            InvestigatingReflector(door, steps, context, partial(timeline.note, run))
-            if steps
-            else ModelReflector(door, context)
-        )
+        if steps and run.settings.kind != "strategy":
+            yield InvestigatingReflector(door, steps, context, partial(timeline.note, run))
+        else:
+            yield ModelReflector(door, context)
 
 
 def _charge(generation: Generation, lease: Lease) -> Charge:
     return Charge(generation.run.account, lease, generation.parent.program_id)
-
-
-# How each kind is opened. The external one needs no job: its answer arrives through `reviews.propose`.
-REFLECTORS: dict[str, Callable[[Generation, Lease], AbstractContextManager[Reflector]]] = {
-    Run.Reflector.MODEL: _model,
-    Run.Reflector.RULES: lambda generation, lease: nullcontext(RuleReflector()),
-}

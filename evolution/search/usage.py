@@ -33,7 +33,10 @@ class Seen:
 
     @classmethod
     def by_team(cls, team_id: int) -> Self:
-        """How long each model's replies have lately been. Their prompts may be of other data, so they say nothing."""
+        """Read how long each model's replies have lately been.
+
+        The prompts may be of other data, so they are ignored.
+        """
         lines = Call.objects.filter(team=team_id).order_by("-pk")
         columns = ("connection_id", "model", "effort", "stage", "status", "output_tokens", "seconds")
         groups = defaultdict[_Kind, list[tuple[int, float]]](list)
@@ -44,7 +47,7 @@ class Seen:
 
     @classmethod
     def by_account(cls, account: Account) -> Self:
-        """For each stage, the mean call of the program whose calls were dearest: the next may be as dear."""
+        """Add each stage's mean call, from the program whose calls were dearest: the next may be as dear."""
         lines = account.ledger.filter(status__in=[Call.Status.ANSWERED, Call.Status.REPLAYED])
         sums = lines.values("program_id", "role", "stage").annotate(
             calls=Sum("count"),

@@ -33,7 +33,7 @@ class Constraints:
         return cls(generation.parent.program.source, generation.run, others)
 
     def check(self, source: str) -> Report:
-        """A source that may not run yet has no trial run."""
+        """Check a child's source. One that may not run yet gets no trial run."""
         run = self.run
         report = approvals.vet_as_allowed(source, run.bench.ceiling if run else CEILING)
         if report.error:
@@ -45,7 +45,7 @@ class Constraints:
 
 
 def examine(generation: Generation, brief: Brief, proposal: Proposal, writer: str) -> Patch:
-    """An unsaved patch that has either failed or been checked."""
+    """Apply and check a proposal, and return it as an unsaved patch that has either failed or been checked."""
     parent = generation.parent.program.source
     patch = Patch(
         team_id=generation.run.team_id,
@@ -79,7 +79,7 @@ def examine(generation: Generation, brief: Brief, proposal: Proposal, writer: st
 
 
 def try_approved(patch_id: int, lease: Lease) -> None:
-    """The job for the checks that had to wait for a person's approval."""
+    """Run the checks that had to wait for a person's approval."""
     due = Patch.objects.filter(pk=patch_id, untried=True, generation__state=Generation.State.CHECKING)
     if (patch := due.first()) is None:
         return
@@ -97,16 +97,15 @@ def try_approved(patch_id: int, lease: Lease) -> None:
 
 
 def _readable(generation: Generation, brief: Brief, source: str) -> tuple[list[str], list[str]]:
-    """The questions that the reflector could have read, and those of their answers that the source has."""
+    """Return the questions that the reflector could have read, and those of their answers that the source holds."""
     cases = generation.run.bench.dataset.open_cases.order_by("pk")
     asked = [example.question for example in brief.examples]
-    shown = (
-        cases.filter(pk__in=OpenCases(generation.run).rehearsed) if brief.overview else cases.filter(question__in=asked)
-    )
-    answers, text = (
-        (answer for case in shown for answer in (case.answer or case.expected, *case.also_accepted)),
-        source.lower(),
-    )
+    if brief.overview:
+        shown = cases.filter(pk__in=OpenCases(generation.run).rehearsed)
+    else:
+        shown = cases.filter(question__in=asked)
+    answers = (answer for case in shown for answer in (case.answer or case.expected, *case.also_accepted))
+    text = source.lower()
     return [case.question for case in shown], [answer for answer in answers if answer.lower() in text]
 
 

@@ -68,17 +68,11 @@ def retry(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _filtered(request: HttpRequest, results: QuerySet[CaseResult]) -> QuerySet[CaseResult]:
-    given = {
-        lookup: request.GET[name]
-        for name, lookup in (("cause", "cause"), ("category", "case__category"))
-        if request.GET.get(name)
-    }
-    words = request.GET.get("q", "")
-    found = (
-        Q(case__question__icontains=words) | Q(case__answer__icontains=words) | Q(answer__icontains=words)
-        if words
-        else Q()
-    )
+    lookups = {"cause": "cause", "category": "case__category"}
+    given = {lookup: request.GET[name] for name, lookup in lookups.items() if request.GET.get(name)}
+    found = Q()
+    if words := request.GET.get("q"):
+        found = Q(case__question__icontains=words) | Q(case__answer__icontains=words) | Q(answer__icontains=words)
     return results.filter(found, SCORES.get(request.GET.get("score", ""), Q()), **given)
 
 
@@ -98,12 +92,8 @@ def result(request: HttpRequest, pk: int) -> HttpResponse:
     row = find_result(request, pk)
     trace, case, owner = Trace.from_json(row.trace), row.case, row.evaluation
     episodes = {e.key: e.text for e in case.scope.episodes.filter(key__in=[each.episode for each in trace.evidence])}
-    replies = {
-        reply.key: reply
-        for reply in StoredReply.objects.filter(team=owner.team_id, key__in=trace.all_calls[:300]).only(
-            "key", "stage", "model"
-        )
-    }
+    stored = StoredReply.objects.filter(team=owner.team_id, key__in=trace.all_calls[:300])
+    replies = {reply.key: reply for reply in stored.only("key", "stage", "model")}
     siblings = owner.results.filter(case__gt=case.pk, score__lt=PASS_MARK).order_by("case")
     ruling = marking.ruling(row)
     context = {
@@ -152,7 +142,7 @@ def against(request: HttpRequest, pk: int, other: int) -> HttpResponse:
 
 @require_GET
 def compare_in_run(request: HttpRequest, pk: int) -> HttpResponse:
-    """Any two of its programs, on the static cases. Unless others are named, the best and the best seed."""
+    """Compare two of a run's programs on the static cases: by default, the best and the best seed."""
     run = access.find(request, Run.objects.all(), pk=pk)
     candidates = run.candidates.select_related("program", "evaluation")
     new, old = (

@@ -10,7 +10,7 @@ from programs.publishing import lineage
 
 
 @dataclass(frozen=True)
-class Change:
+class AppliedPatch:
     name: str
     title: str
     diagnosis: str
@@ -25,11 +25,11 @@ class Change:
 class Changes:
     origin: str
     from_baseline: bool
-    steps: list[Change]
+    steps: list[AppliedPatch]
 
 
 @dataclass(frozen=True)
-class Example:
+class MovedCases:
     verb: str
     count: int
     results: list[CaseResult]  # the baseline's and the best program's; empty where no case moved that way
@@ -38,11 +38,11 @@ class Example:
 @dataclass(frozen=True)
 class Examples:
     sealed: bool
-    pairs: list[Example]
+    pairs: list[MovedCases]
 
 
 def between(baseline: Program | None, program: Program, run: Run | None = None) -> Changes:
-    """From the program's own seed, where it does not descend from the baseline."""
+    """Return the patches from the baseline to the program, or from its own seed if it has another origin."""
     members = lineage(program)
     origin, *members = members[members.index(baseline) if baseline and baseline in members else 0 :]
     approved = Patch.objects.filter(generation__child__program__in=members, status=Patch.Status.APPROVED)
@@ -53,11 +53,11 @@ def between(baseline: Program | None, program: Program, run: Run | None = None) 
     scored = run.candidates.filter(evaluation__status=Evaluation.Status.SCORED) if run else None
     scores = {} if scored is None else dict(scored.values_list("program", "evaluation__score"))
 
-    def change(member: Program) -> Change:
+    def change(member: Program) -> AppliedPatch:
         patch, diagnosis, stages = patches.get(member.pk, (None, "", []))
         link = (Patch(pk=patch) if patch else member).get_absolute_url()
         author = str(member.author or "")
-        return Change(
+        return AppliedPatch(
             member.name, member.title, diagnosis, stages, scores.get(member.pk), member.approver, author, link
         )
 
@@ -81,11 +81,12 @@ def _examples(before: Evaluation, after: Evaluation, *, sealed: bool) -> Example
         return None
     old, new = before.marks, after.marks
 
-    def example(verb: str, cases: list[int]) -> Example:
+    def example(verb: str, cases: list[int]) -> MovedCases:
         furthest = max(cases, key=lambda case: abs(new[case].value - old[case].value), default=0)
         results = CaseResult.objects.filter(case=furthest, case__sealed=sealed).defer("trace")
         related = results.select_related("case", "evaluation__program")
-        return Example(verb, len(cases), [one for each in (before, after) for one in related.filter(evaluation=each)])
+        pair = [one for each in (before, after) for one in related.filter(evaluation=each)]
+        return MovedCases(verb, len(cases), pair)
 
     fixed, broken = shifts.moved(before, after)
     return Examples(sealed, [example("Fixed", fixed), example("Broken", broken)])

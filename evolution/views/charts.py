@@ -41,10 +41,8 @@ class Chart:
 
 def chart(series: Sequence[Series], x_label: str, x_top: float = 0) -> Chart:
     points = [point for each in series for point in each.points]
-    values = [value for point in points for value in (point.y, point.low, point.high) if value is not None] or [
-        0.0,
-        1.0,
-    ]
+    values = [value for point in points for value in (point.y, point.low, point.high) if value is not None]
+    values = values or [0.0, 1.0]
     xs = _ticks(0, max(x_top, 1, *(point.x for point in points)), least=1)
     ys = _ticks(max(0, min(values) - 0.02), min(1, max(values) + 0.02), least=0.01)
 

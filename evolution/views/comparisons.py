@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
@@ -22,6 +23,20 @@ from teams.pages import csv_download, page_of, refusals_on
 from workers import jobs
 
 Board = list[comparisons.Place]
+CSV_COLUMNS: dict[str, Callable[[Evaluation], object]] = {
+    "dataset": lambda e: str(e.bench.dataset),
+    "program": lambda e: str(e.program),
+    "agent": lambda e: e.bench.agent_in_words,
+    "status": lambda e: e.status,
+    "score": lambda e: e.score,
+    "low": lambda e: e.low,
+    "high": lambda e: e.high,
+    "cases": lambda e: e.measured,
+    "evidence recall": lambda e: e.evidence_recall,
+    "lost": lambda e: len(e.lost),
+    "why lost": losses.why,
+    "score with zeros": lambda e: e.assured if e.scored else None,
+}
 
 
 @require_GET
@@ -45,12 +60,9 @@ def index(request: HttpRequest) -> HttpResponse:
 def new(request: HttpRequest) -> HttpResponse:
     team, programs = team_and_programs(request, "program")
     if "winners" in request.GET:
-        finished = Run.objects.filter(team=team, status=Run.Status.FINISHED, archived=False).select_related(
-            "leader__program", "bench__dataset"
-        )
-        programs += {
-            run.bench.dataset.name: run.leader.program for run in finished.order_by("pk") if run.leader
-        }.values()
+        finished = Run.objects.filter(team=team, status=Run.Status.FINISHED, archived=False).order_by("pk")
+        runs = finished.select_related("leader__program", "bench__dataset")
+        programs += {run.bench.dataset.name: run.leader.program for run in runs if run.leader}.values()
     form = ComparisonForm(team, request.POST or None, programs, request.GET.get("dataset", ""))
     if request.headers.get("HX-Request"):
         try:
@@ -78,7 +90,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
             comparisons.resume(comparison, form.merged_caps(vars(account)))
             return redirect(comparison)
     boards, lanes = comparisons.leaderboards(comparison), comparisons.lanes_of(comparison)
-    under_way = any(standing.evaluation.under_way for board in boards.values() for standing in board)
+    under_way = any(place.evaluation.under_way for board in boards.values() for place in board)
     context = {
         "comparison": comparison,
         "form": form,
@@ -95,62 +107,32 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
 @require_GET
 def table(request: HttpRequest, pk: int) -> HttpResponse:
     boards = comparisons.leaderboards(access.find(request, Comparison.objects.all(), pk=pk))
-    rows = (standing.evaluation for board in boards.values() for standing in board)
-    header = (
-        "dataset",
-        "program",
-        "agent",
-        "status",
-        "score",
-        "low",
-        "high",
-        "cases",
-        "evidence recall",
-        "lost",
-        "why lost",
-        "score with zeros",
-    )
-    lines = (
-        (
-            str(e.bench.dataset),
-            str(e.program),
-            e.bench.agent_in_words,
-            e.status,
-            e.score,
-            e.low,
-            e.high,
-            e.measured,
-            e.evidence_recall,
-            len(e.lost),
-            losses.why(e),
-            e.assured if e.scored else None,
-        )
-        for e in rows
-    )
-    return csv_download([header, *lines], f"comparison-{pk}.csv")
+    evaluations = [place.evaluation for board in boards.values() for place in board]
+    rows = ([cell(each) for cell in CSV_COLUMNS.values()] for each in evaluations)
+    return csv_download([list(CSV_COLUMNS), *rows], f"comparison-{pk}.csv")
 
 
 def _plot(board: Board) -> charts.Chart | None:
-    """Tokens stand for cost: one model has one price, and it may be unknown."""
+    """Plot each score against tokens. They stand for cost, since one model has one price and it may be unknown."""
     points = [
         charts.Point(
             e.tokens_a_case,
             e.assured,
             "stopped" if e.lost else "scored",
-            f"{e.program}: {e.assured:.3f}{', with zeros for its lost cases' * bool(e.lost)}",
+            f"{e.program}: {e.assured:.3f}" + (", with zeros for its lost cases" if e.lost else ""),
             e.get_absolute_url(),
             e.assured if e.lost else e.low,
             e.high,
             str(rank),
         )
-        for rank, e in enumerate((standing.evaluation for standing in board), 1)
+        for rank, e in enumerate((place.evaluation for place in board), 1)
         if e.scored
     ]
     return charts.chart([charts.Series(points)], "tokens for each case, writing included") if len(points) > 1 else None
 
 
 def _evolve_link(dataset: Dataset, board: Board) -> str:
-    top = [standing.evaluation for standing in board if standing.evaluation.scored][:3]
+    top = [place.evaluation for place in board if place.evaluation.scored][:3]
     if not top:
         return ""
     query = {"dataset": f"{dataset.name}@{dataset.version}", **top[0].new_run_query}
@@ -158,7 +140,7 @@ def _evolve_link(dataset: Dataset, board: Board) -> str:
 
 
 def _matrix(boards: dict[Dataset, Board]) -> list[tuple[Program, list[Any]]]:
-    cells = [{standing.evaluation.program: standing for standing in board} for board in boards.values()]
+    cells = [{place.evaluation.program: place for place in board} for board in boards.values()]
     return [(program, [column.get(program) for column in cells]) for program in cells[0]]
 
 

@@ -21,7 +21,7 @@ MOST_LANES = 10
 
 
 def _next_check() -> float:
-    """In case the message that revokes access was lost. At random, so that sockets do not all ask at once."""
+    """Return when to check access again, in case a revocation was lost. It is random, to spread the sockets out."""
     return time.monotonic() + random.uniform(*RECHECK_SECONDS)
 
 
@@ -29,11 +29,8 @@ class Hints(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     teams: frozenset[int] = frozenset()
 
     async def connect(self) -> None:
-        if (
-            self.scope["url_route"]["kwargs"]["path"] == "ws/"
-            and self.scope["user"].is_authenticated
-            and self._same_origin()
-        ):
+        path = self.scope["url_route"]["kwargs"]["path"]
+        if path == "ws/" and self.scope["user"].is_authenticated and self._same_origin():
             self.teams = await self._teams()
         if not self.teams:
             await self.close()
@@ -45,11 +42,11 @@ class Hints(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         await self.accept()
 
     async def dispatch(self, message: dict[str, Any]) -> None:
-        """Channels would visit the one database thread before every message, and all sockets would queue there."""
+        """Handle a hint directly. Channels would first visit the one database thread, where all sockets would queue."""
         await (self.changed(message) if message["type"] == "changed" else super().dispatch(message))
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None, **details: Any) -> None:
-        """A page has nothing to say."""
+        """Ignore whatever a page sends."""
 
     async def changed(self, event: dict[str, Any]) -> None:
         if push.ACCESS in event["lanes"] or time.monotonic() > self.check_at:
@@ -61,7 +58,7 @@ class Hints(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             await self.send_json({"lanes": lanes})
 
     def _lanes(self) -> set[int | None]:
-        """A page that names its lanes, as in `?lanes=3,4`, is not woken by the others. None stands for all."""
+        """Return the lanes that the page names, as in `?lanes=3,4`. None stands for all."""
         query = parse_qs(self.scope.get("query_string", b"").decode("latin-1"), keep_blank_values=True)
         named = query.get("lanes", ["*"])[0].split(",")
         return {None} if "*" in named or len(named) > MOST_LANES else {push.ACCESS, push.INBOX, *numbers(named)}

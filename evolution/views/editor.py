@@ -38,13 +38,12 @@ def edit_patch(request: HttpRequest, pk: int) -> HttpResponse:
 def write_child(request: HttpRequest, pk: int) -> HttpResponse:
     program = access.find(request, Program.objects.filter(kind=""), Role.MEMBER, pk=pk)
     runs = Run.objects.filter(team=program.team, candidates__program=program).distinct()
-    return _editor(
-        request, Desk(program, get_object_or_404(runs, pk=number(request.GET["run"])) if "run" in request.GET else None)
-    )
+    run = get_object_or_404(runs, pk=number(request.GET["run"])) if "run" in request.GET else None
+    return _editor(request, Desk(program, run))
 
 
 def _editor(request: HttpRequest, desk: Desk) -> HttpResponse:
-    """The draft is saved before anything can fail."""
+    """Show the editor, or act on its form. The draft is saved before anything can fail."""
     user, status = access.person(request), 200
     if request.method == "POST":
         typed = (request.POST.get(name, "") for name in ("source", "title", "reason"))
@@ -81,13 +80,8 @@ def _submit(request: HttpRequest, desk: Desk, draft: Draft) -> HttpResponse:
             request, reviews.decide(desk.patch, "approve", user, draft.reason, draft.source or "#", title=draft.title)
         )
     elif action == "child":
-        made = editing.write_child(
-            desk.parent,
-            desk.run,
-            draft.source,
-            draft.title or (reviews.edited_title(desk.patch) if desk.patch else ""),
-            user,
-        )
+        title = draft.title or (reviews.edited_title(desk.patch) if desk.patch else "")
+        made = editing.write_child(desk.parent, desk.run, draft.source, title, user)
         draft.delete()
         return redirect(made.run if isinstance(made, Generation) else made)
     return redirect(request.get_full_path())
@@ -95,13 +89,10 @@ def _submit(request: HttpRequest, desk: Desk, draft: Draft) -> HttpResponse:
 
 def _checks(desk: Desk, draft: Draft, *, run_them: bool = True) -> dict[str, Any]:
     context: dict[str, Any] = {"source": draft.source, "parent": desk.parent}
+    if not run_them or draft.source.strip() == desk.parent.source.strip():
+        return context | {"report": None}
     try:
-        untouched = draft.source.strip() == desk.parent.source.strip()
-        return context | {
-            "report": editing.constraints_for(desk.parent, desk.run, desk.patch).check(draft.source)
-            if run_them and not untouched
-            else None
-        }
+        return context | {"report": editing.constraints_for(desk.parent, desk.run, desk.patch).check(draft.source)}
     except Unavailable as error:
         return context | {"problem": str(error)}
 
@@ -114,18 +105,12 @@ def _rehearsal(draft: Draft, run: Run) -> dict[str, str]:
 
 
 def _tries(desk: Desk, draft: Draft) -> list[tuple[CaseResult, CaseResult | None]]:
-    """Cases that are worth trying, with the parent's result and the draft's."""
+    """Return the cases that are worth trying, as the parent's result and the draft's."""
     candidate = desk.run and desk.run.candidates.filter(program=desk.parent).first()
     fresh = desk.patch.generation.rotating if desk.patch else None
     evaluations = filter(None, [fresh, candidate.evaluation if candidate else None])
-    results = [
-        r
-        for e in evaluations
-        for r in e.results.filter(case__sealed=False)
-        .select_related("case")
-        .defer("trace")
-        .order_by("score", "case")[:8]
-    ]
+    worst_first = CaseResult.objects.filter(case__sealed=False).select_related("case").order_by("score", "case")
+    results = [result for each in evaluations for result in worst_first.defer("trace").filter(evaluation=each)[:8]]
     tried = {result.case_id: result for result in draft.trial.results.all()} if draft.trial else {}
     return [(result, tried.get(result.case_id)) for result in {result.case_id: result for result in results}.values()]
 

@@ -47,7 +47,7 @@ def failures(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def open_themes(evaluation: Evaluation, run: Run | None) -> list[Theme]:
-    """A theme leads to guidance, so it holds only what a reflector may see."""
+    """Return an evaluation's themes. They lead to guidance, so they hold only what a reflector may see."""
     results = evaluation.visible_results.filter(case__sealed=False)
     return themes_of(results.filter(case__in=OpenCases(run).cases) if run else results)
 

@@ -30,7 +30,7 @@ ROLES = ("agent", "reflector", "judge", "embedder", "answerer")
 
 
 def team_and_programs(request: HttpRequest, parameter: str) -> tuple[Team, list[Program]]:
-    """The programs that a link names settle the team. None is dropped in silence."""
+    """Return the team, and the programs that a link names. Refuse any that cannot be used."""
     wanted = dict.fromkeys(numbers(request.GET.getlist(parameter)))
     programs = [access.find(request, Program.objects.filter(kind=""), Role.MEMBER, pk=pk) for pk in list(wanted)[:100]]
     if len({program.team_id for program in programs}) > 1:
@@ -39,7 +39,7 @@ def team_and_programs(request: HttpRequest, parameter: str) -> tuple[Team, list[
 
 
 def flag_withdrawn(form: CastForm) -> None:
-    """A model that was asked for and is no longer offered stays chosen, so that no other takes its place unseen."""
+    """Keep a chosen model that is no longer offered in its field, so that no other takes its place unseen."""
     for role in ROLES:
         field, pk = form.fields.get(role), number(str(form.initial.get(role)))
         model = ModelChoice.objects.filter(team=form.team, pk=pk).first()
@@ -59,18 +59,18 @@ def _refuse_withdrawn(model: ModelChoice, chosen: str) -> None:
 
 
 class _TextField(forms.CharField):
-    """Browsers send CR LF, which would make an untouched text look changed."""
+    """A text field that drops a browser's CR LF, which would make an untouched text look changed."""
 
     def to_python(self, value: Any) -> str:
         return clean_lines(super().to_python(value) or "")
 
 
 def field_for(name: str) -> forms.Field:
-    """One that is left empty follows the preset."""
+    """Return the form field for a setting. Left empty, it follows the preset."""
     option = OPTIONS[name]
     about: dict[str, Any] = {"label": option.label, "help_text": option.help, "required": False}
     varies = len({getattr(preset, name) for preset in PRESETS.values()}) > 1
-    first = [("", "as the preset does")] * varies
+    first = [("", "as the preset does")] if varies else []
     if option.choices:
         return forms.ChoiceField(choices=[*first, *option.choices.items()], **about)
     if option.range:
@@ -82,10 +82,11 @@ def field_for(name: str) -> forms.Field:
 
 
 def dataset_choices(team: Team, *also: str) -> list[tuple[str, str]]:
-    """A version is named outright, so that a form never slips to a newer one."""
+    """Return the team's datasets as choices. Each names its version, so a form never slips to a newer one."""
     stored = sorted(datasets.latest(team), key=lambda dataset: (not dataset.case_count, -dataset.pk))
     choices = {f"{d.name}@{d.version}": f"{d} ({d.case_count:,} cases)" for d in stored}
-    choices |= {} if any(dataset.name == SAMPLE for dataset in stored) else {SAMPLE: "sample (model-written)"}
+    if not any(dataset.name == SAMPLE for dataset in stored):
+        choices[SAMPLE] = "sample (model-written)"
     return list((choices | {name: name for name in also if name and name not in choices}).items())
 
 
@@ -188,10 +189,8 @@ class RunForm(OwnAgentForm, CapsForm, SteeringForm):
         return [self[name] for name in self.SHORT]
 
     def rest(self) -> list[forms.BoundField]:
-        return sorted(
-            (field for field in self if field.name not in self.SHORT),
-            key=lambda field: field.name in ("sources", "system_prompt", "guidance", "seeds"),
-        )
+        tall = ("sources", "system_prompt", "guidance", "seeds")
+        return sorted((field for field in self if field.name not in self.SHORT), key=lambda field: field.name in tall)
 
     def _inheriting(self, programs: Sequence[Program]) -> Cast:
         """Return the cast, with a published program's prompt where the form has none. A fork keeps its source's."""
@@ -206,16 +205,9 @@ class RunForm(OwnAgentForm, CapsForm, SteeringForm):
         seeds = list(Program.objects.filter(team=self.team, pk__in=data.get("seeds", ())).order_by("pk"))
         dataset = datasets.find_stored(self.team, data["dataset"])
         baseline = Program.objects.filter(team=self.team, pk=number(data["baseline"])).first()
-        return runs.RunPlan(
-            dataset,
-            settings,
-            self._inheriting([*seeds, baseline] if baseline else seeds),
-            data["reflector"] == "external",
-            self.caps(),
-            seeds,
-            data["name"],
-            baseline=baseline,
-        )
+        cast = self._inheriting([*seeds, baseline] if baseline else seeds)
+        external = data["reflector"] == "external"
+        return runs.RunPlan(dataset, settings, cast, external, self.caps(), seeds, data["name"], baseline=baseline)
 
 
 class ComparisonForm(OwnAgentForm, CapsForm):

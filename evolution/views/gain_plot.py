@@ -12,7 +12,7 @@ HALF_WIDTH = 47  # in percent, which leaves room for a dot at the end
 
 
 @dataclass(frozen=True)
-class Row:
+class GainRow:
     name: str
     gain: Interval
     tone: str
@@ -24,7 +24,7 @@ class Row:
 @dataclass(frozen=True)
 class Plot:
     reach: float
-    rows: list[Row]
+    rows: list[GainRow]
 
 
 def plot(test: FinalTest, categories: Sequence[Category]) -> Plot | None:
@@ -34,10 +34,10 @@ def plot(test: FinalTest, categories: Sequence[Category]) -> Plot | None:
     gains, proven = [("All cases", overall), *parts], test.proven
     reach = max(1, math.ceil(10 * max(abs(end) for _, gain in gains for end in (gain.low, gain.high)))) / 10
 
-    def row(name: str, gain: Interval) -> Row:
-        """Green means proven, and one good category among many proves nothing."""
+    def row(name: str, gain: Interval) -> GainRow:
+        """Place one gain. Green means proven, and one good category among many proves nothing."""
         tone = ("quiet", "good" if proven else "quiet", "bad")[gain.sign]
         low, mean, high = (round(50 + HALF_WIDTH * each / reach, 1) for each in (gain.low, gain.mean, gain.high))
-        return Row(name, gain, tone, low, mean, high)
+        return GainRow(name, gain, tone, low, mean, high)
 
     return Plot(reach, [row(*each) for each in gains])

@@ -76,7 +76,7 @@ def _bands(found: Grid, cases: Sequence[int]) -> list[tuple[str, int]]:
 
 
 def _lines(found: Grid, rows: Sequence[Row], cases: Sequence[int]) -> list[Line]:
-    """Written here, since a template takes seconds over thousands of cells."""
+    """Write the rows' cells as HTML, since a template takes seconds over thousands of cells."""
     results = defaultdict[int, dict[int, int]](dict)
     shown = CaseResult.objects.filter(evaluation__in=[row.evaluation for row in rows], case__in=cases)
     for pk, evaluation, case in shown.values_list("pk", "evaluation", "case"):
@@ -92,7 +92,8 @@ def _lines(found: Grid, rows: Sequence[Row], cases: Sequence[int]) -> list[Line]
             if (result := results[row.evaluation].get(case)) is None:
                 cells.append("<td></td>")
                 continue
-            sign, words = CELLS[kind := fates.get(case, "lost")]
+            kind = fates.get(case, "lost")
+            sign, words = CELLS[kind]
             cells.append(
                 f'<td><a class="cell {kind}" href="{address.format(result)}" tabindex="-1" '
                 f'title="{questions[case]} ({words})">{sign}</a></td>'
@@ -102,7 +103,7 @@ def _lines(found: Grid, rows: Sequence[Row], cases: Sequence[int]) -> list[Line]
 
 
 def _unsolved(found: Grid) -> list[CaseResult]:
-    """Each with the best program's attempt, or else another's."""
+    """Return an attempt at each case that no program passes: the best program's, or else another's."""
     rows = [*filter(None, [found.best]), *found.rows.values()]
     wanted = {(next(r.evaluation for r in rows if case in r.failed), case) for case in found.unsolved[:LISTED]}
     results = CaseResult.objects.filter(evaluation__in={e for e, _ in wanted}, case__in={case for _, case in wanted})

@@ -84,23 +84,15 @@ def pair(request: HttpRequest, pk: int) -> HttpResponse:
     theirs, ours = (list(scored.filter(program=each)[:30]) for each in (old, new))
     shared = [(len(a.marks.keys() & b.marks), a, b) for a in theirs for b in ours if a.bench_id == b.bench_id]
     count, before, after = max(shared, key=lambda each: each[0], default=(0, None, None))
-    return render(
-        request,
-        "evolution/pair.html",
-        {"old": old, "new": new, **(side_by_side(before, after) if count and before and after else {})},
-    )
+    paired = side_by_side(before, after) if count and before and after else {}
+    return render(request, "evolution/pair.html", {"old": old, "new": new, **paired})
 
 
 @require_POST
 def publish(request: HttpRequest, pk: int) -> HttpResponse:
     program, given = _program(request, pk, Role.MEMBER), request.POST
-    version = publishing.publish(
-        program,
-        given.get("name", "").strip(),
-        access.person(request),
-        given.get("description", ""),
-        production="production" in given,
-    )
+    name, description = given.get("name", "").strip(), given.get("description", "")
+    version = publishing.publish(program, name, access.person(request), description, production="production" in given)
     messages.success(request, f"Published as {version}.")
     if published.of_version(version).models != published.latest(program).models:
         kept = f"{version} keeps the models and system prompt that it was first published with."
@@ -174,7 +166,7 @@ def _outside(request: HttpRequest, program: Program) -> HttpResponse:
 
 
 def _entry_as_shown(request: HttpRequest, pk: int) -> Entry:
-    """Under the name that the page had, so that a teammate's renaming is noticed."""
+    """Return the entry under the name that the page had, so that a teammate's renaming is noticed."""
     entry = access.find(request, Entry.objects.all(), Role.MEMBER, pk=pk)
     entry.name = clean(request.POST.get("was", "")) or entry.name
     return entry

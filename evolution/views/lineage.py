@@ -13,7 +13,7 @@ from evolution.models import Generation, Run
 from evolution.search import budgets
 from evolution.views.charts import Point, Series
 
-_BARREN = (Generation.Outcome.REJECTED, Generation.Outcome.DISCARDED, Generation.Outcome.SCREENED_OUT)
+_CHILDLESS = (Generation.Outcome.REJECTED, Generation.Outcome.DISCARDED, Generation.Outcome.SCREENED_OUT)
 _DRAWN = (Evaluation.Status.SCORED, Evaluation.Status.STOPPED)
 
 
@@ -35,11 +35,11 @@ class Node:
 class Lineage:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self.nodes = {node.key: node for node in (*_candidates(run), *_barren(run))}
+        self.nodes = {node.key: node for node in (*_candidates(run), *_childless(run))}
 
     @cached_property
     def _scored(self) -> dict[int, Evaluation]:
-        """Each holds its summary alone."""
+        """Return each scored candidate's evaluation, with only its summary loaded."""
         scored = self._run.candidates.filter(evaluation__status=Evaluation.Status.SCORED)
         return {key: Evaluation(summary=summary) for key, summary in scored.values_list("pk", "evaluation__summary")}
 
@@ -49,25 +49,19 @@ class Lineage:
         return {key for key, each in self._scored.items() if budgets.excess_in(each, limits)} if limits else set()
 
     def series(self, *, links: bool = True) -> Series:
-        points = [
-            Point(
-                n.number, n.score, n.status if n.status in _DRAWN else "failed", f"{n.name}: {n.words}", n.link * links
-            )
-            for n in self.nodes.values()
-            if n.status not in ("running", "held")
-        ]
-        leaders = [
-            (0, self._run.baseline_id),
-            *self._run.generations.exclude(leader=None).order_by("number").values_list("number", "leader"),
-        ]
-        return Series(
-            points,
-            [(number, self.nodes[key].score or 0) for number, key in leaders if key in self.nodes],
-            self._run.name,
-        )
+        points = []
+        for node in self.nodes.values():
+            if node.status not in ("running", "held"):
+                kind = node.status if node.status in _DRAWN else "failed"
+                link = node.link if links else ""
+                points.append(Point(node.number, node.score, kind, f"{node.name}: {node.words}", link))
+        led = self._run.generations.exclude(leader=None).order_by("number")
+        leaders = [(0, self._run.baseline_id), *led.values_list("number", "leader")]
+        best = [(number, self.nodes[key].score or 0) for number, key in leaders if key in self.nodes]
+        return Series(points, best, self._run.name)
 
     def costs(self) -> Series:
-        """Each scored program's score against the tokens of a read."""
+        """Return each scored program's score against the tokens of a read."""
         points = []
         for key, evaluation in self._scored.items():
             costs, node = evaluation.serving_costs, self.nodes.get(key)
@@ -79,17 +73,16 @@ class Lineage:
         return Series(points)
 
     def options(self, selected: int) -> SafeString:
-        """The programs, for a select."""
+        """Return the programs as the options of a select."""
         programs = sorted((node for node in self.nodes.values() if node.key > 0), key=lambda n: (n.number, n.key))
-        return mark_safe(
-            "".join(
-                f'<option value="{n.key}"{" selected" * (n.key == selected)}>{escape(n.name)} ({n.words})</option>'
-                for n in programs
-            )
-        )
+        options = []
+        for node in programs:
+            chosen = " selected" if node.key == selected else ""
+            options.append(f'<option value="{node.key}"{chosen}>{escape(node.name)} ({node.words})</option>')
+        return mark_safe("".join(options))
 
     def tree(self, selected: int, tab: str) -> SafeString:
-        """The largest branch goes straight on, so 500 programs are never indented more than nine times."""
+        """Return the tree as HTML. The largest branch goes straight on, so 500 programs indent nine times at most."""
         children, sizes = defaultdict[int | None, list[int]](list), dict.fromkeys(self.nodes, 1)
         for node in sorted(self.nodes.values(), key=lambda node: (node.number, node.key), reverse=True):
             children[node.parent].append(node.key)
@@ -97,7 +90,8 @@ class Lineage:
                 sizes[node.parent] += sizes[node.key]
         leading = {self._run.leader_id}
         for node in sorted(self.nodes.values(), key=lambda node: node.key, reverse=True):
-            leading |= {node.parent, node.partner} if node.key in leading else set()
+            if node.key in leading:
+                leading |= {node.parent, node.partner}
 
         def line(key: int) -> Iterator[str]:
             while key:
@@ -113,16 +107,13 @@ class Lineage:
         return mark_safe("".join(f'<ul class="tree">{"".join(line(root))}</ul>' for root in reversed(children[None])))
 
     def _row(self, node: Node, selected: bool, leading: bool, tab: str) -> str:
-        classes = " ".join(["lineage"] * leading + ["retired"] * node.retired)
+        classes = " ".join(name for name, applies in (("lineage", leading), ("retired", node.retired)) if applies)
         link = escape(f"{node.link}&tab={tab}" if tab and node.key > 0 else node.link)
-        extra = ' aria-current="true"' * selected + ' hx-boost="false"' * (node.key < 0)
-        figure = (
-            f'<span class="number">{node.words}</span>'
-            if node.status == "scored"
-            else f'<span class="badge {node.status}">{node.words}</span>'
-        )
-        best = '<span class="badge">★ best</span>' * (node.key == self._run.leader_id)
-        costly = '<span class="badge">over budget</span>' * (node.key in self._over_budget)
+        extra = (' aria-current="true"' if selected else "") + (' hx-boost="false"' if node.key < 0 else "")
+        style = "number" if node.status == "scored" else f"badge {node.status}"
+        figure = f'<span class="{style}">{node.words}</span>'
+        best = '<span class="badge">★ best</span>' if node.key == self._run.leader_id else ""
+        costly = '<span class="badge">over budget</span>' if node.key in self._over_budget else ""
         partner = self.nodes.get(node.partner or 0)
         merged = f'<span class="badge">merged with {escape(partner.name)}</span>' if partner else ""
         return (
@@ -133,19 +124,13 @@ class Lineage:
 
 def _candidates(run: Run) -> Iterator[Node]:
     columns = ("pk", "parent", "number", "program__name", "program__title", "retired", "partner")
-    figures = (
-        "evaluation__status",
-        "evaluation__score",
-        "evaluation__done",
-        "evaluation__cases",
-        "evaluation__measured",
-    )
+    figures = [f"evaluation__{name}" for name in ("status", "score", "done", "cases", "measured")]
     address = run.get_absolute_url()
     rows = run.candidates.values_list(*columns, *figures)
     for pk, parent, number, name, title, retired, partner, status, score, done, cases, measured in rows:
         status = status or "running"
         if status == "scored":
-            words = f"{score:.3f}" + f" ({cases - measured} lost)" * (measured < cases)
+            words = f"{score:.3f} ({cases - measured} lost)" if measured < cases else f"{score:.3f}"
         elif status in ("running", "held") and cases:
             words = f"{done} of {cases}"
         else:
@@ -154,8 +139,8 @@ def _candidates(run: Run) -> Iterator[Node]:
         yield Node(pk, parent, number, name, title, status, words, f"{address}?program={pk}", whole, retired, partner)
 
 
-def _barren(run: Run) -> Iterator[Node]:
-    rows = run.generations.filter(outcome__in=_BARREN, child=None).order_by("patches__pk")
+def _childless(run: Run) -> Iterator[Node]:
+    rows = run.generations.filter(outcome__in=_CHILDLESS, child=None).order_by("patches__pk")
     last = {
         row[0]: row for row in rows.values_list("pk", "parent", "number", "outcome", "patches__pk", "patches__title")
     }

@@ -56,15 +56,12 @@ def replay(request: HttpRequest, pk: int, scope_pk: int) -> HttpResponse:
     ]
     for before, step in zip([{"workspace": ""}, *steps], steps, strict=False):
         step["before"], step["arguments"] = before["workspace"], _readable(step["arguments"])
-    return render(
-        request,
-        "evolution/replay.html",
-        {"evaluation": row, "scope": scope, "page": page_of(request, steps), "last": steps[-1:]},
-    )
+    context = {"evaluation": row, "scope": scope, "page": page_of(request, steps), "last": steps[-1:]}
+    return render(request, "evolution/replay.html", context)
 
 
 def _steps_store(stores: list[dict[str, Any]]) -> int | None:
-    """Any program that keeps a table like SelfMem's can be replayed."""
+    """Return the position of a table of steps like SelfMem's. Any program that keeps one can be replayed."""
     return next((index for index, store in enumerate(stores) if tuple(store["columns"]) == STEP_COLUMNS), None)
 
 

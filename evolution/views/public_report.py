@@ -66,7 +66,7 @@ def html(context: Context) -> str:
 
 
 def quotes_in(context: Context) -> list[str]:
-    """What the source and the models' words in a report are seen to have of the data."""
+    """Return what a report's source and models' words are found to quote of the data."""
     if not context["with_source"]:
         return []
     program, steps = context["program"], context["changes"].steps
@@ -78,12 +78,12 @@ def fill_missing_pages() -> None:
     """Draw the page of each link that was stored without one. An upgrade does this once."""
     for link in Share.objects.filter(page=""):
         link.with_source |= link.with_text
-        link.page = html(_unseen(link))
+        link.page = html(_cautious_report(link))
         link.save(update_fields=["page", "with_source"])
 
 
-def _unseen(link: Share) -> Context:
-    """Only what links showed while they were live, and the source only where the sharer allowed the data's text."""
+def _cautious_report(link: Share) -> Context:
+    """Return a report that no one has previewed, with only what such a link showed while it was live."""
     subject, choices = link.run or link.program, Choices(link.with_text, link.with_source)
     assert subject is not None
     if isinstance(subject, Run) and subject.leader is None:

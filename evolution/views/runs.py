@@ -10,10 +10,12 @@ from benchmarks.evaluation import inspections
 from evolution.control import retrying, reviews
 from evolution.models import Candidate, FinalTest, Run
 from evolution.reporting.status import last_number, standing_of
-from evolution.search import budgets, verdicts
+from evolution.search import budgets, estimates, verdicts
 from evolution.views import charts, failures, grid, shifts
 from evolution.views.lineage import Lineage
 from programs.facts import facts_of
+from programs.models import Program
+from providers.billing import spending
 from teams import access
 from teams.audiences import render_for_audience
 from teams.pages import download, number, numbers, page_of
@@ -42,19 +44,19 @@ def index(request: HttpRequest) -> HttpResponse:
 @require_GET
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     run = access.find(request, RUNS, pk=pk)
-    lineage, tab = Lineage(run), request.GET.get("tab", "") if request.GET.get("tab") in TABS else ""
-    candidates = run.candidates.select_related(
-        "program", "evaluation", "parent__program", "parent__evaluation"
-    ).order_by("pk")
-    selected = (
-        candidates.filter(pk=number(request.GET.get("program")) or run.leader_id or 0).first() or candidates.first()
-    )
+    lineage = Lineage(run)
+    tab = request.GET["tab"] if request.GET.get("tab") in TABS else ""
+    related = ("program", "evaluation", "parent__program", "parent__evaluation")
+    candidates = run.candidates.select_related(*related).order_by("pk")
+    wanted = number(request.GET.get("program")) or run.leader_id or 0
+    selected = candidates.filter(pk=wanted).first() or candidates.first()
+    costs = lineage.costs()
     context = {
         **headline(run),
         "state": standing_of(run),
         "retry": retrying.progress_of(run),
         "chart": charts.chart([lineage.series()], "generation", last_number(run)),
-        "costs": charts.chart([costs], "tokens for a read") if len((costs := lineage.costs()).points) > 1 else None,
+        "costs": charts.chart([costs], "tokens for a read") if len(costs.points) > 1 else None,
         "tree": lineage.tree(selected.pk if selected else 0, tab),
         "events": run.events.select_related("by").order_by("-pk")[:30],
         "forks": run.forks.only("name", "source").order_by("pk"),
@@ -85,7 +87,7 @@ def headline(run: Run) -> dict[str, Any]:
 
 
 def _comparing(lineage: Lineage, candidate: Candidate, run: Run) -> dict[str, Any]:
-    """At first, the program that is shown and its nearest rival."""
+    """Return the options for comparing two programs, with the shown one and its nearest rival selected."""
     others = (candidate.parent_id, run.leader_id, *lineage.nodes)
     other = next((key for key in others if key and key > 0 and key != candidate.pk), None)
     return {"programs": lineage.options(candidate.pk), "others": lineage.options(other)} if other else {}
@@ -106,8 +108,6 @@ def _inspector(candidate: Candidate, tab: str) -> dict[str, Any]:
             "generation": generation,
             "patch": generation and generation.patches.last(),
             "facts": facts_of(candidate.program.source),
-        }
-        context |= {
             "gain": shifts.gain_between(before, evaluation),
             "causes": shifts.causes_of(evaluation) if evaluation else [],
         }
@@ -123,18 +123,32 @@ def _inspector(candidate: Candidate, tab: str) -> dict[str, Any]:
 def timeline(request: HttpRequest, pk: int) -> HttpResponse:
     run = access.find(request, RUNS, pk=pk)
     events = run.events.filter(kind__in=["decision", "steering"]) if "people" in request.GET else run.events.all()
-    return render(
-        request,
-        "evolution/timeline.html",
-        {"run": run, "page": page_of(request, events.select_related("by").order_by("-pk"), 100)},
-    )
+    page = page_of(request, events.select_related("by").order_by("-pk"), 100)
+    return render(request, "evolution/timeline.html", {"run": run, "page": page})
+
+
+@require_GET
+def spend(request: HttpRequest, pk: int) -> HttpResponse:
+    run = access.find(request, RUNS, pk=pk)
+    calls = spending.calls_of(run.account)
+    parts = spending.subtotals(calls, "account", "program_id", "role", "stage")
+    programs = spending.totals_of(parts, "program_id")
+    known = Program.objects.filter(pk__in=[row["program_id"] for row in programs])
+    names = dict(known.values_list("pk", "name")) | {None: "no program"}
+    context = {
+        "run": run,
+        "by_stage": spending.totals_of(parts, "role", "stage"),
+        "by_program": [row | {"label": names.get(row["program_id"], "a deleted program")} for row in programs],
+        "lost": spending.unanswered(calls),
+        "estimate": estimates.still_to_come(run),
+    }
+    return render(request, "evolution/spend.html", context)
 
 
 @require_GET
 def brief(request: HttpRequest, pk: int) -> HttpResponse:
-    return download(
-        reviews.brief_text(access.find(request, RUNS, pk=pk)), f"run-{pk}-brief.md", "text/markdown; charset=utf-8"
-    )
+    run = access.find(request, RUNS, pk=pk)
+    return download(reviews.brief_text(run), f"run-{pk}-brief.md", "text/markdown; charset=utf-8")
 
 
 @require_GET
@@ -149,11 +163,8 @@ def overlay(request: HttpRequest) -> HttpResponse:
         for each in series
     ]
     comparable = len({(run.bench_id, str((run.cases or {}).get("static"))) for run in runs}) < 2
-    return render(
-        request,
-        "evolution/overlay.html",
-        {"runs": runs, "chart": charts.chart(lines, "generation"), "comparable": comparable},
-    )
+    context = {"runs": runs, "chart": charts.chart(lines, "generation"), "comparable": comparable}
+    return render(request, "evolution/overlay.html", context)
 
 
 urlpatterns = [
@@ -161,6 +172,7 @@ urlpatterns = [
     path("overlay/", overlay, name="overlay"),
     path("runs/<int:pk>/", detail, name="run"),
     path("runs/<int:pk>/timeline/", timeline, name="timeline"),
+    path("runs/<int:pk>/spend/", spend, name="run-spend"),
     path("runs/<int:pk>/brief.md", brief, name="brief"),
     *failures.urlpatterns,
     *grid.urlpatterns,

@@ -54,7 +54,7 @@ def _manage(request: HttpRequest, subject: Program | Run) -> HttpResponse:
     again = f"{request.path}?{urlencode({name: form.data[name] for name in form.fields if name in form.data})}"
     if "preview" in request.POST or form.errors:
         return redirect(again)
-    if (page := _seen(request, subject, choices)) is None:
+    if (page := _previewed_page(request, subject, choices)) is None:
         messages.warning(request, "Nothing is shared yet. Your choices change the page, so read it again below.")
         return redirect(again)
     if "download" in request.POST:
@@ -68,7 +68,7 @@ def _manage(request: HttpRequest, subject: Program | Run) -> HttpResponse:
 
 
 def _preview(request: HttpRequest, subject: Program | Run) -> HttpResponse:
-    """The form carries the page itself, signed, so that a run which moves on meanwhile changes nothing."""
+    """Show the report before it is shared. The form carries it, signed, so a run that moves on changes nothing."""
     form = ChoicesForm.of(request.GET)
     report = public_report.report(subject, form.choices)
     page = public_report.html(report)
@@ -84,8 +84,8 @@ def _preview(request: HttpRequest, subject: Program | Run) -> HttpResponse:
     return render(request, "evolution/share.html", context)
 
 
-def _seen(request: HttpRequest, subject: Program | Run, choices: Choices) -> str | None:
-    """The page that was previewed with these choices. A script that asks for figures alone needs no preview."""
+def _previewed_page(request: HttpRequest, subject: Program | Run, choices: Choices) -> str | None:
+    """Return the page that was previewed with these choices. A script that asks for figures alone needs none."""
     if "seen" not in request.POST and choices == Choices():
         return public_report.html(public_report.report(subject, choices))
     try:

@@ -37,13 +37,13 @@ def _hashable(evaluation: Evaluation) -> _Figures:
 
 @lru_cache(maxsize=64)
 def _gain(before: _Figures, after: _Figures) -> Interval | None:
-    """A live page would otherwise draw the same bootstrap at every reload."""
+    """Return the gain, cached so that a live page does not draw the same bootstrap at every reload."""
     old, new = (Evaluation(values=values, lost=lost) for values, lost in (before, after))
     return new.gain_over(old)
 
 
 def moved(before: Evaluation, after: Evaluation) -> tuple[list[int], list[int]]:
-    """The cases that were fixed, and those that were broken."""
+    """Return the cases that were fixed, and those that were broken."""
     old, new = before.marks, after.marks
     passes = [(case, old[case].value >= PASS_MARK, new[case].value >= PASS_MARK) for case in sorted(old.keys() & new)]
     fixed = [case for case, was, now in passes if now and not was]
@@ -70,7 +70,7 @@ def by_category(before: Evaluation, after: Evaluation) -> list[Category]:
 
 
 def headlines_of(evaluation: Evaluation, results: QuerySet[CaseResult]) -> dict[str, tuple[int, float]]:
-    """What a benchmark's paper reports beside its categories."""
+    """Return the figures that a benchmark's paper reports beside its categories."""
     if evaluation.bench.scorer != "longmemeval":
         return {}
     scores = results.values_list("case__key", "case__category", "score")
@@ -78,7 +78,7 @@ def headlines_of(evaluation: Evaluation, results: QuerySet[CaseResult]) -> dict[
 
 
 def headlines(before: Evaluation, after: Evaluation) -> list[Category]:
-    """On the cases that both were scored on."""
+    """Return the headline figures of both evaluations, on the cases that both were scored on."""
     old, new = (
         headlines_of(one, one.results.filter(case__in=other.results.exclude(score=None).values("case")))
         for one, other in ((before, after), (after, before))

@@ -48,11 +48,10 @@ def new(request: HttpRequest) -> HttpResponse:
 def fork(request: HttpRequest, pk: int) -> HttpResponse:
     source = access.find(request, Run.objects.all(), Role.MEMBER, pk=pk)
     as_of = None if "program" in request.GET else number(request.GET.get("generation", str(source.last_generation)))
-    chosen = (
-        [get_object_or_404(source.candidates, pk=number(request.GET["program"]))]
-        if as_of is None
-        else forks.pool_as_of(source, as_of)
-    )
+    if as_of is None:
+        chosen = [get_object_or_404(source.candidates, pk=number(request.GET["program"]))]
+    else:
+        chosen = forks.pool_as_of(source, as_of)
     form = RunForm(source.team, request.POST or None, _settings_of(source))
     del form.fields["seeds"]
     if request.headers.get("HX-Request"):
@@ -100,9 +99,8 @@ def _estimate(request: HttpRequest, form: RunForm, seeds: list[Program]) -> Http
             plan.check()
             context = {"estimate": plan.estimate(), "plan": plan, "warnings": plan.warnings()}
         else:
-            context = {
-                "problem": next((form.errors[name][0] for name in (*ROLES, "system_prompt") if name in form.errors), "")
-            }
+            errors = (form.errors[name][0] for name in (*ROLES, "system_prompt") if name in form.errors)
+            context = {"problem": next(errors, "")}
     except Refused as error:
         context = {"problem": str(error)}
     return render(request, "parts/estimate.html", context)

@@ -12,6 +12,7 @@ from programs.patching import apply_patch
 from programs.stages import constant
 
 _PERIOD = re.compile(r"\b(last|next|past) (week|month|year|\w+day)| ago\b", re.IGNORECASE)
+_RELATIVE_DAY = re.compile("yesterday|last | ago")
 SHORT_ANSWERS = "Answer in as few words as you can, using the words of the text. Do not explain."
 
 
@@ -45,7 +46,7 @@ def _number(source: str, name: str) -> int:
 def index_the_text(source: str, found: Symptoms) -> Idea | None:
     if "chroma" in source or not found.unfound:
         return None
-    blind = " It returns the same text whatever is asked." * found.same_context
+    blind = " It returns the same text whatever is asked." if found.same_context else ""
     diagnosis = (
         f"In {found.of(found.unfound)} the evidence never reached the agent, and this memory has no semantic "
         f"index.{blind}"
@@ -76,11 +77,7 @@ def date_passages(source: str, found: Symptoms) -> Idea | None:
 
 
 def resolve_dates(source: str, found: Symptoms) -> Idea | None:
-    relative = [
-        e
-        for e in found.timeless
-        if any(w in x.text.lower() for x in e.evidence for w in ("yesterday", "last ", " ago"))
-    ]
+    relative = [e for e in found.timeless if any(_RELATIVE_DAY.search(x.text.lower()) for x in e.evidence)]
     if not relative or "RELATIVE_DAYS" in source:
         return None
     diagnosis = (
@@ -108,9 +105,8 @@ def retrieve_more(source: str, found: Symptoms) -> Idea | None:
         f"In {found.of(found.unfound)} the evidence was not retrieved, while a context averages "
         f"{found.context_chars:,} of {found.room:,} characters."
     )
-    return Idea(
-        f"Retrieve {more} passages, not {count}", diagnosis, _setting(source, "TOP_K", more), 0.6 * len(found.unfound)
-    )
+    patch = _setting(source, "TOP_K", more)
+    return Idea(f"Retrieve {more} passages, not {count}", diagnosis, patch, 0.6 * len(found.unfound))
 
 
 def retrieve_fewer(source: str, found: Symptoms) -> Idea | None:
@@ -122,9 +118,8 @@ def retrieve_fewer(source: str, found: Symptoms) -> Idea | None:
         "still wrong. Fewer may distract less."
     )
     fewer = count * 3 // 5
-    return Idea(
-        f"Retrieve {fewer} passages, not {count}", diagnosis, _setting(source, "TOP_K", fewer), 0.4 * len(found.misread)
-    )
+    patch = _setting(source, "TOP_K", fewer)
+    return Idea(f"Retrieve {fewer} passages, not {count}", diagnosis, patch, 0.4 * len(found.misread))
 
 
 def pack_whole_passages(source: str, found: Symptoms) -> Idea | None:
@@ -169,12 +164,8 @@ def ask_for_brevity(source: str, found: Symptoms) -> Idea | None:
     if not (found.wordy and found.may_shorten) or SHORT_ANSWERS in source:
         return None
     diagnosis = f"In {found.of(found.wordy)} the answer is more than twice as long as the expected one."
-    return Idea(
-        "Ask for shorter answers",
-        diagnosis,
-        _setting(source, "INSTRUCTION_RESPONSE", SHORT_ANSWERS),
-        0.8 * len(found.wordy),
-    )
+    patch = _setting(source, "INSTRUCTION_RESPONSE", SHORT_ANSWERS)
+    return Idea("Ask for shorter answers", diagnosis, patch, 0.8 * len(found.wordy))
 
 
 def name_periods(source: str, found: Symptoms) -> Idea | None:

@@ -36,7 +36,7 @@ class Symptoms:
 
 
 def _absent(example: Example) -> bool:
-    """Where a case names no evidence, the expected answer's own words stand in for it."""
+    """Say whether the context lacks the evidence. If the case names none, look for the expected answer's words."""
     if example.evidence:
         return example.cause == Cause.UNKNOWN and not all(evidence.retrieved for evidence in example.evidence)
     return bool(_words(example.expected)) and not _words(example.expected) & _words(example.context)

@@ -1,4 +1,4 @@
-"""Rehearsing a child against its parent, on a run's open cases."""
+"""Rehearses a child against its parent, on a run's open cases."""
 
 import math
 from dataclasses import asdict, dataclass, replace
@@ -62,9 +62,12 @@ class Rehearser:
         return all(rehearsals.is_free(source, self.run.bench) for source in sources)
 
     def rehearse(self, *sources: str, most: int | None = None) -> list[Rehearsed]:
-        """On the same cases. Where that costs calls, on the static ones alone, whose scoring then replays them."""
-        world, free = OpenCases(self.run), self.is_free(*sources)
-        cases = (world.rehearsed if free else world.static)[:most]
+        """Rehearse the sources on the same cases.
+
+        If that costs calls, use only the static cases, whose scoring then replays them.
+        """
+        open_cases, free = OpenCases(self.run), self.is_free(*sources)
+        cases = (open_cases.rehearsed if free else open_cases.static)[:most]
         charge = replace(self.charge, free=True) if free else self.charge  # the source can hide a call
         try:
             return [rehearsals.rehearse(source, self.run.bench, cases, charge) for source in sources]
@@ -73,7 +76,7 @@ class Rehearser:
 
 
 def before_review(run: Run, parent: str, child: str) -> dict[str, Any]:
-    """What a reviewer is told before anything is paid for: `words`, and the figures of a Contrast if there are any."""
+    """Return a free rehearsal's result for the reviewer: `words`, and a Contrast's figures if there are any."""
     rehearser = Rehearser(run, Charge(run.account, free=True))
     if not rehearser.is_free(parent, child):
         return {"words": COSTS_CALLS}

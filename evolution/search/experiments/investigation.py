@@ -19,6 +19,7 @@ from teams.errors import Refused
 from workers import push
 
 RESULT_CHARS = 16_000
+PROGRAM_CHARS = 216_000  # for the result that holds a whole source
 METHODS = {name: method for name, method in vars(Toolbox).items() if not name.startswith("_")}
 
 
@@ -47,7 +48,10 @@ class Investigation:
         return self.step(call, key).result
 
     def step(self, call: ToolCall, key: str = "") -> ToolStep:
-        """A step with a known key gives what it gave before, so that a resumed reflector sends the same requests."""
+        """Perform and store one call.
+
+        A known key returns its stored step, so a resumed reflector repeats its requests.
+        """
         steps = ToolStep.objects.filter(generation=self._generation)
         if key and (done := steps.filter(key=key).first()):
             return done
@@ -56,11 +60,9 @@ class Investigation:
         except (Refused, ProgramError) as error:
             result, failed = str(error), True
         about = {"tool": call.name[:100], "arguments": _parsed(call.arguments), "failed": failed}
-        step = steps.get_or_create(
-            generation=self._generation,
-            key=key or uuid.uuid4().hex,
-            defaults=about | {"result": shorten(clean(result), RESULT_CHARS + 200_000 * (call.name == "program"))},
-        )[0]
+        limit = PROGRAM_CHARS if call.name == "program" else RESULT_CHARS
+        about["result"] = shorten(clean(result), limit)
+        step, _ = steps.get_or_create(generation=self._generation, key=key or uuid.uuid4().hex, defaults=about)
         push.hint(self._generation.run.lane)
         return step
 
@@ -83,7 +85,7 @@ class Investigation:
 
 
 def _parsed(arguments: str) -> dict[str, Any]:
-    """A null stands for an argument that was left out."""
+    """Parse a call's JSON arguments. A null stands for an argument that was left out."""
     try:
         given = json.loads(arguments, parse_constant=str)
         return {clean(name): _cleaned(value) for name, value in given.items() if value is not None}

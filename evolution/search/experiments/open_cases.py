@@ -1,4 +1,4 @@
-"""The reflector's world: a run's open cases, less those that confirm a leader."""
+"""The cases that a reflector may see: a run's open cases, less those that confirm a leader."""
 
 from functools import cached_property
 
@@ -15,7 +15,7 @@ MOST_CHARS = 3_000_000  # of the episodes that a rehearsal writes, unless the st
 
 
 class OpenCases:
-    """Every tool, rehearsal and brief finds its cases here. Their names hold no database id, so a run repeats."""
+    """The cases of every tool, rehearsal and brief. Their names hold no database id, so that a run repeats."""
 
     def __init__(self, run: Run) -> None:
         self._dataset, self._cases = run.bench.dataset, Cases.from_json(run.cases)
@@ -31,7 +31,7 @@ class OpenCases:
 
     @cached_property
     def ids(self) -> list[int]:
-        """The static cases, and then the others in an order that spreads them over the scopes."""
+        """Return the static cases, and then the others in an order that spreads them over the scopes."""
         others = sampling.dealt(sampling.by_scope(sampling.shuffled(self._dataset, "static")))
         hidden = set(self._cases.confirm)
         return [case for case in dict.fromkeys([*self.static, *self._cases.rotating, *others]) if case not in hidden]
@@ -64,7 +64,7 @@ class OpenCases:
         raise Refused(f"There is no open scope {name!r}. Some are: {', '.join(map(str, scopes[:10]))}.")
 
     def results(self, evaluation: Evaluation | None) -> list[CaseResult]:
-        """What was not measured is no failure, so a reflector never sees it."""
+        """Return an evaluation's results on these cases. One that was not measured is no failure, and is left out."""
         if evaluation is None:
             return []
         measured = evaluation.results.exclude(score=None).select_related("case__scope")
