@@ -1,4 +1,4 @@
-"""Starting a run."""
+"""Plans and starts a run, and finds runs and programs by name."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -72,7 +72,7 @@ class RunPlan:
         return (*usual, LOOKUP_SEED) if self.cast.sources else usual
 
     def whole_settings(self) -> Settings:
-        """A gain over the strong seed is shown beside plain vector search too."""
+        """Return the settings, with plain vector search as a reference if the strong seed is used."""
         strong = any(seed.builtin and seed.name == STRONG_SEED for seed in self.usable_seeds())
         return replace(self.settings, references=SEEDS[0]) if strong and not self.settings.references else self.settings
 
@@ -115,7 +115,7 @@ class RunPlan:
         ]
 
     def reach_baseline(self, by: User | None = None) -> None:
-        """Now, and not at the final test, hours later. It cannot be inside a transaction."""
+        """Check that an outside baseline works now, hours before the final test. Call it outside a transaction."""
         if self.baseline and self.baseline.kind:
             self.check()
             references.require_may_score(self.baseline, by)
@@ -149,7 +149,7 @@ class RunPlan:
 
 
 def start(plan: RunPlan, by: User | None = None, *, reached: bool = False) -> Run:
-    """`reached` says that the caller has called `reach_baseline`."""
+    """Start the planned run. `reached` says that the caller has already called `reach_baseline`."""
     if not reached:
         plan.reach_baseline(by)
     return _start(plan, plan.model_warnings(), by)
@@ -219,13 +219,13 @@ def find_memories(team: Team, names: Collection[str]) -> list[Program]:
 
 
 def find_memory(team: Team, reference: str) -> Program:
-    """For a command that scores: an outside memory, or else as `find_program`."""
+    """Find an outside memory, or else a program as `find_program` does."""
     outside = references.find(team, reference, may_name_address=True, token=services.environment_token())
     return outside or find_program(team, reference)
 
 
 def find_program(team: Team, reference: str) -> Program:
-    """As `catalogue.find`, but `r3-best` is the best program of run 3, and `best` that of the newest run."""
+    """Find a program by name. `r3-best` is the best program of run 3, and `best` that of the newest run."""
     named = re.fullmatch(r"(?:(r\d+)-)?best", reference)
     if not named:
         return catalogue.find(team, reference)

@@ -58,12 +58,12 @@ def render(brief: Brief, size: BriefSize = SIZES[0]) -> str:
 
 
 def invitation(steps: int) -> str:
-    """What follows the brief, for a reflector that has tools."""
+    """Return the text that follows the brief for a reflector that has tools."""
     return _template("tools").substitute(steps=steps).strip()
 
 
 def chosen_examples(brief: Brief, count: int) -> list[Example]:
-    """Pinned cases, then failures from each cause in turn, the commonest first, and then one success."""
+    """Return the pinned cases, then failures from each cause in turn, the commonest first, then one success."""
     failures = _by_cause_in_turn(brief, (example for example in brief.examples if example.cause and not example.pinned))
     successes = [example for example in brief.examples if not example.cause and not example.pinned]
     return [*(example for example in brief.examples if example.pinned), *failures[:count], *successes[:1]]
@@ -89,8 +89,9 @@ def _fenced(text: str, language: str = "") -> str:
 
 def _contract(brief: Brief) -> str:
     limits = {name: f"{value:,.0f}" for name, value in vars(brief.ceiling).items()}
-    note = (SMALL_EXTRACTOR if brief.answerer else SMALL_AGENT) * brief.small_agent
-    note += f" The answers alone are written by {brief.answerer}." * bool(brief.answerer)
+    note = f" The answers alone are written by {brief.answerer}." if brief.answerer else ""
+    if brief.small_agent:
+        note = (SMALL_EXTRACTOR if brief.answerer else SMALL_AGENT) + note
     about = {"agent": brief.agent, "agent_note": note, "scorer": brief.scorer}
     return _template("contract").substitute(limits | about, imports=", ".join(ALLOWED_IMPORTS))
 
@@ -127,11 +128,9 @@ def _overview(brief: Brief, found: Overview) -> Iterator[str]:
         f"{found.episode_chars:,} characters on average."
     )
     yield _categories(brief)
-    costs = (
-        f"- {name}: {cost:,.3g}" + f" (the budget is {found.budgets.get(name, 0):,g})" * (name in found.budgets)
-        for name, cost in found.costs.items()
-    )
-    rule = " A program over a budget cannot lead." * bool(found.budgets)
+    budgets = {name: f" (the budget is {most:,g})" for name, most in found.budgets.items()}
+    costs = (f"- {name}: {cost:,.3g}{budgets.get(name, '')}" for name, cost in found.costs.items())
+    rule = " A program over a budget cannot lead." if budgets else ""
     yield f"# What it costs to serve\n\nOn average. A read's tokens include its context.{rule}\n\n" + "\n".join(costs)
 
 
@@ -239,7 +238,8 @@ def _fate(evidence: Evidence) -> str:
 
 def _example(number: int | str, example: Example, size: BriefSize, *, causes: bool) -> Iterator[str]:
     verdict = (f"failure: {example.cause.label}" if causes else "failure") if example.cause else "success"
-    yield f"## Case {number} ({verdict}, score {example.score:.2f}){' - pinned by a person' * example.pinned}"
+    pinned = " - pinned by a person" if example.pinned else ""
+    yield f"## Case {number} ({verdict}, score {example.score:.2f}){pinned}"
     facts = {
         "Question": example.question,
         "Expected": example.expected,
@@ -273,12 +273,14 @@ def _change(change: Change) -> str:
     result = f"{change.outcome.replace('_', ' ')}. {shorten(change.note, 200)}".strip()
     if change.score is not None and change.parent_score is not None:
         result = _scores(change, change.parent_score, change.score)
-    line = f'- "{change.title}" on {change.parent}{f" gave {change.child}" * bool(change.child)}: {result}'
+    child = f" gave {change.child}" if change.child else ""
+    line = f'- "{change.title}" on {change.parent}{child}: {result}'
     return f"{line.rstrip('.')}.{_lost(change.lost)}" if change.lost else line
 
 
 def _scores(change: Change, before: float, after: float) -> str:
-    stopped, regression = change.outcome == "stopped", ", a regression" * (after < before)
+    stopped = change.outcome == "stopped"
+    regression = ", a regression" if after < before else ""
     if change.paired:
         note = ", stopped early" if stopped else regression
         return f"{after - before:+.3f} on the {_cases(change.paired)} that both completed{note}"
@@ -290,7 +292,7 @@ def _lost(count: int) -> str:
 
 
 def _cases(count: int) -> str:
-    return f"{count} case{'s' * (count != 1)}"
+    return "1 case" if count == 1 else f"{count} cases"
 
 
 def _returned(brief: Brief, size: BriefSize) -> Iterator[str]:

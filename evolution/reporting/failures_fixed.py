@@ -26,7 +26,7 @@ class Reported:
 
 
 def count(test: FinalTest) -> Reported | None:
-    """From the scores that the run has paid for. None where the dataset has no reported failure."""
+    """Count the fixes from the scores that the run has paid for. Return None if no failure was reported."""
     dataset = test.run.test_bench.dataset
     cases = dict(dataset.cases.filter(extra__has_key=REPORTED, practice=False).values_list("pk", "sealed"))
     if not cases:
@@ -48,14 +48,14 @@ def count(test: FinalTest) -> Reported | None:
 
 
 def sentences(test: FinalTest) -> list[str]:
-    """None of them quotes the data."""
+    """Return the counts as sentences, none of which quotes the data."""
     if (found := count(test)) is None:
         return []
     if test.best.program_id == test.baseline.program_id:
-        failures, asked = counted(found.cases, "reported failure"), found.cases - found.not_asked
+        failures, tried = counted(found.cases, "reported failure"), found.cases - found.not_asked
         return [
             f"The baseline stays the best program, so nothing is fixed of the {failures}.",
-            f"It passes {found.baseline_passes} of the {asked} that this run asked it.",
+            f"It passes {found.baseline_passes} of the {tried} that this run asked it.",
         ]
     measured = counted(found.cases - found.not_asked, "reported failure")
     sealed = f"It fixes {found.sealed_fixed} of the {found.sealed_asked} that the search never saw."
@@ -70,7 +70,7 @@ def sentences(test: FinalTest) -> list[str]:
 
 
 def _passes(test: FinalTest, tested: Evaluation) -> dict[int, bool]:
-    """By reported case, for the program of `tested`. Its sealed cases are those of this test alone."""
+    """Return whether the program of `tested` passes each reported case. Only this test's sealed cases count."""
     searched = Q(evaluation__account=test.run.account_id, evaluation__program=tested.program_id, case__sealed=False)
     results = CaseResult.objects.filter(searched | Q(evaluation=tested), case__extra__has_key=REPORTED)
     scores = results.exclude(score=None).order_by("pk").values_list("case", "score")

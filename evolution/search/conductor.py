@@ -68,7 +68,10 @@ def _score_seeds(run: Run) -> bool:
 
 
 def _open_generation(run: Run) -> bool:
-    """Generation g waits for all up to g - width, and sees no others, so timing never changes a run."""
+    """Open the next generation if it is due, and return whether one was opened.
+
+    Generation g waits for all up to g - width, and sees no others, so timing never changes a run.
+    """
     settings = run.settings
     number = run.last_generation + 1
     attended = settings.review != "auto" or run.reflector == Run.Reflector.EXTERNAL
@@ -106,7 +109,7 @@ def _reason_to_end(run: Run, horizon: int) -> str:
 
 
 def _pause_on_failures(run: Run) -> bool:
-    """A run in which everything failed must not end as if it had searched."""
+    """Pause the run if its last generations all failed, so that it does not end as if it had searched."""
     latest = list(
         run.generations.filter(state=State.DONE, number__gt=run.streak_start).order_by("-number")[:FAILURES_IN_A_ROW]
     )

@@ -19,7 +19,7 @@ from benchmarks.scorers.declining import judge_calls
 from evolution.models import Candidate, Generation, Run
 from evolution.search.cases import Cases
 from evolution.search.pool import finalist
-from evolution.search.usage import Seen, assumed_reasoning
+from evolution.search.usage import PastUsage, assumed_reasoning
 from evolution.settings import Settings
 from formats.records import TOOL_TURNS, TOOLS
 from mstar_runtime.analysis import (
@@ -93,7 +93,7 @@ class Estimate:
 
     @classmethod
     def around(cls, low: Work, high: Work) -> Self:
-        """Token counts and latency are guesses, so their ranges are wider than that of the calls."""
+        """Widen two totals into a range. Tokens and latency are guesses, so they widen more than the calls."""
         tokens, cost = low.tokens - low.guessed_tokens, low.cost and low.cost - low.guessed_cost
         bottom = Work(int(low.calls), int(tokens * 0.6), cost and cost * 0.6, low.seconds * 0.5)
         return cls(
@@ -105,8 +105,8 @@ class Estimate:
         return {name: None if None in pair else [round(value, 4) for value in pair] for name, pair in pairs.items()}
 
 
-def _chat(model: ModelChoice, stage: str, assumed: Usage, parallel: int, seen: Seen) -> Work:
-    """One call: as such calls have been, or else as assumed, with the reasoning that this model is likely to add."""
+def _chat(model: ModelChoice, stage: str, assumed: Usage, parallel: int, seen: PastUsage) -> Work:
+    """Estimate one call from such calls so far, or else as assumed, plus the model's likely reasoning."""
     replies = seen.replies_of(model)
     if reply := replies.get(stage):
         assumed = replace(assumed, output_tokens=reply.output_tokens, seconds=reply.seconds)
@@ -125,8 +125,8 @@ def _chat(model: ModelChoice, stage: str, assumed: Usage, parallel: int, seen: S
 class Load:
     """What each stage costs on some cases."""
 
-    def __init__(self, bench: Bench, case_ids: Sequence[int], seen: Seen | None = None) -> None:
-        self.seen = seen or Seen.by_team(bench.team_id)
+    def __init__(self, bench: Bench, case_ids: Sequence[int], seen: PastUsage | None = None) -> None:
+        self.seen = seen or PastUsage.by_team(bench.team_id)
         self._bench, self.cases = bench, len(case_ids)
         rows = bench.dataset.cases.filter(pk__in=case_ids[:20_000])
         scopes = Scope.objects.filter(pk__in=rows.values("scope")).aggregate(
@@ -164,7 +164,7 @@ class Load:
         return (one + self._call("judge", self._question_chars) * self._judge_calls) * (self.cases + self._attempts)
 
     def program(self, source: str, stages: Sequence[str] = ("extract", "query", "logic")) -> Work:
-        """At most, where only these stages differ from a program that was already evaluated here."""
+        """Estimate the most that scoring a source takes, if only `stages` differ from one already scored here."""
         limits = asked_limits(source)
         total = self.answer(min(limits["read_chars"], self._bench.ceiling.read_chars))
         total += self.extract * (uses_item(source) and "extract" in stages)
@@ -177,7 +177,7 @@ class Load:
         return total
 
     def memory(self, program: Program | None) -> Work:
-        """A program or an outside memory. One on Mstar's models is taken to make a call for each episode."""
+        """Estimate scoring a program or an outside memory. One on Mstar's models is assumed to call once an episode."""
         if program is None or not program.kind:
             return self.program(program.source) if program else Work()
         answers = self.answers_of(program)
@@ -195,7 +195,7 @@ class Load:
         return self.answer(min(asked_limits(memory.source)["read_chars"], self._bench.ceiling.read_chars))
 
     def embeddings(self, source: str) -> Work:
-        """Of the episodes and the questions, where an endpoint makes them. Each moment of a scope has its batches."""
+        """Estimate an endpoint's embeddings of the episodes and questions. Each moment of a scope has its batches."""
         model = self._bench.embedder
         if model is None or model.builtin or not uses_vectors(source):
             return Work()
@@ -220,17 +220,23 @@ class Load:
         return (last and last.recall_chars) or OUTSIDE_RECALL_CHARS
 
     def _shown(self, limit: int) -> float:
-        """A memory shows no more than its scope holds, unless the agent's own attempts are written to it."""
+        """Return a recall's mean size.
+
+        It is no more than the scope holds, unless the agent's attempts are written too.
+        """
         if self._attempts or not self._held:
             return limit
         return sum(min(limit, chars) * cases for chars, cases in self._held) / sum(cases for _, cases in self._held)
 
     def _call(self, kind: str, chars: float, *, bare: bool = False) -> Work:
-        """A `bare` call has no memory in its prompt, so it is not like those that were seen."""
+        """Estimate one call of a stage.
+
+        A `bare` one has no memory in its prompt, so it is unlike those that were seen.
+        """
         model = {"judge": self._bench.judge, "answer": self._bench.answerer}.get(kind) or self._bench.agent
         sent, received, remote, local = CALLS[kind]
         usage = Usage(int(sent + chars / CHARS_A_TOKEN), received, seconds=local if model.builtin else remote)
-        return _chat(model, kind, usage, concurrency_of(model), Seen(self.seen.replies) if bare else self.seen)
+        return _chat(model, kind, usage, concurrency_of(model), PastUsage(self.seen.replies) if bare else self.seen)
 
 
 def for_run(
@@ -239,14 +245,14 @@ def for_run(
     settings: Settings,
     seeds: Sequence[str],
     reflector: ModelChoice | None,
-    under_way: Seen | None = None,
+    under_way: PastUsage | None = None,
     baseline: Program | None = None,
 ) -> Estimate:
-    """From a search whose patches change little that is paid for, to one whose patches change most of it.
+    """Estimate a run, from one whose patches change little that is paid for to one whose patches change most.
 
     A run that is under way has scored its seeds, and gives what it has seen.
     """
-    seen = under_way or Seen.by_team(bench.team_id)
+    seen = under_way or PastUsage.by_team(bench.team_id)
     parts = cases.static, cases.test, cases.rotating[: settings.rotating], cases.confirm[: settings.confirm]
     static, test, fresh, confirm = (Load(bench, part, seen) for part in parts)
     patch = _chat(reflector, "reflect", BRIEF, settings.width, seen) if reflector else Work()
@@ -279,14 +285,17 @@ def for_run(
 
 
 def still_to_come(run: Run) -> Estimate | None:
-    """From the usage seen so far. There is none before the seeds are scored, or once the final test has begun."""
+    """Estimate the rest of a run from its usage so far.
+
+    Return None before the seeds are scored, and once the final test has begun.
+    """
     if run.baseline is None or run.ended or _testing(run):
         return None
     generations = run.generations.filter(manual=False)
     done = generations.filter(state=Generation.State.DONE).count()
     left = max((generations.count() if run.ending else run.settings.generations) - done, 0)
     settings, seeds = replace(run.settings, generations=left), [run.baseline.program.source]
-    seen = Seen.by_account(run.account)
+    seen = PastUsage.by_account(run.account)
     return for_run(run.bench, Cases.from_json(run.cases), settings, seeds, run.reflector_model, seen, run.against)
 
 
@@ -308,7 +317,7 @@ def _reworded(test: Load, baseline: Program | None) -> Work:
 def _unseen(test: Load) -> Load:
     """Return the load for a memory that may show far more than the programs that were seen."""
     unseen = copy(test)
-    unseen.seen = Seen(test.seen.replies)
+    unseen.seen = PastUsage(test.seen.replies)
     return unseen
 
 
@@ -318,7 +327,7 @@ def for_programs(pairs: Sequence[tuple[Load, str | Program]]) -> Estimate:
 
 
 def final_test(load: Load, seed: str, best: str, settings: Settings, baseline: Program | None = None) -> Work:
-    """Return what to hold back for testing `best`. Token counts are guesses, so the money has a margin."""
+    """Return what to hold back for the final test. Token counts are guesses, so the money has a margin."""
     replayed = {"extract": uses_item(seed), "query": writes_queries(seed)}
     stages = [*touched_stages(seed, best), "logic", *(stage for stage, paid in replayed.items() if not paid)]
     need = load.program(seed) + load.program(best, stages) + load.answer(0) + _references(load, settings, baseline)
@@ -338,7 +347,7 @@ def least_for_a_verdict(
     children: Sequence[str] = (),
     baseline: Program | None = None,
 ) -> tuple[Work, Work]:
-    """Return the final test, whichever seed or child proves best; and that with the scoring of the seeds."""
+    """Return the cost of the final test with the dearest seed, and that plus the scoring of the seeds."""
     tests = [final_test(test, seed, best, settings, baseline) for seed in seeds for best in (seed, *children)]
     need = Work(max(each.calls for each in tests), cost=max(each.cost or 0 for each in tests))
     return need, sum(map(static.program, unscored), need)
@@ -358,7 +367,7 @@ def hold_back(run: Run) -> None:
     account, cases = Account.objects.get(pk=run.account_id), Cases.from_json(run.cases)
     if (account.max_cost is None and account.max_calls is None) or _testing(run):
         return
-    seen, seeds = Seen.by_account(account), [run.baseline] if run.baseline else list(run.candidates.all())
+    seen, seeds = PastUsage.by_account(account), [run.baseline] if run.baseline else list(run.candidates.all())
     need, least = least_for_a_verdict(
         Load(run.test_bench, cases.test, seen),
         Load(run.bench, cases.static, seen),

@@ -18,7 +18,7 @@ from workers import jobs
 
 
 def advance(run: Run) -> bool:
-    """Whether the verdict is in."""
+    """Move the final test on, and return whether the verdict is in."""
     test = run.tests.order_by("pk").last()
     if test is None or test.concluded:
         if _evidence_is_coming(run):
@@ -55,7 +55,7 @@ def _split_the_gain(test: FinalTest) -> None:
 
 
 def note_retry(run: Run) -> None:
-    """Once the lost cases that a person asked for have been tried again."""
+    """Note on the timeline that a retry of lost cases is done, once it is."""
     if not run.retrying or evaluations.any_retrying(run.account.evaluations.all()):
         return
     run.retrying, test = False, run.last_test
@@ -73,7 +73,7 @@ def abandon(run: Run) -> None:
 
 
 def untested(run: Run) -> Candidate | None:
-    """The best program of a finished run, where more evidence has changed it, or the best seed, since the test."""
+    """Return a finished run's best program, if new evidence has changed it or the best seed since the test."""
     if (test := run.verdict) is None:
         return None
     best, seed = finalist(run), best_seed(run)
@@ -81,19 +81,19 @@ def untested(run: Run) -> Candidate | None:
 
 
 def _covers(test: FinalTest, seed: Candidate | None, best: Candidate) -> bool:
-    """Against a named baseline, another best seed changes no claim."""
+    """Say whether the test was of this seed and best program. Against a named baseline, any seed will do."""
     same_rival = test.seed_id is not None or seed is None or seed.program_id == test.baseline.program_id
     return same_rival and best.program_id == test.best.program_id
 
 
 def _evidence_is_coming(run: Run) -> bool:
-    """A person asked for the rest of a child's cases, or for its lost ones."""
+    """Say whether the rest of a child's cases, or its lost ones, are still being scored."""
     searched = run.account.evaluations.filter(purpose__in=["static", "confirmation"])
     return searched.filter(status=Evaluation.Status.RUNNING).exists() or evaluations.any_retrying(searched)
 
 
 def _best_seed(run: Run) -> Candidate:
-    """Another may have become the best since the search began, if its lost cases were tried again."""
+    """Choose the best seed again, since a retry of lost cases may have changed it."""
     best = best_seed(run) or run.baseline
     assert best is not None
     if best != run.baseline:

@@ -27,7 +27,7 @@ def assumed_reasoning(model: ModelChoice) -> int:
 
 
 @dataclass(frozen=True)
-class Seen:
+class PastUsage:
     replies: Mapping[_Kind, Usage] = field(default_factory=dict)
     calls: Mapping[str, Usage] = field(default_factory=dict)  # by stage: whole calls, on the very data in question
 

@@ -10,7 +10,7 @@ from mstar_runtime.text import counted
 
 
 def baseline_name(test: FinalTest) -> str:
-    """A named baseline that was published when the run began is known by its version too."""
+    """Name the baseline, with its version if it was named and was published when the run began."""
     program = test.baseline.program
     version = test.seed_id and program.versions.filter(created_at__lte=test.run.created_at).order_by("pk").last()
     return f"{version} ({program})" if version else str(program)
@@ -23,9 +23,9 @@ def sentence(test: FinalTest) -> str:
             return f"No verdict: {best} and {baseline} were measured on no case in common."
         failed = test.baseline if test.best.scored else test.best
         return f"No verdict: {failed.program} failed on the sealed cases. {failed.error}"
-    cases = f"{gain.cases} {'test' if test.seen else 'sealed'} case{'s' * (gain.cases != 1)}"
+    cases = f"{gain.cases} {'test' if test.seen else 'sealed'} {'case' if gain.cases == 1 else 'cases'}"
     if best == test.baseline.program:
-        aside = ". Retired programs were left aside" * _left_out_retired(test)
+        aside = ". Retired programs were left aside" if _left_out_retired(test) else ""
         tally = f" ({test.best.tally})" if test.best.tally else ""
         score = f"which scores {test.best.score:.3f} on {cases}{tally}"
         nothing = "nothing within the budget" if test.run.settings.budgets else "nothing"
@@ -71,7 +71,7 @@ def _split(test: FinalTest) -> str:
 
 
 def side_by_side(test: FinalTest) -> list[str]:
-    """Latency and cost, where a baseline was named."""
+    """Describe the latency and cost of both programs, if a baseline was named."""
     pair = dict.fromkeys([test.baseline, test.best] if test.seed_id else [])
     return [
         f"{each.program} scores {each.score:.3f}. "
@@ -103,7 +103,7 @@ def reuse_warning(test: FinalTest) -> str:
 
 
 def warnings(test: FinalTest) -> list[str]:
-    """All that qualifies the sentence. None of it quotes the data."""
+    """Return all that qualifies the verdict's sentence. None of it quotes the data."""
     lost = [
         f"{each.program}: {words}"
         for each in dict.fromkeys([test.best, test.baseline])

@@ -14,7 +14,7 @@ DAYS_A_MONTH = 30
 
 @dataclass(frozen=True)
 class Traffic:
-    """In a day."""
+    """The reads and writes of one day."""
 
     reads: int = 1_000
     writes: int = 1_000
@@ -30,7 +30,7 @@ class TrafficForm(forms.Form):
 
     @property
     def traffic(self) -> Traffic:
-        """The usual figure stands in for one that is in error."""
+        """Return the traffic that was entered, with the usual figure in place of an invalid one."""
         self.is_valid()
         return Traffic(**{name: self.cleaned_data.get(name, usual) for name, usual in asdict(Traffic()).items()})
 
@@ -53,7 +53,7 @@ class Costs:
 
     @property
     def difference(self) -> float | None:
-        """What the best program adds to a month's bill."""
+        """Return what the best program adds to a month's bill."""
         dollars = [row.dollars for row in self.rows if row.dollars is not None]
         return dollars[1] - dollars[0] if len(dollars) == 2 else None
 

@@ -34,13 +34,13 @@ Words = Annotated[str, Field(description="only those that contain these words", 
 Category = Annotated[str, Field(description="only those of this category", max_length=200)]
 Offset = Annotated[int, Field(description="how many to skip", ge=0)]
 ScopeName = Annotated[str, Field(description="a scope's name, as a case gives it", max_length=200)]
-Draft = Annotated[str, Field(description="search/replace blocks against the parent, or a whole program")]
+DraftPatch = Annotated[str, Field(description="search/replace blocks against the parent, or a whole program")]
 
 
 class Toolbox:
     def __init__(self, generation: Generation, charge: Charge) -> None:
         self._generation, self._run, self._charge = generation, generation.run, charge
-        self._world, self._rehearser = OpenCases(self._run), Rehearser(self._run, charge)
+        self._open_cases, self._rehearser = OpenCases(self._run), Rehearser(self._run, charge)
         self._parent = generation.parent
 
     def programs(self) -> str:
@@ -55,7 +55,8 @@ class Toolbox:
             f"It {verb} what the parent {other}: {self._listed(c for c in ours if (ours[c], theirs.get(c)) == fates)}"
             for verb, other, fates in (("passes", "fails", (False, True)), ("fails", "passes", (True, False)))
         ]
-        return "\n".join([self._about(candidate), *lines * (candidate != self._parent), "", candidate.program.source])
+        shifts = [] if candidate == self._parent else lines
+        return "\n".join([self._about(candidate), *shifts, "", candidate.program.source])
 
     def failures(self, program: Name = "", search: Words = "", category: Category = "", offset: Offset = 0) -> str:
         """Lists the scored cases that a program fails, each with its answer and its cause. Search for a cause too, such
@@ -69,7 +70,7 @@ class Toolbox:
         and so covers many more cases than were scored."""
         [found] = self._rehearsed(self._candidate(program).program.source)
         missed = Case.objects.select_related("scope").in_bulk([c for c, share in found.shares.items() if share < 1])
-        cases = [missed[case] for case in self._world.ids if case in missed]
+        cases = [missed[case] for case in self._open_cases.ids if case in missed]
         evidence = _evidence_of(cases)
         rows = [
             (c, f"{found.shares[c.pk]:.0%} shown | evidence {_quoted(' / '.join(evidence[c.pk]), 300)}") for c in cases
@@ -78,7 +79,7 @@ class Toolbox:
 
     def case(self, case: Annotated[str, Field(description="such as c12")], program: Name = "") -> str:
         """Gives one case whole: its evidence, what the program showed the agent, and the answer if it was scored."""
-        row, candidate = self._world.case(case), self._candidate(program)
+        row, candidate = self._open_cases.case(case), self._candidate(program)
         lines = [self._line(row), *(f"Evidence: {shorten(text, 1_000)}" for text in _evidence_of([row])[row.pk][:6])]
         if result := next((each for each in self._results(candidate) if each.case_id == row.pk), None):
             trace = Trace.from_json(result.trace)
@@ -90,27 +91,26 @@ class Toolbox:
     def memory(self, scope: ScopeName, program: Name = "", search: Words = "") -> str:
         """Looks inside a program's memory of one scope: its tables, collections and attributes, with some rows."""
         source, lines = self._candidate(program).program.source, []
-        for store in inspections.stores_now(source, self._run.bench, self._world.scope(scope), self._charge):
+        for store in inspections.stores_now(source, self._run.bench, self._open_cases.scope(scope), self._charge):
             rows = [text for row in store.rows if search.casefold() in (text := " | ".join(row)).casefold()]
-            lines.append(
-                f"The {store.kind} `{store.name}` has {store.total:,} rows{f', {len(rows):,} match' * bool(search)}."
-            )
+            matches = f", {len(rows):,} match" if search else ""
+            lines.append(f"The {store.kind} `{store.name}` has {store.total:,} rows{matches}.")
             lines += (f"  {shorten(one_line(row), 300)}" for row in rows[:8])
         return "\n".join(lines) or "It holds nothing."
 
     def recall(self, scope: ScopeName, question: Annotated[str, Field(max_length=5_000)], program: Name = "") -> str:
         """Asks a program's memory of one scope a question of your own, and gives what `read` returns."""
         source = self._candidate(program).program.source
-        return inspections.recall_now(source, self._run.bench, self._world.scope(scope), question, self._charge)
+        return inspections.recall_now(source, self._run.bench, self._open_cases.scope(scope), question, self._charge)
 
-    def rehearse(self, patch: Draft) -> str:
+    def rehearse(self, patch: DraftPatch) -> str:
         """Runs a draft's writes and reads with no answer, and compares the evidence that it shows with the parent's.
         Free, unless the program needs a model to write or read. It cannot see how well the agent reads the context."""
         before, after = self._rehearsed(self._parent.program.source, self._applied(patch))
         moved = (("More", after.gained(before)), ("Less", before.gained(after)))
         return "\n".join([str(Contrast.of(before, after)), *(f"{label}: {self._listed(ids)}" for label, ids in moved)])
 
-    def tune(self, patch: Draft = "") -> str:
+    def tune(self, patch: DraftPatch = "") -> str:
         """Searches the constants that TUNE names, in the parent or a draft, for the most evidence in no more context.
         Gives the best values as a diff. Only for programs whose rehearsal is free."""
         source = self._applied(patch) if patch.strip() else self._parent.program.source
@@ -119,10 +119,12 @@ class Toolbox:
             return "No other values show more evidence."
         return f"{Contrast.of(tuned.before, tuned.after)}\n{unified_diff(source, tuned.source)}"
 
-    def try_draft(self, patch: Draft, cases: Annotated[list[str], Field(min_length=1, max_length=MOST_TRIED)]) -> str:
+    def try_draft(
+        self, patch: DraftPatch, cases: Annotated[list[str], Field(min_length=1, max_length=MOST_TRIED)]
+    ) -> str:
         """Has the agent answer a few cases, such as ["c3", "c40"], with a draft, and scores them beside the parent.
         Paid: about a call for each case, and another where the parent was not scored on it."""
-        ids = list(dict.fromkeys(self._world.case(name).pk for name in cases))
+        ids = list(dict.fromkeys(self._open_cases.case(name).pk for name in cases))
         draft, parent = (
             evaluations.measure_now(source, self._run.bench, ids, self._charge)
             for source in (self._applied(patch), self._parent.program.source)
@@ -153,12 +155,12 @@ class Toolbox:
     def _about(self, candidate: Candidate) -> str:
         score = f"{candidate.score:.3f}" if candidate.scored else candidate.status.replace("_", " ")
         origin = f"from {candidate.parent.label}" if candidate.parent else "a seed"
-        marks = ", the parent" * (candidate == self._parent) + ", retired" * candidate.retired
+        marks = (", the parent" if candidate == self._parent else "") + (", retired" if candidate.retired else "")
         return f'{candidate.label} ({origin}{marks}): "{candidate.program.title}", {score}'
 
     def _results(self, candidate: Candidate) -> list[CaseResult]:
-        fresh = self._world.results(self._generation.rotating) if candidate == self._parent else []
-        return list({each.case_id: each for each in (*self._world.results(candidate.evaluation), *fresh)}.values())
+        fresh = self._open_cases.results(self._generation.rotating) if candidate == self._parent else []
+        return list({each.case_id: each for each in (*self._open_cases.results(candidate.evaluation), *fresh)}.values())
 
     def _applied(self, patch: str) -> str:
         try:
@@ -182,14 +184,13 @@ class Toolbox:
 
     def _line(self, case: Case) -> str:
         about = ", ".join(filter(None, [case.scope.name, case.category]))
-        return (
-            f"{self._world.names[case.pk]} ({about}) {_quoted(case.question, 300)} | expected {_quoted(case.expected)}"
-        )
+        return f"{self._open_cases.names[case.pk]} ({about}) {_quoted(case.question, 300)} | expected {_quoted(case.expected)}"
 
     def _listed(self, cases: Iterable[int]) -> str:
         wanted = set(cases)
-        names = [name for case, name in self._world.names.items() if case in wanted]
-        return (" ".join(names[:40]) + f" and {len(names) - 40} more" * (len(names) > 40)) or "none"
+        names = [name for case, name in self._open_cases.names.items() if case in wanted]
+        more = f" and {len(names) - 40} more" if len(names) > 40 else ""
+        return " ".join(names[:40]) + more if names else "none"
 
     def _page(self, noun: str, rows: Sequence[tuple[Case, str]], search: str, category: str, offset: int) -> str:
         if not rows:
@@ -197,7 +198,7 @@ class Toolbox:
         lines = [f"{self._line(case)} | {rest}" for case, rest in rows if category in ("", case.category)]
         found = [line for line in lines if search.casefold() in line.casefold()]
         shown = found[offset : offset + PAGE]
-        more = f" For more, give offset {offset + PAGE}." * (offset + PAGE < len(found))
+        more = f" For more, give offset {offset + PAGE}." if offset + PAGE < len(found) else ""
         return "\n".join([f"{len(found)} of {len(rows)} {noun} match.{more}", *shown])
 
 
