@@ -184,7 +184,8 @@ class Toolbox:
 
     def _line(self, case: Case) -> str:
         about = ", ".join(filter(None, [case.scope.name, case.category]))
-        return f"{self._open_cases.names[case.pk]} ({about}) {_quoted(case.question, 300)} | expected {_quoted(case.expected)}"
+        name = self._open_cases.names[case.pk]
+        return f"{name} ({about}) {_quoted(case.question, 300)} | expected {_quoted(case.expected)}"
 
     def _listed(self, cases: Iterable[int]) -> str:
         wanted = set(cases)
