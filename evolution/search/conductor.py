@@ -98,10 +98,6 @@ def _reason_to_end(run: Run, horizon: int) -> str:
         return "The reflector has nothing left to try."
     if run.generations.filter(manual=False).count() >= settings.generations:
         return "The last generation has begun." if settings.width > 1 else "The last generation is done."
-    leader = leader_at(run, horizon)
-    perfect = static_of(leader).assured == 1 and not budgets.excess(leader, settings.budgets)
-    if perfect and run.reflector == Run.Reflector.MODEL and not run.next_parent and seen.filter(child=leader).exists():
-        return f"{leader} gets every static case right, so no child can beat it. More static cases would leave room."
     recent = list(seen.reverse().values_list("leader", "child")[: settings.patience]) if settings.patience else []
     if recent and len(recent) == settings.patience and all(leader != child for leader, child in recent):
         return f"{settings.patience} generations in a row brought no confirmed gain."

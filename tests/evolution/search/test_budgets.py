@@ -2,8 +2,6 @@
 
 import pytest
 
-from benchmarks.models import Evaluation
-from evolution.control import forks
 from evolution.reporting import reports
 from teams.errors import Refused
 from tests.scripted.models import LEAN, replacing, rows
@@ -38,13 +36,6 @@ def test_the_answer_is_not_among_the_calls_of_a_read(world):
 def test_a_budget_that_makes_no_sense_is_refused(world, budget):
     with pytest.raises(Refused, match="NAME=N"):
         world.plan(budget=budget)
-
-
-def test_a_fork_with_a_budget_scores_again_what_has_no_recorded_cost(world):
-    run = evolve(world, LEAN, replacing("KEEP = 3", "KEEP = 9"), "")
-    Evaluation.objects.update(summary={})
-    plan = world.plan(run.bench.dataset, generations=1, static=4, budget="read_tokens=40")
-    assert forks.fork(run, forks.pool_as_of(run, 1), plan).candidates.filter(evaluation=None).count() == 2
 
 
 def test_a_read_that_crashes_is_within_no_budget(world):

@@ -26,6 +26,6 @@ def test_the_cases_that_confirm_a_leader_are_left_out(world, monkeypatch, tmp_pa
     command = module.Command()
     command._team = world.team.name
     arguments = ["blind.py", "--dataset", dataset.name, *more]
-    command.run(command.new_parser("any").parse_args(arguments))
+    command.run(command.new_parser(module.__name__.rpartition(".")[2]).parse_args(arguments))
     assert confirming
     assert used == set(dataset.open_cases.values_list("pk", flat=True)) - confirming

@@ -166,7 +166,8 @@ def test_each_acts_once_and_on_the_team_of_its_page(world):
                 "acted twice": between != after,
                 "answered otherwise": (first.status_code, first.get("Location"))
                 != (second.status_code, second.get("Location")),
-                "acted on the other team": other.pk in {team for _, team, _ in before ^ after},
+                # A password is a person's own, so each of their teams audits its change.
+                "acted on the other team": name != "account" and other.pk in {team for _, team, _ in before ^ after},
             }
             wrong += [f"{name} {fault}" for fault, found in faults.items() if found]
             transaction.set_rollback(True)
