@@ -15,11 +15,11 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "mstar_site.settings")
 
 def _pages() -> ServeStaticASGI:
     django: Any = get_asgi_application()
-    from mstar_site.web.once import seen_through
+    from mstar_site.web.once import ignoring_disconnects
     from mstar_site.web.reloads import QueuedReloads
 
     # Static files are revalidated, so an upgrade never meets an old script.
-    pages = ServeStaticASGI(QueuedReloads(seen_through(django)), max_age=0)
+    pages = ServeStaticASGI(QueuedReloads(ignoring_disconnects(django)), max_age=0)
     folders = [os.path.join(apps.get_app_config(app).path, "static") for app in ("django_htmx", "django_ace", "ninja")]  # noqa: PTH118
     for folder in [*folders, *settings.STATICFILES_DIRS]:
         pages.add_files(folder, prefix=settings.STATIC_URL)

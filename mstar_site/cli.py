@@ -1,10 +1,13 @@
 """The `mstar` command, which `manage.py` and `./run` also call."""
 
+import ctypes
 import gc
 import os
 import sys
+from contextlib import suppress
 
-from mstar_site.operations.allocator import limit_arenas
+M_ARENA_MAX = -8  # the number of glibc's setting
+ARENAS = 2
 
 # The descriptions are kept here, so that listing the commands loads none of them.
 COMMANDS = {
@@ -46,7 +49,7 @@ def main() -> None:
 
 
 def _run(arguments: list[str]) -> None:
-    limit_arenas()
+    _limit_arenas()
     gc.set_threshold(50_000)  # the usual 700 spends a tenth of the time on walking imported modules
     os.environ["DJANGO_SETTINGS_MODULE"] = "mstar_site.settings"
 
@@ -62,6 +65,13 @@ def _run(arguments: list[str]) -> None:
         print(f"mstar: there is no command {arguments[0]!r}.\n\n{_overview()}", file=sys.stderr)
         sys.exit(2)
     execute_from_command_line(["mstar", *arguments])
+
+
+def _limit_arenas() -> None:
+    """Keep a long-lived process from growing. glibc gives new threads their own arenas, and seldom frees them."""
+    if sys.platform == "linux" and "MALLOC_ARENA_MAX" not in os.environ:
+        with suppress(AttributeError):  # musl has no mallopt
+            ctypes.CDLL(None).mallopt(M_ARENA_MAX, ARENAS)
 
 
 def _overview() -> str:

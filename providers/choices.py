@@ -1,4 +1,4 @@
-"""Choosing a model for each role."""
+"""Chooses a model for each role."""
 
 import hashlib
 import json
@@ -13,7 +13,7 @@ PACING = ("concurrency", "per_minute")
 
 @dataclass(frozen=True)
 class Cast:
-    """Who plays each role."""
+    """The model that plays each role."""
 
     agent: ModelChoice
     reflector: ModelChoice | None = None  # None is the rule-based one
@@ -30,14 +30,14 @@ class Cast:
 
     @property
     def agent_in_words(self) -> str:
-        own = [f"answers by {self.answerer}"] * bool(self.answerer) + ["a custom system prompt"] * bool(
-            self.system_prompt
-        )
+        own = [f"answers by {self.answerer}"] if self.answerer else []
+        if self.system_prompt:
+            own.append("a custom system prompt")
         return f"{self.agent} ({'; '.join(own)})" if own else str(self.agent)
 
 
 def choose(team: Team, connection: Connection | None, name: str, options: dict[str, Any] | None = None) -> ModelChoice:
-    """Options that pace the calls are no part of a model's identity, and are kept beside it."""
+    """Find or create a model with these options. Those that pace its calls are kept apart from its identity."""
     shaping = {key: value for key, value in (options or {}).items() if key not in PACING}
     if connection and (pacing := {key: value for key, value in (options or {}).items() if key in PACING}):
         Pace.objects.update_or_create(connection=connection, model=name, defaults=pacing)

@@ -1,4 +1,4 @@
-"""A team's connections, and the models that it offers from them."""
+"""Saves and removes a team's connections, and offers models from them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,7 +19,7 @@ from workers.models import Job, Lane
 
 
 def save(connection: Connection, key: str, by: User, *, keyless: bool = False) -> None:
-    """A saved key never follows its connection to another address, where it could be read."""
+    """Save a connection. A saved key never follows it to another address, where it could be read."""
     connection.base_url = checked_address(connection.base_url)
     before = Connection.objects.filter(pk=connection.pk).first()
     if before and before.base_url != connection.base_url:
@@ -34,7 +34,7 @@ def save(connection: Connection, key: str, by: User, *, keyless: bool = False) -
 
 @transaction.atomic
 def delete(connection: Connection, by: User) -> str:
-    """A connection whose models any work names stays, without its key, so that nothing paid for goes with it."""
+    """Remove a connection, and say what happened. One that any work names only loses its key, so no work is lost."""
     audit.record(connection.team, by, f"removed the connection {connection}")
     if not in_use(connection):
         connection.choices.all().delete()
@@ -46,7 +46,7 @@ def delete(connection: Connection, by: User) -> str:
 
 
 def in_use(connection: Connection) -> bool:
-    """Whether a row of any app names one of its models."""
+    """Return whether a row of any app names one of the connection's models."""
     return any(
         relation.field.model._default_manager.filter(**{f"{relation.field.name}__connection": connection}).exists()
         for relation in ModelChoice._meta.get_fields(include_hidden=True)
@@ -55,11 +55,10 @@ def in_use(connection: Connection) -> bool:
 
 
 def work_under_way(connection: Connection) -> list[str]:
-    """The names of unfinished work that has called it."""
+    """Return the names of unfinished work that has called the connection."""
     calls = Call.objects.filter(account__lane=OuterRef("pk"), connection_id=connection.pk)
-    lanes = Lane.objects.filter(
-        pk__in=Job.objects.filter(Q(due=True) | Q(lane__paused=True)).values("lane"), team=connection.team
-    )
+    unfinished = Job.objects.filter(Q(due=True) | Q(lane__paused=True))
+    lanes = Lane.objects.filter(pk__in=unfinished.values("lane"), team=connection.team)
     return sorted(set(lanes.filter(Exists(calls)).values_list("label", flat=True)))
 
 
@@ -83,19 +82,15 @@ def offer(
 
 
 def set_pace(choice: ModelChoice, concurrency: int | None, per_minute: int | None, by: User) -> None:
-    """Work under way slows down from its next call, and speeds up from its next step."""
+    """Set how fast a model is called. Running work slows down from its next call, or speeds up from its next step."""
     limits = {"concurrency": concurrency, "per_minute": per_minute}
     Pace.objects.update_or_create(connection=choice.connection, model=choice.name, defaults=limits)
     audit.record(choice.team, by, f"changed how fast {choice} is called")
 
 
 def offered(team: Team) -> QuerySet[ModelChoice]:
-    return (
-        ModelChoice.objects.filter(team=team, offered=True)
-        .exclude(connection=None)
-        .select_related("connection")
-        .order_by("pk")
-    )
+    hosted = ModelChoice.objects.filter(team=team, offered=True).exclude(connection=None)
+    return hosted.select_related("connection").order_by("pk")
 
 
 def checked_address(url: str) -> str:

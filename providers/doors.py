@@ -1,4 +1,4 @@
-"""From a chosen model to the door that its calls go through."""
+"""Opens the door that a chosen model's calls go through."""
 
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
@@ -30,9 +30,11 @@ OUTPUT_LIMITS = {"agent": 4_096, "judge": 4_096, "reflector": 16_384, "embedder"
 @contextmanager
 def open_door(choice: ModelChoice, role: str, charge: Charge, *, afresh: bool = False) -> Iterator[Door]:
     """Open a model's door. With `afresh`, it replays only what this same piece of work has asked."""
-    rate = (pace.per_minute or 0) if (pace := choice.pace) else 0
+    pace = choice.pace
+    rate = (pace.per_minute or 0) if pace else 0
     throttle = shared_throttle(f"{choice.connection_id} {choice.name}", concurrency_of(choice), rate)
-    with closing((VectorStore if role == "embedder" else DatabaseStore)(choice, role, charge)) as store:
+    store_class = VectorStore if role == "embedder" else DatabaseStore
+    with closing(store_class(choice, role, charge)) as store:
         if afresh:
             store.namespace += f" {charge.work}"
         door = Door(_backend(choice, role), store, throttle, settings.MSTAR_PATIENCE)
@@ -49,7 +51,7 @@ def open_models(
     answerer: ModelChoice | None = None,
     system_prompt: str = "",
 ) -> Iterator[tuple[Models, Mapping[str, Reply]]]:
-    """With the replies that the agent is given, by key, as they arrive."""
+    """Yield the models that a memory needs, and the agent's replies by key, which fill in as they arrive."""
     with ExitStack() as stack:
         door = stack.enter_context(open_door(agent, "agent", charge))
         answering = stack.enter_context(open_door(answerer, "agent", charge, afresh=True)) if answerer else None
@@ -76,7 +78,8 @@ def open_models(
 def concurrency_of(choice: ModelChoice) -> int:
     if choice.builtin:
         return parallel_calls()
-    return int(((pace := choice.pace) and pace.concurrency) or settings.MSTAR_CONCURRENCY)
+    pace = choice.pace
+    return int((pace and pace.concurrency) or settings.MSTAR_CONCURRENCY)
 
 
 def endpoint_settings(connection: Connection, model: str, options: Mapping[str, object], role: str) -> EndpointSettings:
@@ -100,11 +103,11 @@ def _backend(choice: ModelChoice, role: str) -> Backend:
     if role == "embedder":
         return EmbeddingBackend(endpoint)
     quirks = connection.quirks.get(choice.name, [])
-    return Endpoint(endpoint, quirks, lambda quirk: on_db_thread(_remember, connection.pk, choice.name, quirk))
+    return Endpoint(endpoint, quirks, lambda quirk: on_db_thread(_save_quirk, connection.pk, choice.name, quirk))
 
 
 @transaction.atomic
-def _remember(connection_id: int, model: str, quirk: str) -> None:
+def _save_quirk(connection_id: int, model: str, quirk: str) -> None:
     connection = Connection.objects.select_for_update(no_key=True).get(pk=connection_id)
     connection.quirks[model] = sorted({*connection.quirks.get(model, []), quirk})
     connection.save(update_fields=["quirks"])

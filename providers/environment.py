@@ -1,4 +1,4 @@
-"""The models that the environment names."""
+"""Reads the models that environment variables name."""
 
 import os
 import re
@@ -20,14 +20,15 @@ OWN_ENDPOINT = " (answers)"  # ends the name of the connection that MSTAR_ANSWER
 
 
 def cast_from_environment(team: Team) -> Cast:
-    """A key alone chooses nothing, so it is neither saved nor spent until a model is named."""
-    names = [os.environ.get(f"MSTAR_{role}_MODEL", "").strip() for role in ("AGENT", "REFLECTOR", "JUDGE", "EMBEDDING")]
-    local = builtin_embedder(team, names[3]) if names[3] in BUILTIN_EMBEDDERS else None
-    hosted = any(names[:3] if local else names)
+    """Return the cast that the environment names. A key is neither saved nor spent until a model is named."""
+    names = [os.environ.get(f"MSTAR_{role}_MODEL", "").strip() for role in ("AGENT", "REFLECTOR", "JUDGE")]
+    embedding = os.environ.get("MSTAR_EMBEDDING_MODEL", "").strip()
+    local = builtin_embedder(team, embedding) if embedding in BUILTIN_EMBEDDERS else None
+    hosted = any(names) or (embedding and not local)
     connection = _environment_connection(team, os.environ.get("OPENAI_BASE_URL") or OPENAI) if hosted else None
     options = _options()
-    agent, reflector, judge = (choose(team, connection, name, options) if name else None for name in names[:3])
-    embedder = local or (choose(team, connection, names[3], {"embedding": True}) if names[3] else None)
+    agent, reflector, judge = (choose(team, connection, name, options) if name else None for name in names)
+    embedder = local or (choose(team, connection, embedding, {"embedding": True}) if embedding else None)
     answerer = _answerer(team)
     for each in filter(None, [connection, answerer.connection if answerer else None]):
         _save_prices(each, os.environ.get("MSTAR_PRICES", ""))
@@ -35,10 +36,10 @@ def cast_from_environment(team: Team) -> Cast:
 
 
 def followed(cast: Cast, *, rename: bool) -> Cast:
-    """The same cast at the environment's present address and key, where it came from the environment.
+    """Move the cast's models that came from the environment to its present address and key.
 
-    The reflector also follows a new name and reasoning effort, as do the others with `rename`. All follow a new
-    output limit, and keep their stored replies.
+    The reflector also follows a new name and reasoning effort, as do the others with `rename`. All follow a new output
+    limit, and keep their stored replies.
     """
     if not any(map(is_from_environment, cast.paid)):
         return cast
@@ -62,13 +63,12 @@ def followed(cast: Cast, *, rename: bool) -> Cast:
 
 
 def is_from_environment(model: ModelChoice) -> bool:
-    return bool(
-        model.connection and (model.connection.from_environment or model.connection.name.endswith(OWN_ENDPOINT))
-    )
+    connection = model.connection
+    return bool(connection and (connection.from_environment or connection.name.endswith(OWN_ENDPOINT)))
 
 
 def _answerer(team: Team) -> ModelChoice | None:
-    """With no address of its own, it is one of the provider's models. The reasoning effort is not meant for it."""
+    """Return the model for the answers, at its own address or else the provider's. It takes no reasoning effort."""
     name, address, key = (
         os.environ.get(f"MSTAR_ANSWER_{each}", "").strip() for each in ("MODEL", "BASE_URL", "API_KEY")
     )
@@ -78,28 +78,22 @@ def _answerer(team: Team) -> ModelChoice | None:
         return None
     if key and not address:
         raise Refused("MSTAR_ANSWER_API_KEY is set, but MSTAR_ANSWER_BASE_URL is not. Give the address that it is for.")
-    connection = (
-        _own_connection(team, checked_address(address), checked_key(key))
-        if address
-        else _environment_connection(team, os.environ.get("OPENAI_BASE_URL") or OPENAI)
-    )
-    return choose(
-        team, connection, name, {option: value for option, value in _options().items() if option == "max_tokens"}
-    )
+    if address:
+        connection = _own_connection(team, checked_address(address), checked_key(key))
+    else:
+        connection = _environment_connection(team, os.environ.get("OPENAI_BASE_URL") or OPENAI)
+    options = {option: value for option, value in _options().items() if option == "max_tokens"}
+    return choose(team, connection, name, options)
 
 
 def _own_connection(team: Team, address: str, key: str) -> Connection:
-    """It is never the provider's connection, even at the same address, so the provider's key cannot reach it."""
+    """Return the answerer's connection. It is never the provider's, even at one address, so their keys stay apart."""
     same = {"team": team, "base_url": address, "name": urlsplit(address).netloc[:80] + OWN_ENDPOINT}
-    connection = Connection.objects.filter(**same).first() or Connection(**same)
-    if key:
-        connection.encrypted_key = keys.encrypt(key)
-    connection.save()
-    return connection
+    return _saved_with_key(Connection.objects.filter(**same).first() or Connection(**same), key)
 
 
 def _followed_answerer(old: ModelChoice | None, new: ModelChoice | None, rename: bool) -> ModelChoice | None:
-    """A run never gains or loses one, since all its scores must have the same."""
+    """Move the answerer to its present address. A run never gains or loses one, as all its scores need the same."""
     if not (old and new and is_from_environment(old) and (rename or old.name == new.name)):
         return None
     if not os.environ.get("MSTAR_ANSWER_BASE_URL", "").strip():  # leaving it out does not move it to the provider
@@ -132,6 +126,10 @@ def _environment_connection(team: Team, address: str) -> Connection:
     key = checked_key(os.environ.get("OPENAI_API_KEY", ""))
     same = {"team": team, "base_url": address, "from_environment": True}
     connection = Connection.objects.filter(**same).first() or Connection(name=urlsplit(address).netloc, **same)
+    return _saved_with_key(connection, key)
+
+
+def _saved_with_key(connection: Connection, key: str) -> Connection:
     if key:
         connection.encrypted_key = keys.encrypt(key)
     connection.save()

@@ -1,4 +1,4 @@
-"""API keys at rest, encrypted under the installation's secret key."""
+"""Encrypts API keys under the installation's secret key."""
 
 import base64
 import hashlib
@@ -26,7 +26,7 @@ def key_of(connection: Connection) -> str:
 
 
 def reencrypted(encrypted: str, old_secret_key: str) -> str:
-    """Under this installation's key. Empty if the old one does not fit."""
+    """Encrypt a secret anew under this installation's key. Return an empty string if the old key does not fit."""
     try:
         return encrypt(_fernet(old_secret_key).decrypt(encrypted).decode())
     except InvalidToken:

@@ -1,4 +1,4 @@
-"""What an endpoint's own list says of the models that work is about to use.
+"""Checks the models that work is about to use against their endpoint's own list.
 
 It only ever warns. Gateways, aliases and local servers answer to names that they do not list.
 """
@@ -33,7 +33,7 @@ _asking: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
 
 
 def warnings(models: Iterable[ModelChoice]) -> list[str]:
-    """Inside a transaction no endpoint is asked, and only a list that is already known is used."""
+    """Warn of models that are unlisted or shutting down. Inside a transaction, only cached lists are used."""
     if os.environ.get("MSTAR_CHECK_MODELS") == "0":
         return []
     found = (_warning(model, _listing(model.connection)) for model in models if model.connection)
@@ -55,13 +55,13 @@ def _warning(model: ModelChoice, listing: Listing) -> str:
 
 
 def _listed_as(name: str, listing: Listing) -> str | None:
-    """Gemini lists `models/name`, Ollama adds `:latest`, and OpenRouter takes a suffix such as `:nitro`."""
+    """Find the name in the list. Gemini lists `models/name`, Ollama adds `:latest`, and OpenRouter takes `:nitro`."""
     spellings = [name, f"models/{name}", f"{name}:latest", *([name.rpartition(":")[0]] if "/" in name else [])]
     return next((each for each in spellings if each in listing), None)
 
 
 def _would_be_listed(model: ModelChoice, listing: Listing) -> bool:
-    """A gateway may list a pattern, or leave its embedders out."""
+    """Return whether the list should hold the model. A gateway may list a pattern, or leave its embedders out."""
     if not listing or any("*" in name for name in listing):
         return False
     return not model.options.get("embedding") or any("embed" in name.lower() for name in listing)

@@ -1,4 +1,4 @@
-"""From granted sources to the doors that their lookups go through."""
+"""Opens the doors that lookups in granted sources go through."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ from providers.models import Source
 def granted(sources: Sequence[Source], charge: Charge) -> Granted:
     def door(source: Source) -> Door:
         throttle = shared_throttle(f"source {source.pk}", CONCURRENCY)
-        return Door(fetcher_of(source), _Store(source, charge), throttle, settings.MSTAR_PATIENCE)
+        return Door(fetcher_of(source), _LookupStore(source, charge), throttle, settings.MSTAR_PATIENCE)
 
     return Granted({source.name: door(source) for source in sources})
 
@@ -29,8 +29,8 @@ def fetcher_of(source: Source) -> Fetcher:
     return Fetcher(source.name, f"source {source.pk}", address)
 
 
-class _Store:
-    """Results are stored replies, so all that deletes those reaches them. They cost nothing, so no ledger has them."""
+class _LookupStore:
+    """Keeps results as stored replies, so that they are deleted with those. They are free, so no ledger has them."""
 
     def __init__(self, source: Source, charge: Charge) -> None:
         self.namespace = f"team {source.team_id}"

@@ -31,7 +31,7 @@ def models_of(connection: Connection) -> list[str]:
 
 
 def test(choice: ModelChoice) -> list[Probe]:
-    """Two small calls, which are in the ledger like any other."""
+    """Try a model with up to two small calls, which enter the ledger like any other."""
     account, embeds = open_account(choice.team, "Connection test", urgent=True), choice.options.get("embedding")
     with open_door(choice, "embedder" if embeds else "agent", Charge(account)) as door:
         door.patience = 2
@@ -40,9 +40,9 @@ def test(choice: ModelChoice) -> list[Probe]:
             findings.append(_try("Structured output", door, _structured))
     account.lane.delete()
     quirks = Connection.objects.get(pk=choice.connection_id or 0).quirks.get(choice.name)
-    return findings + (
-        [Probe("Adapted", True, f"The endpoint {', '.join(quirks)}. Mstar works around that.")] if quirks else []
-    )
+    if quirks:
+        findings.append(Probe("Adapted", True, f"The endpoint {', '.join(quirks)}. Mstar works around that."))
+    return findings
 
 
 def _try(name: str, door: Door, attempt: Callable[[Door], float]) -> Probe:
@@ -53,14 +53,11 @@ def _try(name: str, door: Door, attempt: Callable[[Door], float]) -> Probe:
 
 
 def _chat(door: Door) -> float:
-    return door.ask(
-        Request((Message("user", "Reply with the one word: ready"),), "test", repeat=secrets.randbits(48))
-    ).usage.seconds
+    request = Request((Message("user", "Reply with the one word: ready"),), "test", repeat=secrets.randbits(48))
+    return door.ask(request).usage.seconds
 
 
 def _structured(door: Door) -> float:
-    prompt = Message(
-        "user", "The workshop moved to Leeds in 2024. Reply with a JSON object that has the keys city and year."
-    )
-    request = Request((prompt,), "test", schema_of("Move", _FIELDS), repeat=secrets.randbits(48))
+    prompt = "The workshop moved to Leeds in 2024. Reply with a JSON object that has the keys city and year."
+    request = Request((Message("user", prompt),), "test", schema_of("Move", _FIELDS), repeat=secrets.randbits(48))
     return door.ask_for(request, lambda text: parse_fields(text, _FIELDS))[1].usage.seconds

@@ -1,4 +1,4 @@
-"""A team's outside sources, which a program may look things up in."""
+"""Adds, finds and tests a team's outside sources, in which a program may look things up."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -45,7 +45,7 @@ def remove(source: Source, by: User) -> None:
 
 
 def named(team: Team, names: Sequence[str]) -> tuple[Source, ...]:
-    """Of two with one name, an admin's comes before the environment's."""
+    """Return the team's sources with these names. Of two with one name, an admin's comes before the environment's."""
     known = {source.name: source for source in offered(team).order_by("-from_environment", "pk")}
     if unknown := [name for name in names if name not in known]:
         has = f"It has: {', '.join(known)}." if known else "An admin can add one on the Models page."

@@ -1,4 +1,4 @@
-"""An endpoint's embeddings, stored for each text, so that a text is paid for once whichever batch it comes in."""
+"""Stores an endpoint's embeddings text by text, so that a text is paid for once whichever batch it comes in."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -52,7 +52,7 @@ class VectorStore(DatabaseStore):
 
     @transaction.atomic
     def keep_joined(self, text: str, vector: str) -> str:
-        """A vector made from those of the text's parts, which carry its cost. Gives the one that is kept."""
+        """Store a vector made from those of the text's parts, which carry its cost. Return the one that is kept."""
         if not Account.objects.filter(pk=self._charge.account.pk).exists():
             return vector
         row = self._row(text, vector, Usage(cost=0.0))

@@ -40,9 +40,9 @@ def announce(team: Team, text: str, path: str, event: str) -> None:
     if team.encrypted_webhook:
         link = team.link_to(path)
         notice = Notice.objects.create(team=team, body={"text": f"{text} {link}", "event": event, "url": link})
-        lane = Lane.objects.filter(team=team, label=LANE).first() or Lane.objects.create(
-            team=team, label=LANE, urgent=True
-        )
+        lane = Lane.objects.filter(team=team, label=LANE).first()
+        if lane is None:
+            lane = Lane.objects.create(team=team, label=LANE, urgent=True)
         jobs.request(lane, deliver, notice.pk)
 
 

@@ -1,4 +1,4 @@
-"""Who may see and change what. Every view finds its rows through here."""
+"""Decides who may see and change what. Every view finds its rows through here."""
 
 from typing import Any, TypeVar
 
@@ -27,7 +27,7 @@ def memberships(request: HttpRequest) -> dict[int, Membership]:
 
 
 def current_membership(request: HttpRequest) -> Membership | None:
-    """That of the row on the page, or of the page that the request came from, or else the one last used."""
+    """Return the membership for the page's row, or for the page that sent the request, or else the one last used."""
     own = memberships(request)
     chosen = request.__dict__.get("team_id") or _named_team(request) or request.session.get("team", 0)
     return own.get(chosen) or next(iter(own.values()), None)
@@ -41,27 +41,28 @@ def current_team(request: HttpRequest, role: Role = Role.VIEWER) -> Team:
         raise PermissionDenied("That page is of a team that you are not in. Ask one of its admins for an invitation.")
     require(request, membership.team_id, role)
     if "team" in request.GET:
-        _remember(request, membership.team_id)
+        _remember_team(request, membership.team_id)
     return membership.team
 
 
 def find(request: HttpRequest, rows: QuerySet[Row], role: Role = Role.VIEWER, **lookup: Any) -> Row:
-    """Another team's row is not found, rather than forbidden, so that its existence stays private."""
-    own = memberships(request)
-    row = get_object_or_404(rows, team__in=list(own), **lookup)
+    """Return a row of one of the person's teams. Another team's row gives 404, so that its existence stays private."""
+    row = get_object_or_404(rows, team__in=list(memberships(request)), **lookup)
     require(request, row.team_id, role)
     return row
 
 
 def require(request: HttpRequest, team_id: int, role: Role) -> None:
     request.__dict__["team_id"] = team_id
-    _require(memberships(request)[team_id], role)
+    membership = memberships(request)[team_id]
+    if membership.role < role:
+        raise PermissionDenied(f"This needs the {role.label.lower()} role in {membership.team}. Ask one of its admins.")
     if request.method == "POST":
-        _remember(request, team_id)
+        _remember_team(request, team_id)
 
 
 def role_for(request: HttpRequest) -> Role:
-    """For a page that anyone in the team may read, and that members may submit."""
+    """Return the role needed on a page that anyone in the team may read, and that members may submit."""
     return Role.MEMBER if request.method == "POST" else Role.VIEWER
 
 
@@ -69,13 +70,8 @@ def _named_team(request: HttpRequest) -> int:
     return number(request.POST.get("team") or request.GET.get("team") or request.headers.get("X-Team"))
 
 
-def _remember(request: HttpRequest, team_id: int) -> None:
-    """So that the next page is of the same team. What a page asks for by itself is no choice of the person's."""
-    by_itself = "X-Live" in request.headers or "HX-Request" in request.headers
-    if not by_itself and len(memberships(request)) > 1 and request.session.get("team") != team_id:
+def _remember_team(request: HttpRequest, team_id: int) -> None:
+    """Keep the team for the next page, unless the page sent this request automatically."""
+    automatic = "X-Live" in request.headers or "HX-Request" in request.headers
+    if not automatic and len(memberships(request)) > 1 and request.session.get("team") != team_id:
         request.session["team"] = team_id
-
-
-def _require(membership: Membership, role: Role) -> None:
-    if membership.role < role:
-        raise PermissionDenied(f"This needs the {role.label.lower()} role in {membership.team}. Ask one of its admins.")

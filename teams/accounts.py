@@ -1,18 +1,23 @@
-"""Accounts, their one-time sign-in links, and the team that a command acts for."""
+"""Manages accounts and their one-time sign-in links, and finds the team that a command acts for."""
 
 import hashlib
+import re
 import secrets
+import unicodedata
+from collections.abc import Iterable
 from datetime import timedelta
 
 from django.db import transaction
 from django.urls import reverse
 from django.utils import timezone
 
-from teams import audit, names
+from teams import audit
 from teams.errors import Refused
 from teams.models import Membership, Role, SignInLink, Team, User
 
 LINK_LIFETIME = timedelta(days=1)
+# The Hangul fillers are letters that show as nothing. Folding a dotted capital I leaves a second dot.
+_UNSEEN = re.compile("[\u115f\u1160]|(?<=i)\u0307")
 
 
 @transaction.atomic
@@ -29,9 +34,12 @@ def hash_token(token: str) -> str:
 
 
 def register(user: User) -> None:
-    """Call it in a transaction. No constraint can do this, as older accounts may differ by case alone."""
+    """Save a new user, unless the name is taken. Call it in a transaction.
+
+    No constraint can do this, as older accounts may differ by case alone.
+    """
     User.objects.select_for_update(no_key=True).order_by("pk").first()  # one registration at a time
-    if names.is_among(user.username, User.objects.values_list("username", flat=True)):
+    if is_name_taken(user.username, User.objects.values_list("username", flat=True)):
         raise Refused(f"The name {user.username}, or one that reads the same, is taken. Choose another.")
     user.save()
 
@@ -50,7 +58,7 @@ def sign_in_path(user: User, by: User | None = None) -> str:
 
 
 def governs(admin: User, user: User) -> bool:
-    """A link opens the whole account, so its maker must be an admin of every team that the person is in."""
+    """Return whether `admin` is an admin of all the user's teams. A sign-in link opens them all, so it needs that."""
     teams = set(user.memberships.values_list("team", flat=True))
     return bool(teams) and teams <= set(admin.memberships.filter(role=Role.ADMIN).values_list("team", flat=True))
 
@@ -65,7 +73,7 @@ def open_link(token: str) -> SignInLink | None:
 
 
 def end_lapsed_links() -> None:
-    """So that a link does not come back to life with its maker's role."""
+    """Delete admins' links that no longer work, so that none works again when its maker regains the role."""
     for link in SignInLink.objects.exclude(by=None).select_related("user", "by"):
         if not _works(link):
             link.delete()
@@ -73,7 +81,7 @@ def end_lapsed_links() -> None:
 
 @transaction.atomic
 def redeem(token: str, password: str | None = None) -> User | None:
-    """An admin's link opens the account only with a new password, so that no one borrows it unnoticed."""
+    """Spend a link and return its user. An admin's link needs a new password, so that no one borrows it unnoticed."""
     link = open_link(token)
     if link is None or (link.by and not password) or not link.delete()[0]:  # of two requests, one deletes the row
         return None
@@ -103,3 +111,13 @@ def find_team(name: str | None) -> Team:
         return next(iter(teams.values()))
     cause = f"There is no team {name!r}" if name else "There are several teams"
     raise Refused(f"{cause}. Pass --team with one of: {', '.join(teams)}.")
+
+
+def is_name_taken(name: str, others: Iterable[str]) -> bool:
+    """Return whether the name reads the same as one of the others."""
+    return _folded(name) in map(_folded, others)
+
+
+def _folded(name: str) -> str:
+    caseless = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", name).upper().casefold())
+    return "".join(each for each in _UNSEEN.sub("", caseless) if unicodedata.category(each) != "Cf")

@@ -1,4 +1,4 @@
-"""Pages that are the same for everyone with one role in one team, so that one rendering can serve them all."""
+"""Renders pages that are the same for everyone with one role in one team, so that one rendering serves them all."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -16,7 +16,7 @@ AUDIENCE_HEADER = "X-Audience"
 
 
 def render_for_audience(request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
-    """For a page whose address settles its team. A live reload leaves out the person's name and CSRF token."""
+    """Render a page whose address settles its team. A live reload leaves out the person's name and CSRF token."""
     membership = access.current_membership(request)
     if "X-Live" not in request.headers or membership is None:
         return render(request, template, context)
@@ -26,7 +26,7 @@ def render_for_audience(request: HttpRequest, template: str, context: dict[str, 
 
 
 def sessions_in(audience: str, keys: Iterable[str]) -> set[str]:
-    """Those that are signed in just now with that role in that team, by the checks that Django makes on one."""
+    """Return the keys of the sessions that are signed in now with the audience's team and role, by Django's checks."""
     team, role = map(int, audience.split())
     sessions = {
         row.pk: row.get_decoded() for row in Session.objects.filter(pk__in=keys, expire_date__gt=timezone.now())

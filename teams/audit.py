@@ -1,4 +1,4 @@
-"""Who did what in a team."""
+"""Records who did what in a team."""
 
 from mstar_runtime.text import clean
 from teams.models import AuditEntry, Team, User

@@ -3,4 +3,4 @@ class Refused(Exception):
 
 
 class Conflict(Refused):
-    """What the person saw is no longer so: someone else acted first."""
+    """Someone else acted first, so what the person saw is out of date."""

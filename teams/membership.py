@@ -1,4 +1,4 @@
-"""Who belongs to a team, and in which role."""
+"""Creates teams, and changes who belongs to one and in which role."""
 
 import secrets
 from datetime import timedelta
@@ -10,20 +10,35 @@ from django.urls import reverse
 from django.utils import timezone
 
 from mstar_runtime.text import clean, one_line
-from teams import accounts, audit, installation, names
+from teams import accounts, audit
 from teams.errors import Conflict, Refused
-from teams.models import Invitation, Membership, Role, SignInLink, Team, Token, User
+from teams.models import Installation, Invitation, Membership, Role, SignInLink, Team, Token, User
 
 INVITATION_LIFETIME = timedelta(days=7)
 access_changed = Signal()  # with `team_id`, so that open sockets can check themselves
 
 
+def anyone_creates_teams() -> bool:
+    return Installation.objects.filter(anyone_creates_teams=True).exists()
+
+
+def let_anyone_create_teams(*, allowed: bool) -> None:
+    Installation.objects.update_or_create(pk=1, defaults={"anyone_creates_teams": allowed})
+
+
+def may_create_team(user: User) -> bool:
+    """Apply the installation's choice, which matters as a team's admin can aim a connection at the server's network."""
+    if anyone_creates_teams():
+        return True
+    return user == accounts.ensure_owner() and user.memberships.filter(role=Role.ADMIN).exists()
+
+
 @transaction.atomic
 def create_team(name: str, by: User) -> Team:
-    if not installation.may_create_team(by):
+    if not may_create_team(by):
         raise PermissionDenied("Only this installation's owner may create a team. Ask whoever runs the server.")
     name = one_line(name)
-    if not name or len(name) > 100 or names.is_among(name, Team.objects.values_list("name", flat=True)):
+    if not name or len(name) > 100 or accounts.is_name_taken(name, Team.objects.values_list("name", flat=True)):
         raise Refused("A team needs a name of 1 to 100 characters that no other team has.")
     team = Team.objects.create(name=name)
     Membership.objects.create(team=team, user=by, role=Role.ADMIN)
@@ -42,7 +57,8 @@ def invite(team: Team, role: Role, note: str, by: User) -> str:
         by=by,
         expires_at=expires_at,
     )
-    audit.record(team, by, f"invited {role.with_article}" + f" ({note[:200]})" * bool(note))
+    remark = f" ({note[:200]})" if note else ""
+    audit.record(team, by, f"invited {role.with_article}{remark}")
     return reverse("invitation", args=[token])
 
 
@@ -52,13 +68,13 @@ def open_invitation(token: str) -> Invitation | None:
 
 def withdraw(invitation: Invitation, by: User) -> None:
     if invitation.delete()[0]:
-        note = f" ({invitation.note})" * bool(invitation.note)
+        note = f" ({invitation.note})" if invitation.note else ""
         audit.record(invitation.team, by, f"withdrew the invitation of {invitation.offer}{note}")
 
 
 @transaction.atomic
 def accept(invitation: Invitation, user: User) -> None:
-    """It raises the role of someone who is in the team. One that would change nothing is not spent."""
+    """Add the user to the team, or raise their role. An invitation that would change nothing is not spent."""
     team = Team.objects.select_for_update(no_key=True).get(pk=invitation.team_id)
     if not Invitation.objects.filter(pk=invitation.pk).delete()[0]:
         raise Refused("This invitation has just been used. Ask for another.")
@@ -69,8 +85,11 @@ def accept(invitation: Invitation, user: User) -> None:
         raise Refused(f"You are already {held.with_article} of {team}. The invitation is still open for someone else.")
     Membership.objects.update_or_create(team=team, user=user, defaults={"role": invitation.role})
     accounts.end_lapsed_links()
-    change = f"rose from {held.label.lower()} to {invitation.get_role_display().lower()}" if held else ""
-    audit.record(team, user, f"{change or f'joined as {invitation.offer}'}, invited by {invitation.by.username}")
+    if held:
+        change = f"rose from {held.label.lower()} to {invitation.get_role_display().lower()}"
+    else:
+        change = f"joined as {invitation.offer}"
+    audit.record(team, user, f"{change}, invited by {invitation.by.username}")
     access_changed.send(Membership, team_id=team.pk)
 
 
@@ -81,7 +100,7 @@ def role_in(team: Team, user: User) -> Role | None:
 
 @transaction.atomic
 def set_role(membership: Membership, role: Role | None, by: User) -> None:
-    """No role removes the person, with their tokens. An admin's invitations and reset links end with that role."""
+    """Change a role, or with None remove the person and their tokens. A former admin's invitations and links end."""
     team, user = Team.objects.select_for_update(no_key=True).get(pk=membership.team_id), membership.user
     held = role_in(team, user)
     if held is None:

@@ -29,7 +29,7 @@ class Team(models.Model):
         return self.name
 
     def link_to(self, path: str) -> str:
-        """For use outside a request."""
+        """Return the full address of a path, for use outside a request."""
         return (settings.MSTAR_URL or self.address or "http://127.0.0.1:8000") + path
 
 

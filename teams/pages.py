@@ -1,4 +1,4 @@
-"""What views in every app do alike."""
+"""Helps the views of every app with paging, refusals, downloads and secrets that are shown once."""
 
 import csv
 import time
@@ -24,7 +24,7 @@ def page_of(request: HttpRequest, rows: Any, size: int = PAGE_SIZE) -> Page[Any]
 
 
 def number(text: str | None) -> int:
-    """An id from a query or a form. 0, which no row has, for anything else."""
+    """Read an id from a query or a form. Anything else gives 0, which no row has."""
     return int(text) if text and text.isascii() and text.isdecimal() and len(text) < 18 else 0
 
 
@@ -39,7 +39,7 @@ def next_address(request: HttpRequest, fallback: str) -> str:
 
 @contextmanager
 def refusals_on(form: forms.BaseForm) -> Iterator[None]:
-    """The form is shown again with the cause, and with all that was typed."""
+    """Add a refusal to the form's errors, so that it is shown again with all that was typed."""
     try:
         yield
     except (Refused, Unavailable) as error:
@@ -55,7 +55,7 @@ def refusals_shown(request: HttpRequest) -> Iterator[None]:
 
 
 def show_refusal(request: HttpRequest, problem: str) -> None:
-    """On the next page. The form has not acted, so it may be sent again."""
+    """Show the problem on the next page. The form has not acted, so it may be sent again."""
     request.__dict__["refused"] = True
     messages.error(request, problem)
 
@@ -65,14 +65,14 @@ def download(content: bytes | str, name: str, kind: str) -> HttpResponse:
 
 
 def csv_download(rows: Iterable[Sequence[object]], name: str) -> HttpResponse:
-    """With a byte-order mark, without which Excel misreads UTF-8."""
+    """Return the rows as a CSV file, with the byte-order mark that Excel needs to read UTF-8."""
     response = download("\ufeff", name, "text/csv; charset=utf-8")
-    csv.writer(response, quoting=csv.QUOTE_ALL).writerows([_inert(cell) for cell in row] for row in rows)
+    csv.writer(response, quoting=csv.QUOTE_ALL).writerows([_without_formula(cell) for cell in row] for row in rows)
     return response
 
 
-def _inert(cell: object) -> object:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+def _without_formula(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     risky = isinstance(cell, str) and (
         cell[:1] in ("\t", "\r", "\n") or cell.lstrip().startswith((*"=+-@", *"\uff1d\uff0b\uff0d\uff20"))
     )
@@ -84,7 +84,7 @@ def show_once(request: HttpRequest, name: str, secret: object) -> None:
 
 
 def shown_once(request: HttpRequest, name: str) -> object:
-    """A second click throws away the first page that shows it, so it lasts a few seconds beyond that."""
+    """Return the secret kept under this name. It lasts a few more seconds, as a second click drops the first page."""
     kept = request.session.get("shown_once", {})
     if kept.get("name") != name or "X-Live" in request.headers:
         return None

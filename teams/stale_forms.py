@@ -1,4 +1,4 @@
-"""A form that lay open while a teammate changed the same thing must not undo that change."""
+"""Keeps a form that lay open from undoing what a teammate changed meanwhile."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +11,7 @@ from teams.errors import Conflict
 
 
 class MergingForm(forms.BaseForm):
-    """Sends back what its page showed in the fields of `merged_fields`, beside what was typed there."""
+    """A form that sends back what its page showed in `merged_fields`, beside what was typed there."""
 
     merged_fields: tuple[str, ...] = ()
 
@@ -30,7 +30,7 @@ class MergingForm(forms.BaseForm):
         return shown in self.data and self.fields[name].has_changed(now, self.data[shown])
 
     def merged(self, now: Mapping[str, Any]) -> dict[str, Any]:
-        """A field that the person left alone keeps its present value. One that both changed is a conflict.
+        """Return the values to save: a field left alone keeps its present value, and one that both changed conflicts.
 
         Read `now` under a lock that lasts until the result is saved.
         """
@@ -42,7 +42,7 @@ class MergingForm(forms.BaseForm):
         return values
 
     def conflict(self, now: Mapping[str, Any]) -> Conflict:
-        """The person has now been told of these values, so sending the form again replaces them."""
+        """Return an error that names the present values, and mark them as seen, so that sending again replaces them."""
         data = self.data.copy()  # type: ignore[attr-defined]
         for name, value in now.items():
             text = "" if value is None else str(value)
@@ -58,7 +58,7 @@ class MergingForm(forms.BaseForm):
 
 
 def stamp(state: object) -> str:
-    """For a hidden field named `shown`, where a page cannot hold the state itself."""
+    """Hash a state for the hidden field `shown`, where a page cannot hold the state itself."""
     return salted_hmac("shown", repr(state), algorithm="sha256").hexdigest()[:20]
 
 

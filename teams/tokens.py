@@ -1,4 +1,4 @@
-"""Personal tokens for the API."""
+"""Issues, revokes and checks personal tokens for the API."""
 
 import secrets
 from datetime import timedelta
@@ -13,9 +13,11 @@ from teams.models import Membership, Role, Team, Token, User
 
 
 def issue(team: Team, user: User, name: str, *, read_only: bool) -> str:
-    secret, name = f"mstar_{secrets.token_urlsafe(30)}", clean(name).strip()[:100] or "token"
+    secret = f"mstar_{secrets.token_urlsafe(30)}"
+    name = clean(name).strip()[:100] or "token"
     Token.objects.create(team=team, user=user, name=name, token_hash=hash_token(secret), read_only=read_only)
-    audit.record(team, user, f"made the {'read-only ' * read_only}token {name}")
+    kind = "read-only token" if read_only else "token"
+    audit.record(team, user, f"made the {kind} {name}")
     return secret
 
 
@@ -43,12 +45,13 @@ class EndWithPassword:
 
 
 def bearer(secret: str) -> Membership | None:
-    """Who is calling, with no more than the role that they hold now."""
+    """Return the membership that a token acts for, with no more than the role that its holder has now."""
     token = Token.objects.filter(token_hash=hash_token(secret), user__is_active=True).first()
     memberships = Membership.objects.select_related("team", "user")
     if token is None or (membership := memberships.filter(team=token.team_id, user=token.user_id).first()) is None:
         return None
     if token.used_at is None or timezone.now() - token.used_at > timedelta(minutes=1):
         Token.objects.filter(pk=token.pk).update(used_at=timezone.now())
-    membership.role = Role.VIEWER if token.read_only else membership.role
+    if token.read_only:
+        membership.role = Role.VIEWER
     return membership

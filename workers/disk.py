@@ -1,4 +1,4 @@
-"""A full disk. A small file holds some room in reserve, and is given up so that the pause can still be written."""
+"""Detects a full disk, and keeps a small file in reserve that is given up so that the pause can be written."""
 
 import errno
 import shutil

@@ -1,4 +1,4 @@
-"""Asking for work, and pausing it."""
+"""Requests, cancels, pauses and resumes jobs."""
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
@@ -32,7 +32,7 @@ def request(lane: Lane, handler: Handler, subject: int, *, conductor: bool = Fal
 
 
 def request_each(lane: Lane, handler: Handler, subjects: Sequence[int]) -> None:
-    """As `request` for each, in a few queries."""
+    """Request a job for each subject, in a few queries."""
     name = _name(handler)
     for start in range(0, len(subjects), BATCH):
         batch = subjects[start : start + BATCH]
@@ -44,7 +44,7 @@ def request_each(lane: Lane, handler: Handler, subjects: Sequence[int]) -> None:
 
 
 def ensure(lane: Lane, handler: Handler, subject: int) -> None:
-    """As `request`, but one that is due or under way is left alone. Its end wakes the conductor, who can ask again."""
+    """Request a job unless it is due or under way. Its end wakes the conductor, which can ask again."""
     if not Job.objects.filter(handler=_name(handler), subject=subject).exists():
         request(lane, handler, subject)
 
@@ -54,27 +54,28 @@ def asked_for(handler: Handler, subjects: Iterable[Any]) -> bool:
 
 
 def pending(lane: Lane) -> bool:
-    """Whether anything is under way in it, or could be now."""
+    """Return whether a job of the lane is under way, or could start now."""
     due = lane.jobs.filter(due=True, not_before__lte=timezone.now())
     return due.filter(Q(conductor=True) | Q(lane__paused=False) | Q(worker__isnull=False)).exists()
 
 
 def report(lease: Lease, words: str) -> Lane:
-    """Says what a job is doing, and gives its lane as it now stands."""
+    """Record what a job is doing, and return its lane as it now stands."""
     with lease.saving():
         Job.objects.filter(pk=lease.job_id).update(doing=words[:200])
-        push.hint(lane := Lane.objects.get(pk=lease.lane_id))
+        lane = Lane.objects.get(pk=lease.lane_id)
+        push.hint(lane)
     return lane
 
 
 def doing(lanes: Iterable[Lane]) -> str:
-    """What the first of their jobs that reports is doing, or nothing."""
+    """Return what the first reporting job of these lanes is doing, or an empty string."""
     reporting = Job.objects.filter(lane__in=lanes, worker__isnull=False).exclude(doing="")
     return reporting.order_by("pk").values_list("doing", flat=True).first() or ""
 
 
 def cancel(handler: Handler, subjects: Iterable[Any]) -> None:
-    """A call that is under way can make no further model call, and cannot save."""
+    """Delete the jobs. One that is under way can make no further model call, and cannot save."""
     Job.objects.filter(handler=_name(handler), subject__in=subjects).delete()
 
 
@@ -87,7 +88,7 @@ def wake(lane: Lane) -> None:
 
 
 def pause(lane: Lane, reason: str, kind: Lane.Pause = Lane.Pause.FAILURE) -> None:
-    """The first reason stands: the steps that fail after it only echo it."""
+    """Pause a lane. The first reason is kept, since the steps that fail after it only echo it."""
     Lane.objects.filter(pk=lane.pk, paused=False).update(paused=True, reason=reason, pause_kind=kind)
     lane.paused, lane.reason, lane.pause_kind = True, reason, kind
     wake(lane)
@@ -111,6 +112,6 @@ def handler_of(job: Job) -> Handler:
 
 
 def _name(handler: Handler) -> str:
-    """A handler that is not Mstar's own goes by its path."""
+    """Return the handler's name in MSTAR_JOBS, or its path if it is not Mstar's own."""
     path = f"{handler.__module__}.{handler.__name__}"
     return next((name for name, known in settings.MSTAR_JOBS.items() if known == path), path)

@@ -21,7 +21,7 @@ class Lease:
 
     @contextmanager
     def saving(self) -> Iterator[None]:
-        """A transaction that commits only while the claim holds, so a worker taken for dead cannot save twice."""
+        """Open a transaction that commits only while the claim holds, so a worker taken for dead cannot save twice."""
         with transaction.atomic():
             Lane.lock(self.lane_id)
             if not Job.objects.filter(pk=self.job_id, worker=self.worker_id).update(worker=self.worker_id):

@@ -39,7 +39,7 @@ class Lane(Owned):
 
     @classmethod
     def lock(cls, pk: int) -> None:
-        """Every transaction that changes a lane's rows takes this lock first, so that none can deadlock another."""
+        """Lock a lane. Every transaction that changes a lane's rows does this first, so that none can deadlock."""
         cls.objects.filter(pk=pk).update(paused=models.F("paused"))
 
 

@@ -1,4 +1,4 @@
-"""Which workers are alive. Removing a worker's row releases all that it held."""
+"""Tracks which workers are alive. Removing a worker's row releases all that it held."""
 
 import os
 import socket
@@ -24,7 +24,7 @@ def renew(worker: Worker) -> bool:
 
 
 def remove_dead() -> None:
-    """A dead process on this machine is noticed at once; one elsewhere when its lease runs out."""
+    """Remove dead workers: those on this machine at once, and others when their lease runs out."""
     gone = [worker.pk for worker in Worker.objects.filter(machine=_machine()) if not _is_running(worker.pid)]
     dead = Worker.objects.filter(Q(pk__in=gone) | Q(seen_at__lt=Now() - LEASE))
     if dead.exists():
@@ -33,23 +33,19 @@ def remove_dead() -> None:
 
 @transaction.atomic
 def remove(workers: QuerySet[Worker]) -> None:
-    """Lanes are locked first, as everywhere. Locking the workers then keeps them from claiming one more job."""
+    """Delete the workers. Lanes are locked first, as everywhere, and then the workers, so that they claim no more."""
     held = Lane.objects.filter(Q(held_by__in=workers) | Q(pk__in=Job.objects.filter(worker__in=workers).values("lane")))
     list(held.select_for_update(no_key=True).order_by("pk").values_list("pk"))
     Worker.objects.filter(pk__in=list(workers.select_for_update().values_list("pk", flat=True))).delete()
 
 
 def unattended_since(lane: Lane) -> datetime | None:
-    """When the lane's oldest job fell due, if no living worker may take it."""
+    """Return when the lane's oldest job fell due, if no living worker may take it."""
     alive = Worker.objects.filter(seen_at__gte=Now() - LEASE)
     if alive.filter(Q(private=False) | Q(pk=lane.held_by_id)).exists():
         return None
-    return (
-        lane.jobs.filter(due=True, not_before__lte=Now())
-        .order_by("not_before")
-        .values_list("not_before", flat=True)
-        .first()
-    )
+    due = lane.jobs.filter(due=True, not_before__lte=Now())
+    return due.order_by("not_before").values_list("not_before", flat=True).first()
 
 
 def _machine() -> str:

@@ -27,39 +27,39 @@ _flushed_at = 0.0
 
 
 def group_of(team_id: int, lane_id: int | None = None) -> str:
-    """Of the sockets that hear of one lane, or else of all."""
+    """Name the group of sockets that follow one lane, or else all of a team's lanes."""
     return f"team.{team_id}" if lane_id is None else f"team.{team_id}.{lane_id}"
 
 
 def send_from(loop: asyncio.AbstractEventLoop) -> None:
-    """The in-memory channel layer is not thread-safe, so a server sends on the loop that holds its sockets."""
+    """Send hints on the loop that holds the server's sockets, as the in-memory channel layer is not thread-safe."""
     global _loop
     _loop = loop
 
 
 def hint(lane: Lane) -> None:
     team_id, lane_id = lane.team_id, lane.pk
-    transaction.on_commit(lambda: _note(team_id, lane_id))
+    transaction.on_commit(lambda: _enqueue(team_id, lane_id))
 
 
 def hint_inbox(team_id: int) -> None:
-    transaction.on_commit(lambda: _note(team_id, INBOX))
+    transaction.on_commit(lambda: _enqueue(team_id, INBOX))
 
 
 @receiver(access_changed)
 def _recheck_access(team_id: int, **details: object) -> None:
-    transaction.on_commit(lambda: _note(team_id, ACCESS))
+    transaction.on_commit(lambda: _enqueue(team_id, ACCESS))
 
 
 def relay_commands() -> None:
-    """Without Redis, a command's hints cannot leave its process, so the server gives them on its behalf."""
+    """Send hints for the lanes that commands hold. Without Redis, their own hints cannot leave their process."""
     if _loop and not settings.REDIS_URL:
         for lane in Lane.objects.exclude(held_by=None):
             hint(lane)
             hint_inbox(lane.team_id)
 
 
-def _note(team_id: int, lane_id: int) -> None:
+def _enqueue(team_id: int, lane_id: int) -> None:
     global _loop
     with _lock:
         if _loop is None and settings.REDIS_URL:

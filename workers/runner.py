@@ -21,7 +21,7 @@ from workers.models import Job, Lane, Worker
 logger = logging.getLogger(__name__)
 SHARED_QUEUE = "mstar"
 MAX_FAILURES = 3
-DEAF_SECONDS = 2
+BROKER_WAIT_SECONDS = 2
 
 
 class Interrupted(Unavailable):
@@ -46,7 +46,7 @@ class Runner:
         self._announced: dict[int, float] = {}
         self._last_beat = timezone.now() - timedelta(seconds=1)
         self._lock = threading.Lock()
-        self._nudge = threading.Event()
+        self._sweep_now = threading.Event()
         self._stopped = threading.Event()
 
     def start(self) -> None:
@@ -81,10 +81,10 @@ class Runner:
                 try:
                     self._claim_and_run(job)
                 finally:
-                    self._free_slot(job)
+                    self._release_slot(job)
         except DatabaseError as error:
             logger.warning("Job %s is put off, as the database failed: %s", job_id, error)
-            self._note(error)
+            self._after_database_error(error)
         finally:
             close_old_connections()
 
@@ -96,11 +96,11 @@ class Runner:
             self._active[job.pk] = long
             return True
 
-    def _free_slot(self, job: Job) -> None:
+    def _release_slot(self, job: Job) -> None:
         with self._lock:
             del self._active[job.pk]
             self._announced.pop(job.pk, None)
-        self._nudge.set()
+        self._sweep_now.set()
 
     def _free_slots(self) -> int:
         return self._slots - sum(self._active.values())
@@ -135,22 +135,22 @@ class Runner:
 
     def _sweep_until_stopped(self) -> None:
         while not self._stopped.is_set():
-            self._nudge.clear()
+            self._sweep_now.clear()
             for duty in (self._beat, self.sweep):
                 try:
-                    self._try(duty)
+                    self._attempt(duty)
                 except BaseException:  # with no sweeper, this worker's lease would run out while it works
                     logger.exception("The sweeper failed, and goes on")
-            self._nudge.wait(1)
+            self._sweep_now.wait(1)
 
-    def _try(self, duty: Callable[[], None]) -> None:
+    def _attempt(self, duty: Callable[[], None]) -> None:
         try:
             duty()
         except DatabaseError as error:
             logger.warning("The sweeper cannot use the database: %s", error)
-            self._note(error)
+            self._after_database_error(error)
 
-    def _note(self, error: Exception) -> None:
+    def _after_database_error(self, error: Exception) -> None:
         connection.close()
         if disk.is_full(error):
             disk.give_up_reserve()
@@ -167,7 +167,8 @@ class Runner:
         presence.remove_dead()
         disk.keep_reserve()
         with self._lock:  # claims whose release failed with the database
-            if (stranded := Job.objects.filter(worker=self.row.pk).exclude(pk__in=list(self._active))).exists():
+            stranded = Job.objects.filter(worker=self.row.pk).exclude(pk__in=list(self._active))
+            if stranded.exists():
                 stranded.update(worker=None)
         push.relay_commands()
 
@@ -191,8 +192,8 @@ class Runner:
             self._offer(job_id)
 
     def _offer(self, job_id: int) -> None:
-        """Through the broker, unless that has not delivered: a worker can go deaf after Redis restarts."""
-        if time.monotonic() - self._announced.setdefault(job_id, time.monotonic()) < DEAF_SECONDS:
+        """Send a job through the broker, or start it here if that has not delivered, as after Redis restarts."""
+        if time.monotonic() - self._announced.setdefault(job_id, time.monotonic()) < BROKER_WAIT_SECONDS:
             tasks.announce(job_id, self.queue)
         else:
             threading.Thread(target=self.perform, args=(job_id,), daemon=True).start()

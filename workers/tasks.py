@@ -38,7 +38,7 @@ def perform(job_id: int) -> None:
 
 
 def announce(job_id: int, queue: str = "") -> None:
-    """A process with no worker sends nothing, and a message may be lost: a sweeper finds the row within a second."""
+    """Suggest a job to a worker, if this process has one. With no message, a sweeper finds the row within a second."""
     global _quiet_until
     if _performer is None or time.monotonic() < _quiet_until:
         return

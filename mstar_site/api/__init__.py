@@ -43,11 +43,9 @@ def _handle(request: HttpRequest, error: Any) -> HttpResponse:
         return failure(401, "Send a valid token, as Authorization: Bearer TOKEN.")
     if isinstance(error, Http404):
         return failure(404, "There is no such thing in this token's team.")
-    status = (
-        error.status_code
-        if isinstance(error, HttpError)
-        else next(s for kind, s in _STATUSES.items() if isinstance(error, kind))
-    )
+    if isinstance(error, HttpError):
+        return failure(error.status_code, str(error))
+    status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
     return failure(status, str(error))
 
 
@@ -56,14 +54,15 @@ for kind in (ValidationError, AuthenticationError, HttpError, Http404, *_STATUSE
 
 
 def _by_token(view: Any) -> Any:
-    """A token, and never the session, opens these routes. A wrong method is an error of the same shape."""
+    """Open a route to tokens and never to sessions, and answer a wrong method in the shape of every other error."""
 
     @login_not_required
     @csrf_exempt
     def entrance(request: HttpRequest, **parts: Any) -> HttpResponse:
         response: HttpResponse = view(request, **parts)
         if response.status_code == 405:
-            allowed, response = response["Allow"], failure(405, f"This route takes {response['Allow']}.")
+            allowed = response["Allow"]
+            response = failure(405, f"This route takes {allowed}.")
             response["Allow"] = allowed
         return response
 

@@ -1,4 +1,4 @@
-"""Who is calling the API, and what they send."""
+"""Authenticates the API's caller, and finds the rows and models that a request names."""
 
 from typing import Annotated, Any, TypeVar
 
@@ -32,7 +32,7 @@ Json = dict[str, Any]
 
 class Bearer(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Membership | None:
-        """Viewers and read-only tokens may only GET. This is checked before a body is read."""
+        """Return the token's membership. Viewers and read-only tokens may only GET, checked before a body is read."""
         membership = tokens.bearer(token)
         if membership and request.method != "GET" and membership.role < Role.MEMBER:
             raise PermissionDenied("This token may only read.")
@@ -60,10 +60,12 @@ class Models(Body):
 
     def cast(self, request: HttpRequest, reflector: str | None = None) -> Cast:
         names = (self.agent, reflector, self.judge, self.answerer)
-        agent, patcher, judge, answerer = models = [_model(request, name) for name in names]
+        models = [_model(request, name) for name in names]
         if any(each and each.builtin for each in models):
             raise Refused("A built-in embedder can only be the `embedder`.")
-        agent, embedder = agent or builtin_reader(caller(request).team), _model(request, self.embedder)
+        agent, patcher, judge, answerer = models
+        agent = agent or builtin_reader(caller(request).team)
+        embedder = _model(request, self.embedder)
         granted = sources.named(caller(request).team, self.sources or ())
         return Cast(agent, patcher, judge, embedder, answerer, self.system_prompt or "", granted)
 
@@ -78,7 +80,7 @@ def own(request: HttpRequest, rows: QuerySet[Row], pk: int) -> Row:
 
 
 def memory_named(request: HttpRequest, reference: str) -> Program:
-    """A stored program or an outside memory."""
+    """Return the stored program or the outside memory that the reference names."""
     member = caller(request)
     outside = references.find(member.team, reference, may_name_address=member.role >= Role.ADMIN)
     return outside or catalogue.find_stored(member.team, reference)

@@ -27,10 +27,8 @@ class NewComparison(Models):
 
 @router.get("/comparisons")
 def list_comparisons(request: HttpRequest, paging: Query[Paging]) -> Page:
-    return paging.of(
-        Comparison.objects.filter(team=caller(request).team).order_by("-pk"),
-        lambda row: {"comparison": row.pk, "name": row.name},
-    )
+    rows = Comparison.objects.filter(team=caller(request).team).order_by("-pk")
+    return paging.of(rows, lambda row: {"comparison": row.pk, "name": row.name})
 
 
 @router.post("/comparisons", response={201: Json})

@@ -57,16 +57,8 @@ def get_patch(request: HttpRequest, pk: Id) -> Json:
 @router.post("/patches/{pk}/decision")
 def decide_patch(request: HttpRequest, pk: Id, given: Decision) -> Json:
     """409 says who decided first. Approving an `untried` patch lets it run with the server's own rights."""
-    return _report(
-        reviews.decide(
-            own(request, PATCHES, pk),
-            given.decision,
-            caller(request).user,
-            given.reason,
-            given.source,
-            title=given.title,
-        )
-    )
+    patch, user = own(request, PATCHES, pk), caller(request).user
+    return _report(reviews.decide(patch, given.decision, user, given.reason, given.source, title=given.title))
 
 
 @router.post("/runs/{pk}/patches", response={201: Json})
@@ -93,23 +85,9 @@ def use_tool(request: HttpRequest, pk: Id, name: Text, given: Arguments) -> Json
 
 def _report(patch: Patch) -> Json:
     generation = patch.generation
-    fields = {
-        name: getattr(patch, name)
-        for name in (
-            "status",
-            "title",
-            "diagnosis",
-            "writer",
-            "stages",
-            "flags",
-            "rehearsal",
-            "untried",
-            "warnings",
-            "error",
-            "reason",
-            "decided_at",
-        )
-    }
+    content = ("status", "title", "diagnosis", "writer")
+    checks = ("stages", "flags", "rehearsal", "untried", "warnings", "error")
+    fields = {name: getattr(patch, name) for name in (*content, *checks, "reason", "decided_at")}
     place = {
         "id": patch.pk,
         "run": generation.run_id,

@@ -45,7 +45,7 @@ def add_program(request: HttpRequest, given: NewProgram) -> Status[Json]:
 
 @router.get("/programs/{pk}")
 def get_program(request: HttpRequest, pk: Id) -> Json:
-    program = own(request, Program.objects.filter(kind=""), pk)
+    program = _program(request, pk)
     scores = [asdict(score) for score in scores_of(program)]
     return _report(program) | {"source": program.source, "scores": scores, "reported_scores": program.reported}
 
@@ -53,24 +53,21 @@ def get_program(request: HttpRequest, pk: Id) -> Json:
 @router.get("/programs/{pk}/export", response={200: bytes})
 def export_program(request: HttpRequest, pk: Id, name: Text = export.DEFAULT_NAME) -> HttpResponse:
     """A zip file that pip can install. Its source may quote your data, as its NOTICE.txt says."""
-    return download(
-        export.zipped(packages.package(own(request, Program.objects.filter(kind=""), pk), name)),
-        "package.zip",
-        "application/zip",
-    )
+    package = packages.package(_program(request, pk), name)
+    return download(export.zipped(package), "package.zip", "application/zip")
 
 
 @router.get("/programs/{pk}/bundle", response={200: Json})
 def bundle_program(request: HttpRequest, pk: Id) -> HttpResponse:
     """Its sources and titles may quote your data, as its `warning` says."""
-    program = own(request, Program.objects.filter(kind=""), pk)
+    program = _program(request, pk)
     return download(bundles.bundle(program), f"program-{pk}.mstar.json", "application/json")
 
 
 @router.post("/programs/{pk}/publication", response={201: Json})
 def publish_program(request: HttpRequest, pk: Id, given: Publication) -> Status[Json]:
     """Publishing it again under the same name only moves the label."""
-    program = own(request, Program.objects.filter(kind=""), pk)
+    program = _program(request, pk)
     version = publishing.publish(
         program, given.name, caller(request).user, given.description, production=given.production
     )
@@ -83,7 +80,7 @@ def approve_program(request: HttpRequest, pk: Id) -> Json:
 
     `error` is that of the trial run, which follows the approval.
     """
-    program = own(request, Program.objects.filter(kind=""), pk)
+    program = _program(request, pk)
     error = approvals.approve_and_try(program, caller(request).user).error
     return _report(program) | {"error": error or None}
 
@@ -91,7 +88,7 @@ def approve_program(request: HttpRequest, pk: Id) -> Json:
 @router.post("/programs/{pk}/withdrawal")
 def withdraw_approval(request: HttpRequest, pk: Id) -> Json:
     """Ends its approval, and that of what Mstar's rules made from it."""
-    program = own(request, Program.objects.filter(kind=""), pk)
+    program = _program(request, pk)
     approvals.withdraw(sha256_of(program.source), caller(request).user)
     return _report(program)
 
@@ -99,6 +96,10 @@ def withdraw_approval(request: HttpRequest, pk: Id) -> Json:
 @router.get("/library")
 def list_library(request: HttpRequest, paging: Query[Paging]) -> Page:
     return paging.of(Version.objects.filter(team=caller(request).team).select_related("entry").order_by("pk"), _version)
+
+
+def _program(request: HttpRequest, pk: int) -> Program:
+    return own(request, Program.objects.filter(kind=""), pk)
 
 
 def _report(program: Program) -> Json:

@@ -26,7 +26,7 @@ ACTIONS = {"pause": steering.pause, "resume": steering.resume, "stop": steering.
 
 
 def _model_of(title: str, names: Iterable[str]) -> Any:
-    """A setting that is left out, or null, stays as it is."""
+    """Build a request body with these settings. One that is left out, or null, stays as it is."""
     fields: dict[str, Any] = {}
     for name in names:
         option = OPTIONS[name]
@@ -45,7 +45,7 @@ class RunSettings(_AllSettings, Models):  # type: ignore[misc, valid-type]
     def changes(self) -> Json:
         return self.model_dump(include=set(OPTIONS))
 
-    def players(self, request: HttpRequest) -> Cast:
+    def full_cast(self, request: HttpRequest) -> Cast:
         return self.cast(request, None if self.reflector in ("external", "rules") else self.reflector)
 
 
@@ -81,9 +81,8 @@ class Action(Body):
 
 @router.get("/models")
 def list_models(request: HttpRequest, paging: Query[Paging]) -> Page:
-    return paging.of(
-        offered(caller(request).team), lambda model: {"id": model.pk, "name": model.name, "label": model.label}
-    )
+    models = offered(caller(request).team)
+    return paging.of(models, lambda model: {"id": model.pk, "name": model.name, "label": model.label})
 
 
 @router.get("/runs")
@@ -196,38 +195,23 @@ def _plan(request: HttpRequest, given: NewRun) -> runs.RunPlan:
     named = list(zip(seeds, given.seeds, strict=True))
     if baseline and given.baseline:
         named.append((baseline, given.baseline))
-    cast, _ = inheriting.inherit(given.players(request), named, chosen=given.model_dump(exclude_none=True))
-    return runs.RunPlan(
-        dataset,
-        settings,
-        cast,
-        given.reflector == "external",
-        given.caps(),
-        seeds,
-        given.name,
-        baseline=baseline,
-    )
+    cast, _ = inheriting.inherit(given.full_cast(request), named, chosen=given.model_dump(exclude_none=True))
+    external = given.reflector == "external"
+    return runs.RunPlan(dataset, settings, cast, external, given.caps(), seeds, given.name, baseline=baseline)
 
 
 def _fork_plan(request: HttpRequest, source: Run, given: Fork) -> runs.RunPlan:
     named = given.model_fields_set
-    cast = replace(
-        source.cast, **{role: model for role, model in vars(given.players(request)).items() if role in named}
-    )
+    changed = {role: model for role, model in vars(given.full_cast(request)).items() if role in named}
+    cast = replace(source.cast, **changed)
     external = given.reflector == "external" if given.reflector else source.reflector == Run.Reflector.EXTERNAL
     dataset = datasets.find_stored(source.team, given.dataset) if given.dataset else source.bench.dataset
-    caps = (
-        given.caps() if {"max_cost", "max_calls"} & named else Caps(source.account.max_cost, source.account.max_calls)
-    )
-    return runs.RunPlan(
-        dataset,
-        source.settings.changed(**given.changes()),
-        cast,
-        external,
-        caps,
-        name=given.name,
-        baseline=source.against,
-    )
+    if {"max_cost", "max_calls"} & named:
+        caps = given.caps()
+    else:
+        caps = Caps(source.account.max_cost, source.account.max_calls)
+    settings = source.settings.changed(**given.changes())
+    return runs.RunPlan(dataset, settings, cast, external, caps, name=given.name, baseline=source.against)
 
 
 def _event(event: Event) -> Json:

@@ -35,7 +35,7 @@ RunName = Annotated[str | int, Field(description="a run's number; the newest if 
 
 
 class Assistant:
-    """Each public method is a tool, beside those of the reflector's toolbox."""
+    """The assistant's own tools, one for each public method, beside those of the reflector's toolbox."""
 
     def __init__(self, team: Team, worker: Runner) -> None:
         self._team, self._worker = team, worker
@@ -48,7 +48,9 @@ class Assistant:
 
     def status(self, run: RunName = "last", seconds: Annotated[int, Field(ge=0, le=600)] = 45) -> str:
         """Moves the run on until it needs a patch or has ended, for so many seconds at most, and says how it stands."""
-        deadline, lane = time.monotonic() + seconds, (found := self._run(run)).lane
+        deadline = time.monotonic() + seconds
+        found = self._run(run)
+        lane = found.lane
         if found.reflector == Run.Reflector.EXTERNAL and lane.held_by_id is None:
             jobs.hold(lane, self._worker.row)
         while (jobs.pending(lane) or self._run(found.pk).status == Run.Status.RUNNING) and time.monotonic() < deadline:
@@ -97,7 +99,7 @@ def server_for(team: Team, worker: Runner) -> MCPServer:
 
 
 def _explaining(tool: Callable[..., str]) -> Callable[..., str]:
-    """The SDK hides the words of any error but its own."""
+    """Wrap a tool so that its refusals reach the assistant. The SDK hides the words of any error but its own."""
 
     @wraps(tool)
     def explained(**arguments: Any) -> str:

@@ -1,4 +1,4 @@
-"""What every command shares: its options, its one result, and its exit status."""
+"""Gives every command its common options, its one result and its exit status."""
 
 import argparse
 import json
@@ -64,10 +64,8 @@ class MstarCommand(BaseCommand):
         if options.json:
             print(json.dumps(self.blank | result.data, allow_nan=False))
         elif result.text:
-            print(
-                result.text.encode(errors="replace").decode(),
-                file=sys.stderr if result.status == REFUSED else sys.stdout,
-            )
+            stream = sys.stderr if result.status == REFUSED else sys.stdout
+            print(result.text.encode(errors="replace").decode(), file=stream)
         sys.stdout.flush()
         logging.shutdown()
         os._exit(result.status)  # Python would wait for every model call in flight, though none can be saved now
@@ -112,7 +110,7 @@ class _Setting(argparse.Action):
 
 
 def add_caps(parser: argparse.ArgumentParser) -> None:
-    """With the two options that bound what one call spends."""
+    """Add the flags for caps, and the two that bound what one call spends."""
     parser.add_argument("--max-cost", type=float, metavar="USD", help="pause before spending more")
     parser.add_argument("--max-calls", type=int, metavar="N", help="pause before sending more model calls")
     parser.add_argument(

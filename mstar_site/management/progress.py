@@ -45,8 +45,8 @@ def own_worker() -> Iterator[Runner]:
             scopes.sweep(scopes.left_over())
 
 
-def work(worker: Runner, lanes: Sequence[Lane], look: Callable[[], WorkStatus]) -> None:
-    """Until it is over and no step is under way, so that every answered call is in the ledger."""
+def work(worker: Runner, lanes: Sequence[Lane], read_status: Callable[[], WorkStatus]) -> None:
+    """Show progress until the work is over and no step is under way, so that every answered call is in the ledger."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -56,7 +56,7 @@ def work(worker: Runner, lanes: Sequence[Lane], look: Callable[[], WorkStatus]) 
                 holder = worker.row.pk
                 for lane in lanes:
                     jobs.hold(lane, worker.row)
-            status = look()
+            status = read_status()
             for line in status.news:
                 console.print(line, soft_wrap=True)
             bar.update(task, description=status.text, completed=status.fraction)

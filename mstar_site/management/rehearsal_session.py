@@ -1,4 +1,4 @@
-"""What `rehearse` and `tune` share."""
+"""Sets up the rehearsals of the `rehearse` and `tune` commands."""
 
 import argparse
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from evolution.reporting import reports
 from evolution.search import estimates
 from evolution.search.cases import Cases
 from mstar_site import wording
-from mstar_site.management import source_flag
+from mstar_site.management import cast_flags
 from mstar_site.management.command import Result, add_caps, positive
 from mstar_site.management.scoring import warn
 from programs.models import Program
@@ -36,12 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cases", type=positive, metavar="N", help="at most so many open cases (default: all)")
     parser.add_argument("--free", action="store_true", help="use stored replies only, and stop where one is missing")
     parser.add_argument("--estimate", action="store_true", help="print what it would cost, and stop")
-    source_flag.add_flag(parser)
+    cast_flags.add_source_flag(parser)
     add_caps(parser)
 
 
 @dataclass(frozen=True)
-class Session:
+class RehearsalSession:
     """Rehearsals on the same open cases, under one cap."""
 
     bench: Bench
@@ -52,8 +52,9 @@ class Session:
     def of(cls, team: Team, options: argparse.Namespace) -> Self:
         dataset, named = datasets.find(team, options.dataset), cast_from_environment(team)
         cast = language.with_embedder(Cast(named.agent, embedder=named.embedder), dataset)
-        cast = source_flag.with_sources(cast, options.source)
-        check_caps(caps := Caps(options.max_cost, options.max_calls), cast.paid)
+        cast = cast_flags.with_sources(cast, options.source)
+        caps = Caps(options.max_cost, options.max_calls)
+        check_caps(caps, cast.paid)
         warn(listing.warnings([] if options.free else cast.paid))
         # Nothing is scored, so no judge is needed. The model for the answers only settles how much is shown.
         bench = bench_for(dataset, replace(cast, answerer=named.answerer), scorer="token-f1", answered=False)
@@ -71,19 +72,20 @@ class Session:
         return rehearsals.rehearse(source, self.bench, self.cases, self.charge)
 
     def estimate(self, programs: list[Program], times: int = 1) -> Result:
-        """A later rehearsal of a program may replay all its calls, or none."""
+        """Estimate the cost as a range, since a later rehearsal of a program may replay all its calls, or none."""
         load = estimates.Load(self.bench, self.cases)
         work = sum((load.rehearsal(program.source) for program in programs), estimates.Work())
         found = estimates.Estimate.around(work * 0.5, work * times)
         return Result(wording.estimate_text(found), {"status": "estimated", "estimate": found.to_json()})
 
     def spent(self) -> tuple[str, dict[str, object]]:
-        (account := self.charge.account).refresh_from_db()
+        account = self.charge.account
+        account.refresh_from_db()
         return wording.calls_and_cost(account), {"calls": reports.calls_of(account), "cost": reports.cost_of(account)}
 
 
 def _open_cases(dataset: Dataset) -> list[int]:
-    """Less those that will confirm a leader in a run that has not ended, since what is found may be proposed there."""
+    """Return the open cases, less those that will confirm a live run's leader, as findings may be proposed there."""
     going = Run.objects.filter(bench__dataset=dataset).exclude(status__in=[Run.Status.FINISHED, Run.Status.STOPPED])
     confirming = {case for run in going if run.cases for case in Cases.from_json(run.cases).confirm}
     return [case for case in sampling.take(dataset, "static") if case not in confirming]

@@ -1,4 +1,4 @@
-"""What `evaluate` and `compare` share."""
+"""Plans and performs the comparisons of the `evaluate` and `compare` commands."""
 
 import argparse
 import sys
@@ -13,7 +13,7 @@ from benchmarks.scorers import SCORERS
 from evolution.control import comparisons
 from evolution.models import Comparison
 from mstar_site import wording
-from mstar_site.management import prompt_file, source_flag
+from mstar_site.management import cast_flags
 from mstar_site.management.command import Result, add_caps, positive
 from mstar_site.management.progress import WorkStatus, own_worker, work
 from programs.models import Program
@@ -36,8 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser, cases: int | None) -> None:
     scorers = ", ".join(SCORERS.names())
     parser.add_argument("--scorer", default="", metavar="S", help=f"one of {scorers} (default: the dataset's own)")
     parser.add_argument("--estimate", action="store_true", help="print what it would cost, and stop")
-    prompt_file.add_flag(parser)
-    source_flag.add_flag(parser)
+    cast_flags.add_prompt_flag(parser)
+    cast_flags.add_source_flag(parser)
     add_caps(parser)
 
 
@@ -45,7 +45,7 @@ def plan_from(
     options: argparse.Namespace, programs: Sequence[Program], datasets: Sequence[Dataset]
 ) -> comparisons.ComparisonPlan:
     cast, caps = cast_from_environment(datasets[0].team), Caps(options.max_cost, options.max_calls)
-    cast = source_flag.with_sources(prompt_file.with_prompt(cast, options.system_prompt), options.source)
+    cast = cast_flags.with_sources(cast_flags.with_prompt(cast, options.system_prompt), options.source)
     plan = comparisons.ComparisonPlan(
         programs, datasets, cast, options.split, options.cases, caps, options.attempts, scorer=options.scorer
     )
@@ -54,7 +54,7 @@ def plan_from(
 
 
 def warn(warnings: Sequence[str]) -> None:
-    """At once, before anything is spent."""
+    """Print the warnings at once, before anything is spent."""
     sys.stderr.writelines(f"{warning}\n" for warning in warnings)
 
 
@@ -65,14 +65,15 @@ def estimate(plan: comparisons.ComparisonPlan) -> Result:
 
 
 def perform(plan: comparisons.ComparisonPlan) -> Comparison:
-    """What an outage, a cap or Ctrl-C leaves undone is not measured. Asking again replays what was paid for."""
+    """Run a comparison. What an outage, a cap or Ctrl-C leaves undone is not measured. What was paid for is stored."""
     with own_worker() as worker:
         with transaction.atomic():
             comparison = comparisons.start(plan)
-            for lane in (lanes := comparisons.lanes_of(comparison)):
+            lanes = comparisons.lanes_of(comparison)
+            for lane in lanes:
                 jobs.hold(lane, worker.row)
         with suppress(KeyboardInterrupt):
-            work(worker, lanes, lambda: _look(comparison, lanes))
+            work(worker, lanes, lambda: _status(comparison, lanes))
         comparisons.give_up(comparison, "It was interrupted.")
     return Comparison.objects.get(pk=comparison.pk)
 
@@ -83,7 +84,7 @@ def with_seal_history(result: Result, plan: comparisons.ComparisonPlan) -> Resul
     return Result("\n".join([result.text, *notes]), data, result.status)
 
 
-def _look(comparison: Comparison, lanes: Sequence[Lane]) -> WorkStatus:
+def _status(comparison: Comparison, lanes: Sequence[Lane]) -> WorkStatus:
     rows = list(comparison.evaluations.values_list("done", "cases", "finished_at", "account__lane__paused"))
     done, total = sum(row[0] for row in rows), sum(row[1] for row in rows)
     text = ". ".join(filter(None, [f"{done:,} of {total:,} cases", jobs.doing(lanes)]))

@@ -1,4 +1,4 @@
-"""What `serve` and `upgrade` share: a stored program as the memory that its exported package would be."""
+"""Gives `serve` and `upgrade` a stored program as the memory that its exported package would be."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

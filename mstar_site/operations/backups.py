@@ -1,4 +1,4 @@
-"""A backup is a zip file with every row as JSON, so that SQLite and PostgreSQL can each restore the other's."""
+"""Writes and restores backups: zip files with every row as JSON, which suit both SQLite and PostgreSQL."""
 
 import base64
 import json
@@ -32,11 +32,11 @@ _DAMAGE = (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFil
 
 
 def write(path: Path) -> dict[str, int]:
-    """One consistent moment, while runs go on. Keys stay encrypted, and the secret key is left out."""
+    """Write a snapshot while runs go on, and return its row counts. Keys stay encrypted, without the secret key."""
     partial = path.with_name(f"{path.name}.partial")
     try:
         partial.touch(mode=0o600)
-        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive, _one_moment():
+        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive, _snapshot():
             counts = {model._meta.label_lower: _dump(archive, model) for model in _models(apps)}
             migrations = sorted(
                 key for key in MigrationExecutor(connection).loader.applied_migrations if key[0] in APPS
@@ -58,23 +58,23 @@ def key_fits(path: Path, secret_key: str) -> bool:
 
 
 def restore(path: Path, secret_key: str) -> dict[str, int]:
-    """The schema is brought to the backup's version, filled, and then migrated like any other database."""
-    with _opened(path) as (archive, manifest), startup.alone():
+    """Bring the schema to the backup's version, fill it, and migrate it. Return the row counts."""
+    with _opened(path) as (archive, manifest), startup.migration_lock():
         applied = {(app, name) for app, name in manifest["migrations"]}
         startup.refuse_newer(applied, "This backup")
         executor = MigrationExecutor(connection)
         if {key for key in executor.loader.applied_migrations if key[0] in APPS} - applied or _has_people():
             raise Refused("This Mstar already holds data. Restore into a new MSTAR_HOME, or an empty database.")
         executor.migrate(list(dict(sorted(applied)).items()))  # the last of each app
-        then = _models(MigrationExecutor(connection).loader.project_state(sorted(applied)).apps)
+        old_models = _models(MigrationExecutor(connection).loader.project_state(sorted(applied)).apps)
         with transaction.atomic():
-            counts = {model._meta.label_lower: _load(archive, model) for model in then}
+            counts = {model._meta.label_lower: _load(archive, model) for model in old_models}
             if counts != manifest["rows"]:
                 raise ValueError("it holds other rows than its manifest lists")
-            for sql in connection.ops.sequence_reset_sql(no_style(), then):
+            for sql in connection.ops.sequence_reset_sql(no_style(), old_models):
                 connection.cursor().execute(sql)
         startup.migrate(copy_first=False)  # the backup is the copy
-        _settle_in(secret_key)
+        _adopt_restored_rows(secret_key)
     return counts
 
 
@@ -95,8 +95,8 @@ def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
 
 
 @contextmanager
-def _one_moment() -> Iterator[None]:
-    """Not Django's own transaction, which on SQLite would hold the write lock."""
+def _snapshot() -> Iterator[None]:
+    """Read from one consistent moment. Django's own transaction would hold SQLite's write lock."""
     connection.cursor().execute(
         "BEGIN" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
     )
@@ -111,11 +111,14 @@ def _models(registry: Any) -> list[type[models.Model]]:
 
 
 def _dump(archive: zipfile.ZipFile, model: type[models.Model]) -> int:
-    count, last = 0, 0
+    count = 0
+    rows = model._base_manager.order_by("pk").values()
     with archive.open(f"{model._meta.label_lower}.jsonl", "w", force_zip64=True) as file:
-        while rows := list(model._base_manager.filter(pk__gt=last).order_by("pk").values()[:500]):
-            file.write("".join(json.dumps(row, default=_as_text) + "\n" for row in rows).encode())
-            count, last = count + len(rows), rows[-1]["id"]
+        batch = list(rows.filter(pk__gt=0)[:500])
+        while batch:
+            file.write("".join(json.dumps(row, default=_as_text) + "\n" for row in batch).encode())
+            count += len(batch)
+            batch = list(rows.filter(pk__gt=batch[-1]["id"])[:500])
     return count
 
 
@@ -125,11 +128,12 @@ def _as_text(value: date | bytes | memoryview) -> str:
 
 def _load(archive: zipfile.ZipFile, model: type[models.Model]) -> int:
     fields = {field.attname: field for field in model._meta.concrete_fields}
-    for field in (field for field in fields.values() if isinstance(field, models.DateField)):
-        field.auto_now_add = False  # these are the migrations' own copies of the models
+    for field in fields.values():
+        if isinstance(field, models.DateField):
+            field.auto_now_add = False  # these are the migrations' own copies of the models
     count = 0
     with archive.open(f"{model._meta.label_lower}.jsonl") as file:
-        while lines := list(islice(file, 500)):
+        for lines in iter(lambda: list(islice(file, 500)), []):
             rows = (
                 model(**{name: fields[name].to_python(value) for name, value in json.loads(line).items()})
                 for line in lines
@@ -143,8 +147,8 @@ def _has_people() -> bool:
 
 
 @transaction.atomic
-def _settle_in(secret_key: str) -> None:
-    """Work that was under way is handed back, and secrets move under this installation's key, or are dropped."""
+def _adopt_restored_rows(secret_key: str) -> None:
+    """Hand back work that was under way, and encrypt secrets under this installation's key, or drop them."""
     Worker.objects.all().delete()
     for each in Connection.objects.exclude(encrypted_key=""):
         Connection.objects.filter(pk=each.pk).update(encrypted_key=keys.reencrypted(each.encrypted_key, secret_key))

@@ -36,7 +36,7 @@ def of_the_system() -> list[Check]:
 
 
 def of_connections(team: Team) -> Iterator[Check]:
-    """Listing models costs nothing."""
+    """Check each connection by listing its models, which costs nothing."""
     for each in Connection.objects.filter(team=team).order_by("pk"):
         try:
             yield Check(f"connection {each}", "ok", f"It offers {len(probing.models_of(each))} models.")
@@ -70,23 +70,17 @@ def _database() -> Check:
     try:
         connection.cursor().execute("SELECT 1")
     except Error as error:
-        return Check(
-            "database",
-            "failed",
-            str(error).strip(),
-            "Check DATABASE_URL and the server, or that MSTAR_HOME can be written.",
-        )
+        remedy = "Check DATABASE_URL and the server, or that MSTAR_HOME can be written."
+        return Check("database", "failed", str(error).strip(), remedy)
     return Check("database", "ok", f"{connection.display_name} answers.")
 
 
 def _disk() -> Check:
     free = shutil.disk_usage(settings.MSTAR_HOME).free
     finding = f"{free / 1024**3:,.1f} GB are free in MSTAR_HOME."
-    return (
-        Check("disk", "ok", finding)
-        if free > LOW_DISK_BYTES
-        else Check("disk", "note", finding, "Make room, or run `mstar prune`.")
-    )
+    if free > LOW_DISK_BYTES:
+        return Check("disk", "ok", finding)
+    return Check("disk", "note", finding, "Make room, or run `mstar prune`.")
 
 
 def _broker() -> Check:
@@ -97,18 +91,13 @@ def _broker() -> Check:
     try:
         redis.Redis.from_url(settings.REDIS_URL, socket_connect_timeout=2, socket_timeout=2).ping()
     except (redis.RedisError, ValueError) as error:
-        return Check(
-            "broker",
-            "failed",
-            f"Redis does not answer: {error}",
-            "Check REDIS_URL and the server. Runs go on, but pages only poll.",
-        )
+        remedy = "Check REDIS_URL and the server. Runs go on, but pages only poll."
+        return Check("broker", "failed", f"Redis does not answer: {error}", remedy)
     return Check("broker", "ok", "Redis answers.")
 
 
 def _workers() -> Check:
     if count := Worker.objects.filter(private=False, seen_at__gte=Now() - LEASE).count():
         return Check("workers", "ok", f"{count} at work.")
-    return Check(
-        "workers", "note", "None is running, so only commands make progress.", "Start `mstar up` or `mstar worker`."
-    )
+    remedy = "Start `mstar up` or `mstar worker`."
+    return Check("workers", "note", "None is running, so only commands make progress.", remedy)

@@ -19,7 +19,7 @@ PRUNED = {"reason": "Its trace was pruned."}
 
 
 def prune(team: Team, days: int) -> dict[str, int]:
-    """Nothing that unfinished work may still read or replay is touched."""
+    """Delete what is older than so many days, except what unfinished work may still read or replay."""
     staging.discard_abandoned()
     old = {"team": team, "created_at__lt": timezone.now() - timedelta(days=days)}
     live_runs = Run.objects.filter(team=team).exclude(status__in=[Run.Status.FINISHED, Run.Status.STOPPED])
@@ -27,19 +27,16 @@ def prune(team: Team, days: int) -> dict[str, int]:
         Q(run__in=live_runs) | Q(evaluations__in=Evaluation.objects.filter(team=team, finished_at=None))
     )
     ended = Evaluation.objects.filter(**old).exclude(account__in=live)
-    counts = {
-        "traces": CaseResult.objects.filter(evaluation__in=ended).exclude(trace=PRUNED).update(trace=PRUNED),
-        "replies": StoredReply.objects.filter(**old)
-        .exclude(dataset_id__in=live.exclude(dataset_id=None).values("dataset_id"))
-        .delete()[0],
-    }
+    traces = CaseResult.objects.filter(evaluation__in=ended).exclude(trace=PRUNED).update(trace=PRUNED)
+    live_datasets = live.exclude(dataset_id=None).values("dataset_id")
+    replies, _ = StoredReply.objects.filter(**old).exclude(dataset_id__in=live_datasets).delete()
     for model in (Inspection, Play):
         delete_accounts(Account.objects.filter(pk__in=model.objects.filter(**old).values_list("account", flat=True)))
     Lane.objects.filter(pk__in=Upload.objects.filter(**old).values("lane")).delete()
-    Program.objects.filter(scratch=True, **old).exclude(
-        evaluations__in=Draft.objects.exclude(trial=None).values("trial")
-    ).filter(versions=None, candidates=None).delete()
+    scratch = Program.objects.filter(scratch=True, **old)
+    trials = Draft.objects.exclude(trial=None).values("trial")
+    scratch.exclude(evaluations__in=trials).filter(versions=None, candidates=None).delete()
     Notice.objects.filter(**old).delete()
     if connection.vendor == "sqlite":
         connection.cursor().execute("VACUUM")
-    return counts
+    return {"traces": traces, "replies": replies}

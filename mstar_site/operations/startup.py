@@ -1,4 +1,4 @@
-"""What every command does first, so that each works on an empty home, and none harms data from another version."""
+"""Prepares the database for a command, so that each works on an empty home and none harms another version's data."""
 
 import sqlite3
 import sys
@@ -20,7 +20,7 @@ ADVISORY_LOCK = 0x4D535452
 
 
 def prepare() -> None:
-    with alone():
+    with migration_lock():
         migrate()
         ensure_owner()
 
@@ -46,8 +46,8 @@ def refuse_newer(applied: set[tuple[str, str]], what: str) -> None:
 
 
 @contextmanager
-def alone() -> Iterator[None]:
-    """Of the processes that start together, one at a time migrates."""
+def migration_lock() -> Iterator[None]:
+    """Hold a lock, so that processes that start together migrate one at a time."""
     if connection.vendor == "sqlite":
         with FileLock(settings.MSTAR_HOME / "startup.lock"):
             connection.cursor().execute("PRAGMA journal_mode=WAL")
@@ -61,7 +61,7 @@ def alone() -> Iterator[None]:
 
 
 def _create_schema(executor: MigrationExecutor) -> None:
-    """Straight from the models, which takes a tenth of the time of replaying the migrations."""
+    """Create the tables straight from the models, which takes a tenth of the time of replaying the migrations."""
     with connection.schema_editor() as editor:
         editor.create_model(executor.recorder.Migration)
         for model in apps.get_models():

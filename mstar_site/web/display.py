@@ -55,7 +55,7 @@ def gain_span(interval: Interval | None) -> str:
 
 @register.filter
 def gain(interval: Interval | None, tone: str = "") -> str:
-    """A difference within noise is grey."""
+    """Show a difference in its colour, which is grey within noise."""
     if not interval:
         return DASH
     tone = tone or ("quiet", "good", "bad")[interval.sign]
@@ -66,7 +66,7 @@ def gain(interval: Interval | None, tone: str = "") -> str:
 
 @register.filter
 def sealed_gain(test: FinalTest | None) -> str:
-    """Green means proven."""
+    """Show a final test's gain, in green only if it is proven."""
     found = test.gain if test else None
     return gain(found, "quiet" if test and test.seen else "")
 
@@ -95,8 +95,11 @@ def unit_cost(cost: Mapping[str, float | None] | None) -> str:
     machine = f"{cost['machine_seconds']:,.2f} s of machine time" if "machine_seconds" in cost else ""
     if not cost["calls"]:
         return machine or "no call"
-    price = "price unknown" if cost["cost"] is None else dollars(cost["cost"]) if cost["cost"] else "free"
-    calls = f"{cost['calls']:.3g} call{'s' * (cost['calls'] != 1)}, {cost['tokens']:,.0f} tokens, {price}"
+    price = "free" if cost["cost"] == 0 else "price unknown"
+    if cost["cost"]:
+        price = dollars(cost["cost"])
+    noun = "call" if cost["calls"] == 1 else "calls"
+    calls = f"{cost['calls']:.3g} {noun}, {cost['tokens']:,.0f} tokens, {price}"
     return ", ".join(filter(None, [machine, calls]))
 
 
@@ -115,7 +118,7 @@ def when(moment: datetime | None) -> SafeString | str:
 
 @register.filter
 def day(moment: datetime | str | None) -> str:
-    """A time on the data's own clock."""
+    """Show a time on the data's own clock."""
     return str(moment or "").replace("T", " ")[:16].removesuffix(" 00:00")
 
 
@@ -127,17 +130,14 @@ def badge(state: str, label: str = "") -> SafeString:
 
 @register.filter
 def record(value: Any) -> SafeString | str:
-    """A model's JSON, as a person would read it."""
+    """Show a model's JSON as a person would read it."""
     if isinstance(value, Mapping) and value:
-        return format_html(
-            "<dl>{}</dl>", format_html_join("", "<dt>{}</dt><dd>{}</dd>", ((k, record(v)) for k, v in value.items()))
-        )
+        pairs = ((name, record(each)) for name, each in value.items())
+        return format_html("<dl>{}</dl>", format_html_join("", "<dt>{}</dt><dd>{}</dd>", pairs))
     if isinstance(value, list | tuple) and value:
         return format_html_join(" · ", "{}", ((record(each),) for each in value))
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return (
-        format_html('<span class="quiet">{}</span>', "empty")
-        if value in (None, "", [], {})
-        else format_html("{}", value)
-    )
+    if value in (None, "", [], {}):
+        return format_html('<span class="quiet">{}</span>', "empty")
+    return format_html("{}", value)

@@ -1,4 +1,4 @@
-"""What every form and link carries, so that it acts once and on its own page's team."""
+"""Template tags that make a form act once, and keep forms and links on their own page's team."""
 
 import secrets
 
@@ -14,13 +14,13 @@ register = template.Library()
 
 @register.filter
 def sentences(help_text: str) -> str:
-    """Django's own help for passwords is a list."""
+    """Turn help text into plain sentences. Django's own help for passwords is an HTML list."""
     return strip_tags(help_text.replace("</li>", " ")).strip()
 
 
 @register.simple_tag(takes_context=True)
 def form_key(context: Context) -> str:
-    """One for each page. A live reload, which teammates may share, leaves the page's own to be filled in."""
+    """Return the page's one key. A live reload, which teammates may share, gets a placeholder for the page to fill."""
     request = getattr(context, "request", None)
     if request is None or "X-Live" in request.headers:
         return "unset"
@@ -29,7 +29,7 @@ def form_key(context: Context) -> str:
 
 @register.simple_tag(takes_context=True)
 def csrf_token(context: Context) -> SafeString:
-    """It takes the place of Django's tag, so that no form can leave out its page's key and team."""
+    """Replace Django's tag with one that adds the page's key and team, so that no form can leave them out."""
     fields = {"csrfmiddlewaretoken": context.get("csrf_token", ""), "form_key": form_key(context)}
     if membership := context.get("membership"):
         fields["team"] = membership.team_id
@@ -38,7 +38,7 @@ def csrf_token(context: Context) -> SafeString:
 
 @register.simple_tag(takes_context=True)
 def team_query(context: Context) -> str:
-    """For a link to a page whose address does not settle its team."""
+    """Return the query that names the team, for a link to a page whose address does not settle it."""
     membership = context.get("membership")
     several = membership and len(access.memberships(context["request"])) > 1
     return f"?team={membership.team_id}" if membership and several else ""

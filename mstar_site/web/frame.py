@@ -1,4 +1,4 @@
-"""What every page shows around its own content."""
+"""Gives templates what every page shows around its own content."""
 
 from typing import Any
 

@@ -39,14 +39,11 @@ def _diff_rows(before: str, after: str) -> Iterator[str]:
             yield '<div class="gap"><i>⋯</i></div>'
         for tag, old_start, old_end, new_start, new_end in group:
             if tag != "equal":
-                yield from (
-                    f'<div class="removed"><i></i><i>-</i><p>{line}</p></div>' for line in old[old_start:old_end]
-                )
+                for line in old[old_start:old_end]:
+                    yield f'<div class="removed"><i></i><i>-</i><p>{line}</p></div>'
             kind, sign = ("same", "") if tag == "equal" else ("added", "+")
-            numbered = enumerate(new[new_start:new_end], new_start + 1)
-            yield from (
-                f'<div class="{kind}"><i>{number}</i><i>{sign}</i><p>{line}</p></div>' for number, line in numbered
-            )
+            for number, line in enumerate(new[new_start:new_end], new_start + 1):
+                yield f'<div class="{kind}"><i>{number}</i><i>{sign}</i><p>{line}</p></div>'
 
 
 @lru_cache(maxsize=64)
@@ -55,6 +52,7 @@ def _lines(source: str) -> list[str]:
     for _, kind, text in PythonLexer().get_tokens_unprocessed(source.rstrip("\n") + "\n"):
         name = next((name for parent, name in _CLASSES if kind in parent), "")
         for index, part in enumerate(text.split("\n")):
-            lines += [""] * bool(index)
+            if index:
+                lines.append("")
             lines[-1] += f'<span class="tk-{name}">{escape(part)}</span>' if name and part else escape(part)
     return lines[:-1]

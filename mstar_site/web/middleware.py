@@ -73,7 +73,6 @@ class Refusals:
             return HttpResponse(
                 f"The database failed, and nothing was changed: {error}. Try again.", "text/plain", status=503
             )
-        if not isinstance(error, Refused | Unavailable):
-            return None
-        status = 409 if isinstance(error, Conflict) else 400 if isinstance(error, Refused) else 503
-        return refusal(request, str(error), status)
+        if isinstance(error, Refused):
+            return refusal(request, str(error), 409 if isinstance(error, Conflict) else 400)
+        return refusal(request, str(error), 503) if isinstance(error, Unavailable) else None

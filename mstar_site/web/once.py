@@ -40,13 +40,15 @@ class ActOnce:
             forget_what_was_shown(request)
         response = self.get_response(request)
         if taken := request.__dict__.get("submission"):
-            _settle(Submission.objects.filter(pk=taken), request, response, session)
+            _record_answer(Submission.objects.filter(pk=taken), request, response, session)
         return response
 
     def process_view(self, request: HttpRequest, *_: Any) -> HttpResponse | None:
         if request.method in ("GET", "HEAD", "OPTIONS") or not (key := _key_of(request)):
             return None
-        content, asked, deadline = _content_of(request), timezone.now(), time.monotonic() + WAIT_SECONDS
+        content = _content_of(request)
+        asked = timezone.now()
+        deadline = time.monotonic() + WAIT_SECONDS
         key = _hash(key) if _is_api(request) else _hash(key, content)
         Submission.objects.filter(created_at__lt=asked - KEPT).delete()
         while True:
@@ -57,14 +59,14 @@ class ActOnce:
             if first.content != content:
                 return api_failure(422, f"This {HEADER} was used for another request.")
             if first.status:
-                return _again(first, request, quietly=asked - first.created_at < DOUBLE_CLICK)
+                return _repeat_answer(first, request, quietly=asked - first.created_at < DOUBLE_CLICK)
             if time.monotonic() > deadline:
                 return api_failure(409, UNSETTLED) if _is_api(request) else refusal(request, UNSETTLED, 409)
             time.sleep(0.1)
 
 
-def seen_through(pages: Application) -> Application:
-    """A second click hangs up on the first request. Django would then abandon it, with its outcome unrecorded."""
+def ignoring_disconnects(pages: Application) -> Application:
+    """Finish a request though a second click hangs up on it. Django would abandon it, with its outcome unrecorded."""
 
     async def application(scope: Message, receive: Receive, send: Send) -> None:
         whole = False
@@ -87,7 +89,7 @@ def _is_api(request: HttpRequest) -> bool:
 
 
 def _key_of(request: HttpRequest) -> str:
-    """What htmx sends only fills in a part of its page."""
+    """Return the key that identifies a submission, if any. htmx requests get none, as they only fill in a page."""
     if not _is_api(request):
         return "" if "HX-Request" in request.headers else request.POST.get(FIELD, "")
     key, secret = request.headers.get(HEADER), request.headers.get("Authorization", "").partition(" ")[2]
@@ -109,7 +111,7 @@ def _hash(*parts: object) -> str:
     return salted_hmac(__name__, ascii(parts), algorithm="sha256").hexdigest()
 
 
-def _settle(row: Any, request: HttpRequest, response: HttpResponse, session: str | None) -> None:
+def _record_answer(row: Any, request: HttpRequest, response: HttpResponse, session: str | None) -> None:
     if "auth" in request.__dict__ and response.status_code < 300:
         row.update(status=response.status_code, body=response.content, team_id=request.__dict__["auth"].team_id)
     elif response.status_code in (302, 303) and not request.__dict__.get("refused"):
@@ -121,8 +123,8 @@ def _settle(row: Any, request: HttpRequest, response: HttpResponse, session: str
         row.delete()
 
 
-def _again(first: Submission, request: HttpRequest, *, quietly: bool) -> HttpResponse:
-    """After a double click the browser has dropped the first answer, and with it any new session's cookie."""
+def _repeat_answer(first: Submission, request: HttpRequest, *, quietly: bool) -> HttpResponse:
+    """Give the first answer again, with any new session, since a double click drops the first answer's cookie."""
     if _is_api(request):
         if first.body is None:
             return api_failure(409, "This was done before. Its answer went when a dataset was deleted.")

@@ -52,7 +52,8 @@ class QueuedReloads:
 
     async def _response(self, scope: Message) -> list[Message]:
         address, session = (scope["path"], scope["query_string"]), _session_of(scope)
-        while batch := self._gathering.get(address):
+        while address in self._gathering:
+            batch = self._gathering[address]
             batch.followers.add(session)
             await batch.done.wait()
             if session in batch.entitled:

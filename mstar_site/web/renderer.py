@@ -25,7 +25,7 @@ class Renderer:
         self._handler.load_middleware()
 
     async def render(self, scope: Message) -> list[Message]:
-        """The whole response to a GET, as ASGI messages, so that a slow reader does not hold the thread."""
+        """Return the whole response to a GET as ASGI messages, so that a slow reader does not hold the thread."""
         return await self.call(lambda: self._messages(scope))
 
     async def call(self, function: Callable[[], Result]) -> Result:
@@ -52,5 +52,5 @@ class Renderer:
 
 
 def _keep_the_connection() -> None:
-    """The settings are copied, since every thread's connection shares them."""
+    """Keep this thread's connection open. The settings are copied, since all threads' connections share them."""
     connection.settings_dict = connection.settings_dict | {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}

@@ -24,7 +24,7 @@ def healthz(request: HttpRequest) -> HttpResponse:
 
 @require_GET
 def frame(request: HttpRequest) -> HttpResponse:
-    """The live parts of a page that has none of its own."""
+    """Render the live parts of the frame, for a page that has none of its own."""
     if (team := number(request.GET.get("team"))) in access.memberships(request):
         access.require(request, team, Role.VIEWER)
         return render_for_audience(request, "base.html", {})

@@ -1,4 +1,4 @@
-"""Setting a cap."""
+"""Checks caps on spending, and sets a team's monthly ones."""
 
 import math
 from collections.abc import Iterable
@@ -24,7 +24,9 @@ class Caps:
 
     def __str__(self) -> str:
         limits = [] if self.cost is None else [dollars(self.cost)]
-        return " and ".join(limits + ([] if self.calls is None else [f"{self.calls:,} calls"])) or "nothing"
+        if self.calls is not None:
+            limits.append(f"{self.calls:,} calls")
+        return " and ".join(limits) or "nothing"
 
     def __post_init__(self) -> None:
         if self.cost is not None and not (math.isfinite(self.cost) and self.cost >= 0):
@@ -43,7 +45,7 @@ def check_caps(caps: Caps, models: Iterable[ModelChoice]) -> None:
 
 @transaction.atomic
 def set_monthly_caps(team: Team, caps: Caps, by: User) -> None:
-    """Work that the old cap paused goes on."""
+    """Set the team's monthly caps, and resume the work that the old ones paused."""
     check_caps(caps, offered(team))
     Team.objects.filter(pk=team.pk).update(monthly_cost=caps.cost, monthly_calls=caps.calls)
     audit.record(team, by, f"set the monthly cap to {caps}")

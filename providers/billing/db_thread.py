@@ -23,7 +23,7 @@ _thread = ThreadPoolExecutor(1, thread_name_prefix="database")
 
 def on_db_thread(function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
     def work() -> Result:
-        """A reply that was paid for waits out a restart of the database server."""
+        """Call the function, and retry while the database server restarts, so that no paid reply is lost."""
         deadline = time.monotonic() + (0 if connection.vendor == "sqlite" else OUTAGE_SECONDS)
         while True:
             try:

@@ -1,4 +1,4 @@
-"""Reserving a call's worst case against every cap that binds it, and settling it afterwards."""
+"""Reserves a call's worst case against every cap that binds it, and settles it afterwards."""
 
 import time
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ _SETTLE = """
     UPDATE providers_call SET status = %s, cost = %s, seconds = %s, input_tokens = %s, output_tokens = %s
     WHERE id = %s RETURNING id
 """
-_TWIN = """
+_SAME_REQUEST = """
     SELECT EXISTS (SELECT 1 FROM providers_storedreply WHERE "key" = %s), EXISTS (
         SELECT 1 FROM providers_call WHERE status = 'reserved' AND team_id = %s AND "key" = %s AND worker_id != %s
     )
@@ -45,7 +45,7 @@ _STATE = """
 
 
 class CapReached(Paused):
-    pass
+    """The next call could pass a cap."""
 
 
 class NotFree(Unavailable):
@@ -53,13 +53,15 @@ class NotFree(Unavailable):
 
 
 class NotYet(Exception):
+    """The call must wait so many seconds, and then try to reserve again."""
+
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
 
 
 @dataclass(frozen=True)
 class Charge:
-    """Whom a call is made for."""
+    """The account and the work that a call is made for."""
 
     account: Account
     lease: Lease | None = None  # once it is lost, no more is spent
@@ -104,8 +106,9 @@ def open_account(
     max_calls: int | None = None,
 ) -> Account:
     lane = Lane.objects.create(team=team, label=label[:100], urgent=urgent)
-    caps = {"max_cost": max_cost, "max_calls": max_calls}
-    return Account.objects.create(team=team, lane=lane, dataset_id=dataset_id, parent=parent, **caps)
+    return Account.objects.create(
+        team=team, lane=lane, dataset_id=dataset_id, parent=parent, max_cost=max_cost, max_calls=max_calls
+    )
 
 
 @transaction.atomic
@@ -133,13 +136,13 @@ def _month_start() -> date:
 
 @transaction.atomic
 def reserve(call: Call, charge: Charge, choice: ModelChoice) -> int:
-    """The built-in reader is not billed, so it is no part of a team's month.
+    """Enter a call at its worst case, and return its id. The built-in reader is no part of a team's month.
 
     The tallies are raised first, which locks them. A cap that is then found to be passed undoes it all.
     """
     call.month_id = None if choice.builtin else _month_id(call.team_id)
     _add(call, charge, calls=1, spent=0, reserved=call.cost or 0, unpriced_calls=call.cost is None)
-    _yield_to_twin(call)
+    _yield_to_same_request(call)
     for cap in _caps(call, charge):
         try:
             _check(cap, call)
@@ -147,20 +150,20 @@ def reserve(call: Call, charge: Charge, choice: ModelChoice) -> int:
             if in_flight().filter(cap.calls_under_it).exists():
                 raise NotYet(0.5) from None  # each gives back most of what it reserved
             raise
-    _pace(choice)
+    _keep_pace(choice)
     call.status = Call.Status.RESERVED
     call.save()
     return call.pk
 
 
-def _yield_to_twin(call: Call) -> None:
-    """The same request may be in flight in another process. One statement sees it either there or stored."""
-    [(stored, flying)] = _rows(_TWIN, call.key, call.team_id, call.key, call.worker_id or 0)
+def _yield_to_same_request(call: Call) -> None:
+    """Raise if another process has this request in flight or stored. One statement looks for both, to miss neither."""
+    [(stored, reserved)] = _rows(_SAME_REQUEST, call.key, call.team_id, call.key, call.worker_id or 0)
     if stored:
         raise Superseded
-    if flying and in_flight().filter(team=call.team_id, key=call.key).exists():
+    if reserved and in_flight().filter(team=call.team_id, key=call.key).exists():
         raise NotYet(0.2)
-    if flying and StoredReply.objects.filter(key=call.key).exists():
+    if reserved and StoredReply.objects.filter(key=call.key).exists():
         raise Superseded
 
 
@@ -172,9 +175,11 @@ def _month_id(team_id: int) -> int:
 def _caps(call: Call, charge: Charge) -> Iterator[_Cap]:
     lease = charge.lease
     state = _rows(_STATE, lease and lease.job_id, lease and lease.worker_id, charge.account.pk)
-    if not state or state[0][0] or (lease and not state[0][1]):
+    if not state:
         raise Interrupted
-    monthly_cost, monthly_calls, capped = state[0][2:]
+    [(paused, lease_holds, monthly_cost, monthly_calls, capped)] = state
+    if paused or (lease and not lease_holds):
+        raise Interrupted
     for account in charge.accounts if capped or charge.account.parent_id else ():
         under = Q(account=account) | Q(account__parent=account)
         yield _Cap(
@@ -196,7 +201,7 @@ def settle(reserved: Call, charge: Charge, status: Call.Status, usage: Usage | N
     _add(
         reserved,
         charge,
-        calls=-(status == Call.Status.FAILED),
+        calls=-1 if status == Call.Status.FAILED else 0,
         spent=usage.cost or 0,
         reserved=-(reserved.cost or 0),
         unpriced_calls=(usage.cost is None) - (reserved.cost is None),
@@ -221,14 +226,11 @@ def in_flight() -> QuerySet[Call]:
     )
 
 
-def _pace(choice: ModelChoice) -> None:
-    """A rate or a concurrency that a person set holds across all workers.
-
-    The month's lock is held, so they take turns.
-    """
+def _keep_pace(choice: ModelChoice) -> None:
+    """Raise NotYet if the call would pass the model's rate or concurrency. Workers take turns by the month's lock."""
     same_model = {"team": choice.team_id, "connection_id": choice.connection_id, "model": choice.name}
-    [(width, rate)] = _rows(_PACE, choice.connection_id, choice.name) or [(None, None)]
-    if width and in_flight().filter(**same_model).count() >= width:
+    [(concurrency, rate)] = _rows(_PACE, choice.connection_id, choice.name) or [(None, None)]
+    if concurrency and in_flight().filter(**same_model).count() >= concurrency:
         raise NotYet(0.05)
     if rate and (pace := choice.pace):
         if (early := pace.next_at - time.time()) > 0:
@@ -238,7 +240,7 @@ def _pace(choice: ModelChoice) -> None:
 
 
 def _add(call: Call, charge: Charge, *, calls: int, spent: float, reserved: float, unpriced_calls: int) -> None:
-    """Accounts from the oldest, and then the month: every transaction locks them in this order."""
+    """Add to the accounts, oldest first, and then to the month. Every transaction locks them in this order."""
     amounts = (calls, spent + reserved, reserved, int(unpriced_calls))
     for account_id in sorted(filter(None, [charge.account.pk, charge.account.parent_id])):
         if not _rows(_ADD.format("providers_account"), *amounts, account_id):
@@ -248,7 +250,7 @@ def _add(call: Call, charge: Charge, *, calls: int, spent: float, reserved: floa
 
 
 def _rows(sql: str, *values: Any) -> list[tuple[Any, ...]]:
-    """Plain SQL, on the path of every call: building these queries through the ORM took most of a call's overhead."""
+    """Run plain SQL. Building these queries through the ORM took most of a call's overhead."""
     with connection.cursor() as cursor:
         cursor.execute(sql, values)
         return list(cursor.fetchall())

@@ -1,4 +1,4 @@
-"""What a call costs: at the team's own price, or else at the genai-prices library's."""
+"""Prices a call at the team's own price, or else at the genai-prices library's."""
 
 import re
 from collections.abc import Callable
@@ -35,17 +35,17 @@ def is_priced(choice: ModelChoice) -> bool:
 
 
 def _self_hosted(connection: Connection) -> bool:
-    """A connection from the environment has no preset, so its address must tell."""
+    """Recognise a local model server by its preset, or by its port, as one from the environment has no preset."""
     return connection.provider in SELF_HOSTED or urlsplit(connection.base_url).port in SELF_HOSTED_PORTS
 
 
-def _read_and_written(usage: Usage) -> tuple[int, int]:
+def _cache_reads_and_writes(usage: Usage) -> tuple[int, int]:
     cached = min(usage.cached_tokens, usage.input_tokens)
     return cached, min(usage.cache_write_tokens, usage.input_tokens - cached)
 
 
 def _at_own_price(price: Price, usage: Usage) -> float:
-    cached, written = _read_and_written(usage)
+    cached, written = _cache_reads_and_writes(usage)
     cached_price = price.input if price.cached_input is None else price.cached_input
     fresh = usage.input_tokens - cached + written * (CACHE_WRITE_RATE - 1)
     return (fresh * price.input + cached * cached_price + usage.output_tokens * price.output) / 1e6
@@ -56,7 +56,8 @@ def _at_list_price(address: str, model: str, usage: Usage) -> float | None:
 
     if (found := _listing(address, model)) is None:
         return None
-    (provider, name), (cached, written) = found, _read_and_written(usage)
+    provider, name = found
+    cached, written = _cache_reads_and_writes(usage)
     tokens = genai_prices.Usage(
         input_tokens=usage.input_tokens,
         cache_read_tokens=cached,
@@ -68,7 +69,7 @@ def _at_list_price(address: str, model: str, usage: Usage) -> float | None:
 
 @lru_cache(maxsize=256)
 def _listing(address: str, model: str) -> tuple[str, str] | None:
-    """The provider that lists the model, and its name there. A gateway is taken to charge the maker's price."""
+    """Return the provider that lists the model, and its name there. A gateway is taken to charge the maker's price."""
     import genai_prices
 
     bare = _ROUTE.sub("", model)

@@ -1,4 +1,4 @@
-"""The ledger, added up."""
+"""Adds up the ledger."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -14,7 +14,7 @@ _FIGURES = ("sent", "tokens", "spent", "unpriced", "replayed", "saved", "unprice
 
 
 def calls_of(account: Account) -> QuerySet[Call]:
-    """With those of the editor's tries and of looks inside a memory, which share its cap."""
+    """Return an account's calls, with those of the editor's tries and of inspections, which share its cap."""
     return Call.objects.filter(account__in=Account.objects.filter(Q(pk=account.pk) | Q(parent=account)))
 
 
@@ -23,7 +23,7 @@ def totals_by(calls: QuerySet[Call], *keys: str) -> list[dict[str, Any]]:
 
 
 def subtotals(calls: QuerySet[Call], *keys: str) -> list[Subtotal]:
-    """One pass over the ledger, which is quick where the keys follow one of its indexes."""
+    """Group the calls by the keys in one pass, which is quick where the keys follow one of the ledger's indexes."""
     groups = calls.values(*keys, "status").annotate(
         lines=Count("*"),
         priced=Count("cost"),
@@ -35,7 +35,7 @@ def subtotals(calls: QuerySet[Call], *keys: str) -> list[Subtotal]:
 
 
 def totals_of(parts: Iterable[Subtotal], *keys: str) -> list[dict[str, Any]]:
-    """By some of the keys that the subtotals have."""
+    """Add up subtotals by some of their keys."""
     totals = defaultdict[tuple[Any, ...], dict[str, float]](lambda: dict.fromkeys(_FIGURES, 0))
     for group, figures in parts:
         total = totals[tuple(map(group.get, keys))]
@@ -48,16 +48,13 @@ def totals_of(parts: Iterable[Subtotal], *keys: str) -> list[dict[str, Any]]:
 
 
 def unanswered(calls: QuerySet[Call]) -> dict[str, Any]:
-    """Calls that timed out or were killed in flight.
-
-    The provider may have billed them, so a cap counts them at their worst.
-    """
+    """Sum the calls that timed out or were killed. They may have been billed, so a cap counts their worst case."""
     killed = Q(status=Call.Status.RESERVED) & ~Q(worker_id__in=Worker.objects.values("pk"))
     return calls.filter(killed | Q(status=Call.Status.LOST)).aggregate(calls=Count("pk"), reserved=Sum("cost"))
 
 
 def _figures(group: Mapping[str, Any]) -> dict[str, float]:
-    """The tokens and cost of a call with no answer are its reservation, which is not spend."""
+    """Return a group's figures. The tokens and cost of an unanswered call are a reservation, and are left out."""
     unpriced, dollars = group["lines"] - group["priced"], group["dollars"] or 0
     match group["status"]:
         case Call.Status.ANSWERED:

@@ -1,4 +1,4 @@
-"""The door's call store, kept in the database: stored replies and the ledger."""
+"""Keeps a door's replies and its lines of the ledger in the database."""
 
 import threading
 from dataclasses import replace
@@ -38,7 +38,7 @@ class DatabaseStore:
     def reserve(self, key: str, request: Request, worst: Usage) -> int:
         if self._charge.free:
             raise ledger.NotFree(f"It needs a call to {self._choice} ({request.stage}), and no reply is stored for it.")
-        call = self._line(request.stage, replace(worst, cost=self._dearest(worst)), key=key)
+        call = self._line(request.stage, replace(worst, cost=self._highest_cost(worst)), key=key)
         while True:
             settled = _settlements
             try:
@@ -83,13 +83,13 @@ class DatabaseStore:
         if lines:
             on_db_thread(ledger.record_replays, self._charge.account, lines)
 
-    def _dearest(self, worst: Usage) -> float | None:
-        """Some lists price a write to the cache below plain input."""
+    def _highest_cost(self, worst: Usage) -> float | None:
+        """Return the most that a call can cost. Some lists price a write to the cache below plain input."""
         plain, written = self._price(replace(worst, cache_write_tokens=0)), self._price(worst)
         return None if plain is None else max(plain, written or 0) * _markups.get(self._model, 1)
 
     def _billed(self, usage: Usage) -> float | None:
-        """What the endpoint says that it cost, unless it says 0, as gateways do where they know no price."""
+        """Return the cost that the endpoint reports, or ours if it reports 0, as gateways do with no known price."""
         ours = self._price(usage)
         if ours and usage.cost:
             _markups[self._model] = max(_markups.get(self._model, 1), usage.cost / ours)

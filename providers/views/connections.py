@@ -16,7 +16,7 @@ from providers.billing.prices import price_of
 from providers.choices import PACING
 from providers.models import Connection, ModelChoice, Pace
 from providers.presets import PRESETS
-from providers.views.forms import ChangePaceForm, ConnectionForm, ModelForm
+from providers.views.forms import ChangePaceForm, ConnectionForm, OfferModelForm
 from teams import access
 from teams.models import Role
 from teams.pages import refusals_on, refusals_shown
@@ -28,7 +28,7 @@ def index(request: HttpRequest) -> HttpResponse:
     team = access.current_team(request)
     models = list(connections.offered(team))
     rows = [
-        (each, [m for m in models if m.connection_id == each.pk])
+        (each, [model for model in models if model.connection_id == each.pk])
         for each in Connection.objects.filter(team=team).order_by("pk")
     ]
     services = team.memory_services.filter(removed=False).order_by("pk")
@@ -52,25 +52,22 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_http_methods(["GET", "POST"])
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
-    connection, form = _connection(request, pk), ModelForm(request.POST or None)
+    connection, form = _connection(request, pk), OfferModelForm(request.POST or None)
     if form.is_valid():
         with refusals_on(form), transaction.atomic():
             price = {name: form.cleaned_data[name] for name in ("input", "cached_input", "output")}
             if price["input"] is not None or form.options().keys() & PACING:
                 problem = "Someone changed a price or a pace while your page was open. Check above, and try again."
-                require_unchanged(request, _terms(_locked(connection.pk)), problem)
+                require_unchanged(request, _prices_and_paces(_locked(connection.pk)), problem)
             connections.offer(connection, form.cleaned_data["name"], form.options(), price, access.person(request))
             return redirect("connection", pk)
     models = connections.offered(connection.team).filter(connection=connection)
-    priced = [
-        (m, *(None if (c := price_of(m)(usage)) is None else c * 1_000 for usage in (Usage(1_000), Usage(0, 1_000))))
-        for m in models
-    ]
+    priced = [(model, *_prices_a_million(model)) for model in models]
     context = {
         "connection": connection,
         "form": form,
         "models": priced,
-        "shown": stamp(_terms(connection)),
+        "shown": stamp(_prices_and_paces(connection)),
         "in_use": connections.in_use(connection),
         "under_way": connections.work_under_way(connection),
     }
@@ -136,13 +133,19 @@ def _locked(pk: int | None) -> Connection:
     return get_object_or_404(Connection.objects.select_for_update(no_key=True), pk=pk)
 
 
-def _terms(connection: Connection) -> list[object]:
+def _prices_a_million(model: ModelChoice) -> list[float | None]:
+    """Return the prices of input and of output, for a million tokens sent a thousand at a time."""
+    costs = map(price_of(model), (Usage(1_000), Usage(0, 1_000)))
+    return [None if cost is None else cost * 1_000 for cost in costs]
+
+
+def _prices_and_paces(connection: Connection) -> list[object]:
     prices = connection.prices.order_by("pk").values_list("model", "input", "cached_input", "output")
     return [*prices, *Pace.objects.filter(connection=connection).order_by("pk").values_list("model", *PACING)]
 
 
 def _merged(form: ConnectionForm, connection: Connection) -> Connection:
-    """A key was typed for the address that the page showed, and must not go to another."""
+    """Apply the form to the connection. A key typed for the address that the page showed must not go to another."""
     if (form.cleaned_data["key"] or form.cleaned_data["keyless"]) and form.outdated("base_url", connection.base_url):
         raise form.conflict({"base_url": connection.base_url})
     for name, value in form.merged(vars(connection)).items():
@@ -156,15 +159,11 @@ def _edit(request: HttpRequest, connection: Connection) -> HttpResponse:
         with refusals_on(form), transaction.atomic():
             if connection.pk:
                 connection = _merged(form, _locked(connection.pk))
-            connections.save(
-                connection, form.cleaned_data["key"], access.person(request), keyless=form.cleaned_data["keyless"]
-            )
+            key, keyless = form.cleaned_data["key"], form.cleaned_data["keyless"]
+            connections.save(connection, key, access.person(request), keyless=keyless)
             return redirect("connection", connection.pk)
-    return render(
-        request,
-        "providers/edit.html",
-        {"form": form, "connection": connection, "preset": PRESETS.get(connection.provider)},
-    )
+    context = {"form": form, "connection": connection, "preset": PRESETS.get(connection.provider)}
+    return render(request, "providers/edit.html", context)
 
 
 urlpatterns = [

@@ -53,14 +53,13 @@ class ChangePaceForm(MergingForm, PaceForm):
     merged_fields = ("concurrency", "per_minute")
 
 
-class ModelForm(PaceForm):
+class OfferModelForm(PaceForm):
     field_order = ["name", "reasoning_effort", "temperature", "max_tokens", "context_tokens"]
     name = forms.CharField(
         label="Model", max_length=200, widget=forms.TextInput({"list": "models", "autocomplete": "off"})
     )
     reasoning_effort = forms.ChoiceField(
-        required=False,
-        choices=[("", "the model's default"), *((e, e) for e in EFFORTS)],
+        required=False, choices=[("", "the model's default"), *((effort, effort) for effort in EFFORTS)]
     )
     temperature = forms.FloatField(required=False, min_value=0, max_value=2)
     max_tokens = forms.IntegerField(
@@ -117,7 +116,7 @@ class ChangeCapsForm(MergingForm, CapsForm):
 
 
 class CastForm(forms.Form):
-    """Nothing paid is ever chosen by default."""
+    """A choice of model for each role. Nothing paid is ever chosen by default."""
 
     agent = forms.ChoiceField(required=False)
     judge = forms.ChoiceField(required=False, help_text="Only for datasets that a model scores.")
@@ -147,9 +146,5 @@ class CastForm(forms.Form):
         return self.models.get(self.cleaned_data.get(name, ""))
 
     def cast(self) -> Cast:
-        return Cast(
-            self.model("agent") or builtin_reader(self.team),
-            self.model("reflector"),
-            self.model("judge"),
-            self.model("embedder"),
-        )
+        agent = self.model("agent") or builtin_reader(self.team)
+        return Cast(agent, self.model("reflector"), self.model("judge"), self.model("embedder"))

@@ -42,7 +42,8 @@ def test(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def remove(request: HttpRequest, pk: int) -> HttpResponse:
-    sources.remove(source := _source(request, pk), access.person(request))
+    source = _source(request, pk)
+    sources.remove(source, access.person(request))
     messages.success(request, f"{source} is removed, with its address. The scores that used it stay.")
     return redirect(reverse("connections", query={"team": source.team_id}))
 

@@ -48,9 +48,8 @@ def webhook(request: HttpRequest) -> HttpResponse:
     url = "" if "remove" in request.POST else request.POST.get("url", "").strip()
     with refusals_shown(request), transaction.atomic():
         team = _locked(team)
-        require_unchanged(
-            request, team.encrypted_webhook, "Someone changed the webhook while your page was open, and theirs stays."
-        )
+        problem = "Someone changed the webhook while your page was open, and theirs stays."
+        require_unchanged(request, team.encrypted_webhook, problem)
         if not url and "remove" not in request.POST:
             raise Refused("Give the webhook's address.")
         team.address = request.build_absolute_uri("/").rstrip("/")

@@ -6,7 +6,7 @@ from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_http_methods, require_POST
 
-from teams import access, installation, membership, tokens
+from teams import access, membership, tokens
 from teams.models import Role, Token
 from teams.pages import next_address, number, refusals_shown, show_once, shown_once
 
@@ -24,7 +24,7 @@ def account(request: HttpRequest) -> HttpResponse:
     context = {
         "form": form,
         "memberships": access.memberships(request).values(),
-        "may_create_team": installation.may_create_team(user),
+        "may_create_team": membership.may_create_team(user),
         "tokens": user.tokens.select_related("team").order_by("pk"),
         "secret": shown_once(request, "new_token"),
     }

@@ -60,16 +60,16 @@ def member(request: HttpRequest, pk: int) -> HttpResponse:
     with refusals_shown(request):
         if action == "reset":
             link = request.build_absolute_uri(membership.reset_link(row, by))
-            show_once(
-                request, "new_link", [f"Send this to {row.user}. It sets a new password, once, within a day.", link]
-            )
+            words = f"Send this to {row.user}. It sets a new password, once, within a day."
+            show_once(request, "new_link", [words, link])
         elif action == "remove":
             membership.set_role(row, None, by)
             messages.success(request, f"{row.user} was removed.")
             if row.user == by:
                 return redirect("account")
         else:
-            membership.set_role(row, role := _role(request), by)
+            role = _role(request)
+            membership.set_role(row, role, by)
             messages.success(request, f"{row.user} is {role.with_article}.")
     return _back_to(row.team)
 

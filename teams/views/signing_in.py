@@ -51,7 +51,7 @@ def sign_in_link(request: HttpRequest, token: str) -> HttpResponse:
 
 
 def _is_owner_at_the_server(request: HttpRequest, link: SignInLink) -> bool:
-    """The link in the terminal needs no click. A chat's preview comes from another machine, or through the proxy."""
+    """Return whether the link needs no click. A chat's preview comes from another machine, or through the proxy."""
     local = not settings.MSTAR_URL and request.META.get("REMOTE_ADDR") in ("127.0.0.1", "::1")
     return local and link.user == accounts.ensure_owner()
 

@@ -1,6 +1,6 @@
 import pytest
 
-from teams import installation, membership
+from teams import membership
 from teams.errors import Refused
 from teams.models import Role, Team
 
@@ -24,7 +24,7 @@ def test_an_owner_who_is_no_admin_may_not(world):
 
 
 def test_the_installation_can_let_anyone(world):
-    installation.let_anyone_create_teams(allowed=True)
+    membership.let_anyone_create_teams(allowed=True)
     assert creates(world, world.person("ana", Role.VIEWER))
 
 

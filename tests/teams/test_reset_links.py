@@ -4,7 +4,7 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from teams import accounts, installation, membership
+from teams import accounts, membership
 from teams.models import AuditEntry, Role, SignInLink, User
 from tests.world import World
 
@@ -71,7 +71,7 @@ def test_it_ends_when_the_person_is_removed(world, ana, link):
 
 
 def test_it_ends_when_the_person_has_a_team_that_its_maker_does_not_run(ana, link):
-    installation.let_anyone_create_teams(allowed=True)
+    membership.let_anyone_create_teams(allowed=True)
     membership.create_team("private", ana)
     assert not signs_in(link)
 

@@ -8,7 +8,7 @@ import pytest
 from django.apps import apps
 from django.utils import timezone
 
-from teams import accounts, installation
+from teams import accounts, membership
 from teams.models import AuditEntry, SignInLink, User
 from tests.installation import ROOT, Installation
 
@@ -30,7 +30,7 @@ def test_a_stored_link_gets_its_maker_from_the_log_and_works_only_if_that_is_sti
 
 def test_migrating_an_empty_database_leaves_team_creation_closed(transactional_db):
     MIGRATION.keep_team_creation_open(apps, None)
-    assert not installation.anyone_creates_teams()
+    assert not membership.anyone_creates_teams()
 
 
 @pytest.mark.servers

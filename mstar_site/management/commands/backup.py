@@ -14,6 +14,5 @@ class Command(MstarCommand):
         note = (
             "Keep the secret key (MSTAR_SECRET_KEY, or secret-key in MSTAR_HOME) apart from it: the API keys need both."
         )
-        return Result(
-            f"Wrote {rows:,} rows to {options.file}. {note}", {"ok": True, "rows": rows, "path": str(options.file)}
-        )
+        data = {"ok": True, "rows": rows, "path": str(options.file)}
+        return Result(f"Wrote {rows:,} rows to {options.file}. {note}", data)

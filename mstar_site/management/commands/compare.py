@@ -24,8 +24,9 @@ class Command(MstarCommand):
     def run(self, options: argparse.Namespace) -> Result:
         team = self.team
         programs = runs.find_memories(team, options.programs or catalogue.builtin_sources())
-        for program in (program for program in programs if not program.pk):
-            require_valid(program)
+        for program in programs:
+            if not program.pk:
+                require_valid(program)
         plan = scoring.plan_from(options, programs, [datasets.find(team, name) for name in options.dataset])
         if options.estimate:
             return scoring.estimate(plan)
@@ -35,9 +36,8 @@ class Command(MstarCommand):
             scorer = board[0].evaluation.bench.scorer_label
             lines += [f"{dataset}, with {plan.cast.agent_in_words}. Scorer: {scorer}.", *map(_line, board), ""]
         measured = not report["error"] and any(each["status"] == "scored" for each in report["results"])
-        result = Result(
-            "\n".join([*lines, wording.calls_and_cost(comparison.account)]), report, DONE if measured else UNFINISHED
-        )
+        lines.append(wording.calls_and_cost(comparison.account))
+        result = Result("\n".join(lines), report, DONE if measured else UNFINISHED)
         return scoring.with_seal_history(result, plan)
 
 

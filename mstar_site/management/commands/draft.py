@@ -53,8 +53,9 @@ class Command(MstarCommand):
                 drafting.resume(row, caps)
                 jobs.hold(row.account.lane, worker.row)
             with suppress(KeyboardInterrupt):
-                work(worker, [row.account.lane], lambda: _look(row.pk))
-            if not (row := _fresh(row.pk)).finished:
+                work(worker, [row.account.lane], lambda: _status(row.pk))
+            row = _fresh(row.pk)
+            if not row.finished:
                 jobs.pause(row.account.lane, "It was interrupted.", Lane.Pause.FAILURE)
         return _outcome(_fresh(row.pk), kinds, options.accept)
 
@@ -71,7 +72,7 @@ def _fresh(pk: int) -> Drafting:
     raise Refused("Someone has just accepted or discarded these drafts.")
 
 
-def _look(pk: int) -> WorkStatus:
+def _status(pk: int) -> WorkStatus:
     row = _fresh(pk)
     text = f"{counted(len(row.drafts), 'draft')} from {counted(row.done, 'try', 'tries')}"
     return WorkStatus(row.finished or row.account.lane.paused, text, len(row.drafts) / (row.wanted or 1))
@@ -100,6 +101,5 @@ def _outcome(row: Drafting, kinds: list[str], accept: bool) -> Result:
     dataset, accepted = drafting.accept(row, list(drafts), None), len(drafts) - len(left_out)
     lines += [f"Added {counted(accepted, 'case')} to make {dataset}, labelled model-written."]
     lines += [f"Left out {each}" for each in left_out]
-    return Result(
-        "\n".join(lines), data | {"accepted": accepted, "waiting": 0, "dataset": str(dataset), "left_out": left_out}
-    )
+    data |= {"accepted": accepted, "waiting": 0, "dataset": str(dataset), "left_out": left_out}
+    return Result("\n".join(lines), data)

@@ -1,5 +1,4 @@
 import argparse
-from dataclasses import replace
 
 from benchmarks import claims
 from benchmarks.data import datasets
@@ -45,10 +44,8 @@ class Command(MstarCommand):
             "calls": reports.calls_of(comparison.account),
             "cost": reports.cost_of(comparison.account),
         }
-        result = Result(
-            f"{_line(own)}\n{wording.calls_and_cost(comparison.account)}", data, EXITS.get(own.status, UNFINISHED)
-        )
-        result = scoring.with_seal_history(result, plan)
+        text = f"{_line(own)}\n{wording.calls_and_cost(comparison.account)}"
+        result = scoring.with_seal_history(Result(text, data, EXITS.get(own.status, UNFINISHED)), plan)
         if result.status == DONE and other:
             result = _against(result, own, other[0])
         if result.status == DONE and options.fail_under is not None and own.assured < options.fail_under:
@@ -93,6 +90,4 @@ def _against(result: Result, own: Evaluation, other: Evaluation) -> Result:
 
 
 def _failed(result: Result, reason: str) -> Result:
-    return replace(
-        result, text=f"{result.text}\nFailed: {reason}", data=result.data | {"gate": reason}, status=GATE_FAILED
-    )
+    return Result(f"{result.text}\nFailed: {reason}", result.data | {"gate": reason}, GATE_FAILED)

@@ -16,7 +16,7 @@ from evolution.reporting.status import standing_of
 from evolution.search import budgets, verdicts
 from evolution.settings import LIVE, OPTIONS, PRESETS, TYPES, Settings
 from mstar_site import wording
-from mstar_site.management import prompt_file, source_flag
+from mstar_site.management import cast_flags
 from mstar_site.management.command import DONE, UNFINISHED, MstarCommand, Result, add_caps
 from mstar_site.management.progress import WorkStatus, own_worker, work
 from programs.trial import require_valid
@@ -26,7 +26,6 @@ from providers.choices import Cast
 from providers.environment import cast_from_environment, followed, is_from_environment
 from workers import jobs
 
-SETTINGS = tuple(OPTIONS)
 ACTOR = steering.Actor()
 
 
@@ -36,8 +35,8 @@ class Command(MstarCommand):
         what.add_argument("--dataset", metavar="D", help="a stored name, a path, or sample")
         what.add_argument("--resume", metavar="RUN", help="a run's number, or last")
         parser.add_argument("--preset", choices=list(PRESETS), help="default: default")
-        prompt_file.add_flag(parser)
-        source_flag.add_flag(parser)
+        cast_flags.add_prompt_flag(parser)
+        cast_flags.add_source_flag(parser)
         add_caps(parser)
         parser.add_argument("--estimate", action="store_true", help="print what it would cost, and stop")
         parser.add_argument(
@@ -76,7 +75,7 @@ class Command(MstarCommand):
                 run = runs.start(plan, reached=True) if plan else self._resume(options)
                 jobs.hold(run.lane, worker.row)
             try:
-                work(worker, [run.lane], _Watcher(run, from_start=bool(plan)).look)
+                work(worker, [run.lane], _Watcher(run, from_start=bool(plan)).status)
             except KeyboardInterrupt:
                 if not Run.objects.get(pk=run.pk).ended:
                     steering.pause(run, steering.Actor(reason="Interrupted."))
@@ -86,35 +85,29 @@ class Command(MstarCommand):
         return Result(_summary(run), reports.run_report(run), DONE if done else UNFINISHED)
 
     def _check_resumable(self, options: argparse.Namespace) -> None:
-        fixed = [*({*SETTINGS} - {*LIVE, "generations"}), "preset", "baseline", "system_prompt", "source"]
-        given = [name for name in sorted(fixed) if getattr(options, name) is not None] + ["estimate"] * options.estimate
+        fixed = [*({*OPTIONS} - {*LIVE, "generations"}), "preset", "baseline", "system_prompt", "source"]
+        given = [name for name in sorted(fixed) if getattr(options, name) is not None]
+        if options.estimate:
+            given.append("estimate")
         if given:
             self.parser.error(f"--{given[0].replace('_', '-')} does not go with --resume")
 
     def _plan(self, options: argparse.Namespace) -> runs.RunPlan:
         team = self.team
-        settings = Settings.of(options.preset or "default", **{name: getattr(options, name) for name in SETTINGS})
+        settings = Settings.of(options.preset or "default", **{name: getattr(options, name) for name in OPTIONS})
         seeds = [runs.find_program(team, name) for name in options.seeds]
         baseline = None if options.baseline is None else runs.find_memory(team, options.baseline)
         for program in [*seeds, *([baseline] if baseline and not baseline.kind else [])]:
             require_valid(program)
         cast, caps = cast_from_environment(team), Caps(options.max_cost, options.max_calls)
-        cast = source_flag.with_sources(prompt_file.with_prompt(cast, options.system_prompt), options.source)
+        cast = cast_flags.with_sources(cast_flags.with_prompt(cast, options.system_prompt), options.source)
         named = [*zip(seeds, options.seeds, strict=True), *([(baseline, options.baseline)] if baseline else [])]
         cast, note = inheriting.inherit(cast, named, _chosen(cast, options))
         if note:
             self.stderr.write(note)
         cast = replace(cast, reflector=None) if options.reflector else cast
-        return runs.RunPlan(
-            datasets.find(team, options.dataset),
-            settings,
-            cast,
-            options.reflector == "external",
-            caps,
-            seeds,
-            options.name,
-            baseline=baseline,
-        )
+        dataset, external = datasets.find(team, options.dataset), options.reflector == "external"
+        return runs.RunPlan(dataset, settings, cast, external, caps, seeds, options.name, baseline=baseline)
 
     def _resume(self, options: argparse.Namespace) -> Run:
         run = runs.find(self.team, options.resume)
@@ -123,12 +116,11 @@ class Command(MstarCommand):
             services.follow(run.against.service, services.environment_token())
         if not run.ended:
             steering.recast(run, followed(run.cast, rename=run.baseline is None), ACTOR)
-            self._note_unfollowed(run, options)
+            self._warn_of_ignored_flags(run, options)
         if options.max_cost is not None or options.max_calls is not None:
             cost = account.max_cost if options.max_cost is None else options.max_cost
-            steering.set_caps(
-                run, Caps(cost, account.max_calls if options.max_calls is None else options.max_calls), ACTOR
-            )
+            calls = account.max_calls if options.max_calls is None else options.max_calls
+            steering.set_caps(run, Caps(cost, calls), ACTOR)
         steering.adjust(run, ACTOR, **{name: getattr(options, name) for name in LIVE})
         planned = run.generations.filter(manual=False).count() if run.ending else run.settings.generations
         if (options.generations or 0) > planned:
@@ -139,20 +131,18 @@ class Command(MstarCommand):
             retrying.retry_run(run)
         return run
 
-    def _note_unfollowed(self, run: Run, options: argparse.Namespace) -> None:
+    def _warn_of_ignored_flags(self, run: Run, options: argparse.Namespace) -> None:
         for model in dict.fromkeys(each for each in run.cast.paid if not each.options.get("embedding")):
+            effort = model.options.get("reasoning_effort")
             if not is_from_environment(model):
                 if options.reasoning_effort or options.output_tokens:
                     self.stderr.write(f"{model} was chosen in the browser, and keeps the options that it has there.")
-            elif model != run.bench.answerer and options.reasoning_effort not in (
-                None,
-                model.options.get("reasoning_effort"),
-            ):
+            elif model != run.bench.answerer and options.reasoning_effort not in (None, effort):
                 self.stderr.write(f"{model} keeps its reasoning effort, since the run has scores from it.")
 
 
-class _Listing(argparse.Action):
-    """It may be given again."""
+class _JoinWithCommas(argparse.Action):
+    """A flag that may be repeated. Its values are joined into one string."""
 
     def __call__(self, parser: object, options: argparse.Namespace, value: Any, flag: str | None = None) -> None:
         setattr(options, self.dest, ", ".join(filter(None, [getattr(options, self.dest), value])))
@@ -164,7 +154,7 @@ def _flag(name: str) -> dict[str, Any]:
     if TYPES[name] is bool:
         return about | {"action": argparse.BooleanOptionalAction}
     if option.listed:
-        return about | {"action": _Listing, "metavar": option.listed}
+        return about | {"action": _JoinWithCommas, "metavar": option.listed}
     if option.choices:
         return about | {"choices": list(option.choices), "metavar": "|".join(filter(None, option.choices))}
     return about | {"type": TYPES[name], "metavar": "N" if option.range else "TEXT"}
@@ -175,7 +165,7 @@ class _Watcher:
         self._id = run.pk
         self._last_event = 0 if from_start else run.events.latest("pk").pk
 
-    def look(self) -> WorkStatus:
+    def status(self) -> WorkStatus:
         lane_busy = jobs.pending(Run.objects.get(pk=self._id).lane)
         run = Run.objects.select_related("account__lane").get(pk=self._id)
         events = list(run.events.filter(pk__gt=self._last_event).order_by("pk"))
@@ -183,9 +173,8 @@ class _Watcher:
         over = (run.status != Run.Status.RUNNING or run.lane.paused) and not lane_busy
         done = run.generations.filter(state=Generation.State.DONE).count()
         fraction = (done + bool(run.baseline_id)) / (run.settings.generations + 2)
-        return WorkStatus(
-            over, standing_of(run).text[:60] if os.isatty(2) else "", fraction, [event.text for event in events]
-        )
+        text = standing_of(run).text[:60] if os.isatty(2) else ""
+        return WorkStatus(over, text, fraction, [event.text for event in events])
 
 
 def _estimate(plan: runs.RunPlan) -> Result:

@@ -14,8 +14,6 @@ class Command(MstarCommand):
         report = vet(program.source)
         lines = [f"{program}: {finding.severity}: {finding}" for finding in report.findings]
         data = {"ok": not report.error, "error": report.error or None, "warnings": report.warnings}
-        return Result(
-            "\n".join(lines if report.error else [*lines, f"{program} passes its checks."]),
-            data,
-            REFUSED if report.error else DONE,
-        )
+        if not report.error:
+            lines.append(f"{program} passes its checks.")
+        return Result("\n".join(lines), data, REFUSED if report.error else DONE)

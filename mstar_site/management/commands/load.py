@@ -57,21 +57,16 @@ class Command(MstarCommand):
         if wrong := [zone for zone in options.zone if "=" not in zone]:
             self.parser.error(f"--zone takes NAME=OFFSET, as in CST=-06:00, not {wrong[0]!r}")
         plain = ("format", "dates", "quotes", "encoding", "scorer", "subset", "adversarial")
-        team, reading = (
-            self.team,
-            Options(
-                columns=dict(column.split("=", 1) for column in options.column),
-                zones=dict(zone.split("=", 1) for zone in options.zone),
-                header_rows=header_rows_of(options.header_row),
-                **{name: getattr(options, name) for name in plain},
-            ),
+        team = self.team
+        reading = Options(
+            columns=dict(column.split("=", 1) for column in options.column),
+            zones=dict(zone.split("=", 1) for zone in options.zone),
+            header_rows=header_rows_of(options.header_row),
+            **{name: getattr(options, name) for name in plain},
         )
         store = stores.at(options.paths)
-        usual = [
-            datasets.name_for(store.name if store else Path(options.paths[0]).resolve().name),
-            options.subset.lower(),
-        ]
-        name = options.name or "-".join(filter(None, usual))
+        stem = datasets.name_for(store.name if store else Path(options.paths[0]).resolve().name)
+        name = options.name or "-".join(filter(None, [stem, options.subset.lower()]))
         target = loading.Target(team, name, options.append, options.scorer, mask=options.mask)
         loaded = loading.load(store or _read(options.paths, reading, target), target)
         dataset = loaded.dataset
@@ -85,11 +80,10 @@ class Command(MstarCommand):
         ]
         if loaded.encodings:
             lines.append(f"Encoding: {', '.join(loaded.encodings)}.")
-        notes = [
-            f"Note: {note}" + " To add to a dataset instead, give --append." * replacing.is_loss(note)
-            for note in loaded.notes(findings(dataset))
-        ]
-        return Result("\n".join([*filter(None, lines), *notes]), loaded.report())
+        for note in loaded.notes(findings(dataset)):
+            advice = " To add to a dataset instead, give --append." if replacing.is_loss(note) else ""
+            lines.append(f"Note: {note}{advice}")
+        return Result("\n".join(filter(None, lines)), loaded.report())
 
 
 def _read(paths: list[str], options: Options, target: loading.Target) -> Contents | stores.Store:

@@ -16,9 +16,8 @@ class Command(MstarCommand):
 
     def run(self, options: argparse.Namespace) -> Result:
         run = runs.find(self.team, options.run)
-        patch = reviews.propose(
-            run, sys.stdin.read() if options.file == "-" else read_text(Path(options.file)), options.title
-        )
+        text = sys.stdin.read() if options.file == "-" else read_text(Path(options.file))
+        patch = reviews.propose(run, text, options.title)
         if patch.error:
             raise Refused(patch.error)
         notes = [f"Note: {note}" for note in (patch.rehearsal.get("words"), *patch.warnings, *patch.flags) if note]

@@ -20,7 +20,7 @@ class Command(MstarCommand):
         parser.add_argument("--against", metavar="PROGRAM", help="count the cases gained and lost against this one")
 
     def run(self, options: argparse.Namespace) -> Result:
-        session = rehearsal_session.Session.of(self.team, options)
+        session = rehearsal_session.RehearsalSession.of(self.team, options)
         programs = [session.program(name) for name in filter(None, [options.program, options.against])]
         if options.estimate:
             return session.estimate(programs)
@@ -45,7 +45,7 @@ class Command(MstarCommand):
         return Result("\n".join([*lines, spend]), data)
 
 
-def _rehearsed(session: rehearsal_session.Session, source: str) -> Rehearsed:
+def _rehearsed(session: rehearsal_session.RehearsalSession, source: str) -> Rehearsed:
     try:
         return session.rehearse(source)
     except Unavailable as error:

@@ -20,12 +20,14 @@ class Command(MstarCommand):
         parser.add_argument("file", type=Path, metavar="FILE")
 
     def prepare(self) -> None:
-        """The backup brings its own schema and its own owner."""
+        """Do nothing, as the backup brings its own schema and its own owner."""
 
     def run(self, options: argparse.Namespace) -> Result:
         key = _old_key(options.file)
         rows = sum(backups.restore(options.file, key).values())
-        lines = [f"Restored {rows:,} rows. Unfinished runs go on with `mstar up`.", *[WITHOUT_KEY] * (not key)]
+        lines = [f"Restored {rows:,} rows. Unfinished runs go on with `mstar up`."]
+        if not key:
+            lines.append(WITHOUT_KEY)
         return Result("\n".join(lines), {"ok": True, "rows": rows, "keys": bool(key)})
 
 

@@ -1,7 +1,7 @@
 import argparse
 
 from mstar_site.management.command import MstarCommand, Result
-from teams import accounts, installation
+from teams import accounts, membership
 from teams.models import Team
 
 
@@ -11,11 +11,9 @@ class Command(MstarCommand):
 
     def run(self, options: argparse.Namespace) -> Result:
         if options.creators:
-            installation.let_anyone_create_teams(allowed=options.creators == "anyone")
+            membership.let_anyone_create_teams(allowed=options.creators == "anyone")
         names = list(Team.objects.order_by("name").values_list("name", flat=True))
-        anyone = installation.anyone_creates_teams()
+        anyone = membership.anyone_creates_teams()
         who = "Anyone with an account" if anyone else f"Only the first account, {accounts.ensure_owner().username},"
-        return Result(
-            "\n".join([*names, "", f"{who} may create a team."]),
-            {"teams": names, "creators": "anyone" if anyone else "owner"},
-        )
+        data = {"teams": names, "creators": "anyone" if anyone else "owner"}
+        return Result("\n".join([*names, "", f"{who} may create a team."]), data)

@@ -31,4 +31,6 @@ class Command(MstarCommand):
 
 
 def _value(name: str, text: str) -> Any:
-    return read_text(Path(text)) if name == "patch" else text.split(",") if name == "cases" else text
+    if name == "patch":
+        return read_text(Path(text))
+    return text.split(",") if name == "cases" else text

@@ -20,7 +20,7 @@ class Command(MstarCommand):
     def run(self, options: argparse.Namespace) -> Result:
         if options.to.is_dir() or not options.to.parent.is_dir():
             raise Refused(f"Cannot write {options.to}: name a file in a folder that exists.")
-        session = rehearsal_session.Session.of(self.team, options)
+        session = rehearsal_session.RehearsalSession.of(self.team, options)
         program = session.program(options.program)
         if options.estimate:
             return session.estimate([program], options.trials + 1)

@@ -52,24 +52,24 @@ class Command(MstarCommand):
         worker = None if options.no_worker else start_worker()
         threading.Thread(target=warm_up, daemon=True).start()
         owner = accounts.ensure_owner()
-        way_in = _way_in(address, owner)
+        how_to_sign_in = _how_to_sign_in(address, owner)
         opened = "" if options.no_browser else address + accounts.sign_in_path(owner) + landing
         connection.close()
         with suppress(KeyboardInterrupt):
-            asyncio.run(_serve(listener, way_in, opened))
+            asyncio.run(_serve(listener, how_to_sign_in, opened))
         if worker:
             worker.stop()
         return Result("")
 
 
-def _way_in(address: str, owner: User) -> str:
+def _how_to_sign_in(address: str, owner: User) -> str:
     """Say how to sign in. Others may read a log, so it gets a link only while the owner has no password."""
     if owner.has_usable_password() and not sys.stdout.isatty():
         return f"Sign in at {address}/sign-in/ with your password, or run `mstar link`."
     return f"Sign in with this link, which works once:\n\n    {address}{accounts.sign_in_path(owner)}"
 
 
-async def _serve(listener: socket.socket, way_in: str, page: str) -> None:
+async def _serve(listener: socket.socket, how_to_sign_in: str, page: str) -> None:
     from mstar_site.asgi import application
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises the signal again once it has stopped
@@ -82,24 +82,21 @@ async def _serve(listener: socket.socket, way_in: str, page: str) -> None:
         timeout_graceful_shutdown=1,
         ws_per_message_deflate=False,  # a hint is a few bytes
     )
-    print(f"Mstar is up. {way_in}\n\nCtrl-C stops it; runs go on at the next start.", flush=True)
+    print(f"Mstar is up. {how_to_sign_in}\n\nCtrl-C stops it; runs go on at the next start.", flush=True)
     if page:
         threading.Thread(target=webbrowser.open, args=(page,), daemon=True).start()
     await uvicorn.Server(config).serve([listener])
 
 
 def _listen(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     problem = ""
     for candidate in range(PORT, PORT + 20) if port is None else [port]:
         try:
-            listener = socket.create_server(
-                (host, candidate), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-            )
+            listener = socket.create_server((host, candidate), family=family, backlog=2048)
         except (OSError, OverflowError) as error:
-            problem = (
-                f"Cannot listen on {host}:{candidate}: {getattr(error, 'strerror', error)}. "
-                "Choose another --port or --host."
-            )
+            cause = getattr(error, "strerror", error)
+            problem = f"Cannot listen on {host}:{candidate}: {cause}. Choose another --port or --host."
         else:
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return listener
@@ -107,12 +104,13 @@ def _listen(host: str, port: int | None) -> socket.socket:
 
 
 def _address(host: str, port: int) -> str:
-    name = "127.0.0.1" if host in EVERYWHERE else f"[{host}]" if ":" in host else host
-    return f"http://{name}:{port}"
+    if host in EVERYWHERE:
+        return f"http://127.0.0.1:{port}"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def _start_sample(team: Team) -> str:
-    """Only where no run was ever started, and always on the built-in reader, so that it costs nothing."""
+    """Start a free sample run if no run was ever started, and return the query that leads to its page."""
     if AuditEntry.objects.filter(action__startswith="started Run").exists():
         return ""
     seeds = [catalogue.builtin(team, name) for name in ("vector-search", "experience-learner")]  # with room to improve

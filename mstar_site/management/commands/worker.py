@@ -15,7 +15,7 @@ GRACE_SECONDS = 5
 
 class Command(MstarCommand):
     def run(self, options: argparse.Namespace) -> Result:
-        """SIGTERM gives steps a moment to finish. Ctrl-C hands them back at once."""
+        """Work until a signal comes. SIGTERM gives steps a moment to finish, and Ctrl-C hands them back at once."""
         terminated = threading.Event()
         signal.signal(signal.SIGTERM, lambda *details: terminated.set())
         signal.signal(signal.SIGINT, signal.default_int_handler)

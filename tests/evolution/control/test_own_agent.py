@@ -11,7 +11,7 @@ from benchmarks.evaluation.benches import bench_for
 from evolution.control import comparisons, forks, steering
 from evolution.library import bundles, packages
 from evolution.models import Run
-from mstar_site.management.prompt_file import with_prompt
+from mstar_site.management.cast_flags import with_prompt
 from providers.billing.caps import Caps
 from providers.choices import builtin_reader
 from providers.environment import cast_from_environment, followed
