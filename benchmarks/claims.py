@@ -1,4 +1,4 @@
-"""A lost case helps no one.
+"""Compares scores so that a lost case helps no one.
 
 A score that is shown leaves out the cases that were lost. But a claim (the lead, a proven gain, a rank, a passed gate)
 must also hold when the cases that only the claimant lost count as zero for it.
@@ -21,7 +21,7 @@ class Scores:
     lost: Mapping[int, Hashable] = field(default_factory=dict)  # each lost case's scope
 
     def __or__(self, other: "Scores") -> "Scores":
-        """A case that either measured is not lost."""
+        """Join two sets of scores. A case that either measured is not lost."""
         marks = {**self.marks, **other.marks}
         return Scores(marks, {case: scope for case, scope in {**self.lost, **other.lost}.items() if case not in marks})
 
@@ -31,23 +31,23 @@ class Scores:
 
     @property
     def zeroed(self) -> Marks:
-        """With a zero for each lost case."""
+        """Return the marks, with a zero for each lost case."""
         return {**{case: Mark(scope, 0.0) for case, scope in self.lost.items()}, **self.marks}
 
     @property
     def assured(self) -> float:
-        """The score by which it is ranked and gated: the lower of the one shown and the one with zeros."""
+        """Return the score for ranks and gates: the lower of the one shown and the one with zeros."""
         means = [fmean(mark.value for mark in marks.values()) for marks in (self.marks, self.zeroed) if marks]
         return min(1.0, max(0.0, min(means, default=0.0)))
 
 
 def holds(claim: Callable[[Marks, Marks], bool], rival: Scores, claimant: Scores) -> bool:
-    """`claim` takes the rival's marks and the claimant's."""
+    """Test `claim(rival's marks, claimant's marks)` with and without zeros for the claimant's lost cases."""
     return claim(rival.marks, claimant.marks) and (not claimant.lost or claim(rival.marks, claimant.zeroed))
 
 
 def gain(before: Scores, after: Scores) -> Interval | None:
-    """The mean is over the cases that both completed. Each end of the interval also allows for zeros on its side."""
+    """Return the gain on the cases that both completed. Each end of its interval allows for zeros on that side."""
     found = _gain(before.marks, after.marks)
     if found is None:
         return None
@@ -57,7 +57,7 @@ def gain(before: Scores, after: Scores) -> Interval | None:
 
 
 def no_worse(rival: Scores, claimant: Scores) -> bool:
-    """Beyond noise."""
+    """Tell whether the claimant matches or beats the rival, allowing for noise."""
     return holds(lambda before, after: not (found := _gain(before, after)) or found.sign >= 0, rival, claimant)
 
 

@@ -36,7 +36,7 @@ class Interval:
 
     @property
     def sign(self) -> int:
-        """0 where the interval includes zero."""
+        """Return 1 for an interval above zero, -1 for one below, and 0 for one that includes zero."""
         return (self.low > 0) - (self.high < 0)
 
 
@@ -49,7 +49,7 @@ def score_of(marks: Marks, rng: random.Random) -> Interval:
 
 
 def differences(before: Marks, after: Marks) -> list[Mark]:
-    """On the cases that both programs completed."""
+    """Return the change in score of each case that both programs completed."""
     return [Mark(after[case].scope, after[case].value - before[case].value) for case in sorted(before.keys() & after)]
 
 
@@ -137,7 +137,7 @@ def _over_scopes(groups: list[list[float]], generator: Any) -> tuple[Any, int, i
 
 
 def _within_scopes(groups: list[list[float]], generator: Any) -> tuple[Any, int, int]:
-    """A scope with a case or two would seem to have no noise at all, so small scopes are resampled together."""
+    """Resample each scope's cases. If a scope is so small that it would show no noise, pool all the cases."""
     import numpy as np
 
     strata = groups if min(map(len, groups)) >= SMALLEST_STRATUM else [[v for group in groups for v in group]]

@@ -23,12 +23,12 @@ MEANING = (
 
 
 def holds(source: str) -> bool:
-    """In any team, since a program that runs unconfined is bound by none."""
+    """Tell whether the source is approved. Any team's approval counts, since unconfined code is bound by no team."""
     return _built_in(source) or _of(source).exists()
 
 
 def is_own(source: str) -> bool:
-    """Whether it is a built-in program, or came from one by rules and tuning alone."""
+    """Tell whether the source is a built-in program, or came from one by rules and tuning alone."""
     return _built_in(source) or _of(source).filter(approver="").exists()
 
 
@@ -37,7 +37,7 @@ def approval_of(source: str) -> Approval | None:
 
 
 def may_approve(user: User) -> bool:
-    """A team's admin does not have the server's rights, and so cannot give them."""
+    """Tell whether the user owns the server. A team's admin lacks the server's rights, and so cannot give them."""
     return user == ensure_owner()
 
 
@@ -59,7 +59,7 @@ def approve_and_try(program: Program, by: User) -> Report:
 
 
 def withdraw(sha256: str, by: User) -> None:
-    """What rules made from the program loses its approval with it."""
+    """Withdraw a program's approval, and with it that of whatever rules made from the program."""
     _require_owner(by)
     with transaction.atomic():
         approvals = list(Approval.objects.filter(sha256=sha256).exclude(approver="").select_related("team"))
@@ -71,7 +71,7 @@ def withdraw(sha256: str, by: User) -> None:
 
 
 def inherit(team: Team, source: str, parent: str, title: str) -> None:
-    """For what Mstar's rules or tuner made. It is recorded under a sandbox too, since the data may move."""
+    """Pass a parent's approval to what rules or the tuner made of it, even under a sandbox, as the data may move."""
     basis = None if is_own(parent) else approval_of(parent)
     if (basis or is_own(parent)) and not holds(source):
         approver = basis.approver if basis else ""
@@ -89,7 +89,7 @@ def lacking_in(team: Team) -> list[Program]:
 
 
 def vet_as_allowed(source: str, ceiling: Limits = CEILING) -> Report:
-    """A program that may not run yet gets the static checks alone, and so has no `declaration`."""
+    """Check a program. One that may not run yet gets the static checks alone, and so has no `declaration`."""
     return vet(source, ceiling) if may_run(source) else Report(tuple(check(source)))
 
 

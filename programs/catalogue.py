@@ -33,7 +33,7 @@ def builtins(team: Team) -> list[Program]:
 
 
 def shelf(team: Team, also: Sequence[Program] = ()) -> dict[Program, str]:
-    """The programs that a form offers, with their labels."""
+    """Return the programs that a form offers, with their labels."""
     versions = Version.objects.filter(team=team).select_related("entry", "program").order_by("entry__name", "-number")
     labels = {program: f"{program}: {program.title}" for program in also}
     published = {each.program: f"{each.program.name} ({each})" for each in versions}
@@ -45,7 +45,7 @@ def shelf(team: Team, also: Sequence[Program] = ()) -> dict[Program, str]:
 
 
 def find(team: Team, reference: str) -> Program:
-    """A program read from a file is not saved yet: `keep` it once it has passed its checks."""
+    """Return the program in a file or under a name. A file's is unsaved: `keep` it once it has passed its checks."""
     path = Path(reference)
     if _is_file(path):
         return _unsaved(team, path.name[:100], read_text(path))
@@ -53,7 +53,7 @@ def find(team: Team, reference: str) -> Program:
 
 
 def find_stored(team: Team, reference: str) -> Program:
-    """A library name alone means its production version, or else its newest. `name@2` means that version."""
+    """Return a stored program. A library name means its production version, else its newest; `name@2` is exact."""
     if reference == AMBIGUOUS:
         raise Refused("Which Mem0 do you mean? Give mem0ai for the real one, or mem0-style for our rewrite of it.")
     if reference in builtin_sources():
@@ -84,13 +84,13 @@ def keep(program: Program) -> Program:
 
 
 def stored_twin(program: Program) -> Program:
-    """The row of a file that was read before, which has its scores."""
+    """Return the row with the same name and source, which has the scores, or else the program itself."""
     same = Program.objects.filter(team=program.team, name=program.name, source=program.source)
     return program if program.pk else same.first() or program
 
 
 def numbered(program: Program) -> Program:
-    """Save one that has no name of its own."""
+    """Save a program that has no name, and name it after its id."""
     program.save()
     program.name = f"p{program.pk}"
     program.save(update_fields=["name"])

@@ -85,9 +85,10 @@ def _imports(tree: ast.Module) -> Iterator[Finding]:
     for node in ast.walk(tree):
         if not isinstance(node, ast.Import | ast.ImportFrom):
             continue
-        names = (
-            [a.name for a in node.names] if isinstance(node, ast.Import) else ["." * node.level + (node.module or "")]
-        )
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        else:
+            names = ["." * node.level + (node.module or "")]
         for name in names:
             if name.partition(".")[0] not in ALLOWED_IMPORTS:
                 yield Finding(f"{name} cannot be imported. Allowed: {', '.join(sorted(ALLOWED_IMPORTS))}.", node.lineno)

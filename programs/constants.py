@@ -28,7 +28,7 @@ def tunable(source: str) -> dict[str, Range]:
 
 
 def with_values(source: str, values: Mapping[str, float]) -> str:
-    """Comments and layout stay as they are."""
+    """Return the source with these constants set. Comments and layout stay as they are."""
     lines = source.encode().split(b"\n")
     for node in reversed(tree_of(source).body):
         if isinstance(node, ast.Assign | ast.AnnAssign) and (old := node.value):

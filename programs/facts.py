@@ -35,7 +35,7 @@ class Species:
     rewrites: bool  # it calls a model of its own to decide what is kept
 
     def __str__(self) -> str:
-        """In our own words alone, so it quotes nothing of the source."""
+        """Describe the species in our own words, quoting nothing of the source."""
         if not self.stores:
             return "No memory"
         content = "Extracted fields" if self.fields else "A model's notes" if self.rewrites else "Raw text"
@@ -47,7 +47,7 @@ _STORES = {"vectors": "Chroma (embeddings)", "tables": "SQLite", "a text index":
 
 @lru_cache(maxsize=1_024)
 def species_of(source: str) -> Species:
-    """From the code alone: a comment or a docstring that names a store does not count."""
+    """Classify a program by its code alone: a comment or a docstring that names a store does not count."""
     tree = tree_of(source)
     docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
     nodes = [node for node in ast.walk(tree) if node not in docstrings]
@@ -66,8 +66,10 @@ def species_of(source: str) -> Species:
         "a model": "read" in callers,
         "lookups": bool(sources_asked(source)),
     }
+    if not any(stores.values()):
+        stores["Python values"] = _writes(tree)
     return Species(
-        _chosen(stores) or ("Python values",) * _writes(tree),
+        _chosen(stores),
         tuple(ast.unparse(field.target) for field in _declared(tree, "KnowledgeItem")) if uses_item(source) else (),
         _chosen(ways) or ("its own rules",) if asked else (),
         bool(callers - {"read"}),
@@ -133,5 +135,7 @@ def _fields(tree: ast.Module, name: str) -> str:
 
 def _calls(source: str, method: str, agent: bool, limits: dict[str, int]) -> str:
     own = limits[f"{method}_calls"] if method in methods_that_call_a_model(source) else 0
-    parts = ["1 by the agent"] * agent + [f"up to {own} of its own"] * bool(own)
+    parts = ["1 by the agent"] if agent else []
+    if own:
+        parts.append(f"up to {own} of its own")
     return " and ".join(parts) or "none"

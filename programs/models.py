@@ -1,3 +1,5 @@
+"""The rows of programs, their approvals, outside memories and the team's library."""
+
 from django.db import models
 from django.urls import reverse
 
@@ -97,7 +99,7 @@ class Entry(Owned):
 
     @property
     def current(self) -> "Version":
-        """What the name alone means: the production version, or else the newest."""
+        """Return the version that the name alone means: the one in production, or else the newest."""
         return self.production or max(self.versions.all(), key=lambda version: version.number)
 
 

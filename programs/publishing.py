@@ -48,7 +48,7 @@ def promote(version: Version, by: User) -> None:
 
 @transaction.atomic
 def rename(entry: Entry, name: str, by: User) -> Entry:
-    """Its versions, their numbers and the label go with it. The old name then finds nothing."""
+    """Rename an entry, with its versions, their numbers and its label. The old name then finds nothing."""
     entry = _locked(entry)
     if name != entry.name:
         check_name(name)
@@ -63,7 +63,7 @@ def rename(entry: Entry, name: str, by: User) -> Entry:
 
 @transaction.atomic
 def unpublish(entry: Entry, by: User, versions_seen: int | None = None) -> None:
-    """Ends the name, its version numbers and its label. The programs stay, under their own names."""
+    """Remove the name, its version numbers and its label. The programs stay, under their own names."""
     entry = _locked(entry)
     versions = list(entry.versions.select_related("program").order_by("number"))
     if versions_seen not in (None, len(versions)):
@@ -74,11 +74,11 @@ def unpublish(entry: Entry, by: User, versions_seen: int | None = None) -> None:
 
 
 def lineage(program: Program) -> list[Program]:
-    """From the seed down to the program itself."""
+    """Return the program's ancestors from the seed down, and then the program itself."""
     parents = dict(Program.objects.filter(team=program.team_id, parent__isnull=False).values_list("pk", "parent"))
     ids = [program.pk]
-    while parent := parents.get(ids[-1]):
-        ids.append(parent)
+    while ids[-1] in parents:
+        ids.append(parents[ids[-1]])
     rows = Program.objects.select_related("author").in_bulk(ids)
     return [rows[pk] for pk in reversed(ids)]
 

@@ -2,6 +2,7 @@
 
 import ast
 from collections import defaultdict
+from collections.abc import Set
 
 from mstar_runtime.analysis import tree_of
 from mstar_runtime.contract import ASKABLE_LIMITS, INSTRUCTIONS, Limits
@@ -28,12 +29,13 @@ def touched_stages(before: str, after: str) -> list[str]:
     reached = {stage: old.reach(roots) | new.reach(roots) for stage, roots in _ROOTS.items()}
     prompts = set().union(*reached.values())
     logic = {"KnowledgeBase", "LIMITS", "STATEFUL_READ", _UNNAMED}
-    reached["logic"] = (old.reach(logic, avoid=True) | new.reach(logic, avoid=True)) | (changed - prompts)
+    records = {"KnowledgeItem", "Query"}  # the logic only names them
+    reached["logic"] = (old.reach(logic, records) | new.reach(logic, records)) | (changed - prompts)
     return [stage for stage in STAGES if changed & reached[stage]]
 
 
 def frozen_violation(before: str, after: str, frozen: str) -> str:
-    """Why the change is not allowed, or nothing."""
+    """Say why the change is not allowed, or return "" if it is."""
     old, new = _Module(before), _Module(after)
     changed = old.changes(new)
     if frozen == "instructions":
@@ -50,17 +52,17 @@ def frozen_violation(before: str, after: str, frozen: str) -> str:
 
 
 def normalized(source: str) -> str:
-    """The code without its comments, docstrings and layout."""
+    """Return the code without its comments, docstrings and layout."""
     return ast.unparse(_Module(source).tree)
 
 
 def constant(source: str, name: str) -> object:
-    """The value of a module-level literal, or None. The program is not run."""
+    """Return the value of a module-level literal, or None. The program is not run."""
     return _Module(source).literal(name)
 
 
 def asked_limits(source: str) -> dict[str, int]:
-    """With the default for each that it does not ask for."""
+    """Return the limits that the program asks for, with the default for each of the others."""
     asked = constant(source, "LIMITS")
     given = asked if isinstance(asked, dict) else {}
     return {name: given[name] if type(given.get(name)) is int else getattr(Limits(), name) for name in ASKABLE_LIMITS}
@@ -82,16 +84,13 @@ class _Module:
     def changes(self, other: "_Module") -> set[str]:
         return {name for name in {*self.definitions, *other.definitions} if self._dump(name) != other._dump(name)}
 
-    def reach(self, roots: set[str], *, avoid: bool = False) -> set[str]:
-        """The names that the roots depend on.
-
-        With `avoid`, not by way of the dataclasses, which the logic only names.
-        """
+    def reach(self, roots: set[str], without: Set[str] = frozenset()) -> set[str]:
+        """Return the names that the roots depend on. A path through a name in `without` does not count."""
         found, queue = set(roots), list(roots)
         while queue:
             nodes = (node for statement in self.definitions.get(queue.pop(), []) for node in ast.walk(statement))
             used = {node.id for node in nodes if isinstance(node, ast.Name) and node.id in self.definitions}
-            fresh = used - found - ({"KnowledgeItem", "Query"} if avoid else set())
+            fresh = used - found - without
             found |= fresh
             queue += fresh
         return found

@@ -103,7 +103,7 @@ def _read(source: str, sandbox: Sandbox) -> list[Outcome]:
 
 
 def _deleting(source: str, launch: Callable[[], Sandbox]) -> list[Finding]:
-    """A served memory trusts `delete` to forget, so one that does not is an error."""
+    """Check that `delete` undoes a write. A served memory trusts it to forget, so a failure is an error."""
     with launch() as deleted, launch() as without:
         _write(source, deleted, _EPISODES)
         _write(source, without, [episode for episode in _EPISODES if episode is not _DELETED])
@@ -125,7 +125,7 @@ def _holds_the_word(sandbox: Sandbox) -> bool:
 
 
 def _findings(method: str, outcome: Outcome) -> list[Finding]:
-    """After a model call, the fault may lie with the stand-in's reply, so it only warns; a broken budget never does."""
+    """Report a method's error. After a stand-in's reply it only warns, unless the program broke its budget."""
     if not outcome.error:
         return []
     place, _, rest = outcome.error.partition(": ")
@@ -168,7 +168,7 @@ class _StandInEmbedder:
 
 
 class _StandInSources:
-    """It answers to any name, since a program is checked before it is granted any."""
+    """Sources that answer to any name, since a program is checked before it is granted any."""
 
     names = ("example",)
 

@@ -31,7 +31,7 @@ def written_case(
     origin: str,
     also_accepted: str = "",
 ) -> CaseRecord:
-    """`evidence` and `also_accepted` have one item a line."""
+    """Make a case from a form's fields. `evidence` and `also_accepted` have one item a line."""
     if dataset.environment:
         raise Refused(f"The cases of {dataset} are games, which cannot be written here.")
     if not dataset.scopes.filter(name=scope).exists():
@@ -50,20 +50,13 @@ def written_case(
     if missing := [key for key in keys if key not in texts]:
         raise Refused(f"The scope {scope} has no episode {missing[0]!r}.")
     spans = tuple(Span(key, 0, len(texts[key])) for key in keys)
-    return CaseRecord(
-        scope,
-        "",
-        (Message("user", cells.text_of(question)),),
-        "",
-        criteria,
-        spans,
-        cells.text_of(category),
-        origin=origin,
-    ).accepting(answers)
+    messages = (Message("user", cells.text_of(question)),)
+    case = CaseRecord(scope, "", messages, "", criteria, spans, cells.text_of(category), origin=origin)
+    return case.accepting(answers)
 
 
 class Questions:
-    """Those that are asked. One may be asked again at another time, when its answer may be another."""
+    """The questions asked so far. One may be asked again at another time, when its answer may differ."""
 
     def __init__(self, cases: Iterable[CaseRecord]) -> None:
         self._asked = {(case.scope, case.question, time) for case in cases for time in (case.time, None)}
@@ -87,7 +80,7 @@ def add(dataset: Dataset, new: Sequence[CaseRecord], by: User | None, commit: Co
 
 
 def change(case: Case, corrected: CaseRecord | None, by: User) -> Dataset:
-    """No correction excludes the case. One that was changed after `case`'s version is left as it is."""
+    """Correct the case, or exclude it if `corrected` is None. Refuse one that a later version has changed."""
 
     def changed(cases: list[CaseRecord]) -> str:
         if problem := outdated(case):
@@ -102,7 +95,7 @@ def change(case: Case, corrected: CaseRecord | None, by: User) -> Dataset:
             cases.insert(index, _with_its_calls(new.accepting(corrected.answers), old))
         return f"{'Corrected' if corrected else 'Excluded'} the case {case.key}"
 
-    return _next_version(case.dataset, changed, by, datasets.PLAINLY)
+    return _next_version(case.dataset, changed, by)
 
 
 def overrule(case: Case, answer: str, *, right: bool, by: User) -> Dataset:
@@ -120,7 +113,7 @@ def overrule(case: Case, answer: str, *, right: bool, by: User) -> Dataset:
         cases[index] = with_ruling(cases[index], answer, right=right)
         return f"Overruled a score of the case {case.key}"
 
-    return _next_version(case.dataset, overruled, by, datasets.PLAINLY)
+    return _next_version(case.dataset, overruled, by)
 
 
 def _position(case: Case, cases: Sequence[CaseRecord]) -> int:
@@ -128,7 +121,7 @@ def _position(case: Case, cases: Sequence[CaseRecord]) -> int:
 
 
 def _with_its_calls(new: CaseRecord, old: CaseRecord) -> CaseRecord:
-    """Expected calls are corrected in the answer, where they are shown."""
+    """Update a corrected case's expected calls from its answer, which is where people edit them."""
     if new.answer == old.answer or not (old.expected_calls or old.tools):
         return new
     try:
@@ -145,13 +138,13 @@ def changed_key(version: Dataset) -> str:
 
 
 def successor(case: Case) -> Case | None:
-    """The same case in the newest version, where it is open."""
+    """Return the same case in the newest version, if it is open there."""
     cases = case.dataset.versions.latest("version").cases
     return cases.filter(scope__name=case.scope.name, key=case.key, sealed=False).first()
 
 
 def outdated(case: Case) -> str:
-    """Why the case cannot be changed from its version, if it cannot."""
+    """Say why the case cannot be changed from its version, or return "" if it can."""
     now = successor(case)
     if now is None:
         return "The newest version of the dataset no longer has this among its open cases."
@@ -161,15 +154,18 @@ def outdated(case: Case) -> str:
 
 
 def _next_version(
-    dataset: Dataset, edit: Callable[[list[CaseRecord]], str], by: User | None, commit: Commit
+    dataset: Dataset, edit: Callable[[list[CaseRecord]], str], by: User | None, commit: Commit = datasets.PLAINLY
 ) -> Dataset:
-    """`edit` changes the newest version's cases, and says how. It starts again if a teammate's version comes first."""
-    while newest := dataset.versions.last():
+    """Store the newest version's cases as `edit` changes them, and with its note. Retry if a teammate comes first."""
+    while True:
+        newest = dataset.versions.last()
+        if newest is None:
+            raise Conflict(f"{dataset.name} has been deleted.")
         contents = datasets.contents_of(newest)
-        note = edit(cases := list(contents.cases))
+        cases = list(contents.cases)
+        note = edit(cases)
         with suppress(datasets.Superseded):
             row = Dataset(team=dataset.team, name=dataset.name, author=by, note=note)
             stored = datasets.store_after(newest, row, scorable(replace(contents, cases=tuple(cases))), commit)
             audit.record(dataset.team, by, f"made {stored}: {note}")
             return stored
-    raise Conflict(f"{dataset.name} has been deleted.")

@@ -31,7 +31,7 @@ from teams.models import Team
 
 
 def find(team: Team, reference: str) -> Dataset:
-    """A stored name, as `name` or `name@2`, a path, or `sample`."""
+    """Return the dataset that `name`, `name@2`, a path or `sample` means. A path is loaded and stored."""
     stored = Dataset.objects.filter(team=team, name=reference).exists() or reference == SAMPLE
     if _exists(path := Path(reference)) and (path.is_file() or not stored):
         contents = scorable(read_files(files_at([path]), Options()))
@@ -62,7 +62,7 @@ def latest(team: Team) -> list[Dataset]:
 
 
 def curated(team: Team, name: str) -> list[Dataset]:
-    """The versions that curation and appending made, oldest first, which a replacement would undo."""
+    """Return the versions that curation and appending made since the last load, oldest first."""
     versions = Dataset.objects.filter(team=team, name=name).select_related("author").order_by("-version")
     return list(takewhile(lambda each: each.note, versions))[::-1]
 
@@ -108,7 +108,7 @@ PLAINLY = Commit()
 
 
 def store(team: Team, name: str, contents: Contents) -> Dataset:
-    """The same contents again make no new version."""
+    """Store the contents as the dataset's next version, unless the newest already has them."""
     name = checked_name(name)
     while True:
         with suppress(Superseded):
@@ -119,7 +119,7 @@ def store(team: Team, name: str, contents: Contents) -> Dataset:
 
 
 def store_after(previous: Dataset | None, dataset: Dataset, contents: Contents, commit: Commit) -> Dataset:
-    """Fills in and saves `dataset`, as the next version. It is whole once it can be seen, and gone if this fails."""
+    """Fill in `dataset` and save it as the next version. It is whole once it can be seen, and gone if this fails."""
     dataset.digest = digest_of(contents)
     if previous and (previous.digest, previous.scorer) == (dataset.digest, contents.scorer):
         with commit.transaction():
@@ -152,7 +152,7 @@ def store_after(previous: Dataset | None, dataset: Dataset, contents: Contents, 
 
 
 def require_newest(previous: Dataset | None, dataset: Dataset) -> None:
-    """Until the transaction ends, `previous` stays the newest of its versions. A forgetting changes its digest."""
+    """Check that `previous` is still the newest version, with nothing forgotten since, and lock that in."""
     Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
     newest = dataset.versions.last()
     if newest != previous or (newest and previous and newest.digest != previous.digest):
@@ -172,7 +172,7 @@ def _describe(dataset: Dataset, contents: Contents, sealed: int) -> None:
 
 
 def contents_of(dataset: Dataset) -> Contents:
-    """With no split named, so that storing it again keeps each assignment and assigns what is new."""
+    """Return a version's contents with no split named, so that storing them again assigns only the new cases."""
     names = dict(dataset.scopes.values_list("pk", "name"))
     rows = Episode.objects.filter(scope__datasets=dataset).order_by("scope", "position")
     episodes = (episode_record(names[row.scope_id], row) for row in rows)

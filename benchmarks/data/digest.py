@@ -9,7 +9,7 @@ from formats.records import Contents
 
 
 def digest_of(contents: Contents) -> str:
-    """Episodes count in the order in which each scope's are written, and cases in any order."""
+    """Hash the contents. The order of a scope's episodes counts, and the order of the cases does not."""
     digest = hashlib.sha256()
     for episode in sorted(contents.episodes, key=lambda episode: episode.scope):
         values = [episode.scope, episode.id, episode.text, episode.time, episode.outcome]
@@ -21,6 +21,6 @@ def digest_of(contents: Contents) -> str:
 
 
 def _line(values: Sequence[object], utc_offset: int | None) -> bytes:
-    """Leave out an offset that is not set. Stored digests rest on that, and their files are gone."""
+    """Encode one record. An unset offset is left out: stored digests rest on that, and their files are gone."""
     values = values if utc_offset is None else [*values, utc_offset]
     return json.dumps(values, default=str, sort_keys=True).encode() + b"\n"

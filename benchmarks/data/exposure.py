@@ -1,13 +1,13 @@
-"""Seen is seen: a case that was ever open in a team is never called unseen there, under any name or version."""
+"""Tracks the cases that were ever open in a team, so that none is called unseen under another name or version."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache
-from itertools import islice
 
 from django.db.models import Q
 
 from benchmarks.data.fingerprints import fingerprints
+from benchmarks.data.staging import batched
 from benchmarks.models import Dataset, Exposure
 
 BATCH = 500
@@ -19,14 +19,14 @@ def record_open(dataset: Dataset) -> None:
 
 
 def catch_up(team_id: int) -> None:
-    """A version is recorded only once it is in view, so that a load which fails spends no case."""
+    """Record the open cases of new versions. Only those in view count, so a load that fails spends no case."""
     for dataset in Dataset.objects.filter(team=team_id, unrecorded=True):
         record_open(dataset)
         Dataset.objects.filter(pk=dataset.pk).update(unrecorded=False)
 
 
 def seen(dataset: Dataset) -> set[int]:
-    """The ids of its sealed cases that have been open."""
+    """Return the ids of the dataset's sealed cases that have been open."""
     catch_up(dataset.team_id)
     sealed = _sealed(dataset)
     opened = {row.fingerprint for row in _rows(dataset, sealed.values(), Q(opened=True))}
@@ -34,18 +34,18 @@ def seen(dataset: Dataset) -> set[int]:
 
 
 def unseen(dataset: Dataset, cases: Sequence[int]) -> list[int]:
-    """Where all have been open, all: a test on them is still a measurement, though it proves nothing."""
+    """Return the cases that were never open. If there are none, return all: they still measure, but prove nothing."""
     opened = seen(dataset)
     return [case for case in cases if case not in opened] or list(cases)
 
 
 def uses(dataset: Dataset) -> int:
-    """Of its most used sealed case."""
+    """Return how often the dataset's most used sealed case has been used."""
     return max((row.uses for row in _rows(dataset, _sealed(dataset).values(), Q(uses__gt=0))), default=0)
 
 
 def record_use(dataset: Dataset, cases: Sequence[int] | None = None) -> int:
-    """How often the most used of these sealed cases has now been used. None is all of them."""
+    """Count one use of these sealed cases (all, for None), and return the highest count among them."""
     sealed = _sealed(dataset)
     used = list(sealed.values()) if cases is None else [sealed[case] for case in cases if case in sealed]
     before = {row.fingerprint: row.uses for row in _rows(dataset, used, Q(uses__gt=0))}
@@ -63,21 +63,17 @@ def _sealed(dataset: Dataset) -> dict[int, set[int]]:
 
 @lru_cache(maxsize=4)
 def _sealed_once(dataset: Dataset, created_at: datetime, digest: str) -> dict[int, set[int]]:
-    """A version changes only with its digest, and several transactions ask for these while they hold the write lock."""
+    """Cache the sealed cases' fingerprints by digest, since callers ask for them while holding the write lock."""
     return fingerprints(dataset, dataset.cases.filter(sealed=True))
 
 
 def _rows(dataset: Dataset, cases: Iterable[set[int]], condition: Q) -> Iterator[Exposure]:
-    keys = iter(set().union(*cases))
-    while batch := list(islice(keys, BATCH)):
+    for batch in batched(set().union(*cases), BATCH):
         yield from Exposure.objects.filter(condition, team=dataset.team_id, fingerprint__in=batch)
 
 
 def _save(rows: list[Exposure], field: str) -> None:
-    for start in range(0, len(rows), BATCH):
+    for batch in batched(rows, BATCH):
         Exposure.objects.bulk_create(
-            rows[start : start + BATCH],
-            update_conflicts=True,
-            unique_fields=["team", "fingerprint"],
-            update_fields=[field],
+            batch, update_conflicts=True, unique_fields=["team", "fingerprint"], update_fields=[field]
         )

@@ -43,7 +43,7 @@ def fingerprints(dataset: Dataset, cases: QuerySet[Case]) -> dict[int, set[int]]
 
 
 def history_of(texts: Iterable[str]) -> str:
-    """A hash of a scope's texts alone. It is a sum, so that their order does not count."""
+    """Hash a scope's texts alone. The hash is a sum, so that their order does not count."""
     return str(sum(_number(" ".join(text.split())) for text in texts))
 
 

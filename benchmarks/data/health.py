@@ -48,7 +48,7 @@ def findings(dataset: Dataset) -> list[str]:
 
 
 def without_episodes(dataset: Dataset) -> list[str]:
-    """Practice cases give a memory something to learn from as well."""
+    """Warn if a memory has nothing to learn from: neither episodes nor practice cases."""
     return [] if dataset.episode_count or dataset.cases.filter(practice=True).exists() else [NO_EPISODES]
 
 
@@ -89,15 +89,18 @@ def _without_history(dataset: Dataset, cases: QuerySet[Case]) -> set[int]:
 
 
 def unseen_scopes(dataset: Dataset) -> list[int]:
-    """The scope of each sealed case that was never open."""
+    """Return the scope of each sealed case that was never open."""
     seen = exposure.seen(dataset)
     return [scope for pk, scope in dataset.cases.filter(sealed=True).values_list("pk", "scope") if pk not in seen]
 
 
 def seal_history(dataset: Dataset) -> list[str]:
-    """For whoever has just used its sealed cases."""
+    """Return the notes on earlier exposure and use, for whoever has just used the sealed cases."""
     uses = exposure.uses(dataset)
-    return [*_exposure(dataset), *[f"The team has now used these sealed cases {uses} times."] * (uses > 1)]
+    notes = list(_exposure(dataset))
+    if uses > 1:
+        notes.append(f"The team has now used these sealed cases {uses} times.")
+    return notes
 
 
 def _exposure(dataset: Dataset) -> Iterator[str]:

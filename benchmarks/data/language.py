@@ -26,7 +26,7 @@ def suits_multilingual(dataset: Dataset) -> bool:
 
 
 def with_embedder(cast: Cast, dataset: Dataset) -> Cast:
-    """For new work, where no one has chosen an embedder."""
+    """Give the cast the built-in embedder that suits the dataset, unless it already has one."""
     if cast.embedder:
         return cast
     name = BUILTIN_MULTILINGUAL if suits_multilingual(dataset) else BUILTIN_INT8

@@ -13,7 +13,7 @@ _START = "It leaves out "
 
 
 def loss(previous: Dataset, contents: Contents) -> str:
-    """In words, and empty where every episode and question is still there."""
+    """Say how many episodes and questions of `previous` the contents lack, or return "" if they lack none."""
     texts = {fingerprint(each.scope, each.text) for each in contents.episodes}
     held = Episode.objects.filter(scope__datasets=previous).values_list("scope__name", "text")
     episodes = sum(fingerprint(*each) not in texts for each in held.iterator())

@@ -22,7 +22,7 @@ class CaseRef(NamedTuple):
 
 
 def shuffled(dataset: Dataset, split: str, salt: str = "") -> list[CaseRef]:
-    """An order that depends on the salt and the data alone, and not on ids in this database."""
+    """Return a split's cases in an order that depends on the salt and the data, and not on this database's ids."""
     cases = dataset.cases.filter(practice=False)
     rows = (cases if split == "all" else cases.filter(sealed=split == "test")).values_list("pk", "scope__name", "key")
     ordered = sorted(rows, key=lambda row: (fingerprint(salt, row[1]), fingerprint(salt, row[1], row[2])))
@@ -37,12 +37,12 @@ def by_scope(cases: Sequence[CaseRef]) -> list[list[CaseRef]]:
 
 
 def dealt(groups: Sequence[Sequence[CaseRef]]) -> list[int]:
-    """One from each scope in turn, so that any first few are spread evenly."""
+    """Take one case from each scope in turn, so that any first few are spread evenly."""
     return [case.id for case in chain.from_iterable(zip_longest(*groups)) if case]
 
 
 def take(dataset: Dataset, split: str, count: int | None = None) -> list[int]:
-    """The same cases whoever asks, so that any two programs can be compared."""
+    """Return the first `count` cases of a split. Everyone gets the same, so that any two programs can be compared."""
     cases = dealt(by_scope(shuffled(dataset, split)))
     if not (cases := (exposure.unseen(dataset, cases) if split == "test" else cases)[:count]):
         raise Refused(
@@ -54,7 +54,7 @@ def take(dataset: Dataset, split: str, count: int | None = None) -> list[int]:
 
 @transaction.atomic
 def open_test(dataset: Dataset, purpose: str, by: User | None = None, cases: Sequence[int] | None = None) -> int:
-    """Log the use, and return how many these cases have had in the team, under any name. None is all sealed cases."""
+    """Log a use of these sealed cases (all, for None), and return how many they have had under any name."""
     Team.objects.select_for_update(no_key=True).get(pk=dataset.team_id)
     Opening.objects.create(team_id=dataset.team_id, dataset=dataset, by=by, purpose=purpose[:300])
     return exposure.record_use(dataset, cases)

@@ -10,7 +10,7 @@ SCOPES_TO_SEAL_WHOLE = 4
 
 
 def seal(cases: Sequence[CaseRecord], earlier: Sequence[CaseRecord] = ()) -> list[bool]:
-    """A split that the data names wins. Then an earlier version's stands, and what is new fills up to a third."""
+    """Decide whether each case is sealed: as the data says, else as an earlier version did, else to fill a third."""
     by_id = {(case.scope, case.id): case.sealed for case in earlier}
     by_question = {(case.scope, case.question): case.sealed for case in earlier}
     same = {(case.scope, case.id, case.question): case.sealed for case in earlier}
@@ -36,7 +36,7 @@ def seal(cases: Sequence[CaseRecord], earlier: Sequence[CaseRecord] = ()) -> lis
 
 
 def _units(cases: Sequence[CaseRecord], earlier: Sequence[CaseRecord]) -> list[tuple[str, str]]:
-    """What is sealed as one: a scope, or else all the cases that ask the same question."""
+    """Return the group that each case is sealed with: its scope, or else the cases that ask the same question."""
     fates = defaultdict[str, set[bool | None]](set)
     for case in earlier:
         fates[case.scope].add(case.sealed)

@@ -24,6 +24,7 @@ from providers.models import StoredReply
 BATCH = 1_000
 BATCH_CHARS = 4_000_000
 ABANDONED_AFTER = timedelta(hours=6)
+T = TypeVar("T")
 Row = TypeVar("Row", Episode, Case)
 
 
@@ -31,23 +32,29 @@ def hidden_version() -> int:
     return -1 - secrets.randbelow(2**31 - 1)
 
 
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """Yield lists of `size` items, as itertools.batched does from Python 3.12 on."""
+    remaining = iter(items)
+    return iter(lambda: list(islice(remaining, size)), [])
+
+
 def fill(dataset: Dataset, contents: Contents, sealed: Sequence[bool], reusable: Iterable[Scope]) -> None:
-    """`dataset` is hidden. It shares the scopes that did not change."""
+    """Write the rows of a hidden version. It shares the scopes that did not change."""
     grouped = defaultdict[str, list[EpisodeRecord]](list)
     for episode in contents.episodes:
         grouped[episode.scope].append(episode)
     known = {(scope.name, scope.digest): scope for scope in reusable}
     scopes = {name: _scope(dataset, name, grouped[name], known) for name in scope_names(contents)}
-    fresh, pending = [scope for scope in scopes.values() if not scope.pk], iter(scopes.values())
-    while batch := list(islice(pending, BATCH)):
+    fresh = [scope for scope in scopes.values() if not scope.pk]
+    for batch in batched(scopes.values(), BATCH):
         with transaction.atomic():
             Scope.objects.bulk_create([scope for scope in batch if not scope.pk])
             dataset.scopes.add(*batch)
     episodes = (_episode(scope, *each) for scope in fresh for each in enumerate(grouped[scope.name]))
-    for rows in _batches(episodes, "text"):
+    for rows in _batched_by_chars(episodes, "text"):
         Episode.objects.bulk_create(rows)
     cases = (_case(dataset, scopes[case.scope], case, each) for case, each in zip(contents.cases, sealed, strict=True))
-    for written in _batches(cases, "question"):
+    for written in _batched_by_chars(cases, "question"):
         Case.objects.bulk_create(written)
 
 
@@ -56,7 +63,7 @@ def scope_names(contents: Contents) -> list[str]:
 
 
 def discard(ids: Sequence[int]) -> None:
-    """Hidden versions go, with the stored replies and the scopes that are theirs alone."""
+    """Delete hidden versions, with their stored replies and the scopes that are theirs alone."""
     ids = list(Dataset.with_hidden.filter(pk__in=ids, version__lt=0).values_list("pk", flat=True))
     scopes = list(Dataset.scopes.through.objects.filter(dataset__in=ids).values_list("scope", flat=True))
     _delete(StoredReply.objects.filter(dataset_id__in=ids))
@@ -66,12 +73,12 @@ def discard(ids: Sequence[int]) -> None:
     _delete(Episode.objects.filter(scope__in=own))
     _delete(own)
     Dataset.with_hidden.filter(pk__in=ids).delete()
-    for start in range(0, len(scopes), BATCH):  # two that go at once each spare what the other holds
-        Scope.objects.filter(pk__in=scopes[start : start + BATCH], datasets=None).delete()
+    for batch in batched(scopes, BATCH):  # two that go at once each spare what the other holds
+        Scope.objects.filter(pk__in=batch, datasets=None).delete()
 
 
 def discard_abandoned() -> None:
-    """What a killed process was loading or deleting."""
+    """Delete the versions that a killed process was loading or deleting."""
     old = Dataset.with_hidden.filter(version__lt=0, created_at__lt=timezone.now() - ABANDONED_AFTER)
     if ids := list(old.values_list("pk", flat=True)):
         discard(ids)
@@ -82,11 +89,11 @@ def _delete(rows: QuerySet[Any]) -> None:
 
 
 def delete_rows(model: Any, ids: Sequence[int]) -> None:
-    for start in range(0, len(ids), BATCH):
-        model.objects.filter(pk__in=ids[start : start + BATCH]).delete()
+    for batch in batched(ids, BATCH):
+        model.objects.filter(pk__in=batch).delete()
 
 
-def _batches(rows: Iterable[Row], text: str) -> Iterator[list[Row]]:
+def _batched_by_chars(rows: Iterable[Row], text: str) -> Iterator[list[Row]]:
     batch, chars = list[Row](), 0
     for row in rows:
         batch.append(row)

@@ -26,4 +26,4 @@ class Environment(Protocol):
     def max_steps(self) -> int: ...
 
     def open(self, case: CaseRecord) -> AbstractContextManager[Game]:
-        """Called from many threads. The same commands must give the same observations."""
+        """Open the case's game. Many threads call this, and the same commands must give the same observations."""

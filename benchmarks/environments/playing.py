@@ -38,7 +38,7 @@ def play(environment: Environment, case: CaseRecord, ask: Callable[[tuple[Messag
 
 
 def command_in(reply: str, admissible: tuple[str, ...]) -> str:
-    """Models wrap a command in prose. The last admissible one named is the choice."""
+    """Find the command in a reply, which models wrap in prose. The last admissible one named is the choice."""
     text = " ".join(reply.lower().split())
     named = [(text.rfind(each.lower()) + len(each), len(each), each) for each in admissible if each.lower() in text]
     return max(named)[2] if named else reply.strip().split("\n")[-1].strip("> `\"'.")[:200] or "?"
@@ -47,7 +47,8 @@ def command_in(reply: str, admissible: tuple[str, ...]) -> str:
 def _messages(moves: list[Move], state: State) -> tuple[Message, ...]:
     messages = [Message("system", RULES)]
     for move in moves:
-        messages += [Message("assistant", move.command)] if move.command else []
+        if move.command:
+            messages.append(Message("assistant", move.command))
         messages.append(Message("user", move.observation))
     choices = "\n\nYou can:\n" + "\n".join(state.commands) if state.commands else ""
     return (*messages[:-1], Message("user", state.observation + choices))

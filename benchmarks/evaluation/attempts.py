@@ -42,11 +42,9 @@ def attempt(task: Task, memory: Memory, case: CaseRecord, recall: Recall) -> Att
     if blame := faults.in_read(recall.outcome):
         return _blamed(blame)
     try:
-        return (
-            _played(task.environment, memory, case, recall)
-            if task.environment
-            else _answered(task, memory, case, recall)
-        )
+        if task.environment:
+            return _played(task.environment, memory, case, recall)
+        return _answered(task, memory, case, recall)
     except RequestFault as fault:
         return _blamed(faults.in_answer(fault, memory, case, recall))
 

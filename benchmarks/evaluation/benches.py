@@ -161,13 +161,13 @@ def _memory_of(
 
 
 def records_of(ids: Sequence[int]) -> list[CaseRecord]:
-    """Under the row's id, so that a result finds its way back."""
+    """Return the cases' records, each with its row's id as its own, so that a result finds its row."""
     rows = Case.objects.select_related("scope").in_bulk(ids)
     return [replace(rows[pk].record, id=str(pk)) for pk in ids]
 
 
 def for_each_scope(cases: Sequence[int], work: Callable[[Scope, list[CaseRecord]], T]) -> list[T]:
-    """One scope on each core, since each memory is a process of its own."""
+    """Run `work` on each scope's cases, one scope on each core, since each memory is a process of its own."""
     rows, groups = Case.objects.select_related("scope").in_bulk(cases), defaultdict[Scope, list[CaseRecord]](list)
     for pk in cases:
         groups[rows[pk].scope].append(replace(rows[pk].record, id=str(pk)))

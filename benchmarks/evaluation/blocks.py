@@ -7,30 +7,30 @@ from itertools import pairwise
 
 RACE_BLOCK = 20
 LONE_SCOPE_STEP = 100
-MOST_STEPS = {True: 6, False: 3}  # of one scope, raced or not. Each step writes all its episodes again.
+MOST_STEPS = 3  # of one scope, since each step writes all its episodes again
+MOST_RACED_STEPS = 6
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedStep:
     scope: int
     block: int
     cases: list[int]
 
 
-def plan(cases: Sequence[tuple[int, int]], *, raced: bool) -> list[Planned]:
-    """`cases` are (case, scope). A block is whole scopes, so a race that stops also saves the later extractions."""
+def plan(cases: Sequence[tuple[int, int]], *, raced: bool) -> list[PlannedStep]:
+    """Cut (case, scope) pairs into steps. A block is whole scopes, so a race that stops saves later extractions."""
     scopes = defaultdict[int, list[int]](list)
     for case, scope in cases:
         scopes[scope].append(case)
-    size = RACE_BLOCK if raced else LONE_SCOPE_STEP
-    pieces = [
-        (scope, part)
-        for scope, ids in scopes.items()
-        for part in (_cut(ids, size, MOST_STEPS[raced]) if len(scopes) == 1 else [ids])
-    ]
+    pieces = list(scopes.items())
+    if len(pieces) == 1:
+        [(scope, ids)] = pieces
+        parts = _cut(ids, RACE_BLOCK, MOST_RACED_STEPS) if raced else _cut(ids, LONE_SCOPE_STEP, MOST_STEPS)
+        pieces = [(scope, part) for part in parts]
     steps, block, filled = [], 0, 0
     for scope, part in pieces:
-        steps.append(Planned(scope, block, part))
+        steps.append(PlannedStep(scope, block, part))
         filled += len(part)
         if raced and filled >= RACE_BLOCK:
             block, filled = block + 1, 0

@@ -12,7 +12,7 @@ Phrase = tuple[str, ...]
 
 
 def cause_of(evidence: Sequence[EvidenceTrace], *, error: str, rewrites: bool, rewrites_on_read: bool) -> Cause:
-    """The earliest loss counts. Words that a model may have rewritten prove nothing by their absence."""
+    """Return the first point at which evidence was lost. Missing words prove nothing if a model rewrites them."""
     missing = [each for each in evidence if not each.retrieved]
     if error or any(each.error for each in missing):
         return Cause.PROGRAM_ERROR

@@ -15,6 +15,7 @@ from benchmarks.evaluation.results import Result, Tracer
 from benchmarks.models import Bench, CaseResult, Evaluation, Scope, Step
 from benchmarks.statistics import score_of
 from formats.records import CaseRecord
+from mstar_runtime.errors import ProgramError
 from programs.models import Program
 from providers.billing.ledger import Charge
 from providers.models import Account
@@ -36,7 +37,7 @@ def begin(
     raced: bool = False,
     instructed_by: Program | None = None,
 ) -> Evaluation:
-    """A raced evaluation is held after each block, until it is told to go on."""
+    """Create an evaluation and queue its steps. A raced one is held after each block, until `release` is called."""
     known = {pk: (scope, sealed) for pk, scope, sealed in bench.dataset.cases.values_list("pk", "scope", "sealed")}
     planned = blocks.plan([(case, known[case][0]) for case in cases], raced=raced)
     sealed = any(known[case][1] for case in cases)
@@ -69,7 +70,7 @@ def release(evaluation: Evaluation, *, everything: bool = False) -> None:
     evaluation.save(update_fields=["released", "status"])
     steps = evaluation.steps.filter(summary__isnull=True, block__lt=evaluation.released).order_by("pk")
     jobs.request_each(evaluation.account.lane, perform_step, list(steps.values_list("pk", flat=True)))
-    _take_stock(evaluation)
+    _update_progress(evaluation)
 
 
 def stop(evaluation: Evaluation, reason: str = "") -> None:
@@ -78,7 +79,7 @@ def stop(evaluation: Evaluation, reason: str = "") -> None:
 
 
 def give_up(evaluation: Evaluation, reason: str) -> None:
-    """For an outage that no one will wait out."""
+    """End the evaluation as not measured, after an outage that no one will wait out."""
     if evaluation.under_way:
         _end(evaluation, Status.NOT_MEASURED, reason)
 
@@ -89,9 +90,7 @@ def perform_step(step_id: int, lease: Lease) -> None:
         return
     try:
         results, step.summary = _run(step, lease)
-    except Exception as error:
-        if not faults.invalidates(error):
-            raise
+    except ProgramError as error:
         with lease.saving():
             if evaluation := _running(step):
                 _end(evaluation, Status.INVALID, str(error), spare=step_id)
@@ -99,7 +98,7 @@ def perform_step(step_id: int, lease: Lease) -> None:
     with lease.saving():
         if evaluation := _running(step):
             _save(step, results)
-            _take_stock(evaluation)
+            _update_progress(evaluation)
 
 
 def retry(evaluation: Evaluation) -> None:
@@ -128,9 +127,7 @@ def retry_step(step_id: int, lease: Lease) -> None:
     before = step.summary or {}
     try:
         results, step.summary = _run(step, lease)
-    except Exception as error:
-        if not faults.invalidates(error):
-            raise
+    except ProgramError as error:
         with lease.saving():
             Evaluation.objects.filter(pk=step.evaluation_id).update(error=f"The program failed on the retry: {error}")
         return
@@ -141,7 +138,7 @@ def retry_step(step_id: int, lease: Lease) -> None:
         # A measured case gets no second chance, unless the memory that answered it has changed.
         _save(step, [each for each in results if int(each.case.id) in lost or (fuller and each.score is not None)])
         if not evaluation.steps.filter(summary__isnull=True).exists():
-            _take_stock(evaluation)
+            _update_progress(evaluation)
         elif not evaluation.under_way:
             _tally(evaluation)
             mended = evaluation.status == Status.NOT_MEASURED and faults.has_score(evaluation.measured, evaluation.done)
@@ -170,7 +167,7 @@ def _earlier_tests(evaluation: Evaluation) -> int:
 
 
 def measure_now(source: str, bench: Bench, cases: Sequence[int], charge: Charge) -> dict[int, Result]:
-    """For a few cases, while the caller waits. Nothing is stored but the replies."""
+    """Score a few cases while the caller waits. Nothing is stored but the replies."""
     parts = for_each_scope(cases, lambda scope, records: _measure(source, bench, scope, records, (), charge)[0])
     return {int(result.case.id): result for part in parts for result in part}
 
@@ -215,7 +212,7 @@ def _save(step: Step, results: Sequence[Result]) -> None:
     )
 
 
-def _take_stock(evaluation: Evaluation) -> None:
+def _update_progress(evaluation: Evaluation) -> None:
     remaining = evaluation.steps.filter(summary__isnull=True)
     if remaining.filter(block__lt=evaluation.released).exists():
         evaluation.done = evaluation.results.count()
@@ -230,11 +227,8 @@ def _take_stock(evaluation: Evaluation) -> None:
     else:
         first = evaluation.results.filter(score=None).order_by("case").first()
         cause = first.trace.get("reason", "") if first else ""
-        _end(
-            evaluation,
-            Status.NOT_MEASURED,
-            f"Only {evaluation.measured} of {evaluation.cases} cases were measured. {cause}",
-        )
+        reason = f"Only {evaluation.measured} of {evaluation.cases} cases were measured. {cause}"
+        _end(evaluation, Status.NOT_MEASURED, reason)
 
 
 def _tally(evaluation: Evaluation) -> None:
@@ -246,15 +240,14 @@ def _tally(evaluation: Evaluation) -> None:
 
 
 def _end(evaluation: Evaluation, status: Status, error: str = "", spare: int = 0) -> None:
-    """`spare` is the step that is ending it, whose job must live to wake the run."""
+    """Save the final status and score, and cancel the other steps. The `spare` step's job lives to wake the run."""
     unfinished = evaluation.steps.filter(summary__isnull=True).exclude(pk=spare)
     jobs.cancel(perform_step, unfinished.values("pk"))
     _tally(evaluation)
-    shown = evaluation.values and status in (Status.SCORED, Status.STOPPED)
-    interval = score_of(evaluation.marks, random.Random(0)) if shown else None
-    evaluation.score, evaluation.low, evaluation.high = (
-        (interval.mean, interval.low, interval.high) if interval else (None,) * 3
-    )
+    evaluation.score = evaluation.low = evaluation.high = None
+    if evaluation.values and status in (Status.SCORED, Status.STOPPED):
+        interval = score_of(evaluation.marks, random.Random(0))
+        evaluation.score, evaluation.low, evaluation.high = interval.mean, interval.low, interval.high
     done = evaluation.steps.filter(summary__isnull=False).order_by("pk")
     evaluation.summary = summary.combine(list(filter(None, done.values_list("summary", flat=True))))
     evaluation.status, evaluation.error, evaluation.finished_at = status, error, timezone.now()

@@ -30,7 +30,7 @@ _BREAK = "\n"  # between episodes; no text has it as a word
 
 @dataclass(frozen=True)
 class Evidence:
-    """Its ranges and sets are places among the scope's words."""
+    """One piece of a case's evidence. Its ranges and sets are places among the scope's words."""
 
     episode: Episode
     text: str
@@ -46,7 +46,7 @@ class Evidence:
 
 
 class EvidenceFinder:
-    """Built once for a scope, in time and memory that grow with its size."""
+    """An index of one scope's episodes. Build it once: its time and memory grow with the scope."""
 
     def __init__(self, episodes: Sequence[Episode]) -> None:
         self._episodes = {episode.id: episode for episode in episodes}
@@ -66,7 +66,7 @@ class EvidenceFinder:
         return [self._evidence(s, answers) for s in case.evidence[:MAX_EVIDENCE] if s.episode in self._episodes]
 
     def shows(self, text: str | Wording, evidence: Evidence) -> bool:
-        """Pass a Wording to ask about one long text many times."""
+        """Tell whether the text shows the evidence. Pass a Wording to ask about one long text many times."""
         wording = Wording.of(text) if isinstance(text, str) else text
         found: set[int] = set()
         for match in _Matcher(self._scope, wording, evidence).matches():
@@ -106,7 +106,7 @@ class EvidenceFinder:
         return parts
 
     def _focus(self, parts: list["_Part"], answers: Sequence[list[str]]) -> list["_Part"]:
-        """The lines that hold the answer are what matters, unless other records have them too, as with "Town: York"."""
+        """Keep only the lines that hold the answer, unless other records have them too, as with "Town: York"."""
         words = self._scope.words
         holding = [part for part in parts if any(_occurrences(answers, words, part.places))]
         for part in holding:
@@ -116,7 +116,7 @@ class EvidenceFinder:
         return parts
 
     def _repeats(self, places: range) -> list[float]:
-        """For each word, how many times more often the scope has its commonest phrase than these places do."""
+        """Return, for each word, how many times more often the scope has its commonest phrase than these places do."""
         around = self._scope.between(places.start - PHRASE_WORDS + 1, places.stop + PHRASE_WORDS - 1)
         phrases = list(word_runs(around, PHRASE_WORDS))
         own = Counter(phrases)
@@ -144,7 +144,7 @@ class _Matcher:
         self._reach = range(evidence.whole.start - REACH, evidence.whole.stop + REACH)
 
     def matches(self) -> Iterator[range]:
-        """The places of each passage of the text that comes from the evidence."""
+        """Yield the places of each passage of the text that comes from the evidence."""
         followed: dict[int, range] = {}
         for place, shift in self._seeds():
             if place not in followed.get(shift, ()):
@@ -153,7 +153,7 @@ class _Matcher:
                     yield self._with_split_words(run, shift)
 
     def _seeds(self) -> Iterator[tuple[int, int]]:
-        """Whole copies, then phrases, then the word or two that a chunk's edge may leave of a line."""
+        """Yield (place, shift) pairs to try: whole copies, then phrases, then the words left at a chunk's edge."""
         evidence, whole = self._evidence, self._evidence.whole
         copies = self._text.find(self._scope.words[whole.start : whole.stop])
         yield from ((whole.start, start - whole.start) for start in copies)
@@ -182,7 +182,7 @@ class _Matcher:
         return self._scope.at(place) == self._text.at(place + shift) != ""
 
     def _belongs_elsewhere(self, run: range, shift: int) -> bool:
-        """Whether the text parts from the evidence's episode only to go on as another place in the scope does."""
+        """Tell whether the text parts from the evidence only to go on as another place in the scope does."""
         lines, words = self._evidence.lines, self._scope.words
         before, after = run.start - 1, run.stop
         rivals = (
@@ -192,7 +192,7 @@ class _Matcher:
         return any(not self._agree(edge, shift) and self._scope.holds(rival) for edge, rival in rivals)
 
     def _with_split_words(self, run: range, shift: int) -> range:
-        """A chunk may end inside a word. That word is there if its other half is."""
+        """Extend a run over a word that a chunk's edge cut in two, if the text has the other half too."""
         first, tail = self._scope.at(run.start - 1), self._text.at(run.start - 1 + shift)
         last, head = self._scope.at(run.stop), self._text.at(run.stop + shift)
         before = first != first.removesuffix(tail) and self._text.holds([first.removesuffix(tail)])

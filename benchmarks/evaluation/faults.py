@@ -1,8 +1,8 @@
-"""Whose fault a failure is. Every part of an evaluation asks here.
+"""Decides whose fault a failure is.
 
-A failure of the program's own scores 0. A case that a model's failure touched is *lost*: it is left out of the score
-that is shown, and `claims` sees to it that it helps no one. An outage, or an error in Mstar, is neither: it ends the
-step, which is tried again.
+A failure of the program's own scores 0, or makes it invalid if it ends a step. A case that a model's failure touched
+is *lost*: it is left out of the score that is shown, and `claims` sees to it that it helps no one. An outage, or an
+error in Mstar, is neither: it ends the step, which is tried again.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ MOST_UNTRACEABLE_EPISODES = 0.1  # likewise, for the cases whose evidence is not
 
 
 class Loss(StrEnum):
-    """The first five are the kinds of RequestFault."""
+    """Why a case was lost. The first five are the kinds of RequestFault."""
 
     FILTERED = "filtered"
     CUT = "cut"
@@ -59,7 +59,7 @@ class Lost:
 
 @dataclass(frozen=True)
 class Failed:
-    """By the program's own fault."""
+    """A case that failed by the program's own fault."""
 
     reason: str
     error: str
@@ -72,7 +72,7 @@ def in_read(outcome: Outcome) -> Lost | Failed | None:
 
 
 def in_answer(fault: RequestFault, memory: Memory, case: CaseRecord, recall: Recall) -> Lost | Failed:
-    """A prompt that is too long is the fault of whoever wrote most of it. An outside memory chose no limit."""
+    """Blame a failed answer. Too long a prompt is the program's fault if it wrote most; outside memories are exempt."""
     declared = memory.declaration
     programs_share = len(recall.context) + len(declared.always_on) + len(declared.response_instruction)
     cases_share = sum(len(body_of(message)) for message in case.conversation) + sum(len(repr(t)) for t in case.tools)
@@ -85,13 +85,8 @@ def in_judging(fault: RequestFault) -> Lost:
     return Lost(Loss.JUDGE, f"The judge gave no verdict. {fault}")
 
 
-def invalidates(error: Exception) -> bool:
-    """Whether an error that ended a step makes the program invalid."""
-    return isinstance(error, ProgramError)
-
-
 def snapshot_of(memory: Memory) -> list[Store] | None:
-    """None where it failed. The copy is Mstar's idea, so that never counts against the program."""
+    """Copy the memory's stores, or return None. The copy is Mstar's idea, so its failure is not the program's."""
     try:
         return memory.snapshot()
     except (ProgramError, SandboxUnavailable):
@@ -102,7 +97,7 @@ def has_score(measured: int, cases: int) -> bool:
     return measured > 0 and 2 * measured >= cases
 
 
-class Gaps:
+class LostEpisodes:
     """The episodes of one memory on which a model failed, and the cases that are lost with them."""
 
     def __init__(self, written: Sequence[Written], consolidations: Sequence[Outcome] = ()) -> None:
@@ -114,7 +109,7 @@ class Gaps:
         return len(self._refused)
 
     def loss_of(self, case: CaseRecord, recall: Recall, retrieved: Callable[[str], bool]) -> Lost | None:
-        """`retrieved` says whether `read` returned the case's evidence in an episode all the same."""
+        """Say why the case is lost, if it is. `retrieved` tells whether `read` found an episode's evidence anyway."""
         if self._upkeep:
             return Lost(Loss.EPISODES, f"A model call failed in `consolidate`. {self._upkeep.words}")
         if not self._refused:
@@ -138,7 +133,7 @@ def _in_writes(refusal: Refusal, who: str, when: str) -> Lost:
 
 
 def _blameless(outcome: Outcome) -> Refusal | None:
-    """The length of a prompt that the program wrote is the program's fault."""
+    """Return the first refusal that is not the program's fault, as too long a prompt of its own would be."""
     return next((each for each in outcome.refusals if not (each.own_prompt and each.kind == TooLong.kind)), None)
 
 

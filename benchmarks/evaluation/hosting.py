@@ -16,7 +16,7 @@ STAGE = "built"
 
 
 class DatasetHost(Host):
-    """What is built holds the dataset's text. As a stored reply, it goes with a deletion, a forgetting or `prune`."""
+    """Keeps what was built as a stored reply, so that a deletion, a forgetting or `prune` removes its text too."""
 
     def __init__(self, program: Program, bench: Bench, lease: Lease | None) -> None:
         self._program, self._bench, self._lease = program, bench, lease
@@ -43,7 +43,7 @@ class DatasetHost(Host):
             raise Interrupted("The work was paused.")
 
     def _key(self, name: str) -> str:
-        """Another `version` builds afresh, as it must once a base model has changed under its name."""
+        """Return the key of a build. A new `version` builds afresh, for a base model that changed under its name."""
         version = self._program.options.get("version", "")
         parts = [STAGE, str(self._bench.dataset_id), self._program.kind, name, *filter(None, [version])]
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()

@@ -1,12 +1,12 @@
 """Looking inside a memory. It is rebuilt from stored replies, so looking is free; only a new question is paid for."""
 
 from dataclasses import asdict
-from itertools import islice
 from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
 
+from benchmarks.data.staging import batched
 from benchmarks.evaluation.benches import OpenScope, open_scope
 from benchmarks.models import Bench, Evaluation, Inspection, Scope, StoredRow
 from formats.records import CaseRecord
@@ -24,7 +24,7 @@ QUESTION_CHARS = 20_000
 
 
 def scopes_of(evaluation: Evaluation) -> QuerySet[Scope]:
-    """Not the sealed ones: what a memory makes of them would leak into people's patches."""
+    """Return the scopes that may be inspected. What a memory makes of a sealed one would leak into patches."""
     if evaluation.program.kind:  # an outside memory does not show what it holds
         return Scope.objects.none()
     open_scopes = evaluation.bench.dataset.open_cases.values("scope")
@@ -58,20 +58,15 @@ def perform(inspection_id: int, lease: Lease) -> None:
     if inspection is None:
         return
     stores: list[Store] = []
+    charge = Charge(inspection.account, lease, inspection.program_id)
     try:
-        with open_scope(
-            inspection.program.source,
-            inspection.bench,
-            inspection.scope,
-            Charge(inspection.account, lease, inspection.program_id),
-        ) as scope:
+        with open_scope(inspection.program.source, inspection.bench, inspection.scope, charge) as scope:
             memory = _filled(scope, inspection.bench.attempts)
-            stores = [] if inspection.question else memory.snapshot()
-            result = (
-                ask(memory, inspection.question)
-                if inspection.question
-                else {"stores": [asdict(s) | {"rows": len(s.rows)} for s in stores]}
-            )
+            if inspection.question:
+                result = ask(memory, inspection.question)
+            else:
+                stores = memory.snapshot()
+                result = {"stores": [asdict(store) | {"rows": len(store.rows)} for store in stores]}
     except ProgramError as error:
         result = {"error": str(error)}
     rows = (
@@ -81,7 +76,7 @@ def perform(inspection_id: int, lease: Lease) -> None:
     )
     with lease.saving():
         Inspection.objects.filter(pk=inspection_id).update(result=result)
-        while batch := list(islice(rows, 2_000)):
+        for batch in batched(rows, 2_000):
             StoredRow.objects.bulk_create(batch)
 
 
@@ -91,7 +86,7 @@ def stores_now(source: str, bench: Bench, scope: Scope, charge: Charge) -> list[
 
 
 def recall_now(source: str, bench: Bench, scope: Scope, asked: CaseRecord | str, charge: Charge) -> str:
-    """The context that the agent would be shown, or why there is none, and the program's log."""
+    """Return the context that the agent would be shown, or why there is none, and the program's log."""
     case = CaseRecord(scope.name, "", (Message("user", asked),)) if isinstance(asked, str) else asked
     with open_scope(source, bench, scope, charge) as opened:
         batches = opened.stream.recalls([case], (), opened.practice, bench.attempts)

@@ -16,16 +16,19 @@ def lost_episodes(evaluation: Evaluation) -> int:
 
 def why(evaluation: Evaluation) -> str:
     found = causes(evaluation)
-    return "; ".join(Loss(kind).label + f" ({count})" * (len(found) > 1) for kind, count in found.items())
+    return "; ".join(
+        f"{Loss(kind).label} ({count})" if len(found) > 1 else Loss(kind).label for kind, count in found.items()
+    )
 
 
 def describe(evaluation: Evaluation) -> str:
-    """Empty where nothing was lost. It quotes neither the data nor the provider, so anyone may read it."""
+    """Say what was lost, or return "". It quotes neither the data nor the provider, so anyone may read it."""
     sentences = []
     if lost := len(evaluation.lost):
-        cases = f"{lost} of {evaluation.cases} {'test ' * (evaluation.purpose == 'test')}cases"
-        again = " on a retry too" * bool(evaluation.summary.get("retried"))
-        sentences.append(f"{cases} {'was' if lost == 1 else 'were'} lost{again}: {why(evaluation)}.")
+        cases = "test cases" if evaluation.purpose == "test" else "cases"
+        again = " on a retry too" if evaluation.summary.get("retried") else ""
+        were = "was" if lost == 1 else "were"
+        sentences.append(f"{lost} of {evaluation.cases} {cases} {were} lost{again}: {why(evaluation)}.")
         if evaluation.scored:
             sentences.append(f"With zeros there it scores {evaluation.assured:.3f}.")
     if episodes := lost_episodes(evaluation):

@@ -20,6 +20,7 @@ from benchmarks.scorers.matching import tokens
 from formats.records import CaseRecord
 from mstar_runtime import analysis
 from mstar_runtime.contract import Episode
+from mstar_runtime.errors import ProgramError
 from providers.billing.ledger import Charge
 
 GAMES = "The cases are games, so there is no evidence to look for."
@@ -41,13 +42,13 @@ class Rehearsed:
 
     @property
     def crashes_in_words(self) -> str:
-        """A sentence to append, or nothing."""
+        """Return a sentence to append about failed reads, or ""."""
         if not self.crashes:
             return ""
         return f" Its `read` failed on {len(self.crashes):,} of them, first with {self.crashes[0][:300]}"
 
     def gaps(self, other: "Rehearsed") -> dict[int, float]:
-        """How much more of each case's evidence it shows than the other does."""
+        """Return how much more of each case's evidence this rehearsal shows than the other."""
         return {case: share - other.shares[case] for case, share in self.shares.items() if case in other.shares}
 
     def gained(self, other: "Rehearsed") -> list[int]:
@@ -55,7 +56,7 @@ class Rehearsed:
 
 
 def is_free(source: str, bench: Bench) -> bool:
-    """Whether it can send nothing, whichever replies are stored."""
+    """Tell whether a rehearsal makes no paid request, whichever replies are stored."""
     hosted_vectors = bench.embedder and not bench.embedder.builtin and analysis.uses_vectors(source)
     queries = analysis.writes_queries(source) and not bench.agent.builtin
     lookups = bench.source_ids and analysis.sources_asked(source)
@@ -63,17 +64,15 @@ def is_free(source: str, bench: Bench) -> bool:
 
 
 def rehearse(source: str, bench: Bench, cases: Sequence[int], charge: Charge) -> Rehearsed:
-    """A whole result is kept, so a parent is rehearsed once for all its children."""
-    if obstacle := GAMES if bench.dataset.environment else PRACTICE if bench.attempts else "":
-        return Rehearsed(status="not_applicable", error=obstacle)
+    """Measure how much evidence the program shows. Whole results are kept, so a parent is rehearsed only once."""
+    if bench.dataset.environment or bench.attempts:
+        return Rehearsed(status="not_applicable", error=GAMES if bench.dataset.environment else PRACTICE)
     digest = hashlib.sha256(json.dumps([source, bench.digest, sorted(cases)]).encode()).hexdigest()
     if kept := Rehearsal.objects.filter(digest=digest).first():
         return Rehearsed(dict(kept.shares), kept.chars)
     try:
         parts = for_each_scope(cases, lambda scope, records: _read(source, bench, scope, records, charge))
-    except Exception as error:
-        if not faults.invalidates(error):
-            raise
+    except ProgramError as error:
         return Rehearsed(status="invalid", error=str(error))
     reads = sorted((read for part in parts for read in part), key=lambda read: read.case)
     shares = {read.case: read.share for read in reads if not read.lost}
@@ -111,7 +110,7 @@ def _read(source: str, bench: Bench, scope: Scope, cases: list[CaseRecord], char
 
 
 class _Gauge:
-    """Where a case names no evidence, the words of its answer stand in for it, if the episodes have them."""
+    """Measures a context against a case's evidence, or else against the words of its answer that episodes have."""
 
     def __init__(self, episodes: Sequence[Episode]) -> None:
         self._finder = EvidenceFinder(episodes)
@@ -119,7 +118,7 @@ class _Gauge:
         self._words: set[str] | None = None
 
     def can_tell(self, case: CaseRecord) -> bool:
-        """A correction's words cannot stand in, since most of them are a reply's courtesies."""
+        """Tell whether there is anything to look for. A correction's words will not do: most are courtesies."""
         return bool(case.evidence or (not is_feedback(case) and self._answers(case)))
 
     def share(self, case: CaseRecord, context: str) -> float:

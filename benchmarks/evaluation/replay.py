@@ -43,7 +43,7 @@ class Spend:
 
 
 class OutsideMemory:
-    """A recall is stored under all that was written before it. Nothing that failed is stored."""
+    """Times an outside memory, and stores each recall under all that was written before it. No failure is stored."""
 
     def __init__(self, program: Program, bench: Bench, models: Models, charge: Charge) -> None:
         kind = KINDS[program.kind]
@@ -120,7 +120,7 @@ class OutsideMemory:
         self._unsent.clear()
 
     def _timed(self, work: Callable[[MemorySystem], Outcome]) -> tuple[Outcome, Spend]:
-        """Its own failure loses the case, since a zero would flatter the program that it is compared with."""
+        """Run and time one call. Its failure loses the case, since a zero would flatter the rival program."""
 
         def timed(system: MemorySystem) -> tuple[Outcome, Spend]:
             self._calls.clear()
@@ -140,7 +140,7 @@ class OutsideMemory:
         return Outcome(clean(outcome.text), refusals=refusals), replace(spend, seconds=max(spend.seconds, 0))
 
     def _counted(self, request: Request) -> Reply:
-        """A call counts for the time that its model took, and not for a wait at the door, or a replay."""
+        """Make a model call, and count the time that the model took, without any wait at the door or replay."""
         started = time.monotonic()
         reply = self._complete(request)
         self._waited += time.monotonic() - started
@@ -162,7 +162,7 @@ class OutsideMemory:
 
 
 def _other_calls(outcome: Outcome) -> list[Spend]:
-    """Of a program inside the memory, those that do not go through `complete`: its items, queries and lookups.
+    """Return the cost of an inner program's items, queries and lookups, which do not go through `complete`.
 
     A lookup is no model call, and the program's own time already holds it.
     """

@@ -39,7 +39,7 @@ class Tracer:
         stores: Sequence[Store] | None,
         replies: Mapping[str, Reply],
     ) -> None:
-        """`stores` is None where the memory could not be copied."""
+        """Take what one scope's stream did. `stores` is None where the memory could not be copied."""
         self._copied_whole = stores is not None and all(store.total <= len(store.rows) for store in stores)
         stores = stores or ()
         self._episodes = episodes
@@ -51,12 +51,12 @@ class Tracer:
         if written and all(each.outcome.error for each in written):
             self._broken = f"In `write`: {written[0].outcome.error}"
         unread = [line for outcome in upkeep for line in outcome.logs if line.startswith("unreadable")]
-        self._notes = (
-            [f"While writing, the program could not use {len(unread)} replies. The first: {unread[0]}"]
-            if unread
-            else []
-        )
-        self._gaps = faults.Gaps([self._refused_if_cut(each) for each in written], consolidations)
+        self._notes = []
+        if unread:
+            self._notes.append(
+                f"While writing, the program could not use {len(unread)} replies. The first: {unread[0]}"
+            )
+        self._lost_episodes = faults.LostEpisodes([self._refused_if_cut(each) for each in written], consolidations)
 
     def results(self, answers: Sequence[Answered]) -> list[Result]:
         return [self._result(replace(each, case=with_evidence(each.case, self._episodes))) for each in answers]
@@ -85,13 +85,14 @@ class Tracer:
         recall, tried = answered.recall, answered.attempt
         evidence = self._evidence_of(answered) if answered.case.evidence else ()
         missed = {each.episode for each in evidence if not each.retrieved}
-        lost = self._gaps.loss_of(answered.case, recall, lambda episode: episode not in missed) or tried.lost
+        lost = self._lost_episodes.loss_of(answered.case, recall, lambda episode: episode not in missed) or tried.lost
         evidence = evidence or self._best_mention(answered)
         calls = (*recall.outcome.calls, *tried.calls, *(tried.score.calls if tried.score and not lost else ()))
         if not lost and (warning := self._cut_among(calls)):
             lost = faults.Lost(faults.Loss.TOO_LONG, warning)
         score = None if lost else tried.score
         cut = recall.outcome.text[len(recall.context) :]
+        warnings = (each for key in calls if key in self._replies for each in self._replies[key].warnings)
         trace = Trace(
             query=recall.query,
             context=recall.context,
@@ -105,24 +106,16 @@ class Tracer:
             error=tried.error or self._broken,
             logs=recall.outcome.logs,
             calls=calls,
-            warnings=(
-                *self._notes,
-                *{w: None for key in calls if key in self._replies for w in self._replies[key].warnings},
-            ),
+            warnings=(*self._notes, *dict.fromkeys(warnings)),
         )
         if score is None or score.value >= PASS_MARK:
             return Result(answered.case, score.value if score else None, None, tried.answer, trace)
-        rewriting = {"rewrites": self._rewrites, "rewrites_on_read": self._rewrote(recall.outcome)}
-        return Result(
-            answered.case,
-            score.value,
-            diagnosis.cause_of(evidence, error=trace.error, **rewriting),
-            tried.answer,
-            trace,
-        )
+        rewrote = self._rewrote(recall.outcome)
+        cause = diagnosis.cause_of(evidence, error=trace.error, rewrites=self._rewrites, rewrites_on_read=rewrote)
+        return Result(answered.case, score.value, cause, tried.answer, trace)
 
     def _rewrote(self, read: Outcome) -> bool:
-        """Whether `read` returned a model's words."""
+        """Tell whether `read` returned a model's words."""
         texts = (self._replies[key].text.strip()[:60] for key in read.calls if key in self._replies)
         return any(text in read.text for text in texts if not text.startswith("{"))
 
@@ -139,7 +132,7 @@ class Tracer:
         return tuple(sorted(traces, key=lambda each: (not each.retrieved, each.cut, not each.stored))[:1])
 
     def _stored(self, evidence: Evidence) -> bool | None:
-        """What is missing from a partial copy may be in the rest."""
+        """Tell whether the memory holds the evidence. Return None if a partial copy lacks it, as the rest may not."""
         if self._finder.shows(self._held, evidence):
             return True
         return False if self._copied_whole else None

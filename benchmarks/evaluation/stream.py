@@ -35,7 +35,7 @@ class Stream:
         practice: Sequence[CaseRecord] = (),
         attempts: int = 0,
     ) -> list[Answered]:
-        """`earlier` are this scope's cases in earlier steps: where reading changes the memory, they are read again."""
+        """Answer the cases. Where reading changes the memory, the cases of `earlier` steps are read again too."""
         recalled = self.recalls(cases, earlier, practice, attempts)
         batches = [self.memory.overlapped(self._answer, pairs) for pairs in recalled]  # under way during later writes
         return [answered for batch in batches for answered in batch]
@@ -47,7 +47,7 @@ class Stream:
         practice: Sequence[CaseRecord] = (),
         attempts: int = 0,
     ) -> Iterator[list[tuple[CaseRecord, Recall]]]:
-        """The cases of each moment, with what the memory made of them then."""
+        """Yield the cases of each moment, with what the memory recalled for them then."""
         replayed = list(earlier) if self.memory.declaration.stateful_read else []
         events = sorted([*replayed, *practice, *cases], key=lambda case: case.time or datetime.max)
         wanted = {case.id for case in cases}
@@ -68,7 +68,7 @@ class Stream:
             yield pairs
 
     def write_until(self, time: datetime | None) -> None:
-        """A case with a time sees only the episodes before it."""
+        """Write the episodes from before `time`, or all of them for None."""
         later = (i for i, each in enumerate(self._unwritten) if time and each.instant and each.instant >= time)
         count = next(later, len(self._unwritten))
         self.written += self.memory.write(self._unwritten[:count])
@@ -78,7 +78,7 @@ class Stream:
         return Answered(*pair, attempt(self._task, self.memory, *pair))
 
     def _practise(self, case: CaseRecord, attempts: int) -> None:
-        """The attempt is written back with its outcome, and never with the expected answer."""
+        """Attempt a practice case, and write each attempt back with its outcome, never with the expected answer."""
         now, offset = on_clock(case.time, case.utc_offset), case.utc_offset or 0
         for number in range(1, attempts + 1):
             [recall] = self.memory.recall([case.question], now, [case.earlier], utc_offset=offset)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from benchmarks.evaluation.faults import Failed, Gaps, in_read
+from benchmarks.evaluation.faults import Failed, LostEpisodes, in_read
 from benchmarks.evaluation.replay import OutsideMemory, Spend
 from benchmarks.evaluation.results import Result
 from benchmarks.evaluation.stream import Stream
@@ -20,7 +20,7 @@ _ADDED_UP = ("write", "read", "recall", "own_seconds", "evidence", "outside")
 def summarise(
     stream: Stream, results: Sequence[Result], stores: Sequence[Store], replies: Mapping[str, Reply]
 ) -> Summary:
-    """`replies` are the agent's, so a judge's work is no part of what a read costs."""
+    """Sum up one step. `replies` are the agent's, so a judge's work is no part of what a read costs."""
     upkeep = [*(each.outcome for each in stream.written), *stream.memory.consolidations]
     measured = [result for result in results if result.score is not None]  # a call that failed has no stored usage
     first = stream.written[0] if stream.written else None
@@ -34,7 +34,7 @@ def summarise(
             "write": sum(outcome.seconds for outcome in upkeep),
             "recall": sum(recall.outcome.seconds for recall in stream.recalled),
         },
-        "lost_episodes": len(Gaps(stream.written)),
+        "lost_episodes": len(LostEpisodes(stream.written)),
         "evidence": {"count": len(found), "shown": sum(found)},
         "log_words": Counter(line.split(":")[0][:60] for outcome in upkeep for line in outcome.logs if ":" in line),
         "limits": {
@@ -53,7 +53,7 @@ def summarise(
 
 
 def with_outside(summary: Summary, memory: OutsideMemory) -> Summary:
-    """An outside memory's own time and calls, added to the agent's."""
+    """Add an outside memory's own time and calls to the agent's."""
 
     def plus(kind: str, spend: Spend) -> dict[str, float]:
         added = {name: summary[kind][name] + value for name, value in vars(spend).items() if name in summary[kind]}

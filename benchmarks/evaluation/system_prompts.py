@@ -8,7 +8,7 @@ MAX_CHARS = 100_000
 
 
 def checked(text: str) -> str:
-    """The same text from a file, a form or the API, so that all three share their scores."""
+    """Check and tidy a prompt, so that the same text from a file, a form or the API shares its scores."""
     if len(text) > MAX_CHARS:
         raise Refused(f"A system prompt may have {MAX_CHARS:,} characters. Shorten it.")
     prompt = clean_lines(text).removeprefix("\ufeff").strip()

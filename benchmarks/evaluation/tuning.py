@@ -24,7 +24,7 @@ class Tuned:
 def tune(
     source: str, rehearse: Callable[[str], Rehearsed], trials: int = TRIALS, most_chars: float | None = None
 ) -> Tuned:
-    """The program as it is wins a tie."""
+    """Return the values of the program's constants that show the most evidence. The present ones win a tie."""
     import optuna
 
     if not (ranges := tunable(source)):
@@ -59,7 +59,7 @@ def _suggest(trial: Any, name: str, each: Range) -> float:
 
 
 def _merit(found: Rehearsed, before: Rehearsed, bound: float) -> float:
-    """A context past the bound is worse than any within it. A lost case counts as zero."""
+    """Rate a trial. A context past the bound is worse than any within it, and a lost case counts as zero."""
     if found.error or found.chars > bound:
         return -(found.chars or 10 * bound) / max(bound, 1)
     return sum(found.shares.get(case, 0.0) for case in before.shares) / len(before.shares)

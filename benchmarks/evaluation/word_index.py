@@ -11,7 +11,7 @@ from benchmarks.scorers.matching import split_words
 
 
 def words_of(text: str) -> list[str]:
-    """A line break that JSON has escaped parts words too."""
+    """Split a text into words, also at the line breaks that JSON has escaped."""
     return split_words(text.replace("\\n", " "))
 
 
@@ -35,11 +35,11 @@ class Wording:
         return self.words[place] if 0 <= place < len(self.words) else ""
 
     def between(self, start: int, stop: int) -> list[str]:
-        """With "" for each place beyond the text."""
+        """Return the words in a range, with "" for each place beyond the text."""
         return [self.at(place) for place in range(start, stop)]
 
     def find(self, run: list[str]) -> Iterator[int]:
-        """Where the run starts. Only the places of its rarest part are tried."""
+        """Yield each place where the run starts. Only the places of its rarest part are tried."""
         index = self.phrases if len(run) >= PHRASE_WORDS else self.singles
         places = index.places(run)
         if places:
@@ -61,7 +61,7 @@ class RunIndex:
         self._sorted = hashes[self._starts]
 
     def places(self, words: list[str]) -> Sequence[range]:
-        """For each run in `words`, its entries here, in the order of the text."""
+        """Return the entries here of each run in `words`, in the order of the text."""
         hashes = self._hashes(words)
         first, last = self._sorted.searchsorted(hashes, "left"), self._sorted.searchsorted(hashes, "right")
         return list(map(range, first.tolist(), last.tolist()))

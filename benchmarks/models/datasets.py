@@ -16,7 +16,7 @@ from teams.models import Owned, User
 
 
 def to_stored(time: datetime | None) -> datetime | None:
-    """The data's clock has no zone. It is stored as if it were UTC."""
+    """Label a time as UTC for the database. The data's own clock has no zone."""
     return time and time.replace(tzinfo=UTC)
 
 
@@ -105,7 +105,7 @@ class Dataset(Owned):
 
     @property
     def open_cases(self) -> models.QuerySet["Case"]:
-        """Those that a search may use and a page may show."""
+        """Return the cases that a search may use and a page may show."""
         return self.cases.filter(sealed=False, practice=False)
 
 
@@ -153,7 +153,7 @@ class Case(models.Model):
 
     @property
     def turns(self) -> list[tuple[str, str]]:
-        """Each role, with what it said or called."""
+        """Return each message's role, with what it said or called."""
         return [(message.role, body_of(message)) for message in self.record.conversation]
 
     @property

@@ -111,7 +111,7 @@ class Evaluation(Owned):
 
     @property
     def new_run_query(self) -> dict[str, int | list[int]]:
-        """Fills the form for a new run with the models, system prompt and sources of this score."""
+        """Return the query that fills a new run's form with the models, system prompt and sources of this score."""
         bench = self.bench
         given = {role: getattr(bench, f"{role}_id") for role in ("agent", "judge", "embedder", "answerer")}
         given |= {"prompt_of": self.pk if bench.system_prompt else None, "source": bench.source_ids}
@@ -127,19 +127,19 @@ class Evaluation(Owned):
 
     @property
     def right(self) -> int | None:
-        """How many cases it got right. None unless it is scored, and each case either passed or failed."""
+        """Count the right answers. Return None unless it is scored, and each case either passed or failed."""
         if not (self.scored and self.values) or any(value not in (0, 1) for *_, value in self.values):
             return None
         return round((self.score or 0) * self.measured)
 
     @property
     def tally(self) -> str:
-        """As in "41 of 55 right", or nothing where cases score in part."""
+        """Return words like "41 of 55 right", or "" where cases score in part."""
         return "" if self.right is None else f"{self.right} of {self.measured} right"
 
     @property
     def assured(self) -> float:
-        """The score that counts in a claim."""
+        """Return the score that counts in a claim."""
         return self.scores.assured if self.lost and self.score is not None else self.score or 0.0
 
     def gain_over(self, other: "Evaluation") -> Interval | None:
@@ -163,7 +163,7 @@ class Evaluation(Owned):
 
     @property
     def shows_cases(self) -> bool:
-        """Sealed cases show only once their test is complete."""
+        """Tell whether its cases may be shown. Sealed ones show only once their test is complete."""
         return self.scored or not self.sealed
 
     @property
@@ -176,7 +176,7 @@ class Evaluation(Owned):
 
     @property
     def evidence_recall(self) -> float | None:
-        """The share of evidence that the agent was shown in its own words."""
+        """Return the share of evidence that the agent was shown in its own words."""
         evidence = self.summary.get("evidence", {})
         return evidence["shown"] / evidence["count"] if evidence.get("count") else None
 
@@ -188,21 +188,21 @@ class Evaluation(Owned):
 
     @property
     def unmetered(self) -> bool:
-        """It is of an outside memory whose own calls Mstar cannot see."""
+        """Tell whether it scored an outside memory whose own calls Mstar cannot see."""
         return bool(self.summary.get("read", {}).get("unmetered"))
 
     @property
     def write_cost(self) -> dict[str, float | None] | None:
-        return self._each("write")
+        return self._mean_cost("write")
 
     @property
     def read_cost(self) -> dict[str, float | None] | None:
-        """With the agent's query and answer."""
-        return self._each("read")
+        """Return the mean cost of a read, the agent's query and answer included."""
+        return self._mean_cost("read")
 
     @property
     def whole_write(self) -> dict[str, float | None] | None:
-        """As `write_cost`, but a program's seconds include its own work, as an outside memory's do."""
+        """Return `write_cost` with a program's own time added, to compare with an outside memory's."""
         return self._with_own_time(self.write_cost, "write")
 
     @property
@@ -214,13 +214,13 @@ class Evaluation(Owned):
         """Return the mean seconds of a recall and a write. There are none where a warm cache may have done the work."""
         if uses_vectors(self.program.source):
             return {}
-        costs = {kind: self._with_own_time(self._each(kind), kind) for kind in ("recall", "write")}
+        costs = {kind: self._with_own_time(self._mean_cost(kind), kind) for kind in ("recall", "write")}
         return {kind: cost["seconds"] for kind, cost in costs.items() if cost}
 
     @property
     def serving_costs(self) -> dict[str, float]:
-        """On average. A read's calls leave out the answer, and its tokens include those of the context."""
-        write, read = self._each("write") or {}, self._each("recall") or {}
+        """Return mean costs in service. A read's calls leave out the answer, and its tokens include the context."""
+        write, read = self._mean_cost("write") or {}, self._mean_cost("recall") or {}
         costs = {"write_calls": write.get("calls"), "read_calls": read.get("calls"), "read_tokens": read.get("tokens")}
         return {name: round(cost, 9) for name, cost in costs.items() if cost is not None}
 
@@ -229,7 +229,7 @@ class Evaluation(Owned):
             return cost
         return cost | {"seconds": (cost["seconds"] or 0) + own[kind] / self.summary[kind]["count"]}
 
-    def _each(self, kind: str) -> dict[str, float | None] | None:
+    def _mean_cost(self, kind: str) -> dict[str, float | None] | None:
         spend = self.summary.get(kind, {})
         if not spend.get("count"):
             return None

@@ -6,7 +6,7 @@ from teams.models import Team
 
 
 class Exposure(models.Model):
-    """It outlives the dataset, and holds a hash and no text. See benchmarks.data.exposure."""
+    """A case's hash, with no text, which outlives its dataset. See benchmarks.data.exposure."""
 
     team = models.ForeignKey(Team, models.CASCADE, related_name="+", db_index=False)
     fingerprint = models.BigIntegerField()

@@ -85,6 +85,6 @@ class Drafting(Owned):
 
     @property
     def waiting(self) -> dict[int, dict[str, Any]]:
-        """The drafts that no one has reviewed, by a number that never changes."""
+        """Return the drafts that no one has reviewed, each under a number that never changes."""
         numbered = enumerate(self.drafts[self.reviewed :], self.reviewed + 1)
         return {number: draft for number, draft in numbered if "closed" not in draft}

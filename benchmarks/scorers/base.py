@@ -30,17 +30,17 @@ class Score:
 class Scorer(Protocol):
     @property
     def label(self) -> str:
-        """A short name for pages, such as "token F1"."""
+        """Return a short name for pages, such as "token F1"."""
 
     @property
     def description(self) -> str:
-        """How answers are scored, in a sentence or two that a reflector can act on."""
+        """Say how answers are scored, in a sentence or two that a reflector can act on."""
 
     def judge_calls(self, case: CaseRecord) -> int:
-        """The most calls that `score` makes for this case."""
+        """Return the most calls that `score` makes for this case."""
 
     def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
-        """A RequestFault from the judge's door leaves the case not measured."""
+        """Score the answer. A RequestFault from the judge's door leaves the case not measured."""
 
 
 @runtime_checkable
@@ -48,4 +48,4 @@ class CallScorer(Protocol):
     """A scorer that tells a tool call from words. Any other is given the call as a transcript shows it."""
 
     def score_calls(self, case: CaseRecord, calls: Sequence[ToolCall]) -> Score:
-        """In place of `score`, for a reply that calls a tool."""
+        """Score a reply that calls a tool, in place of `score`."""

@@ -42,7 +42,7 @@ class BeamScore:
 
 
 def rescaled_tau(events: int, matches: Sequence[int]) -> float:
-    """Kendall's tau-b, moved to 0..1. A line that matches nothing is an item too, and absent items tie for last."""
+    """Return Kendall's tau-b, moved to 0..1. An unmatched line is an item too, and absent items tie for last."""
     from scipy.stats import kendalltau
 
     given: list[int] = []

@@ -34,7 +34,7 @@ _GROUPING_SPACE = re.compile(r"(?<!\d)\d{1,3}(?:[\u00a0\u2009\u202f]\d{3})+(?!\d
 
 
 def plain(text: str) -> str:
-    """With ASCII digits and punctuation, no optional marks, and spaces around symbols. Case is kept."""
+    """Rewrite with ASCII digits and punctuation, no optional marks, and spaces around symbols. Case is kept."""
     text = _GROUPING_SPACE.sub(lambda found: "".join(found[0].split()), text)
     text = unicodedata.normalize("NFKC", _MIXED_FRACTION.sub(" ", _POWER.sub("^", text)))
     return spaced("".join(map(_plain, _OPTIONAL.sub("", text))))
@@ -57,5 +57,5 @@ def _plain(character: str) -> str:
 
 
 def folded(word: str) -> str:
-    """Lower case, but for I, which is the capital of i in English and of the dotless i in Turkish."""
+    """Lower the case of all but I, which is the capital of i in English and of the dotless i in Turkish."""
     return "I".join(part.casefold().replace("i\u0307", "i") for part in word.split("I"))

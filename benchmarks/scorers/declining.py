@@ -32,13 +32,13 @@ _GUESSES = re.compile(
 
 
 def declines(answer: str, own_words: str = "") -> bool:
-    """It says that it does not know, in English or in `own_words`, and ventures no guess."""
+    """Tell whether the answer says that it does not know, in English or in `own_words`, and makes no guess."""
     said, own = (" ".join(split_words(text)) for text in (answer, own_words))
     return bool(_DECLINES.search(said) or (own and f" {own} " in f" {said} ")) and not _GUESSES.search(said)
 
 
 def is_unanswerable(case: CaseRecord) -> bool:
-    """No longer, once a person has given it a real answer."""
+    """Tell whether the case is marked as having no answer, and no person has since given it one."""
     own_words = case.extra.get(UNANSWERABLE)
     return isinstance(own_words, str) and declines(case.answer, own_words)
 

@@ -54,6 +54,11 @@ def consult(
     return values[field.name], values.get("reason", ""), reply.key
 
 
+def right_or_wrong(judge: Door | None, prompt: str, case: CaseRecord, answer: str, reference: str) -> Score:
+    correct, reason, key = consult(judge, prompt, _CORRECT, lambda _: True, case, answer, reference)
+    return Score(float(correct), reason or f"The judge found it {'correct' if correct else 'wrong'}.", calls=(key,))
+
+
 def _last_verdict(reply: str, name: str, answer: str) -> str:
     """Return the JSON object that ends a judge's reply. One before it may be a quotation, or be withdrawn."""
     text = strip_thinking(reply).rstrip("` \t\r\n")
@@ -84,9 +89,7 @@ class Judge:
     def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
         if case.rubric and not case.answer:
             return Rubric().score(case, answer, judge)
-        accepted = "\nOR\n".join(case.answers)
-        correct, reason, key = consult(judge, "reference", _CORRECT, lambda _: True, case, answer, accepted)
-        return Score(float(correct), reason or f"The judge found it {'correct' if correct else 'wrong'}.", calls=(key,))
+        return right_or_wrong(judge, "reference", case, answer, "\nOR\n".join(case.answers))
 
 
 class Rubric:

@@ -5,13 +5,10 @@ from collections.abc import Iterable
 from statistics import fmean
 
 from benchmarks.scorers.base import Score
-from benchmarks.scorers.judged import consult
+from benchmarks.scorers.judged import right_or_wrong
 from formats.longmemeval import ABSTAINS, ABSTENTION, RULES
 from formats.records import CaseRecord
-from mstar_runtime.contract import Field
 from mstar_runtime.door import Door
-
-_CORRECT = Field("correct", {"type": "boolean"})
 
 
 class LongMemEvalJudge:
@@ -27,18 +24,16 @@ class LongMemEvalJudge:
 
     def score(self, case: CaseRecord, answer: str, judge: Door | None) -> Score:
         rule = "abstention" if case.extra.get(ABSTAINS) else RULES.get(case.category, "fact")
-        correct, reason, key = consult(
-            judge, f"longmemeval-{rule}", _CORRECT, lambda _: True, case, answer, case.answer
-        )
-        return Score(float(correct), reason or f"The judge found it {'correct' if correct else 'wrong'}.", calls=(key,))
+        return right_or_wrong(judge, f"longmemeval-{rule}", case, answer, case.answer)
 
 
 def headlines(scores: Iterable[tuple[str, str, float]]) -> dict[str, tuple[int, float]]:
-    """The three figures that its paper reports, each with its number of cases, from ids, types and scores."""
+    """Return the paper's three figures, each with its number of cases, from ids, types and scores."""
     types, abstentions = defaultdict[str, list[float]](list), []
     for key, kind, score in scores:
         types[kind].append(score)
-        abstentions += [score] if key.endswith(ABSTENTION) else []
+        if key.endswith(ABSTENTION):
+            abstentions.append(score)
     if not (every := [score for each in types.values() for score in each]):
         return {}
     figures = {

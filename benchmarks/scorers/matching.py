@@ -25,7 +25,7 @@ def spaced(text: str) -> str:
 
 
 def tokens(text: str) -> list[str]:
-    """Lower case, with no punctuation, and no articles unless there is nothing else."""
+    """Return the words in lower case, with no punctuation, and no articles unless there is nothing else."""
     folded = unicodedata.normalize("NFKC", text).casefold()
     kept = "".join(c for c in folded if c not in _ASCII_SYMBOLS and not unicodedata.category(c).startswith("P"))
     words = spaced(kept).split()
@@ -52,7 +52,7 @@ class Unjudged:
 
 
 class BestMatch(Unjudged, ABC):
-    """Of a case's accepted answers, the one that scores best counts."""
+    """A scorer that compares with each accepted answer, and keeps the best score."""
 
     @abstractmethod
     def compare(self, answer: str, expected: str) -> Score: ...
@@ -95,7 +95,7 @@ class Contains(BestMatch):
 
 
 class GamesWon(Unjudged):
-    """For datasets with an environment, which decides the score itself."""
+    """The scorer of datasets with an environment, which decides the score itself."""
 
     label = "share of games won"
     description = "The agent reads the memory once, and then plays. A game that it wins scores 1, and any other 0."

@@ -98,12 +98,12 @@ def _in_digits(match: re.Match[str]) -> str:
 
 
 def is_list(written: str) -> bool:
-    """As 1,2,3 is."""
+    """Tell whether the commas part several numbers, as in 1,2,3."""
     return bool(re.fullmatch(r"[\d.]+(?:,[\d.]+)+", written)) and _decimal(written) is None
 
 
 def canonical(written: str, power: int = 0) -> str:
-    """A time, date, range, ratio or version stays one number, with its parts in their order."""
+    """Return a number's one spelling. A time, date, range, ratio or version stays whole, with its parts in order."""
     if _LONG_ID.fullmatch(written):
         return written.replace("-", "")
     return "".join(_part(part, power) if part[-1:].isdigit() else part for part in re.split("([-:^])", written))

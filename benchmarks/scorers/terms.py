@@ -85,13 +85,13 @@ class Term:
 
 
 def terms_of(answer: str, expected: str) -> tuple[list[Term], list[Term]]:
-    """`10 to 20` is one number only where a range is expected, since "it rose from 10 to 20" does say 20."""
+    """Split both texts. `10 to 20` is one term only if a range is expected: "it rose from 10 to 20" does say 20."""
     ranges = any(re.fullmatch(r"-?[\d.:/]+--?[\d.:/]+", term.text) for term in _terms(expected, ranges=True))
     return _terms(answer, ranges), _terms(expected, ranges)
 
 
 def _terms(text: str, ranges: bool = False) -> list[Term]:
-    """With no punctuation, and no articles unless there is nothing else."""
+    """Return a text's terms, with no punctuation, and no articles unless there is nothing else."""
     prepared = _NUMBER_WORDS.sub(_in_digits, plain(text))
     for pattern, replacement in _REWRITES:
         prepared = pattern.sub(replacement, prepared)
@@ -102,7 +102,7 @@ def _terms(text: str, ranges: bool = False) -> list[Term]:
 
 
 def _in_digits(match: re.Match[str]) -> str:
-    """A lone "one" is as often a pronoun, so it stays a word unless it multiplies."""
+    """Write a number word in digits. A lone "one" is as often a pronoun, so it stays unless it counts something."""
     value = sum(numbers.WORDS[word.lower()] for word in match.groups() if word)
     following = match.string[match.end() : match.end() + 20].lower().split()[:1]
     counts = any(word.rstrip(".,") in {*numbers.POWERS, *numbers.UNITS, *numbers.SIGNS} for word in following)
@@ -117,7 +117,8 @@ def _read(match: re.Match[str]) -> Iterator[Term]:
     else:
         unit = numbers.UNITS.get((match["unit"] or "").casefold(), "")
         yield _number(match, unit)
-        yield from [Term(unit)] if unit else []
+        if unit:
+            yield Term(unit)
 
 
 def _word(written: str) -> Term:
@@ -130,7 +131,8 @@ def _number(match: re.Match[str], unit: str) -> Term:
     digits, sign = match["digits"].lower(), (match["before"] or match["after"] or "").casefold()
     unit = numbers.SIGNS.get(sign, sign) or unit
     power = 3 if match["thousands"] else numbers.POWERS.get((match["power"] or "").casefold(), 0)
-    text = (match["bound"] or "") + "-" * bool(match["minus"] or match["owed"]) + numbers.canonical(digits, power)
+    minus = "-" if match["minus"] or match["owed"] else ""
+    text = (match["bound"] or "") + minus + numbers.canonical(digits, power)
     spelling = digits if re.fullmatch(r"\d+\.\d*[1-9]0+", digits) and not power else text
     named = match["version"] or _NAMED.search(match.string, max(match.start() - 40, 0), match.start())
     return Term(text, spelling, number=True, unit=unit, version=bool(named and not unit and "." in text))

@@ -54,7 +54,7 @@ class ToolCallMatch:
             return Score(0.0, _why_missing(case, missing[0], spare))
         if spare:
             return Score(0.0, f"It also called {spare[0].name}, which was not expected.")
-        return Score(1.0, f"It made the expected call{'s' * (len(calls) > 1)}.")
+        return Score(1.0, "It made the expected calls." if len(calls) > 1 else "It made the expected call.")
 
 
 def _why_missing(case: CaseRecord, expected: Mapping[str, Any], spare: Sequence[ToolCall]) -> str:
@@ -65,7 +65,7 @@ def _why_missing(case: CaseRecord, expected: Mapping[str, Any], spare: Sequence[
 
 
 def _fault(case: CaseRecord, expected: Mapping[str, Any], call: ToolCall) -> str:
-    """What is wrong with the arguments. One that is left out, or null, has its default."""
+    """Say what is wrong with the arguments, or return "". One that is left out, or null, has its default."""
     try:
         given = json.loads(call.arguments or "{}")
     except (ValueError, RecursionError):

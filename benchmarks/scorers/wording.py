@@ -73,7 +73,7 @@ def _any_number(found: Sequence[Term]) -> bool:
 
 
 def _unmatched(wanted: Sequence[Term], given: Sequence[Term]) -> tuple[list[Term], list[Term]]:
-    """What is left of each side. Equal terms pair first, so that a bare 5 does not take the $5 that another needs."""
+    """Return the unpaired terms of each side. Equal ones pair first, so a bare 5 does not take another's $5."""
     spare = defaultdict[str, list[Term]](list)
     for term in given:
         spare[term.text].append(term)

@@ -15,7 +15,7 @@ _BEGIN, _END = "*** Begin Patch", "*** End Patch"
 
 
 def read_patch(text: str) -> list[Hunk] | str:
-    """Hunks, or a whole program."""
+    """Return the patch's hunks, or the source if it gives a whole program."""
     lines = text.removesuffix("\n").split("\n")
     if any(_SEARCH.fullmatch(line) for line in lines):
         return _search_blocks(lines)
@@ -68,7 +68,7 @@ def _diff(lines: list[str]) -> list[Hunk]:
 
 
 def _sections(lines: list[str]) -> list[tuple[list[str], list[str]]]:
-    """Each run of @@ lines, with the lines after it."""
+    """Return each run of @@ lines, with the lines after it."""
     sections: list[tuple[list[str], list[str]]] = []
     for line in lines:
         if line.startswith("@@"):
@@ -81,7 +81,7 @@ def _sections(lines: list[str]) -> list[tuple[list[str], list[str]]]:
 
 
 def _without_prose(lines: list[str]) -> list[str]:
-    """A diff's hunk ends at its fence, at the next file's header, or where only prose follows."""
+    """Cut a diff's hunk at its fence, at the next file's header, or where only prose follows."""
     for index, line in enumerate(lines):
         header = line.startswith("--- ") and "".join(lines[index + 1 : index + 2]).startswith("+++ ")
         prose = line[:1] not in " +-\\" and not any(later[:1] in ("+", "-") for later in lines[index:])

@@ -46,7 +46,7 @@ def _locate(lines: list[str], hunk: Hunk, position: int, growth: int) -> tuple[i
 
 
 def _after_anchors(lines: list[str], anchors: Sequence[str], position: int) -> int:
-    """An anchor only narrows the search, so one that is not found is passed over."""
+    """Return the line to search from. An anchor only narrows the search, so a missing one is passed over."""
     floor = 0
     for anchor in anchors:
         found = [index for index in range(floor, len(lines)) if lines[index].strip().startswith(anchor.strip())]
@@ -82,7 +82,7 @@ def _choose(starts: list[int], hunk: Hunk, position: int, stated: int | None) ->
 
 
 def _reindented(hunk: Hunk, found: list[str]) -> list[str]:
-    """A hunk that is indented by too much or too little throughout is shifted to fit."""
+    """Return the hunk's new lines, shifted to fit if it is indented too much or too little throughout."""
     shifts = {_indent(have) - _indent(want) for have, want in zip(found, hunk.old, strict=True) if have.strip()}
     if len(shifts) > 1:
         raise PatchError("matches only if indentation is ignored. Copy the lines with their exact indentation.")
@@ -97,7 +97,7 @@ def _indent(line: str) -> int:
 
 
 def _within_lines(lines: list[str], hunk: Hunk) -> tuple[int, list[str]]:
-    """A search block may begin and end in the middle of a line, though not in the middle of a word."""
+    """Place a search block that begins or ends in the middle of a line, though not in the middle of a word."""
     text, old = "\n".join(lines), "\n".join(hunk.old)
     if hunk.in_order or not old.strip() or text.count(old) != 1:
         raise PatchError(_no_match(lines, hunk.old))
