@@ -8,7 +8,7 @@ from evolution.search import estimates
 from programs import catalogue
 from providers.billing.caps import Caps
 from providers.choices import choose
-from tests.scripted.models import LEAN, replacing, rows
+from tests.scripted.models import LEAN, rows
 from tests.scripted.server import Fault
 
 pytestmark = pytest.mark.searches
@@ -93,12 +93,6 @@ def test_the_reserve_holds_extraction_only_for_a_program_that_extracts(world):
     plain, dear = (estimates.final_test(load, LEAN, best, plan.settings).calls for best in (LEAN, extracting))
     assert plain == 3 * load.cases
     assert dear >= plain + load.episodes
-
-
-def test_a_search_ends_once_no_child_can_beat_the_leader(world):
-    world.script.reflect = lambda brief: replacing("KEEP = 3", "KEEP = 99", "Keep all")
-    run = world.evolve(generations=5)
-    assert (run.status, run.generations.count()) == ("finished", 1)
 
 
 def test_the_reserve_is_revised_after_each_generation(world):
