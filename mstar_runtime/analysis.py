@@ -1,4 +1,4 @@
-"""What a program's source shows that it never uses, so that no model is paid to supply it."""
+"""Reads a program's source to find what it uses, so that no model is paid to supply the rest."""
 
 import ast
 import gc
@@ -24,7 +24,7 @@ def uses_query(source: str) -> bool:
 
 
 def writes_queries(source: str) -> bool:
-    """Whether a model must fill its Query."""
+    """Tell whether a model must fill the program's Query."""
     return uses_query(source) and not re.search(r"^VERBATIM_QUERY\s*(:[^=\n]*)?=\s*True\b", source, re.MULTILINE)
 
 
@@ -33,7 +33,7 @@ def uses_vectors(source: str) -> bool:
 
 
 def sources_asked(source: str) -> frozenset[str]:
-    """The names that it gives `toolkit.lookup`, as far as its code shows. An empty one is a name that it works out."""
+    """Return the source names that the code gives `toolkit.lookup`. "" stands for a name that it computes."""
     return frozenset(name for _, name in lookups_in(source))
 
 
@@ -44,7 +44,7 @@ def may_ask(source: str, name: str) -> bool:
 
 @lru_cache(maxsize=256)
 def lookups_in(source: str) -> frozenset[tuple[str, str]]:
-    """Each object whose `lookup` may be the toolkit's, as the code names it, with the source that it is asked for."""
+    """Return an (object, source name) pair for each `lookup` in the code that may be the toolkit's."""
     nodes = list(ast.walk(tree_of(source))) if "lookup" in source else []
     calls = {node.func: node for node in nodes if isinstance(node, ast.Call)}
     found = (
@@ -56,7 +56,7 @@ def lookups_in(source: str) -> frozenset[tuple[str, str]]:
 
 
 def _source_of(call: ast.Call) -> str | None:
-    """None where the toolkit's `lookup` could not take these arguments."""
+    """Return the source's name, "" if it is computed, or None if `toolkit.lookup` could not take these arguments."""
     if any(isinstance(each, ast.Starred) for each in call.args) or any(not each.arg for each in call.keywords):
         return ""
     match [*call.args, *(each.value for each in sorted(call.keywords, key=lambda each: each.arg != "source"))]:
@@ -68,25 +68,25 @@ def _source_of(call: ast.Call) -> str | None:
 
 
 def is_delete(function: ast.FunctionDef) -> bool:
-    """Whether it is the contract's `delete`, and not a helper of that name."""
+    """Tell whether a function is the contract's `delete`, and not a helper of that name."""
     parameters = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
     return function.name == "delete" and parameters[1:] == ["episode_id"]
 
 
 def needs_vectors_at_each_write(source: str) -> bool:
-    """Whether `write` does more with vectors than add them, so that its embeddings cannot wait for the next one's."""
+    """Tell whether `write` does more with vectors than add them, so that embedding cannot wait for the next write."""
     return "write" in _leading_to({"query", "upsert", "embed", "rerank"}, _functions(source))
 
 
 def methods_that_call_a_model(source: str) -> list[str]:
-    """Of `write`, `read` and `consolidate`, as far as following names can tell."""
+    """Return those of `write`, `read` and `consolidate` that call a model, as far as following names can tell."""
     callers = _leading_to({"llm_completion"}, _functions(source))
     return [method for method in ("write", "read", "consolidate") if method in callers]
 
 
 @lru_cache(maxsize=256)
 def read_may_change_the_memory(source: str) -> bool:
-    """As far as following names can tell, whether or not it declares STATEFUL_READ."""
+    """Tell, by following names, whether `read` changes state, whether or not the program declares STATEFUL_READ."""
     functions = _functions(source)
     changers = {function.name for function in functions if any(map(_changes_state, ast.walk(function)))}
     return "read" in _leading_to(changers, functions)
@@ -110,7 +110,7 @@ def _functions(source: str) -> list[ast.FunctionDef]:
 
 
 def _leading_to(names: set[str], functions: list[ast.FunctionDef]) -> set[str]:
-    """The names, and those of the functions that mention one, directly or through others."""
+    """Return the names, and those of the functions that mention one, directly or through others."""
     mentions: dict[str, set[str]] = {}
     for function in functions:
         named = (getattr(node, "attr", None) or getattr(node, "id", "") for node in ast.walk(function))
@@ -156,13 +156,13 @@ def _parsing() -> Iterator[None]:
 
 
 def tree_of(source: str) -> ast.Module:
-    """Empty where the source does not parse."""
+    """Return the source's syntax tree, or an empty one where it does not parse."""
     return parse(source) or ast.Module([], [])
 
 
 @lru_cache(maxsize=256)
 def _uses_first_argument(source: str, method: str) -> bool:
-    """True wherever there is doubt."""
+    """Tell whether a method of KnowledgeBase uses its first argument after `self`. In doubt, say that it does."""
     function = _plain_method(tree_of(source), method)
     if function is None or len(parameters := [*function.args.posonlyargs, *function.args.args]) < 2:
         return True
@@ -171,7 +171,7 @@ def _uses_first_argument(source: str, method: str) -> bool:
 
 
 def _plain_method(tree: ast.Module, name: str) -> ast.FunctionDef | None:
-    """The method, if it is defined once, with no decorator, and never replaced."""
+    """Return a method of KnowledgeBase, if it is defined once, with no decorator, and never replaced."""
     classes = [node for node in ast.walk(tree) if isinstance(node, ast.ClassDef) and node.name == "KnowledgeBase"]
     if len(classes) != 1 or classes[0].decorator_list or any(_rebinds(node, name) for node in ast.walk(tree)):
         return None

@@ -35,7 +35,7 @@ class Message:
     tool_call_id: str = ""  # the call that a tool's message answers
 
     def to_json(self) -> list[Any]:
-        """A message without tools is its role and content alone, in keys, digests and rows alike."""
+        """Return the list that keys, digests and rows hold. Without tools, it is the role and content alone."""
         tools = [[astuple(call) for call in self.tool_calls], self.tool_call_id]
         return [self.role, self.content, *(tools if any(tools) else ())]
 
@@ -61,7 +61,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Usage:
-    """Reasoning tokens are part of the output, and tokens read from or written to a cache part of the input."""
+    """What a call used. Reasoning tokens are part of the output, and cache reads and writes are part of the input."""
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -85,7 +85,7 @@ class Reply:
 
     @property
     def prompt_cut(self) -> bool:
-        """The server dropped part of the prompt without a word."""
+        """Tell whether the server silently dropped part of the prompt."""
         return any(PROMPT_CUT in warning for warning in self.warnings)
 
 
@@ -94,11 +94,11 @@ class Backend(Protocol):
 
     @property
     def identity(self) -> str:
-        """Address, model and every option that shapes a reply, but no secret. Part of a stored reply's key."""
+        """Return the address, model and options that shape a reply, but no secret. It is part of a reply's key."""
 
     @property
     def max_tokens(self) -> int:
-        """The output limit of a request that sets none, unless the back end also has a `first_limit`."""
+        """Return the output limit of a request that sets none, unless the back end also has a `first_limit`."""
 
     def send(self, request: Request) -> Reply:
         """Make one attempt, or raise a ModelError. Safe to call from many threads."""
@@ -106,12 +106,12 @@ class Backend(Protocol):
 
 class Embedder(Protocol):
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        """One vector for each text, the same whatever else is in the batch. May raise Unavailable."""
+        """Return one vector for each text, the same whatever else is in the batch. May raise Unavailable."""
 
 
 class Reranker(Protocol):
     def rerank(self, query: str, texts: Sequence[str]) -> list[float]:
-        """A score for each text, higher for the more relevant, and the same whatever else is in the batch."""
+        """Return a score for each text: higher for the more relevant, and the same whatever else is in the batch."""
 
 
 class Sources(Protocol):
@@ -119,4 +119,4 @@ class Sources(Protocol):
     def names(self) -> tuple[str, ...]: ...
 
     def lookup(self, source: str, query: str) -> Reply | None:
-        """Its text is a JSON list of texts. None where there is no such source."""
+        """Return a reply whose text is a JSON list of texts, or None where there is no such source."""

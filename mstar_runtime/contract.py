@@ -17,7 +17,7 @@ ALLOWED_IMPORTS = (
 
 @dataclass(frozen=True)
 class Limits:
-    """A program asks for the first four through its `LIMITS` dict, under these same names."""
+    """What a program may use. It asks for the first four through its `LIMITS` dict, under these same names."""
 
     read_chars: int = 3_000
     write_calls: int = 1
@@ -69,7 +69,7 @@ class Declaration:
 
 @dataclass(frozen=True)
 class Episode:
-    """`toolkit.episode` offers `id`, `time` and `outcome`. Times are naive, on the data's own clock."""
+    """One text to remember. Its time is naive, on the data's own clock. `toolkit.episode` has id, time and outcome."""
 
     id: str
     text: str
@@ -79,7 +79,7 @@ class Episode:
 
     @property
     def instant(self) -> datetime | None:
-        """For putting it in order with times on other clocks."""
+        """Return the time in UTC, so that it can be compared with times on other clocks."""
         return on_clock(self.time, -self.utc_offset)
 
 
@@ -88,7 +88,7 @@ def on_clock(instant: datetime | None, utc_offset: int | None) -> datetime | Non
 
 
 def with_zone(time: datetime | None, utc_offset: int | None) -> datetime | None:
-    """A time on a clock that is not UTC, for those who know nothing of `utc_offset`."""
+    """Attach a non-zero offset to the time as its zone, for code that knows nothing of `utc_offset`."""
     return time.replace(tzinfo=timezone(timedelta(minutes=utc_offset))) if time and utc_offset else time
 
 

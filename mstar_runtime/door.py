@@ -94,7 +94,7 @@ _in_flight: dict[str, Future[None]] = {}
 
 @contextmanager
 def _one_at_a_time(key: str) -> Iterator[None]:
-    """Wait for an identical request, and share a fault of the request itself. Its caller's cap or pause is not ours."""
+    """Wait for an identical request, and raise its RequestFault too. Its caller's cap or pause does not stop us."""
     ours: Future[None] = Future()
     while (theirs := _in_flight.setdefault(key, ours)) is not ours:
         theirs.result()

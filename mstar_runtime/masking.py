@@ -75,7 +75,7 @@ class Hit:
 
     @property
     def placeholder(self) -> str:
-        """A card keeps its last four digits, by which people tell their cards apart."""
+        """Return what replaces the value. A card keeps its last four digits, by which people tell cards apart."""
         return f"[card ending {self.value[-4:]}]" if self.kind == CARD else f"[{self.kind}]"
 
 

@@ -49,7 +49,7 @@ class Models:
         answerer: Door | None = None,
         system_prompt: str = "",
     ) -> Self:
-        """An `answerer` gets the answers, and no other call."""
+        """Return the models that call through `door`. An `answerer` writes the answers, and gets no other call."""
         agent: Agent = ReaderAgent(door.ask, system_prompt) if builtin else ChatAgent(door, system_prompt)
         if answerer:
             agent = SplitAgent(agent, ChatAgent(answerer, system_prompt))
@@ -95,22 +95,22 @@ class MemorySystem(Protocol):
     """
 
     def write(self, episodes: Sequence[Episode]) -> list[Written]:
-        """In the order given, with one result for each."""
+        """Write the episodes in order, and return one result for each."""
 
     def recall(self, questions: Sequence[str], now: datetime | None = None, earlier: Earlier = ()) -> list[Recall]:
-        """One result for each, whose `outcome.text` is what the memory returns. `now` may have a zone."""
+        """Return a recall for each question, with the memory's text in `outcome.text`. `now` may have a zone."""
 
     def close(self) -> None:
-        """It may be called twice."""
+        """Free what the memory holds. It may be called twice."""
 
 
 class Memory:
-    """`source` is a program's, or any other memory system. Each gets the same agent and the same limit on context."""
+    """Gives a program, or any other memory system, the same agent and the same limit on context."""
 
     def __init__(
         self, source: str | MemorySystem, models: Models, ceiling: Limits = CEILING, read_chars: int = Limits.read_chars
     ) -> None:
-        """`read_chars` is for a system that is no program, and so cannot ask."""
+        """Open a program's source, or wrap a system. `read_chars` is for a system, which cannot ask for a limit."""
         self._agent, self.system_prompt = models.agent, models.system_prompt
         ceiling = replace(ceiling, read_chars=min(ceiling.read_chars, self._agent.context_chars))
         self._system = ProgramMemory(source, models, ceiling) if isinstance(source, str) else source
@@ -137,7 +137,7 @@ class Memory:
             self._pool.shutdown(cancel_futures=True)
 
     def overlapped(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Results in order, with the model calls behind them in flight together."""
+        """Map a function over the items in order, with the model calls in flight together."""
         return self._pool.map(function, items)
 
     def write(self, episodes: Sequence[Episode], items: Sequence[Extracted] = ()) -> list[Written]:

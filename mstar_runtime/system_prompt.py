@@ -1,4 +1,4 @@
-"""The system prompt for an answer: ours or the user's own, with the memory in its place."""
+"""Builds the system prompt for an answer: ours or the user's own, with the memory in its place."""
 
 import re
 from pathlib import Path

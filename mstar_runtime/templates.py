@@ -1,4 +1,4 @@
-"""Prompts and other texts with $blanks, kept as readable files."""
+"""Loads prompts and other texts with $blanks from their files, and escapes what goes into them."""
 
 import re
 from functools import cache

@@ -1,4 +1,4 @@
-"""Text from users, models and programs, made safe to store."""
+"""Cleans, joins and shortens text from users, models and programs."""
 
 import re
 
@@ -11,7 +11,7 @@ def clean(text: str) -> str:
 
 
 def clean_lines(text: str) -> str:
-    """Browsers and Windows end lines with CR LF."""
+    """Clean the text, and turn the CR LF of browsers and Windows into LF."""
     return clean(text).replace("\r\n", "\n")
 
 
@@ -25,7 +25,7 @@ def paragraphs(*parts: str) -> str:
 
 
 def counted(count: int, one: str, many: str = "") -> str:
-    """As in "1 row" and "1,200 rows". Give `many` where an s will not do."""
+    """Return a count with its noun, as in "1 row" and "1,200 rows". Give `many` where an s will not do."""
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 

@@ -1,4 +1,4 @@
-"""Vectors as compact text."""
+"""Packs vectors as compact text, and unpacks them."""
 
 import base64
 from array import array

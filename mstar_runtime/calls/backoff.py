@@ -1,4 +1,4 @@
-"""How long a call goes on after failures."""
+"""Retries a call after failures, with growing delays."""
 
 import random
 import time

@@ -6,7 +6,7 @@ from ..chat import Reply, Request, Usage
 
 
 class Superseded(Exception):
-    """From `CallStore.reserve`: another process has stored the reply since it was looked for."""
+    """Another process has stored the reply since it was looked for. `CallStore.reserve` raises this."""
 
 
 class CallStore(Protocol):

@@ -1,4 +1,4 @@
-"""Notices when many different requests get the same refusal."""
+"""Notices when many different requests get the same refusal, or spend their whole output limit on reasoning."""
 
 import re
 import threading
@@ -18,7 +18,7 @@ def wording(refusal: Exception) -> str:
 
 
 class Streaks:
-    """For each stage, the requests that were refused since its last reply."""
+    """Tracks, for each stage, the requests that were refused since its last reply."""
 
     def __init__(self) -> None:
         self._refused: dict[str, dict[str, set[str]]] = {}

@@ -64,7 +64,7 @@ class Endpoint:
 
     @property
     def first_limit(self) -> int:
-        """The output limit of a request's first attempt."""
+        """Return the output limit of a request's first attempt."""
         settings = self.settings
         effort = settings.reasoning_effort
         reasons = REASONS in self.quirks or (effort != "none" if effort else _REASONERS.search(settings.model))
@@ -89,9 +89,9 @@ class Endpoint:
     def _failure(
         self, complaint: Complaint, request: Request, body: dict[str, Any], sent: frozenset[str]
     ) -> ModelError:
-        """`sent` is what was known when the body was written: a parallel call may have learnt the quirk since."""
+        """Return the error for a complaint, and learn any quirk. `sent` holds the quirks that shaped the body."""
         quirk = quirk_in(complaint, body, request.schema)
-        if not quirk or quirk in sent:
+        if not quirk or quirk in sent:  # not `self.quirks`: a parallel call may have just learnt it
             return self._refusal(complaint, request)
         if {NO_MAX_TOKENS, NO_MAX_COMPLETION_TOKENS} <= sent | {quirk}:
             return Unavailable(f"{self.settings.host} accepts no output limit: {complaint.words}")
@@ -109,7 +109,7 @@ class Endpoint:
         return failure
 
     def _note_invalid(self, request: Request, schema: dict[str, Any]) -> None:
-        """Where the server twice throws a reply away, we ask without the format, and can mend the reply ourselves."""
+        """Stop sending a format whose reply the server has twice thrown away. We can mend the reply ourselves."""
         if (asked := hash(request.messages)) in self._invalid_once:
             self._learn(schema_quirk(schema))
         self._invalid_once.add(asked)
@@ -122,7 +122,7 @@ class Endpoint:
             self._remember(quirk)
 
     def _watch_schema(self, request: Request, reply: Reply) -> None:
-        """An endpoint that ignores the format says nothing of it. One bad reply proves nothing."""
+        """Learn whether the endpoint silently ignores the format. One bad reply proves nothing."""
         if not request.schema or self._schema_heeded or reply.cut or not reply.text or spells_out_schema(request):
             return
         with self._lock:
@@ -140,7 +140,7 @@ def _fits(text: str, schema: dict[str, Any]) -> bool:
 
 
 def list_models(settings: EndpointSettings) -> list[str]:
-    """One attempt, since a person is waiting. Azure lists its base models here, and not the deployments."""
+    """List the models in one attempt, since a person is waiting. Azure lists base models, and not deployments."""
     answer = exchange(settings, "/models")
     if isinstance(answer, Complaint):
         raise Unavailable(str(failure_of(answer, settings)))

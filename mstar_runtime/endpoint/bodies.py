@@ -17,7 +17,7 @@ _STRICT_KEYWORDS = {"type", "title", "description", "enum", "properties", "requi
 
 
 def write_body(settings: EndpointSettings, request: Request, known: Set[str]) -> tuple[str, dict[str, Any]]:
-    """The path and the body, given the quirks known so far."""
+    """Return the path and the body of a request, given the quirks known so far."""
     responses = settings.dialect == "responses" or quirks.ONLY_RESPONSES in known
     body = (_responses_body if responses else _chat_body)(settings, request, known)
     temperature = settings.temperature if request.temperature is None else request.temperature
@@ -73,7 +73,7 @@ def _responses_items(message: Message) -> Iterator[dict[str, Any]]:
 
 
 def _limit_name(settings: EndpointSettings, known: Set[str]) -> str:
-    """Servers that lack the newer name may ignore it silently, so only OpenAI and Azure get it first."""
+    """Name the output limit's field. Only OpenAI and Azure get the newer name first: others may silently ignore it."""
     modern = bool(settings.azure_api_version) or settings.host.endswith(("api.openai.com", ".azure.com"))
     if quirks.NO_MAX_TOKENS in known or (modern and quirks.NO_MAX_COMPLETION_TOKENS not in known):
         return "max_completion_tokens"
@@ -96,7 +96,7 @@ def spells_out_schema(request: Request) -> bool:
 
 
 def _joined(messages: list[Message]) -> list[Message]:
-    """Some chat templates insist that roles alternate."""
+    """Join neighbouring messages of one role, since some chat templates insist that roles alternate."""
     joined: list[Message] = []
     for message in messages:
         if joined and joined[-1].role == message.role != "tool" and not joined[-1].tool_calls:
@@ -114,7 +114,7 @@ def _format(request: Request, known: Set[str]) -> dict[str, Any] | None:
 
 
 def _allows_strict(schema: Any) -> bool:
-    """Strict mode wants every value typed, and every object closed with all its keys required."""
+    """Tell whether a schema suits strict mode: every value typed, every object closed with all its keys required."""
     if not isinstance(schema, dict) or "type" not in schema or schema.keys() - _STRICT_KEYWORDS:
         return False
     if "array" in schema["type"] and not _allows_strict(schema.get("items")):

@@ -27,7 +27,7 @@ class _TooMany(TooLong):
 
 
 class EmbeddingBackend:
-    """Each message of a request is one text, and the reply's text is their vectors."""
+    """A door's back end. Each message of a request is one text, and the reply's text is their vectors."""
 
     max_tokens = 0
 
@@ -70,7 +70,7 @@ class DoorEmbedder:
         return vectors
 
     def _fitted(self, texts: list[str]) -> list[list[float]]:
-        """A refusal in unknown words may be of the batch's size too, so that batch is split as well."""
+        """Embed a batch, and split it if it is refused. A refusal in unknown words may be about its size too."""
         try:
             return unpack_vectors(json.loads(self._door.ask(request_for(texts)).text))
         except (TooLong, Rejected) as refusal:
@@ -83,7 +83,7 @@ class DoorEmbedder:
         return [self._in_halves(texts[0])]
 
     def _in_halves(self, text: str) -> list[float]:
-        """The mean of its halves' vectors, at their length, so that all of a long text can be found."""
+        """Embed a long text as the mean of its halves' vectors, at their length, so that all of it can be found."""
         [first], [second] = self._fitted([text[: len(text) // 2]]), self._fitted([text[len(text) // 2 :]])
         both = [a + b for a, b in zip(first, second, strict=True)]
         scale = (math.hypot(*first) + math.hypot(*second)) / 2 / (math.hypot(*both) or 1)

@@ -1,4 +1,4 @@
-"""What an endpoint has shown that it cannot take. The strings are stored with the connection: do not reword them."""
+"""Finds in a complaint what an endpoint cannot take. The strings are stored with the connection: do not reword them."""
 
 import hashlib
 import json
@@ -37,7 +37,7 @@ def schema_quirk(schema: dict[str, Any]) -> str:
 
 
 def quirk_in(complaint: Complaint, body: dict[str, Any], schema: dict[str, Any] | None) -> str:
-    """The quirk that explains why this body was refused, or nothing."""
+    """Return the quirk that explains why this body was refused, or ""."""
     if complaint.status in (401, 402, 403, 413, 429) or complaint.invalid_json:
         return ""
     if "messages" in body and complaint.says(_USE_RESPONSES):

@@ -64,7 +64,7 @@ def _responses_output(data: dict[str, Any]) -> _Output:
 
 
 def _call(number: int, call_id: object, function: dict[str, Any], google: dict[str, Any]) -> ToolCall:
-    """Some servers give no id, or the arguments as an object."""
+    """Read a tool call. Some servers give no id, or the arguments as an object."""
     arguments = function.get("arguments") or "{}"
     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
     parts = (call_id or f"call_{number}", function.get("name", ""), text, google.get("thought_signature", ""))
@@ -93,7 +93,7 @@ def _usage(given: dict[str, Any], seconds: float) -> Usage | None:
 
 
 def reported_cost(usage: dict[str, Any]) -> float | None:
-    """As OpenRouter gives it. With a key of one's own, `cost` is only its fee, and the provider bills the rest."""
+    """Return the cost as OpenRouter gives it. With one's own key, `cost` is its fee, and the provider bills more."""
     upstream = _part(usage, "cost_details").get("upstream_inference_cost") if usage.get("is_byok") else 0
     amounts = [each for each in (usage.get("cost"), upstream) if isinstance(each, int | float) and 0 <= each < 1e6]
     return float(sum(amounts)) if len(amounts) == 2 else None
@@ -111,7 +111,7 @@ def _estimate(prompt: str, output: _Output, seconds: float) -> Usage:
 
 
 def _warnings(prompt: str, usage: Usage) -> tuple[str, ...]:
-    """A word takes at least a token, so clearly fewer tokens than words means that some were dropped."""
+    """Warn if the server cut the prompt. A word takes at least a token, so clearly fewer tokens than words show it."""
     words = len(re.findall(r"\w+", prompt))
     # Code has far more tokens than words. There, a low count that is just a context's size gives the cut away.
     at_a_context = any(0 <= usage.input_tokens - 2**power <= 2 for power in range(11, 18))

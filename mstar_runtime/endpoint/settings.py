@@ -30,7 +30,7 @@ class EndpointSettings:
 
     @property
     def address(self) -> str:
-        """The base URL without a password or query, which may be secret."""
+        """Return the base URL without a password or query, which may be secret."""
         return re.sub(r"(?<=//)[^/]*@|[?#].*", "", self.base_url.strip()).rstrip("/")
 
     @property

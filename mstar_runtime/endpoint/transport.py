@@ -20,7 +20,7 @@ _creating = threading.Lock()
 
 
 def exchange(settings: EndpointSettings, path: str, body: dict[str, Any] | None = None) -> dict[str, Any] | Complaint:
-    """POST the body, or GET without one."""
+    """POST the body, or GET without one. Return the reply's JSON, or the endpoint's complaint."""
     _check(settings)
     response = _send(settings, path, body)
     if isinstance(response, http_client.Failure):
@@ -47,7 +47,7 @@ def _check(settings: EndpointSettings) -> None:
 def _send(
     settings: EndpointSettings, path: str, body: dict[str, Any] | None
 ) -> http_client.Response | http_client.Failure:
-    """Follow no redirect, which would carry Azure's key header to another host."""
+    """Send the request. Follow no redirect, which would carry Azure's key header to another host."""
     with _creating:
         client = _client(_root(settings), settings.api_key)
     return http_client.request(

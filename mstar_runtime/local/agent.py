@@ -27,7 +27,7 @@ class ReaderAgent:
         self._system_prompt = system_prompt
 
     def extract(self, declaration: Declaration, episode: Episode) -> tuple[dict[str, Any], tuple[str, ...]]:
-        """The item's values, and the keys of the replies that gave them."""
+        """Return the item's values, and the keys of the replies that gave them."""
         values: dict[str, Any] = {}
         keys = []
         for field in declaration.item_fields:
@@ -42,13 +42,13 @@ class ReaderAgent:
     def query(
         self, declaration: Declaration, question: str, earlier: Sequence[Message] = (), now: datetime | None = None
     ) -> tuple[dict[str, Any], tuple[str, ...]]:
-        """The question is a better query than any that the reader could write."""
+        """Return the question itself, which is a better query than any that the reader could write."""
         return verbatim_query(declaration, question), ()
 
     def answer(
         self, declaration: Declaration, messages: tuple[Message, ...], context: str, tools: tuple[Tool, ...] = ()
     ) -> Reply:
-        """A prompt that is too long loses its middle, so the question comes last. It cannot call the tools."""
+        """Answer without calling tools. A prompt that is too long loses its middle, so the question comes last."""
         others = list(messages)
         asked = [index for index, message in enumerate(messages) if message.role == "user"]
         question = others.pop(asked[-1] if asked and messages[-1].role == "tool" else -1)
@@ -64,7 +64,7 @@ class ReaderAgent:
 
 
 def verbatim_query(declaration: Declaration, question: str) -> dict[str, Any]:
-    """The question itself, in each text field."""
+    """Return a query with the question itself in each text field."""
     values: dict[str, Any] = {}
     for field in declaration.query_fields:
         if kind_of(field.type) == "string":

@@ -27,7 +27,7 @@ def convert(folder: Path) -> None:
 
 
 def vocabulary_of(path: Path, size: int) -> list[str]:
-    """The embedding matrix has a few more rows than the tokenizer has tokens."""
+    """Return `size` tokens, padded, since the embedding matrix has a few more rows than the tokenizer has tokens."""
     tokenizer = Tokenizer.from_file(str(path))
     return [tokenizer.id_to_token(index) or f"<unused_{index}>" for index in range(size)]
 

@@ -51,7 +51,7 @@ MAX_PARALLEL = 4
 
 
 def parallel_calls() -> int:
-    """How many calls to one built-in model run at once."""
+    """Return how many calls to one built-in model run at once."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, MAX_PARALLEL)
 
@@ -63,7 +63,7 @@ def models_dir() -> Path:
 
 
 def fetch(model: Model, prepare: Callable[[Path], None] | None = None) -> Path:
-    """The model's folder, downloaded if need be. `prepare` may rework the files before anyone else sees them."""
+    """Return the model's folder, downloaded if need be. `prepare` may rework the files before others see them."""
     if model.folder.is_dir():
         return model.folder
     try:
@@ -86,7 +86,7 @@ def damaged(model: Model, error: Exception) -> Unavailable:
 
 
 def model_states() -> list[ModelState]:
-    """Looks only at the disk, so it also sees the downloads of other processes."""
+    """Return each built-in model's state from the disk, which also shows the downloads of other processes."""
     rare = (state for model in (EMBEDDER, MULTILINGUAL_EMBEDDER) if (state := _state(model)).ready or state.downloading)
     return [*map(_state, (INT8_EMBEDDER, RERANKER, READER)), *rare]
 

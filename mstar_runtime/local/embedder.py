@@ -84,5 +84,5 @@ _shared = Lazy(
 
 
 def local_embedder(name: str = BUILTIN) -> Embedder:
-    """The same one for the whole process. The model is loaded for the first text that the cache lacks."""
+    """Return the process's one embedder of that name. Its model is loaded for the first text that the cache lacks."""
     return _shared.get()[name]

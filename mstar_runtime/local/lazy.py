@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 class Lazy(Generic[T]):
-    """Unlike `functools.cache`, never makes its value twice when threads race. A failure is tried again."""
+    """Makes its value on first use, and once only when threads race, unlike `functools.cache`. A failure is retried."""
 
     def __init__(self, make: Callable[[], T]) -> None:
         self._make = make

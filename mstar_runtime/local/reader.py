@@ -39,7 +39,7 @@ class Reader:
 
 
 def drop_middle(tokens: list[str], limit: int) -> tuple[list[str], tuple[str, ...]]:
-    """Instructions and questions stand at the ends of a prompt, so the middle is what can best be spared."""
+    """Cut tokens to the limit, and return them with any warning. Instructions and questions are at the ends."""
     if len(tokens) <= limit:
         return tokens, ()
     tail = limit // 4
@@ -71,5 +71,5 @@ _shared = Reader()
 
 
 def builtin_reader() -> Backend:
-    """The same one for the whole process. The model is loaded for the first request."""
+    """Return the process's one reader. The model is loaded for the first request."""
     return _shared

@@ -30,7 +30,7 @@ class CrossEncoder:
 
 
 class _Cached:
-    """A pair's score is kept as a vector of one number."""
+    """Caches a reranker's scores, each as a vector of one number."""
 
     def __init__(self, inner: Reranker) -> None:
         self._inner = inner
@@ -48,5 +48,5 @@ _shared = Lazy(lambda: _Cached(shared_model))
 
 
 def local_reranker() -> Reranker:
-    """The same one for the whole process. The model is loaded for the first pair that the cache lacks."""
+    """Return the process's one reranker. The model is loaded for the first pair that the cache lacks."""
     return _shared.get()

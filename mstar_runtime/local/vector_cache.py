@@ -20,7 +20,7 @@ _caches: "weakref.WeakSet[CachedEmbedder]" = weakref.WeakSet()
 
 
 def clear() -> None:
-    """All of them, since a hash does not tell which were made from a text that must be forgotten."""
+    """Delete every cached vector, since a hash does not tell which were made from a text that must be forgotten."""
     for cache in list(_caches):
         with cache._lock:
             cache._recent.clear()
@@ -32,7 +32,7 @@ def clear() -> None:
 
 
 class CachedEmbedder:
-    """`name` stands for the model: two embedders that share a name share their vectors."""
+    """Caches an embedder's vectors. `name` stands for the model: embedders with one name share their vectors."""
 
     def __init__(self, inner: Embedder, name: str, file: str = "embeddings.sqlite3") -> None:
         self.inner = inner

@@ -1,4 +1,4 @@
-"""All that a program holds, as one pickle. It is made and read only in a guest, which has nothing to lose by it.
+"""Saves all that a program holds as one pickle. It is made and read only in a guest, which has nothing to lose by it.
 
 What running the source makes is the same in every guest, so its classes and functions are saved by their number, with
 whatever they have come to hold. Anything that could not be restored exactly raises.
@@ -30,7 +30,7 @@ _SQLITE_UNSEEN = re.compile(r"\b(register_adapter|register_converter|total_chang
 
 
 class Checkpoints:
-    """Made once the source has run, and before its KnowledgeBase exists."""
+    """Saves and loads a program's state. Create it once the source has run, and before its KnowledgeBase exists."""
 
     def __init__(self, source: str, code: CodeType, module: ModuleType, toolkit: Toolkit) -> None:
         self._source, self._module, self._toolkit = source, module, toolkit
@@ -41,7 +41,7 @@ class Checkpoints:
         self._fixed = [toolkit, toolkit.logger, module, *_codes(code), *made]
 
     def save(self, value: Any, *, scrub: bool) -> bytes:
-        """With `scrub`, nothing that was deleted is left in the bytes."""
+        """Return the value and the program's state as bytes. With `scrub`, nothing that was deleted is left in them."""
         if any(cache.cache_info().currsize for cache in self._caches) or _SQLITE_UNSEEN.search(self._source):
             raise Unsavable("it has state that cannot be read")
         kept = {name: each for name, each in vars(self._toolkit).items() if name not in _OF_THE_GUEST}
@@ -124,7 +124,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def _keeps_its_order(members: set[Any] | frozenset[Any]) -> bool:
-    """A set's order depends on its history, and a program may show it."""
+    """Tell whether a copy of the set has the same order. That depends on its history, and a program may show it."""
     listed = list(members)
     return list(copy := set(listed)) == listed and copy.__sizeof__() == members.__sizeof__()
 
@@ -142,7 +142,7 @@ def _is_the_programs(value: Any) -> bool:
 
 
 def _made_by(module: ModuleType) -> list[Any]:
-    """What the module leads to that is not plain data, and its sets, in an order that every guest finds."""
+    """List what the module leads to that is not plain data, and its sets, in an order that every guest finds."""
     made, seen, pending = [], {}, list(_held_by(module).values())
     while pending:
         if id(value := pending.pop()) in seen:
@@ -163,7 +163,7 @@ def _made_by(module: ModuleType) -> list[Any]:
 
 
 def _held_by(owner: Any) -> dict[str, Any]:
-    """Of a module, a class, a function or a closure's cell."""
+    """Return the attributes of a module, a class, a function or a closure's cell."""
     if type(owner) is FunctionType:
         return {name: getattr(owner, name) for name in _OF_A_FUNCTION}
     if type(owner) is CellType:

@@ -80,7 +80,7 @@ def open_client(embed: Callable[[list[str]], Vectors], postponed: Postponed | No
 
 
 def _direct(embed: Callable[..., Any]) -> Callable[..., Any]:
-    """Chroma would parse the collection's configuration again for every text."""
+    """Call the host's embedder directly, since Chroma would parse the collection's configuration for every text."""
 
     def direct(self: Any, input: Any, is_query: bool = False) -> Any:  # noqa: A002
         return self._embedding_function(input) if _host_embeds(self) else embed(self, input, is_query)
@@ -98,7 +98,7 @@ def _start_when_needed(self: Any) -> None:
 
 
 def _core(system: Any) -> Any:
-    """Chroma sizes its cache of indexes by the limit on open files, and an index that falls out loses its vectors."""
+    """Start Chroma's core with a large cache of indexes. It would go by the limit on open files, and lose vectors."""
     server: Any = SimpleNamespace(_system=system, hnsw_cache_size=INDEXES)
     _start(server)
     return server.bindings
@@ -119,7 +119,7 @@ def _in_batches(write: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _emptying(server: Any, delete: Callable[..., None]) -> Callable[..., None]:
-    """Chroma keeps the lists in a deleted collection's metadata, and later records would inherit them."""
+    """Empty a collection before deleting it, or later records would inherit the lists in its metadata."""
 
     def delete_collection(name: str, **place: str) -> None:
         with suppress(ChromaError):  # `delete` says what is wrong
@@ -132,7 +132,7 @@ def _emptying(server: Any, delete: Callable[..., None]) -> Callable[..., None]:
 
 
 class _LateAdds:
-    """Documents that Chroma is sure to accept wait for their embeddings. Any other use of Chroma adds them first."""
+    """Postpones embedding the documents that Chroma is sure to accept. Any other use of Chroma adds them first."""
 
     USES = ("_add", "_update", "_upsert", "_delete", "_get", "_query", "_search", "_count", "_peek", "_fork")
     UPSETS = ("_modify", "delete_collection", "delete_database", "reset")

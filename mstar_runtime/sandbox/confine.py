@@ -21,7 +21,7 @@ OPEN_FILES = 256
 
 
 def problem() -> str:
-    """Why this system cannot confine a program, or nothing."""
+    """Return why this system cannot confine a program, or ""."""
     if sys.platform != "linux":
         return f"the sandbox needs Linux, and this is {platform.system()}"
     if platform.machine() not in ARCHITECTURES or sys.maxsize < 2**32:
@@ -32,7 +32,7 @@ def problem() -> str:
 
 
 def file_rules() -> int:
-    """A Landlock ruleset that allows reading Python's own library and the packages imported so far, but not ours."""
+    """Create a Landlock ruleset that allows reading Python's library and the packages imported so far, but not ours."""
     version = _landlock_version()
     rights = 13 + (version >= 2) + (version >= 3) + (version >= 5)
     ruleset = _call("syscall", _CREATE_RULESET, struct.pack("Q", (1 << rights) - 1), 8, 0)
@@ -56,7 +56,7 @@ def limit(memory_bytes: int) -> None:
 
 
 def lock_down(ruleset: int) -> None:
-    """Both layers bind only the calling thread and its descendants, so no other thread may exist yet."""
+    """Apply Landlock and seccomp. They bind only this thread and its descendants, so no other may exist yet."""
     from .seccomp import build_filter, number_of
 
     if len(list(Path("/proc/self/task").iterdir())) != 1:

@@ -1,4 +1,4 @@
-"""A program's SQLite connections, and how one is saved in a checkpoint."""
+"""Opens a program's SQLite connections, and saves them in checkpoints."""
 
 import re
 import sqlite3
@@ -21,7 +21,7 @@ class Unsavable(Exception):
 
 
 def _noted(method: Callable[..., Any], naming: int) -> Any:
-    """A call replaces an earlier one that had the same first `naming` arguments."""
+    """Wrap a method so that its calls are recorded. A call replaces one with the same first `naming` arguments."""
 
     @wraps(method)
     def noted(self: "Connection", *arguments: Any, **options: Any) -> Any:
@@ -52,7 +52,7 @@ class Connection(sqlite3.Connection):
 
 
 def connect(*arguments: Any, **options: Any) -> sqlite3.Connection:
-    """A program sees one thread, though each of its calls has another. Sorting must not need a temporary file."""
+    """Open a connection that any thread may use, as each call has its own, and that sorts with no temporary file."""
     db: sqlite3.Connection = _plain_connect(
         *arguments, **{"factory": Connection, **options, "check_same_thread": False}
     )
@@ -61,7 +61,7 @@ def connect(*arguments: Any, **options: Any) -> sqlite3.Connection:
 
 
 def reduced(db: Connection, *, may_roll_back: bool, scrub: bool) -> tuple[Any, ...]:
-    """For pickle. An open transaction is committed and begun again, which only a rollback could tell."""
+    """Reduce a connection for pickle. An open transaction is committed and begun again; only a rollback could tell."""
     begun = db.in_transaction
     others = [name for _, name, _ in _rows(db, "PRAGMA database_list") if name not in (b"main", b"temp")]
     if db.opening[0][:1] != (":memory:",) or others or _rows(db, "SELECT 1 FROM sqlite_temp_master"):
@@ -81,7 +81,7 @@ def reduced(db: Connection, *, may_roll_back: bool, scrub: bool) -> tuple[Any, .
 
 
 def _rows(db: sqlite3.Connection, sql: str) -> list[Any]:
-    """Whatever factories the program has set, these are tuples, with bytes for text."""
+    """Return the rows as tuples, with bytes for text, whatever factories the program has set."""
     cursor, text_factory = db.cursor(), db.text_factory
     cursor.row_factory, db.text_factory = None, bytes
     try:
@@ -91,7 +91,7 @@ def _rows(db: sqlite3.Connection, sql: str) -> list[Any]:
 
 
 def _scrubbed(db: sqlite3.Connection) -> bytes:
-    """Deleted text lingers in free space and in old full-text segments. Unlike VACUUM, VACUUM INTO keeps rowids."""
+    """Serialize a copy with no deleted text in its free space or full-text segments. Only VACUUM INTO keeps rowids."""
     with closing(connect(":memory:", uri=True)) as copy, closing(connect(_SCRUBBED, uri=True)) as clean:
         db.backup(copy)
         for name, sql in copy.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'").fetchall():

@@ -44,12 +44,12 @@ def declare(module: types.ModuleType) -> dict[str, Any]:
 
 
 def _deletes(method: Any) -> bool:
-    """A program may have a `delete` of its own for something else, so the parameter's name must say what it takes."""
+    """Tell by its parameter's name whether this is the contract's `delete`, and not one for something else."""
     return inspect.isfunction(method) and list(inspect.signature(method).parameters)[1:] == ["episode_id"]
 
 
 def build(kind: type, values: dict[str, Any] | None) -> Any:
-    """A field that the model left out gets its default, or a blank of its type."""
+    """Build the dataclass. A field that the model left out gets its default, or a blank of its type."""
     blanks = {field["name"]: _blank(field["type"]) for field in _fields(kind) if field["required"]}
     return kind(**blanks | (values or {}))
 

@@ -14,7 +14,7 @@ _SEAL_BYTES = 32
 
 
 def stamp_of(source: str, ceiling: Limits) -> str:
-    """All that must be the same for a checkpoint to fit."""
+    """Return a digest of all that must be the same for a checkpoint to fit."""
     return hashlib.sha256(ascii((FORMAT, sys.version_info[:3], source, ceiling)).encode()).hexdigest()
 
 
@@ -31,7 +31,7 @@ class Envelope:
 
     @classmethod
     def opened(cls, data: bytes, stamp: str) -> Self | None:
-        """None if it is damaged, or was made under another stamp."""
+        """Return the envelope, or None if it is damaged or was made under another stamp."""
         body = bytes(data[_SEAL_BYTES:])
         if data[:_SEAL_BYTES] != _seal(body, stamp):
             return None

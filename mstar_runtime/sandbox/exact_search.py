@@ -1,4 +1,4 @@
-"""Nearest neighbours by comparing every vector. Chroma still holds the records and applies the filters.
+"""Finds nearest neighbours by comparing every vector. Chroma still holds the records and applies the filters.
 
 Two builds of Chroma's graph from the same records can return different neighbours, however wide they search, and a
 run would then not repeat.
@@ -39,7 +39,7 @@ class _Vectors:
         return list(self.by_id), matrix, np.einsum("ij,ij->i", matrix, matrix)
 
     def can_answer(self, vectors: Any, count: int, ids: Any) -> bool:
-        """Whether Chroma is sure to accept this query, but for its `where` and `where_document`."""
+        """Tell whether Chroma is sure to accept this query, but for its `where` and `where_document`."""
         stored = next(iter(self.by_id.values()), None)
         return (
             stored is not None
@@ -49,7 +49,7 @@ class _Vectors:
         )
 
     def nearest(self, vector: Any, count: int, allowed: set[str] | None) -> list[tuple[str, float]]:
-        """Of records that are equally near, the one added first comes first."""
+        """Return the nearest ids with their distances. In a tie, the record that was added first comes first."""
         if not self.by_id:
             return []
         ids, matrix, squares = self.table
@@ -91,7 +91,7 @@ class ExactSearch:
         return tables
 
     def restore(self, saved: dict[UUID, tuple[str, list[str], Any]]) -> dict[str, dict[str, Any]]:
-        """Returns each collection's vectors."""
+        """Load what `saved` returned, and return each collection's vectors."""
         self._collections = {key: _Vectors(space) for key, (space, _, _) in saved.items()}
         for key, (_, ids, matrix) in saved.items():
             self._collections[key].change().update(zip(ids, matrix, strict=True))
@@ -178,7 +178,7 @@ class ExactSearch:
 
 
 def _in_order(get: Callable[..., Any]) -> Callable[..., Any]:
-    """Chroma gives a metadata's keys in an order of chance, so a program that prints one would not repeat."""
+    """Sort each metadata's keys. Chroma's order is random, so a program that prints one would not repeat."""
 
     def get_records(*arguments: Any, **options: Any) -> Any:
         found = get(*arguments, **options)

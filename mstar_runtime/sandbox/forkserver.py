@@ -23,7 +23,7 @@ class ForkServer:
         self._children: set[int] = set()
 
     def serve(self) -> None:
-        """Until the host is gone."""
+        """Start and end guests as the host orders, until the host is gone."""
         with suppress(OSError):
             while (received := socket.recv_fds(self._control, 1024, 1))[0]:
                 order, handles = json.loads(received[0]), received[1]
@@ -73,7 +73,7 @@ class ForkServer:
         guest.serve(wire)
 
     def _end(self, pid: int) -> int:
-        """A child is reaped only here, so its id cannot have passed to another process."""
+        """Kill a guest, and return its exit code. It is reaped only here, so its id cannot have been reused."""
         self._children.remove(pid)
         os.kill(pid, signal.SIGKILL)
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])

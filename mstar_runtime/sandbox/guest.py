@@ -91,7 +91,7 @@ class _Program:
         self._deleted = False
 
     def load(self, order: dict[str, Any]) -> dict[str, Any] | None:
-        """First the source, and then, in an order without one, its KnowledgeBase."""
+        """Run the source and return its declaration. A second order, with no source, makes its KnowledgeBase."""
         if "source" not in order:
             self.base = self.module.KnowledgeBase(self.toolkit)
             return None

@@ -65,7 +65,7 @@ class _Call:
 
 
 class Sandbox:
-    """One memory. Raises ProgramError if the program cannot load, and LimitExceeded if it ever overruns."""
+    """Runs one memory in a guest. Raises ProgramError if the program cannot load, and LimitExceeded if it overruns."""
 
     def __init__(
         self,
@@ -111,7 +111,7 @@ class Sandbox:
         self._pool.shutdown(cancel_futures=True)
 
     def write(self, item: dict[str, Any] | None, episode: Episode, *, more: bool = False) -> Outcome:
-        """With `more`, the next order must be a write too: embeddings may wait for it."""
+        """Write one episode. With `more`, the next order must be a write too: embeddings may wait for it."""
         self.unconsolidated = True
         about = {"id": episode.id, "time": episode.time and episode.time.isoformat(), "outcome": episode.outcome}
         order = {"do": "write", "item": item, "text": episode.text, "more": more, **about}
@@ -130,7 +130,7 @@ class Sandbox:
         now: datetime | None = None,
         conversations: Sequence[Sequence[Message]] = (),
     ) -> list[Outcome]:
-        """`toolkit.now` is `now`, or else the time of the last dated episode."""
+        """Run `read` for each query. `toolkit.now` is `now`, or else the time of the last dated episode."""
         order = {"do": "read", "now": now and now.isoformat()}
         orders = [
             {**order, "query": query, "messages": [{"role": m.role, "content": m.content} for m in messages]}
@@ -139,7 +139,7 @@ class Sandbox:
         return self._outcomes(orders, self.declaration.granted.read_calls)
 
     def checkpoint(self) -> bytes | None:
-        """None where the program holds something that cannot be saved exactly."""
+        """Return the memory's state, or None where the program holds something that cannot be saved exactly."""
         with self._guarded():
             self._begin()
             call = self._perform([{"do": "checkpoint"}], budget=0)[0]
@@ -151,7 +151,7 @@ class Sandbox:
         return Envelope(self._samples, self.unconsolidated, state).sealed(self._stamp)
 
     def restore(self, data: bytes) -> bool:
-        """In place of all writes so far. After False, the sandbox is closed."""
+        """Load a checkpoint in place of all writes so far. After False, the sandbox is closed."""
         if envelope := Envelope.opened(data, self._stamp):
             order = {"do": "restore", "state": base64.b64encode(envelope.state).decode()}
             with suppress(LimitExceeded), self._guarded():
@@ -162,7 +162,7 @@ class Sandbox:
         return False
 
     def snapshot(self) -> list[Store]:
-        """Raises ProgramError where there is no copy at all. That says nothing of the program's validity."""
+        """Copy what the memory holds, or raise ProgramError, which says nothing of the program's validity."""
         with self._guarded():
             self._begin()
             call = self._perform([{"do": "snapshot"}], budget=0)[0]
@@ -179,7 +179,7 @@ class Sandbox:
             return call.value
 
     def _begin(self) -> None:
-        """Makes the KnowledgeBase, which is the second half of loading."""
+        """Make the KnowledgeBase, which is the second half of loading."""
         if not self._begun:
             self._load({})
             self._begun = True
@@ -196,7 +196,7 @@ class Sandbox:
                 return [call.outcome for call in calls]
 
     def _perform(self, orders: list[dict[str, Any]], budget: int, width: int = 1) -> list[_Call]:
-        """Calls take turns, first in first out. One that asks for a model goes to the back of the queue."""
+        """Run the calls in turns, first in first out. One that asks for a model goes to the back of the queue."""
         calls = [self._call(order, budget) for order in orders]
         unstarted, waiting = deque(calls), deque[_Call]()
         while unstarted or waiting:
@@ -207,7 +207,7 @@ class Sandbox:
         return calls
 
     def _call(self, order: dict[str, Any], budget: int) -> _Call:
-        """A read that changes nothing counts its samples apart, so its replies do not depend on the reads beside it."""
+        """Prepare a call. A stateless read counts its samples apart, so its replies do not depend on other reads."""
         apart = order["do"] == "read" and not self.declaration.stateful_read
         watch = Stopwatch(self._open_guest.pid, order["do"], self._ceiling.seconds)
         return _Call(next(self._numbers), order, budget, watch, ChainMap({}, self._samples) if apart else self._samples)
@@ -232,7 +232,7 @@ class Sandbox:
         call.ending = message
 
     def _answer(self, call: _Call) -> dict[str, Any]:
-        """An outage is raised here, in the host, where the program cannot catch it."""
+        """Return the answer that a call waits for. An outage is raised here, where the program cannot catch it."""
         if call.pending is None:
             return {"do": "resume", "refusal": _over_budget(call), "over_budget": True}
         try:
@@ -281,7 +281,7 @@ class Sandbox:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        """After any failure, calls may be left half done, so the memory cannot be used again."""
+        """Close the sandbox after any failure, since calls may be left half done."""
         try:
             yield
         except BaseException:
@@ -291,7 +291,7 @@ class Sandbox:
 
 @contextmanager
 def _from_guest() -> Iterator[None]:
-    """Around the reading of a guest's message, and nothing else: any other error in the host is Mstar's own."""
+    """Blame the guest for an unreadable message. Wrap only the reading: any other error in the host is Mstar's own."""
     try:
         yield
     except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:

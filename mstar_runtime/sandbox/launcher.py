@@ -39,7 +39,7 @@ _ENVIRONMENT = {
 
 @cache
 def sandbox_problem() -> str:
-    """Why this system cannot confine a program, or nothing."""
+    """Return why this system cannot confine a program, or ""."""
     if os.name != "posix":
         return "the sandbox needs Linux; on Windows, use WSL 2"
     from .confine import problem
@@ -48,7 +48,7 @@ def sandbox_problem() -> str:
 
 
 def unconfined() -> bool:
-    """Whether every program runs with no sandbox. The setting never turns off a sandbox that works."""
+    """Tell whether every program runs with no sandbox. The setting never turns off a sandbox that works."""
     return bool(sandbox_problem()) and os.environ.get(UNSAFE_SETTING) == "1"
 
 
@@ -93,7 +93,7 @@ class Guest:
     server: _Server
 
     def end(self) -> int:
-        """Kill it if need be, and return its exit code. After a fork, it is the parent's to end."""
+        """Kill the guest if need be, and return its exit code. After a fork, only the parent may kill it."""
         if self.server.owner != os.getpid():
             self.wire.socket.close()
             return 0
@@ -116,7 +116,7 @@ def _socket_pair() -> tuple[socket.socket, socket.socket]:
 
 
 def _disown() -> None:
-    """A forked child drops its copies of the sockets, so it can neither talk to a guest nor keep one alive."""
+    """Close a forked child's copies of the sockets, so that it can neither talk to a guest nor keep one alive."""
     global _server, _starting
     for each in list(_sockets):
         each.close()
@@ -149,7 +149,7 @@ def warm_up() -> None:
 
 
 def launch(*, chroma: bool, memory_bytes: int, source: str = "") -> Guest:
-    """Every program's code is loaded into a guest from here, so this is where one that may not run is refused."""
+    """Start a guest, or refuse a program that may not run. Every program's guest starts here."""
     if not may_run(source):
         remedy = trust.register.remedy.format(sha256=trust.sha256_of(source))
         raise Unapproved(f"This program is not approved, and cannot be confined here: {sandbox_problem()}. {remedy}")

@@ -25,7 +25,7 @@ class Logger:
         self.debug(*arguments, exc_info=exc_info, **options)
 
     def log(self, *arguments: object, **options: Any) -> None:
-        """Either `log(text)` or `log(level, text)`."""
+        """Log a line, given as `log(text)` or `log(level, text)`."""
         has_level = len(arguments) >= (1 if "msg" in options else 2) and isinstance(arguments[0], int)
         self.debug(*arguments[has_level:], **options)
 
@@ -36,7 +36,7 @@ class Logger:
         return self.level
 
     def setLevel(self, level: int | str) -> None:  # noqa: N802
-        """The trace keeps every level."""
+        """Do nothing, since the trace keeps every level."""
 
     def getChild(self, suffix: str) -> Self:  # noqa: N802
         return self
@@ -58,7 +58,7 @@ def _shown(value: object) -> str:
 
 
 def _exception(given: object) -> str:
-    """With no traceback: its paths would make the same brief differ between machines."""
+    """Describe the exception with no traceback, whose paths would make the same brief differ between machines."""
     error = given[1] if isinstance(given, tuple) and len(given) == 3 else given
     if given and not isinstance(error, BaseException):
         error = sys.exception()

@@ -28,10 +28,10 @@ class Served:
 class Service(Protocol):
     @property
     def budgeted(self) -> bool:
-        """Whether a use counts against the program's budget of calls. Other reads go on while such a one waits."""
+        """Tell whether a use counts against the program's budget of calls. Other reads go on while it waits."""
 
     def accept(self, asked: Any, samples: Samples) -> Callable[[], Served]:
-        """Reads the guest's message, which may be anything, and returns the work that answers it.
+        """Read the guest's message, which may be anything, and return the work that answers it.
 
         The work gives the same answer to the same request, since what stands behind it stores its replies.
         The program is told of a RequestFault from it. Any other error ends the step.
@@ -57,7 +57,7 @@ class Chat:
 @runtime_checkable
 class StoringEmbedder(Protocol):
     def stored(self, text: str) -> list[float] | None:
-        """Its vector, where that has been paid for."""
+        """Return the text's vector, if it has already been paid for."""
 
 
 class Embed:
@@ -71,7 +71,7 @@ class Embed:
 
     @contextmanager
     def expecting(self, columns: Iterable[Sequence[str]]) -> Iterator[None]:
-        """Once a text of a column is asked for, the rest are likely to follow, so all are embedded together."""
+        """Embed a whole column once any one of its texts is asked for, since the rest are likely to follow."""
         self._columns = [list(dict.fromkeys(map(clean, column))) for column in columns]
         try:
             yield
@@ -100,7 +100,7 @@ class Embed:
 
 @dataclass(frozen=True)
 class Rerank:
-    """The reranker reads English. Without one, or for another script, relevance is the likeness of embeddings."""
+    """Scores texts with the reranker, which reads English. Without it, or for another script, compares embeddings."""
 
     embedder: Embedder
     reranker: Reranker | None = None
@@ -137,7 +137,7 @@ def _cosine(one: list[float], other: list[float]) -> float:
 
 
 def _numbered(request: Request, samples: Samples) -> Request:
-    """Each further sample of one request has a stored reply of its own."""
+    """Number each further sample of one request, so that it has a stored reply of its own."""
     if not request.temperature:
         return request
     digest = hashlib.sha256(ascii(request).encode()).digest()

@@ -106,7 +106,7 @@ def _records(collection: Any, total: int) -> Iterator[Sequence[Any]]:
 
 
 def _attributes(owner: Any, prefix: str, seen: set[int]) -> Iterator[tuple[str, Any]]:
-    """By their dotted names. One of the program's own objects is opened, once, unless it lies too deep."""
+    """Yield attributes by their dotted names. Open each of the program's own objects once, unless it lies too deep."""
     for key, value in _fields(owner).items():
         if id(value) in seen:
             continue

@@ -1,4 +1,4 @@
-"""A call's own time, as the kernel tells the host. A wait for the host, or for a free processor, is not in it."""
+"""Measures a call's own time, as the kernel tells the host. Waits for the host or for a free processor are left out."""
 
 import socket
 import sys
@@ -17,7 +17,7 @@ TICK = 0.05  # seconds of waiting between two looks at the guest
 
 
 class Stopwatch:
-    """Processor time is read exactly. Sleep is sampled: a tick counts if it ends with no thread that wants to run."""
+    """Reads processor time exactly, and samples sleep: a tick counts if it ends with no thread that wants to run."""
 
     def __init__(self, pid: int, method: str, limit: float) -> None:
         self._pid, self._method, self._limit = pid, method, limit
@@ -56,7 +56,7 @@ class Stopwatch:
 
 
 def processor_seconds(pid: int) -> float:
-    """Of all its threads, ended ones included. Only Linux tells; elsewhere programs run unconfined, on wall time."""
+    """Return the time of all a process's threads, ended ones included. Only Linux tells; elsewhere use wall time."""
     return time.clock_gettime(~pid << 3 | 2) if sys.platform == "linux" else time.monotonic()  # clock_getcpuclockid(3)
 
 

@@ -1,4 +1,4 @@
-"""What a program is handed."""
+"""The toolkit that a program is handed: its databases, models, sources and log."""
 
 import sqlite3
 import threading
@@ -40,7 +40,7 @@ class WrittenEpisode:
 
 @dataclass
 class Spent:
-    """On this memory's own model calls so far, as first recorded."""
+    """What this memory's own model calls have used so far, as first recorded."""
 
     calls: int = 0
     input_tokens: int = 0
@@ -70,7 +70,7 @@ class Toolkit:
 
     @property
     def messages(self) -> list[dict[str, str]]:
-        """During `read`, the conversation so far. It ends with the question."""
+        """Return the conversation so far, during `read`. It ends with the question."""
         return getattr(self.own_call, "messages", [])
 
     @cached_property
@@ -84,7 +84,7 @@ class Toolkit:
         return open_client(self.embed, self.postponed)
 
     def cite(self, episode_id: str) -> None:
-        """During `read`, names an episode that the text draws on."""
+        """Name an episode that the text of this `read` draws on."""
         if not isinstance(episode_id, str):
             raise TypeError("cite takes an episode's id as a str, as `toolkit.episode.id` gave it")
         self._host.cite(episode_id)
@@ -93,14 +93,14 @@ class Toolkit:
         return unpack_vectors(self._ask("embed", texts=_texts("embed", texts)))
 
     def rerank(self, query: str, texts: Iterable[str]) -> list[float]:
-        """A score for each text, in their order: the higher, the more relevant."""
+        """Return a score for each text, in their order: the higher, the more relevant."""
         texts = _texts("rerank", texts)
         if not isinstance(query, str) or len(texts) > MOST_RERANKED:
             raise ValueError(f"rerank takes a query as a str, and {MOST_RERANKED} texts at most")
         return list(self._ask("rerank", query=query, texts=texts))
 
     def lookup(self, source: str, query: str) -> list[str]:
-        """Texts from one of `sources`, in its own order."""
+        """Return the texts that one of `sources` has for the query, in its own order."""
         if not (isinstance(source, str) and isinstance(query, str)) or len(query) > MAX_QUERY_CHARS:
             raise ValueError(f"lookup takes a source's name, and a query of {MAX_QUERY_CHARS:,} characters at most")
         if (texts := self._ask("lookup", source=source[:100], query=query)) is None:
@@ -110,7 +110,7 @@ class Toolkit:
         return list(texts)
 
     def llm_completion(self, messages: Any, **options: Any) -> str:
-        """Of the options, only `temperature` counts: a program cannot choose its model or lift the output limit."""
+        """Ask the model. Only the `temperature` option counts: a program cannot choose its model or output limit."""
         turns = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
         if not turns or not all(isinstance(turn, dict) and isinstance(turn.get("content"), str) for turn in turns):
             raise TypeError('llm_completion takes a list of {"role": ..., "content": text}')

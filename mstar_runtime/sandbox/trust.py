@@ -41,7 +41,7 @@ def trusted(source: str) -> bool:
 
 @contextmanager
 def variant_of(parent: str, source: str) -> Iterator[None]:
-    """For a source that Mstar's own code made from `parent`. It is trusted as the parent is, inside the block."""
+    """Trust `source` as `parent` is trusted, inside the block. Mstar's own code must have made it from `parent`."""
     _variants.append((source, parent))
     try:
         yield

@@ -1,4 +1,4 @@
-"""JSON messages over a socket, each behind its length. Never pickle: the far end may run anyone's code."""
+"""Sends JSON messages over a socket, each behind its length. Never pickle: the far end may run anyone's code."""
 
 import json
 import socket
@@ -27,7 +27,7 @@ class Wire:
             data = data[self._transfer(partial(self.socket.send, data), watch) :]
 
     def receive(self, seconds: float | None = None, watch: Stopwatch | None = None) -> dict[str, Any]:
-        """Raises EOFError when the far end is gone, TimeoutError after `seconds`, and Garbled for nonsense."""
+        """Read a message. Raise EOFError if the far end is gone, TimeoutError after `seconds`, or Garbled."""
         deadline = None if seconds is None else time.monotonic() + seconds
         size = int.from_bytes(self._read(4, deadline, watch))
         if size > MAX_MESSAGE_BYTES:

@@ -66,7 +66,7 @@ def any_name(value: object, argument: str) -> str:
 
 
 def moment(value: object, argument: str) -> datetime | None:
-    """Naive. A time with a zone, or in seconds since 1970, is put on UTC."""
+    """Return a naive time. One with a zone, or in seconds since 1970, is put on UTC."""
     if value is None:
         return None
     if isinstance(value, bool) or not isinstance(value, date | str | Real):
@@ -108,7 +108,7 @@ def amount(value: object, argument: str) -> float:
 
 
 def episode(text: object, time: object = None, outcome: object = None, metadata: object = None) -> dict[str, Any]:
-    """The body of its event."""
+    """Return the body of an episode's event."""
     when = moment(time, "time")
     said = clean(text if isinstance(text, str) else transcript(_turns(text, "text")))
     return {
@@ -136,7 +136,7 @@ def item(given: object, scope: object) -> tuple[object, str, dict[str, Any]]:
 
 
 def question(value: object, now: object) -> Question:
-    """Of chat messages, the user's last is the question."""
+    """Read a question from a string, or from chat messages, where it is the user's last."""
     if isinstance(value, str):
         return Question((Message("user", clean(value)),), 0, moment(now, "now"), _utc_offset(now))
     turns = _turns(value, "question")
@@ -148,7 +148,7 @@ def question(value: object, now: object) -> Question:
 
 
 def _utc_offset(time: object) -> int:
-    """In minutes, of a time that `moment` has accepted."""
+    """Return the offset in minutes of a time that `moment` has accepted."""
     offset = _dated(time).utcoffset() if isinstance(time, date | str) else None
     return offset // timedelta(minutes=1) if offset else 0
 
@@ -168,7 +168,7 @@ def _dated(value: date | str) -> datetime:
 
 
 def _messages(value: object, argument: str) -> list[Mapping[str, Any]]:
-    """An SDK's own message objects, such as a reply that was appended to the list, are taken too."""
+    """Return chat messages as mappings. Accept an SDK's own objects too, such as a reply appended to the list."""
     given = [value] if isinstance(value, Mapping) and "role" in value else value
     if isinstance(given, bytes | bytearray) or not isinstance(given, Sequence):
         raise _wrong_type(argument, "a string or a list of chat messages", value)

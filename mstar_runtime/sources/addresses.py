@@ -1,4 +1,4 @@
-"""A source's name and address. An address may hold a key, so no message quotes one."""
+"""Checks a source's name and address, and builds its URLs. An address may hold a key, so no message quotes one."""
 
 import json
 import os
@@ -22,7 +22,7 @@ def checked_name(name: str) -> str:
 
 
 def checked_address(address: str) -> str:
-    """That of a wiki's `api.php` becomes that of its search."""
+    """Return a usable address, or raise BadSource. A wiki's `api.php` becomes the address of its search."""
     address = address.strip()
     if address.endswith("/api.php") and "?" not in address:
         address += _MEDIAWIKI_SEARCH
@@ -38,7 +38,7 @@ def checked_address(address: str) -> str:
 
 
 def from_environment() -> dict[str, str]:
-    """Each address, by its source's name."""
+    """Return the addresses in MSTAR_SOURCES, by the names of their sources."""
     try:
         named = json.loads(os.environ.get("MSTAR_SOURCES", "").strip() or "{}")
     except (ValueError, RecursionError):

@@ -31,13 +31,13 @@ def _is_page(page: Any) -> bool:
 
 
 def _page(page: dict[str, Any]) -> str:
-    """A snippet is HTML, and a title is not."""
+    """Return a wiki page's title and snippet as plain text. The snippet is HTML, and the title is not."""
     snippet = html.unescape(re.sub(r"<[^<>]*>", "", str(page.get("snippet") or page.get("excerpt") or "")))
     return ": ".join(filter(None, map(one_line, [str(page.get("title") or ""), snippet])))
 
 
 def _failure(name: str, code: str) -> ModelError:
-    """MediaWiki sends its errors with the status 200."""
+    """Return the error for one of MediaWiki's error codes, which come with the status 200."""
     words = f"The source {name} answered with the error {code}."
     if re.search("too.long|syntax|regex", code):
         return Rejected(words)

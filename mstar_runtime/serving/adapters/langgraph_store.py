@@ -118,7 +118,7 @@ def _any_put(episodes: list[StoredEpisode]) -> bool:
 
 
 def _item(namespace: Namespace, episode: StoredEpisode) -> SearchItem:
-    """An episode that was written in another way has its text as its value."""
+    """Return an episode as an item. One that was written in another way has its text as its value."""
     kept = episode.metadata.get("langgraph") or {"value": {"text": episode.text}}
     updated = (episode.time or datetime(1970, 1, 1)).replace(tzinfo=UTC)
     created = datetime.fromisoformat(kept["created"]) if "created" in kept else updated

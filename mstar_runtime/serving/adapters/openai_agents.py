@@ -57,7 +57,7 @@ class AgentMemory:
         return replace(base, call_model_input_filter=with_recall, trace_include_sensitive_data=traced)
 
     async def remember(self, given: Input, result: RunResult | RunResultStreaming) -> str:
-        """Write the user's last message and all that followed it as one episode, and returns its id."""
+        """Write the user's last message and all that followed it as one episode, and return its id."""
         before = list(_messages(ItemHelpers.input_to_new_input_list(given)))
         turn = [*before[max(0, _last_question(before)) :], *_messages(i.to_input_item() for i in result.new_items)]
         return await self._memory.awrite(turn, self._scope)

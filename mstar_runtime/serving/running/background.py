@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Background:
-    """Unlike a ThreadPoolExecutor's, its threads end when idle, and a hung call does not keep the process alive."""
+    """Runs work in threads that, unlike a ThreadPoolExecutor's, end when idle and never keep the process alive."""
 
     def __init__(self, most: int) -> None:
         self._free = max(1, most)

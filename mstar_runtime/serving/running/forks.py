@@ -1,4 +1,4 @@
-"""A child of `fork()` has none of its parent's threads, but has their locks, calls in flight and connections."""
+"""Makes `fork()` safe. A child lacks its parent's threads, but has their locks, calls in flight and connections."""
 
 import os
 import threading

@@ -21,7 +21,7 @@ class _Slot:
 
 
 class Scopes:
-    """More than `room` are open only while more than that are in use at once."""
+    """Keeps up to `room` scopes open, and more only while more than that are in use at once."""
 
     def __init__(self, program: ServedProgram, extractor: Extractor, room: int) -> None:
         self._program, self._extractor, self._room = program, extractor, max(1, room)

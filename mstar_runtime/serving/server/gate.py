@@ -46,7 +46,7 @@ class Gate:
         return await self._answer(scope, again, send)
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """A stopping server cancels what has outlasted its patience, and would answer it in plain text."""
+        """Run the app, and answer in the protocol's shape if a stopping server cancels it for taking too long."""
         started = False
 
         async def noting(message: Message) -> None:
@@ -66,7 +66,7 @@ class Gate:
         return scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), self._token)
 
     async def _body(self, request: Request) -> bytes | None:
-        """None where it is too large. Starlette's own limit answers in plain text, not in the protocol's shape."""
+        """Return the body, or None if it is too large. Starlette's own limit answers in plain text, not as we do."""
         body = bytearray()
         async for chunk in request.stream():
             body += chunk

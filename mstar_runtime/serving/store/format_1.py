@@ -14,7 +14,7 @@ _HEAD = "(SELECT coalesce(max(seq), 0) FROM events WHERE events.scope = old.scop
 
 
 def migrate(run: Run, schema: Sequence[str], padding: str) -> None:
-    """Format 1 did not say what a reply or a vector came from, so most count as made from their whole scope."""
+    """Convert the tables. Format 1 gave no origin for replies and vectors, so most count as from the whole scope."""
     for index in ("events_of_scope", "one_episode_an_id"):
         run(f"DROP INDEX {index}")
     for table in _TABLES:
@@ -43,7 +43,7 @@ def migrate(run: Run, schema: Sequence[str], padding: str) -> None:
 
 
 def _copy_events(run: Run, padding: str) -> list[tuple[int, str, str]]:
-    """An episode that came late stays where it was written, since the stored replies were made in that order."""
+    """Copy the events. A late episode stays where it was written, since the stored replies were made in that order."""
     places: dict[str, str] = {}
     calls, last = [], 0
     sql = "SELECT seq, scope, kind, episode, body FROM old_events WHERE seq > ? ORDER BY seq LIMIT 1000"

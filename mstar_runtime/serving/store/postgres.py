@@ -75,7 +75,7 @@ class PostgreSQL:
                     connection.rollback()
 
     def scrub(self, seconds: float) -> bool:
-        """When deleted rows leave the disk is up to the server's vacuum and its log."""
+        """Report success, since when deleted rows leave the disk is up to the server's vacuum and its log."""
         return True
 
     def close(self) -> None:

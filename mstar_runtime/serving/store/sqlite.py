@@ -115,7 +115,7 @@ class SQLite:
         return int(version)
 
     def _use_a_log(self) -> None:
-        """SQLite does not wait for its lock here, and workers that start together all ask for it."""
+        """Switch to WAL, with retries: SQLite does not wait for this lock, and workers may all start together."""
         deadline = time.monotonic() + BUSY_SECONDS
         while True:
             try:
@@ -144,7 +144,7 @@ def file_of(path: str | Path) -> Path:
 
 @contextmanager
 def unconverted(path: Path) -> Iterator[Path]:
-    """The store, or a copy where opening would convert it under an older package that still uses it."""
+    """Yield the store's path, or a copy's where opening would convert it under an older package that still uses it."""
     with TemporaryDirectory() as folder:
         try:
             with closing(sqlite3.connect(path, BUSY_SECONDS)) as original:
@@ -163,7 +163,7 @@ _held: list[SQLite] = []
 
 
 def _before_fork() -> None:
-    """A child that inherits a connection believes that it holds its parent's locks, even on a new connection."""
+    """Close the connections. A child that inherits one believes it holds its parent's locks, even on a new one."""
     _registry.acquire()
     _held.extend(_open)
     for database in _held:
