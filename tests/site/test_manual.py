@@ -18,7 +18,7 @@ def blocks(page, language):
 
 def commands():
     lines = (line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines())
-    typed = (shlex.split(line.partition(" > ")[0], comments=True) for line in lines)
+    typed = (shlex.split(re.split(" [<>] ", line)[0], comments=True) for line in lines)
     ours = (words[1:] for words in typed if words[0] in ("mstar", "./run"))
     return [words for words in ours if words and not re.fullmatch(r"test|install(-\w+)?", words[0])]
 
