@@ -16,6 +16,8 @@ from mstar_runtime.text import clean
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet", ".log", ".txt", "")
 _WRAPPERS = ("data", "traces", "conversations", "items")
+_ANY_WRAPPER = (*_WRAPPERS, "events", "runs", "spans")  # a span has events too, so these count only in a bare page
+_PAGING = {"meta", "cursor", "cursors", "next_cursor", "parsed_query", "schema", "total", "page", "page_size"}
 _FIRST = 500
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
 # A text that a logger cut short may end in half of an emoji, at which the parser of partial JSON would stop.
@@ -73,7 +75,11 @@ def parse_partial_json(text: str) -> Any:
 def _unwrapped(value: Any) -> list[Any]:
     """Return the records in a value, which may be an API's page of them."""
     if isinstance(value, dict):
-        return next((value[key] for key in _WRAPPERS if _is_page(value.get(key))), [value])
+        content = [key for key in value if key not in _PAGING]
+        if len(content) == 1 and content[0] in _ANY_WRAPPER and value[content[0]] == []:
+            return []
+        wrappers = _ANY_WRAPPER if len(content) == 1 else _WRAPPERS
+        return next((value[key] for key in wrappers if _is_page(value.get(key))), [value])
     return value if isinstance(value, list) else [value]
 
 

@@ -6,7 +6,21 @@ from itertools import chain, islice
 from weakref import WeakKeyDictionary
 
 from formats.base import Options, chosen_subset
-from formats.logs import chat, chatgpt, claude, langfuse, mem0, otlp, slack, tau_bench
+from formats.logs import (
+    braintrust,
+    chat,
+    chatgpt,
+    claude,
+    coding_agents,
+    langfuse,
+    langsmith,
+    litellm,
+    mem0,
+    otlp,
+    phoenix,
+    slack,
+    tau_bench,
+)
 from formats.logs.episodes import contents_of
 from formats.logs.files import SUFFIXES, first_records
 from formats.logs.model import Notes
@@ -22,6 +36,12 @@ READERS = {
     "claude": claude.READER,
     "otlp": otlp.READER,
     "tau-bench": tau_bench.READER,
+    "litellm": litellm.READER,
+    "braintrust": braintrust.READER,
+    "langsmith": langsmith.READER,
+    "phoenix": phoenix.READER,
+    "claude-code": coding_agents.CLAUDE_CODE,
+    "codex": coding_agents.CODEX,
     "langfuse": langfuse.READER,
     "slack": slack.READER,
     "mem0": mem0.READER,
@@ -43,8 +63,8 @@ class _Logs:
     name: str
 
     def recognises(self, files: Sequence[File]) -> bool:
-        likely = sorted((file for file in files if file.suffix in SUFFIXES), key=lambda file: file.suffix != ".json")
-        return any(_kind(file) == self.name for file in islice(likely, _LOOKED_AT))
+        likely = (islice((file for file in files if file.suffix == suffix), _LOOKED_AT) for suffix in SUFFIXES)
+        return any(_kind(file) == self.name for file in chain.from_iterable(likely))
 
     def read(self, files: Sequence[File], options: Options) -> Contents:
         own, notes = self._sorted(files), Notes()
@@ -121,6 +141,30 @@ class TauBench(_Logs):
         contents = super().read(files, options)
         advice = f"Every trial is an episode of its customer. The subset {HELD_OUT} makes cases of half of the tasks."
         return contents if contents.cases else replace(contents, warnings=(*contents.warnings, advice))
+
+
+class LiteLLM(_Logs):
+    name = "litellm"
+
+
+class Braintrust(_Logs):
+    name = "braintrust"
+
+
+class LangSmith(_Logs):
+    name = "langsmith"
+
+
+class Phoenix(_Logs):
+    name = "phoenix"
+
+
+class ClaudeCode(_Logs):
+    name = "claude-code"
+
+
+class Codex(_Logs):
+    name = "codex"
 
 
 class Langfuse(_Logs):
