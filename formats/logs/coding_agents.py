@@ -41,7 +41,7 @@ class _Session:
 
 def _conversations(sessions: dict[str, _Session]) -> Iterator[Conversation]:
     for key, session in sessions.items():
-        yield from sittings(session.project, key, sorted(session.messages.values(), key=lambda each: each[0].order))
+        yield from sittings(session.project, key, session.messages.values())
 
 
 def _fits_claude_code(records: Sequence[Record]) -> bool:
