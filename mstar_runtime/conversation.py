@@ -1,26 +1,27 @@
-"""Reads chat messages as turns, from the shapes of OpenAI's chat and Responses APIs, Anthropic and ShareGPT."""
+"""Reads chat messages as turns, for datasets and served memories alike, and writes turns as text."""
 
-import json
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from .chat import Message, ToolCall
+from .message_shapes import (
+    LeftOut,
+    Piece,
+    Result,
+    is_item,
+    pieces_in,
+    pieces_of,
+    results_of,
+    role_of,
+    string,
+    unwrapped,
+)
 from .tool_history import NO_RESULT, paired
 
-_ROLES = {
-    "human": "user",
-    "gpt": "assistant",
-    "ai": "assistant",
-    "model": "assistant",
-    "developer": "system",
-    "function": "tool",
-}
-# Each of these lists the endings of the "type" of a message, or of a part of one.
-_CALLS = ("tool_use", "_call", "mcp_approval_request")
-_RESULTS = ("tool_result", "_call_output")
-_IGNORED = ("reasoning", "item_reference", "compaction", "mcp_list_tools", "mcp_approval_response")
-_TEXT_OR_MEDIA = ("text", "image", "image_url", "audio", "input_file", "document", "screenshot")
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -42,24 +43,28 @@ class Turn:
         return "\n".join(filter(None, [self.text, *calls]))
 
 
-def turns_of(messages: Iterable[Mapping[str, Any]]) -> tuple[Turn, ...]:
+def turns_of(messages: Iterable[Mapping[str, Any]], left_out: list[LeftOut] | None = None) -> tuple[Turn, ...]:
     """Return the turns that have text or calls, or raise ValueError for a malformed message.
 
-    A tool's result is a turn of its own. Images, audio and reasoning are left out.
+    A tool's result is a turn of its own. Media, reasoning and what cannot be read are added to `left_out`.
+    Without that list, a message of which nothing can be read is refused, and an unread part is logged.
     """
-    return tuple(turn for turn in every_turn(messages) if turn.text or turn.calls)
+    return tuple(turn for turn in every_turn(messages, left_out) if turn.text or turn.calls)
 
 
-def every_turn(messages: Iterable[Mapping[str, Any]]) -> Iterator[Turn]:
+def every_turn(messages: Iterable[Mapping[str, Any]], left_out: list[LeftOut] | None = None) -> Iterator[Turn]:
     """Yield the same turns as `turns_of`, and also the tool results that are empty."""
-    tool_names: dict[str, str] = {}  # by the id of the call
+    calls: list[ToolCall] = []
     for message in messages:
         if not isinstance(message, Mapping):
             raise ValueError('a message must be an object like {"role": "user", "content": "..."}')
-        for turn in _turns(message, tool_names):
-            tool_names |= {call.id: call.name for call in turn.calls}
-            if turn.text or turn.calls or turn.role == "tool":
-                yield turn
+        skipped = [] if left_out is None else left_out
+        turns = list(_turns(unwrapped(message), calls, skipped))
+        if left_out is None and any(each.kind == "unread" for each in skipped):
+            if not turns:
+                raise ValueError('a message has no text that can be read. Put its text under "content"')
+            logger.warning("Left out a part of a message, since it is neither text, a tool's call nor a result.")
+        yield from turns
 
 
 def chat_of(turns: Iterable[Turn]) -> tuple[Message, ...]:
@@ -94,88 +99,33 @@ def transcript(turns: Iterable[Turn]) -> str:
     return "\n".join(f"{turn.speaker}: {turn.body}" for turn in turns if turn.role != "system")
 
 
-def _turns(message: Mapping[str, Any], tool_names: Mapping[str, str]) -> Iterator[Turn]:
-    role = _string(message.get("role") or message.get("from")).lower()
-    role = _ROLES.get(role, role)
-    if role == "tool" or _has_type(message, _RESULTS):
-        yield _result(message, tool_names)
-    elif role:
-        yield from _speaker_turns(role, message, tool_names)
-    elif _has_type(message, _CALLS):
-        yield Turn("assistant", calls=(_call(message),))
-        result = _result(message, tool_names)
-        if result.text:  # a tool that the provider runs has its output in the same item
-            yield result
-    elif not _has_type(message, _IGNORED):
-        raise ValueError("a message has no role")
-
-
-def _speaker_turns(role: str, message: Mapping[str, Any], tool_names: Mapping[str, str]) -> Iterator[Turn]:
-    """Yield a speaker's message as turns, split at each tool result among its parts."""
-    name = _string(message.get("name"))
-    parts: list[Any] = []
-
-    def turn(parts: list[Any]) -> Turn:
-        text = "\n".join(filter(None, (_part_text(part) for part in parts if not _has_type(part, _CALLS))))
-        return Turn(role, text, name, tuple(_call(part) for part in parts if _has_type(part, _CALLS)))
-
-    for part in _as_list(_first(message, "content", "value", "refusal")):
-        if _has_type(part, _RESULTS):
-            yield turn(parts)
-            yield _result(part, tool_names)
-            parts = []
+def _turns(message: Mapping[str, Any], calls: list[ToolCall], left_out: list[LeftOut]) -> Iterator[Turn]:
+    """Yield a message as turns, split at each tool result, and add its calls to the earlier `calls`."""
+    role, name, pieces = _read(message, calls, left_out)
+    for are_results, grouped in groupby(pieces, lambda piece: isinstance(piece, Result)):
+        group = list(grouped)
+        if are_results:
+            yield from (_result_turn(piece, calls) for piece in group if isinstance(piece, Result))
         else:
-            parts.append(part)
-    listed_calls = [*_as_list(message.get("tool_calls")), *_as_list(message.get("function_call"))]
-    yield turn([*parts, *({**call, "type": "tool_use"} for call in listed_calls if isinstance(call, Mapping))])
+            made = tuple(piece for piece in group if isinstance(piece, ToolCall))
+            calls += made
+            yield Turn(role, "\n".join(piece for piece in group if isinstance(piece, str)), name, made)
 
 
-def _call(entry: Mapping[str, Any]) -> ToolCall:
-    inner = next((entry[key] for key in ("function", "custom") if isinstance(entry.get(key), Mapping)), entry)
-    arguments = _first(inner, "arguments", "input", "args", "action", "queries", "code")
-    call_id = _string(_first(entry, "call_id", "id"))
-    return ToolCall(call_id, _string(_first(inner, "name", "type")), _unescaped(_string(arguments)))
+def _read(message: Mapping[str, Any], calls: list[ToolCall], left_out: list[LeftOut]) -> tuple[str, str, list[Piece]]:
+    """Return a message's role, its speaker's name and what it holds."""
+    role = role_of(message)
+    if role == "tool":
+        return role, "", results_of(message, left_out)
+    if not role and is_item(message):
+        return "assistant", "", list(filter(None, pieces_in(message, left_out)))
+    if not role and not message.get("parts"):  # Gemini's parts need no role
+        raise ValueError("a message has no role")
+    if role not in ("user", "assistant", "system") and any(call.name == role for call in calls):
+        return "tool", "", results_of({**message, "name": role}, left_out)  # a tracer put the tool's name as the role
+    return role.lower() or "user", string(message.get("name")), pieces_of(message, left_out)
 
 
-def _result(entry: Mapping[str, Any], tool_names: Mapping[str, str]) -> Turn:
-    call_id = _string(_first(entry, "tool_call_id", "tool_use_id", "call_id", "id"))
-    text = "\n".join(filter(None, map(_result_text, _as_list(_first(entry, "content", "output", "value")))))
-    if entry.get("is_error"):
-        text = f"[error] {text}".strip()
-    return Turn("tool", text, _string(entry.get("name")) or tool_names.get(call_id, ""), call_id=call_id)
-
-
-def _part_text(part: Any) -> str:
-    return _string(_first(part, "text", "refusal") if isinstance(part, Mapping) else part)
-
-
-def _result_text(part: Any) -> str:
-    """Return one part of a tool's result as text. A tool may return any JSON, which is kept whole."""
-    return _part_text(part) if _has_type(part, _TEXT_OR_MEDIA) else _string(part)
-
-
-def _unescaped(arguments: str) -> str:
-    """Return JSON arguments with their escaped letters, those outside ASCII, written out."""
-    try:
-        return _string(json.loads(arguments)) if "\\u" in arguments else arguments
-    except (ValueError, RecursionError):
-        return arguments
-
-
-def _has_type(entry: Any, types: tuple[str, ...]) -> bool:
-    return isinstance(entry, Mapping) and _string(entry.get("type")).endswith(types)
-
-
-def _first(entry: Mapping[str, Any], *keys: str) -> Any:
-    return next((entry[key] for key in keys if entry.get(key) is not None), None)
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-def _string(value: Any) -> str:
-    """Return a string stripped, None as an empty string, and any other value as JSON."""
-    if value is None or isinstance(value, str):
-        return (value or "").strip()
-    return json.dumps(value, ensure_ascii=False, default=str)
+def _result_turn(result: Result, calls: list[ToolCall]) -> Turn:
+    name = result.name or next((call.name for call in reversed(calls) if call.id == result.call_id), "")
+    return Turn("tool", result.text, name, call_id=result.call_id)

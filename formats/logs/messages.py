@@ -1,24 +1,36 @@
-"""Finds the turns in a logged input or output, whichever library wrote it."""
+"""Finds the messages in a logged input or output, whichever library wrapped them."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from formats.logs.files import parse_partial_json
 from formats.logs.model import Notes, Record, Turns
-from formats.tables.cells import text_of
+from formats.logs.printed import is_printed, parse_printed, parse_transcript
 from mstar_runtime.conversation import turns_of
+from mstar_runtime.message_shapes import ROLES, LeftOut, is_part, string
+from mstar_runtime.message_shapes import is_message as is_message
 
-_MESSAGES = re.compile(r'[\s\[]*\{\s*"(role|messages|parts|content)"')
-_LANGCHAIN_ROLES = ("human", "ai", "system", "tool")
-_ITEMS = ("_call", "_call_output", "reasoning", "item_reference")  # how the types of the Responses API's items end
-_BLOCKS = ("text", "tool_use", "tool_result", "thinking", "image", "image_url")
-_MEDIA = ("image", "image_url", "image_file", "audio", "file", "document", "blob", "uri")
+_JSON_MESSAGES = re.compile(r'[\s\[]*\{\s*"(role|messages|parts|contents?|lc|type|id|model|choices|candidates|args)"')
 _HOLDERS = {
-    "user": ("messages", "contents", "input", "question", "query", "user_input", "user_message", "message", "prompt"),
-    "assistant": ("messages", "output", "answer", "response", "reply", "result", "message", "completion"),
+    "user": (
+        *("messages", "contents", "input", "inputs", "question", "query", "user_input", "user_query"),
+        *("user_message", "new_message", "message", "prompt", "prompts", "content", "text"),
+    ),
+    "assistant": (
+        *("messages", "output", "outputs", "final_output", "answer", "response", "reply", "result"),
+        *("message", "completion", "content", "text"),
+    ),
 }
+_ALTERNATIVES = ("choices", "candidates", "generations")
+_OF_A_RESPONSE = {"usage", "model", "finish_reason", "finishReason", "stop_reason", "object", "error", "lc"}
+_NAMES = {
+    "media": ("image, recording or file", "images, recordings or files"),
+    "reasoning": ("piece of reasoning", "pieces of reasoning"),
+    "unread": ("text that cannot be read as a message", "texts that cannot be read as messages"),
+}
+_SHOWN = "Text that cannot be read as a message was left out. The first begins: "
 
 
 def decoded(value: Any) -> Any:
@@ -32,96 +44,129 @@ def decoded(value: Any) -> Any:
 
 
 def turns_in(value: Any, role: str, notes: Notes) -> Turns:
-    """Return the turns in an input or output. Whatever names no speaker gets `role`."""
-    if isinstance(value := decoded(value), str) and _MESSAGES.match(value):
-        value = _salvaged(value, notes)
-    return turns_of(plain for message in _messages(value, role) if (plain := _plain(message, notes)))
+    """Return the turns in an input or output, and note what is left out. Whatever names no speaker gets `role`."""
+    left_out: list[LeftOut] = []
+    turns = read_turns(value, role, notes, left_out)
+    report(left_out, notes)
+    return turns
 
 
-def _salvaged(text: str, notes: Notes) -> Any:
-    """Parse as much as possible of messages that a tracer has cut short."""
+def read_turns(value: Any, role: str, notes: Notes, left_out: list[LeftOut]) -> Turns:
+    """Return the same turns as `turns_in`, and leave it to the caller to report what is added to `left_out`."""
+    return turns_of(_messages(value, role, notes, left_out), left_out)
+
+
+def report(left_out: Iterable[LeftOut], notes: Notes) -> None:
+    """Count what was left out, and show the first text that could not be read."""
+    for each in left_out:
+        notes.leave_out(*_NAMES[each.kind])
+        if each.sample and not any(remark.startswith(_SHOWN) for remark in notes.remarks):
+            notes.remarks.append(f"{_SHOWN}{each.sample!r}")
+
+
+def _messages(value: Any, role: str, notes: Notes, left_out: list[LeftOut]) -> Iterator[Record]:
     try:
-        value = parse_partial_json(text)
+        value = _parsed(value, role, notes)
     except ValueError:
-        notes.remarks.append("Some messages are not valid JSON, and were kept as plain text.")
-        return text
-    notes.remarks.append("Some messages were cut short in the log, and were kept as far as they go.")
-    return value
+        left_out.append(LeftOut.unread(value))
+        return
+    if value in (None, "", {}, []):
+        return
+    if message := _as_message(value, role):
+        yield message
+    elif (inner := _held(value, role)) is not None:
+        for each in inner:
+            yield from _messages(each, role, notes, left_out)
+    elif role == "assistant" and _is_structured_reply(value):
+        yield {"role": role, "content": string(value)}
+    else:
+        left_out.append(LeftOut.unread(value))
 
 
-def is_message(value: Any) -> bool:
+def _parsed(value: Any, role: str, notes: Notes) -> Any:
+    """Parse messages that were logged as text, or raise ValueError. Return any other value as it is."""
+    if not isinstance(value := decoded(value), str):
+        return value
+    if _JSON_MESSAGES.match(value):
+        salvaged = parse_partial_json(value)
+        notes.remarks.append("Some messages were cut short in the log, and were kept as far as they go.")
+        return salvaged
+    if is_printed(value):
+        return parse_printed(value)
+    return (parse_transcript(value) or value) if role == "user" else value
+
+
+def _as_message(value: Any, role: str) -> Record | None:
+    """Return a message as it is, make one of bare text, parts or calls, and return None for anything else."""
+    if isinstance(value, list):
+        if len(value) == 2 and isinstance(value[0], str) and value[0] in ROLES:  # LangChain's pairs
+            return {"role": value[0], "content": value[1]}
+        are_parts = any(is_part(each) and not is_message(each) for each in value)
+        has_speaker = any(is_message(each) and not is_part(each) for each in value)
+        return {"role": role, "content": value} if are_parts and not has_speaker else None
     if not isinstance(value, dict):
-        return False
-    kind = str(value.get("type"))
-    is_langchain = kind in _LANGCHAIN_ROLES and "content" in value
-    return bool(value.get("role")) or {"from", "value"} <= value.keys() or is_langchain or kind.endswith(_ITEMS)
-
-
-def _messages(value: Any, role: str) -> Iterator[Record]:
-    value = decoded(value)
-    if is_message(value):
-        yield value
-    elif isinstance(value, dict) and (inner := _payload(value, role)) is not value:
-        yield from _messages(inner, role)
-    elif isinstance(value, list) and any(is_message(each) or isinstance(each, list) for each in value):
-        for each in value:
-            yield from _messages(each, role)
-    elif isinstance(value, list) and all(isinstance(each, dict) and _kind(each).endswith(_BLOCKS) for each in value):
-        yield {"role": role, "content": value}
-    elif value not in (None, {}):
-        yield {"role": role, "content": text_of(value)}
-
-
-def _payload(value: dict[str, Any], role: str) -> Any:
-    """Return what a request, a response or a function's arguments hold, or else the value itself."""
-    if alternatives := value.get("choices") or value.get("candidates"):
-        return alternatives[0] if isinstance(alternatives, list) and isinstance(alternatives[0], dict) else value
-    if value.keys() == {"args", "kwargs"}:
-        return value["args"][0] if value["args"] else value["kwargs"]
-    if "tool_calls" in value:
+        return {"role": role, "content": value}
+    if is_message(value) and not _is_only_arguments(value):
+        return value
+    if value.get("tool_calls") or value.get("toolCalls"):
         return value | {"role": "assistant"}
-    return next((value[key] for key in (*_HOLDERS[role], "content", "text") if value.get(key) is not None), value)
+    if role == "user" and "model" in value and isinstance(value.get("input"), str):  # a request, whose text may be JSON
+        return {"role": role, "content": value["input"]}
+    if value.get("parts"):
+        return value | {"role": role}
+    return {"role": role, "content": [value]} if is_part(value) else None
 
 
-def _plain(message: Record, notes: Notes) -> Record | None:
-    """Put a message into a shape that `turns_of` knows, or return None if it is no turn."""
-    role = message.get("role") or (message["type"] if message.get("type") in _LANGCHAIN_ROLES else None)
-    content = message.get("parts", message.get("content"))
-    if message.get("type") == "reasoning":
-        notes.leave_out("piece of reasoning", "pieces of reasoning")
-    if not role:
-        return message
-    if role == "tool" and isinstance(content, dict) and content.keys() & {"function", "input_schema"}:
-        return None  # LangChain's tracer lists the tools on offer as messages
-    if isinstance(content, list):
-        content = [_part(part, notes) if isinstance(part, dict) else part for part in content]
-        if any(isinstance(part, dict) and part.get("type") == "tool_result" for part in content) and role == "tool":
-            role = "user"
-    elif isinstance(content, dict) and role != "tool" and "text" not in content:
-        content = text_of(content)
-    calls = message.get("tool_calls") or (message.get("additional_kwargs") or {}).get("tool_calls")
-    return {**message, "role": role, "content": content, "tool_calls": decoded(calls)}
+def _is_only_arguments(value: Record) -> bool:
+    """Tell whether `role` is one of a function's arguments, beside the question that it was asked."""
+    return "role" in value and not value.keys() & {"content", "parts"} and bool(value.keys() & {"question", "query"})
 
 
-def _part(part: Record, notes: Notes) -> Record:
-    kind = _kind(part)
-    if kind.endswith(("reasoning", "thinking")) or part.get("thought"):
-        notes.leave_out("piece of reasoning", "pieces of reasoning")
-        return {"type": "text"}
-    if kind.endswith(_MEDIA):
-        notes.leave_out("image, recording or file", "images, recordings or files")
-    if call := part.get("functionCall") or part.get("function_call"):
-        return {**call, "type": "tool_use"}
-    if result := part.get("functionResponse") or part.get("function_response"):
-        return {"type": "tool_result", "name": result.get("name"), "content": result.get("response")}
-    named = {"id": part.get("id") or part.get("toolCallId"), "name": part.get("name") or part.get("toolName")}
-    if kind in ("tool_call_response", "tool-result"):
-        returned = next((part[key] for key in ("response", "result", "output") if key in part), None)
-        return {**named, "type": "tool_result", "content": returned}
-    if kind == "tool-call":
-        return {**part, **named, "type": "tool_use"}
-    return {"text": part.get("content"), **part} if kind == "text" else part
+def _held(value: Any, role: str) -> list[Any] | None:
+    """Return what a list, a request, a response or a function's arguments hold, or None if it is only data."""
+    if isinstance(value, list):
+        is_text = role == "user" and all(isinstance(each, str) for each in value)
+        is_listed = any(is_message(each) or _holder(each, role) for each in value)
+        return value if is_text or is_listed or _has_message(value) else None
+    if role == "assistant" and (alternatives := next(filter(None, map(value.get, _ALTERNATIVES)), None)):
+        while isinstance(alternatives, list) and alternatives:
+            alternatives = alternatives[0]
+        return [alternatives]
+    if holder := _holder(value, role):
+        return [value[holder]]
+    if value.keys() <= {"args", "kwargs"}:
+        arguments = value.get("args") if isinstance(value.get("args"), list) else []
+        given = [*(arguments or ()), value.get("kwargs")]
+        return [next(filter(_has_message, given), given[0])]
+    if found := next(filter(_has_message, value.values()), None):
+        return [found]
+    return [] if value.keys() & set(_HOLDERS[role]) and not any(value.values()) else None
 
 
-def _kind(part: Record) -> str:
-    return str(part.get("type") or "")
+def _holder(value: Any, role: str) -> str:
+    """Return the key under which an object has its messages or its text, or else an empty string."""
+    if not isinstance(value, dict):
+        return ""
+    return next((key for key in _HOLDERS[role] if value.get(key) not in (None, "", [], {})), "")
+
+
+def _has_message(value: Any) -> bool:
+    if isinstance(value, dict):
+        has_body = "role" not in value or bool(value.keys() & {"content", "parts", "tool_calls", "text"})
+        is_said = has_body and is_message(value)
+        return is_said or isinstance(value.get("parts"), list) or any(map(_has_message, value.values()))
+    if isinstance(value, list):
+        return any(map(_has_message, value)) or (len(value) == 2 and isinstance(value[0], str) and value[0] in ROLES)
+    return isinstance(value, str) and (is_printed(value) or bool(_JSON_MESSAGES.match(value)))
+
+
+def _is_structured_reply(value: Any) -> bool:
+    """Tell whether a model answered in JSON. Nested objects could as well be a response that we do not know."""
+    if isinstance(value, list):
+        return not any(isinstance(each, list) or (isinstance(each, dict) and not _is_flat(each)) for each in value)
+    return _is_flat(value)
+
+
+def _is_flat(value: Record) -> bool:
+    fields = (each for field in value.values() for each in (field if isinstance(field, list) else [field]))
+    return not value.keys() & _OF_A_RESPONSE and not any(isinstance(each, dict | list) for each in fields)

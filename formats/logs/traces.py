@@ -1,17 +1,25 @@
 """Turns the traces of Langfuse and OpenTelemetry into conversations. A trace is one request's steps and scores."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from formats.logs.feedback import is_liked, is_on_a_scale
 from formats.logs.history import spoken
-from formats.logs.messages import decoded, turns_in
+from formats.logs.messages import decoded, read_turns, report
 from formats.logs.model import Call, Complaint, Conversation, Moment, Notes, Turns, last_reply
+from formats.logs.repeated_calls import distinct_calls
 from formats.tables.cells import text_of
 from formats.tables.outcomes import FAILURE, SUCCESS
-from mstar_runtime.chat import ToolCall
-from mstar_runtime.conversation import Turn
+from mstar_runtime.conversation import turns_of
+from mstar_runtime.message_shapes import LeftOut, is_part
+
+
+@dataclass(frozen=True)
+class LoggedCall(Call):
+    """A call, with what its turns leave out. That of a tool or of the application is told only if it is used."""
+
+    left_out: tuple[LeftOut, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -50,22 +58,31 @@ class Trace:
 
 
 def call_of(sent: Any, reply: Any, notes: Notes) -> Call | None:
-    call = Call(turns_in(sent, "user", notes), turns_in(reply, "assistant", notes))
-    if call.sent and call.reply[: len(call.sent)] == call.sent:  # a graph returns its whole state
-        call = replace(call, reply=call.reply[len(call.sent) :])
-    return call if call.sent or call.reply else None
+    """Read a logged input and output as a call, or return None if they hold no turn."""
+    left_out: list[LeftOut] = []
+    asked, said = read_turns(sent, "user", notes, left_out), read_turns(reply, "assistant", notes, left_out)
+    report(left_out, notes)
+    if asked and said[: len(asked)] == asked:  # a graph returns its whole state
+        said = said[len(asked) :]
+    elif asked and asked[-1].role == "user" and asked[-1] in said:  # which may begin before this input
+        end = len(said) - said[::-1].index(asked[-1])
+        asked, said = said[:end], said[end:]
+    return LoggedCall(asked, said, tuple(left_out)) if asked or said else None
 
 
 def tool_step(began: Moment, name: str, arguments: Any, result: Any) -> Step:
-    call = Turn("assistant", calls=(ToolCall("", name, text_of(decoded(arguments))),))
-    returned = (Turn("tool", text, name),) if (text := text_of(decoded(result))) else ()
-    return Step(began, Call((), (call, *returned)), name or "tool")
+    result, left_out = decoded(result), list[LeftOut]()
+    if isinstance(result, list) and not any(map(is_part, result)):
+        result = text_of(result)
+    call = {"type": "tool_use", "name": name or "tool", "input": decoded(arguments)}
+    turns = turns_of([call, {"type": "tool_result", "name": name, "content": result}], left_out)
+    return Step(began, LoggedCall((), turns, tuple(left_out)), name or "tool")
 
 
 def conversations_of(traces: dict[str, Trace], notes: Notes) -> Iterator[Conversation]:
     scales = {each.name for trace in traces.values() for each in trace.ratings if is_on_a_scale(each.value)}
     for key, trace in traces.items():
-        if not (calls := _calls(trace)):
+        if not (calls := _calls(trace, notes)):
             if trace.times or not trace.ratings:
                 notes.leave_out("trace with no messages", "traces with no messages")
             notes.leave_out(
@@ -77,26 +94,65 @@ def conversations_of(traces: dict[str, Trace], notes: Notes) -> Iterator[Convers
         yield Conversation(trace.user, key, began, (), calls, trace.session, outcome, complaints)
 
 
-def _calls(trace: Trace) -> tuple[Call, ...]:
-    """Return the models' calls, and whatever the tools and the application add to them."""
+def _calls(trace: Trace, notes: Notes) -> tuple[Call, ...]:
+    """Return what the models were sent and said. The tools and the application only fill in what those lack."""
     steps = sorted(trace.steps.values(), key=lambda step: step.began.order)
-    models = [step for step in steps if not step.tool]
+    logged = [step for step in steps if not step.tool]
+    models = [logged[number] for number in distinct_calls([step.call for step in logged])]
+    notes.leave_out("call that is traced twice", "calls that are traced twice", len(logged) - len(models))
+    if not models and not trace.whole:
+        return ()
+    calls = list(_with_tools(steps, models, notes))
+    if not trace.whole:
+        return tuple(calls)
+    if not models:
+        report(_left_out_of(trace.whole), notes)
+    question, answer = _from_the_application(trace.whole, [step.call for step in models], notes)
+    before = [Call(question)] if question else []
+    after = [Call((), answer[-1:] if calls else answer)] if answer else []
+    return (*before, *calls, *after)
+
+
+def _with_tools(steps: Sequence[Step], models: Sequence[Step], notes: Notes) -> Iterator[Call]:
+    """Yield the models' calls, and among them each tool's run whose result no later model was sent."""
     told = [step.began.order for step in models if any(turn.role == "tool" for turn in step.call.sent)]
     called = {call.name for step in models for turn in step.call.reply for call in turn.calls}
-    calls = [
-        Call((), step.call.reply[1:] if step.tool in called else step.call.reply) if step.tool else step.call
-        for step in steps
-        if not (step.tool and told and told[-1] >= step.began.order)
-    ]
-    if not (whole := trace.whole):
-        return tuple(calls) if models else ()
-    texts = [turn.text for call in calls for turn in (*call.sent, *call.reply)]
-    asked, answered = (
-        not turns or any(turns[-1].text in text for text in texts) for turns in (whole.sent, whole.reply)
+    kept = set(map(id, models))
+    for step in steps:
+        if id(step) in kept:
+            yield Call(step.call.sent, step.call.reply)
+        elif step.tool and not (told and told[-1] >= step.began.order):
+            report(_left_out_of(step.call), notes)
+            yield Call((), step.call.reply[1:] if step.tool in called else step.call.reply)
+
+
+def _from_the_application(whole: Call, models: Sequence[Call], notes: Notes) -> tuple[Turns, Turns]:
+    """Return the application's input if no model was sent a question, and its output if no model gave the answer."""
+    question, answer = whole.sent, _in_words(whole.reply)
+    if not models:
+        report([LeftOut.unread(turn.text) for turn in whole.reply if turn not in answer], notes)
+        return question, answer
+    turns = [turn for call in models for turn in (*call.sent, *call.reply)]
+    is_asked = any(turn.role == "user" for turn in turns)
+    is_answered = any(turn.text and not turn.calls for turn in models[-1].reply[-1:])
+    is_new_question, is_new_answer = (
+        bool(side) and not any(side[-1].text in turn.text for turn in turns) for side in (question, answer)
     )
-    before = [] if asked and models else [Call(whole.sent)]
-    after = [] if answered and models else [Call((), whole.reply[-1:] if calls else whole.reply)]
-    return (*before, *calls, *after)
+    notes.leave_out(
+        "input or output of the application that no model saw",
+        "inputs or outputs of the application that no model saw",
+        (is_asked and is_new_question) + (is_answered and is_new_answer),
+    )
+    return () if is_asked else question, answer if is_new_answer and not is_answered else ()
+
+
+def _in_words(turns: Turns) -> Turns:
+    """Drop the data that an application returns, which is nothing that it said."""
+    return tuple(turn for turn in turns if turn.role == "tool" or not isinstance(decoded(turn.text), dict | list))
+
+
+def _left_out_of(call: Call) -> tuple[LeftOut, ...]:
+    return call.left_out if isinstance(call, LoggedCall) else ()
 
 
 def _verdict(
@@ -106,7 +162,7 @@ def _verdict(
     corrections, thumbs = [], []
     for rating in sorted(trace.ratings, key=lambda rating: rating.given.order):
         liked = None if rating.by_model or rating.name in scales else is_liked(rating.name, rating.value)
-        if rating.corrects and (answer := last_reply(turns_in(rating.value, "assistant", Notes()))):
+        if rating.corrects and (answer := _corrected(rating.value)):
             corrections.append((rating, answer))
         elif liked is not None:
             thumbs.append((rating, liked))
@@ -123,9 +179,17 @@ def _verdict(
     return FAILURE, (Complaint(call.sent, last_reply(call.reply), answer, comment),)
 
 
+def _corrected(value: Any) -> str:
+    """Return the answer that a correction gives. One that is data, and no message, is the answer as it stands."""
+    left_out: list[LeftOut] = []
+    answer = last_reply(read_turns(value, "assistant", Notes(), left_out))
+    is_data = not answer and any(each.kind == "unread" for each in left_out)
+    return text_of(decoded(value)) if is_data else answer
+
+
 def _as_the_user_saw_it(whole: Call | None, calls: Sequence[Call]) -> Call:
     """Rebuild the user's exchange. A prompt may wrap the question, and an application's input lack earlier turns."""
-    reply = (whole and whole.reply) or next((call.reply for call in reversed(calls) if call.reply), ())
+    reply = (whole and _in_words(whole.reply)) or next((call.reply for call in reversed(calls) if call.reply), ())
     asked = spoken(whole.sent) if whole else ()
     if len(asked) > 1:
         return Call(asked, reply)
