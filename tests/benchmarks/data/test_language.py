@@ -14,6 +14,8 @@ def asking(text):
     [
         ("The spare key is under the pot 🙂", "builtin-int8"),
         ("Dan Ada met Di Wa", "builtin-int8"),
+        ("Zoë and José had crème brûlée at the café", "builtin-int8"),
+        ("Kluc od bytu je pod rohozkou pri dverach", "builtin-multilingual"),
         ("De sleutel ligt onder het matje", "builtin-multilingual"),
         ("Kunci cadangan ada di bawah pot", "builtin-multilingual"),
         ("Der Schlüssel liegt unter dem Topf", "builtin-multilingual"),
