@@ -30,6 +30,7 @@ class Options:
     zones: Mapping[str, str] = field(default_factory=dict)  # a zone's short name, to -06:00 or America/Chicago
     mask: str = SECRETS
     held: Mapping[str, dict[str, str]] = field(default_factory=dict)  # in an append: scope, to id, to text
+    remembered: Mapping[str, list[str]] = field(default_factory=dict)  # in an append: a header, to its earlier fields
 
     def header_row(self, table: str) -> int:
         """Return the number of the row that was chosen as the table's header, or 0."""

@@ -1,17 +1,20 @@
 """Reads the native format: tables in which a row with text is an episode and a row with a question is a case."""
 
+import unicodedata
 from collections import ChainMap, Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import PurePosixPath
 from typing import Any
 
 from formats.base import Options, reading
-from formats.documents import DOCUMENT_SUFFIXES, read_documents
+from formats.documents import DOCUMENT_SUFFIXES, Document, describes_data, placed
 from formats.ids import CaseIds
 from formats.records import DEFAULT_SCOPE, TOOL_CALLS, CaseRecord, Contents, DataError, EpisodeRecord, Span, Unclear
 from formats.source import File
 from formats.tables import cells
+from formats.tables.assertions import expected_by, is_assertion, is_assertion_column
 from formats.tables.cells import answers_of
 from formats.tables.columns import FIELDS, columns_of, is_filled, known_headers, loose
 from formats.tables.number_formats import for_field
@@ -41,9 +44,11 @@ class _Row:
     place: str
     cells: dict[str, Any]
     plural: bool = False  # whether the answer's header is plural
+    assertions: tuple[str, ...] = ()  # promptfoo's, which then stand for the answer
 
     def __getitem__(self, field: str) -> str:
-        return cells.text_of(self.cells.get(field))
+        text = cells.text_of(self.cells.get(field))
+        return text.replace("\N{NO-BREAK SPACE}", " ") if field in ("scope", "category") else text
 
     @property
     def expects(self) -> bool:
@@ -81,19 +86,20 @@ class Native:
         if others:
             passed = counted(len(others), "file of another kind was", "files of other kinds were")
             warnings.append(f"{passed} passed over{', such as' if others[1:] else ':'} {others[0].name}.")
-        rows = list(_rows(tables, options, warnings, needed=not (documents or known)))
+        rows = list(_rows(tables, options, warnings, needed=not known and all(map(describes_data, documents))))
         warnings += _sheet_errors(rows)
         spelling = spelling_of([(row.place, row.time) for row in rows], options.dates, options.zones)
-        given = [*known, *read_documents(documents, {row["scope"] for row in rows} if documents else set())]
+        read = _documents_to_read(documents, tables, rows, has_logs=bool(known)) if documents else []
+        warnings += _documents_left_out(documents, read)
+        given = [*known, *filter(None, (document.episode() for document in read))]
         builder = _Builder(spelling, given, outcomes_of(row["outcome"] for row in rows), options.held)
         own = [builder.add_episode(row) for row in rows]
         for row, episode in zip(rows, own, strict=True):
             builder.add_case(row, episode)
         builder.refuse_unfinished()
+        cases = _with_categories_alike(builder.cases)
         scorer = "rubric" if any(case.rubric and not case.answer for case in builder.cases) else Contents.scorer
-        return Contents(
-            "native", tuple(builder.episodes), tuple(builder.cases), scorer, "", (*warnings, *builder.warnings())
-        )
+        return Contents("native", tuple(builder.episodes), cases, scorer, "", (*warnings, *builder.warnings()))
 
 
 def sort_files(files: Sequence[File], options: Options) -> tuple[list[Table], list[File], list[File]]:
@@ -101,12 +107,44 @@ def sort_files(files: Sequence[File], options: Options) -> tuple[list[Table], li
     tables, documents, others = [], [], []
     for file in files:
         if file.suffix in SUFFIXES or (len(files) <= 2 and _is_table(file, options)):
-            tables += tables_in(file, options)
+            tables += [replace(table, remembered=options.remembered) for table in tables_in(file, options)]
         elif file.suffix in DOCUMENT_SUFFIXES:
             documents.append(file)
         else:
             others.append(file)
     return tables, documents, others
+
+
+def _documents_to_read(files: list[File], tables: list[Table], rows: list[_Row], *, has_logs: bool) -> list[Document]:
+    """Choose the documents that are episodes. Beside other episodes, a case must cite one or its folder be a scope."""
+    scopes = {row["scope"] for row in rows}
+    documents = placed(files, scopes)
+    if not (rows or has_logs):
+        return documents
+    has_episodes = has_logs or any(row["text"] or ("messages" in row.cells and not row.expects) for row in rows)
+    cited = "\n".join(row["evidence"] for row in rows)
+    folders = {PurePosixPath(table.name).parent for table in tables}
+
+    def belongs(document: Document) -> bool:
+        beside = not folders or document.file.path.parent in folders
+        if document.id in cited:
+            return True
+        if beside and describes_data(document.file):
+            return False
+        if has_episodes:
+            return document.is_filed and not beside
+        return document.scope in scopes or "" in scopes
+
+    return list(filter(belongs, documents))
+
+
+def _documents_left_out(files: list[File], read: list[Document]) -> Iterator[str]:
+    taken = {document.file for document in read}
+    if names := [file.name for file in files if file not in taken]:
+        yield (
+            f"{counted(len(names), 'document beside the data was', 'documents beside the data were')} left out: "
+            f"{', '.join(names[:10])}{', …' if names[10:] else '.'} To make episodes of documents, append them alone."
+        )
 
 
 def _is_table(file: File, options: Options) -> bool:
@@ -196,6 +234,7 @@ def _mapped(table: Table, mapping: dict[str, list[str]]) -> Iterator[_Row]:
     pairs = [(field, header) for field, headers in mapping.items() for header in reversed(headers)]
     plurals = {header for header in mapping.get("answer", ()) if loose(header).endswith("s")}
     other_plurals = plurals - set(mapping.get("answer", ())[:1])
+    assertions = list(filter(is_assertion_column, mapping.get("answer", ())))
     for number, row in table.rows:
         used = {field: header for field, header in pairs if is_filled(row.get(header))}
         if table.carried:
@@ -204,9 +243,22 @@ def _mapped(table: Table, mapping: dict[str, list[str]]) -> Iterator[_Row]:
             used = {field: header for field, header in used.items() if field not in repeats}
         if used.get("answer") in other_plurals and ("rubric" in used or "question" not in used):
             del used["answer"]
+        if binary := next((header for header in used.values() if isinstance(row[header], bytes)), None):
+            raise DataError(f"{table.place(number)}: the column {binary!r} holds bytes, and not text. Save it as text.")
         if used or any(map(is_filled, row.values())):
             filled = {field: for_field(field, row[header]) for field, header in used.items()}
-            yield _Row(table.place(number), with_answer_as_calls(filled), used.get("answer") in plurals)
+            asserted = tuple(cells.text_of(row.get(header)) for header in assertions)
+            if not assertions and is_assertion(filled.get("answer")):
+                asserted = (cells.text_of(filled["answer"]),)
+            yield _Row(table.place(number), with_answer_as_calls(filled), used.get("answer") in plurals, asserted)
+
+
+def _with_categories_alike(cases: list[CaseRecord]) -> tuple[CaseRecord, ...]:
+    """Give categories that differ only in case, width or a full stop their most common spelling."""
+    counts = Counter(case.category for case in cases)
+    plain = {name: unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in counts}
+    usual = {plain[name]: name for name in sorted(counts, key=lambda name: (counts[name], name == plain[name], name))}
+    return tuple(replace(case, category=usual[plain[case.category]]) for case in cases)
 
 
 def _listed(headers: Sequence[str]) -> str:
@@ -260,6 +312,9 @@ class _Builder:
                 return
             rubric = cells.rubric_of(row.cells.get("rubric"))
             answers = answers_of(row.cells.get("answer"), plural=row.plural)
+            if any(row.assertions) and "answer" in row.cells:
+                answers, criteria = expected_by(row.assertions)
+                rubric += criteria
             tool_use = tool_use_of(row.cells)
             if not (answers or rubric or TOOL_CALLS in tool_use):
                 self._unfinished.append(f"{row.place}: the question has neither an answer nor a rubric.")
@@ -278,7 +333,7 @@ class _Builder:
         self.cases.append(case.accepting(answers))
         if tool_use.keys() == {TOOL_CALLS}:
             self._toolless.append(row.place)
-        if len(set(answers)) > 1 and not row.plural:
+        if len(set(answers)) > 1 and not (row.plural or row.assertions):
             self._listed.append(row.place)
 
     def refuse_unfinished(self) -> None:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
+from formats.tables.assertions import is_assertion_column
 from formats.tables.cells import text_of
 from formats.tables.outcomes import are_rewards
 from formats.tables.table import Table
@@ -45,6 +46,7 @@ _CONTENT = ("text", "messages", "question")
 _RIVALS = dict.fromkeys(_CONTENT, _CONTENT) | {"answer": ("answer", "rubric", "text", "messages")}
 _OTHER_NAMES = {field: _NAMES[field] for field in ("scope", "time", "speaker", "messages", "question", "answer")}
 _OTHER_NAMES["tool_calls"] = [name for name in _NAMES["tool_calls"] if name.startswith("expected")]
+_USERS = ("user", "username", "enduser", "enduserid", "useremail", "customername", "customeremail", "memberid")
 _REMARKS = ("note", "notes", "description", "comment", "log")
 _OTHER_NAMES["text"] = [name for name in _NAMES["text"] if name not in _REMARKS]
 
@@ -80,7 +82,43 @@ def map_columns(table: str, headers: Sequence[str], stated: Mapping[str, str]) -
 
 def columns_of(table: Table, stated: Mapping[str, str]) -> dict[str, list[str]]:
     """Map each field to all its headers, the main one first. Records of one file may each name a key differently."""
+    return _columns(table, _recalled(table, stated) | dict(stated))
+
+
+def choices_in(table: Table, stated: Mapping[str, str]) -> dict[str, list[str]]:
+    """Return what an append must remember: the fields of each header that is not read as it would be guessed."""
+    if not (stated or table.remembered):
+        return {}
+    chosen, guessed = columns_of(table, stated), _columns(table, {})
+    return {
+        loose(header): _fields_of(header, chosen)
+        for header in table.headers
+        if loose(header) in table.remembered or _fields_of(header, chosen) != _fields_of(header, guessed)
+    }
+
+
+def _fields_of(header: str, columns: Mapping[str, list[str]]) -> list[str]:
+    return [field for field, headers in columns.items() if loose(header) == loose(headers[0])]
+
+
+def _recalled(table: Table, stated: Mapping[str, str]) -> dict[str, str]:
+    """Return the dataset's earlier choices for this table's columns, except those that a person now states."""
+    restated = {loose(header) for header in stated.values()}
+    earlier = {h: table.remembered[loose(h)] for h in table.headers if loose(h) in table.remembered.keys() - restated}
+    if not earlier:
+        return {}
+    left_out = {field: "" for field, headers in _columns(table, {}).items() if earlier.get(headers[0]) == []}
+    return left_out | {field: header for header, fields in earlier.items() for field in fields}
+
+
+def _columns(table: Table, stated: Mapping[str, str]) -> dict[str, list[str]]:
     mapping = map_columns(table.name, table.headers, stated)
+    unstated = {field for field in FIELDS if stated.get(f"{table.name}:{field}", stated.get(field)) != ""}
+    if "scope" in unstated - mapping.keys() and (user := _user_column(table, mapping)):
+        mapping["scope"] = user
+    assertions = [header for header in table.headers if is_assertion_column(header)]
+    if assertions and "answer" in unstated:
+        mapping.setdefault("answer", assertions[0])
     for field in TOOL_FIELDS:
         if field in mapping and not _is_about_cases(table, field, mapping) and mapping[field] not in stated.values():
             del mapping[field]
@@ -97,7 +135,24 @@ def columns_of(table: Table, stated: Mapping[str, str]) -> dict[str, list[str]]:
         names = _OTHER_NAMES.get(field, []) if loose(chosen) in _NAMES[field] else []
         others = [h for name in names if name not in taken for h in table.headers if loose(h) == name]
         columns[field] = same + [other for other in others if _stands_in(table, field, other, mapping)]
+    if mapping.get("answer") in assertions:
+        columns["answer"] = list(dict.fromkeys([mapping["answer"], *assertions]))
     return columns
+
+
+def _user_column(table: Table, mapping: Mapping[str, str]) -> str:
+    """Return the column that names each row's user. One called `user` may hold what the user said instead."""
+    free = {loose(header): header for header in table.headers if header not in mapping.values()}
+    for header in (free[name] for name in _USERS if name in free):
+        cells = [row[header] for _, row in table.rows if is_filled(row.get(header))]
+        if cells and sum(map(_is_name, cells)) > len(cells) / 2:
+            return header
+    return ""
+
+
+def _is_name(cell: object) -> bool:
+    text = text_of(cell)
+    return not isinstance(cell, dict | list) and len(text.split()) <= 5 and not text.endswith(("?", "!", "。"))
 
 
 def is_filled(cell: object) -> bool:

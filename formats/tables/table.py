@@ -1,6 +1,7 @@
 """A table, whichever kind of file it came in."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from formats.records import DataError
@@ -19,6 +20,7 @@ class Table:
     warnings: tuple[str, ...] = ()
     carried: frozenset[tuple[int, str]] = frozenset()  # cells filled from a merged one above, by row and header
     hidden: bool = False  # a sheet that is not read
+    remembered: Mapping[str, list[str]] = field(default_factory=dict)  # as in Options
 
     def place(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"

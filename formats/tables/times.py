@@ -18,6 +18,9 @@ _EAST_ASIAN = re.compile(r"(\d{4})\s*[年년]\s*(\d{1,2})\s*[月월]\s*(\d{1,2})
 _TIME_OF_DAY = re.compile(
     r"\d{1,2}((:\d\d){1,2}(\.\d+)?|(?= ?[ap]\.?m))\s*([ap]\.?m\.?)?\s*([a-z]{1,5})?\s*([+-][\d:]+)?", re.IGNORECASE
 )
+# 20260302, then any of hours, minutes, seconds and milliseconds. Ten digits that begin with 19 are Unix time.
+_COMPACT = re.compile(r"((?:19|20)\d{6}(?:\d{4}|\d{6}|\d{9})?|20\d{8})(?:[.,](\d+))?(Z|[+-]\d\d:?\d\d)?")
+_UNIX_TIMES = (315_532_800, 2**31)  # 1980 to 2038. Other numbers are more likely dates with no separators.
 _EXCEL_EPOCH = datetime(1899, 12, 30)
 
 
@@ -140,8 +143,11 @@ def _from_text(text: str, spelling: Spelling) -> datetime:
     if place:
         moment = _from_text(clock, spelling)
         return moment if moment.tzinfo else moment.replace(tzinfo=zone_of(spelling.zones, place))
-    if re.fullmatch(r"\d+([.,]\d+)?", text) and not re.fullmatch(r"(19|20)\d\d(\d{4}(\d{6})?)?", text):
-        return _from_number(float(text.replace(",", ".")))
+    if found := _COMPACT.fullmatch(text):
+        digits = found[1].ljust(14, "0")
+        return datetime.fromisoformat(f"{digits[:8]}T{digits[8:14]}.{digits[14:] or found[2] or 0}{found[3] or ''}")
+    if re.fullmatch(r"\d+([.,]\d+)?", text) and not re.fullmatch(r"(19|20)\d\d", text):
+        return _from_number(text)
     with suppress(ValueError):
         return datetime.fromisoformat(text)
     text = _EAST_ASIAN.sub(r"\1-\2-\3 ", text)
@@ -157,11 +163,14 @@ def _from_text(text: str, spelling: Spelling) -> datetime:
     return moment
 
 
-def _from_number(number: float) -> datetime:
-    if 10_000 < number < 100_000:  # a spreadsheet's count of days
-        return _EXCEL_EPOCH + timedelta(seconds=round(number * 86_400))
-    if number < 1e8:
+def _from_number(text: str) -> datetime:
+    if text.startswith("0"):
         raise ValueError
+    number = float(text.replace(",", "."))
+    if 10_000 < number < 60_000:  # a spreadsheet's count of days
+        return _EXCEL_EPOCH + timedelta(seconds=round(number * 86_400))
     while number > 1e11:  # milliseconds or finer
         number /= 1_000
+    if not _UNIX_TIMES[0] <= number < _UNIX_TIMES[1]:
+        raise ValueError
     return datetime.fromtimestamp(number, UTC)
