@@ -20,7 +20,7 @@ OWN_ENDPOINT = " (answers)"  # ends the name of the connection that MSTAR_ANSWER
 
 
 def cast_from_environment(team: Team) -> Cast:
-    """Return the cast that the environment names. A key is neither saved nor spent until a model is named."""
+    """Return the environment's model for each role. A key is neither saved nor spent until a model is named."""
     names = [os.environ.get(f"MSTAR_{role}_MODEL", "").strip() for role in ("AGENT", "REFLECTOR", "JUDGE")]
     embedding = os.environ.get("MSTAR_EMBEDDING_MODEL", "").strip()
     local = builtin_embedder(team, embedding) if embedding in BUILTIN_EMBEDDERS else None
@@ -36,10 +36,10 @@ def cast_from_environment(team: Team) -> Cast:
 
 
 def followed(cast: Cast, *, rename: bool) -> Cast:
-    """Move the cast's models that came from the environment to its present address and key.
+    """Return a resumed run's models, updated to the address and key that the environment has now.
 
-    The reflector also follows a new name and reasoning effort, as do the others with `rename`. All follow a new output
-    limit, and keep their stored replies.
+    Only models that came from the environment change. The reflector also takes a new model name and reasoning effort,
+    as do the others with `rename`. All take a new output limit, and keep their stored replies.
     """
     if not any(map(is_from_environment, cast.paid)):
         return cast

@@ -1,4 +1,4 @@
-"""ALFWorld's games, on TextWorld's engine. That is neither thread-safe nor tidy, so it runs in child processes."""
+"""Plays ALFWorld's games on TextWorld's engine, which is not thread-safe and so runs in a pool of child processes."""
 
 import json
 import os
@@ -89,6 +89,7 @@ class Alfworld:
 
 
 def _park(engine: _Engine) -> None:
+    """Keep the engine for the next game, and close it if none comes in IDLE_SECONDS."""
     engine.retirement = threading.Timer(IDLE_SECONDS, _retire, [engine])
     engine.retirement.daemon = True
     engine.retirement.start()

@@ -23,7 +23,7 @@ def is_feedback(case: CaseRecord) -> bool:
 
 
 def with_evidence(case: CaseRecord, episodes: Sequence[Episode]) -> CaseRecord:
-    """Return the case, with a sentence of evidence for each that its answer corrects. Other cases stay as they are."""
+    """Return a feedback case with a sentence of evidence for each new fact in its answer. Others are unchanged."""
     if case.evidence or not is_feedback(case) or is_unanswerable(case):
         return case
     seen = _before(case, episodes)
@@ -33,7 +33,7 @@ def with_evidence(case: CaseRecord, episodes: Sequence[Episode]) -> CaseRecord:
 
 
 def mentions(case: CaseRecord, episodes: Sequence[Episode]) -> list[Span]:
-    """Return the earlier sentences that hold the whole answer, newest first. A very short one matches by chance."""
+    """Return the earlier sentences that hold the whole answer, newest first, or none for a very short answer."""
     answer = case.answer.strip(" .")
     if len(answer) <= _SHORT_WORD or answer.casefold() in VERDICT_WORDS or is_unanswerable(case):
         return []

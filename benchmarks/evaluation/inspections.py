@@ -1,4 +1,7 @@
-"""Looking inside a memory. It is rebuilt from stored replies, so looking is free; only a new question is paid for."""
+"""Shows what a program's memory holds for one scope, or how it answers a question.
+
+The memory is rebuilt from stored replies, so only a new question is paid for.
+"""
 
 from dataclasses import asdict
 from typing import Any
@@ -38,6 +41,7 @@ def earlier(evaluation: Evaluation, scope: Scope) -> QuerySet[Inspection]:
 
 @transaction.atomic
 def begin(evaluation: Evaluation, scope: Scope, question: str = "") -> Inspection:
+    """Queue an inspection. With no question it lists the memory's stores, and an earlier listing is reused."""
     if len(question := clean(question).strip()) > QUESTION_CHARS:
         raise Refused(f"A question may have {QUESTION_CHARS:,} characters.")
     if not question and (known := earlier(evaluation, scope).filter(question="").first()):
@@ -81,6 +85,7 @@ def perform(inspection_id: int, lease: Lease) -> None:
 
 
 def stores_now(source: str, bench: Bench, scope: Scope, charge: Charge) -> list[Store]:
+    """Build the memory and return its stores, in this thread and with no job."""
     with open_scope(source, bench, scope, charge) as opened:
         return _filled(opened, bench.attempts).snapshot()
 

@@ -1,4 +1,4 @@
-"""Checking a user's own system prompt."""
+"""Checks a user's own system prompt."""
 
 from mstar_runtime.system_prompt import PLACE
 from mstar_runtime.text import clean_lines

@@ -8,17 +8,19 @@ from dataclasses import dataclass
 from benchmarks.scorers import numbers
 from benchmarks.scorers.characters import folded, plain
 
-_DOTLESS = "\u0131"
+_DOTLESS = "\u0131"  # the Turkish i without a dot
 _ARTICLES = {"a", "an", "the"}
 _CURRENCY = "".join(c for c in map(chr, range(0x10000)) if unicodedata.category(c) == "Sc")
 _LETTER = rf"[^\x00-@\[-`{{-\x7f{_CURRENCY}]"  # unlike \w, it takes combining marks
 _ALNUM = rf"(?:{_LETTER}|\d)"
 _END = rf"(?!{_ALNUM})"
+# A number's digits, as in 1 1/2, 12 000, .5, 1,200.50, 10:30 or 1e-3.
 _DIGITS = r"""
     (?: \d+[ ]\d/\d(?![\d/]) | (?:[1-9]\d?|[1-9]\d\d(?=[ ]0))(?:[ ]\d{3})+(?![\d-])(?:[.,]\d+)?
       | (?<![\w.])\.\d+ | \d+ )
     (?: (?:[.,:/]|--?|\^-?|e[-+]?)\d+ | '\d{3} )*
 """
+# One term: a code that starts with a digit (4x4, 1990s), a number with its sign, currency and unit, or a word.
 _TERM = re.compile(
     rf"""
     (?P<code> (?!\d+e\d+{_END}) \d+ (?: {_LETTER}+\d{_ALNUM}*(?:-{_ALNUM}+)*
@@ -44,6 +46,7 @@ _NUMBER_WORDS = re.compile(
     rf"(?(tens)(?=one|two|three|four|five|six|seven|eight|nine))(?P<rest>{'|'.join(numbers.WORDS)})(?![\w'])",
     re.IGNORECASE | re.ASCII,
 )
+# Each gives one spelling to a time, date or amount that has several, before the text is split.
 _REWRITES = tuple(
     (re.compile(pattern, re.IGNORECASE), replacement)
     for pattern, replacement in (

@@ -1,4 +1,4 @@
-"""People's decisions on patches. Each patch gets exactly one."""
+"""Records a person's one decision on a patch, and exchanges briefs and patches with an external reflector."""
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -47,7 +47,7 @@ def decide(patch: Patch, decision: str, by: User, reason: str = "", source: str 
     try:
         return _decide(patch, decision, by, reason, source if edited else "", title)
     except Refused:
-        if unapproved and approvals.may_approve(by) and may_run(source):  # it was approved for its trial
+        if unapproved and approvals.may_approve(by) and may_run(source):  # approved only so that it could be checked
             approvals.withdraw(sha256_of(source), by)
         raise
 
@@ -84,6 +84,7 @@ def edited_title(patch: Patch) -> str:
 
 
 def awaiting(run: Run) -> Generation:
+    """Return the generation that waits for an external reflector's patch, or raise Conflict."""
     generation = run.generations.filter(state=Generation.State.AWAITING).order_by("number").first()
     if generation is None or not progress.needs_patch(generation):
         hint = ""

@@ -1,4 +1,7 @@
-"""A brief as text, fitted to a model's context. The source is never cut: everything else gives way first."""
+"""Writes a brief, which is all that a reflector is shown, as the text of a prompt.
+
+It comes in several sizes, to fit a model's context. The program's source is never cut.
+"""
 
 import json
 import re
@@ -27,9 +30,9 @@ _template = partial(template_in, Path(__file__).parent / "prompts")
 
 @dataclass(frozen=True)
 class BriefSize:
-    failures: int
+    failures: int  # how many are shown; other lists grow with it
     text: int  # characters for each quoted text
-    changes: int
+    changes: int  # how many earlier patches are listed
 
 
 SIZES = (BriefSize(6, 3_200, 40), BriefSize(4, 1_500, 20), BriefSize(3, 600, 10), BriefSize(1, 250, 4))
@@ -183,6 +186,7 @@ def _evidence(brief: Brief, size: BriefSize) -> Iterator[str]:
             '"unknown" means that those words could not be traced: compare what the agent was shown with the answer.'
         )
         yield "\n".join(f"- {cause.label}: {count}" for cause, count in counts)
+    # A brief with an overview shows half as many failures in full, rounded up, and gives others a line each.
     whole = BriefSize(-(-size.failures // 2), min(size.text, 1_200), size.changes) if brief.overview else size
     reported = [] if brief.paper else _reported_failures(brief)[: size.failures]
     if reported:
@@ -227,6 +231,7 @@ def _json(value: object, size: BriefSize) -> str:
 
 
 def _fate(evidence: Evidence) -> str:
+    """Say how far the evidence got on its way to the agent."""
     if evidence.cut:
         return "retrieved but cut"
     if evidence.retrieved:
@@ -296,6 +301,7 @@ def _cases(count: int) -> str:
 
 
 def _returned(brief: Brief, size: BriefSize) -> Iterator[str]:
+    """Yield the reflector's earlier attempts at this brief, and why each was sent back."""
     for number, attempt in enumerate(brief.returned, 1):
         why = "A reviewer asked for a revision" if attempt.from_person else "It failed its checks"
         text = _fenced(shorten(attempt.text, 8 * size.text)) + "\n" if number == len(brief.returned) else ""

@@ -39,6 +39,7 @@ class InvestigatingReflector:
         return self._single.propose(brief)
 
     def _investigate(self, text: str, tools: Tools) -> Proposal | None:
+        """Let the model use tools until it proposes. Return None if its prompt is cut or its reminders run out."""
         request = Request((Message("user", text),), stage="reflect", tools=tools.offered)
         left, reminders = self._steps, 0
         while reminders <= REMINDERS:

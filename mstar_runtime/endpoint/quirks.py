@@ -1,4 +1,7 @@
-"""Finds in a complaint what an endpoint cannot take. The strings are stored with the connection: do not reword them."""
+"""Works out from an endpoint's error which part of a request it cannot take. Such a finding is a quirk.
+
+The quirks' strings are stored with the connection: do not reword them.
+"""
 
 import hashlib
 import json
@@ -64,7 +67,7 @@ def _refused_part(complaint: Complaint, body: dict[str, Any]) -> str:
     for name, pattern, quirk in suspects:
         if name in sent and complaint.says(pattern):
             return quirk
-    # Where only the level is refused, a person should choose another.
+    # Where only the level of reasoning effort is refused, a person should choose another.
     effort = complaint.says("reasoning.effort|support thinking") and not complaint.says("value")
     return NO_REASONING_EFFORT if effort and sent & {"reasoning_effort", "reasoning"} else ""
 

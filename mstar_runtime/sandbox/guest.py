@@ -30,6 +30,8 @@ for _name in sorted({*ALLOWED_IMPORTS, "_strptime", "unicodedata"} - {"chromadb"
 
 
 class _Turns(Host):
+    """Runs the calls one at a time. `_over` is released when the current one ends, or waits for the host."""
+
     def __init__(self, wire: Wire) -> None:
         self._wire = wire
         self._over = threading.Semaphore(0)
@@ -83,6 +85,8 @@ def _describe(error: BaseException) -> dict[str, Any]:
 
 
 class _Program:
+    """Carries out the host's orders. An order's "do" names one of these methods."""
+
     def __init__(self, host: Host) -> None:
         self.toolkit = Toolkit(host)
         self.module = sys.modules["program"] = types.ModuleType("program")

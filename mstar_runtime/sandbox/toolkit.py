@@ -62,11 +62,11 @@ class Toolkit:
         self.logger = Logger(host)
         self.usage = Spent()
         self.limits = Limits()  # as granted
-        self.sources: tuple[str, ...] = ()  # the names of those that it may look things up in
+        self.sources: tuple[str, ...] = ()  # the outside sources that `lookup` may ask
         self.episode: WrittenEpisode | None = None
         self.now: datetime | None = None
         self.own_call = threading.local()  # reads overlap, each in a thread of its own
-        self.postponed = Postponed(self.embed)
+        self.postponed = Postponed(self.embed)  # texts that wait to be embedded in one request
 
     @property
     def messages(self) -> list[dict[str, str]]:
@@ -138,4 +138,5 @@ def _texts(method: str, texts: Iterable[str]) -> list[str]:
 
 
 def share_sqlite_between_threads() -> None:
+    """Replace `sqlite3.connect` in this process, so that any thread may use a program's connections."""
     vars(sqlite3)["connect"] = connect

@@ -1,4 +1,4 @@
-"""One shape for every list."""
+"""Cuts the API's lists into pages, by `limit` and `offset`."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar

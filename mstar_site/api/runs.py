@@ -1,3 +1,5 @@
+"""The API's routes that estimate, start, steer, fork and delete runs."""
+
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal

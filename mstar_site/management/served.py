@@ -1,4 +1,4 @@
-"""Gives `serve` and `upgrade` a stored program as the memory that its exported package would be."""
+"""Builds a stored program's `Memory` class, so that the commands `serve` and `upgrade` need no exported package."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Checks caps on spending, and sets a team's monthly ones."""
+"""Validates the caps that a person gives, and sets a team's monthly ones. `ledger.py` holds each call to them."""
 
 import math
 from collections.abc import Iterable
@@ -36,6 +36,7 @@ class Caps:
 
 
 def check_caps(caps: Caps, models: Iterable[ModelChoice]) -> None:
+    """Refuse a cap on money alone if one of the models has no known price."""
     if caps.cost is not None and caps.calls is None and (unknown := [m for m in models if not is_priced(m)]):
         raise Refused(
             f"{unknown[0]} has no known price, so a cap on money cannot hold it. Give it a price on its connection's "
