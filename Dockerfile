@@ -5,7 +5,7 @@ COPY requirements.txt ./
 RUN pip install --no-cache-dir --requirement requirements.txt
 ARG EXTRAS=""
 COPY . ./
-RUN pip install --no-cache-dir --constraint requirements-extras.txt ".[$(echo $EXTRAS | tr ' ' ,)]"
+RUN pip install --no-cache-dir --constraint requirements-extras.txt ".${EXTRAS:+[$(echo $EXTRAS | tr ' ' ,)]}"
 RUN useradd --create-home --uid 1000 mstar && install --directory --owner mstar /data /data/models
 USER 1000
 WORKDIR /data

@@ -40,3 +40,10 @@ def test_it_takes_a_python_that_works_and_replaces_a_venv_that_does_not(run, tmp
     for name in ("python", "uv"):
         install(tmp_path / ".venv" / "bin" / name, 15)
     assert "made by 3.13: -m venv --clear" in run()
+
+
+@pytest.mark.parametrize(("extras", "wanted"), [("", "."), ("mem0 lora", ".[mem0,lora]")])
+def test_the_image_gives_pip_no_empty_list_of_extras(extras, wanted):
+    [step] = [line for line in (ROOT / "Dockerfile").read_text().splitlines() if "$EXTRAS" in line]
+    command = f"EXTRAS='{extras}'; {step.replace('RUN pip', 'echo')}"
+    assert subprocess.check_output(["sh", "-c", command], text=True).split()[-1] == wanted
