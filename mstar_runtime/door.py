@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import astuple, replace
 from typing import NoReturn, TypeVar
 
@@ -45,15 +45,8 @@ class Door:
                         key = _digest(key)
                         continue
                 attempts = Attempts(self.backend, self.store, backoff, self.throttle.streaks, key, request, parse)
-                try:
-                    answered = attempts.send(request)
-                except Superseded:
-                    continue
-                except Rejected as refusal:
-                    self._check_for_outage(attempts, refusal)
-                    raise
-                self.throttle.streaks.answered(request.stage)
-                return answered
+                with suppress(Superseded):
+                    return self._send(attempts)
 
     def key_of(self, request: Request) -> str:
         messages = [message.to_json() for message in request.messages]
@@ -61,6 +54,15 @@ class Door:
         asked = [request.repeat, messages, request.schema, temperature, request.max_tokens]
         tools = map(astuple, request.tools)
         return _digest(json.dumps([self.store.namespace, self.backend.identity, *asked, *tools]))
+
+    def _send(self, attempts: Attempts[T]) -> tuple[T, Reply]:
+        try:
+            answered = attempts.send(attempts.request)
+        except Rejected as refusal:
+            self._check_for_outage(attempts, refusal)
+            raise
+        self.throttle.streaks.answered(attempts.request.stage)
+        return answered
 
     def _check_for_outage(self, attempts: Attempts[T], refusal: Rejected) -> None:
         """Raise Unavailable if other requests get the same refusal, since it is then no fault of this one."""
