@@ -46,6 +46,7 @@ class EpisodeRecord:
     time: datetime | None = None
     outcome: str | None = None
     utc_offset: int | None = None  # minutes by which the speaker's clock is ahead of `time`, which is then in UTC
+    trail: str = field(default="", compare=False)  # where its turns stood in a log; see formats.logs.trails
 
     @property
     def local_time(self) -> datetime | None:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from formats import tool_cases
@@ -23,21 +23,13 @@ def tidied(contents: Contents) -> Contents:
     cases = [_storable(_with_tools(case)) for case in contents.cases]
     _check_names("episodes", episodes)
     _check_names("cases", cases)
-    if not any(map(_is_on_another_day, episodes)) and not any(map(_is_on_another_day, cases)):
-        # UTC will do, and the dataset keeps its digest.
-        episodes = [e if e.utc_offset is None else replace(e, utc_offset=None) for e in episodes]
-        cases = [case if case.utc_offset is None else replace(case, utc_offset=None) for case in cases]
+    # An offset of zero is stored as none, so that a time in UTC has one digest however it is written.
+    episodes = [replace(e, utc_offset=None) if e.utc_offset == 0 else e for e in episodes]
+    cases = [replace(case, utc_offset=None) if case.utc_offset == 0 else case for case in cases]
     unanswered = tuple(map(_storable, contents.unanswered))
     if contents.scorer in (Contents.scorer, "rubric") and any(case.expected_calls for case in cases):
         contents = replace(contents, scorer="tool-call")
     return replace(contents, episodes=tuple(in_time_order(episodes)), cases=tuple(cases), unanswered=unanswered)
-
-
-def _is_on_another_day(record: EpisodeRecord | CaseRecord) -> bool:
-    """Tell whether the speaker's date is not the date in UTC."""
-    if not (record.time and record.utc_offset):
-        return False
-    return (record.time + timedelta(minutes=record.utc_offset)).date() != record.time.date()
 
 
 def _with_tools(case: CaseRecord) -> CaseRecord:

@@ -1,7 +1,6 @@
 """Loads files or a served memory's store under a name: in place of what the dataset holds, or added to it."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from benchmarks.data import curation, datasets, health, masking, replacing
 from benchmarks.data.datasets import Commit
 from benchmarks.data.forgotten import Forgotten
-from benchmarks.models import Case, Dataset, Episode
+from benchmarks.models import Case, Dataset, Episode, Scope
 from benchmarks.scorers import scorable
 from formats import read_files
 from formats.base import Options
@@ -19,10 +18,11 @@ from intake import forgetting
 from intake.drafting.asking import ask_for_answers
 from intake.forgetting.erasing import Erased
 from intake.merging import Merged, merged
+from intake.overlaps import reconciled, with_evidence_moved
 from intake.production import stores
 from intake.production.stores import Store
 from intake.production.taking import StoreImport
-from mstar_runtime.masking import SECRETS
+from mstar_runtime.masking import LEVELS, SECRETS
 from mstar_runtime.text import counted
 from teams import audit
 from teams.errors import Refused
@@ -90,10 +90,26 @@ def aware_of(target: Target, options: Options) -> Options:
     """Add the dataset's own episodes to the options of an append, since new cases may name them."""
     if not (newest := target.append and target.newest()):
         return options
-    held = defaultdict[str, dict[str, str]](dict)
-    for scope, key, text in Episode.objects.filter(scope__datasets=newest).values_list("scope__name", "key", "text"):
-        held[scope][key] = text
-    return replace(options, held=dict(held))
+    return replace(options, held=_HeldTexts(newest))
+
+
+class _HeldTexts(Mapping[str, dict[str, str]]):
+    """A version's texts, by scope and id. A scope's are read when they are first asked for."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._scopes = dict(dataset.scopes.filter(episode_count__gt=0).values_list("name", "pk"))
+        self._read: dict[str, dict[str, str]] = {}
+
+    def __getitem__(self, scope: str) -> dict[str, str]:
+        if scope not in self._read:
+            self._read[scope] = dict(Episode.objects.filter(scope=self._scopes[scope]).values_list("key", "text"))
+        return self._read[scope]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._scopes)
+
+    def __len__(self) -> int:
+        return len(self._scopes)
 
 
 def load(given: Contents | Store, target: Target, commit: Commit = datasets.PLAINLY) -> Loaded:
@@ -108,12 +124,23 @@ def load(given: Contents | Store, target: Target, commit: Commit = datasets.PLAI
 
 
 def planned(given: Contents | Store, target: Target) -> Merged:
-    """Return what the next version would hold. Nothing is stored or removed."""
-    return _plan(given, target, target.newest(), Forgotten(target.team, target.name))[0]
+    """Return what the next version would hold, less the episodes of scopes that an append leaves alone."""
+    newest = target.newest()
+    return _plan(given, target, newest, Forgotten(target.team, target.name), _untouched(given, target, newest))[0]
+
+
+def _untouched(given: Contents | Store, target: Target, newest: Dataset | None) -> list[Scope]:
+    """Return the scopes that an append need not merge. A store may update any, and stricter masking rewrites all."""
+    if not (newest and target.append) or isinstance(given, Store):
+        return []
+    if LEVELS.index(masking.checked_level(target.mask)) > LEVELS.index(newest.mask):
+        return []
+    named = {each.scope for each in given.episodes} | {case.scope for case in (*given.cases, *given.unanswered)}
+    return [scope for scope in newest.scopes.all() if scope.name not in named]
 
 
 def _plan(
-    given: Contents | Store, target: Target, newest: Dataset | None, forgotten: Forgotten
+    given: Contents | Store, target: Target, newest: Dataset | None, forgotten: Forgotten, kept: Sequence[Scope]
 ) -> tuple[Merged, StoreImport | None, bool]:
     """Return the merge, what it takes from a store, and whether the dataset changes."""
 
@@ -122,7 +149,7 @@ def _plan(
 
     if isinstance(given, Contents):
         given = forgotten.left_out_of(scorable(given))
-    before = datasets.contents_of(newest) if newest and target.append else None
+    before = datasets.contents_of(newest, without=kept) if newest and target.append else None
     if isinstance(given, Store):
         store_import = StoreImport(given, target.team, target.name, forgotten)
         old, new = store_import.contents(before or Contents(stores.FORMAT, (), ()))
@@ -134,7 +161,13 @@ def _plan(
         return Merged(scored(given), names, frozenset(names), len(given.cases)), None, True
     old, new = masking.masked_alike(old, new, target.mask)
     earlier = [masking.masked_case(case, new.mask) for case in _curated_away(newest)] if newest and before else []
-    merge = merged(old, new, earlier, target.scorer)
+    if store_import:
+        merge = merged(old, new, earlier, target.scorer)
+    else:
+        reworded, new = reconciled(old, new, forgotten)
+        new = forgotten.left_out_of(new)  # again, since an episode may have been forgotten by its shorter text
+        merge = merged(reworded, replace(new, warnings=tuple(dict.fromkeys(new.warnings))), earlier, target.scorer)
+        merge = replace(merge, contents=with_evidence_moved(old, merge.contents))
     merge = replace(merge, contents=scored(merge.contents))
     return merge, store_import, before is None or _comparable(merge.contents) != _comparable(before)
 
@@ -142,7 +175,8 @@ def _plan(
 def _attempt(given: Contents | Store, target: Target, commit: Commit, erased: Erased) -> Loaded:
     newest, drafts = target.newest(), 0
     forgotten = Forgotten(target.team, target.name)
-    merge, store_import, changes = _plan(given, target, newest, forgotten)
+    kept = _untouched(given, target, newest)
+    merge, store_import, changes = _plan(given, target, newest, forgotten, kept)
     commit = commit.heeding(forgotten)
     contents, appended = merge.contents, bool(newest and target.append)
     if not (appended or contents.episodes or contents.cases or contents.unanswered):
@@ -165,7 +199,7 @@ def _attempt(given: Contents | Store, target: Target, commit: Commit, erased: Er
     else:
         note = addition(len(merge.added), merge.cases) if appended else ""
         row = Dataset(team=target.team, name=target.name, author=target.by, note=note)
-        dataset = datasets.store_after(newest, row, contents, Commit(commit.transaction, also))
+        dataset = datasets.store_after(newest, row, contents, Commit(commit.transaction, also), kept)
     new = [f"There was no dataset {target.name} to append to, so it was made."] if target.append and not newest else []
     counts = (len(merge.added), merge.cases) if dataset != newest else (0, 0)
     warnings = (*contents.warnings, *new, *erased.notes)

@@ -1,4 +1,4 @@
-"""Adds new contents to a dataset's own. What is already there is never overwritten, and never added twice."""
+"""Adds new contents to a dataset's own. What is already there is never lost, and never added twice."""
 
 import json
 import re
@@ -86,6 +86,8 @@ class _Episodes:
             if each.outcome and not old.outcome:
                 self.held[name] = replace(old, outcome=each.outcome)
                 self._given_outcome += 1
+            if each.utc_offset and old.utc_offset is None and old.time == each.time:  # releases often left it out
+                self.held[name] = replace(self.held[name], utc_offset=each.utc_offset)
 
     def notes(self) -> Iterator[str]:
         if self._grown:

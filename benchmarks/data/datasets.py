@@ -1,7 +1,7 @@
 """Storing a dataset's contents as a version, and finding one by its name or its path."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -118,9 +118,14 @@ def store(team: Team, name: str, contents: Contents) -> Dataset:
             return store_after(previous, row, kept, PLAINLY.heeding(forgotten))
 
 
-def store_after(previous: Dataset | None, dataset: Dataset, contents: Contents, commit: Commit) -> Dataset:
-    """Fill in `dataset` and save it as the next version. It is whole once it can be seen, and gone if this fails."""
-    dataset.digest = digest_of(contents)
+def store_after(
+    previous: Dataset | None, dataset: Dataset, contents: Contents, commit: Commit, kept: Sequence[Scope] = ()
+) -> Dataset:
+    """Fill in `dataset` and save it as the next version. It is whole once it can be seen, and gone if this fails.
+
+    It also gets the `kept` scopes as they are. `contents` has their cases, but not their episodes.
+    """
+    dataset.digest = digest_of(replace(contents, episodes=(*_episodes_of(kept), *contents.episodes)))
     if previous and (previous.digest, previous.scorer) == (dataset.digest, contents.scorer):
         with commit.transaction():
             commit.also(previous)
@@ -128,13 +133,13 @@ def store_after(previous: Dataset | None, dataset: Dataset, contents: Contents, 
     staging.discard_abandoned()
     earlier = Case.objects.filter(dataset__in=dataset.versions).select_related("scope").defer("extra").order_by("pk")
     sealed = _sealed(contents.cases, [_identity(case) for case in earlier])
-    _describe(dataset, contents, sum(sealed))
+    _describe(dataset, contents, sum(sealed), kept)
     if previous and not dataset.note and (loss := replacing.loss(previous, contents)):
         dataset.warnings.insert(0, loss)
     dataset.version, dataset.unrecorded = staging.hidden_version(), True
     dataset.save()
     try:
-        staging.fill(dataset, contents, sealed, Scope.objects.filter(datasets__in=dataset.versions))
+        staging.fill(dataset, contents, sealed, Scope.objects.filter(datasets__in=dataset.versions).distinct(), kept)
         with commit.transaction():
             require_newest(previous, dataset)
             dataset.version = previous.version + 1 if previous else 1
@@ -159,31 +164,45 @@ def require_newest(previous: Dataset | None, dataset: Dataset) -> None:
         raise Superseded(f"{dataset.name} was changed meanwhile. Try again.")
 
 
-def _describe(dataset: Dataset, contents: Contents, sealed: int) -> None:
+def _describe(dataset: Dataset, contents: Contents, sealed: int, kept: Sequence[Scope]) -> None:
     dataset.warnings = [clean(warning) for warning in contents.warnings]
     if not dataset.note and (undone := curated(dataset.team, dataset.name)):
         dataset.warnings.append(
             f"It was loaded from files, without the cases added, corrected or excluded up to {undone[-1]}."
         )
-    dataset.scope_count, dataset.episode_count = len(staging.scope_names(contents)), len(contents.episodes)
+    dataset.scope_count = len({*staging.scope_names(contents), *(scope.name for scope in kept)})
+    dataset.episode_count = len(contents.episodes) + sum(scope.episode_count for scope in kept)
     dataset.case_count, dataset.sealed_count = len(contents.cases), sealed
     for field in ("format", "scorer", "environment", "credit", "mask"):
         setattr(dataset, field, getattr(contents, field))
 
 
-def contents_of(dataset: Dataset) -> Contents:
-    """Return a version's contents with no split named, so that storing them again assigns only the new cases."""
-    names = dict(dataset.scopes.values_list("pk", "name"))
-    rows = Episode.objects.filter(scope__datasets=dataset).order_by("scope", "position")
-    episodes = (episode_record(names[row.scope_id], row) for row in rows)
+def contents_of(dataset: Dataset, without: Sequence[Scope] = ()) -> Contents:
+    """Return a version's contents with no split named, so that storing them again assigns only the new cases.
+
+    The episodes of the scopes in `without` are left out.
+    """
+    left_out = set(without)
+    episodes = _episodes_of([scope for scope in dataset.scopes.order_by("pk") if scope not in left_out])
     cases = (replace(case.record, sealed=None) for case in dataset.cases.select_related("scope").order_by("pk"))
     warnings = tuple(warning for warning in dataset.warnings if not replacing.is_loss(warning))
     about = (dataset.scorer, dataset.credit, warnings, dataset.environment)
     return Contents(dataset.format, tuple(episodes), tuple(cases), *about, mask=dataset.mask)
 
 
+def _episodes_of(scopes: Sequence[Scope]) -> Iterator[EpisodeRecord]:
+    """Read the scopes' episodes as plain values, since making a model of each row takes several times as long."""
+    names = {scope.pk: scope.name for scope in scopes}
+    for batch in staging.batched(names, staging.BATCH):
+        rows = Episode.objects.filter(scope__in=batch).order_by("scope", "position")
+        columns = ("scope", "key", "text", "time", "outcome", "utc_offset", "trail")
+        for scope, key, text, time, outcome, utc_offset, trail in rows.values_list(*columns):
+            yield EpisodeRecord(names[scope], key, text, from_stored(time), outcome or None, utc_offset, trail)
+
+
 def episode_record(scope: str, row: Episode) -> EpisodeRecord:
-    return EpisodeRecord(scope, row.key, row.text, from_stored(row.time), row.outcome or None, row.utc_offset)
+    time, outcome = from_stored(row.time), row.outcome or None
+    return EpisodeRecord(scope, row.key, row.text, time, outcome, row.utc_offset, row.trail)
 
 
 def delete(dataset: Dataset, check: Callable[[Dataset], None] = lambda newest: None) -> None:

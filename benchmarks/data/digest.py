@@ -7,6 +7,8 @@ from dataclasses import astuple
 
 from formats.records import Contents
 
+_ENCODER = json.JSONEncoder(default=str, sort_keys=True)
+
 
 def digest_of(contents: Contents) -> str:
     """Hash the contents. The order of a scope's episodes counts, and the order of the cases does not."""
@@ -23,4 +25,4 @@ def digest_of(contents: Contents) -> str:
 def _line(values: Sequence[object], utc_offset: int | None) -> bytes:
     """Encode one record. An unset offset is left out: stored digests rest on that, and their files are gone."""
     values = values if utc_offset is None else [*values, utc_offset]
-    return json.dumps(values, default=str, sort_keys=True).encode() + b"\n"
+    return _ENCODER.encode(values).encode() + b"\n"

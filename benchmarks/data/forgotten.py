@@ -11,6 +11,7 @@ from django.db.models import Max
 from benchmarks.data.masking import masked_case
 from benchmarks.models import Tombstone, from_stored
 from formats.ids import fingerprint
+from formats.logs.trails import HISTORY, Trail, pieces_of
 from formats.records import DEFAULT_SCOPE, RECALL, REPORTED, CaseRecord, Contents, EpisodeRecord
 from formats.tidying import NAME_CHARS
 from mstar_runtime.masking import LEVELS, forms_of
@@ -109,6 +110,26 @@ class Forgotten:
         if episode.time is None or episode.time > now():  # a time in the future tells nothing
             return max(by_id, by_text) > datetime.min
         return episode.time < max(by_id, by_text, self.until([scope_mark(episode.scope)]))
+
+    def without_history(self, episode: EpisodeRecord) -> EpisodeRecord:
+        """Take the forgotten episodes out of the history that a later call sent again."""
+        if not (self._marks and episode.trail):
+            return episode
+        trail, pieces = Trail.parse(episode.trail), pieces_of(episode.text)
+        history = {number for number, each in enumerate(trail.marks) if each.lower() == HISTORY}
+        if not history or len(pieces) != len(trail.marks):
+            return episode
+        gone = set[int]()
+        for start in history:
+            digest, end = hashlib.sha256(mark(episode.scope).encode()), start
+            while end in history:
+                digest.update(f"{pieces[end]}\n".encode(errors="replace"))
+                end += 1
+                if f"text {digest.hexdigest()[:20]}" in self._marks:
+                    gone.update(range(start, end))
+        kept = [number for number in range(len(pieces)) if number not in gone] or [len(pieces) - 1]
+        trail = replace(trail, marks=tuple(trail.marks[number] for number in kept))
+        return replace(episode, text="\n".join(pieces[number] for number in kept), trail=str(trail))
 
     def has_case(self, case: CaseRecord) -> bool:
         if not self._marks:

@@ -38,13 +38,18 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
     return iter(lambda: list(islice(remaining, size)), [])
 
 
-def fill(dataset: Dataset, contents: Contents, sealed: Sequence[bool], reusable: Iterable[Scope]) -> None:
-    """Write the rows of a hidden version. It shares the scopes that did not change."""
+def fill(
+    dataset: Dataset, contents: Contents, sealed: Sequence[bool], reusable: Iterable[Scope], kept: Sequence[Scope]
+) -> None:
+    """Write the rows of a hidden version. It shares the `kept` scopes, and any others that did not change."""
     grouped = defaultdict[str, list[EpisodeRecord]](list)
     for episode in contents.episodes:
         grouped[episode.scope].append(episode)
     known = {(scope.name, scope.digest): scope for scope in reusable}
-    scopes = {name: _scope(dataset, name, grouped[name], known) for name in scope_names(contents)}
+    scopes = {scope.name: scope for scope in kept}
+    scopes |= {
+        name: _scope(dataset, name, grouped[name], known) for name in scope_names(contents) if name not in scopes
+    }
     fresh = [scope for scope in scopes.values() if not scope.pk]
     for batch in batched(scopes.values(), BATCH):
         with transaction.atomic():
@@ -127,6 +132,7 @@ def _episode(scope: Scope, position: int, episode: EpisodeRecord) -> Episode:
         time=to_stored(episode.time),
         utc_offset=episode.utc_offset,
         outcome=episode.outcome or "",
+        trail=episode.trail,
     )
 
 

@@ -45,6 +45,7 @@ class Episode(models.Model):
     time = models.DateTimeField(null=True)
     utc_offset = models.SmallIntegerField(null=True)  # of the speaker's clock, in minutes
     outcome = models.TextField(default="")
+    trail = models.TextField(default="")  # see formats.logs.trails
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["scope", "position"], name="one_episode_a_position")]

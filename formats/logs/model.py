@@ -66,6 +66,7 @@ class Conversation:
     session: str = ""
     outcome: str | None = None
     complaints: tuple[Complaint, ...] = ()
+    stamps: tuple[str, ...] = ()  # the time of each of `turns`, where an export may hold only some of them
 
 
 class Notes:

@@ -57,7 +57,8 @@ def _read(files: Sequence[File], notes: Notes) -> Iterator[Conversation]:
         notes.remarks.append(f"Authors that no users.json names keep their ids: {', '.join(unnamed[:5])}.")
     for (channel, key), turns in threads.items():
         stamps = sorted(turns, key=Decimal)
-        yield Conversation(channel, key, Moment.of(stamps[0]), tuple(turns[stamp] for stamp in stamps))
+        in_order = tuple(turns[stamp] for stamp in stamps)
+        yield Conversation(channel, key, Moment.of(stamps[0]), in_order, stamps=tuple(stamps))
 
 
 def _stamp(value: object) -> str:

@@ -104,7 +104,10 @@ def find(request: Request) -> Affected:
 
 
 def _copies(named: dict[Episode, datetime], rows: QuerySet[Episode]) -> dict[Episode, datetime]:
-    """Find the same episodes where no id tells: with the same scope, time and text, however it was masked."""
+    """Find the same episodes where no id tells: with the same scope, time and text, however it was masked.
+
+    An earlier version may have the text behind its history, which an append has since moved to older episodes.
+    """
     masked, by_time = cache(Masker(PERSONAL).text), defaultdict[object, list[Episode]](list)
     for each in named:
         by_time[each.scope.name, each.time].append(each)
@@ -114,7 +117,8 @@ def _copies(named: dict[Episode, datetime], rows: QuerySet[Episode]) -> dict[Epi
             continue
         for each in by_time[row.scope.name, row.time]:
             no_id = forgotten.is_numbered(row.key) or forgotten.is_numbered(each.key)
-            if no_id and masked(row.text) == masked(each.text):
+            had_history = row.key == each.key and masked(row.text).endswith("\n" + masked(each.text))
+            if no_id and (had_history or masked(row.text) == masked(each.text)):
                 copies[row] = named[each]
     return copies
 

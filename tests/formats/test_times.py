@@ -53,7 +53,7 @@ def test_an_unknown_iana_name_is_asked_about():
     assert timed("2026-06-09 12:00 Europe/Leeds", zones={"Europe/Leeds": "+1"}).episodes[0].time.hour == 11
 
 
-def test_offsets_are_kept_where_a_speakers_date_is_not_the_date_in_utc():
+def test_offsets_are_kept():
     contents = timed("2026-06-09T21:00-07:00", "2026-06-10T05:00+02:00")
     assert [(e.time.hour, e.utc_offset) for e in contents.episodes] == [(3, 120), (4, -420)]
     in_utc = replace(contents, episodes=tuple(replace(e, utc_offset=None) for e in contents.episodes))
@@ -64,8 +64,8 @@ def test_a_case_keeps_its_offset():
     assert contents_of([{"question": "Q", "answer": "A", "time": "2026-06-09T21:00-07:00"}]).cases[0].utc_offset == -420
 
 
-def test_offsets_that_change_no_date_change_no_digest():
-    assert digest_of(timed("2026-06-09T12:00+02:00")) == digest_of(timed("2026-06-09 10:00"))
+def test_an_offset_of_zero_changes_no_digest():
+    assert digest_of(timed("2026-06-09T10:00+00:00")) == digest_of(timed("2026-06-09 10:00"))
 
 
 @pytest.mark.parametrize("times", [("25-11-03", "25-11-08"), ("25/11/03", "25/11/08"), ("25-11-03",)])

@@ -2,7 +2,9 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from benchmarks.data import curation, datasets
+from benchmarks.data.digest import digest_of
 from benchmarks.models import Dataset, Upload
+from formats import read_files
 from formats.base import Options
 from formats.records import DataError
 from formats.source import files_in
@@ -39,6 +41,17 @@ def test_every_episode_and_split_stays(world):
     second = load(world, [*rows(6, 12), FAILURE]).dataset
     assert splits(first) < splits(second)
     assert (second.episode_count, second.case_count) == (72, 73)
+
+
+def test_an_append_merges_only_the_scopes_that_it_names_and_keeps_the_rest(world):
+    world.dataset(rows(3, 4))
+    given = read_files(files_in([("new.jsonl", b'{"scope": "house1", "text": "New."}')]), Options())
+    plan = loading.planned(given, loading.Target(world.team, "houses", append=True))
+    assert {each.scope for each in plan.contents.episodes} == {"house1"}
+    dataset = load(world, [{"scope": "house1", "text": "New."}]).dataset
+    whole = datasets.contents_of(dataset)
+    assert (dataset.scope_count, dataset.episode_count, len(whole.episodes), len(whole.cases)) == (3, 13, 13, 12)
+    assert dataset.digest == digest_of(whole)
 
 
 def test_one_question_that_the_data_put_in_both_splits_stays_in_both(world):
