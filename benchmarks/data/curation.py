@@ -86,6 +86,8 @@ def change(case: Case, corrected: CaseRecord | None, by: User) -> Dataset:
         if problem := outdated(case):
             raise Conflict(problem)
         index = _position(case, cases)
+        if corrected and _as_typed(corrected) == _as_typed(cases[index]):
+            return ""
         old = cases.pop(index)
         if corrected:
             same_evidence = {span.episode for span in corrected.evidence} == {span.episode for span in old.evidence}
@@ -116,6 +118,14 @@ def overrule(case: Case, answer: str, *, right: bool, by: User) -> Dataset:
     return _next_version(case.dataset, overruled, by)
 
 
+def _as_typed(case: CaseRecord) -> object:
+    """Return what the form holds of a case, so that a form sent back untouched compares equal."""
+    others = [answer.split() for answer in case.answers[1:]]
+    rubric = [(each.text.split(), f"{each.weight:g}") for each in case.rubric]
+    texts = [cells.text_of(text) for text in (case.question, case.answer, case.category)]
+    return texts, others, rubric, {span.episode for span in case.evidence}
+
+
 def _position(case: Case, cases: Sequence[CaseRecord]) -> int:
     return next(i for i, each in enumerate(cases) if (each.scope, each.id) == (case.scope.name, case.key))
 
@@ -137,6 +147,11 @@ def changed_key(version: Dataset) -> str:
     return version.note.partition(" the case ")[2]
 
 
+def removes_a_case(version: Dataset) -> bool:
+    """Tell whether the version was made by correcting or excluding a case."""
+    return version.note.startswith(("Corrected", "Excluded"))
+
+
 def successor(case: Case) -> Case | None:
     """Return the same case in the newest version, if it is open there."""
     cases = case.dataset.versions.latest("version").cases
@@ -156,7 +171,10 @@ def outdated(case: Case) -> str:
 def _next_version(
     dataset: Dataset, edit: Callable[[list[CaseRecord]], str], by: User | None, commit: Commit = datasets.PLAINLY
 ) -> Dataset:
-    """Store the newest version's cases as `edit` changes them, and with its note. Retry if a teammate comes first."""
+    """Store the newest version's cases as `edit` changes them, and with its note. Retry if a teammate comes first.
+
+    An edit that changes nothing returns no note, and makes no version.
+    """
     while True:
         newest = dataset.versions.last()
         if newest is None:
@@ -164,6 +182,8 @@ def _next_version(
         contents = datasets.contents_of(newest)
         cases = list(contents.cases)
         note = edit(cases)
+        if not note:
+            return newest
         with suppress(datasets.Superseded):
             row = Dataset(team=dataset.team, name=dataset.name, author=by, note=note)
             stored = datasets.store_after(newest, row, scorable(replace(contents, cases=tuple(cases))), commit)

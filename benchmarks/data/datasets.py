@@ -64,7 +64,7 @@ def latest(team: Team) -> list[Dataset]:
 def curated(team: Team, name: str) -> list[Dataset]:
     """Return the versions that curation and appending made since the last load, oldest first."""
     versions = Dataset.objects.filter(team=team, name=name).select_related("author").order_by("-version")
-    return list(takewhile(lambda each: each.note, versions))[::-1]
+    return list(takewhile(lambda each: each.note, replacing.in_force(versions)))[::-1]
 
 
 def name_for(file_name: str) -> str:

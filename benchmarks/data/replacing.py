@@ -1,5 +1,7 @@
 """What a load keeps and leaves out, where it takes the place of a dataset's newest version."""
 
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from benchmarks.models import Dataset, Episode
@@ -10,6 +12,19 @@ from mstar_runtime.text import counted
 from teams.errors import Refused
 
 _START = "It leaves out "
+WENT_BACK = "Went back to version "  # the start of a version's note
+
+
+def in_force(newest_first: Iterable[Dataset]) -> Iterator[Dataset]:
+    """Yield the versions that the newest was built from, passing over those that going back has undone."""
+    last = math.inf
+    for version in newest_first:
+        if version.version > last:
+            continue
+        if version.note.startswith(WENT_BACK):
+            last = int(version.note.removeprefix(WENT_BACK))
+        else:
+            yield version
 
 
 def loss(previous: Dataset, contents: Contents) -> str:

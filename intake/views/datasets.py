@@ -10,6 +10,7 @@ from benchmarks.data import curation, datasets, exposure, health
 from benchmarks.models import Case, Dataset, Drafting, Episode, Opening, Upload
 from evolution.library import again
 from formats.records import CaseRecord
+from intake import changes, versions
 from teams import access, audit
 from teams.errors import Refused
 from teams.models import Role
@@ -49,8 +50,9 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = access.find(request, Dataset.objects.all(), pk=pk)
     tab, words, scope = request.GET.get("tab", ""), request.GET.get("q", ""), request.GET.get("scope", "")
     where = Q(scope__name=scope) if scope else Q()
-    versions = list(dataset.versions.select_related("author"))
-    context: dict[str, object] = {"dataset": dataset, "tab": tab, "versions": versions, "newest": versions[-1]}
+    history = list(dataset.versions.select_related("author"))
+    context: dict[str, object] = {"dataset": dataset, "tab": tab, "versions": history, "newest": history[-1]}
+    context["shown"] = stamp(history[-1].pk)
     if tab == "episodes":
         episodes = Episode.objects.filter(
             where, Q(text__icontains=words) | Q(key=words), scope__in=dataset.scopes.all()
@@ -60,6 +62,13 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         cases = dataset.cases.filter(where, Q(question__icontains=words) | Q(answer__icontains=words), sealed=False)
         cases = cases.defer("extra") if dataset.environment else cases  # a game's is large
         context["page"] = page_of(request, cases.select_related("scope").order_by("pk"))
+    elif tab == "changes":
+        previous = dataset.versions.filter(version__lt=dataset.version).last()
+        context |= {
+            "previous": previous,
+            "changes": changes.between(previous, dataset),
+            "reason_to_keep": versions.reason_to_keep(dataset),
+        }
     else:
         counts = dataset.cases.values("category").annotate(all=Count("pk"), closed=Count("pk", filter=Q(sealed=True)))
         openings = Opening.objects.filter(dataset__in=dataset.versions).select_related("by").order_by("-pk")
@@ -69,8 +78,8 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
             "openings": openings,
             "again": again.for_dataset(dataset),
             "uses": exposure.uses(dataset),
-            "draftings": Drafting.objects.filter(dataset__in=versions),
-            "shown": stamp(versions[-1].pk),
+            "draftings": Drafting.objects.filter(dataset__in=history),
+            "runs": versions.runs_on(history),
         }
     return render(request, "intake/dataset.html", context)
 
@@ -85,6 +94,23 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     audit.record(dataset.team, access.person(request), f"deleted the dataset {dataset.name}")
     messages.success(request, f"{dataset.name} is deleted, with its runs, drafts, traces and stored replies.")
     return redirect(reverse("datasets", query={"team": dataset.team_id}))
+
+
+@require_POST
+def restore_version(request: HttpRequest, pk: int) -> HttpResponse:
+    version = access.find(request, Dataset.objects.all(), Role.MEMBER, pk=pk)
+    newest = version.versions.latest("version")
+    require_unchanged(request, newest.pk, f"Someone made {newest} while your page was open. Look at it first.")
+    return _changed(request, versions.go_back(version, newest, access.person(request)))
+
+
+@require_POST
+def delete_version(request: HttpRequest, pk: int) -> HttpResponse:
+    version = access.find(request, Dataset.objects.all(), Role.ADMIN, pk=pk)
+    newest = version.versions.latest("version")
+    versions.delete(version, access.person(request))
+    messages.success(request, f"Version {version.version} of {version.name} is deleted.")
+    return redirect(newest)
 
 
 @require_http_methods(["GET", "POST"])
@@ -114,7 +140,12 @@ def change_case(request: HttpRequest, pk: int, case_pk: int) -> HttpResponse:
         if "exclude" in request.POST:
             return _changed(request, curation.change(case, None, access.person(request)))
         if form.is_valid():
-            return _changed(request, curation.change(case, _written(request, dataset, form), access.person(request)))
+            newest = dataset.versions.last()
+            stored = curation.change(case, _written(request, dataset, form), access.person(request))
+            if stored != newest:
+                return _changed(request, stored)
+            messages.success(request, "Nothing changed, so no version was made.")
+            return redirect(stored)
     context = {
         "dataset": dataset,
         "form": form,
@@ -140,6 +171,8 @@ urlpatterns = [
     path("datasets/", index, name="datasets"),
     path("datasets/<int:pk>/", detail, name="dataset"),
     path("datasets/<int:pk>/delete/", delete, name="delete-dataset"),
+    path("datasets/<int:pk>/restore/", restore_version, name="restore-version"),
+    path("datasets/<int:pk>/delete-version/", delete_version, name="delete-version"),
     path("datasets/<int:pk>/cases/new/", add_case, name="add-case"),
     path("datasets/<int:pk>/cases/<int:case_pk>/", change_case, name="change-case"),
 ]

@@ -12,7 +12,6 @@ from benchmarks.models import Upload
 from benchmarks.scorers import SCORERS
 from formats import FORMATS, SAMPLE
 from formats.base import Options, header_rows_of
-from formats.tables.columns import FIELDS
 from intake import catalogue, forgetting, loading, uploads
 from intake.preview import Preview, preview
 from intake.production import stores
@@ -31,6 +30,7 @@ TEMPLATE = (
     ("acme", "", "", "", "On which day do deliveries go out?", "Tuesdays", "t2", "fact"),
     ("acme", "", "", "", "When did the warehouse move?", "2 March 2026", "t1", "date"),
 )
+MAIN_FIELDS = ("name", "mode", "scorer", "mask")
 
 
 class ImportForm(forms.Form):
@@ -58,9 +58,10 @@ class ImportForm(forms.Form):
     scorer = forms.ChoiceField(
         required=False,
         choices=lambda: [
-            ("", "as chosen before, or the format's own"),
+            ("", "the usual one"),
             *((name, SCORERS[name].label) for name in SCORERS.names()),
         ],
+        help_text="The usual one is the dataset's own, or else the one that suits these files.",
     )
     mask = forms.TypedChoiceField(
         required=False,
@@ -121,12 +122,11 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
             uploads.submit(row, form.cleaned_data["name"], options, append)
             return redirect("upload", pk)
     _hide_needless_fields(form, seen)
-    tables = [(table, [(field, table.mapping.get(field, "")) for field in FIELDS]) for table in seen.tables]
     context = {
         "upload": row,
         "form": form,
         "preview": seen,
-        "tables": tables,
+        "asking": seen.unclear and "import" not in request.POST,
         "curated": curated,
         "shown": stamp(undone),
         "consequences": forgetting.CONSEQUENCES,
@@ -140,7 +140,7 @@ def _hide_needless_fields(form: ImportForm, seen: Preview) -> None:
     if seen.format in ("", "native", "locomo"):
         del form.fields["subset"]
     if seen.format == stores.FORMAT:
-        form.fields = {name: form.fields[name] for name in ("name", "mode", "scorer", "mask")}
+        form.fields = {name: form.fields[name] for name in MAIN_FIELDS}
 
 
 def _chosen(posted: QueryDict) -> Options:
@@ -151,28 +151,38 @@ def _chosen(posted: QueryDict) -> Options:
 
     headers = {table: number for table, number in named("header:").items() if number}
     moved = {table for table, number in named("shown-header:").items() if headers.get(table) != number}
+    columns = named("column:")
+    for table in named("use:"):
+        columns = _with_choices(columns, table, posted.getlist(f"use:{table}"))
     return Options(
-        columns={key: header for key, header in named("column:").items() if key.rpartition(":")[0] not in moved},
+        columns={key: header for key, header in columns.items() if key.rpartition(":")[0] not in moved},
         header_rows=header_rows_of(f"{table}:{number}" for table, number in headers.items()),
         zones={name: offset for name, offset in named("zone:").items() if offset.strip()},
     )
 
 
+def _with_choices(columns: dict[str, str], table: str, choices: list[str]) -> dict[str, str]:
+    """Apply the choices above a table's columns. Each is FIELD:HEADER, :HEADER to leave one out, or "" to keep it."""
+    fields = {header: field for field, _, header in (choice.partition(":") for choice in choices if choice)}
+    freed = {key: "" for key, header in columns.items() if key.rpartition(":")[0] == table and header in fields}
+    return columns | freed | {f"{table}:{field}": header for header, field in fields.items() if field}
+
+
 def _controls(form: ImportForm, options: Options, seen: Preview) -> dict[str, object]:
-    """Return the fields that only some files need, and the one that settles the problem."""
+    """Return the form's fields in groups. The one that settles the problem stands beside it."""
     option, names = (seen.unclear.option, seen.unclear.names) if seen.unclear else ("", ())
     zones = dict.fromkeys(names if option == "zone" else (), "") | dict(options.zones)
     headers = dict.fromkeys(names if option == "header_row" else (), 0) | dict(options.header_rows)
     previewed = {table.name for table in seen.tables}
-    settled_by = None
-    if option in form.fields:
-        settled_by = (form[option].id_for_label, form[option].label)
-    elif option == "column" and seen.tables:
-        settled_by = ("columns-1", "Which column is which")
+    others = [field for field in form if field.name not in (*MAIN_FIELDS, option)]
     return {
         "zones": zones.items(),
         "headers": [(table, number) for table, number in headers.items() if table not in previewed],
-        "settled_by": settled_by,
+        "settling_field": form[option] if option in form.fields else None,
+        "about_columns": option == "column" and bool(seen.tables),
+        "main_fields": [form[name] for name in MAIN_FIELDS if name != option],
+        "other_fields": others,
+        "others_set": any(field.data or field.errors for field in others),
     }
 
 

@@ -33,6 +33,7 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
         "act propose delete-run comment-on-patch import-bundle promote publish comment-on-program revoke-share "
         "rename-entry unpublish rename_entry unpublish_entry new-upload estimate_run steer_run fork_run "
         "decide_patch propose_patch publish_program estimate_comparison retry retry_evaluation score-anyway "
+        "restore-version "
         "use_tool overrule approve_program withdraw_approval start_drafting resume_drafting edit_draft decide_drafts "
     ),
     (MEMBER, None): "shares list_drafts",
@@ -41,7 +42,7 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
     (None, ADMIN): (
         "delete-comment delete-dataset delete-connection test-model pace-model withdraw-model webhook revoke-link "
         "invite withdraw-invitation member test-memory-service memory-service-token "
-        "remove-memory-service test-source remove-source forget_scope "
+        "remove-memory-service test-source remove-source forget_scope delete-version "
     ),
 }
 NEEDS = {name: roles for roles, names in ROUTES.items() for name in names.split()}

@@ -87,6 +87,7 @@ def bodies(world, ids):
         "forget": {"scope": case["scope"], "forget": "", "shown": stamp(((case["scope"], None, ""), counted))},
         "forget_scope": {"scope": case["scope"], "yes": True},
         "delete-dataset": {"name": "houses"},
+        "restore-version delete-version": {},
         "new-upload": {"files": ("a.csv", "text\nA note.")},
         "load_dataset": {"files": ("more.jsonl", jsonl(rows(1, 4)))},
         "upload": {"name": "more", "import": ""},
@@ -111,6 +112,10 @@ def made_possible(name, path, world, ids):
     """The address, once there is something for the route to do."""
     if name in ("propose", "propose_patch", "use_tool"):
         return path.replace(f"runs/{ids['runs']}/", f"runs/{ids['external']}/")
+    if name in ("restore-version", "delete-version"):
+        first = world.dataset(rows(1, 2), "sheds")
+        world.dataset(rows(1, 3), "sheds")
+        return path.replace(f"datasets/{ids['datasets']}/", f"datasets/{first.pk}/")
     if name == "sign-in-link":
         return accounts.sign_in_path(User.objects.get(username="colleague"), world.owner)
     if name in ("approvals", "withdraw_approval"):
