@@ -5,9 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from formats.base import Format, Options
+from formats.logs.files import first_records
 from formats.plugins import Registry
 from formats.records import Contents, DataError, Unclear
 from formats.source import File, files_at
+from formats.tables.columns import loose
 from formats.tidying import tidied
 
 SAMPLE = "sample"
@@ -47,6 +49,8 @@ def detect(files: Sequence[File], options: Options | None = None) -> str:
     """Name the files' format. A log counts as a plain table once a person has mapped its columns."""
     stated = {key.rpartition(":")[2] for key in options.columns} if options else set()
     as_table = bool(stated & {"text", "messages"} or (stated and len(files) == 1))
+    if options and not as_table:
+        as_table = _has_remembered_text(files[0], options)
     for name in FORMATS.names():
         if not (as_table and name in _LOGS) and FORMATS[name].recognises(files):
             return name
@@ -59,6 +63,12 @@ def detect(files: Sequence[File], options: Options | None = None) -> str:
         "format",
         "native",
     )
+
+
+def _has_remembered_text(file: File, options: Options) -> bool:
+    """Tell whether the file has a column that a person chose as the dataset's text, in an earlier load."""
+    chosen = {header for header, fields in options.remembered.items() if {"text", "messages"} & set(fields)}
+    return bool(chosen) and any(chosen & set(map(loose, record)) for record in first_records(file)[:1])
 
 
 def read_files(files: Sequence[File], options: Options) -> Contents:

@@ -147,3 +147,4 @@ class Contents:
     mask: str = NONE  # the level at which they are masked
     masked: int = 0  # how many values that replaced, in this load
     encodings: tuple[str, ...] = ()  # in which this load's text files were read
+    columns: Mapping[str, list[str]] = field(default_factory=dict)  # for an append to remember, as in Options

@@ -90,7 +90,13 @@ def aware_of(target: Target, options: Options) -> Options:
     """Add the dataset's own episodes to the options of an append, since new cases may name them."""
     if not (newest := target.append and target.newest()):
         return options
-    return replace(options, held=_HeldTexts(newest))
+    return replace(options, held=_HeldTexts(newest), remembered=_chosen_columns(newest))
+
+
+def _chosen_columns(newest: Dataset) -> dict[str, list[str]]:
+    """Return what people have said of the dataset's columns, since its contents were last replaced."""
+    loaded = newest.versions.filter(columns__isnull=False).order_by("version")
+    return loaded.values_list("columns", flat=True).last() or {}
 
 
 class _HeldTexts(Mapping[str, dict[str, str]]):
@@ -181,11 +187,15 @@ def _attempt(given: Contents | Store, target: Target, commit: Commit, erased: Er
     contents, appended = merge.contents, bool(newest and target.append)
     if not (appended or contents.episodes or contents.cases or contents.unanswered):
         raise Refused(f"There is no episode and no feedback to load, but for any that were forgotten. {erased}".strip())
+    columns = _chosen_columns(newest) if newest and appended else {}
+    if isinstance(given, Contents):
+        columns.update(given.columns)
 
     def also(dataset: Dataset) -> None:
         nonlocal drafts
         dataset.mask = contents.mask  # also where no text changed, so that later appends follow it
-        dataset.save(update_fields=["mask"])
+        dataset.columns = columns
+        dataset.save(update_fields=["mask", "columns"])
         if store_import:
             store_import.save(dataset, merge)
         drafts = ask_for_answers(dataset, contents.unanswered)

@@ -79,6 +79,7 @@ class Dataset(Owned):
     mask = models.CharField(max_length=10, choices=[(level, level) for level in LEVELS], default=NONE)
     credit = models.TextField(default="")
     warnings = models.JSONField(default=list)
+    columns = models.JSONField(null=True)  # the choices that an append remembers, on versions that a load made
     note = models.TextField(default="")  # what made this version
     author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     scopes = models.ManyToManyField(Scope, related_name="datasets")

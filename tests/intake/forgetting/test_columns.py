@@ -23,6 +23,7 @@ NEED_NO_RULE = {
         Run.cases,pinned Generation.passed_over ToolStep.key FinalTest.stored_gain Share.token Call.key
         Program.reported ScratchScope.name Approval.sha256 Submission.key,content,session
     """,
+    "the headers of tables": "Dataset.columns",
     "Mstar's own words, with at most the name of a dataset, a case or a member": """
         Dataset.name,format,scorer,environment,credit,note Opening.purpose Bench.scorer Evaluation.purpose
         CaseResult.cause Upload.name,benchmark,options,outcome,error Tombstone.dataset Run.ending
