@@ -52,7 +52,6 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     where = Q(scope__name=scope) if scope else Q()
     history = list(dataset.versions.select_related("author"))
     context: dict[str, object] = {"dataset": dataset, "tab": tab, "versions": history, "newest": history[-1]}
-    context["shown"] = stamp(history[-1].pk)
     if tab == "episodes":
         episodes = Episode.objects.filter(
             where, Q(text__icontains=words) | Q(key=words), scope__in=dataset.scopes.all()
@@ -66,6 +65,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         previous = dataset.versions.filter(version__lt=dataset.version).last()
         context |= {
             "previous": previous,
+            "shown": stamp(history[-1].pk),
             "changes": changes.between(previous, dataset),
             "reason_to_keep": versions.reason_to_keep(dataset),
         }
@@ -80,6 +80,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
             "uses": exposure.uses(dataset),
             "draftings": Drafting.objects.filter(dataset__in=history),
             "runs": versions.runs_on(history),
+            "shown": stamp(_deleted_with(history[-1])),
         }
     return render(request, "intake/dataset.html", context)
 
@@ -89,11 +90,16 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = access.find(request, Dataset.objects.all(), Role.ADMIN, pk=pk)
     if request.POST.get("name") != dataset.name:
         raise Refused(f"Type the dataset's name, {dataset.name}, to delete it.")
-    problem = "Someone made {} while your page was open. Nothing is deleted."
-    datasets.delete(dataset, lambda newest: require_unchanged(request, newest.pk, problem.format(newest)))
+    problem = "Someone made a version or a run while your page was open. Nothing is deleted."
+    datasets.delete(dataset, lambda newest: require_unchanged(request, _deleted_with(newest), problem))
     audit.record(dataset.team, access.person(request), f"deleted the dataset {dataset.name}")
     messages.success(request, f"{dataset.name} is deleted, with its runs, drafts, traces and stored replies.")
     return redirect(reverse("datasets", query={"team": dataset.team_id}))
+
+
+def _deleted_with(newest: Dataset) -> tuple[int, list[int]]:
+    """Identify the versions and runs that the Delete card names."""
+    return newest.pk, list(versions.runs_on(list(newest.versions)).values_list("pk", flat=True))
 
 
 @require_POST
