@@ -108,7 +108,8 @@ def preview(upload: Upload, options: Options, target: loading.Target | None = No
             seen = _with_plan(target, store, Preview(stores.FORMAT))
             alone = not any(file.name.endswith("-wal") for file in files)
             return replace(seen, forgets=forgetting.due(store, upload.team, target.by), without_log=alone)
-        format_name, options = options.format or detect(files, options), loading.aware_of(target, options)
+        options = loading.aware_of(target, options)
+        format_name = options.format or detect(files, options)
         if format_name != "native":
             contents = read_files(files, options)
             return _with_plan(target, contents, Preview(format_name, encodings=contents.encodings))
