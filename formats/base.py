@@ -12,6 +12,7 @@ from mstar_runtime.masking import SECRETS
 
 DATE_ORDERS = ("day-first", "month-first", "year-first")
 QUOTES = ("enclose", "text")
+USERS = ("one", "many")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Options:
     quotes: str = ""  # one of QUOTES
     zones: Mapping[str, str] = field(default_factory=dict)  # a zone's short name, to -06:00 or America/Chicago
     mask: str = SECRETS
+    users: str = ""  # one of USERS: whether a log's records that name no user are one person's
     held: Mapping[str, dict[str, str]] = field(default_factory=dict)  # in an append: scope, to id, to text
     remembered: Mapping[str, list[str]] = field(default_factory=dict)  # in an append: a header, to its earlier fields
 

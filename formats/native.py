@@ -11,6 +11,7 @@ from typing import Any
 from formats.base import Options, reading
 from formats.documents import DOCUMENT_SUFFIXES, Document, describes_data, placed
 from formats.ids import CaseIds
+from formats.logs.unknown import refuse_unknown_log
 from formats.records import DEFAULT_SCOPE, TOOL_CALLS, CaseRecord, Contents, DataError, EpisodeRecord, Span, Unclear
 from formats.source import File
 from formats.tables import cells
@@ -174,6 +175,8 @@ def _rows(tables: list[Table], options: Options, warnings: list[str], *, needed:
     usable = [bool(mapping.keys() & _CONTENT) for mapping in mappings]
     left_out = defaultdict[str, list[str]](list)
     for table, mapping, use in zip(tables, mappings, usable, strict=True):
+        if table.rows and not table.hidden:
+            refuse_unknown_log(table, mapping, options.columns)
         problem = (
             f"{table.name} has no column for an episode's text or a case's question (it has: {_listed(table.headers)})"
         )

@@ -24,6 +24,7 @@ from formats.logs import (
 from formats.logs.episodes import contents_of
 from formats.logs.files import SUFFIXES, first_records
 from formats.logs.model import Notes
+from formats.logs.people import with_users
 from formats.logs.tau_bench import HELD_OUT, held_out
 from formats.native import Native, sort_files
 from formats.records import Contents, DataError
@@ -69,7 +70,8 @@ class _Logs:
     def read(self, files: Sequence[File], options: Options) -> Contents:
         own, notes = self._sorted(files), Notes()
         logs = chain.from_iterable(READERS[name].read(group, notes) for name, group in own.items())
-        contents = contents_of(", ".join(own) if len(own) < 3 else "logs", logs, notes, options.held)
+        conversations = with_users(logs, options)
+        contents = contents_of(", ".join(own) if len(own) < 3 else "logs", conversations, notes, options.held)
         if not contents.episodes:
             left_out = f" Left out: {notes.left_out}." if notes.left_out else ""
             raise DataError(

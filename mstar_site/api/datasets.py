@@ -4,7 +4,7 @@ from ninja import File, Form, Query, Router, Status, UploadedFile
 
 from benchmarks.data import datasets, health
 from benchmarks.models import Case, Dataset
-from formats.base import DATE_ORDERS, QUOTES, Options, header_rows_of
+from formats.base import DATE_ORDERS, QUOTES, USERS, Options, header_rows_of
 from formats.records import Unclear
 from formats.source import files_in
 from intake import forgetting, loading, uploads
@@ -31,6 +31,7 @@ class Import(Body):
     columns: list[Text] = []  # each as field=header
     header_row: list[Text] = []  # N for every table, or table:N
     quotes: Text = ""
+    users: Text = ""  # one or many, where a log names no user
     zones: list[Text] = []  # each as name=offset
 
 
@@ -68,6 +69,8 @@ def load_dataset(request: HttpRequest, given: Form[Import], files: File[list[Upl
 def _options(given: Import) -> Options:
     if given.dates not in ("", *DATE_ORDERS) or given.quotes not in ("", *QUOTES):
         raise Refused(f"dates is one of {', '.join(DATE_ORDERS)}, and quotes is {' or '.join(QUOTES)}.")
+    if given.users not in ("", *USERS):
+        raise Refused(f"users is {' or '.join(USERS)}.")
     if not all("=" in each for each in (*given.columns, *given.zones)):
         raise Refused("Each of columns is field=header, and each of zones is name=offset.")
     return Options(

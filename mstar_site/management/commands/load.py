@@ -5,7 +5,7 @@ from pathlib import Path
 from benchmarks.data import datasets, replacing
 from benchmarks.data.health import findings
 from formats import SAMPLE, read_files, read_sample
-from formats.base import DATE_ORDERS, QUOTES, Options, header_rows_of
+from formats.base import DATE_ORDERS, QUOTES, USERS, Options, header_rows_of
 from formats.records import Contents
 from formats.source import files_at
 from intake import catalogue, loading
@@ -38,6 +38,7 @@ class Command(MstarCommand):
             help="the header's line or row; TABLE:N for one table",
         )
         parser.add_argument("--quotes", choices=QUOTES, default="", help="whether they enclose cells or are text")
+        parser.add_argument("--users", choices=USERS, default="", help="whether a log with no user is one person's")
         parser.add_argument("--encoding", default="", help="where it is not detected")
         parser.add_argument(
             "--scorer", default="", help="auto (the default), token-f1, exact-match, contains, judge, rubric, ..."
@@ -56,7 +57,7 @@ class Command(MstarCommand):
             self.parser.error(f"--column takes FIELD=HEADER, as in text=Body, not {wrong[0]!r}")
         if wrong := [zone for zone in options.zone if "=" not in zone]:
             self.parser.error(f"--zone takes NAME=OFFSET, as in CST=-06:00, not {wrong[0]!r}")
-        plain = ("format", "dates", "quotes", "encoding", "scorer", "subset", "adversarial")
+        plain = ("format", "dates", "quotes", "users", "encoding", "scorer", "subset", "adversarial")
         team = self.team
         reading = Options(
             columns=dict(column.split("=", 1) for column in options.column),

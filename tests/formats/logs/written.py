@@ -21,7 +21,7 @@ def encoded(files):
 
 def read(files, **options):
     given = [(name, each if isinstance(each, bytes) else each.encode()) for name, each in encoded(files).items()]
-    return read_files(files_in(given), Options(**options))
+    return read_files(files_in(given), Options(**{"users": "one"} | options))
 
 
 def texts(contents):

@@ -1,0 +1,61 @@
+"""Logs that cannot be loaded until a person says more."""
+
+import pytest
+
+from formats.records import Unclear
+from intake import uploads
+from tests.formats.logs.test_langfuse import FIRST, SECOND, generation
+from tests.formats.logs.written import read
+from tests.scripted.models import jsonl
+
+NAMELESS = [generation(1, FIRST, user_id=None), generation(2, SECOND, user_id=None, session_id="s2")]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "input,output,model\nWhen?,At nine.,m",
+        "timestamp,input,output,expected\n2026-03-02,When?,At nine.,",
+        "question,answer,latency_ms,model\nWhen?,At nine.,80,m",
+        "prompt,completion,total_tokens\nWhen?,At nine.,9",
+        "trace_id,span_id,body\nt,s,{}",
+    ],
+)
+@pytest.mark.parametrize("beside", [{}, {"known.json": [generation(1, FIRST)]}])
+def test_a_log_of_an_unknown_kind_is_refused(table, beside):
+    with pytest.raises(Unclear, match=r"a\.csv looks like a log"):
+        read({"a.csv": table} | beside)
+
+
+@pytest.mark.parametrize(
+    ("table", "columns"),
+    [
+        ("input,output\nWhen?,At ten.", {}),
+        ("question,answer,response,latency,model\nWhen?,At ten.,At nine.,80,m", {}),
+        ("input,output,expected,trace_id\nWhen?,At nine.,At ten.,t", {}),
+        ("input,output,model\nWhen?,At ten.,m", {"answer": "output"}),
+    ],
+)
+def test_a_table_of_right_answers_is_no_log(table, columns):
+    assert [case.answer for case in read({"a.csv": table}, columns=columns).cases] == ["At ten."]
+
+
+def test_naming_another_column_does_not_make_a_reply_the_answer():
+    with pytest.raises(Unclear, match="looks like a log"):
+        read({"a.json": [generation(1, FIRST)]}, columns={"scope": "user_id"})
+
+
+def test_a_log_with_no_user_asks_whether_it_is_one_persons():
+    with pytest.raises(Unclear, match="--users one or many"):
+        read({"a.json": NAMELESS}, users="")
+    assert [each.scope for each in read({"a.json": NAMELESS}, users="one").episodes] == ["default", "default"]
+    assert [each.scope for each in read({"a.json": NAMELESS}, users="many").episodes] == ["s1", "s2"]
+
+
+def test_the_upload_asks_it_too(world):
+    upload = uploads.receive(world.team, world.owner, [("a.jsonl", jsonl(NAMELESS).encode())])
+    client, page = world.client(), f"/uploads/{upload.pk}/"
+    assert 'name="users"' in client.get(page).text
+    answered = client.post(page, {"name": "a", "users": "many"}).text
+    assert "2 scopes" in answered
+    assert 'name="users"' in answered
