@@ -55,6 +55,12 @@ class ImportForm(forms.Form):
         required=False,
         choices=[("", "as the file shows"), ("enclose", "enclose cells"), ("text", "are text")],
     )
+    users = forms.ChoiceField(
+        label="Records with no user are",
+        required=False,
+        choices=[("", "not said"), ("one", "one person's"), ("many", "many people's")],
+        help_text="One person's share a memory. With many, each session has its own.",
+    )
     scorer = forms.ChoiceField(
         required=False,
         choices=lambda: [
@@ -139,6 +145,8 @@ def _hide_needless_fields(form: ImportForm, seen: Preview) -> None:
         del form.fields["adversarial"]
     if seen.format in ("", "native", "locomo"):
         del form.fields["subset"]
+    if not (form.data.get("users") or (seen.unclear and seen.unclear.option == "users")):
+        del form.fields["users"]
     if seen.format == stores.FORMAT:
         form.fields = {name: form.fields[name] for name in MAIN_FIELDS}
 
