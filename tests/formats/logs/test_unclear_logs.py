@@ -57,5 +57,5 @@ def test_the_upload_asks_it_too(world):
     client, page = world.client(), f"/uploads/{upload.pk}/"
     assert 'name="users"' in client.get(page).text
     answered = client.post(page, {"name": "a", "users": "many"}).text
-    assert "2 scopes" in answered
+    assert "s2 · " in answered
     assert 'name="users"' in answered
