@@ -54,7 +54,9 @@ def reconciled(old: Contents, new: Contents, forgotten: Forgotten | None = None)
     scopes = {each.scope for each in new.episodes if each.trail} & {each.scope for each in old.episodes}
     same_kind = bool(set(old.format.split(", ")) & set(new.format.split(", ")))
     remembered = replace(new, episodes=episodes)
-    held, added = _by_scope(old, scopes, same_kind), _by_scope(remembered, scopes, False)
+    sessions = {_ANY, *map(_session, new.episodes)}
+    held = _by_scope((each for each in old.episodes if _session(each) in sessions), scopes, guess=same_kind)
+    added = _by_scope(episodes, scopes, guess=False)
     for scope in scopes:
         _join_threads(held[scope], added[scope])
         calls = [each for each in added[scope] if each.session not in (_ANY, THREAD)]
@@ -76,9 +78,13 @@ def with_evidence_moved(old: Contents, merged: Contents) -> Contents:
     return replace(merged, cases=tuple(replace(case, evidence=moved.evidence) for case, moved in cases))
 
 
-def _by_scope(contents: Contents, scopes: set[str], guess: bool) -> dict[str, list[_Episode]]:
+def _session(record: EpisodeRecord) -> str:
+    return Trail.parse(record.trail).session if record.trail else _ANY
+
+
+def _by_scope(records: Iterable[EpisodeRecord], scopes: set[str], guess: bool) -> dict[str, list[_Episode]]:
     found = defaultdict[str, list[_Episode]](list)
-    for record in contents.episodes:
+    for record in records:
         if record.scope in scopes:
             found[record.scope].append(_split(record, guess))
     return found

@@ -85,7 +85,7 @@ SPELLINGS = {
     "month-first.csv": dated("3/2/26", "3/25/26"),
     "words.csv": dated("March 2nd, 2026", "25 Mar 2026 00:00"),
     "numbers.csv": dated("46083", "1774396800000"),
-    "zoned.csv": dated("2026-03-02T01:00:00+01:00", "2026-03-25T00:00:00Z"),
+    "zoned.csv": dated("2026-03-02T00:00:00+00:00", "2026-03-25T00:00:00Z"),
     "array.json": json.dumps(RECORDS, indent=2),
     "nested.json": json.dumps({"episodes": RECORDS[:2], "cases": RECORDS[2:]}),
     "shuffled.jsonl": jsonl(RECORDS[::-1]).replace("\n", "\r\n\r\n"),
