@@ -72,7 +72,9 @@ def _messages(value: Any, role: str, notes: Notes, left_out: list[LeftOut]) -> I
         return
     if value in (None, "", {}, []):
         return
-    if message := _as_message(value, role):
+    if isinstance(value, list) and all(isinstance(each, dict) and each.get("role") for each in value):
+        yield from value
+    elif message := _as_message(value, role):
         yield message
     elif (inner := _held(value, role)) is not None:
         for each in inner:

@@ -40,8 +40,9 @@ def dumped(kind, text):
         [FIRST, (f"developer: Be brief.\nuser: {QUESTION}", "None"), SECOND],
         [FIRST, SECOND, (f"system: Be brief.\nuser: {QUESTION}\nassistant: None\ntool: 'Refunded'", ANSWER)],
         [({"prompt": QUESTION}, [{"toolCallId": "c", "toolName": "refund", "input": '{"order":7}'}]), FIRST, SECOND],
+        [FIRST, ({"order": 7}, "Refunded", "refund"), ('{"order":7}', RESULT, "refund"), (None, ANSWER)],
     ],
-    ids=["two tracers", "a wrapper", "no reply", "a transcript", "bare calls"],
+    ids=["two tracers", "a wrapper", "no reply", "a transcript", "bare calls", "a tool"],
 )
 def test_a_call_that_is_traced_twice_is_stored_once(steps):
     assert texts(traced(*steps)) == [REFUND]
