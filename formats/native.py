@@ -17,7 +17,7 @@ from formats.source import File
 from formats.tables import cells
 from formats.tables.assertions import expected_by, is_assertion, is_assertion_column
 from formats.tables.cells import answers_of
-from formats.tables.columns import FIELDS, columns_of, is_filled, known_headers, loose
+from formats.tables.columns import FIELDS, choices_in, columns_of, is_filled, known_headers, loose
 from formats.tables.number_formats import for_field
 from formats.tables.outcomes import outcomes_of
 from formats.tables.readers import SUFFIXES, tables_in
@@ -100,7 +100,9 @@ class Native:
         builder.refuse_unfinished()
         cases = _with_categories_alike(builder.cases)
         scorer = "rubric" if any(case.rubric and not case.answer for case in builder.cases) else Contents.scorer
-        return Contents("native", tuple(builder.episodes), cases, scorer, "", (*warnings, *builder.warnings()))
+        warnings += builder.warnings()
+        columns = {header: fields for table in tables for header, fields in choices_in(table, options.columns).items()}
+        return Contents("native", tuple(builder.episodes), cases, scorer, warnings=tuple(warnings), columns=columns)
 
 
 def sort_files(files: Sequence[File], options: Options) -> tuple[list[Table], list[File], list[File]]:

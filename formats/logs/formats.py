@@ -111,6 +111,7 @@ def _with_the_rest(logs: Contents, rest: list[File], options: Options, is_export
         episodes=both.episodes,
         cases=(*logs.cases, *both.cases),
         scorer=both.scorer,
+        columns=both.columns,
         warnings=(*warnings, *both.warnings),
     )
 
