@@ -11,7 +11,6 @@ from typing import Any
 from formats.base import Options, reading
 from formats.documents import DOCUMENT_SUFFIXES, Document, describes_data, placed
 from formats.ids import CaseIds
-from formats.logs.unknown import refuse_unknown_log
 from formats.records import DEFAULT_SCOPE, TOOL_CALLS, CaseRecord, Contents, DataError, EpisodeRecord, Span, Unclear
 from formats.source import File
 from formats.tables import cells
@@ -24,6 +23,7 @@ from formats.tables.readers import SUFFIXES, tables_in
 from formats.tables.table import Table
 from formats.tables.times import Spelling, is_time_of_day, read_time, spelling_of
 from formats.tables.tool_columns import awaits_reply, tool_use_of, with_answer_as_calls
+from formats.tables.unknown_logs import refuse_unknown_log
 from mstar_runtime.chat import Message
 from mstar_runtime.masking import forms_of
 from mstar_runtime.text import counted
