@@ -35,6 +35,8 @@ def go_back(version: Dataset, newest: Dataset, by: User | None) -> Dataset:
             raise Conflict(f"Version {version.version} was deleted meanwhile.")
 
     row = Dataset(team=version.team, name=version.name, author=by, note=f"{replacing.WENT_BACK}{version.version}")
+    loaded = version.versions.filter(version__lte=version.version, columns__isnull=False)
+    row.columns = loaded.values_list("columns", flat=True).last() or {}
     stored = datasets.store_after(newest, row, contents, datasets.Commit(also=require_unchanged).heeding(forgotten))
     if stored == newest:
         raise Refused(f"{newest} differs from version {version.version} only in what is masked or sealed, which stays.")
@@ -105,7 +107,10 @@ def delete(version: Dataset, by: User | None) -> None:
 
 
 def _hand_over(version: Dataset, heir: Dataset) -> None:
-    """Move to another version the rows that belong to the whole dataset."""
+    """Move to later versions the column choices and the rows that belong to the whole dataset."""
+    if version.columns is not None:
+        following = version.versions.filter(version__gt=version.version).earliest("version")
+        Dataset.objects.filter(pk=following.pk, columns__isnull=True).update(columns=version.columns)
     drafting = Drafting.objects.filter(dataset=version)
     Account.objects.filter(pk__in=drafting.values("account")).update(dataset_id=heir.pk)
     for model in (Drafting, Opening, Source, Upload):

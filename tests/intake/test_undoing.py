@@ -63,6 +63,15 @@ def test_an_exclusion_outlasts_a_replacement_that_was_undone(world):
     versions.delete(curated, None)
 
 
+def test_column_choices_come_back_and_outlast_their_version(world):
+    first, second, wrong = (world.dataset(rows(1, size)) for size in (2, 3, 4))
+    for version, columns in ((first, {"blurb": ["text"]}), (wrong, {"blurb": []})):
+        version.columns = columns
+        version.save()
+    versions.delete(first, None)
+    assert versions.go_back(second, wrong, None).columns == {"blurb": ["text"]}
+
+
 def test_a_version_that_a_run_uses_is_kept_and_the_run_is_named(world):
     run = world.start()
     newest = world.dataset([NOTE])
