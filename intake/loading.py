@@ -170,7 +170,7 @@ def _plan(
     if store_import:
         merge = merged(old, new, earlier, target.scorer)
     else:
-        reworded, new = reconciled(old, new, forgotten)
+        reworded, new = reconciled(old, new)
         new = forgotten.left_out_of(new)  # again, since an episode may have been forgotten by its shorter text
         merge = merged(reworded, replace(new, warnings=tuple(dict.fromkeys(new.warnings))), earlier, target.scorer)
         merge = replace(merge, contents=with_evidence_moved(old, merge.contents))

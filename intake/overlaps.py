@@ -3,22 +3,20 @@
 An export that begins in the middle of a session holds the turns before it, and one of Slack may hold part of a thread.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, time
 from decimal import Decimal
 from itertools import groupby, takewhile
 
-from benchmarks.data.forgotten import Forgotten, is_numbered
-from formats.logs.history import canonical
-from formats.logs.trails import HISTORY, OWN, SPEAKER, THREAD, Trail, pieces_of
+from benchmarks.data.forgotten import is_numbered
+from formats.logs.history import key_of
+from formats.logs.trails import HISTORY, OWN, THREAD, Trail, pieces_of
 from formats.records import CaseRecord, Contents, EpisodeRecord, Span
 
 _Texts = dict[tuple[str, str], str]  # by scope and id
 _ANY = ""  # the session of an episode that has no trail
-_CALL = re.compile(r"(\[calls \S+ )(.*)\]$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -48,22 +46,20 @@ class _Episode:
         return replace(self.record, text=text, trail=str(trail) if self.session else "")
 
 
-def reconciled(old: Contents, new: Contents, forgotten: Forgotten | None = None) -> tuple[Contents, Contents]:
+def reconciled(old: Contents, new: Contents) -> tuple[Contents, Contents]:
     """Return both with each turn in one episode, and with one text for a record that both have. Mask them first."""
-    episodes = tuple(map(forgotten.without_history, new.episodes)) if forgotten else new.episodes
     scopes = {each.scope for each in new.episodes if each.trail} & {each.scope for each in old.episodes}
     same_kind = bool(set(old.format.split(", ")) & set(new.format.split(", ")))
-    remembered = replace(new, episodes=episodes)
     sessions = {_ANY, *map(_session, new.episodes)}
     held = _by_scope((each for each in old.episodes if _session(each) in sessions), scopes, guess=same_kind)
-    added = _by_scope(episodes, scopes, guess=False)
+    added = _by_scope(new.episodes, scopes, guess=False)
     for scope in scopes:
         _join_threads(held[scope], added[scope])
         calls = [each for each in added[scope] if each.session not in (_ANY, THREAD)]
         if calls:
             _lend_trails([each for each in held[scope] if each.session == _ANY], calls)
             _drop_repeats([each for each in held[scope] if each.session != THREAD] + calls)
-    old_now, new_now = _reworded(old, held), _reworded(remembered, added)
+    old_now, new_now = _reworded(old, held), _reworded(new, added)
     if new.cases:
         new_now = replace(new_now, cases=_following(new.cases, _texts(old, new), _texts(old_now, new_now)))
     return old_now, new_now
@@ -93,19 +89,12 @@ def _by_scope(records: Iterable[EpisodeRecord], scopes: set[str], guess: bool) -
 def _split(record: EpisodeRecord, guess: bool) -> _Episode:
     """Split an episode into marked pieces. With no trail, `guess` takes all before its last question for history."""
     texts = pieces_of(record.text)
-    keys = list(map(_key, texts))
+    keys = list(map(key_of, texts))
     trail = Trail.parse(record.trail) if record.trail else None
     if not trail or len(trail.marks) != len(texts):
         asked = max((number for number, key in enumerate(keys) if guess and key.startswith("user:")), default=0)
         trail = Trail(_ANY, asked, (*[HISTORY] * asked, *[OWN] * (len(texts) - asked - 1), OWN.upper()))
     return _Episode(record, list(map(_Piece, texts, keys, trail.marks)), trail.session, trail.depth)
-
-
-def _key(piece: str) -> str:
-    """Reduce a piece to its role and words. A call's arguments are often respelt when they are sent back."""
-    if speaker := SPEAKER.match(piece):
-        piece = f"{speaker[1]}:{piece[speaker.end() :]}"
-    return _CALL.sub(lambda call: call[1] + canonical(call[2]), piece).strip()
 
 
 def _join_threads(held: Sequence[_Episode], added: Sequence[_Episode]) -> None:
@@ -134,17 +123,26 @@ def _lend_trails(bare: Sequence[_Episode], added: Sequence[_Episode]) -> None:
     endings = defaultdict[object, list[_Episode]](list)
     for new in added:
         endings[new.record.time, new.pieces[-1].key].append(new)
+    by_id = {new.record.id: new for new in added}
     for old in bare:
-        for new in endings[old.record.time, old.pieces[-1].key]:
-            if old.ends_with(new) or new.ends_with(old):
-                marks = ([HISTORY] * len(old.pieces) + [piece.mark for piece in new.pieces])[-len(old.pieces) :]
-                old.pieces = [replace(piece, mark=mark) for piece, mark in zip(old.pieces, marks, strict=True)]
-            elif old.record.time and _share_an_id(old, new):  # an earlier reader worded it otherwise
-                new.pieces = old.pieces
-            else:
-                continue
-            old.session, old.depth = new.session, new.depth
-            break
+        alike = endings[old.record.time, old.pieces[-1].key]
+        if same := next((new for new in alike if old.ends_with(new) or new.ends_with(old)), None):
+            marks = ([HISTORY] * len(old.pieces) + [piece.mark for piece in same.pieces])[-len(old.pieces) :]
+            old.pieces = [replace(piece, mark=mark) for piece, mark in zip(old.pieces, marks, strict=True)]
+        elif (same := by_id.get(old.record.id)) and _is_reworded(old, same):
+            same.pieces = old.pieces
+        else:
+            continue
+        old.session, old.depth = same.session, same.depth
+
+
+def _is_reworded(old: _Episode, new: _Episode) -> bool:
+    """Tell whether an earlier reader worded this record otherwise. An id and a day may be a whole session's."""
+    began = new.record.local_time
+    if not (began and began.time() != time.min and old.record.time == new.record.time and _share_an_id(old, new)):
+        return False
+    has_grown = new.keys[: len(old.keys)] == old.keys
+    return not has_grown and not set(old.keys).isdisjoint(new.keys)
 
 
 def _share_an_id(one: _Episode, other: _Episode) -> bool:

@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -11,7 +12,9 @@ from django.db.models import Max
 from benchmarks.data.masking import masked_case
 from benchmarks.models import Tombstone, from_stored
 from formats.ids import fingerprint
-from formats.logs.trails import HISTORY, Trail, pieces_of
+from formats.logs.cuts import Cut, case_after, history_in
+from formats.logs.history import key_of
+from formats.logs.trails import pieces_of
 from formats.records import DEFAULT_SCOPE, RECALL, REPORTED, CaseRecord, Contents, EpisodeRecord
 from formats.tidying import NAME_CHARS
 from mstar_runtime.masking import LEVELS, forms_of
@@ -33,6 +36,19 @@ def mark(*parts: str) -> str:
 def short(name: str) -> str:
     """Fit a store's scope or id into a dataset, which allows shorter names."""
     return name if len(name) <= NAME_CHARS else f"{name[: NAME_CHARS - 21]}~{mark(name)}"
+
+
+def composed(scope: str) -> str:
+    return unicodedata.normalize("NFC", scope)
+
+
+def spellings(scope: str) -> set[str]:
+    """Return the Unicode forms of a name. Its marks may have been made from any of them."""
+    return {scope, composed(scope), unicodedata.normalize("NFD", scope)}
+
+
+def has_scope(marks: Container[str], scope: str) -> bool:
+    return any(scope_mark(name) in marks for name in spellings(scope))
 
 
 def scope_mark(scope: str) -> str:
@@ -59,11 +75,42 @@ def id_marks(scope: str, key: str) -> list[str]:
 
 def marks_of_episode(episode: EpisodeRecord) -> list[str]:
     """Return the marks by which an erased episode is known again. One with no id is known by its first lines too."""
-    forms = [_starts(replace(episode, text=text)) for text in forms_of(episode.text)]  # it may come back masked
-    whole = [f"text {starts[-1]}" for starts in forms]
+    episode = replace(episode, scope=composed(episode.scope))
+    texts = [episode.text]
+    if episode.trail:  # another export may have the call without its history
+        texts += filter(None, [Cut(episode, history_in(episode)).rest.text])
+    masked = {form for text in texts for form in forms_of(text)}  # it may come back masked
+    forms = [_starts(replace(episode, text=text)) for text in masked]
+    respelt = {"\n".join(map(key_of, pieces_of(text))) for text in masked if episode.trail}
+    whole = [f"text {_starts(replace(episode, text=text))[-1]}" for text in masked | respelt]
     if is_numbered(episode.id):
         return [*whole, *(f"start {each}" for starts in forms for each in starts)]
     return [*whole, *id_marks(episode.scope, episode.id)[:1]]
+
+
+def forgotten_history(episode: EpisodeRecord, marks: Container[str], *, guess: bool = False) -> Cut | None:
+    """Find the forgotten episodes in the history that a later call sent again."""
+    if not (history := history_in(episode, guess=guess)):
+        return None
+    forms = {tuple(pieces_of(text)) for text in forms_of(episode.text)}
+    forms |= {tuple(map(key_of, pieces)) for pieces in forms}
+    count, gone = len(pieces_of(episode.text)), set[int]()
+    for scope in spellings(episode.scope):
+        for pieces in forms:
+            if len(pieces) == count:
+                gone.update(_marked(scope, pieces, history, marks))
+    return Cut(episode, frozenset(gone)) if gone else None
+
+
+def _marked(scope: str, pieces: Sequence[str], history: frozenset[int], marks: Container[str]) -> Iterator[int]:
+    """Yield the numbers of each run of pieces that is a forgotten text."""
+    for start in history:
+        digest, end = hashlib.sha256(mark(scope).encode()), start
+        while end in history:
+            digest.update(f"{pieces[end]}\n".encode(errors="replace"))
+            end += 1
+            if f"text {digest.hexdigest()[:20]}" in marks:
+                yield from range(start, end)
 
 
 def mark_of_case(case: CaseRecord) -> str:
@@ -97,8 +144,10 @@ class Forgotten:
 
     def has_episode(self, episode: EpisodeRecord) -> bool:
         """Tell whether it is from before a forgetting: by its time, or with none, by its id or its text."""
-        if not self._marks:
-            return False
+        names = spellings(episode.scope) if self._marks else ()
+        return any(self._has_as_spelt(replace(episode, scope=name)) for name in names)
+
+    def _has_as_spelt(self, episode: EpisodeRecord) -> bool:
         named = not is_numbered(episode.id)
         by_id = self.until(id_marks(episode.scope, episode.id) if named else ())
         by_text = datetime.min
@@ -111,41 +160,26 @@ class Forgotten:
             return max(by_id, by_text) > datetime.min
         return episode.time < max(by_id, by_text, self.until([scope_mark(episode.scope)]))
 
-    def without_history(self, episode: EpisodeRecord) -> EpisodeRecord:
-        """Take the forgotten episodes out of the history that a later call sent again."""
-        if not (self._marks and episode.trail):
-            return episode
-        trail, pieces = Trail.parse(episode.trail), pieces_of(episode.text)
-        history = {number for number, each in enumerate(trail.marks) if each.lower() == HISTORY}
-        if not history or len(pieces) != len(trail.marks):
-            return episode
-        gone = set[int]()
-        for start in history:
-            digest, end = hashlib.sha256(mark(episode.scope).encode()), start
-            while end in history:
-                digest.update(f"{pieces[end]}\n".encode(errors="replace"))
-                end += 1
-                if f"text {digest.hexdigest()[:20]}" in self._marks:
-                    gone.update(range(start, end))
-        kept = [number for number in range(len(pieces)) if number not in gone] or [len(pieces) - 1]
-        trail = replace(trail, marks=tuple(trail.marks[number] for number in kept))
-        return replace(episode, text="\n".join(pieces[number] for number in kept), trail=str(trail))
-
     def has_case(self, case: CaseRecord) -> bool:
         if not self._marks:
             return False
-        if any(mark_of_case(masked_case(case, level)) in self._marks for level in LEVELS):
+        names = spellings(case.scope)
+        forms = (masked_case(replace(case, scope=name), level) for name in names for level in LEVELS)
+        if any(mark_of_case(each) in self._marks for each in forms):
             return True
-        marks = [scope_mark(case.scope)]
+        marks = list(map(scope_mark, names))
         if RECALL in case.extra:
-            marks.append(recalls_mark(case.scope))
+            marks += map(recalls_mark, names)
         return bool(case.time and case.time < self.until(marks))
 
     def left_out_of(self, contents: Contents) -> Contents:
         """Return the contents without what was forgotten, and with a note of how much that was."""
         if not self._marks:
             return contents
-        gone = {(each.scope, each.id) for each in contents.episodes if self.has_episode(each)}
+        cuts = {(e.scope, e.id): cut for e in contents.episodes if (cut := forgotten_history(e, self._marks))}
+        shortened = [cuts[e.scope, e.id].rest if (e.scope, e.id) in cuts else e for e in contents.episodes]
+        gone = {(each.scope, each.id) for each in shortened if self.has_episode(each)}
+        gone |= {name for name, cut in cuts.items() if not cut.rest.text}
         old_scopes = {scope for scope, _ in gone}
 
         def stays(case: CaseRecord) -> bool:
@@ -153,14 +187,17 @@ class Forgotten:
                 return False
             if case.time or case.evidence or case.scope not in old_scopes:
                 return True
-            return not (REPORTED in case.extra or scope_mark(case.scope) in self._marks)
+            return not (REPORTED in case.extra or has_scope(self._marks, case.scope))
 
-        episodes = tuple(each for each in contents.episodes if (each.scope, each.id) not in gone)
-        cases, unanswered = tuple(filter(stays, contents.cases)), tuple(filter(stays, contents.unanswered))
+        def kept(given: Iterable[CaseRecord]) -> tuple[CaseRecord, ...]:
+            return tuple(filter(None, (case_after(case, cuts) for case in given if stays(case))))
+
+        episodes = tuple(each for each in shortened if (each.scope, each.id) not in gone)
+        cases, unanswered = kept(contents.cases), kept(contents.unanswered)
         asked = len(contents.cases) + len(contents.unanswered) - len(cases) - len(unanswered)
         notes = [each for each in contents.warnings if not any(_names(each, scope) for scope in old_scopes)]
         notes += left_out(len(gone), asked)
-        if undated := sum(not each.time and scope_mark(each.scope) in self._marks for each in episodes):
+        if undated := sum(not each.time and has_scope(self._marks, each.scope) for each in episodes):
             taken = counted(undated, "episode of a forgotten scope has", "episodes of forgotten scopes have")
             notes.append(f"{taken} no time and a text not seen before, and counted as said after the forgetting.")
         return replace(contents, episodes=episodes, cases=cases, unanswered=unanswered, warnings=tuple(notes))

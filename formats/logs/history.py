@@ -1,17 +1,20 @@
 """Keeps each turn of a log once, though each call to a model repeats the conversation so far."""
 
 import json
+import re
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from formats.logs.model import Call, Turns
-from formats.logs.trails import HISTORY, OWN
+from formats.logs.trails import HISTORY, OWN, SPEAKER
 from formats.tables.cells import text_of
 from mstar_runtime.conversation import Turn
 
 _Key = tuple[str, str, tuple[tuple[str, str], ...]]
+_CALL = re.compile(r"(\[calls \S+ )(.*)\]$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,15 @@ class SessionHistory:
     def new_in(self, calls: Iterable[Call]) -> NewTurns:
         """Return the turns that were not seen before, given one trace's calls in order."""
         new: list[Turn] = []
-        kept, marks = set[_Key](), list[str]()
+        kept, held, marks = set[_Key](), Counter[_Key](), list[str]()
         for call in dict.fromkeys(calls):
             sent, reply = spoken(call.sent), spoken(call.reply)
             keys = [_key(turn) for turn in (*sent, *reply)]
-            asks_anew = bool(sent) and sent[-1].role == "user" and keys[len(sent) - 1] not in kept
+            asks_anew = bool(sent) and sent[-1].role == "user"
+            if asks_anew and (question := keys[len(sent) - 1]) in kept:  # it was sent again, or else said again
+                follows_a_reply = len(sent) > 1 and sent[-2].role == "assistant"
+                asks_anew = follows_a_reply and keys.count(question) > held[question]
+            held |= Counter(keys)
             known = self._known(keys[: len(sent) - asks_anew])
             self.repeats += known
             for number, turn in enumerate((*sent[known:], *reply), known + 1):
@@ -59,6 +66,13 @@ def spoken(turns: Turns) -> Turns:
 
 def _key(turn: Turn) -> _Key:
     return turn.role, text_of(turn.text), tuple((call.name, canonical(call.arguments)) for call in turn.calls)
+
+
+def key_of(piece: str) -> str:
+    """Reduce a piece of an episode to its role and words. A call's arguments are often respelt when sent back."""
+    if speaker := SPEAKER.match(piece):
+        piece = f"{speaker[1]}: {piece[speaker.end() :]}"
+    return _CALL.sub(lambda call: f"{call[1]}{canonical(call[2])}]", piece).strip()
 
 
 def canonical(arguments: str) -> str:

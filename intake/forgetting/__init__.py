@@ -36,13 +36,14 @@ def forget(
     if dataset and not Dataset.with_hidden.filter(team=team, name=clean(dataset)).exists():
         raise Refused(f"There is no dataset {dataset!r}. Give its name with no version, or leave it out.")
     scope = short(clean(scope))
-    named = forgotten.scope_mark(scope) if episode is None else _named(team, dataset, scope, short(clean(episode)))
+    name = forgotten.composed(scope)
+    named = forgotten.scope_mark(name) if episode is None else _named(team, dataset, scope, short(clean(episode)))
     request = Request(team, {named: now()}, dataset)
     counted = Erased.of(find(request))
     if not counted.names and Forgotten(team, dataset).until([named]) == datetime.min:
         what = f"scope {scope!r}" if episode is None else f"episode {episode!r} in the scope {scope!r}"
         raise Refused(f"{dataset or 'The team'} has no {what}. Check its spelling on a dataset's Episodes tab.")
-    request.marks[forgotten.recalls_mark(scope)] = request.marks[named]
+    request.marks[forgotten.recalls_mark(name)] = request.marks[named]
     if not confirmed:
         return Erased.of(find(request))
     return _erase(request, by, "forgot a scope" if episode is None else "forgot an episode")
@@ -63,13 +64,13 @@ def due(store: Store, team: Team, by: User | None) -> Erased | None:
 def _named(team: Team, dataset: str, scope: str, key: str) -> str:
     """Return an episode's mark. One that a reader numbered is marked with the text that it has today."""
     if not forgotten.is_numbered(key):
-        return episode_mark(mark(scope, key))
+        return episode_mark(mark(forgotten.composed(scope), key))
     newest = [each for each in datasets.latest(team) if dataset in ("", each.name)]
-    rows = Episode.objects.filter(scope__datasets__in=newest, scope__name=scope, key=key)
+    rows = Episode.objects.filter(scope__datasets__in=newest, scope__name__in=forgotten.spellings(scope), key=key)
     held = dict(rows.values_list("scope__datasets__name", "text"))
     if len(texts := set(held.values())) > 1:
         raise Refused(f"{key} is another episode in each of {', '.join(sorted(held))}. Name the dataset that you mean.")
-    return episode_mark(mark(scope, key, *texts))
+    return episode_mark(mark(forgotten.composed(scope), key, *texts))
 
 
 def _erase(request: Request, by: User | None, action: str) -> Erased:

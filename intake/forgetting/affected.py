@@ -8,9 +8,10 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from benchmarks.data import forgotten
+from benchmarks.data import datasets, forgotten
 from benchmarks.data.forgotten import Marks
 from benchmarks.models import Case, Dataset, Drafting, Episode, Scope
+from formats.logs.cuts import Cut, case_after
 from formats.records import RECALL, REPORTED
 from intake.forgetting.rules import Quotes
 from mstar_runtime.masking import PERSONAL, Masker
@@ -33,6 +34,7 @@ class Affected:
     episodes: dict[Episode, datetime] = field(default_factory=dict)  # each with the time of its forgetting
     cases: list[Case] = field(default_factory=list)
     drafts: dict[Drafting, set[int]] = field(default_factory=dict)  # by their index
+    cuts: dict[int, dict[tuple[str, str], Cut]] = field(default_factory=dict)  # by the scope's row, then name and id
 
     @property
     def case_ids(self) -> set[int]:
@@ -62,20 +64,27 @@ def find(request: Request) -> Affected:
     rows = Episode.objects.filter(scope__in=scopes).select_related("scope")
     episodes = {row: time for row in rows.iterator() if (time := _forgotten_at(row, request.marks))}
     episodes |= _copies(episodes, rows)
+    cuts = defaultdict[int, dict[tuple[str, str], Cut]](dict)
+    for row, cut in _in_histories(episodes, rows).items():
+        if cut.rest.text:
+            cuts[row.scope_id][row.scope.name, row.key] = cut
+        else:
+            episodes[row] = max(episodes.values())
     keys, counts = defaultdict[int, set[str]](set), Counter(episode.scope_id for episode in episodes)
     for episode in episodes:
         keys[episode.scope_id].add(episode.key)
     emptied = {
         scope.pk: scope
         for scope in scopes
-        if forgotten.scope_mark(scope.name) in request.marks or counts.get(scope.pk) == scope.episode_count
+        if forgotten.has_scope(request.marks, scope.name) or counts.get(scope.pk) == scope.episode_count
     }
     gone = {each.name for each in emptied.values()} - {each.name for each in scopes if each.pk not in emptied}
     losing = {each.scope.name for each in episodes}
 
     def goes(scope: str, extra: dict[str, Any]) -> bool:
         """Any question from production may quote an episode, so those of a scope go with any of its episodes."""
-        if scope in gone or (RECALL in extra and forgotten.recalls_mark(scope) in request.marks):
+        recalls = map(forgotten.recalls_mark, forgotten.spellings(scope))
+        if scope in gone or (RECALL in extra and any(each in request.marks for each in recalls)):
             return True
         return scope in losing and REPORTED in extra
 
@@ -85,22 +94,39 @@ def find(request: Request) -> Affected:
         if case.scope_id in emptied
         or goes(case.scope.name, case.extra)
         or any(span[0] in keys[case.scope_id] for span in case.evidence)
+        or (case.scope_id in cuts and not case_after(case.record, cuts[case.scope_id]))
     ]
     drafts = defaultdict[Drafting, set[int]](set)
     for drafting in Drafting.objects.filter(dataset__in=versions):
         held = set(drafting.dataset.versions.values_list("scopes", flat=True))
         lost = {(each.scope.name, each.key) for each in episodes if each.scope_id in held}
+        lost |= {name for scope_id in held & cuts.keys() for name in cuts[scope_id]}
         for index, draft in enumerate(drafting.drafts):
             cited = [each["span"][0] for each in (draft, *draft.get("more", ())) if "span" in each]
             if "closed" not in draft and (
-                forgotten.scope_mark(draft["scope"]) in request.marks
+                forgotten.has_scope(request.marks, draft["scope"])
                 or goes(draft["scope"], draft.get("extra", {}))
                 or any((draft["scope"], key) in lost for key in cited)
             ):
                 drafts[drafting].add(index)
-    touched = {*counts, *emptied, *(case.scope_id for case in cases)}
+    touched = {*counts, *cuts, *emptied, *(case.scope_id for case in cases)}
     holding = list(versions.filter(scopes__in=touched).distinct().values_list("pk", flat=True))
-    return Affected(request.team, holding, touched, list(emptied.values()), episodes, cases, dict(drafts))
+    return Affected(request.team, holding, touched, list(emptied.values()), episodes, cases, dict(drafts), dict(cuts))
+
+
+def _in_histories(named: dict[Episode, datetime], rows: QuerySet[Episode]) -> dict[Episode, Cut]:
+    """Find their words in the history of the scopes' other calls, where an earlier version may have stored them."""
+    records = [datasets.episode_record(each.scope.name, each) for each in named]
+    marks = {mark for each in records for mark in forgotten.marks_of_episode(each)}
+    logged = {each.scope for each in records if each.trail}  # a release stored calls with no trail
+    cuts = {}
+    for row in rows.filter(scope__name__in={each.scope for each in records}).iterator():
+        if row in named:
+            continue
+        record = datasets.episode_record(row.scope.name, row)
+        if cut := forgotten.forgotten_history(record, marks, guess=record.scope in logged):
+            cuts[row] = cut
+    return cuts
 
 
 def _copies(named: dict[Episode, datetime], rows: QuerySet[Episode]) -> dict[Episode, datetime]:
@@ -124,10 +150,8 @@ def _copies(named: dict[Episode, datetime], rows: QuerySet[Episode]) -> dict[Epi
 
 
 def _forgotten_at(episode: Episode, marks: Marks) -> datetime | None:
-    scope = episode.scope.name
-    own = [
-        forgotten.scope_mark(scope),
-        *forgotten.id_marks(scope, episode.key),
-        forgotten.episode_mark(forgotten.mark(scope, episode.key, episode.text)),
-    ]
+    own = list[str]()
+    for scope in forgotten.spellings(episode.scope.name):
+        own += [forgotten.scope_mark(scope), *forgotten.id_marks(scope, episode.key)]
+        own.append(forgotten.episode_mark(forgotten.mark(scope, episode.key, episode.text)))
     return max((marks[each] for each in own if each in marks), default=None)

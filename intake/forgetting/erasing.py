@@ -1,7 +1,7 @@
 """Takes what is forgotten out of every version of a team's datasets. Nothing else ever changes a version."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import timedelta
 
 from django.conf import settings
@@ -14,6 +14,7 @@ from benchmarks.data.fingerprints import history_of
 from benchmarks.data.forgotten import Marks
 from benchmarks.data.staging import delete_rows
 from benchmarks.models import Case, Dataset, Drafting, Episode, Scope
+from formats.logs.cuts import case_after
 from formats.records import Contents
 from intake.drafting.drafts import Draft
 from intake.forgetting import runs, traces
@@ -114,6 +115,7 @@ def _remove_rows(request: Request) -> Affected:
         drafting.save(update_fields=["drafts"])
     delete_rows(Case, sorted(found.case_ids))
     delete_rows(Episode, [each.pk for each in found.episodes])
+    _cut_histories(found)
     for scope in Scope.objects.filter(pk__in=found.scopes):
         if scope.episodes.exists() or scope.cases.exists():
             _update_totals(scope)
@@ -128,6 +130,17 @@ def _remove_rows(request: Request) -> Affected:
             sealed_count=version.cases.filter(sealed=True).count(),
         )
     return found
+
+
+def _cut_histories(found: Affected) -> None:
+    """Shorten the episodes that held the words as their history, and move the evidence that rests on them."""
+    for scope, cuts in found.cuts.items():
+        for (_, key), cut in cuts.items():
+            Episode.objects.filter(scope=scope, key=key).update(text=cut.rest.text, trail=cut.rest.trail)
+        for case in Case.objects.filter(scope=scope).select_related("scope"):
+            if (moved := case_after(case.record, cuts)) and moved != case.record:
+                case.evidence = [astuple(span) for span in moved.evidence]
+                case.save(update_fields=["evidence"])
 
 
 def _marks_of(found: Affected, request: Request) -> Marks:

@@ -6,14 +6,17 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.data import datasets
-from benchmarks.models import Episode
+from benchmarks.data import datasets, forgotten
+from benchmarks.models import Case, Episode
 from formats import read_files
 from formats.base import Options
+from formats.logs.history import SessionHistory
+from formats.logs.model import Call
 from formats.source import files_in
 from intake import forgetting, loading
 from intake.merging import merged
 from intake.overlaps import reconciled
+from mstar_runtime.conversation import Turn
 from tests.formats.logs.written import assistant, texts, user
 from tests.scripted.models import jsonl
 
@@ -25,8 +28,8 @@ def call(day, who="u7", **more):
     return {"user_id": who, "time": f"2026-03-0{day}", "messages": said[:-1], "response": said[-1], **more}
 
 
-def append(world, records):
-    target = loading.Target(world.team, "support", append=True)
+def append(world, records, replacing=False):
+    target = loading.Target(world.team, "support", append=not replacing)
     given = loading.read(files_in([("log.jsonl", jsonl(records).encode())]), Options(), target)
     return texts(datasets.contents_of(loading.load(given, target).dataset))
 
@@ -78,6 +81,59 @@ def test_a_call_is_also_forgotten_in_the_version_that_had_it_with_its_history(wo
     append(world, [call(1)])
     forgetting.forget(world.team, world.owner, "u7", "#1", confirmed=True)
     assert [each.text for each in Episode.objects.all()] == DAYS[:1]
+
+
+@pytest.mark.parametrize("replacing", [True, False])
+def test_a_call_that_begins_with_a_forgotten_one_keeps_only_its_other_turns(world, replacing):
+    calls = json.loads(json.dumps([call(1), call(3)]).replace("q1", "Charge 4111 1111 1111 1111"))
+    append(world, calls[:1])
+    forgetting.forget(world.team, world.owner, "u7", "#1", confirmed=True)
+    assert append(world, calls[1:], replacing) == ["\n".join(DAYS[1:3])]
+
+
+def test_a_call_that_was_forgotten_with_its_history_does_not_come_back_without_it(world):
+    append(world, [call(2)])
+    forgetting.forget(world.team, world.owner, "u7", "#1", confirmed=True)
+    assert append(world, [call(1), call(2), call(3)]) == [DAYS[2]]
+
+
+@pytest.mark.parametrize("trails", [True, False], ids=["stored today", "stored by a release"])
+def test_an_older_call_is_forgotten_where_it_was_another_calls_history(world, trails):
+    append(world, [call(2, id="x")])
+    cases = [{"question": f"{quote}?", "evidence": [{"id": "x", "quote": quote}]} for quote in ("q1", "a2")]
+    append(world, [{"scope": "u7", "answer": "Yes"} | case for case in cases])
+    if not trails:
+        Episode.objects.update(trail="")
+    append(world, [call(1, id="w")])
+    forgetting.forget(world.team, world.owner, "u7", "w", confirmed=True)
+    assert {each.text for each in Episode.objects.all()} == {DAYS[1]}
+    assert [(case.question, case.evidence) for case in Case.objects.all()] == [("a2?", [["x", 20, 22]])] * 2
+
+
+def test_a_scope_is_forgotten_in_any_unicode_form(world):
+    forgotten.remember(world.team, {forgotten.scope_mark("zoe\u0308"): forgotten.now()}, "")
+    assert append(world, [call(1, "zoe\u0308"), call(1, "ren\u00e9")]) == DAYS[:1]
+    forgetting.forget(world.team, world.owner, "rene\u0301", confirmed=True)
+    assert not Episode.objects.exists()
+
+
+def test_a_record_that_a_release_worded_otherwise_is_not_doubled(world):
+    record = call(1, id="w", time="2026-03-01T10:00+09:00")
+    append(world, [record])
+    Episode.objects.update(trail="", utc_offset=None, text='user: q1\nassistant: {"text": "a1"}')
+    assert len(append(world, [record])) == 1
+
+
+def test_two_calls_of_one_session_and_day_stay_two_though_their_replies_are_alike(world):
+    about = {"user_id": "u7", "id": "s", "time": "2026-03-01", "response": assistant("Done")}
+    append(world, [about | {"messages": [user("Cancel A")]}])
+    Episode.objects.update(trail="")
+    assert len(append(world, [about | {"messages": [user("Cancel B")]}])) == 2
+
+
+def test_a_yes_that_is_said_twice_in_one_trace_is_kept_twice():
+    said = (Turn("user", "yes"), Turn("assistant", "Sure?"), Turn("user", "yes"), Turn("assistant", "Done"))
+    assert SessionHistory().new_in([Call(said[:1], said[1:2]), Call(said[:3], said[3:])]).to_the_log == said
 
 
 def random_log(chance, ids):
