@@ -1,6 +1,7 @@
 """Undoes a version of a dataset: goes back to an earlier one, or deletes one that nothing uses."""
 
 from dataclasses import replace
+from itertools import takewhile
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -79,7 +80,16 @@ def reason_to_keep(version: Dataset) -> str:
                 f"It records a case that version {edit.version} corrected or excluded, "
                 "so that appending old files does not bring that case back."
             )
+    history = list(version.versions.reverse())
+    if differing := _removals(history) ^ _removals([each for each in history if each != version]):
+        return f"It decides whether an append heeds the case that version {min(differing)} corrected or excluded."
     return ""
+
+
+def _removals(newest_first: list[Dataset]) -> set[int]:
+    """Return the versions whose corrections and exclusions an append would heed."""
+    since_the_load = takewhile(lambda each: each.note, replacing.in_force(newest_first))
+    return {each.version for each in since_the_load if curation.removes_a_case(each)}
 
 
 def delete(version: Dataset, by: User | None) -> None:

@@ -63,6 +63,14 @@ def test_an_exclusion_outlasts_a_replacement_that_was_undone(world):
     versions.delete(curated, None)
 
 
+def test_deleting_a_version_does_not_bring_an_excluded_case_back(world):
+    curated = curation.change(world.dataset(rows(1, 6)).open_cases.first(), None, world.owner)
+    back = versions.go_back(curated, world.dataset([NOTE]), None)
+    append(world, [NOTE])
+    with pytest.raises(Conflict, match="version 2 corrected or excluded"):
+        versions.delete(back, None)
+
+
 def test_column_choices_come_back_and_outlast_their_version(world):
     first, second, wrong = (world.dataset(rows(1, size)) for size in (2, 3, 4))
     for version, columns in ((first, {"blurb": ["text"]}), (wrong, {"blurb": []})):
