@@ -15,6 +15,7 @@ from formats.records import CaseRecord, Contents, EpisodeRecord, Unclear
 from formats.tables.cells import text_of
 from formats.tables.columns import FIELDS, columns_of
 from formats.tables.table import Table
+from formats.tables.unknown_logs import signs_of_a_log
 from intake import forgetting, loading
 from intake.forgetting.erasing import Erased
 from intake.production import stores
@@ -157,6 +158,8 @@ def _column(header: str, columns: dict[str, list[str]]) -> Column:
 
 def _shown(table: Table, options: Options) -> TablePreview:
     columns, masker = columns_of(table, options.columns), Masker(options.mask)
+    if signs_of_a_log(table, columns, options.columns):  # the form sends back what it shows, as the person's choice
+        columns.pop("answer" if "answer" in columns else "text", None)
     rows = [[clean(text_of(row.get(header))) for header in table.headers] for _, row in table.rows[:5]]
     return TablePreview(
         table.name,

@@ -16,11 +16,7 @@ _CIRCUMSTANCES = re.compile(r"model(name|id)?|provider|cost|sessionid|(start|end
 
 def refuse_unknown_log(table: Table, mapping: Mapping[str, Sequence[str]], stated: Mapping[str, str]) -> None:
     """Raise Unclear if a table looks like a log of calls, unless a person has said what its columns are."""
-    said = {key.rpartition(":")[2] for key in stated}
-    said.update(field for header in table.headers for field in table.remembered.get(loose(header), ()))
-    if "answer" in said or not (signs := _signs(table.headers, mapping)):
-        return
-    if "answer" in mapping or not said & {"text", "messages", "question"}:
+    if signs := signs_of_a_log(table, mapping, stated):
         raise Unclear(
             f"{table.name} looks like a log (it has {', '.join(signs[:4])}), but of no kind that Mstar knows. "
             "A logged reply is not a right answer. To load it as a log, give each record messages and a response.",
@@ -28,6 +24,19 @@ def refuse_unknown_log(table: Table, mapping: Mapping[str, Sequence[str]], state
             "column",
             "answer=NAME",
         )
+
+
+def signs_of_a_log(table: Table, mapping: Mapping[str, Sequence[str]], stated: Mapping[str, str]) -> list[str]:
+    """Return the headers that give a log away, or none once a person has chosen its right answers or its text."""
+    said = {key.rpartition(":")[2] for key, header in stated.items() if header and _is_about(table, key)}
+    said.update(field for header in table.headers for field in table.remembered.get(loose(header), ()))
+    if "answer" in said or ("answer" not in mapping and said & {"text", "messages"}):
+        return []
+    return _signs(table.headers, mapping)
+
+
+def _is_about(table: Table, key: str) -> bool:
+    return key.rpartition(":")[0] in ("", table.name)
 
 
 def _signs(headers: Sequence[str], mapping: Mapping[str, Sequence[str]]) -> list[str]:

@@ -1,5 +1,7 @@
 """Logs that cannot be loaded until a person says more."""
 
+import re
+
 import pytest
 
 from formats.records import Unclear
@@ -59,3 +61,27 @@ def test_the_upload_asks_it_too(world):
     answered = client.post(page, {"name": "a", "users": "many"}).text
     assert "s2 · " in answered
     assert 'name="users"' in answered
+
+
+@pytest.mark.parametrize(
+    ("table", "choice", "loaded"),
+    [
+        ("input,output,model\nWhen?,At nine.,m", "answer:output", "0 episodes and 1 case"),
+        ("input,output,model\nWhen?,At nine.,m", "text:input", "1 episode and 0 cases"),
+        ("trace_id,span_id,body\nt,s,Hello", "text:body", "1 episode and 0 cases"),
+    ],
+)
+def test_submitting_the_page_again_does_not_answer_its_question(world, table, choice, loaded):
+    upload = uploads.receive(world.team, world.owner, [("a.csv", table.encode())])
+    client, page = world.client(), f"/uploads/{upload.pk}/"
+    asked = client.get(page).text
+    assert f'<option value="{choice}">' in asked
+    shown = {"name": "a", **dict(re.findall(r'name="(column:[^"]+)" value="([^"]*)"', asked))}
+    assert "looks like a log" in client.post(page, shown | {"import": ""}).text
+    assert loaded in client.post(page, shown | {"use:a.csv": choice}).text
+
+
+def test_the_answers_of_one_table_do_not_vouch_for_another():
+    tables = {"a.csv": "question,answer\nWhen?,At ten.", "b.csv": "input,output,model\nWhere?,Here.,m"}
+    with pytest.raises(Unclear, match=r"b\.csv looks like a log"):
+        read(tables, columns={"a.csv:answer": "answer"})
