@@ -8,6 +8,7 @@ from typing import Any
 from formats.logs.files import parse_partial_json
 from formats.logs.model import Notes, Record, Turns
 from formats.logs.printed import is_printed, parse_printed, parse_transcript
+from formats.logs.streams import joined_stream
 from mstar_runtime.conversation import turns_of
 from mstar_runtime.message_shapes import ROLES, LeftOut, is_part, string
 from mstar_runtime.message_shapes import is_message as is_message
@@ -87,7 +88,10 @@ def _messages(value: Any, role: str, notes: Notes, left_out: list[LeftOut]) -> I
 
 def _parsed(value: Any, role: str, notes: Notes) -> Any:
     """Parse messages that were logged as text, or raise ValueError. Return any other value as it is."""
-    if not isinstance(value := decoded(value), str):
+    value = decoded(value)
+    if role == "assistant" and (reply := joined_stream(value)):
+        return reply
+    if not isinstance(value, str):
         return value
     if _JSON_MESSAGES.match(value):
         salvaged = parse_partial_json(value)
