@@ -11,7 +11,9 @@ _INPUT = re.compile(r"(user)?(inputs?|prompt|query|question)|request(body)?")
 _REPLY = re.compile(r"(model|llm|assistant|agent|bot)?(outputs?|response|completion|reply)(text|body)?")
 # Columns that a tracer or a gateway adds, and those that it shares with many other tables.
 _TRACED = re.compile(r".*(trace|span|request|run)id|.*(latency|tokens).*|duration(ms|s)|usage|finishreason")
-_CIRCUMSTANCES = re.compile(r"model(name|id)?|provider|cost|sessionid|(start|end)(time|edat)|timestamp|created(at)?|ts")
+_CIRCUMSTANCES = re.compile(
+    r"model(name|id)?|provider|cost|duration|sessionid|(start|end)(time|edat)|time(stamp)?|date(time)?|created(at)?|ts"
+)
 
 
 def refuse_unknown_log(table: Table, mapping: Mapping[str, Sequence[str]], stated: Mapping[str, str]) -> None:
@@ -50,8 +52,9 @@ def _signs(headers: Sequence[str], mapping: Mapping[str, Sequence[str]]) -> list
         return replies + marks
     if answers:  # an application's own log may call its reply the answer
         is_reply = loose(answers[0]) == "answer" and not replies and "evidence" not in mapping
-        return marks if is_reply and traced and len(marks) > 1 else []
-    if mapping.keys() & {"messages", "rubric", "tool_calls"}:
+        is_of_a_call = traced or any(loose(header).startswith("model") for header in circumstances)
+        return marks if is_reply and is_of_a_call and len(marks) > 1 else []
+    if mapping.keys() & {"messages", "rubric", "tool_calls"} or "text" in map(loose, mapping.get("text", ())):
         return []
     if marks and inputs and replies and "text" not in mapping:
         return replies + marks

@@ -19,6 +19,8 @@ NAMELESS = [generation(1, FIRST, user_id=None), generation(2, SECOND, user_id=No
         "input,output,model\nWhen?,At nine.,m",
         "timestamp,input,output,expected\n2026-03-02,When?,At nine.,",
         "question,answer,latency_ms,model\nWhen?,At nine.,80,m",
+        "input,output,time\nWhen?,At nine.,2026-03-02",
+        "question,answer,model,timestamp\nWhen?,At nine.,m,2026-03-02",
         "prompt,completion,total_tokens\nWhen?,At nine.,9",
         "trace_id,span_id,body\nt,s,{}",
     ],
@@ -40,6 +42,10 @@ def test_a_log_of_an_unknown_kind_is_refused(table, beside):
 )
 def test_a_table_of_right_answers_is_no_log(table, columns):
     assert [case.answer for case in read({"a.csv": table}, columns=columns).cases] == ["At ten."]
+
+
+def test_a_table_of_texts_is_no_log_though_it_counts_tokens():
+    assert read({"a.csv": "text,input_tokens,output_tokens\nWe open at ten.,4,5"}).episodes[0].text == "We open at ten."
 
 
 def test_naming_another_column_does_not_make_a_reply_the_answer():
