@@ -15,9 +15,17 @@ from formats.source import File
 # What these programs put into the user's turns, though nobody typed it.
 _TAGS = (
     "system-reminder|local-command-[a-z]+|command-message|task-notification|ide_opened_file|ide_selection|"
-    "environment_context|user_instructions|turn_aborted|subagent_notification|skill"
+    "environment_context|user_instructions|turn_aborted|subagent_notification|skill|bash-stdout|bash-stderr"
 )
-_INSERTED = re.compile(rf"<({_TAGS})>.*?(</\1>|\Z)|\A# AGENTS\.md instructions.*|</?command-(name|args)>", re.DOTALL)
+_NOTES = (
+    rf"<({_TAGS})>.*?(</\1>|\Z)",
+    r"</?(command-name|command-args|bash-input)>",
+    r"<image name=\[Image #\d+\][^>]*>\s*</image>",
+    r"\[Request interrupted by user( for tool use)?\]",
+    r"\A# AGENTS\.md instructions.*",
+    r"\A# (Context from my IDE setup|Files mentioned by the user):.*?## My request for Codex:",
+)
+_INSERTED = re.compile("|".join(_NOTES), re.DOTALL)
 _NOT_SAID = ("isMeta", "isCompactSummary", "isApiErrorMessage")
 
 

@@ -1,5 +1,6 @@
 """Turns conversations into a dataset: an episode for each, and a case for each complaint."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -109,7 +110,7 @@ def _case(conversation: Conversation, complaint: Complaint) -> CaseRecord | None
     return CaseRecord(
         conversation.user or DEFAULT_SCOPE,
         f"r{fingerprint(conversation.id, str(began.time), *(message.content for message in messages))[:12]}",
-        messages,
+        tuple(replace(message, content=unicodedata.normalize("NFC", message.content)) for message in messages),
         text_of(complaint.correction),
         category="feedback",
         time=began.time,

@@ -164,6 +164,9 @@ def test_a_claude_code_session_keeps_what_was_said_in_its_project():
         ("user", "Search the timetable.", {"isSidechain": True}),
         ("user", [{"type": "tool_result", "tool_use_id": "c", "content": "09:00"}], {"cwd": "/bus/data"}),
         ("assistant", SAID, {}),
+        ("user", [{"type": "text", "text": "[Request interrupted by user for tool use]"}], {}),
+        ("user", "<bash-input>ls</bash-input>", {}),
+        ("user", "<bash-stdout>stops.csv</bash-stdout><bash-stderr></bash-stderr>", {}),
     ]
     shared = {"sessionId": "s", "cwd": "/bus", "timestamp": TIME}
     rows = [
@@ -171,14 +174,23 @@ def test_a_claude_code_session_keeps_what_was_said_in_its_project():
         for number, (role, content, more) in enumerate(said)
     ]
     contents = read({"a.jsonl": jsonl([{"type": "summary"}, *rows]), "resumed.jsonl": jsonl(rows[:3])})
-    assert [(each.scope, each.text) for each in contents.episodes] == [("/bus", WITH_TOOL)]
+    assert [(each.scope, each.text) for each in contents.episodes] == [("/bus", f"{WITH_TOOL}\nuser: ls")]
 
 
-def test_a_codex_session_keeps_what_was_said_in_its_project():
+@pytest.mark.parametrize(
+    "note",
+    [
+        "",
+        "# Context from my IDE setup:\n\n## Open tabs:\n- stops.csv\n\n## My request for Codex:\n",
+        "# Files mentioned by the user:\n\n## map.png: /bus/map.png\n\n## My request for Codex:\n",
+        "<image name=[Image #1]>\n</image>\n",
+    ],
+)
+def test_a_codex_session_keeps_what_was_said_in_its_project(note):
     items = [
         user("# AGENTS.md instructions for /bus\n\nBe brief."),
         user("<environment_context>\n<cwd>/bus</cwd>\n</environment_context>"),
-        user([{"type": "input_text", "text": ASKED}]),
+        user([{"type": "input_text", "text": note + ASKED}]),
         {"type": "reasoning", "summary": []},
         {"type": "function_call", "call_id": "c", "name": "times", "arguments": '{"stop": 4}'},
         {"type": "function_call_output", "call_id": "c", "output": "09:00"},
@@ -190,3 +202,10 @@ def test_a_codex_session_keeps_what_was_said_in_its_project():
         {"type": "event_msg", "payload": {"type": "agent_message", "message": SAID}},
     ]
     assert [(each.scope, each.text) for each in read({"a.jsonl": jsonl(rows)}).episodes] == [("/bus", WITH_TOOL)]
+
+
+def test_a_corrected_question_spells_its_accents_as_its_episode_does():
+    record = {"messages": [user("Which cafe\u0301?")], "response": SAID, "correction": RIGHT}
+    contents = read({"a.jsonl": jsonl([record])})
+    assert texts(contents) == [f"user: Which caf\u00e9?\nassistant: {SAID}"]
+    assert [case.question for case in contents.cases] == ["Which caf\u00e9?"]
