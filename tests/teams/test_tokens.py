@@ -38,10 +38,10 @@ def test_a_new_password_ends_that_persons_tokens(world, way):
 
 
 def test_the_servers_log_gets_no_sign_in_link_once_the_owner_has_a_password(world, capsys):
-    assert "works once" in up._way_in("http://mstar", world.owner)
+    assert "works once" in up._how_to_sign_in("http://mstar", world.owner)
     world.client().post("/account/", NEW)
     world.owner.refresh_from_db()
-    assert "http://mstar/sign-in/ with your password" in up._way_in("http://mstar", world.owner)
+    assert "http://mstar/sign-in/ with your password" in up._how_to_sign_in("http://mstar", world.owner)
 
 
 def test_only_an_admin_sees_and_revokes_anothers_token(world):

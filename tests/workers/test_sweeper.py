@@ -29,7 +29,7 @@ def sweep(runner, rounds):
         if len(finished) == rounds:
             runner.wind_down(0)
 
-    runner._nudge = SimpleNamespace(clear=lambda: None, wait=wait)
+    runner._sweep_now = SimpleNamespace(clear=lambda: None, wait=wait)
     before = set(threading.enumerate())
     runner.start()
     for thread in set(threading.enumerate()) - before:
