@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from django.db import Error as DatabaseError
+from django.db import connection
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -45,11 +46,24 @@ def own_worker() -> Iterator[Runner]:
             scopes.sweep(scopes.left_over())
 
 
+@contextmanager
+def _fresh_after_interrupt() -> Iterator[None]:
+    """Drop the connection at Ctrl-C. A half-read query keeps its snapshot, and SQLite then refuses to write."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        connection.close()
+        raise
+
+
 def work(worker: Runner, lanes: Sequence[Lane], read_status: Callable[[], WorkStatus]) -> None:
     """Show progress until the work is over and no step is under way, so that every answered call is in the ledger."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with (
+        _fresh_after_interrupt(),
+        Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar,
+    ):
         task, holder = bar.add_task("", total=1), 0
         while True:
             if holder != worker.row.pk:  # it enrols anew after being taken for dead
