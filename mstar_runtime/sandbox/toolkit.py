@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from ..contract import MAX_QUERY_CHARS, MOST_RERANKED, Limits
 from ..vectors import unpack_vectors
+from . import ranking
 from .databases import connect
 from .logger import Logger
 from .postponed import Postponed
@@ -91,6 +92,14 @@ class Toolkit:
 
     def embed(self, texts: Iterable[str]) -> list[list[float]]:
         return unpack_vectors(self._ask("embed", texts=_texts("embed", texts)))
+
+    def rank(self, candidates: Iterable[tuple[str, Mapping[str, float]]], weights: Mapping[str, float]) -> list[float]:
+        """Return a score for each candidate: the weighted sum of its signals, each standardised over this call."""
+        listed = list(candidates)
+        scores = ranking.scores(listed, weights)
+        if (record := getattr(self.own_call, "record_ranking", None)) is not None:
+            record(listed, weights)
+        return scores
 
     def rerank(self, query: str, texts: Iterable[str]) -> list[float]:
         """Return a score for each text, in their order: the higher, the more relevant."""
