@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mstar_runtime.analysis import tree_of
 from mstar_runtime.contract import MAX_SOURCE_BYTES
-from programs import text_files
+from programs import species, text_files
 from programs.models import Entry, Program, Version
 from teams.errors import Refused
 from teams.models import Team
@@ -19,12 +19,22 @@ AMBIGUOUS = "mem0"  # it could mean the real Mem0 or our rewrite, so it names ne
 @cache
 def builtin_sources() -> dict[str, str]:
     files = sorted((Path(__file__).parent / "library").glob("[a-z]*.py"))
-    return {file.stem.replace("_", "-"): file.read_text(encoding="utf-8") for file in files}
+    written = {file.stem.replace("_", "-"): file.read_text(encoding="utf-8") for file in files}
+    return written | {name: lineage.sources[-1] for name, lineage in species.shipped().items()}
 
 
 def builtin(team: Team, name: str) -> Program:
     """Return the built-in program's row. A changed source gets a new one, so runs keep the source that they scored."""
-    return keep(_unsaved(team, name, builtin_sources()[name], builtin=True))
+    program = _unsaved(team, name, builtin_sources()[name], builtin=True)
+    if lineage := evolved_lineage(program):
+        program.title = lineage.title
+    return keep(program)
+
+
+def evolved_lineage(program: Program) -> species.Lineage | None:
+    """Return how a model evolved the program, if it is a shipped species."""
+    lineage = species.shipped().get(program.name)
+    return lineage if lineage and program.builtin and program.source == lineage.sources[-1] else None
 
 
 def builtins(team: Team) -> list[Program]:

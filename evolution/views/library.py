@@ -31,9 +31,11 @@ def index(request: HttpRequest) -> HttpResponse:
         team=team,
     )
     entries = entries.exclude(production=None) if kind == "production" else entries
-    builtin = [
-        p for p in catalogue.builtins(team) if words.lower() in f"{p.name} {p.source.partition('from ')[0]}".lower()
-    ]
+    builtin = {
+        p: catalogue.evolved_lineage(p)
+        for p in catalogue.builtins(team)
+        if kind in ("", "built-in") and words.lower() in f"{p.name} {p.title} {p.source.partition('from ')[0]}".lower()
+    }
     others = Program.objects.filter(
         Q(name__icontains=words) | Q(title__icontains=words), team=team, builtin=False, scratch=False, kind=""
     )
@@ -43,7 +45,8 @@ def index(request: HttpRequest) -> HttpResponse:
     context = {
         "kinds": KINDS,
         "entries": entries if kind in ("", *KINDS[:2]) else None,
-        "builtin": [(p, facts_of(p.source)) for p in builtin] if kind in ("", "built-in") else [],
+        "builtin": [(p, facts_of(p.source)) for p, lineage in builtin.items() if not lineage],
+        "species": [(p, lineage) for p, lineage in builtin.items() if lineage],
         "page": page_of(request, others.defer("source").order_by("-pk")) if kind in ("", *KINDS[3:]) else None,
     }
     return render(request, "evolution/library.html", context)
@@ -59,6 +62,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "facts": facts_of(program.source),
         "scores": measured(program),
         "lineage": publishing.lineage(program),
+        "evolved": catalogue.evolved_lineage(program),
         "entries": Entry.objects.filter(versions__program=program)
         .prefetch_related(Prefetch("versions", Version.objects.select_related("program", "by").order_by("-number")))
         .order_by("name"),
