@@ -29,7 +29,27 @@ def writes_queries(source: str) -> bool:
 
 
 def uses_vectors(source: str) -> bool:
-    return "chroma" in source or bool(re.search(r"\.(embed|rerank)\b", source))
+    return bool(vector_stores(source) or re.search(r"\.(embed|rerank)\b", source))
+
+
+@lru_cache(maxsize=256)
+def vector_stores(source: str) -> tuple[str, ...]:
+    """Return those of the toolkit's "index" and "chroma" that the program may use."""
+    used = {"index": "index" in source and _names_the_index(source), "chroma": "chroma" in source}
+    return tuple(store for store in used if used[store])
+
+
+def _names_the_index(source: str) -> bool:
+    """Tell `toolkit.index`, whatever the toolkit is called, from a list's `index()` and the program's `self.index`."""
+    nodes = list(ast.walk(tree_of(source)))
+    called = {node.func for node in nodes if isinstance(node, ast.Call)}
+    for node in nodes:
+        match node:
+            case ast.Attribute(attr="index", value=owner) if node not in called and getattr(owner, "id", "") != "self":
+                return True
+            case ast.Call(func=ast.Name(id="getattr"), args=[_, ast.Constant(value="index"), *_]):
+                return True
+    return False
 
 
 def sources_asked(source: str) -> frozenset[str]:
@@ -75,7 +95,7 @@ def is_delete(function: ast.FunctionDef) -> bool:
 
 def needs_vectors_at_each_write(source: str) -> bool:
     """Tell whether `write` does more with vectors than add them, so that embedding cannot wait for the next write."""
-    return "write" in _leading_to({"query", "upsert", "embed", "rerank"}, _functions(source))
+    return "write" in _leading_to({"query", "similar", "upsert", "embed", "rerank"}, _functions(source))
 
 
 def methods_that_call_a_model(source: str) -> list[str]:

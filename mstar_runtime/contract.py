@@ -117,9 +117,9 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Store:
-    """One SQLite table, Chroma collection or plain attribute of a memory, as rows of text."""
+    """One SQLite table, index, Chroma collection or plain attribute of a memory, as rows of text."""
 
-    kind: str  # table, collection or attribute
+    kind: str  # table, index, collection or attribute
     name: str
     columns: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]

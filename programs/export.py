@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import mstar_runtime
-from mstar_runtime.analysis import sources_asked, uses_vectors
+from mstar_runtime.analysis import sources_asked, uses_vectors, vector_stores
 from mstar_runtime.chat import BUILTIN, BUILTIN_INT8, BUILTIN_MULTILINGUAL
 from mstar_runtime.sandbox.trust import OWN_FILE, sha256_of
 from mstar_runtime.serving.extras import EXTRAS
@@ -25,6 +25,7 @@ DEFAULT_NAME = "evolved_memory"
 CHROMA = "chromadb>=1.5.9,<1.6"  # as in the project's own dependencies
 MASKING = "redact-secret==0.1.0b15"  # likewise
 _BASE = ["httpx2>=2.18,<3", "json-repair", "openai>=3,<4", MASKING]  # the examples import openai
+_STORES = {"index": "numpy", "chroma": CHROMA}
 _LOCAL = ["filelock", "huggingface-hub", "numpy", "tokenizers<1"]
 _READER = [*_LOCAL, "ctranslate2>=4.6", "safetensors"]
 _template = partial(template_in, Path(__file__).parent / "package")
@@ -104,7 +105,8 @@ def dependencies(source: str, scored: ScoredWith) -> list[str]:
     embedder = (scored.embedder or BUILTIN) if uses_vectors(source) else ""
     converts = not scored.agent or embedder == BUILTIN_MULTILINGUAL or ".rerank" in source
     onnx = [*_LOCAL, "onnxruntime"] if embedder in (BUILTIN, BUILTIN_INT8) else []
-    return sorted({*_BASE, *onnx, *[CHROMA] * ("chroma" in source), *_READER * converts})
+    stores = [_STORES[store] for store in vector_stores(source)]
+    return sorted({*_BASE, *onnx, *stores, *_READER * converts})
 
 
 def write_to(folder: Path, files: Mapping[str, bytes]) -> None:

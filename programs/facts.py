@@ -12,6 +12,7 @@ from mstar_runtime.analysis import (
     tree_of,
     uses_item,
     uses_query,
+    vector_stores,
     writes_queries,
 )
 from mstar_runtime.contract import ASKABLE_LIMITS, Limits
@@ -42,7 +43,7 @@ class Species:
         return f"{content} in {_listed(self.stores)}, {_found(self.retrieval)}"
 
 
-_STORES = {"vectors": "Chroma (embeddings)", "tables": "SQLite", "a text index": "a full-text index"}
+_STORES = {"vectors": "embeddings", "tables": "SQLite", "a text index": "a full-text index"}
 
 
 @lru_cache(maxsize=1_024)
@@ -55,11 +56,12 @@ def species_of(source: str) -> Species:
     texts = "\n".join(node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
     sql = bool(names & {"db", "sqlite3"})
     created = re.findall(r"(?i)\bcreate\s+(virtual\s+)?table\b", texts)
-    vectors, index = bool(names & {"chroma", "chromadb", "embed"}), sql and "fts5" in texts.lower()
+    vectors = bool(names & {"chroma", "chromadb", "embed"}) or "index" in vector_stores(source)
+    index = sql and "fts5" in texts.lower()
     stores = {"vectors": vectors, "tables": sql and (not index or not all(created)), "a text index": index}
     asked, callers = uses_query(source) or "messages" in names, set(methods_that_call_a_model(source))
     ways = {
-        "meaning": "embed" in names or (vectors and "query" in names),
+        "meaning": "embed" in names or (vectors and bool(names & {"query", "similar"})),
         "keywords": index or (sql and bool(re.search(r"(?is)\b(where|or|and)\s+\S+\s+(like|glob)\s", texts))),
         "SQL": stores["tables"] and bool(re.search(r"(?is)\bselect\b.+\bwhere\b", texts)),
         "reranking": "rerank" in names,

@@ -23,7 +23,7 @@ from .wire import MAX_MESSAGE_BYTES
 FILE_NAME = "<program>"
 MAX_BYTES = MAX_MESSAGE_BYTES * 2 // 3  # it travels as base64
 # The toolkit's, and not the memory's.
-_OF_THE_GUEST = ("_host", "logger", "own_call", "postponed", "chroma", "now", "sources")
+_OF_THE_GUEST = ("_host", "logger", "own_call", "postponed", "chroma", "index", "now", "sources")
 _OF_A_FUNCTION = ("__defaults__", "__kwdefaults__", "__dict__")
 _WRAPPED = ("__wrapped__", "__func__", "func", "fget", "fset")
 _SQLITE_UNSEEN = re.compile(r"\b(register_adapter|register_converter|total_changes)\b")
@@ -45,21 +45,27 @@ class Checkpoints:
         if any(cache.cache_info().currsize for cache in self._caches) or _SQLITE_UNSEEN.search(self._source):
             raise Unsavable("it has state that cannot be read")
         kept = {name: each for name, each in vars(self._toolkit).items() if name not in _OF_THE_GUEST}
-        fixed = [*self._fixed, *self._chroma()]
+        index = vars(self._toolkit).get("index")
+        fixed = [*self._fixed, *self._chroma(), *([] if index is None else [index])]
         numbers = {id(each): number for number, each in enumerate(fixed) if not self._changed(each)}
         file = io.BytesIO()
-        pickle.dump(self._saved_chroma(), file, pickle.HIGHEST_PROTOCOL)
+        pickle.dump((self._saved_chroma(), index is not None), file, pickle.HIGHEST_PROTOCOL)
         pickler = _Pickler(file, numbers, self._module, may_roll_back=self._may_roll_back, scrub=scrub)
-        pickler.dump((value, kept, [_held_by(owner) for owner in self._owners]))
+        indexed = None if index is None else index.saved()  # in one pickle, a text that the program keeps is saved once
+        pickler.dump((value, kept, [_held_by(owner) for owner in self._owners], indexed))
         if file.tell() > MAX_BYTES:
             raise Unsavable("it is too large")
         return file.getvalue()
 
     def load(self, data: bytes) -> Any:
         file = io.BytesIO(data)
-        if (collections := pickle.load(file)) is not None:
+        collections, has_index = pickle.load(file)
+        if collections is not None:
             self._toolkit.chroma.restore(collections)
-        value, kept, held = _Unpickler(file, [*self._fixed, *self._chroma()]).load()
+        fixed = [*self._fixed, *self._chroma(), *([self._toolkit.index] if has_index else [])]
+        value, kept, held, indexed = _Unpickler(file, fixed).load()
+        if has_index:
+            self._toolkit.index.restore(indexed)
         for name in vars(self._toolkit).keys() - _OF_THE_GUEST:
             delattr(self._toolkit, name)
         vars(self._toolkit).update(kept)

@@ -9,7 +9,7 @@ from typing import Self
 from ..contract import Limits
 from .services import Samples
 
-FORMAT = 1  # raise it with any change to what a guest saves
+FORMAT = 2  # raise it with any change to what a guest saves
 _SEAL_BYTES = 32
 
 

@@ -1,6 +1,7 @@
-"""A clean process that forks one guest for each memory, so that none pays for Python's start or Chroma's import."""
+"""A clean process that forks one guest for each memory, so that none pays for Python's start or a store's import."""
 
 import gc
+import importlib
 import json
 import os
 import signal
@@ -33,8 +34,8 @@ class ForkServer:
             self._end(pid)
 
     def _start(self, order: dict[str, Any], handles: list[int]) -> int:
-        if order["chroma"]:
-            self._import_chroma()
+        for store in order["stores"]:
+            self._import(f"{__package__}.{store}")
         if self._confined and self._ruleset is None:
             self._ruleset = confine.file_rules()
         if not handles:
@@ -49,12 +50,11 @@ class ForkServer:
         self._children.add(pid)
         return pid
 
-    def _import_chroma(self) -> None:
-        if f"{__package__}.chroma" in sys.modules:
+    def _import(self, module: str) -> None:
+        if module in sys.modules:
             return
-        with suppress(ImportError):  # a package exported without Chroma; a program that needs it will say so
-            from . import chroma  # noqa: F401
-
+        with suppress(ImportError):  # a package exported without its library; a program that needs it will say so
+            importlib.import_module(module)
             if self._ruleset is not None:
                 os.close(self._ruleset)
                 self._ruleset = None

@@ -90,7 +90,7 @@ class Sandbox:
         self.unconsolidated = False  # whether a write has come since the last consolidation
         self._samples: Samples = {}
         self._pool = ThreadPoolExecutor(OVERLAP, thread_name_prefix="toolkit")
-        self._guest: Guest | None = launch(chroma="chroma" in source, memory_bytes=ceiling.memory_bytes, source=source)
+        self._guest: Guest | None = launch(memory_bytes=ceiling.memory_bytes, source=source)
         with self._guarded():
             granted = sources.names if sources else ()
             declared = self._load({"source": source, "ceiling": asdict(ceiling), "granted": granted})

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
+from ..analysis import vector_stores
 from ..errors import SandboxUnavailable, Unapproved
 from . import trust
 from .trust import UNSAFE_SETTING
@@ -145,10 +146,10 @@ def _running_server() -> _Server:
 def warm_up() -> None:
     """Pay for the fork server's start before a program waits for it."""
     with suppress(SandboxUnavailable):
-        _running_server().order({"chroma": True}, [])
+        _running_server().order({"stores": ["index"]}, [])
 
 
-def launch(*, chroma: bool, memory_bytes: int, source: str = "") -> Guest:
+def launch(*, memory_bytes: int, source: str = "") -> Guest:
     """Start a guest, or refuse a program that may not run. Every program's guest starts here."""
     if not may_run(source):
         remedy = trust.register.remedy.format(sha256=trust.sha256_of(source))
@@ -156,7 +157,7 @@ def launch(*, chroma: bool, memory_bytes: int, source: str = "") -> Guest:
     server = _running_server()
     ours, theirs = _socket_pair()
     with theirs:
-        pid = server.order({"chroma": chroma, "memory_bytes": memory_bytes}, [theirs.fileno()])
+        pid = server.order({"stores": vector_stores(source), "memory_bytes": memory_bytes}, [theirs.fileno()])
     guest = Guest(Wire(ours), pid, server)
     try:
         problem = guest.wire.receive(START_SECONDS)["problem"]

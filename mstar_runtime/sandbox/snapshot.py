@@ -1,4 +1,4 @@
-"""Copies what a memory holds as rows of text: its SQLite tables, Chroma collections and plain attributes.
+"""Copies what a memory holds as rows of text: its SQLite tables, index, Chroma collections and plain attributes.
 
 Whatever is cut or cannot be read has a `total` above its count of rows, and costs no other store its copy.
 """
@@ -31,6 +31,7 @@ def take(base: Any, toolkit: Toolkit) -> list[dict[str, Any]]:
     held = [("db", vars(toolkit).get("db")), *values.items()]
     databases = {id(db): (name, db) for name, db in held if issubclass(type(db), sqlite3.Connection)}
     sources = [source for name, db in databases.values() for source in _listed("table", name, _tables(db))]
+    sources += [("index", "index", partial(_index, toolkit.index))] if "index" in vars(toolkit) else []
     sources += _listed("collection", "chroma", _collections(toolkit.chroma)) if "chroma" in vars(toolkit) else []
     sources += [
         source for name, value in values.items() for source in _listed("attribute", name, _attribute(name, value))
@@ -87,6 +88,10 @@ def _rows(db: sqlite3.Connection, sql: str) -> sqlite3.Cursor:
     cursor = db.cursor()
     cursor.row_factory = None
     return cursor.execute(sql)
+
+
+def _index(index: Any) -> Contents:
+    return ["key", "text"], index.texts.items(), len(index)
 
 
 def _collections(client: Any) -> Iterator[Source]:

@@ -84,6 +84,12 @@ class Toolkit:
 
         return open_client(self.embed, self.postponed)
 
+    @cached_property
+    def index(self) -> Any:
+        from .index import Index  # it needs numpy, which a package for another program may lack
+
+        return Index(self.embed, self.postponed)
+
     def cite(self, episode_id: str) -> None:
         """Name an episode that the text of this `read` draws on."""
         if not isinstance(episode_id, str):

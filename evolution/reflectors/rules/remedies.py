@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from evolution.reflectors.rules.symptoms import Symptoms
+from mstar_runtime.analysis import vector_stores
 from programs.catalogue import builtin_sources
 from programs.patching import apply_patch
 from programs.stages import constant
@@ -44,7 +45,7 @@ def _number(source: str, name: str) -> int:
 
 
 def index_the_text(source: str, found: Symptoms) -> Idea | None:
-    if "chroma" in source or not found.unfound:
+    if vector_stores(source) or not found.unfound:
         return None
     blind = " It returns the same text whatever is asked." if found.same_context else ""
     diagnosis = (
