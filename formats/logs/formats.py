@@ -1,7 +1,8 @@
 """Offers the logs as formats. Each file goes to the reader that it fits, so one dataset may hold several kinds."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from weakref import WeakKeyDictionary
 
@@ -60,6 +61,7 @@ def _kind(file: File) -> str:
     return _kinds[file]
 
 
+@dataclass(frozen=True)
 class _Logs:
     name: str
 
@@ -123,21 +125,7 @@ def _asks(file: File) -> bool:
     return file.suffix == ".xlsx" or any("question" in map(str.lower, record) for record in first_records(file))
 
 
-class ChatGPT(_Logs):
-    name = "chatgpt"
-
-
-class Claude(_Logs):
-    name = "claude"
-
-
-class Otlp(_Logs):
-    name = "otlp"
-
-
-class TauBench(_Logs):
-    name = "tau-bench"
-
+class _TauBench(_Logs):
     def read(self, files: Sequence[File], options: Options) -> Contents:
         if chosen_subset(options, [HELD_OUT], "subset"):
             return held_out([file for file in files if _kind(file) == self.name] or files)
@@ -146,41 +134,18 @@ class TauBench(_Logs):
         return contents if contents.cases else replace(contents, warnings=(*contents.warnings, advice))
 
 
-class LiteLLM(_Logs):
-    name = "litellm"
-
-
-class Braintrust(_Logs):
-    name = "braintrust"
-
-
-class LangSmith(_Logs):
-    name = "langsmith"
-
-
-class Phoenix(_Logs):
-    name = "phoenix"
-
-
-class ClaudeCode(_Logs):
-    name = "claude-code"
-
-
-class Codex(_Logs):
-    name = "codex"
-
-
-class Langfuse(_Logs):
-    name = "langfuse"
-
-
-class Slack(_Logs):
-    name = "slack"
-
-
-class Mem0(_Logs):
-    name = "mem0"
-
-
-class Chat(_Logs):
-    name = "chat"
+# The registry calls each with no arguments.
+ChatGPT = partial(_Logs, "chatgpt")
+Claude = partial(_Logs, "claude")
+Otlp = partial(_Logs, "otlp")
+TauBench = partial(_TauBench, "tau-bench")
+LiteLLM = partial(_Logs, "litellm")
+Braintrust = partial(_Logs, "braintrust")
+LangSmith = partial(_Logs, "langsmith")
+Phoenix = partial(_Logs, "phoenix")
+ClaudeCode = partial(_Logs, "claude-code")
+Codex = partial(_Logs, "codex")
+Langfuse = partial(_Logs, "langfuse")
+Slack = partial(_Logs, "slack")
+Mem0 = partial(_Logs, "mem0")
+Chat = partial(_Logs, "chat")
