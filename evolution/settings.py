@@ -83,6 +83,7 @@ class Settings:
         "", "Budget", "Such as read_calls=0, read_tokens=500. A program over it cannot lead.", listed="NAME=N"
     )
     wide_brief: bool = True
+    species_due: bool = False  # the library's evolved programs are yet to be rehearsed, and may replace seeds
     references: str = ""  # built-in programs that the final test scores too, with commas
 
     @classmethod

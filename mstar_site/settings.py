@@ -140,6 +140,7 @@ CHANNEL_LAYERS = {"default": _redis_layer if REDIS_URL else {"BACKEND": "channel
 MSTAR_JOBS = {
     "conduct-run": "evolution.search.conductor.conduct",
     "choose-cases": "evolution.search.preparing.choose_cases",
+    "choose-species": "evolution.search.seeding.choose_species",
     "choose-rotating-cases": "evolution.search.preparing.choose_rotating",
     "reflect": "evolution.search.reflecting.reflect",
     "try-approved-patch": "evolution.search.vetting.try_approved",

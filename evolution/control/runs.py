@@ -16,7 +16,7 @@ from evolution.search import cases, estimates, timeline
 from evolution.search.conductor import conduct
 from evolution.settings import LOOKUP_SEED, SEEDS, STRONG_SEED, Settings
 from mstar_runtime.text import clean
-from programs import catalogue
+from programs import catalogue, species
 from programs.models import Program
 from programs.needs import unmet_need
 from programs.stages import STRATEGY, constant
@@ -72,9 +72,13 @@ class RunPlan:
         return (*usual, LOOKUP_SEED) if self.cast.sources else usual
 
     def whole_settings(self) -> Settings:
-        """Return the settings, with plain vector search as a reference if the strong seed is used."""
+        """Return the settings, with what follows from the seeds: a plain reference, and a trial of the species."""
         strong = any(seed.builtin and seed.name == STRONG_SEED for seed in self.usable_seeds())
-        return replace(self.settings, references=SEEDS[0]) if strong and not self.settings.references else self.settings
+        return replace(
+            self.settings,
+            references=self.settings.references or (SEEDS[0] if strong else ""),
+            species_due=strong and not self.seeds and self.settings.rehearsals and bool(species.shipped()),
+        )
 
     def estimate(self) -> estimates.Estimate:
         chosen, seeds = cases.draw(self.dataset, self.settings), [seed.source for seed in self.usable_seeds()]

@@ -2,7 +2,7 @@
 
 from benchmarks.evaluation import evaluations
 from evolution.models import Generation, Run
-from evolution.search import budgets, contest, estimates, generations, testing, timeline
+from evolution.search import budgets, contest, estimates, generations, seeding, testing, timeline
 from evolution.search.cases import Cases
 from evolution.search.pool import best_seed, draw_parent, draw_partner, leader_at, seen_by, static_of
 from evolution.search.preparing import choose_cases
@@ -45,13 +45,16 @@ def _advance(run: Run) -> bool:
 
 def _score_seeds(run: Run) -> bool:
     seeds = list(run.candidates.filter(number=0).select_related("evaluation", "program").order_by("pk"))
-    if any(seed.evaluation is None for seed in seeds):
+    unsettled = seeding.replaceable(run, seeds)
+    if due := [seed for seed in seeds if seed.evaluation is None and seed not in unsettled]:
         estimates.hold_back(run)
-    for seed in (seed for seed in seeds if seed.evaluation is None):
+    for seed in due:
         seed.evaluation = evaluations.begin(
             seed.program, run.bench, Cases.from_json(run.cases).static, run.account, "static"
         )
         seed.save()
+    if unsettled and seeds[0].status != "running":  # rehearsals would take the cores from the first score
+        jobs.ensure(run.lane, seeding.choose_species, run.pk)
     if any(seed.status == "running" for seed in seeds):
         return False
     if (best := best_seed(run)) is None:

@@ -13,6 +13,8 @@ from evolution.reporting.status import last_number, standing_of
 from evolution.search import budgets, estimates, verdicts
 from evolution.views import charts, failures, grid, shifts
 from evolution.views.lineage import Lineage
+from formats import SAMPLE
+from programs import catalogue, species
 from programs.facts import facts_of
 from programs.models import Program
 from providers.billing import spending
@@ -60,12 +62,21 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "tree": lineage.tree(selected.pk if selected else 0, tab),
         "events": run.events.select_related("by").order_by("-pk")[:30],
         "forks": run.forks.only("name", "source").order_by("pk"),
+        "example": _evolved_example(run),
         "tabs": TABS,
         "tab": tab,
         **(_comparing(lineage, selected, run) if selected else {}),
         **(_inspector(selected, tab) if selected else {}),
     }
     return render_for_audience(request, "evolution/run.html", context)
+
+
+def _evolved_example(run: Run) -> Program | None:
+    """Return the species with the longest lineage, for a newcomer who has seen only rules at work on the sample."""
+    shipped = species.shipped()
+    if not shipped or run.reflector != Run.Reflector.RULES or run.bench.dataset.name != SAMPLE:
+        return None
+    return catalogue.builtin(run.team, max(shipped, key=lambda name: len(shipped[name].steps)))
 
 
 def headline(run: Run) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The cases that a reflector may see: a run's open cases, less those that confirm a leader."""
 
+import random
+from collections.abc import Sequence
 from functools import cached_property
 
 from django.db.models import QuerySet
@@ -11,7 +13,8 @@ from evolution.search.cases import Cases
 from teams.errors import Refused
 
 MOST_CASES = 1_000
-MOST_CHARS = 3_000_000  # of the episodes that a rehearsal writes, unless the static cases alone need more
+# What a rehearsal writes, unless the static cases alone need more. Each scope costs a process.
+MOST_SCOPES, MOST_EPISODES, MOST_CHARS = 50, 10_000, 3_000_000
 
 
 class OpenCases:
@@ -42,14 +45,20 @@ class OpenCases:
 
     @cached_property
     def rehearsed(self) -> list[int]:
-        rows = self._dataset.open_cases.values_list("pk", "scope", "scope__chars")
-        places = {case: (scope, chars) for case, scope, chars in rows}
-        written = dict(places[case] for case in self.static)
-        room = MOST_CHARS - sum(written.values())
-        for scope, chars in (places[case] for case in self.ids[:MOST_CASES]):
-            if scope not in written and chars <= room:
-                written[scope], room = chars, room - chars
-        return [case for case in self.ids if places[case][0] in written][:MOST_CASES]
+        scope_of = dict(self._dataset.open_cases.values_list("pk", "scope"))
+        scopes = self._dataset.scopes.in_bulk({scope_of[case] for case in (*self.static, *self.ids[:MOST_CASES])})
+        written = {scope_of[case] for case in self.static}
+        for scope in dict.fromkeys(scope_of[case] for case in self.ids[:MOST_CASES]):
+            if _fit([scopes[pk] for pk in written | {scope}]):
+                written.add(scope)
+        return [case for case in self.ids if scope_of[case] in written][:MOST_CASES]
+
+    def sample(self, count: int, seed: int) -> list[int]:
+        """Draw from the static and rotating cases, which lie in few scopes. A larger count only adds cases."""
+        own = {*self.static, *self._cases.rotating}
+        cases = [case for case in self.ids if case in own]
+        random.Random(seed).shuffle(cases)
+        return cases[:count]
 
     def case(self, name: str) -> Case:
         number = name.strip().lower().removeprefix("c")
@@ -58,7 +67,7 @@ class OpenCases:
         return Case.objects.select_related("scope").get(pk=self.ids[int(number) - 1])
 
     def scope(self, name: str) -> Scope:
-        scopes: QuerySet[Scope] = Scope.objects.filter(cases__in=self.rehearsed).distinct().order_by("name")
+        scopes: QuerySet[Scope] = Scope.objects.filter(cases__in=self.cases).distinct().order_by("name")
         if found := scopes.filter(name=name).first():
             return found
         raise Refused(f"There is no open scope {name!r}. Some are: {', '.join(map(str, scopes[:10]))}.")
@@ -69,3 +78,11 @@ class OpenCases:
             return []
         measured = evaluation.results.exclude(score=None).select_related("case__scope")
         return [each for each in measured.order_by("case__scope__name", "case__key") if each.case_id in self.names]
+
+
+def _fit(scopes: Sequence[Scope]) -> bool:
+    return (
+        len(scopes) <= MOST_SCOPES
+        and sum(scope.episode_count for scope in scopes) <= MOST_EPISODES
+        and sum(scope.chars for scope in scopes) <= MOST_CHARS
+    )

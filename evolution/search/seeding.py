@@ -1,0 +1,71 @@
+"""Rehearses the shipped species on a run's data, and puts those that suit it in the place of the paper's seeds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from benchmarks.evaluation.rehearsals import Rehearsed
+from evolution.models import Candidate, Run
+from evolution.search import timeline
+from evolution.search.experiments.contrast import Rehearser
+from evolution.settings import SEEDS, STRONG_SEED
+from programs import catalogue, species
+from programs.needs import unmet_need
+from providers.billing.ledger import Charge
+from teams.errors import Refused
+from workers.lease import Lease
+
+MOST_SPECIES = 2
+MOST_CASES = 300
+
+
+def replaceable(run: Run, seeds: Sequence[Candidate]) -> list[Candidate]:
+    """Return the seeds that may yet give way to a species, the dearest first. A swap never adds a call."""
+    papers = [seed for seed in reversed(seeds) if seed.program.name in SEEDS]
+    return papers[:MOST_SPECIES] if run.settings.species_due else []
+
+
+def choose_species(run_id: int, lease: Lease) -> None:
+    run = Run.objects.filter(pk=run_id).first()
+    if run is None or run.ended or not run.settings.species_due:
+        return
+    found = _rehearse_all(Rehearser(run, Charge(run.account, lease)))
+    usual = found.pop(STRONG_SEED, Rehearsed())
+    gains = {name: fmean(gaps.values()) for name, each in found.items() if (gaps := each.gaps(usual))}
+    ranked = sorted(gains, key=lambda name: -gains[name])
+    with lease.saving():
+        run.refresh_from_db()
+        places = replaceable(run, list(run.candidates.filter(number=0).order_by("pk")))
+        lines = [_comparison(usual, {name: found[name] for name in ranked})]
+        for seed, name in zip(places, (name for name in ranked if gains[name] > 0), strict=False):
+            lines.append(f"{name} shows more than {STRONG_SEED}, so it is a seed in place of {seed}.")
+            seed.program = catalogue.builtin(run.team, name)
+            seed.save()
+        timeline.note(run, " ".join(lines if len(lines) > 1 else [*lines, "The usual seeds stay."]))
+        run.stored_settings = replace(run.settings, species_due=False).to_json()
+        run.save(update_fields=["stored_settings"])
+
+
+def _rehearse_all(rehearser: Rehearser) -> dict[str, Rehearsed]:
+    """Rehearse the strong seed and each species, but none that would cost a call."""
+    found = {}
+    for name in (STRONG_SEED, *species.shipped()):
+        source = catalogue.builtin_sources()[name]
+        if rehearser.is_free(source) and not unmet_need(source, builtin_reader=rehearser.run.bench.agent.builtin):
+            try:
+                [found[name]] = rehearser.rehearse(source, most=MOST_CASES)
+            except Refused:  # its source hid a call
+                continue
+        if not found.get(STRONG_SEED, Rehearsed()).shares:
+            break
+    return found
+
+
+def _comparison(usual: Rehearsed, found: Mapping[str, Rehearsed]) -> str:
+    if not found:
+        return f"The evolved programs of the library were not rehearsed. {usual.error or 'That would cost calls.'}"
+    shares = ", ".join(f"{name} {each.shown:.1%}" for name, each in found.items())
+    return (
+        f"In a free rehearsal on {len(usual.shares):,} open cases, {STRONG_SEED} shows {usual.shown:.1%} of the "
+        f"evidence. The evolved programs of the library show: {shares}."
+    )
