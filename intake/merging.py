@@ -1,12 +1,12 @@
 """Adds new contents to a dataset's own. What is already there is never lost, and never added twice."""
 
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
+from benchmarks.data.forgotten import is_numbered
 from benchmarks.scorers import scorable
 from formats.ids import fingerprint
 from formats.records import RECALL, TOOL_CALLS, TOOL_TURNS, CaseRecord, Contents, DataError, EpisodeRecord
@@ -14,7 +14,6 @@ from formats.tidying import NAME_CHARS, in_time_order
 from mstar_runtime.text import counted
 
 Name = tuple[str, str]  # a scope, and an id in it
-_NUMBERED = re.compile(r"#\d+")  # an id that a reader made up, which means nothing in another file
 
 
 @dataclass(frozen=True)
@@ -105,7 +104,7 @@ class _Episodes:
         name = (new.scope, new.id)
         if (old := self.held.get(name)) is None:
             return False
-        if _NUMBERED.fullmatch(new.id):
+        if is_numbered(new.id):
             known = (old.text, old.time) == (new.text, new.time)
         elif known := new.text.startswith(old.text + "\n"):
             self.held[name] = replace(new, time=new.time or old.time)
@@ -119,14 +118,14 @@ class _Episodes:
     def _known_by_text(self, new: EpisodeRecord, same_text: list[str]) -> bool:
         """Match an episode to one with the same text and time. Two with ids of their own stay two episodes."""
         given = (new.id, new.id.rpartition("~")[0])  # a reader lengthens an id that several records share
-        unnamed = _NUMBERED.fullmatch(new.id) or any((new.scope, key) in self.held for key in given)
-        if not (same_text and (unnamed or _NUMBERED.fullmatch(same_text[-1]))):
+        unnamed = is_numbered(new.id) or any((new.scope, key) in self.held for key in given)
+        if not (same_text and (unnamed or is_numbered(same_text[-1]))):
             return False
         self.keys[new.scope, new.id] = same_text.pop()
         return True
 
     def _free_key(self, new: EpisodeRecord, wanted: set[Name]) -> str:
-        numbered = _NUMBERED.fullmatch(new.id)
+        numbered = is_numbered(new.id)
         options = self._next_numbers(new.scope) if numbered else _variants(new.id, new.text)
         key = next(key for key in options if (new.scope, key) not in self.held and (new.scope, key) not in wanted)
         if not numbered:
