@@ -83,7 +83,8 @@ def _outcome(row: Drafting, kinds: list[str], accept: bool) -> Result:
     data["drafts"] = [] if accept else [draft_report(*each) for each in drafts.items()]
     lines = [f"{each['number']}. {one_line(each['question'])} → {one_line(each['answer'])}" for each in data["drafts"]]
     made = ", ".join(f"{kind} {count}" for kind, count in data["kinds"].items())
-    lines += [f"{row.model} drafted {counted(len(drafts), 'case')} for {row.dataset} ({made}).", in_words(row.dropped)]
+    lines.append(f"The model {row.model} drafted {counted(len(drafts), 'case')} for {row.dataset} ({made}).")
+    lines.append(in_words(row.dropped))
     if lacking := [kind for kind in kinds if kind not in data["kinds"]]:
         lines.append(f"Not tried: {', '.join(lacking)}. {NEEDS}")
     lines = [*filter(None, lines), wording.calls_and_cost(row.account)]
