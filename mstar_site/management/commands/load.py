@@ -70,6 +70,8 @@ class Command(MstarCommand):
         name = options.name or "-".join(filter(None, [stem, options.subset.lower()]))
         target = loading.Target(team, name, options.append, options.scorer, mask=options.mask)
         loaded = loading.load(store or _read(options.paths, reading, target), target)
+        if options.json:  # only the text has the findings, which are slow to work out
+            return Result("", loaded.report())
         dataset = loaded.dataset
         counts = ", ".join(
             map(counted, (dataset.scope_count, dataset.episode_count, dataset.case_count), ("scope", "episode", "case"))
@@ -84,7 +86,7 @@ class Command(MstarCommand):
         for note in loaded.notes(findings(dataset)):
             advice = " To add to a dataset instead, give --append." if replacing.is_loss(note) else ""
             lines.append(f"Note: {note}{advice}")
-        return Result("\n".join(filter(None, lines)), loaded.report())
+        return Result("\n".join(filter(None, lines)))
 
 
 def _read(paths: list[str], options: Options, target: loading.Target) -> Contents | stores.Store:
