@@ -51,20 +51,20 @@ def sentences(test: FinalTest) -> list[str]:
     """Return the counts as sentences, none of which quotes the data."""
     if (found := count(test)) is None:
         return []
+    asked = found.cases - found.not_asked
     if test.best.program_id == test.baseline.program_id:
-        failures, tried = counted(found.cases, "reported failure"), found.cases - found.not_asked
         return [
-            f"The baseline stays the best program, so nothing is fixed of the {failures}.",
-            f"It passes {found.baseline_passes} of the {tried} that this run asked it.",
+            "The baseline stays the best program, so no reported failure is fixed.",
+            f"This run asked it {asked} of the {found.cases}, and it gets {found.baseline_passes} right.",
         ]
-    measured = counted(found.cases - found.not_asked, "reported failure")
-    sealed = f"It fixes {found.sealed_fixed} of the {found.sealed_asked} that the search never saw."
-    opened = f"It fixes {found.open_fixed} of the {found.open_asked} that the search could see, and may have fitted."
-    passes = f"The baseline passes {found.baseline_passes}, so there was nothing to fix there."
-    unasked = f"The run did not measure another {found.not_asked}. More static and test cases would take them in."
+    sealed = f"Of the {found.sealed_asked} that the search never saw, it fixes {found.sealed_fixed}."
+    opened = f"Of the {found.open_asked} that the search could see and may have fitted, it fixes {found.open_fixed}."
+    passes = f"The baseline already gets {found.baseline_passes} right, and only the others can count as fixed."
+    unasked = f"The run did not measure another {found.not_asked}. Ask for more static and test cases to include them."
     details = ((sealed, found.sealed_asked), (opened, found.open_asked), (passes, found.baseline_passes))
     return [
-        f"{test.best.program} passes {found.passes} of the {measured} that it was asked.",
+        f"{test.best.program} fixes {found.fixed} of the {counted(asked, 'reported failure')} that this run measured, "
+        f"and gets {asked - found.passes} wrong.",
         *(words for words, number in (*details, (unasked, found.not_asked)) if number),
     ]
 

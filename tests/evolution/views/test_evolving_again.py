@@ -56,8 +56,13 @@ def test_the_verdict_counts_fixes_and_says_which_the_search_could_see(world):
         "open_asked": 4,
         "open_fixed": 2,
     }
-    assert "better passes 4 of the 5 reported failures that" in world.client().get(f"/runs/{run.pk}/verdict/").text
-    assert "2 of the 4 that the search could see" in failures_fixed.sentences(run.verdict)[2]
+    assert "better fixes 3 of the 5 reported failures that" in world.client().get(f"/runs/{run.pk}/verdict/").text
+    assert failures_fixed.sentences(run.verdict) == [
+        "better fixes 3 of the 5 reported failures that this run measured, and gets 1 wrong.",
+        "Of the 1 that the search never saw, it fixes 1.",
+        "Of the 4 that the search could see and may have fitted, it fixes 2.",
+        "The baseline already gets 1 right, and only the others can count as fixed.",
+    ]
 
 
 def test_open_reported_failures_are_among_the_static_cases(world):
@@ -72,7 +77,7 @@ def test_a_verdict_that_keeps_production_names_it_and_claims_no_fix(world):
     run = world.drain(runs.start(replace(world.plan(dataset, seeds=[production], generations=0), baseline=production)))
     page = world.client().get(f"/runs/{run.pk}/verdict/").text
     assert "nothing beat the baseline, support@1 (notes)" in page
-    assert "nothing is fixed of the 10 reported failures" in page
+    assert "no reported failure is fixed" in page
     assert "Publish or export" not in page
 
 
