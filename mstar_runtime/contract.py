@@ -102,6 +102,16 @@ class Refusal:
 
 
 @dataclass(frozen=True)
+class Ranking:
+    """One call of `toolkit.rank`, as it is recorded for a fit."""
+
+    weights: str  # the name of the program's dict
+    texts: tuple[str, ...]
+    signals: tuple[str, ...]
+    values: bytes  # 32-bit floats: for each signal, each text's standardised value
+
+
+@dataclass(frozen=True)
 class Outcome:
     """What came of one `write`, `consolidate`, `delete` or `read`."""
 
@@ -113,6 +123,7 @@ class Outcome:
     refusals: tuple[Refusal, ...] = ()  # every call that failed, whoever is to blame
     sources: tuple[str, ...] = ()  # the ids of the episodes that `read` cited
     seconds: float = field(default=0, compare=False)  # its own work, without chat calls or waits for a turn
+    rankings: tuple[Ranking, ...] = ()  # only where they were asked for
 
 
 @dataclass(frozen=True)

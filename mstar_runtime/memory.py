@@ -161,6 +161,11 @@ class Memory:
             recalls = self._system.recall(questions, with_zone(now, utc_offset), earlier)
         return [replace(each, context=each.outcome.text[: self.context_chars], now=now) for each in recalls]
 
+    def record_rankings(self) -> None:
+        """Have each later recall's outcome hold the program's calls of `toolkit.rank`."""
+        if self._program:
+            self._program.record_rankings()
+
     def prompt(self, recall: Recall) -> str:
         return prompt_of(self.system_prompt, self.declaration, recall)
 
@@ -282,6 +287,9 @@ class ProgramMemory:
     def consolidate(self) -> None:
         if self._sandbox.unconsolidated and self.declaration.consolidates:
             self.consolidations.append(self._sandbox.consolidate())
+
+    def record_rankings(self) -> None:
+        self._sandbox.records_rankings = True
 
     def delete(self, episode_id: str) -> Outcome:
         return self._sandbox.delete(episode_id)

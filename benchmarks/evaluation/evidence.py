@@ -75,6 +75,14 @@ class EvidenceFinder:
                 return True
         return False
 
+    def each_shows(self, texts: Sequence[Wording], evidence: Evidence) -> list[bool]:
+        """Tell which of many texts show the evidence. Only those with enough of its telling words are lined up."""
+        telling = [self._scope.words[place] for place in evidence.telling]
+        enough = min(COVERAGE * len(telling), ENOUGH_WORDS)
+        return [
+            sum(map(text.vocabulary.__contains__, telling)) >= enough and self.shows(text, evidence) for text in texts
+        ]
+
     def _evidence(self, span: Span, answers: Sequence[list[str]]) -> Evidence:
         episode, words = self._episodes[span.episode], self._scope.words
         parts = self._focus(self._parts(episode.text, span), answers)

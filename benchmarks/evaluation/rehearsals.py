@@ -14,6 +14,8 @@ from benchmarks.evaluation import faults
 from benchmarks.evaluation.benches import for_each_scope, open_scope
 from benchmarks.evaluation.corrections import VERDICT_WORDS, is_feedback, with_evidence
 from benchmarks.evaluation.evidence import EvidenceFinder
+from benchmarks.evaluation.fitting import Example
+from benchmarks.evaluation.word_index import Wording
 from benchmarks.models import Bench, Rehearsal, Scope
 from benchmarks.scorers.declining import is_unanswerable
 from benchmarks.scorers.matching import tokens
@@ -63,15 +65,20 @@ def is_free(source: str, bench: Bench) -> bool:
     return not (hosted_vectors or queries or lookups or analysis.uses_item(source) or "llm_completion" in source)
 
 
-def rehearse(source: str, bench: Bench, cases: Sequence[int], charge: Charge) -> Rehearsed:
-    """Measure how much evidence the program shows. Whole results are kept, so a parent is rehearsed only once."""
+def rehearse(
+    source: str, bench: Bench, cases: Sequence[int], charge: Charge, *, examples: list[Example] | None = None
+) -> Rehearsed:
+    """Measure how much evidence the program shows. Whole results are kept, so a parent is rehearsed only once.
+
+    If `examples` is given, the program always runs, and its calls of `toolkit.rank` are labelled and added to the list.
+    """
     if bench.dataset.environment or bench.attempts:
         return Rehearsed(status="not_applicable", error=GAMES if bench.dataset.environment else PRACTICE)
     digest = hashlib.sha256(json.dumps([source, bench.digest, sorted(cases)]).encode()).hexdigest()
-    if kept := Rehearsal.objects.filter(digest=digest).first():
+    if examples is None and (kept := Rehearsal.objects.filter(digest=digest).first()):
         return Rehearsed(dict(kept.shares), kept.chars)
     try:
-        parts = for_each_scope(cases, lambda scope, records: _read(source, bench, scope, records, charge))
+        parts = for_each_scope(cases, lambda scope, records: _read(source, bench, scope, records, charge, examples))
     except ProgramError as error:
         return Rehearsed(status="invalid", error=str(error))
     reads = sorted((read for part in parts for read in part), key=lambda read: read.case)
@@ -96,16 +103,23 @@ class _Read:
     crash: str
 
 
-def _read(source: str, bench: Bench, scope: Scope, cases: list[CaseRecord], charge: Charge) -> list[_Read]:
+def _read(
+    source: str, bench: Bench, scope: Scope, cases: list[CaseRecord], charge: Charge, examples: list[Example] | None
+) -> list[_Read]:
     with open_scope(source, bench, scope, charge) as opened:
         gauge, reads = _gauge(tuple(opened.episodes)), []
         cases = [with_evidence(case, opened.episodes) for case in cases]
         traceable = [case for case in cases if gauge.can_tell(case)]
+        if examples is not None:
+            opened.stream.memory.record_rankings()
         for case, recall in (pair for batch in opened.stream.recalls(traceable) for pair in batch):
             blame = faults.in_read(recall.outcome)
             lost = blame.reason if isinstance(blame, faults.Lost) else ""
             crash = recall.outcome.error.strip().rpartition("\n")[2] if isinstance(blame, faults.Failed) else ""
             reads.append(_Read(int(case.id), gauge.share(case, recall.context), len(recall.context), lost, crash))
+            if examples is not None:
+                labelled = (Example.of(int(case.id), r, gauge.shares(case, r.texts)) for r in recall.outcome.rankings)
+                examples.extend(filter(None, labelled))
     return reads
 
 
@@ -116,6 +130,7 @@ class _Gauge:
         self._finder = EvidenceFinder(episodes)
         self._episodes = episodes
         self._words: set[str] | None = None
+        self._wording, self._tokens = lru_cache(10_000)(Wording.of), lru_cache(10_000)(tokens)
 
     def can_tell(self, case: CaseRecord) -> bool:
         """Tell whether there is anything to look for. A correction's words will not do: most are courtesies."""
@@ -126,6 +141,17 @@ class _Gauge:
             return fmean(self._finder.shows(context, each) for each in evidence)
         shown = set(tokens(context))
         return max((len(words & shown) / len(words) for words in self._answers(case)), default=0.0)
+
+    def shares(self, case: CaseRecord, texts: Sequence[str]) -> list[float]:
+        """Return the share that each text shows. Of an answer's words, only the texts with the most count."""
+        if evidence := self._finder.evidence_of(case):
+            wordings = list(map(self._wording, texts))
+            shown = zip(*(self._finder.each_shows(wordings, each) for each in evidence), strict=True)
+            return [sum(pieces) / len(pieces) for pieces in shown]
+        answers = self._answers(case)
+        shares = [max((len(a.intersection(self._tokens(text))) / len(a) for a in answers), default=0) for text in texts]
+        most = max(shares, default=0)
+        return [share if share == most else 0.0 for share in shares]
 
     def _answers(self, case: CaseRecord) -> list[set[str]]:
         if self._words is None:

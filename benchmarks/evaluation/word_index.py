@@ -31,6 +31,10 @@ class Wording:
     def singles(self) -> "RunIndex":
         return RunIndex(self.words, 1)
 
+    @cached_property
+    def vocabulary(self) -> frozenset[str]:
+        return frozenset(self.words)
+
     def at(self, place: int) -> str:
         return self.words[place] if 0 <= place < len(self.words) else ""
 

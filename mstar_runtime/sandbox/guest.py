@@ -18,6 +18,7 @@ from typing import Any
 from ..contract import ALLOWED_IMPORTS, ASKABLE_LIMITS, Limits
 from . import declaring, snapshot
 from .checkpoints import FILE_NAME, Checkpoints
+from .ranking import Recorder
 from .toolkit import Host, Toolkit, WrittenEpisode, share_sqlite_between_threads
 from .wire import Wire
 
@@ -91,6 +92,7 @@ class _Program:
         self.toolkit = Toolkit(host)
         self.module = sys.modules["program"] = types.ModuleType("program")
         self.base: Any = None
+        self._source = ""
         self._times: dict[str, datetime] = {}  # of the dated episodes, in the order of their writing
         self._deleted = False
 
@@ -99,7 +101,7 @@ class _Program:
         if "source" not in order:
             self.base = self.module.KnowledgeBase(self.toolkit)
             return None
-        self.toolkit.sources = tuple(order["granted"])
+        self._source, self.toolkit.sources = order["source"], tuple(order["granted"])
         code = compile(order["source"], FILE_NAME, "exec", dont_inherit=True)
         exec(code, vars(self.module))
         declared = declaring.declare(self.module)
@@ -132,13 +134,15 @@ class _Program:
         self._set_clock()
         self.base.delete(order["id"])
 
-    def read(self, order: dict[str, Any]) -> str:
+    def read(self, order: dict[str, Any]) -> dict[str, Any]:
         self._set_clock(_time(order["now"]))
         self.toolkit.own_call.messages = order["messages"]
+        recorder = Recorder(self._source, vars(self.module))
+        self.toolkit.own_call.record_ranking = recorder if order["record"] else None
         text = self.base.read(declaring.build(self.module.Query, order["query"]))
         if not isinstance(text, str):
             raise declaring.Breach(f"`read` must return a str, not {type(text).__name__}")
-        return text[:MAX_READ_CHARS]
+        return {"text": text[:MAX_READ_CHARS], "rankings": recorder.calls}
 
     def checkpoint(self, order: dict[str, Any]) -> str:
         return base64.b64encode(self._checkpoints.save((self.base, self._times), scrub=self._deleted)).decode()

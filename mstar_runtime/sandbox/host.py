@@ -14,7 +14,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from ..chat import Embedder, Message, Reply, Request, Sources
-from ..contract import ASKABLE_LIMITS, CEILING, Declaration, Episode, Field, Limits, Outcome, Refusal, Store
+from ..contract import ASKABLE_LIMITS, CEILING, Declaration, Episode, Field, Limits, Outcome, Ranking, Refusal, Store
 from ..errors import LimitExceeded, ProgramError, RequestFault, SandboxUnavailable, TextRefused, TooLong
 from ..text import clean
 from .envelope import Envelope, stamp_of
@@ -57,11 +57,12 @@ class _Call:
     def outcome(self) -> Outcome:
         ending = self.ending or {}
         logs = tuple(clean(str(line)) for line in ending.get("logs", ()))
-        text = clean(str(ending.get("value") or ""))
+        read = ending.get("value") or {}
+        text, rankings = clean(str(read.get("text", ""))), tuple(map(_ranking, read.get("rankings", ())))
         fault = next((each.words for each in self.refusals if each.kind != TooLong.kind), "")
         sources = tuple(clean(str(source)) for source in ending.get("sources", ()))
         error, seconds = str(self.failure or ""), self.watch.seconds + self.served_seconds
-        return Outcome(text, error, fault, logs, tuple(self.keys), tuple(self.refusals), sources, seconds)
+        return Outcome(text, error, fault, logs, tuple(self.keys), tuple(self.refusals), sources, seconds, rankings)
 
 
 class Sandbox:
@@ -88,6 +89,7 @@ class Sandbox:
         self._numbers = itertools.count()
         self._stamp, self._begun = stamp_of(source, ceiling), False
         self.unconsolidated = False  # whether a write has come since the last consolidation
+        self.records_rankings = False
         self._samples: Samples = {}
         self._pool = ThreadPoolExecutor(OVERLAP, thread_name_prefix="toolkit")
         self._guest: Guest | None = launch(memory_bytes=ceiling.memory_bytes, source=source)
@@ -131,7 +133,7 @@ class Sandbox:
         conversations: Sequence[Sequence[Message]] = (),
     ) -> list[Outcome]:
         """Run `read` for each query. `toolkit.now` is `now`, or else the time of the last dated episode."""
-        order = {"do": "read", "now": now and now.isoformat()}
+        order = {"do": "read", "now": now and now.isoformat(), "record": self.records_rankings}
         orders = [
             {**order, "query": query, "messages": [{"role": m.role, "content": m.content} for m in messages]}
             for query, messages in zip(queries, conversations or [()] * len(queries), strict=True)
@@ -340,6 +342,14 @@ def _declaration(declared: dict[str, Any], ceiling: Limits) -> Declaration:
     granted = replace(ceiling, **{name: min(getattr(asked, name), getattr(ceiling, name)) for name in ASKABLE_LIMITS})
     flags = (bool(declared[name]) for name in ("stateful_read", "consolidates", "verbatim_query", "deletes"))
     return Declaration(fields("item"), fields("query"), item, query, response, always_on, asked, granted, *flags)
+
+
+def _ranking(sent: dict[str, Any]) -> Ranking:
+    texts, signals = tuple(map(clean, sent["texts"])), tuple(map(clean, sent["signals"]))
+    values = base64.b64decode(sent["values"])
+    if len(values) != 4 * len(texts) * len(signals):
+        raise ValueError("a ranking has the wrong size")
+    return Ranking(clean(sent["weights"]), texts, signals, values)
 
 
 def _store(copied: dict[str, Any]) -> Store:
