@@ -29,7 +29,7 @@ def writes_queries(source: str) -> bool:
 
 
 def uses_vectors(source: str) -> bool:
-    return bool(vector_stores(source) or re.search(r"\.(embed|rerank)\b", source))
+    return bool(vector_stores(source) or re.search(r"\.(embed|rerank)\b|kit\.match\b", source))
 
 
 @lru_cache(maxsize=256)

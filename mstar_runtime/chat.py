@@ -114,6 +114,11 @@ class Reranker(Protocol):
         """Return a score for each text: higher for the more relevant, and the same whatever else is in the batch."""
 
 
+class Lexicon(Protocol):
+    def cosines(self, words: Sequence[str], others: Sequence[str]) -> list[list[float]]:
+        """Return the cosine of each of one or more words with each of the others. All are in plain Latin letters."""
+
+
 class Sources(Protocol):
     @property
     def names(self) -> tuple[str, ...]: ...

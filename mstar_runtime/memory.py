@@ -12,12 +12,13 @@ from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
 from .agent import Agent, ChatAgent, Filled, SplitAgent
 from .analysis import uses_item, uses_query
-from .chat import Embedder, Message, Reply, Request, Reranker, Sources, Tool
+from .chat import Embedder, Lexicon, Message, Reply, Request, Reranker, Sources, Tool
 from .contract import CEILING, Declaration, Episode, Limits, Outcome, Refusal, Store, with_zone
 from .door import Door
 from .errors import ProgramError, RequestFault
 from .local.agent import ReaderAgent, verbatim_query
 from .sandbox import Sandbox
+from .sandbox.matching import Match
 from .sandbox.services import Embed, Rerank, Service
 from .system_prompt import filled
 
@@ -36,6 +37,7 @@ class Models:
     reranker: Reranker | None = None
     system_prompt: str = ""  # the user's own, where `agent` has one
     sources: Sources | None = None  # behind `toolkit.lookup`
+    lexicon: Lexicon | None = None  # behind `toolkit.match`
 
     @classmethod
     def behind(
@@ -231,7 +233,11 @@ class ProgramMemory:
         self._agent = models.agent
         self._uses_item, self._uses_query = uses_item(source), uses_query(source)
         self._embed = Embed(models.embedder)
-        services: dict[str, Service] = {"embed": self._embed, "rerank": Rerank(models.embedder, models.reranker)}
+        services: dict[str, Service] = {
+            "embed": self._embed,
+            "rerank": Rerank(models.embedder, models.reranker),
+            "match": Match(models.lexicon),
+        }
         self._sandbox = Sandbox(
             source,
             complete=models.complete,

@@ -3,6 +3,7 @@
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 
 from django.conf import settings
 from django.db import transaction
@@ -16,6 +17,7 @@ from mstar_runtime.local.downloads import parallel_calls
 from mstar_runtime.local.embedder import local_embedder
 from mstar_runtime.local.reader import builtin_reader
 from mstar_runtime.local.reranker import local_reranker
+from mstar_runtime.local.word_vectors import LEXICONS
 from mstar_runtime.memory import Models
 from providers.billing.db_thread import on_db_thread
 from providers.billing.ledger import Charge
@@ -72,7 +74,10 @@ def open_models(
             system_prompt=system_prompt,
         )
         stores = (each.store for each in (door, answering) if each)
-        yield models, ChainMap(*(store.seen for store in stores if isinstance(store, DatabaseStore)))
+        yield (
+            replace(models, lexicon=LEXICONS.get(name)),
+            ChainMap(*(store.seen for store in stores if isinstance(store, DatabaseStore))),
+        )
 
 
 def concurrency_of(choice: ModelChoice) -> int:

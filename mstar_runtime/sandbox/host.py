@@ -19,6 +19,7 @@ from ..errors import LimitExceeded, ProgramError, RequestFault, SandboxUnavailab
 from ..text import clean
 from .envelope import Envelope, stamp_of
 from .launcher import Guest, launch
+from .matching import Match
 from .services import Chat, Embed, Lookup, Rerank, Samples, Served, Service
 from .stopwatch import Stopwatch
 from .wire import Garbled
@@ -82,6 +83,7 @@ class Sandbox:
             "chat": Chat(complete),
             "embed": Embed(embedder),
             "rerank": Rerank(embedder),
+            "match": Match(),
             "lookup": Lookup(sources),
             **(services or {}),
         }

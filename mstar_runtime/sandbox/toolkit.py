@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from ..contract import MAX_QUERY_CHARS, MOST_RERANKED, Limits
 from ..vectors import unpack_vectors
-from . import ranking
+from . import matching, ranking
 from .databases import connect
 from .logger import Logger
 from .postponed import Postponed
@@ -106,6 +106,14 @@ class Toolkit:
         if (record := getattr(self.own_call, "record_ranking", None)) is not None:
             record(listed, weights)
         return scores
+
+    def match(self, words: Iterable[str], texts: Iterable[str]) -> list[list[float]]:
+        """Return, for each text, each word's likeness to the likest word in it, from 0 to 1."""
+        words, texts = _texts("match", words), _texts("match", texts)
+        if len(texts) > matching.MOST_TEXTS:
+            raise ValueError(f"match takes {matching.MOST_TEXTS} texts at most. Give it a shortlist")
+        rows = self._ask("match", words=words, texts=[text[: matching.MOST_CHARS] for text in texts])
+        return [row + [0.0] * (len(words) - len(row)) for row in rows]
 
     def rerank(self, query: str, texts: Iterable[str]) -> list[float]:
         """Return a score for each text, in their order: the higher, the more relevant."""

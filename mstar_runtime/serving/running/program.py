@@ -13,6 +13,7 @@ from ...chat import BUILTIN, Request
 from ...contract import CEILING, Declaration, Episode, on_clock
 from ...door import Door
 from ...local.lazy import Lazy
+from ...local.word_vectors import LEXICONS
 from ...memory import Memory, Models, Recall, prompt_of
 from .. import models as serving_models
 from ..journal import Journal
@@ -105,7 +106,8 @@ class ServedProgram:
             answerer=door if self._scored.answerer else None,
             system_prompt=self._scored.system_prompt,
         )
-        return replace(models, sources=self.lookups.behind(store, lambda: store.origin.period))
+        sources = self.lookups.behind(store, lambda: store.origin.period)
+        return replace(models, sources=sources, lexicon=LEXICONS.get(self.embedder_name))
 
     def open(self, store: ScopeStore) -> Memory:
         """Start an empty memory in the sandbox."""
