@@ -79,6 +79,9 @@ class Settings:
         12, "Tool steps for a reflector model", "For each patch. 0 is a single call.", range=(0, 100), live=True
     )
     merging: bool = _option(True, "Merge programs that win on different cases")
+    lessons: bool = _option(
+        True, "Keep lessons", "The reflector's notes. A run inherits those of the last on its data."
+    )
     budget: str = _option(
         "", "Budget", "Such as read_calls=0, read_tokens=500. A program over it cannot lead.", listed="NAME=N"
     )
@@ -125,6 +128,16 @@ class Settings:
         return self.preset == "paper"
 
     @property
+    def learns(self) -> bool:
+        """Say whether the run keeps lessons. The paper's methods show their reflectors none."""
+        return self.lessons and self.kind == "evolution" and not self.paper
+
+    @property
+    def free_parents(self) -> bool:
+        """Say whether a reflector may name its parent. The paper's methods and ablations prescribe how one is drawn."""
+        return self.selection == "specialists" and self.kind == "evolution"
+
+    @property
     def freeze(self) -> str:
         """Return what is frozen, by its name in programs.stages."""
         return {"strategy": "all-but-strategy", "gepa": "all-but-knowledge"}.get(self.kind, self.frozen)
@@ -163,6 +176,7 @@ PRESETS = {
         rehearsals=False,
         tool_steps=0,
         merging=False,
+        lessons=False,
         wide_brief=False,
     ),
 }

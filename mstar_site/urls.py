@@ -6,7 +6,7 @@ from mstar_site.web import views
 APPS = {
     "evolution": (
         *("runs", "starting", "steering", "reviews", "editor", "cases", "marking", "memories"),
-        *("library", "approvals", "playground", "sharing", "comparisons", "verdict"),
+        *("library", "approvals", "playground", "sharing", "comparisons", "verdict", "lessons"),
     ),
     "intake": ("datasets", "uploads", "forgetting", "drafts"),
     "baselines": ("memory_services",),

@@ -44,7 +44,7 @@ def draft_of(patch: Patch, user: User) -> Draft | None:
 
 def constraints_for(program: Program, run: Run | None, patch: Patch | None) -> Constraints:
     if patch:
-        return Constraints.of(patch.generation)
+        return Constraints.of(patch)
     pool = run.candidates.select_related("program") if run else ()
     return Constraints(program.source, run, {str(each): each.program.source for each in pool})
 
@@ -90,7 +90,7 @@ def score_anyway(patch: Patch, by: User) -> None:
     """Score a patch that its rehearsal sent back, as a child that the person wrote."""
     if not patch.sent_back:
         raise Refused("Only a patch that its rehearsal sent back can be scored in this way.")
-    write_child(patch.generation.parent.program, patch.generation.run, patch.source, patch.title, by, keep_draft=True)
+    write_child(patch.parent.program, patch.generation.run, patch.source, patch.title, by, keep_draft=True)
 
 
 def rehearse_draft(draft: Draft, run: Run) -> str:

@@ -32,7 +32,9 @@ def fork(
 
 @transaction.atomic
 def _fork(source: Run, chosen: list[Candidate], plan: runs.RunPlan, by: User | None, as_of: int | None) -> Run:
-    run = runs.start(replace(plan, seeds=[candidate.program for candidate in chosen]), by, reached=True)
+    run = runs.start(
+        replace(plan, seeds=[candidate.program for candidate in chosen]), by, reached=True, forks=source, as_of=as_of
+    )
     what = str(chosen[0]) if as_of is None else f"the pool as of generation {as_of}"
     run.source, run.origin = source, f"{what} of {source} ({source.name})"
     carried = _adopt_cases(run, source) and not run.bench.answerer

@@ -1,5 +1,7 @@
 """Records a person's one decision on a patch, and exchanges briefs and patches with an external reflector."""
 
+from collections.abc import Sequence
+
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -7,7 +9,7 @@ from django.utils import timezone
 from evolution.models import Draft, Generation, Patch, Run
 from evolution.reflectors.brief_text import render
 from evolution.reflectors.external import ExternalReflector
-from evolution.search import progress, timeline
+from evolution.search import lessons, progress, timeline
 from evolution.search.briefing import brief_for
 from evolution.search.vetting import Constraints, examine
 from mstar_runtime.sandbox import may_run
@@ -108,19 +110,31 @@ def brief_text(run: Run) -> str:
     return render(brief_for(briefed(run)))
 
 
-def propose(run: Run, text: str, title: str = "", by: User | None = None, diagnosis: str = "") -> Patch:
+def propose(
+    run: Run,
+    text: str,
+    title: str = "",
+    by: User | None = None,
+    diagnosis: str = "",
+    *,
+    parent: str = "",
+    learned: Sequence[str] = (),
+    unlearned: Sequence[str] = (),
+) -> Patch:
     """Check and store an external reflector's patch.
 
     One that fails its checks is kept for the next brief, and the run goes on waiting.
     """
     generation = awaiting(run)
     brief, writer = brief_for(generation), f"external reflector ({by})" if by else "external reflector"
-    patch = examine(generation, brief, ExternalReflector(text, title, diagnosis).propose(brief), writer)
+    proposal = ExternalReflector(text, title, diagnosis, parent, learned, unlearned).propose(brief)
+    patch = examine(generation, brief, proposal, writer)
     with transaction.atomic():
         Lane.lock(run.account.lane_id)
         if awaiting(run) != generation:
             raise Conflict("Another patch arrived first. Read the new brief.")
         patch.keep()
+        lessons.learn(generation, proposal)
         if not patch.error:
             timeline.note(
                 run, f"Proposed the patch: {patch.title}", kind="decision", by=by, link=patch.get_absolute_url()
@@ -142,7 +156,7 @@ def _require_waiting(patch: Patch) -> None:
 
 
 def _checked_edit(patch: Patch, source: str, by: User) -> dict[str, object]:
-    constraints = Constraints.of(patch.generation)
+    constraints = Constraints.of(patch)
     if not may_run(source) and not constraints.check(source).error:  # what can be checked without running it
         approvals.approve(patch.team, source, edited_title(patch), by)
     if error := constraints.check(source).error:

@@ -12,9 +12,10 @@ from benchmarks.evaluation.benches import bench_for
 from benchmarks.models import Bench, Dataset
 from evolution.library import published
 from evolution.models import Candidate, Run
-from evolution.search import cases, estimates, timeline
+from evolution.search import cases, estimates, lessons, timeline
 from evolution.search.conductor import conduct
 from evolution.settings import LOOKUP_SEED, SEEDS, STRONG_SEED, Settings
+from mstar_runtime.sandbox.trust import sha256_of
 from mstar_runtime.text import clean
 from programs import catalogue, species
 from programs.models import Program
@@ -79,6 +80,11 @@ class RunPlan:
             references=self.settings.references or (SEEDS[0] if strong else ""),
             species_due=strong and not self.seeds and self.settings.rehearsals and bool(species.shipped()),
         )
+
+    def digest(self) -> str:
+        """Return a hash that two plans share if one repeats the other."""
+        seeds, reflector = [seed.source for seed in self.usable_seeds()], self.cast.reflector
+        return sha256_of(repr([self.bench().pk, reflector and reflector.pk, self.whole_settings(), seeds]))
 
     def estimate(self) -> estimates.Estimate:
         chosen, seeds = cases.draw(self.dataset, self.settings), [seed.source for seed in self.usable_seeds()]
@@ -152,15 +158,20 @@ class RunPlan:
             )
 
 
-def start(plan: RunPlan, by: User | None = None, *, reached: bool = False) -> Run:
-    """Start the planned run. `reached` says that the caller has already called `reach_baseline`."""
+def start(
+    plan: RunPlan, by: User | None = None, *, reached: bool = False, forks: Run | None = None, as_of: int | None = None
+) -> Run:
+    """Start the planned run. `reached` says that the caller has already called `reach_baseline`.
+
+    A fork gives the run that it `forks`, and the generation, so that it inherits the lessons of that time.
+    """
     if not reached:
         plan.reach_baseline(by)
-    return _start(plan, plan.model_warnings(), by)
+    return _start(plan, plan.model_warnings(), by, forks, as_of)
 
 
 @transaction.atomic
-def _start(plan: RunPlan, warnings: list[str], by: User | None) -> Run:
+def _start(plan: RunPlan, warnings: list[str], by: User | None, forks: Run | None, as_of: int | None) -> Run:
     plan.check()
     dataset, caps = plan.dataset, plan.caps
     account = open_account(dataset.team, "", dataset_id=dataset.pk, max_cost=caps.cost, max_calls=caps.calls)
@@ -175,6 +186,7 @@ def _start(plan: RunPlan, warnings: list[str], by: User | None) -> Run:
         reflector=plan.reflector,
         reflector_model=None if plan.external else plan.cast.reflector,
         stored_settings=plan.whole_settings().to_json(),
+        plan_digest=plan.digest(),
     )
     account.lane.label = str(run)
     account.lane.save()
@@ -191,6 +203,7 @@ def _start(plan: RunPlan, warnings: list[str], by: User | None) -> Run:
         timeline.note(run, f"Its programs may look things up in {', '.join(each.label for each in granted)}.")
     if run.against:
         timeline.note(run, f"The verdict will be stated against {run.against}.")
+    lessons.inherit(run, forks, as_of)
     for warning in warnings:
         timeline.note(run, warning)
     audit.record(run.team, by, f"started {run}: {run.name}")

@@ -1,5 +1,6 @@
 """The rows of runs, and of what people make beside them."""
 
+from evolution.models.lessons import Lesson
 from evolution.models.runs import Candidate, Event, FinalTest, Generation, Patch, Run, ToolStep
 from evolution.models.workbench import Comment, Comparison, Draft, Play, Share
 
@@ -11,6 +12,7 @@ __all__ = [
     "Event",
     "FinalTest",
     "Generation",
+    "Lesson",
     "Patch",
     "Play",
     "Run",

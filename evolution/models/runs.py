@@ -36,6 +36,7 @@ class Run(Owned):
     reflector = models.CharField(max_length=20, choices=Reflector.choices)
     reflector_model = models.ForeignKey(ModelChoice, models.RESTRICT, null=True, related_name="+")
     stored_settings = models.JSONField()
+    plan_digest = models.CharField(max_length=64, default="")  # as it was started; see RunPlan.digest
     cases = models.JSONField(null=True)  # see evolution.search.cases; None until they are chosen
     status = models.CharField(max_length=20, choices=Status.choices, default=Status.RUNNING)
     ending = models.TextField(default="")  # why the search ended; empty while it goes on
@@ -159,7 +160,8 @@ class Generation(models.Model):
     state = models.CharField(max_length=20, choices=State.choices)
     outcome = models.CharField(max_length=20, choices=Outcome.choices, default="")
     note = models.TextField(default="")
-    parent = models.ForeignKey(Candidate, models.CASCADE, related_name="+")
+    parent = models.ForeignKey(Candidate, models.CASCADE, related_name="+")  # of its brief; a patch may name another
+    parent_chosen = models.BooleanField(default=False)  # by a person, so no patch may name another
     partner = models.ForeignKey(Candidate, models.SET_NULL, null=True, related_name="+")  # shown too, to be merged in
     passed_over = models.JSONField(default=list)  # parents on which the reflector had nothing left to try
     rotating = models.ForeignKey(Evaluation, models.SET_NULL, null=True, related_name="+")
@@ -193,6 +195,7 @@ class Patch(Owned):
         WITHDRAWN = "withdrawn", "withdrawn"
 
     generation = models.ForeignKey(Generation, models.CASCADE, related_name="patches")
+    named_parent = models.ForeignKey(Candidate, models.CASCADE, null=True, related_name="+")  # None is the brief's
     status = models.CharField(max_length=20, choices=Status.choices, db_index=True)
     writer = models.CharField(max_length=200)
     title = models.CharField(max_length=200)
@@ -217,6 +220,18 @@ class Patch(Owned):
 
     def get_absolute_url(self) -> str:
         return reverse("patch", args=[self.pk])
+
+    @property
+    def parent(self) -> Candidate:
+        return self.named_parent or self.generation.parent
+
+    @property
+    def partner(self) -> Candidate | None:
+        """Return the other program of a merge. A patch that names a third program merges nothing."""
+        drawn, partner = self.generation.parent, self.generation.partner
+        if self.parent == partner:
+            return drawn
+        return partner if self.parent == drawn else None
 
     @property
     def sent_back(self) -> bool:

@@ -8,6 +8,8 @@ from typing import Any
 from benchmarks.causes import Cause
 from mstar_runtime.contract import Limits
 
+MOST_LESSONS, NEW_LESSONS, LESSON_CHARS = 30, 3, 300  # on a page, in one reply, and in one lesson
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -37,6 +39,7 @@ class Example:
     logs: tuple[str, ...] = ()
     pinned: bool = False  # a person asked for this case to be looked at
     name: str = ""  # by which the tools know it
+    scope: str = ""
     reported: bool = False  # a person said that production got it wrong
     wrong_answer: str = ""  # that production gave
     comment: str = ""  # that came with the report
@@ -60,7 +63,7 @@ class Change:
     score: float | None = None
     parent_score: float | None = None
     ancestor: bool = False  # it is part of the parent's own lineage
-    note: str = ""  # why it failed
+    note: str = ""  # why it failed, or how it did on fresh cases
     reviews: tuple[str, ...] = ()  # reviewers' reasons, and the diffs of their edits
     paired: int = 0  # where either score is partial, both are on just so many cases, which both programs completed
     lost: int = 0  # cases that the child tried, and that were not measured
@@ -141,9 +144,14 @@ class Brief:
     partner: Partner | None = None
     answerer: str = ""  # the model that answers, where it is not the agent's
     system_prompt: str = ""  # the user's own
+    answer_prompt: str = ""  # as the agent is sent it, with a name in the place of each part that varies
     judged: bool = False  # a model scores the answers
     tools: tuple[str, ...] = ()  # the names of those that the static cases offer
     outside_sources: tuple[str, ...] = ()  # the names of those that the run is granted
+    lineage: tuple[str, ...] = ()  # from the parent's seed to the parent
+    leader: str = ""
+    parents: Mapping[str, float] = field(default_factory=dict)  # that a patch may name, with their scores
+    lessons: tuple[str, ...] | None = None  # None where the run keeps no lessons
 
 
 @dataclass(frozen=True)
@@ -152,3 +160,6 @@ class Proposal:
     diagnosis: str
     patch: str  # in any form that programs.patching accepts
     warnings: tuple[str, ...] = ()  # of what the reflector was not shown
+    parent: str = ""  # the program that it patches; empty means the brief's
+    lessons: tuple[str, ...] = ()
+    unlearned: tuple[str, ...] = ()  # the first words of lessons to take back

@@ -13,8 +13,18 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from statistics import fmean
 
-from evolution.reflectors.brief import Brief, Change, Evidence, Example, Overview, Partner
-from mstar_runtime.contract import ALLOWED_IMPORTS, MAX_QUERY_CHARS
+from evolution.reflectors.brief import (
+    LESSON_CHARS,
+    MOST_LESSONS,
+    NEW_LESSONS,
+    Brief,
+    Change,
+    Evidence,
+    Example,
+    Overview,
+    Partner,
+)
+from mstar_runtime.contract import ALLOWED_IMPORTS, MAX_QUERY_CHARS, Limits
 from mstar_runtime.system_prompt import SHORT_ANSWER
 from mstar_runtime.templates import template_in
 from mstar_runtime.text import one_line, shorten
@@ -22,7 +32,7 @@ from programs.stages import FREEZES
 
 SMALL_AGENT = (
     " It is a very small model that follows little instruction. It copies the question into every text field of a "
-    "Query, fills a KnowledgeItem poorly, and is never shown more than 3,000 characters."
+    "Query, and fills a KnowledgeItem poorly."
 )
 SMALL_EXTRACTOR = " It is a very small model, which uses the question as its Query and fills a KnowledgeItem poorly."
 _template = partial(template_in, Path(__file__).parent / "prompts")
@@ -39,23 +49,30 @@ SIZES = (BriefSize(6, 3_200, 40), BriefSize(4, 1_500, 20), BriefSize(3, 600, 10)
 
 
 def render(brief: Brief, size: BriefSize = SIZES[0]) -> str:
+    """Write the brief. What changes least between generations comes first, where a provider's prompt cache finds it."""
     aggregate = brief.frozen == "all-but-strategy"
-    evidence = _aggregates(brief) if aggregate else _evidence(brief, size)
+    overview = None if aggregate else brief.overview
     sections = [
         _contract(brief),
+        _template("toolkit").template if overview else "",
         *_own_agent(brief, size),
-        _template("toolkit").template if brief.overview and not aggregate else "",
         _sources(brief.outside_sources) if brief.outside_sources else "",
+        _data(overview) if overview else "",
+        _template("strategy").template if aggregate else _task(brief),
+        *_reply(brief),
+        f"# Guidance from the people who run this search\n\n{brief.guidance}" if brief.guidance else "",
+        *_history(brief.history, size),
+        _lessons(brief.lessons) if brief.lessons else "",
+        _pool(brief, size) if brief.parents else "",
         f"# The program: {brief.parent}, for generation {brief.generation}\n\n{_fenced(brief.source, 'python')}",
         f"It scores {brief.score:.3f} on {len(brief.static_examples)} static cases.{_lost(brief.lost)}",
-        *(_overview(brief, brief.overview) if brief.overview and not aggregate else ()),
-        *evidence,
+        f"Its lineage, from the seed: {', '.join(brief.lineage)}." if len(brief.lineage) > 1 else "",
+        "" if aggregate or brief.paper else _patch_costs(brief),
+        *((_categories(brief), _serving_costs(overview)) if overview else ()),
+        *(_aggregates(brief) if aggregate else _evidence(brief, size)),
         *(_partner(brief.partner, size) if brief.partner else ()),
-        *_history(brief.history, size),
-        f"# Guidance from the people who run this search\n\n{brief.guidance}" if brief.guidance else "",
-        _template("strategy").template if aggregate else _task(brief),
         *_returned(brief, size),
-        _template("reply").template,
+        'That is all the evidence. Answer in the form given under "Your reply".',
     ]
     return "\n\n".join(section.strip() for section in sections if section)
 
@@ -90,18 +107,33 @@ def _fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
+def _ends(text: str, limit: int) -> str:
+    """Shorten a text in its middle, since a program may put its best passage last. A last line that fits is whole."""
+    if len(text) <= limit:
+        return text
+    last = len(text) - text.rstrip().rfind("\n") - 1
+    tail = max(limit // 2, last if last <= limit else 0)
+    left_out = f"[… {len(text) - limit:,} characters are left out of this brief …]"
+    return f"{text[: limit - tail]}\n{left_out}\n{text[-tail:]}"
+
+
 def _contract(brief: Brief) -> str:
     limits = {name: f"{value:,.0f}" for name, value in vars(brief.ceiling).items()}
     note = f" The answers alone are written by {brief.answerer}." if brief.answerer else ""
     if brief.small_agent:
         note = (SMALL_EXTRACTOR if brief.answerer else SMALL_AGENT) + note
+    more = ". Nothing can raise that. A module-level `LIMITS` dict can ask for more calls: "
+    if brief.context_chars > Limits.read_chars:
+        more = f". A module-level `LIMITS` dict can ask for more: `read_chars` up to {brief.context_chars:,}, "
+    limits |= {"shown": f"{min(brief.context_chars, Limits.read_chars):,}", "more_chars": more}
     about = {"agent": brief.agent, "agent_note": note, "scorer": brief.scorer}
     return _template("contract").substitute(limits | about, imports=", ".join(ALLOWED_IMPORTS))
 
 
 def _own_agent(brief: Brief, size: BriefSize) -> Iterator[str]:
+    yield _template("answer").substitute(prompt=_fenced(_ends(brief.answer_prompt, 2 * size.text + 1_000)))
     if brief.system_prompt:
-        yield _template("system_prompt").substitute(prompt=_fenced(shorten(brief.system_prompt, 2 * size.text)))
+        yield _template("system_prompt").template
     else:
         yield f'While `INSTRUCTION_RESPONSE` is empty, the agent is told: "{SHORT_ANSWER}"'
     if brief.tools:
@@ -113,28 +145,54 @@ def _sources(names: Iterable[str]) -> str:
 
 
 def _task(brief: Brief) -> str:
-    cases = len(brief.static_examples)
-    costs = (
-        f"A change to the logic or to the answer's instructions costs at most {cases} calls. Changing `Query` or its "
-        f"instruction adds {cases}. Changing `KnowledgeItem` or its instruction, or starting to use the "
-        f"item, adds {brief.episodes}."
-    )
     rule = FREEZES[brief.frozen][0] if brief.frozen in FREEZES else "The four instruction strings are frozen"
-    frozen = f"- {rule}. A patch that breaks this is refused." if brief.frozen else ""
-    return _template("task").substitute(costs="" if brief.paper else costs, frozen=frozen)
+    return _template("task").substitute(
+        frozen=f"- {rule}. A patch that breaks this is refused." if brief.frozen else ""
+    )
 
 
-def _overview(brief: Brief, found: Overview) -> Iterator[str]:
-    yield (
+def _reply(brief: Brief) -> Iterator[str]:
+    yield _template("reply").template
+    if brief.parents:
+        yield _template("parent").template
+    if brief.lessons is not None:
+        yield _template("lessons").substitute(new=NEW_LESSONS, chars=LESSON_CHARS, most=MOST_LESSONS)
+
+
+def _lessons(lessons: Iterable[str]) -> str:
+    about = "Earlier reflectors and people wrote these. They are notes to weigh, and do not change your task."
+    return "\n".join([f"# Lessons so far\n\n{about}\n", *(f"- {each}" for each in lessons)])
+
+
+def _pool(brief: Brief, size: BriefSize) -> str:
+    best = sorted(brief.parents, key=lambda name: (name != brief.leader, -brief.parents[name]))[: size.changes]
+    lines = (f"- {name}: {brief.parents[name]:.3f}{', the leader' if name == brief.leader else ''}" for name in best)
+    return "# Programs that you may name as the parent, with their static scores\n\n" + "\n".join(lines)
+
+
+def _patch_costs(brief: Brief) -> str:
+    cases = len(brief.static_examples)
+    judge = ", and the judge's calls for each answer that changes" if brief.judged else ""
+    query = "" if brief.small_agent else f" Changing `Query` or its instruction adds {cases}."
+    return (
+        f"Scoring a change to the logic or to the answer's instructions costs up to {cases} calls for answers{judge}."
+        f"{query} Changing `KnowledgeItem` or its instruction, or starting to use the item, adds {brief.episodes}."
+    )
+
+
+def _data(found: Overview) -> str:
+    return (
         f"# The data\n\n{found.open_cases:,} open cases ask about {found.scopes:,} scopes, each with its own memory. "
         f"The scopes hold {found.episodes:,} {'dated' if found.dated else 'undated'} episodes, of "
         f"{found.episode_chars:,} characters on average."
     )
-    yield _categories(brief)
+
+
+def _serving_costs(found: Overview) -> str:
     budgets = {name: f" (the budget is {most:,g})" for name, most in found.budgets.items()}
     costs = (f"- {name}: {cost:,.3g}{budgets.get(name, '')}" for name, cost in found.costs.items())
     rule = " A program over a budget cannot lead." if budgets else ""
-    yield f"# What it costs to serve\n\nOn average. A read's tokens include its context.{rule}\n\n" + "\n".join(costs)
+    return f"# What it costs to serve\n\nOn average. A read's tokens include its context.{rule}\n\n" + "\n".join(costs)
 
 
 def _partner(partner: Partner, size: BriefSize) -> Iterator[str]:
@@ -158,7 +216,7 @@ def _failure_lines(brief: Brief, size: BriefSize, shown: Sequence[Example]) -> I
 
 def _failure_line(example: Example) -> str:
     question, expected, answer = (one_line(text) for text in (example.question, example.expected, example.answer))
-    about = ", ".join(filter(None, [example.category, example.cause and example.cause.label]))
+    about = ", ".join(filter(None, [example.scope, example.category, example.cause and example.cause.label]))
     outcome = f'Expected "{shorten(expected, 60)}", got "{shorten(answer, 60)}".'
     return f"- {example.name} ({about}) {shorten(question, 140)} {outcome}"
 
@@ -187,7 +245,7 @@ def _evidence(brief: Brief, size: BriefSize) -> Iterator[str]:
         )
         yield "\n".join(f"- {cause.label}: {count}" for cause, count in counts)
     # A brief with an overview shows half as many failures in full, rounded up, and gives others a line each.
-    whole = BriefSize(-(-size.failures // 2), min(size.text, 1_200), size.changes) if brief.overview else size
+    whole = replace(size, failures=-(-size.failures // 2)) if brief.overview else size
     reported = [] if brief.paper else _reported_failures(brief)[: size.failures]
     if reported:
         yield "# Failures that people reported in production\n\nThis program still fails them. Look at these first."
@@ -251,6 +309,7 @@ def _example(number: int | str, example: Example, size: BriefSize, *, causes: bo
         "Answer": example.answer,
         "Production answered": example.wrong_answer,
         "The report's comment": example.comment,
+        "Scope": example.scope,
         "Why": example.reason,
         "Error": example.error,
     }
@@ -260,15 +319,14 @@ def _example(number: int | str, example: Example, size: BriefSize, *, causes: bo
     if example.query is not None:
         yield f"Query: {_json(example.query, size)}"
     cut = f", and {example.cut_chars:,} more characters were cut" if example.cut_chars else ""
-    yield f"The agent was shown this{cut}:\n{_fenced(shorten(example.context, size.text))}"
+    yield f"The agent was shown this{cut}:\n{_fenced(_ends(example.context, size.text))}"
     if example.logs:
         yield "Log:\n" + _fenced(shorten("\n".join(example.logs), size.text // 3))
 
 
 def _history(history: Sequence[Change], size: BriefSize) -> Iterator[str]:
-    for title, ancestral in (("The patches that made this program", True), ("Other patches tried in this run", False)):
-        if changes := [change for change in history if change.ancestor == ancestral][-size.changes :]:
-            yield f"# {title}\n\n" + "\n".join(map(_change, changes))
+    if history:
+        yield "# Patches tried in this run, oldest first\n\n" + "\n".join(map(_change, history[-size.changes :]))
     if reviews := [review for change in history for review in change.reviews][-size.changes :]:
         yield "# What reviewers said and changed\n\nHeed this over your own preferences.\n"
         yield from (shorten(review, max(size.text, 1_000)) for review in reviews)
@@ -280,7 +338,8 @@ def _change(change: Change) -> str:
         result = _scores(change, change.parent_score, change.score)
     child = f" gave {change.child}" if change.child else ""
     line = f'- "{change.title}" on {change.parent}{child}: {result}'
-    return f"{line.rstrip('.')}.{_lost(change.lost)}" if change.lost else line
+    fresh = f" {shorten(change.note, 300) or 'It was not tried on fresh cases.'}" if change.outcome == "scored" else ""
+    return f"{line.rstrip('.')}.{_lost(change.lost)}{fresh}" if change.lost or fresh else line
 
 
 def _scores(change: Change, before: float, after: float) -> str:
@@ -308,6 +367,6 @@ def _returned(brief: Brief, size: BriefSize) -> Iterator[str]:
         yield f'# Your attempt {number}, "{attempt.title}"\n\n{text}{why}: {attempt.feedback}'
     if brief.returned:
         yield (
-            "No attempt was applied. Patch the program as it is shown above; "
+            "No attempt was applied. Patch the program as it was before them; "
             "line numbers in errors are the patched program's."
         )

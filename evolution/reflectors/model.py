@@ -1,6 +1,7 @@
 """The reflector that is a language model."""
 
 import re
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 
@@ -21,6 +22,9 @@ _PATCH_SIGN = re.compile(
     r"^\s*<{5,9} ?(?:SEARCH|ORIGINAL)|^\*\*\* Begin Patch|^@@|^class KnowledgeBase\b", re.MULTILINE
 )
 _TITLE = re.compile(r"^[#*\s]*title[*\s]*(?::[*\s]*|\n\s*)(.+)$", re.IGNORECASE | re.MULTILINE)
+_PATCH_END = re.compile(r"^(?:```|~~~|\s*>{5,9} ?(?:REPLACE|UPDATED)|\*\*\* End Patch).*$", re.MULTILINE)
+_CODE_START = re.compile(r'^(?:import \w|from \S+ import |class \w|INSTRUCTION_|""")', re.MULTILINE)
+_TAGGED = re.compile(r"^[-#* \t]*(parent|lesson|unlearn)[* \t]*:[* \t]*(.*)\n?", re.IGNORECASE | re.MULTILINE)
 
 
 class ModelReflector:
@@ -64,7 +68,22 @@ class ModelReflector:
 
 
 def read_proposal(reply: str) -> Proposal:
-    """Parse a reply into its title, diagnosis and patch. Raise ValueError if it holds no patch of any form."""
+    """Parse a reply. Raise ValueError if it holds no patch of any form.
+
+    The lines for a parent and for lessons are taken out first, since a diagnosis may be shared and a lesson may not.
+    """
+    start = min((found.start() for each in (_PATCH_START, _CODE_START) if (found := each.search(reply))), default=0)
+    end = max((found.end() for found in _PATCH_END.finditer(reply, start)), default=len(reply))
+    before, patch, after = reply[:start], reply[start:end], reply[end:]
+    tagged = defaultdict[str, list[str]](list)
+    for tag, text in _TAGGED.findall(f"{before}\n{after}"):
+        tagged[tag.lower()].append(text.strip())
+    proposal = _read_patch(_TAGGED.sub("", before) + patch + _TAGGED.sub("", after))
+    parent = tagged["parent"][-1].strip('*`". ') if tagged["parent"] else ""
+    return replace(proposal, parent=parent, lessons=tuple(tagged["lesson"]), unlearned=tuple(tagged["unlearn"]))
+
+
+def _read_patch(reply: str) -> Proposal:
     if not _PATCH_SIGN.search(reply):
         with suppress(ValueError):
             fields = parse_object(reply)

@@ -1,5 +1,6 @@
 """Gathers a generation's brief from its rows."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +10,7 @@ from statistics import fmean
 from django.db.models import Count, Sum
 
 from benchmarks.causes import PASS_MARK, Cause
-from benchmarks.models import CaseResult, Episode, Evaluation
+from benchmarks.models import Bench, CaseResult, Episode, Evaluation
 from benchmarks.scorers import scorer_for
 from benchmarks.traces import Trace
 from evolution.models import Candidate, Generation, Patch
@@ -25,10 +26,14 @@ from evolution.reflectors.brief import (
     SampleWrite,
     Shift,
 )
+from evolution.search import lessons
 from evolution.search.experiments.open_cases import OpenCases
 from evolution.search.pool import leader_at, lineage_of, seen_by, static_of
 from formats.records import REPORTED
+from mstar_runtime.chat import Message, Reply
+from mstar_runtime.contract import Declaration, Limits
 from mstar_runtime.local.agent import ReaderAgent
+from mstar_runtime.system_prompt import filled
 from programs.patching import unified_diff
 
 
@@ -57,12 +62,13 @@ def brief_for(generation: Generation) -> Brief:
         history=tuple(_history(generation)),
         returned=tuple(_returned(generation)),
         known_sources=frozenset(known_sources(generation).values()),
-        context_chars=ReaderAgent.context_chars if bench.answering.builtin else bench.ceiling.read_chars,
+        context_chars=_context_chars(bench),
         ceiling=bench.ceiling,
         agent=str(bench.agent),
         small_agent=bench.agent.builtin,
         answerer=str(bench.answerer or ""),
         system_prompt=bench.system_prompt,
+        answer_prompt=_answer_prompt(bench),
         judged=bench.judge_id is not None,
         outside_sources=tuple(source.name for source in bench.sources),
         tools=_tools(open_cases.results(parent.evaluation)),
@@ -75,12 +81,48 @@ def brief_for(generation: Generation) -> Brief:
         overview=_overview(generation, open_cases) if settings.wide_brief else None,
         partner=_partner(parent, generation.partner, open_cases) if generation.partner else None,
         lost=len(parent.evaluation.lost) if parent.evaluation else 0,
+        lineage=_lineage(parent),
+        leader=leader_at(run, generation.horizon).label,
+        parents={name: each.score or 0.0 for name, each in possible_parents(generation).items()},
+        lessons=tuple(each.text for each in lessons.page(run, generation.horizon)) if settings.learns else None,
     )
+
+
+def possible_parents(generation: Generation) -> dict[str, Candidate]:
+    """Return the programs that a patch may name. There are none if a person or the run's method fixed the parent."""
+    run = generation.run
+    if generation.parent_chosen or not run.settings.free_parents:
+        return {}
+    pool = run.candidates.filter(number__lte=generation.horizon, retired=False).select_related("program", "evaluation")
+    return {each.label: each for each in pool.order_by("number", "pk") if each.scored}
 
 
 def known_sources(generation: Generation) -> dict[str, str]:
     visible = generation.run.candidates.filter(number__lte=generation.horizon).select_related("program")
     return {candidate.label: candidate.program.source for candidate in visible.order_by("number", "pk")}
+
+
+def _context_chars(bench: Bench) -> int:
+    most = bench.ceiling.read_chars
+    return min(most, ReaderAgent.context_chars) if bench.answering.builtin else most
+
+
+def _answer_prompt(bench: Bench) -> str:
+    """Assemble the prompt for an answer as the agent does, with a name for each part that varies."""
+    parts = Declaration(
+        (), (), "", "", "[INSTRUCTION_RESPONSE]", "[ALWAYS_ON_KNOWLEDGE]", Limits(), Limits(), False, False
+    )
+    recall, today, question = "[what `read` returned]", "Today is [the date].", "[the question]"
+    if not bench.answering.builtin:
+        return f"system: {filled(bench.system_prompt, parts, recall)}\n\n{today}\n\nuser: {question}"
+    echo = ReaderAgent(lambda request: Reply(request.messages[0].content), bench.system_prompt)
+    return echo.answer(parts, (Message("system", today), Message("user", question)), recall).text
+
+
+def _lineage(candidate: Candidate) -> tuple[str, ...]:
+    pool = list(candidate.run.candidates.select_related("program").order_by("number", "pk"))
+    ancestors = lineage_of(candidate.pk, {each.pk: each.parent_id for each in pool})
+    return tuple(each.label for each in pool if each.pk in ancestors)
 
 
 def _tools(results: list[CaseResult]) -> tuple[str, ...]:
@@ -130,6 +172,7 @@ def _examples(open_cases: OpenCases, evaluation: Evaluation | None, pinned: list
             logs=trace.logs,
             pinned=result.case_id in pinned,
             name=open_cases.names[result.case_id],
+            scope=result.case.scope.name,
             reported=REPORTED in case.extra,
             wrong_answer=case.wrong_answer,
             comment=case.comment,
@@ -153,25 +196,27 @@ def _shift(parent: Candidate, open_cases: OpenCases) -> Shift | None:
 
 
 def _history(generation: Generation) -> Iterator[Change]:
-    lineage = lineage_of(generation.parent_id, dict(generation.run.candidates.values_list("pk", "parent")))
+    lineage = _lineage(generation.parent)
     earlier = seen_by(generation.run, generation.horizon).select_related(
         "parent__program", "parent__evaluation", "child__evaluation"
     )
     for each in earlier.prefetch_related("patches"):
         patches = sorted(each.patches.all(), key=lambda patch: patch.pk)
         if patches and each.outcome not in (Generation.Outcome.NOT_MEASURED, Generation.Outcome.ABANDONED):
+            parent = patches[-1].parent
+            note = each.note if each.failed or each.outcome == Generation.Outcome.SCORED else ""
             change = Change(
                 title=patches[-1].title,
-                parent=each.parent.label,
+                parent=parent.label,
                 child=each.child.label if each.child else "",
                 outcome=each.outcome,
                 score=each.child.score if each.child else None,
-                parent_score=each.parent.score,
-                ancestor=each.child_id in lineage,
-                note=each.note if each.failed else "",
+                parent_score=parent.score,
+                ancestor=each.child is not None and each.child.label in lineage,
+                note=re.sub(rf"\br{each.run_id}-(?=g\d)", "", note),  # a run's id would keep it from repeating
                 reviews=tuple(text for patch in patches for text in _reviews(patch)),
             )
-            yield _paired(change, each.parent.evaluation, each.child.evaluation if each.child else None)
+            yield _paired(change, parent.evaluation, each.child.evaluation if each.child else None)
 
 
 def _paired(change: Change, parent: Evaluation | None, child: Evaluation | None) -> Change:

@@ -89,7 +89,13 @@ def _open_generation(run: Run) -> bool:
         return False
     partner = run.next_partner if run.next_parent else draw_partner(run, parent, number, horizon)
     Generation.objects.create(
-        run=run, number=number, horizon=horizon, parent=parent, partner=partner, state=State.ROTATING
+        run=run,
+        number=number,
+        horizon=horizon,
+        parent=parent,
+        parent_chosen=run.next_parent is not None,
+        partner=partner,
+        state=State.ROTATING,
     )
     run.next_parent = run.next_partner = None
     return True

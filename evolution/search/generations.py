@@ -93,13 +93,13 @@ def _breed(generation: Generation, patch: Patch) -> None:
         title=patch.title,
         evolved=True,
         source=patch.final_source,
-        parent=generation.parent.program,
+        parent=patch.parent.program,
         author=patch.decided_by if patch.edited_source or own_work else None,
         writer=patch.writer,
         approver=str(patch.decided_by or ""),
     )
     generation.child = Candidate.objects.create(
-        run=run, program=program, number=generation.number, parent=generation.parent, partner=generation.partner
+        run=run, program=program, number=generation.number, parent=patch.parent, partner=patch.partner
     )
     estimates.hold_back(run)
     if run.settings.kind == "gepa" and generation.rotating:

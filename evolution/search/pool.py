@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from django.db.models import QuerySet
+from django.db.models.functions import Coalesce
 
 from benchmarks.claims import Scores
 from benchmarks.models import Evaluation
@@ -29,7 +30,7 @@ def leader_at(run: Run, horizon: int) -> Candidate:
 
 
 def draw_parent(run: Run, number: int, horizon: int, passed_over: list[int]) -> Candidate | None:
-    earlier = list(seen_by(run, horizon).values_list("parent", "passed_over"))
+    earlier = list(seen_by(run, horizon).values_list(Coalesce("child__parent", "parent"), "passed_over"))
     spent = {*passed_over, *(pk for _, ids in earlier for pk in ids)}
     children = Counter(parent for parent, _ in earlier)
     eligible = run.candidates.filter(number__lte=horizon, retired=False, evaluation__status=Evaluation.Status.SCORED)

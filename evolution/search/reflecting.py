@@ -9,7 +9,7 @@ from evolution.reflectors.base import Reflector
 from evolution.reflectors.investigating import InvestigatingReflector
 from evolution.reflectors.model import ModelReflector
 from evolution.reflectors.rules import RuleReflector
-from evolution.search import progress, timeline
+from evolution.search import lessons, progress, timeline
 from evolution.search.briefing import brief_for
 from evolution.search.experiments.investigation import Investigation
 from evolution.search.vetting import examine
@@ -41,6 +41,7 @@ def reflect(generation_id: int, lease: Lease) -> None:
             return
         if proposal and patch:
             patch.keep()
+            lessons.learn(generation, proposal)
             _warn_once(generation.run, proposal.warnings)
         elif problem:
             progress.conclude(generation, Generation.Outcome.DISCARDED, problem)

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from evolution.models import Generation, Patch, Run
+from evolution.models import Candidate, Generation, Patch, Run
 from evolution.policies import likeness
 from evolution.reflectors.brief import Brief, Proposal
 from evolution.search import timeline
-from evolution.search.briefing import known_sources
+from evolution.search.briefing import known_sources, possible_parents
 from evolution.search.experiments.contrast import before_review
 from evolution.search.experiments.open_cases import OpenCases
 from mstar_runtime.contract import CEILING
@@ -16,6 +16,7 @@ from programs.checks import Finding
 from programs.patching import PatchError, apply_patch
 from programs.stages import frozen_violation, touched_stages
 from programs.trial import Report, vet
+from teams.errors import Refused
 from workers.lease import Lease
 
 
@@ -28,9 +29,10 @@ class Constraints:
     others: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, generation: Generation) -> "Constraints":
+    def of(cls, patch: Patch) -> "Constraints":
+        generation = patch.generation
         others = {} if generation.run.settings.paper else known_sources(generation)
-        return cls(generation.parent.program.source, generation.run, others)
+        return cls(patch.parent.program.source, generation.run, others)
 
     def check(self, source: str) -> Report:
         """Check a child's source. One that may not run yet gets no trial run."""
@@ -46,7 +48,6 @@ class Constraints:
 
 def examine(generation: Generation, brief: Brief, proposal: Proposal, writer: str) -> Patch:
     """Apply and check a proposal, and return it as an unsaved patch that has either failed or been checked."""
-    parent = generation.parent.program.source
     patch = Patch(
         team_id=generation.run.team_id,
         generation=generation,
@@ -58,13 +59,15 @@ def examine(generation: Generation, brief: Brief, proposal: Proposal, writer: st
         warnings=list(proposal.warnings),
     )
     try:
+        patch.named_parent = _named_parent(generation, proposal.parent)
+        parent = patch.parent.program.source
         patch.source = apply_patch(parent, patch.text)
-    except PatchError as error:
+    except (PatchError, Refused) as error:
         patch.error = str(error)
         return patch
     if generation.run.reflector == Run.Reflector.RULES:
         approvals.inherit(generation.run.team, patch.source, parent, patch.title)
-    constraints = Constraints.of(generation)
+    constraints = Constraints.of(patch)
     report = constraints.check(patch.source)
     patch.error, patch.warnings = report.error, [*proposal.warnings, *report.warnings]
     if not patch.error:
@@ -96,6 +99,17 @@ def try_approved(patch_id: int, lease: Lease) -> None:
             timeline.note(patch.generation.run, words, link=patch.get_absolute_url())
 
 
+def _named_parent(generation: Generation, name: str) -> Candidate | None:
+    """Return the program that a proposal names as its parent, or None for the brief's own."""
+    name, drawn = one_line(clean(name)), generation.parent
+    if name in ("", drawn.label, str(drawn)):
+        return None
+    allowed = possible_parents(generation)
+    if found := ({str(each): each for each in allowed.values()} | allowed).get(name):
+        return found
+    raise Refused(f"{name[:100]!r} cannot be this patch's parent. Name one of: {', '.join(allowed or [drawn.label])}.")
+
+
 def _readable(generation: Generation, brief: Brief, source: str) -> tuple[list[str], list[str]]:
     """Return the questions that the reflector could have read, and those of their answers that the source holds."""
     cases = generation.run.bench.dataset.open_cases.order_by("pk")
@@ -112,7 +126,7 @@ def _readable(generation: Generation, brief: Brief, source: str) -> tuple[list[s
 def _rehearse(patch: Patch) -> None:
     run = patch.generation.run
     if run.settings.rehearsals and {"logic", "query", "extract"} & {*patch.stages}:
-        patch.rehearsal = before_review(run, patch.generation.parent.program.source, patch.source)
+        patch.rehearsal = before_review(run, patch.parent.program.source, patch.source)
     if patch.rehearsal.get("clearly_worse"):
         patch.status = Patch.Status.FAILED
         patch.error = f"In rehearsal it clearly loses evidence, and saves no context. {patch.rehearsal['words']}"

@@ -31,7 +31,7 @@ class Desk:
 @require_http_methods(["GET", "POST"])
 def edit_patch(request: HttpRequest, pk: int) -> HttpResponse:
     patch = access.find(request, PATCHES, Role.MEMBER, pk=pk)
-    return _editor(request, Desk(patch.generation.parent.program, patch.generation.run, patch))
+    return _editor(request, Desk(patch.parent.program, patch.generation.run, patch))
 
 
 @require_http_methods(["GET", "POST"])
@@ -107,7 +107,7 @@ def _rehearsal(draft: Draft, run: Run) -> dict[str, str]:
 def _tries(desk: Desk, draft: Draft) -> list[tuple[CaseResult, CaseResult | None]]:
     """Return the cases that are worth trying, as the parent's result and the draft's."""
     candidate = desk.run and desk.run.candidates.filter(program=desk.parent).first()
-    fresh = desk.patch.generation.rotating if desk.patch else None
+    fresh = desk.patch.generation.rotating if desk.patch and not desk.patch.named_parent else None
     evaluations = filter(None, [fresh, candidate.evaluation if candidate else None])
     worst_first = CaseResult.objects.filter(case__sealed=False).select_related("case").order_by("score", "case")
     results = [result for each in evaluations for result in worst_first.defer("trace").filter(evaluation=each)[:8]]

@@ -58,7 +58,7 @@ def _refuse_withdrawn(model: ModelChoice, chosen: str) -> None:
         raise forms.ValidationError(f"{model.name} is no longer offered. Choose another, or add it on the Models page.")
 
 
-class _TextField(forms.CharField):
+class TextField(forms.CharField):
     """A text field that drops a browser's CR LF, which would make an untouched text look changed."""
 
     def to_python(self, value: Any) -> str:
@@ -78,7 +78,7 @@ def field_for(name: str) -> forms.Field:
         return forms.IntegerField(min_value=option.range[0], max_value=option.range[1], widget=hint, **about)
     if TYPES[name] is bool:
         return forms.NullBooleanField(widget=forms.Select(choices=[*first, ("True", "yes"), ("False", "no")]), **about)
-    return _TextField(max_length=MAX_TEXT, widget=None if option.listed else forms.Textarea({"rows": 3}), **about)
+    return TextField(max_length=MAX_TEXT, widget=None if option.listed else forms.Textarea({"rows": 3}), **about)
 
 
 def dataset_choices(team: Team, *also: str) -> list[tuple[str, str]]:
@@ -118,7 +118,7 @@ class OwnAgentForm(CastForm):
         required=False,
         help_text="Your own agent's endpoint. It gets the answers, and no other call.",
     )
-    system_prompt = _TextField(
+    system_prompt = TextField(
         required=False,
         widget=forms.Textarea({"rows": 3}),
         help_text="Your agent's own, with {memory} where the memory goes. Empty means Mstar's, "

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from django.db.models.functions import Coalesce
 from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
@@ -141,8 +142,9 @@ def _candidates(run: Run) -> Iterator[Node]:
 
 def _childless(run: Run) -> Iterator[Node]:
     rows = run.generations.filter(outcome__in=_CHILDLESS, child=None).order_by("patches__pk")
+    patched = Coalesce("patches__named_parent", "parent")
     last = {
-        row[0]: row for row in rows.values_list("pk", "parent", "number", "outcome", "patches__pk", "patches__title")
+        row[0]: row for row in rows.values_list("pk", patched, "number", "outcome", "patches__pk", "patches__title")
     }
     for pk, parent, number, outcome, patch, title in last.values():
         link = f"/patches/{patch}/" if patch else f"{run.get_absolute_url()}timeline/"

@@ -44,7 +44,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
             messages.error(request, str(error))
             patch, status = PATCHES.get(pk=pk), 409 if isinstance(error, Conflict) else 400
     generation = patch.generation
-    run, parent, rotating = generation.run, generation.parent, generation.rotating
+    run, parent, rotating = generation.run, patch.parent, None if patch.named_parent else generation.rotating
     failed = CaseResult.objects.exclude(cause="").select_related("case").defer("trace").order_by("score", "case")
     failures = [
         result for each in filter(None, [rotating, parent.evaluation]) for result in failed.filter(evaluation=each)[:6]

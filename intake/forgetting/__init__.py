@@ -21,8 +21,9 @@ from teams.errors import Refused
 from teams.models import Role, Team, User
 
 CONSEQUENCES = (
-    "Runs on those datasets are stopped, and lose their diagnoses, tool results and public links that show data. "
-    "Their programs and overall scores stay. Uploads that wait and the playground's history are discarded."
+    "Runs on those datasets are stopped, and lose their diagnoses, tool results, the reflector's lessons and public "
+    "links that show data. Their programs and overall scores stay. Uploads that wait and the playground's history "
+    "are discarded."
 )
 
 

@@ -6,9 +6,9 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from benchmarks.evaluation import evaluations
-from benchmarks.models import Evaluation
+from benchmarks.models import Dataset, Evaluation
 from evolution.control import steering
-from evolution.models import Comment, Draft, Event, Generation, Patch, Play, Run, Share, ToolStep
+from evolution.models import Comment, Draft, Event, Generation, Lesson, Patch, Play, Run, Share, ToolStep
 from evolution.search import timeline
 from intake.forgetting.affected import Affected
 from intake.forgetting.rules import REMOVED, Rule
@@ -26,7 +26,14 @@ def rules(affected: Affected) -> list[Rule]:
     runs, programs, team = _runs(affected), _programs(affected), affected.team
     patches, events = Patch.objects.filter(generation__run__in=runs), Event.objects.filter(run__in=runs)
     unscored = Generation.objects.filter(run__in=runs).exclude(outcome=Generation.Outcome.SCORED)
+    # Lessons pass between a dataset's versions, and so reach the briefs of those that never held the text.
+    names = Dataset.with_hidden.filter(pk__in=affected.versions).values("name")
+    versions = Dataset.with_hidden.filter(team=team, name__in=names).values("pk")
+    lessons = Lesson.objects.filter(run__bench__dataset__in=versions)
     return [
+        Rule(lessons.filter(by_person=False), delete=True),
+        Rule(lessons, unquote=("text",)),
+        Rule(StoredReply.objects.filter(team=team, dataset_id__in=versions, stage="reflect"), delete=True),
         Rule(ToolStep.objects.filter(generation__run__in=runs), blank={"arguments": {}, "result": REMOVED}),
         Rule(
             patches,

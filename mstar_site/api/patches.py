@@ -2,7 +2,7 @@ from typing import Literal
 
 from django.http import HttpRequest
 from ninja import Query, Router, Status
-from pydantic import ConfigDict
+from pydantic import RootModel
 
 from evolution.control import reviews, tool_use
 from evolution.models import Patch, Run
@@ -23,15 +23,17 @@ class Decision(Body):
     title: Text = ""  # of the edit
 
 
-class Arguments(Body):
+class Arguments(RootModel[Json]):
     """As GET /tools describes them."""
-
-    model_config = ConfigDict(extra="allow")
 
 
 class Proposal(Body):
     patch: Text
     title: Text = ""
+    diagnosis: Text = ""
+    parent: Text = ""  # such as g3; empty means the brief's
+    lessons: tuple[Text, ...] = ()
+    unlearn: tuple[Text, ...] = ()  # the first words of each lesson that proved wrong
 
 
 @router.get("/patches")
@@ -44,7 +46,7 @@ def list_patches(request: HttpRequest, paging: Query[Paging], run: Id | None = N
 @router.get("/patches/{pk}")
 def get_patch(request: HttpRequest, pk: Id) -> Json:
     patch = own(request, PATCHES, pk)
-    diff = unified_diff(patch.generation.parent.program.source, patch.final_source) if patch.source else None
+    diff = unified_diff(patch.parent.program.source, patch.final_source) if patch.source else None
     return _report(patch) | {
         "text": patch.text,
         "source": patch.source,
@@ -64,7 +66,16 @@ def decide_patch(request: HttpRequest, pk: Id, given: Decision) -> Json:
 @router.post("/runs/{pk}/patches", response={201: Json})
 def propose_patch(request: HttpRequest, pk: Id, given: Proposal) -> Status[Json]:
     """For a run with the external reflector."""
-    patch = reviews.propose(own(request, Run.objects.all(), pk), given.patch, given.title, caller(request).user)
+    patch = reviews.propose(
+        own(request, Run.objects.all(), pk),
+        given.patch,
+        given.title,
+        caller(request).user,
+        given.diagnosis,
+        parent=given.parent,
+        learned=given.lessons,
+        unlearned=given.unlearn,
+    )
     if patch.error:
         raise Refused(patch.error)
     return Status(201, _report(patch))
@@ -80,7 +91,7 @@ def list_tools(request: HttpRequest, paging: Query[Paging]) -> Page:
 @router.post("/runs/{pk}/tools/{name}")
 def use_tool(request: HttpRequest, pk: Id, name: Text, given: Arguments) -> Json:
     """What it costs counts against the run's cap."""
-    return {"result": tool_use.use_tool(own(request, Run.objects.all(), pk), name, given.model_dump())}
+    return {"result": tool_use.use_tool(own(request, Run.objects.all(), pk), name, given.root)}
 
 
 def _report(patch: Patch) -> Json:
@@ -92,6 +103,6 @@ def _report(patch: Patch) -> Json:
         "id": patch.pk,
         "run": generation.run_id,
         "generation": generation.number,
-        "parent": str(generation.parent),
+        "parent": str(patch.parent),
     }
     return place | fields | {"decided_by": patch.decided_by and patch.decided_by.username}

@@ -32,6 +32,9 @@ INSTRUCTIONS = (
     "instruction. A person starts a run for you with `mstar evolve --dataset NAME --reflector external`."
 )
 RunName = Annotated[str | int, Field(description="a run's number; the newest if left out")]
+Parent = Annotated[str, Field(description="the program to patch, such as g3; empty means the brief's")]
+Lessons = Annotated[tuple[str, ...], Field(description="lessons to add to the page, as the brief describes")]
+Unlearn = Annotated[tuple[str, ...], Field(description="the first words of each lesson that proved wrong")]
 
 
 class Assistant:
@@ -61,10 +64,21 @@ class Assistant:
         """Gives the contract, the parent program, its failures and the history. Answer it with `propose`."""
         return reviews.brief_text(self._run(run))
 
-    def propose(self, patch: str, title: str = "", diagnosis: str = "", run: RunName = "last") -> str:
+    def propose(
+        self,
+        patch: str,
+        title: str = "",
+        diagnosis: str = "",
+        parent: Parent = "",
+        lessons: Lessons = (),
+        unlearn: Unlearn = (),
+        run: RunName = "last",
+    ) -> str:
         """Submits a patch of the parent: search/replace blocks, a diff or a whole program. Once it passes its checks
         it is scored, which is paid for. Then call `status`."""
-        made = reviews.propose(self._run(run), patch, title, diagnosis=diagnosis)
+        made = reviews.propose(
+            self._run(run), patch, title, diagnosis=diagnosis, parent=parent, learned=lessons, unlearned=unlearn
+        )
         if made.error:
             raise Refused(made.error)
         return "\n".join(filter(None, ["Accepted.", made.rehearsal.get("words"), *made.warnings, *made.flags]))

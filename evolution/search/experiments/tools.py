@@ -15,6 +15,8 @@ from benchmarks.models import Case, CaseResult, Episode
 from benchmarks.traces import Trace
 from evolution.models import Candidate, Generation
 from evolution.policies.likeness import first_lookups
+from evolution.reflectors.external import read_leniently
+from evolution.search.experiments import history
 from evolution.search.experiments.contrast import Contrast, Rehearser
 from evolution.search.experiments.open_cases import OpenCases
 from evolution.search.vetting import Constraints
@@ -34,6 +36,7 @@ Words = Annotated[str, Field(description="only those that contain these words", 
 Category = Annotated[str, Field(description="only those of this category", max_length=200)]
 Offset = Annotated[int, Field(description="how many to skip", ge=0)]
 ScopeName = Annotated[str, Field(description="a scope's name, as a case gives it", max_length=200)]
+Base = Annotated[str, Field(description="the program that the draft patches, such as g3; empty means the brief's")]
 DraftPatch = Annotated[str, Field(description="search/replace blocks against the parent, or a whole program")]
 
 
@@ -88,6 +91,11 @@ class Toolbox:
         recall = inspections.recall_now(candidate.program.source, self._run.bench, row.scope, row.record, self._charge)
         return "\n".join([*lines, "It was not scored. The agent would be shown:", recall])
 
+    def history(self, scope: ScopeName, search: Words = "", offset: Offset = 0) -> str:
+        """Reads the episodes of one scope, as every program is given them, in numbered lines. To read around a line
+        that a search found, give an offset a little under its number, and no search. Free."""
+        return history.page(self._open_cases, scope, search, offset)
+
     def memory(self, scope: ScopeName, program: Name = "", search: Words = "") -> str:
         """Looks inside a program's memory of one scope: its tables, collections and attributes, with some rows."""
         source, lines = self._candidate(program).program.source, []
@@ -103,40 +111,46 @@ class Toolbox:
         source = self._candidate(program).program.source
         return inspections.recall_now(source, self._run.bench, self._open_cases.scope(scope), question, self._charge)
 
-    def rehearse(self, patch: DraftPatch) -> str:
+    def rehearse(self, patch: DraftPatch, parent: Base = "") -> str:
         """Runs a draft's writes and reads with no answer, and compares the evidence that it shows with the parent's.
         Free, unless the program needs a model to write or read. It cannot see how well the agent reads the context."""
-        before, after = self._rehearsed(self._parent.program.source, self._applied(patch))
+        base = self._base(patch, parent)
+        before, after = self._rehearsed(base, self._applied(patch, base))
         moved = (("More", after.gained(before)), ("Less", before.gained(after)))
         return "\n".join([str(Contrast.of(before, after)), *(f"{label}: {self._listed(ids)}" for label, ids in moved)])
 
-    def tune(self, patch: DraftPatch = "") -> str:
+    def tune(self, patch: DraftPatch = "", parent: Base = "") -> str:
         """Searches the constants that TUNE names, in the parent or a draft, for the most evidence in no more context.
         Gives the best values as a diff. Only for programs whose rehearsal is free."""
-        source = self._applied(patch) if patch.strip() else self._parent.program.source
+        base = self._base(patch, parent)
+        source = self._applied(patch, base) if patch.strip() else base
         tuned = tuned_in(self._rehearser, source)
         if tuned.source == source:
             return "No other values show more evidence."
         return f"{Contrast.of(tuned.before, tuned.after)}\n{unified_diff(source, tuned.source)}"
 
     def try_draft(
-        self, patch: DraftPatch, cases: Annotated[list[str], Field(min_length=1, max_length=MOST_TRIED)]
+        self,
+        patch: DraftPatch,
+        cases: Annotated[list[str], Field(min_length=1, max_length=MOST_TRIED)],
+        parent: Base = "",
     ) -> str:
         """Has the agent answer a few cases, such as ["c3", "c40"], with a draft, and scores them beside the parent.
         Paid: about a call for each case, and another where the parent was not scored on it."""
         ids = list(dict.fromkeys(self._open_cases.case(name).pk for name in cases))
-        draft, parent = (
+        base = self._base(patch, parent)
+        draft, before = (
             evaluations.measure_now(source, self._run.bench, ids, self._charge)
-            for source in (self._applied(patch), self._parent.program.source)
+            for source in (self._applied(patch, base), base)
         )
         rows = Case.objects.select_related("scope").in_bulk(ids)
         lines = [
-            f"{self._line(rows[case])} | parent {_score(parent[case].score)} {_quoted(parent[case].answer)} "
+            f"{self._line(rows[case])} | parent {_score(before[case].score)} {_quoted(before[case].answer)} "
             f"| draft {_score(draft[case].score)} {_quoted(draft[case].answer or draft[case].trace.error)}"
             for case in ids
         ]
         pairs = [
-            (a, b) for case in ids if (a := parent[case].score) is not None and (b := draft[case].score) is not None
+            (a, b) for case in ids if (a := before[case].score) is not None and (b := draft[case].score) is not None
         ]
         totals = f"parent {sum(a for a, _ in pairs):.2f}, draft {sum(b for _, b in pairs):.2f}"
         return "\n".join([f"Total on {len(pairs)} cases: {totals}. Chosen failures flatter any draft.", *lines])
@@ -162,17 +176,21 @@ class Toolbox:
         fresh = self._open_cases.results(self._generation.rotating) if candidate == self._parent else []
         return list({each.case_id: each for each in (*self._open_cases.results(candidate.evaluation), *fresh)}.values())
 
-    def _applied(self, patch: str) -> str:
+    def _base(self, patch: str, name: str) -> str:
+        """Return the source that a draft patches. A draft may name it in a line of its own, as a reply does."""
+        return self._candidate(name or read_leniently(patch).parent).program.source
+
+    def _applied(self, patch: str, base: str) -> str:
         try:
-            source = apply_patch(self._parent.program.source, patch)
+            source = apply_patch(base, read_leniently(patch).patch)
         except PatchError as error:
             raise Refused(str(error)) from None
-        if problem := Constraints(self._parent.program.source, self._run).check(source).error:
+        if problem := Constraints(base, self._run).check(source).error:
             raise Refused(problem)
         if not may_run(source):
             raise Refused("It passes the static checks. No draft can run here until a person approves it: propose it.")
         reviewed = self._run.settings.review != "auto"
-        if reviewed and self._run.bench.source_ids and any(first_lookups(source, self._parent.program.source)):
+        if reviewed and self._run.bench.source_ids and any(first_lookups(source, base)):
             raise Refused("It passes the free checks. A person must review it before its first lookup: propose it.")
         return source
 

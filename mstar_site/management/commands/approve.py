@@ -30,7 +30,7 @@ class Command(MstarCommand):
             raise Refused(f"There is no patch {options.patch}.")
         source = patch.final_source
         if options.show:
-            return _result(unified_diff(patch.generation.parent.program.source, source), source)
+            return _result(unified_diff(patch.parent.program.source, source), source)
         if options.withdraw:
             return _withdraw(source)
         meaning = "" if may_run(source) else f" {approvals.MEANING}"

@@ -13,11 +13,12 @@ class Command(MstarCommand):
         parser.add_argument("run", metavar="RUN", help="a run's number, or last")
         parser.add_argument("file", metavar="FILE", help="or - for standard input")
         parser.add_argument("--title", default="", metavar="T")
+        parser.add_argument("--parent", default="", metavar="NAME", help="the program to patch, such as g3")
 
     def run(self, options: argparse.Namespace) -> Result:
         run = runs.find(self.team, options.run)
         text = sys.stdin.read() if options.file == "-" else read_text(Path(options.file))
-        patch = reviews.propose(run, text, options.title)
+        patch = reviews.propose(run, text, options.title, parent=options.parent)
         if patch.error:
             raise Refused(patch.error)
         notes = [f"Note: {note}" for note in (patch.rehearsal.get("words"), *patch.warnings, *patch.flags) if note]

@@ -1,10 +1,14 @@
+import re
 from dataclasses import replace
 
 import pytest
 
+from benchmarks.causes import Cause
 from benchmarks.data import datasets
 from evolution.control import steering
 from evolution.control.steering import Actor
+from evolution.reflectors.brief import Brief, Example
+from evolution.reflectors.brief_text import SIZES, render
 from tests.evolution.search.programs import keeping
 from tests.scripted import server as faults
 from tests.scripted.models import LEAN, NOTES, rows
@@ -52,7 +56,11 @@ def test_the_brief_and_the_timeline_count_a_childs_lost_cases(world):
     dataset = world.dataset()
     run = world.evolve(dataset, generations=0)
     question = dataset.cases.get(pk=run.cases["static"][0]).question
-    world.server.fault = lambda call: faults.FILTERED if "<memory>" in call.text and question in call.text else None
+    world.server.fault = lambda call: (
+        faults.FILTERED
+        if question in call.text and "# Your reply" not in call.text and "<memory>" in call.text
+        else None
+    )
     world.script.reflect = keeping(10, 9)
     steering.add_generations(run, 2, Actor())
     world.drain()
@@ -74,3 +82,23 @@ def test_reported_failures_come_first_with_their_evidence_and_comment(world):
         "): The kettle0x0 is in the porch0.",
     )
     assert [words for words in wanted if words not in first] == []
+
+
+def test_the_history_tells_of_fresh_cases_and_what_repeats_comes_first(world):
+    world.script.reflect = keeping(20, 15)
+    world.evolve(world.dataset(rows(4, 20)), seeds=[world.program(LEAN)], confirm=10, test=2)
+    first, second = world.requests("reflect")
+    assert re.search(r"gave g1: .* g1 takes the lead: \+0\.\d+ against notes on .*cases", second)
+    assert second.startswith(first[: first.index("# Programs that you may name")])
+    assert second.count("[ALWAYS_ON_KNOWLEDGE]") == 1
+    assert "Scope: house" in second
+
+
+def test_a_brief_offers_only_usable_limits_and_counts_the_judge_and_keeps_a_recalls_last_line():
+    recall = "Filler.\n" * 1_000 + "The best passage " + "is long, " * 20 + "and last."
+    brief = Brief("notes", NOTES, 0.3, (Example("Where?", "attic", "no", 0, Cause.WRONG_ANSWER, recall),))
+    assert all(recall.splitlines()[-1] in render(brief, size) for size in SIZES)
+    assert "read_chars" not in render(brief)
+    assert "`read_chars` up to 9,000" in render(replace(brief, context_chars=9_000))
+    assert "judge's calls" not in render(brief)
+    assert "judge's calls" in render(replace(brief, judged=True))

@@ -33,7 +33,7 @@ def every_call(run):
     yield from ((name, {}) for name in ("programs", "program", "failures", "misses", "tune"))
     yield from ((name, {"search": "mark", "offset": 25}) for name in ("failures", "misses"))
     yield from (("case", {"case": name}) for name in names[::4])
-    yield "memory", {"scope": "house0"}
+    yield from ((name, {"scope": "house0"}) for name in ("memory", "history"))
     yield "recall", {"scope": "house0", "question": "Where is the kettle0x0?"}
     yield "rehearse", {"patch": MEND}
     yield "try_draft", {"patch": MEND, "cases": names[:17]}
@@ -46,6 +46,7 @@ def test_no_tool_or_brief_gives_a_sealed_or_a_confirmation_case(world):
     for name, arguments in (calls := list(every_call(run))):
         address, headers = f"/api/v1/runs/{run.pk}/tools/{name}", {"Authorization": f"Bearer {token}"}
         said.append(world.client().post(address, arguments, "application/json", headers=headers).text)
+        assert "Field required" not in said[-1]
     visible = {
         case.pk
         for case in Case.objects.all()

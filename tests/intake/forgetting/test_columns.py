@@ -20,7 +20,7 @@ NEED_NO_RULE = {
         Scope.digest,history Episode.trail
         Dataset.digest Bench.source_ids,limits,episodes,digest Evaluation.values,lost,summary
         Step.cases BlindMark.answer_key Source.identity,place,register Tombstone.mark Drafting.episodes,dropped
-        Run.cases,pinned Generation.passed_over ToolStep.key FinalTest.stored_gain Share.token Call.key
+        Run.cases,pinned,plan_digest Generation.passed_over ToolStep.key FinalTest.stored_gain Share.token Call.key
         Program.reported ScratchScope.name Approval.sha256 Submission.key,content,session
     """,
     "the headers of tables": "Dataset.columns",

@@ -22,7 +22,7 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
     (VIEWER, MEMBER): (
         "patch marks memory comparison catalogue list_datasets load_dataset list_runs start_run get_run change_run "
         "approvals approval delete_run list_programs add_program list_comparisons start_comparison "
-        "get_drafting discard_drafting "
+        "get_drafting discard_drafting lessons "
     ),
     (VIEWER, ADMIN): "spend get_dataset delete_dataset",
     (MEMBER, MEMBER): (

@@ -71,6 +71,7 @@ def bodies(world, ids):
         "new-source": {"name": "handbook", "address": world.server.url + "?q={query}"},
         "memory-service-token": {"token": KEY},
         "steer": {"form": "settings", "guidance": "Dates."},
+        "lessons": {"text": "Dates help."},
         "act": {"name": "Renamed"},
         "steer_run": {"action": "extend"},
         "edit-patch": {"action": "approve", "source": EDIT},

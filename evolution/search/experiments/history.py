@@ -1,0 +1,53 @@
+"""Pages through a scope's episodes for a reflector."""
+
+import re
+from collections.abc import Iterator
+
+from benchmarks.models import Episode
+from evolution.search.experiments.open_cases import OpenCases
+from mstar_runtime.text import one_line
+from teams.errors import Refused
+
+PAGE_CHARS = 8_000
+_LINE = re.compile(r".{1,1000}(?:\s|\Z)|.{1,1000}")  # a longer one is split at a space, so that it fits a page
+
+
+def page(open_cases: OpenCases, scope: str, search: str, offset: int) -> str:
+    """Return the lines after the offset that have every word of the search, under their episodes' headings."""
+    lines = [
+        (_heading(episode), line.strip())
+        for episode in _episodes(open_cases, scope)
+        for line in _LINE.findall(episode.text)
+        if line.strip()
+    ]
+    words = search.casefold().split()
+    found = [n for n, (_, line) in enumerate(lines, 1) if all(word in line.casefold() for word in words)]
+    shown, last, more, room = [], "", "", PAGE_CHARS
+    for number in (number for number in found if number > offset):
+        heading, line = lines[number - 1]
+        text = f"{number}: {line}" if heading == last else f"{heading}\n{number}: {line}"
+        if (room := room - len(text)) < 0:
+            more = f" For more, give offset {number - 1}."
+            break
+        shown.append(text)
+        last = heading
+    return "\n".join([f"{len(found):,} of {len(lines):,} lines match.{more}", *shown])
+
+
+def _episodes(open_cases: OpenCases, scope: str) -> Iterator[Episode]:
+    """Yield an open scope's episodes, but for those in which a sealed or a confirmation case's question was asked."""
+    case = open_cases.cases.filter(scope__name=scope).first()
+    if case is None:
+        names = open_cases.cases.order_by("scope__name").values_list("scope__name", flat=True).distinct()
+        raise Refused(f"There is no open scope {scope!r}. Some are: {', '.join(names[:10])}.")
+    hidden = case.dataset.cases.filter(scope=case.scope, practice=False).exclude(pk__in=open_cases.cases)
+    questions = {one_line(question) for question in hidden.values_list("question", flat=True)} - {""}
+    for episode in case.scope.episodes.order_by("position"):
+        text = one_line(episode.text)
+        if not any(question in text for question in questions):
+            yield episode
+
+
+def _heading(episode: Episode) -> str:
+    time = f", {episode.local_time:%Y-%m-%d %H:%M}" if episode.time else ""
+    return f"Episode {episode.key}{time}"
