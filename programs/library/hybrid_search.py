@@ -1,13 +1,17 @@
 """Hybrid search
 
-Keeps dated passages. Finds them by keywords and by meaning together, lets a passage share in its neighbours' scores,
-reranks the best, and shows whole passages within its budget. It calls no chat model.
+Keeps dated passages. Shortlists them by keywords, meaning and date, ranks the shortlist by named signals with fitted
+weights, and shows the best in time order. It calls no chat model, and the order of the writes does not matter.
 """
 
+import math
 import re
+from collections import Counter
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from typing import Any
+from datetime import date, datetime, timedelta
+from heapq import nlargest
+from itertools import groupby
+from typing import Any, NamedTuple
 
 INSTRUCTION_KNOWLEDGE_ITEM = "Sum up the text in one sentence."
 INSTRUCTION_QUERY = "Repeat the question."
@@ -18,26 +22,53 @@ VERBATIM_QUERY = True
 PASSAGE_CHARS = 450
 SHORT_LINE = 40  # such as a field of a form, which means little apart from the lines before it
 CONTEXT_CHARS = 2_200
-TOP_K = 5
-RERANKED = 12  # the candidates that the reranker reads
-MEANING = 0.6  # the weights of the signals, beside the keywords' 1
-NEIGHBOURS = 0.4
-SPEAKER = 3.0
-DATE = 2.0
-RERANKER = 2.0
-TUNE = {
-    "MEANING": [0.2, 2.0],
-    "NEIGHBOURS": [0.0, 0.7],
-    "SPEAKER": [0.0, 6.0],
-    "DATE": [0.0, 4.0],
-    "RERANKER": [0.0, 6.0],
+SHORTLIST = 25  # passages from each search
+MARGIN = 8.0  # a passage that scores this far below the best is left out
+RELEVANT = 0.2  # nothing is shown unless some passage has this cosine, or enough of the question's keywords
+WEIGHTS = {
+    "keywords": 0.22,
+    "keywords with the two turns before": 0.46,
+    "best keywords in the episode": 0.21,
+    "meaning": 0.33,
+    "best meaning in the episode": 0.27,
+    "like the best match": 0.15,
+    "follows a question": -0.22,
+    "follows a like question": 0.3,
+    "asks a question": -0.28,
+    "by the speaker asked about": 1.2,
+    "by the assistant, unasked": -0.76,
+    "from the days asked about": 1.26,
+    "says when, if asked when": 0.74,
+    "tells of a change": 0.21,
+    "rare words": 0.46,
+    "names": 0.23,
+    "has a number": 0.13,
+    "opens its episode": 0.14,
 }
 
-SEARCHED = 100  # by each index
 SENTENCE = re.compile(r"(?s).{1,400}?(?:[.!?]\s|[。\uff01\uff1f\n])|.{1,400}\s|.{1,400}")
 UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
-COMMON = {*"a an the of to in on at for and or is are was were do does did has have what when where who how".split()}
-DAYS_AWAY = {"yesterday": -1, "last night": -1, "today": 0, "tonight": 0, "tomorrow": 1}
+COMMON = re.compile(
+    "an?|the|of|to|in|on|at|for|and|or|is|are|was|were|be|been|do|does|did|has|have|had|what|when|where|which|who|how"
+    "|why|i|me|my|we|our|you|your|he|his|she|her|it|its|they|their|that|this|with|about|as|by|from|can|would|s|t|m|ve"
+)
+COUNTS = ["a", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+MONTHS = [f"{date(2024, month, 1):%B}".lower() for month in range(1, 13)]
+WEEKDAYS = [f"{date(2024, 1, number):%A}".lower() for number in range(1, 8)]
+RELATIVE = re.compile(
+    rf"(?ai)\b(?:(yesterday|last night|tomorrow)|({'|'.join(COUNTS)}|one|\d\d?) (day|week|month|year)s? ago"
+    rf"|(?<!the )(last|next) (weekend|week|month|year|{'|'.join(WEEKDAYS)}))\b"
+)
+NAMED_DATE = re.compile(
+    rf"(?ai)\b(?:(\d\d?)(?:st|nd|rd|th)? (?:of )?)?(?!^may|(?-i:may) [a-z])({'|'.join(MONTHS)})\b"
+    r"(?: (\d\d?)(?:st|nd|rd|th)?\b)?,? ?([12]\d{3})?"
+)
+ASKS_WHEN = re.compile(r"(?i)\b(when|how long|(what|which) (year|month|day|date))\b")
+ASKS_ASSISTANT = re.compile(r"(?i)\b(did you|you (\w+ed|said|told|gave|wrote))\b")
+TIME_WORD = re.compile(r"(?i)\b(yesterday|today|tomorrow|ago|last|next|recently|since|(week|weekend|month|year)s?)\b")
+CHANGE_WORD = re.compile(r"(?i)\b(no longer|any ?more|instead|now|stopped|quit|gave up|switched|changed|moved|new)\b")
+NAME = re.compile(r'(?<=[a-z] )[A-Z"]\w')
+NOISE = re.compile(r"(?i)\S+ \(tool\): |\w+: \[calls |([\w ]+: )?(hi|hey|hello|thanks|thank you|bye)\b\D{0,30}$")
 
 
 @dataclass
@@ -50,136 +81,259 @@ class Query:
     text: str = field(metadata={"description": "What to search for"})
 
 
-@dataclass
-class Passage:
+class Passage(NamedTuple):
+    """Passages sort by time, then by episode ("9" before "10"), then by their place in it."""
+
+    time: datetime  # datetime.min if the episode has none
+    id_length: int
     episode: str
-    time: datetime | None
+    place: int
     speaker: str
     text: str
 
 
 def split(text: str) -> list[tuple[str, str]]:
-    """Each passage with its speaker. A short text is one. In a long one, each line that can stand alone begins one."""
+    """Return each passage with its speaker. A line begins one, unless it is too short to stand alone."""
     passages: list[tuple[str, str]] = []
-    speaker = ""
+    speaker, after_long = "", False
     for line in filter(None, map(str.strip, text.splitlines())):
-        label = re.match(r"(\w[\w .'-]{0,30}): ", line)
+        label = re.match(r"(\w[\w .'()-]{0,40}): ", line)
         speaker = label[1] if label else speaker
-        alone = len(text) > PASSAGE_CHARS and len(line) > SHORT_LINE
+        alone = len(line) > SHORT_LINE or (label and after_long)
         for number, sentence in enumerate(SENTENCE.findall(f"{line}\n")):
             if not passages or (alone and number == 0) or len(passages[-1][1]) + len(sentence) > PASSAGE_CHARS:
                 passages.append((speaker, ""))
             passages[-1] = (passages[-1][0], passages[-1][1] + sentence)
+        after_long = len(line) > SHORT_LINE
     return [(speaker, text.strip()) for speaker, text in passages if text.strip()]
 
 
 def words(text: str) -> list[str]:
-    """Scripts without spaces are searched by pairs of characters."""
+    """Return the uncommon words. Scripts without spaces give pairs of characters."""
     paired = UNSPACED.sub(lambda run: " ".join(["", *(run[0][i : i + 2] for i in range(len(run[0]))), ""]), text)
-    return [
-        word for word in re.split(r"[\s!-/:-@\[-`{-~\u2010-\u201f]+", paired.casefold()) if word and word not in COMMON
-    ]
+    found = re.split(r"[\s!-/:-@\[-`{-~\u00a1\u00bf\u2010-\u201f]+", paired.casefold())
+    return [word for word in found if word and not COMMON.fullmatch(word)]
 
 
-def day(time: datetime) -> str:
+def stem(word: str) -> str:
+    return re.sub(r"(?<=...)(ing|ied|ies|ed|es|e|s|y)$", "", word)[:6] if word.isalpha() else word
+
+
+def day(time: date) -> str:
     return f"{time.day} {time:%B %Y}"
 
 
-def dated(passage: Passage) -> str:
-    """With its date, and with the date that a word such as "yesterday" means."""
-    time = passage.time
-    if time is None:
-        return passage.text
-    relative = rf"(?ai)\b({'|'.join(DAYS_AWAY)})\b"
-    text = re.sub(relative, lambda m: f"{m[0]} ({day(time + timedelta(DAYS_AWAY[m[0].lower()]))})", passage.text)
-    return f"[{day(time)}] {text}"
+def meant(phrase: re.Match[str], today: date) -> tuple[date, int, str]:
+    """Return the first day, the number of days and the name of the period that a phrase like "last week" means."""
+    word, count, unit = (phrase[1] or phrase[4] or "").lower(), (phrase[2] or "1").lower(), phrase[3] or phrase[5]
+    steps = int(count) if count.isdigit() else COUNTS.index(count.replace("one", "a")) + 1
+    steps, unit = steps if word in ("next", "tomorrow") else -steps, (unit or "day").lower()
+    side = f"{'before' if steps < 0 else 'after'} {day(today)}"
+    if unit == "year":
+        return date(today.year + steps, 1, 1), 365, str(today.year + steps)
+    if unit == "month":
+        year, month = divmod(12 * today.year + today.month - 1 + steps, 12)
+        return date(year, month + 1, 1), 31, f"{date(year, month + 1, 1):%B %Y}"
+    if unit == "week":
+        monday = today + timedelta(7 * steps - today.weekday())
+        return monday, 7, f"the week {side}" if abs(steps) == 1 else f"{abs(steps)} weeks {side}"
+    if unit == "day":
+        return today + timedelta(steps), 1, day(today + timedelta(steps))
+    weekday, days = (6, 2) if unit == "weekend" else (WEEKDAYS.index(unit), 1)
+    away = steps * ((steps * (weekday - today.weekday())) % 7 or 7)
+    return today + timedelta(away + 1 - days), days, f"the {phrase[5]} {side}"
 
 
-def standardised(scores: dict[int, float]) -> dict[int, float]:
-    """From 0 for the worst, in standard deviations, so that different signals can be added."""
-    mean, worst = sum(scores.values()) / max(len(scores), 1), min(scores.values(), default=0.0)
-    spread = (sum((score - mean) ** 2 for score in scores.values()) / max(len(scores), 1)) ** 0.5
-    return {key: (score - worst) / spread if spread else 1.0 for key, score in scores.items()}
+def period(question: str, today: date) -> range:
+    """Return the days that the question names, as ordinals."""
+    if named := NAMED_DATE.search(question):
+        month, number = MONTHS.index(named[2].lower()) + 1, int(named[1] or named[3] or 0)
+        first = date(int(named[4] or today.year - (month > today.month)), month, 1).toordinal()
+        return range(first + number - 1, first + number) if number else range(first, first + 31)
+    if phrase := RELATIVE.search(question):
+        start, days, _ = meant(phrase, today)
+        return range(start.toordinal(), start.toordinal() + days)
+    return range(0)
+
+
+def is_dated(time: date) -> bool:
+    return 100 < time.year < 9_900  # so that "99 years ago" is a date too
+
+
+def render(passages: list[Passage]) -> str:
+    """Put the passages in time order under their dates, and add the date that each "last week" means."""
+    lines = []
+    for today, group in groupby(sorted(passages), lambda passage: passage.time.date()):
+        text = "\n".join(passage.text for passage in group)
+        if is_dated(today):
+            text = f"[{day(today)}] " + RELATIVE.sub(lambda m, today=today: f"{m[0]} ({meant(m, today)[2]})", text)
+        lines.append(text)
+    return "\n".join(lines)
 
 
 class KnowledgeBase:
     def __init__(self, toolkit: Any) -> None:
         self.toolkit = toolkit
-        self.passages: dict[int, Passage] = {}
-        self.next_key = 0
-        self.vectors = toolkit.chroma.get_or_create_collection("passages")
-        toolkit.db.execute(
-            "CREATE VIRTUAL TABLE keywords USING fts5(words, tokenize = \"porter unicode61 categories 'L* N* M*'\")"
-        )
+        self.episodes: dict[str, list[Passage]] = {}
+        self.copies: dict[str, set[Passage]] = {}  # of each text, which is indexed only once
+        self.stems: dict[str, set[str]] = {}  # of each text
+        self.texts_with: dict[str, set[str]] = {}  # each stem
+        self.speakers: Counter[str] = Counter()
 
     def write(self, item: KnowledgeItem, raw_text: str) -> None:
         episode = self.toolkit.episode
-        new = {key: Passage(episode.id, episode.time, *each) for key, each in enumerate(split(raw_text), self.next_key)}
-        self.passages |= new
-        self.next_key += len(new)
-        if texts := {key: passage.text for key, passage in new.items()}:
-            self.vectors.add(ids=[str(key) for key in texts], documents=list(texts.values()))
-            rows = [(key, " ".join(words(text))) for key, text in texts.items()]
-            self.toolkit.db.executemany("INSERT INTO keywords (rowid, words) VALUES (?, ?)", rows)
+        time = (episode.time or datetime.min).replace(tzinfo=None)
+        for place, (speaker, text) in enumerate(split(raw_text), len(self.episodes.get(episode.id, ()))):
+            if text not in self.copies:
+                self.toolkit.index.add({text: text})
+                self.stems[text] = set(map(stem, words(text)))
+                for word in self.stems[text]:
+                    self.texts_with.setdefault(word, set()).add(text)
+            passage = Passage(time, len(episode.id), episode.id, place, speaker, text)
+            self.episodes.setdefault(episode.id, []).append(passage)
+            self.copies.setdefault(text, set()).add(passage)
+            self.speakers[speaker] += 1
 
     def delete(self, episode_id: str) -> None:
-        if keys := [key for key, passage in self.passages.items() if passage.episode == episode_id]:
-            self.vectors.delete(ids=[str(key) for key in keys])
-            self.toolkit.db.executemany("DELETE FROM keywords WHERE rowid = ?", [(key,) for key in keys])
-            for key in keys:
-                del self.passages[key]
+        for passage in self.episodes.pop(episode_id, ()):
+            self.speakers -= Counter([passage.speaker])
+            self.copies[passage.text].remove(passage)
+            if not self.copies[passage.text]:
+                del self.copies[passage.text]
+                self.toolkit.index.delete([passage.text])
+                for word in self.stems.pop(passage.text):
+                    self.texts_with[word].remove(passage.text)
+                    if not self.texts_with[word]:
+                        del self.texts_with[word]
 
     def read(self, query: Query) -> str:
-        if not self.passages:
+        if not self.episodes:
             return ""
-        return self.show(query.text, self.reranked(query.text, self.search(query.text)))
+        search = Search(self, query.text, self.toolkit.now or max(each[0].time for each in self.episodes.values()))
+        if not any(map(search.matches, search.found)):
+            return ""
+        scores = self.toolkit.rank([(passage.text, search.signals(passage)) for passage in search.found], WEIGHTS)
+        ranked = sorted(zip(scores, search.found, strict=True), reverse=True)
+        best = [passage for score, passage in ranked if score >= ranked[0][0] - MARGIN]
+        answers = [self.beside(passage, 1) for passage in best[:3] if passage.text.endswith("?")]
+        wanted = [passage for passage in [*best[:3], *answers, *best[3:]] if passage and not search.is_noise(passage)]
+        return self.show(self.varied(wanted or best[:1]))
 
-    def search(self, question: str) -> dict[int, float]:
-        own = self.by_keywords(question)
-        for key, score in self.by_meaning(question).items():
-            own[key] = own.get(key, 0.0) + MEANING * score
-        scores = dict(own)
-        for key, score in own.items():
-            for near in (key - 1, key + 1):
-                if near in self.passages and self.passages[near].episode == self.passages[key].episode:
-                    scores[near] = scores.get(near, 0.0) + NEIGHBOURS * score
-        asked = set(words(question.removeprefix("May ")))
-        return {key: score + self.bonus(self.passages[key], asked) for key, score in scores.items()}
+    def rarity(self, word: str) -> float:
+        return math.log((len(self.copies) + 1) / (len(self.texts_with.get(word, ())) + 0.5))
 
-    def by_keywords(self, question: str) -> dict[int, float]:
-        wanted = " OR ".join(f'"{word}"' for word in dict.fromkeys(words(question)[:200]))
-        sql = "SELECT rowid, -rank FROM keywords WHERE keywords MATCH ? ORDER BY rank, rowid DESC LIMIT ?"
-        return standardised(dict(self.toolkit.db.execute(sql, (wanted, SEARCHED)))) if wanted else {}
+    def beside(self, passage: Passage, step: int) -> Passage | None:
+        episode, at = self.episodes[passage.episode], passage.place + step
+        return episode[at] if 0 <= at < len(episode) else None
 
-    def by_meaning(self, question: str) -> dict[int, float]:
-        count = min(SEARCHED, len(self.passages))
-        found = self.vectors.query(query_texts=[question], n_results=count, include=["distances"])
-        return standardised({int(key): -far for key, far in zip(found["ids"][0], found["distances"][0], strict=True)})
+    def varied(self, ranked: list[Passage]) -> list[Passage]:
+        """Put near copies last, but for the best and the newest, so that they do not crowd out the rest."""
+        groups: list[list[Passage]] = []
+        for passage in ranked:
+            own = self.stems[passage.text]
+            alike = (each for each in groups if len(own & self.stems[each[0].text]) > 2 * len(own ^ self.stems[each[0].text]))
+            if group := next(alike, None):
+                group.append(passage)
+            else:
+                groups.append([passage])
+        return [passage for group in groups for passage in (group[0], max(group))] + ranked
 
-    def bonus(self, passage: Passage, asked: set[str]) -> float:
-        """For the speaker and the date that the question names."""
-        time, bonus = passage.time, SPEAKER * (not asked.isdisjoint(words(passage.speaker)))
-        if time and f"{time:%B}".casefold() in asked:
-            bonus += DATE * (1 + (str(time.year) in asked) + (str(time.day) in asked))
-        return bonus
-
-    def reranked(self, question: str, scores: dict[int, float]) -> list[int]:
-        """The best first. Of equals, the newest."""
-        best = sorted(scores, key=lambda key: (-scores[key], -key))[:RERANKED]
-        relevance = self.toolkit.rerank(question, [self.passages[key].text for key in best])
-        first, second = (
-            standardised({key: scores[key] for key in best}),
-            standardised(dict(zip(best, relevance, strict=True))),
-        )
-        return sorted(best, key=lambda key: -(first[key] + RERANKER * second[key]))
-
-    def show(self, question: str, ranked: list[int]) -> str:
-        """The best comes last, nearest to the question."""
-        shown: list[str] = []
+    def show(self, ranked: list[Passage]) -> str:
         room = min(CONTEXT_CHARS, self.toolkit.limits.read_chars)
-        for key in ranked:
-            text = dated(self.passages[key])[:room]
-            if len(shown) < TOP_K and len("\n".join([*shown, text])) <= room:
-                shown.append(text)
-                self.toolkit.cite(self.passages[key].episode)
-        return "\n".join(reversed(shown))
+        shown, used = {ranked[0].text: ranked[0]}, len(render(ranked[:1]))
+        for passage in ranked:
+            if passage.text not in shown and used + len(passage.text) < room:
+                size = len(render([*shown.values(), passage]))
+                if size <= room:
+                    shown[passage.text], used = passage, size
+        for passage in shown.values():
+            self.toolkit.cite(passage.episode)
+        return render(list(shown.values()))[:room]
+
+
+class Search:
+    """One question's shortlist, and the signals of each passage on it."""
+
+    def __init__(self, memory: KnowledgeBase, question: str, now: datetime) -> None:
+        self.memory, self.asks_when = memory, bool(ASKS_WHEN.search(question))
+        self.days = period(question, now.date()) if is_dated(now) else range(0)
+        said = set(words(question))
+        named = {name for name in memory.speakers if not name.islower() and not said.isdisjoint(words(name))}
+        self.speakers = named or {"assistant" if ASKS_ASSISTANT.search(question) else "user"}
+        names = {word for name in named if memory.speakers[name] > 2 for word in words(name)}
+        topic = " ".join(word for word in question.split() if names.isdisjoint(words(word)))
+        topic = topic if words(topic) else question  # a speaker's name would match all that they said
+
+        self.asked = {word: memory.rarity(word) for word in map(stem, words(topic)[:60])}
+        self.keywords: dict[str, float] = {}
+        for word, rarity in self.asked.items():
+            for text in memory.texts_with.get(word, ()):
+                self.keywords[text] = self.keywords.get(text, 0) + rarity / (0.75 + len(memory.stems[text]) / 60)
+        self.meaning = memory.toolkit.index.similar(topic, 12 * SHORTLIST)
+        self.found = self.shortlist()
+        self.around = {each: [memory.beside(each, step) for step in (-2, -1, 0)] for each in self.found}
+        texts = [each.text for around in self.around.values() for each in around if each]
+        self.meaning = memory.toolkit.index.similar(topic, keys=texts)
+        self.in_episode: dict[str, list[str]] = {}
+        for passage in self.found:
+            self.in_episode.setdefault(passage.episode, []).append(passage.text)
+        best = max(self.found, key=lambda each: self.share([each]) + 2 * self.meaning[each.text])
+        self.like_best = memory.toolkit.index.similar(best.text, keys=texts)
+        self.like_best[best.text] = nlargest(2, self.like_best.values())[-1]
+
+    def shortlist(self) -> list[Passage]:
+        """Return the best of each search, with their neighbours, and the best from the speaker and the days named."""
+        memory, found = self.memory, set[Passage | None]()
+        for scores in (self.keywords, self.meaning):
+            pool = sorted(((score, max(memory.copies[text])) for text, score in scores.items()), reverse=True)
+            best = [passage for _, passage in pool[: 12 * SHORTLIST]]
+            found.update(best[:SHORTLIST], nlargest(5, best))
+            found.update([passage for passage in best if passage.speaker in self.speakers][:SHORTLIST])
+            found.update(memory.beside(passage, step) for passage in best[:10] for step in (-1, 1, 2))
+        if self.days:
+            then = [passage for each in memory.episodes.values() if self.timely(each[0]) > 0.3 for passage in each]
+            found.update(nlargest(SHORTLIST, then, key=lambda each: (self.meaning.get(each.text, 0), each)))
+        return sorted(filter(None, found))
+
+    def timely(self, passage: Passage) -> float:
+        """Return 1 within the days named, and less soon after, when people tell of them."""
+        said = passage.time.toordinal()
+        return 1 / (1 + max(0, said - self.days[-1]) / 3) if self.days and said >= self.days[0] else 0
+
+    def share(self, passages: list[Passage | None]) -> float:
+        """Return the share of the question's keywords that the passages have between them. Rare ones count more."""
+        stems = [self.memory.stems[passage.text] for passage in passages if passage]
+        held = sum(rarity for word, rarity in self.asked.items() if any(word in each for each in stems))
+        return held / (sum(self.asked.values()) or 1)
+
+    def matches(self, passage: Passage) -> bool:
+        return self.meaning[passage.text] >= RELEVANT or self.share([passage]) >= RELEVANT or self.timely(passage) == 1
+
+    def is_noise(self, passage: Passage) -> bool:
+        """Tell boilerplate, greetings and tool traffic that the question is not about."""
+        routine = len(self.memory.copies[passage.text]) > 2 or NOISE.match(passage.text) or "(tool)" in passage.speaker
+        return bool(routine) and self.share([passage]) < RELEVANT and self.meaning.get(passage.text, 0) < 2 * RELEVANT
+
+    def signals(self, passage: Passage) -> dict[str, float]:
+        text, stems, around = passage.text, self.memory.stems[passage.text], self.around[passage]
+        question = around[1].text if around[1] and "?" in around[1].text else ""
+        return {
+            "keywords": self.share([passage]),
+            "keywords with the two turns before": self.share(around),
+            "best keywords in the episode": max(self.keywords.get(each, 0) for each in self.in_episode[passage.episode]),
+            "meaning": self.meaning[text],
+            "best meaning in the episode": max(self.meaning[each] for each in self.in_episode[passage.episode]),
+            "like the best match": self.like_best[text],
+            "follows a question": bool(question),
+            "follows a like question": self.meaning.get(question, 0),
+            "asks a question": text.endswith("?"),
+            "by the speaker asked about": passage.speaker in self.speakers,
+            "by the assistant, unasked": passage.speaker == "assistant" and "assistant" not in self.speakers,
+            "from the days asked about": self.timely(passage),
+            "says when, if asked when": self.asks_when and bool(TIME_WORD.search(text)),
+            "tells of a change": bool(CHANGE_WORD.search(text)),
+            "rare words": math.fsum(map(self.memory.rarity, stems)) / (len(stems) or 1),
+            "names": math.log1p(len(NAME.findall(text))),
+            "has a number": any(map(str.isdigit, text)),
+            "opens its episode": passage.place == 0,
+        }
