@@ -62,7 +62,9 @@ def species_of(source: str) -> Species:
     asked, callers = uses_query(source) or "messages" in names, set(methods_that_call_a_model(source))
     ways = {
         "meaning": "embed" in names or (vectors and bool(names & {"query", "similar"})),
-        "keywords": index or (sql and bool(re.search(r"(?is)\b(where|or|and)\s+\S+\s+(like|glob)\s", texts))),
+        "keywords": index
+        or "toolkit.match(" in ast.unparse(tree)
+        or (sql and bool(re.search(r"(?is)\b(where|or|and)\s+\S+\s+(like|glob)\s", texts))),
         "SQL": stores["tables"] and bool(re.search(r"(?is)\bselect\b.+\bwhere\b", texts)),
         "reranking": "rerank" in names,
         "a model": "read" in callers,

@@ -24,11 +24,13 @@ SHORT_LINE = 40  # such as a field of a form, which means little apart from the 
 CONTEXT_CHARS = 2_200
 SHORTLIST = 25  # passages from each search
 MARGIN = 8.0  # a passage that scores this far below the best is left out
-RELEVANT = 0.2  # nothing is shown unless some passage has this cosine, or enough of the question's keywords
+RELEVANT = 0.2  # nothing is shown unless some passage has this cosine, or one of the question's keywords
 WEIGHTS = {
     "keywords": 0.22,
     "keywords with the two turns before": 0.46,
     "best keywords in the episode": 0.21,
+    "like words": 0.15,
+    "like words with the two turns before": 0.15,
     "meaning": 0.33,
     "best meaning in the episode": 0.27,
     "like the best match": 0.15,
@@ -63,6 +65,7 @@ NAMED_DATE = re.compile(
     rf"(?ai)\b(?:(\d\d?)(?:st|nd|rd|th)? (?:of )?)?(?!^may|(?-i:may) [a-z])({'|'.join(MONTHS)})\b"
     r"(?: (\d\d?)(?:st|nd|rd|th)?\b)?,? ?([12]\d{3})?"
 )
+ISO_DATE = re.compile(r"(\d{4})-(0[1-9]|1[012])-(\d\d)")
 ASKS_WHEN = re.compile(r"(?i)\b(when|how long|(what|which) (year|month|day|date))\b")
 ASKS_ASSISTANT = re.compile(r"(?i)\b(did you|you (\w+ed|said|told|gave|wrote))\b")
 TIME_WORD = re.compile(r"(?i)\b(yesterday|today|tomorrow|ago|last|next|recently|since|(week|weekend|month|year)s?)\b")
@@ -146,6 +149,7 @@ def meant(phrase: re.Match[str], today: date) -> tuple[date, int, str]:
 
 def period(question: str, today: date) -> range:
     """Return the days that the question names, as ordinals."""
+    question = ISO_DATE.sub(lambda iso: f"{iso[3]} {MONTHS[int(iso[2]) - 1]} {iso[1]}", question)
     if named := NAMED_DATE.search(question):
         month, number = MONTHS.index(named[2].lower()) + 1, int(named[1] or named[3] or 0)
         first = date(int(named[4] or today.year - (month > today.month)), month, 1).toordinal()
@@ -160,14 +164,16 @@ def is_dated(time: date) -> bool:
     return 100 < time.year < 9_900  # so that "99 years ago" is a date too
 
 
+def dated(text: str, today: date) -> str:
+    return f"[{day(today)}] " + RELATIVE.sub(lambda phrase: f"{phrase[0]} ({meant(phrase, today)[2]})", text)
+
+
 def render(passages: list[Passage]) -> str:
     """Put the passages in time order under their dates, and add the date that each "last week" means."""
     lines = []
     for today, group in groupby(sorted(passages), lambda passage: passage.time.date()):
         text = "\n".join(passage.text for passage in group)
-        if is_dated(today):
-            text = f"[{day(today)}] " + RELATIVE.sub(lambda m, today=today: f"{m[0]} ({meant(m, today)[2]})", text)
-        lines.append(text)
+        lines.append(dated(text, today) if is_dated(today) else text)
     return "\n".join(lines)
 
 
@@ -175,9 +181,9 @@ class KnowledgeBase:
     def __init__(self, toolkit: Any) -> None:
         self.toolkit = toolkit
         self.episodes: dict[str, list[Passage]] = {}
-        self.copies: dict[str, set[Passage]] = {}  # of each text, which is indexed only once
-        self.stems: dict[str, set[str]] = {}  # of each text
-        self.texts_with: dict[str, set[str]] = {}  # each stem
+        self.copies: dict[str, list[Passage]] = {}  # of each text, which is indexed only once
+        self.stems: dict[str, dict[str, None]] = {}  # of each text; a checkpoint cannot hold sets
+        self.texts_with: dict[str, dict[str, None]] = {}  # each stem
         self.speakers: Counter[str] = Counter()
 
     def write(self, item: KnowledgeItem, raw_text: str) -> None:
@@ -186,12 +192,12 @@ class KnowledgeBase:
         for place, (speaker, text) in enumerate(split(raw_text), len(self.episodes.get(episode.id, ()))):
             if text not in self.copies:
                 self.toolkit.index.add({text: text})
-                self.stems[text] = set(map(stem, words(text)))
+                self.stems[text] = dict.fromkeys(map(stem, words(text)))
                 for word in self.stems[text]:
-                    self.texts_with.setdefault(word, set()).add(text)
+                    self.texts_with.setdefault(word, {})[text] = None
             passage = Passage(time, len(episode.id), episode.id, place, speaker, text)
             self.episodes.setdefault(episode.id, []).append(passage)
-            self.copies.setdefault(text, set()).add(passage)
+            self.copies.setdefault(text, []).append(passage)
             self.speakers[speaker] += 1
 
     def delete(self, episode_id: str) -> None:
@@ -202,7 +208,7 @@ class KnowledgeBase:
                 del self.copies[passage.text]
                 self.toolkit.index.delete([passage.text])
                 for word in self.stems.pop(passage.text):
-                    self.texts_with[word].remove(passage.text)
+                    del self.texts_with[word][passage.text]
                     if not self.texts_with[word]:
                         del self.texts_with[word]
 
@@ -230,8 +236,10 @@ class KnowledgeBase:
         """Put near copies last, but for the best and the newest, so that they do not crowd out the rest."""
         groups: list[list[Passage]] = []
         for passage in ranked:
-            own = self.stems[passage.text]
-            alike = (each for each in groups if len(own & self.stems[each[0].text]) > 2 * len(own ^ self.stems[each[0].text]))
+            own = self.stems[passage.text].keys()
+            alike = (
+                each for each in groups if len(own & self.stems[each[0].text]) > 2 * len(own ^ self.stems[each[0].text])
+            )
             if group := next(alike, None):
                 group.append(passage)
             else:
@@ -274,6 +282,10 @@ class Search:
         self.around = {each: [memory.beside(each, step) for step in (-2, -1, 0)] for each in self.found}
         texts = [each.text for around in self.around.values() for each in around if each]
         self.meaning = memory.toolkit.index.similar(topic, keys=texts)
+        terms = list(dict.fromkeys(words(topic)))[:30]
+        self.rarities = [memory.rarity(stem(word)) for word in terms]
+        texts = list(dict.fromkeys(texts))[:500]
+        self.likeness = dict(zip(texts, memory.toolkit.match(terms, texts), strict=True))
         self.in_episode: dict[str, list[str]] = {}
         for passage in self.found:
             self.in_episode.setdefault(passage.episode, []).append(passage.text)
@@ -306,8 +318,12 @@ class Search:
         held = sum(rarity for word, rarity in self.asked.items() if any(word in each for each in stems))
         return held / (sum(self.asked.values()) or 1)
 
+    def alike(self, passages: list[Passage | None]) -> float:
+        rows = [self.likeness[each.text] for each in passages if each and each.text in self.likeness]
+        return sum(max(column) * rarity for *column, rarity in zip(*rows, self.rarities, strict=True) if column)
+
     def matches(self, passage: Passage) -> bool:
-        return self.meaning[passage.text] >= RELEVANT or self.share([passage]) >= RELEVANT or self.timely(passage) == 1
+        return self.meaning[passage.text] >= RELEVANT or self.share([passage]) > 0 or self.timely(passage) == 1
 
     def is_noise(self, passage: Passage) -> bool:
         """Tell boilerplate, greetings and tool traffic that the question is not about."""
@@ -320,7 +336,11 @@ class Search:
         return {
             "keywords": self.share([passage]),
             "keywords with the two turns before": self.share(around),
-            "best keywords in the episode": max(self.keywords.get(each, 0) for each in self.in_episode[passage.episode]),
+            "best keywords in the episode": max(
+                self.keywords.get(each, 0) for each in self.in_episode[passage.episode]
+            ),
+            "like words": self.alike([passage]),
+            "like words with the two turns before": self.alike(around),
             "meaning": self.meaning[text],
             "best meaning in the episode": max(self.meaning[each] for each in self.in_episode[passage.episode]),
             "like the best match": self.like_best[text],

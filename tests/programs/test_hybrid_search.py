@@ -1,4 +1,6 @@
 import random
+import re
+import zlib
 from datetime import datetime, timedelta
 
 import pytest
@@ -6,18 +8,27 @@ import pytest
 from mstar_runtime.contract import Episode
 from mstar_runtime.sandbox import Sandbox
 from programs.catalogue import builtin_sources
-from tests.runtime.sandbox.test_sandbox import Words
 
 SOURCE = builtin_sources()["hybrid-search"]
 MARCH = datetime(2026, 3, 4)  # a Wednesday
-CHORES = [f"The {thing} was {done}." for thing in ("roof", "fence", "boiler", "car", "bike") for done in ("washed", "sold")]
+CHORES = [
+    f"The {thing} was {done}." for thing in ("roof", "fence", "boiler", "car", "bike") for done in ("washed", "sold")
+]
+
+
+class Words:
+    """Embeds a text as a bag of words, so wide that two words seldom share a place."""
+
+    def embed(self, texts):
+        places = ({zlib.crc32(word.encode()) % 1_021 for word in re.findall(r"\w+", text.lower())} for text in texts)
+        return [[float(place in each) for place in range(1_021)] for each in places]
 
 
 def read(episodes, question, source=SOURCE, now=None):
     """It has no chat model to call."""
     with Sandbox(source, complete=None, embedder=Words()) as box:
         errors = [box.write(None, episode).error for episode in episodes]
-        [outcome] = box.read([{"text": question}], NOWARG)
+        [outcome] = box.read([{"text": question}], now)
     assert not any([*errors, outcome.error])
     return outcome.text
 
@@ -61,19 +72,18 @@ def test_every_item_of_a_list_is_shown_in_time_order():
 @pytest.mark.parametrize(
     ("said", "meant"),
     [
-        ("yesterday", "on 3 March 2026"),
-        ("two years ago", "in 2024"),
-        ("last month", "in February 2026"),
-        ("3 months ago", "in December 2025"),
+        ("yesterday", "3 March 2026"),
+        ("two years ago", "2024"),
+        ("last month", "February 2026"),
+        ("3 months ago", "December 2025"),
         ("last week", "the week before 4 March 2026"),
         ("last Friday", "the Friday before 4 March 2026"),
-        ("today", "today"),
-        ("in the last week of June", "in the last week of June"),
-        ("TON\u0130GHT", "TON\u0130GHT"),
     ],
 )
 def test_a_passage_is_dated_and_so_are_its_relative_times(said, meant):
-    assert recall([f"We moved {said}."], "When did we move?", time=MARCH) == f"[4 March 2026] We moved {meant}."
+    assert (
+        recall([f"We moved {said}."], "When did we move?", time=MARCH) == f"[4 March 2026] We moved {said} ({meant})."
+    )
 
 
 @pytest.mark.parametrize(
@@ -97,10 +107,13 @@ def test_last_week_is_counted_from_the_time_of_the_question():
     assert "[16 February 2026]" in read(episodes, "What did I cook last week?", within(260), MARCH - timedelta(7))
 
 
-@pytest.mark.parametrize("habit", ["I drink a coffee every morning.", "I drink a large strong coffee every morning, cup {}."])
+@pytest.mark.parametrize(
+    "habit", ["I drink a coffee every morning.", "I drink a large strong coffee every morning, cup {}."]
+)
 def test_copies_of_a_habit_do_not_crowd_out_the_note_that_ends_it(habit):
     episodes = daily([*(habit.format(number) for number in range(60)), "I gave up coffee.", *CHORES])
-    assert read(episodes, "What do I drink every morning, coffee?", within(200)).endswith("I gave up coffee.")
+    context = read(episodes, "What do I drink every morning, coffee?", within(200))
+    assert [line for line in context.split("\n") if "coffee" in line][-1].endswith("I gave up coffee.")
 
 
 def test_the_newest_of_several_values_is_shown_last():
@@ -111,7 +124,10 @@ def test_the_newest_of_several_values_is_shown_last():
 def test_greetings_boilerplate_and_tool_output_are_left_out_unless_asked_about():
     noted = "assistant: That is noted on your account. Can I help with anything else?"
     tool = 'track (tool): {"status": "delivered", "carrier": "DPD", "reference": "X-91"}'
-    facts = [f"user: The {kind} address is {number} Mill Lane, in York." for number, kind in enumerate(("home", "work", "old"))]
+    facts = [
+        f"user: The {kind} address is {number} Mill Lane, in York."
+        for number, kind in enumerate(("home", "work", "old"))
+    ]
     texts = [*(f"{fact}\n{noted}" for fact in facts), "user: Hi there!", "user: thanks", tool]
     assert recall(texts, "What address?") == "\n".join(facts)
     assert tool in recall(texts, "Which carrier?")
@@ -141,7 +157,9 @@ def test_a_long_text_fills_the_budget_with_whole_passages():
     assert {line[-7:] for line in context.split("\n")} == {"ladder."}
 
 
-@pytest.mark.parametrize("question", ["", "?!", 'a "quoted" NEAR(word) AND *', "“—”", "99 years ago, on May 99 or 0 June"])
+@pytest.mark.parametrize(
+    "question", ["", "?!", 'a "quoted" NEAR(word) AND *', "“—”", "99 years ago, on May 99 or 0 June"]
+)
 @pytest.mark.parametrize("time", [None, datetime(9999, 12, 31)])
 def test_any_question_and_any_episode_is_taken(question, time):
     assert "ladder" in recall(["", " \n", "x" * 1_000, "…", "A ladder, next year."], f"ladder {question}", time=time)

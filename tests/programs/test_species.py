@@ -19,7 +19,7 @@ def design(name):
         ("vector_search", "Raw text in vectors, found by meaning"),
         ("dynamic_cheatsheet", "A model's notes in Python values, not searched"),
         ("locomo_observations", "Extracted fields in vectors, found by meaning"),
-        ("hybrid_search", "Raw text in vectors and a text index, found by meaning, keywords and reranking"),
+        ("hybrid_search", "Raw text in vectors, found by meaning and keywords"),
     ],
 )
 def test_known_designs_are_told_apart(name, species):
