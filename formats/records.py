@@ -47,6 +47,7 @@ class EpisodeRecord:
     outcome: str | None = None
     utc_offset: int | None = None  # minutes by which the speaker's clock is ahead of `time`, which is then in UTC
     trail: str = field(default="", compare=False)  # where its turns stood in a log; see formats.logs.trails
+    metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)  # JSON that programs see, so no answers
 
     @property
     def local_time(self) -> datetime | None:

@@ -85,6 +85,8 @@ class _Episodes:
             if each.outcome and not old.outcome:
                 self.held[name] = replace(old, outcome=each.outcome)
                 self._given_outcome += 1
+            if each.metadata and not old.metadata:
+                self.held[name] = replace(self.held[name], metadata=each.metadata)
             if each.utc_offset and old.utc_offset is None and old.time == each.time:  # releases often left it out
                 self.held[name] = replace(self.held[name], utc_offset=each.utc_offset)
 
@@ -107,7 +109,7 @@ class _Episodes:
         if is_numbered(new.id):
             known = (old.text, old.time) == (new.text, new.time)
         elif known := new.text.startswith(old.text + "\n"):
-            self.held[name] = replace(new, time=new.time or old.time)
+            self.held[name] = replace(new, time=new.time or old.time, metadata=new.metadata or old.metadata)
             self._grown += 1
         else:
             known = f"{old.text}\n".startswith(new.text + "\n")

@@ -36,6 +36,7 @@ MEANINGS = {
     "speaker": "Who spoke",
     "id": "The row's id",
     "outcome": "How it ended",
+    "metadata": "Details for the program",
     "question": "A question",
     "answer": "The right answer",
     "rubric": "Marking criteria",

@@ -52,6 +52,10 @@ def _names_the_index(source: str) -> bool:
     return False
 
 
+def uses_metadata(source: str) -> bool:
+    return bool(re.search(r"""[.'"]metadata\b""", source))
+
+
 def sources_asked(source: str) -> frozenset[str]:
     """Return the source names that the code gives `toolkit.lookup`. "" stands for a name that it computes."""
     return frozenset(name for _, name in lookups_in(source))

@@ -1,5 +1,6 @@
 """What a memory program declares, and what passes between it and its host."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from typing import Any
@@ -69,13 +70,14 @@ class Declaration:
 
 @dataclass(frozen=True)
 class Episode:
-    """One text to remember. Its time is naive, on the data's own clock. `toolkit.episode` has id, time and outcome."""
+    """One text to remember. Its time is naive, on the data's own clock."""
 
     id: str
     text: str
     time: datetime | None = None
     outcome: str | None = None
     utc_offset: int = 0  # of that clock, in minutes
+    metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)  # JSON, which only a program is shown
 
     @property
     def instant(self) -> datetime | None:

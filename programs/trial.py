@@ -18,7 +18,12 @@ from teams.errors import Refused
 
 _EPISODES = (
     Episode("1", "Ana: We moved the workshop to Mill Road.\nBen: It's 40% larger, isn't it?", datetime(2025, 3, 2, 9)),
-    Episode("2", 'Ben: The "north" door is stuck (again).\nAna: I\'ll call the fitter.', datetime(2025, 3, 9, 14, 30)),
+    Episode(
+        "2",
+        'Ben: The "north" door is stuck (again).\nAna: I\'ll call the fitter.',
+        datetime(2025, 3, 9, 14, 30),
+        metadata={"topic": "stuck door"},
+    ),
     Episode("3", "Ana: The fitter came, and the door works.", datetime(2025, 4, 1), outcome="success"),
 )
 _UNDATED = Episode("4", "Ben: The south window needs a new latch.")

@@ -1,5 +1,6 @@
 """Storing a dataset's contents as a version, and finding one by its name or its path."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -195,14 +196,15 @@ def _episodes_of(scopes: Sequence[Scope]) -> Iterator[EpisodeRecord]:
     names = {scope.pk: scope.name for scope in scopes}
     for batch in staging.batched(names, staging.BATCH):
         rows = Episode.objects.filter(scope__in=batch).order_by("scope", "position")
-        columns = ("scope", "key", "text", "time", "outcome", "utc_offset", "trail")
-        for scope, key, text, time, outcome, utc_offset, trail in rows.values_list(*columns):
-            yield EpisodeRecord(names[scope], key, text, from_stored(time), outcome or None, utc_offset, trail)
+        columns = ("scope", "key", "text", "time", "outcome", "utc_offset", "trail", "metadata")
+        for scope, key, text, time, outcome, utc_offset, trail, metadata in rows.values_list(*columns):
+            about = (from_stored(time), outcome or None, utc_offset, trail, json.loads(metadata))
+            yield EpisodeRecord(names[scope], key, text, *about)
 
 
 def episode_record(scope: str, row: Episode) -> EpisodeRecord:
     time, outcome = from_stored(row.time), row.outcome or None
-    return EpisodeRecord(scope, row.key, row.text, time, outcome, row.utc_offset, row.trail)
+    return EpisodeRecord(scope, row.key, row.text, time, outcome, row.utc_offset, row.trail, json.loads(row.metadata))
 
 
 def delete(dataset: Dataset, check: Callable[[Dataset], None] = lambda newest: None) -> None:

@@ -15,6 +15,7 @@ def digest_of(contents: Contents) -> str:
     digest = hashlib.sha256()
     for episode in sorted(contents.episodes, key=lambda episode: episode.scope):
         values = [episode.scope, episode.id, episode.text, episode.time, episode.outcome]
+        values += [episode.metadata] if episode.metadata else []
         digest.update(_line(values, episode.utc_offset))
     for case in sorted(contents.cases, key=lambda case: (case.scope, case.id)):
         scope, key, _, *rest, utc_offset = astuple(case)

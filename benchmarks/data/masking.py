@@ -31,7 +31,12 @@ def masked(contents: Contents, level: str, beside: Contents | None = None) -> Co
     for (scope, _), found in hits.items():
         known[scope] += [hit.value for hit in found if hit.kind == CREDENTIAL]
     episodes = tuple(
-        replace(e, text=masker.apply(e.text, hits[e.scope, e.id]), outcome=e.outcome and masker.text(e.outcome))
+        replace(
+            e,
+            text=masker.apply(e.text, hits[e.scope, e.id]),
+            outcome=e.outcome and masker.text(e.outcome),
+            metadata=masker.json(e.metadata, known[e.scope]) if e.metadata else {},
+        )
         for e in contents.episodes
     )
     cases = tuple(_case(case, masker, hits, known[case.scope]) for case in contents.cases)

@@ -3,6 +3,7 @@
 SQLite has one write lock, so a long transaction would keep everyone else waiting, even to sign in.
 """
 
+import json
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -133,6 +134,7 @@ def _episode(scope: Scope, position: int, episode: EpisodeRecord) -> Episode:
         utc_offset=episode.utc_offset,
         outcome=episode.outcome or "",
         trail=episode.trail,
+        metadata=json.dumps(episode.metadata) if episode.metadata else "{}",
     )
 
 

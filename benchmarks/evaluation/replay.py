@@ -61,7 +61,7 @@ class OutsideMemory:
     def write(self, episodes: Sequence[Episode]) -> list[Written]:
         if not episodes:
             return []
-        key = _digest(self._history, list(map(astuple, episodes)))
+        key = _digest(self._history, [astuple(each)[:5] for each in episodes])  # it is sent no metadata
         if stored := StoredReply.objects.filter(key=key).first():
             self._unsent += episodes
             outcomes, spend = [Outcome()] * len(episodes), Spend(**stored.usage)

@@ -1,5 +1,6 @@
 """A dataset's versions, with their scopes, episodes and cases."""
 
+import json
 from datetime import UTC, datetime
 
 from django.db import models
@@ -46,6 +47,7 @@ class Episode(models.Model):
     utc_offset = models.SmallIntegerField(null=True)  # of the speaker's clock, in minutes
     outcome = models.TextField(default="")
     trail = models.TextField(default="")  # see formats.logs.trails
+    metadata = models.TextField(default="{}")  # JSON as text, since PostgreSQL's type refuses NUL and respells numbers
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["scope", "position"], name="one_episode_a_position")]
@@ -55,7 +57,8 @@ class Episode(models.Model):
 
     @property
     def record(self) -> contract.Episode:
-        return contract.Episode(self.key, self.text, self.local_time, self.outcome or None, self.utc_offset or 0)
+        about = (self.local_time, self.outcome or None, self.utc_offset or 0, json.loads(self.metadata))
+        return contract.Episode(self.key, self.text, *about)
 
     @property
     def local_time(self) -> datetime | None:

@@ -56,7 +56,10 @@ class Builder:
             self._unnamed[scope] += not row["id"]
             key = self._claim("episode", scope, row["id"] or f"#{self._unnamed[scope]}", row)
             time, offset = self._time(row)
-            self.episodes.append(EpisodeRecord(scope, key, text, time, self._outcomes[row["outcome"]], offset))
+            is_case = row.expects or "question" in row.cells  # its metadata may then give the answer away
+            metadata = {} if is_case else cells.metadata_of(row.cells.get("metadata"))
+            outcome = self._outcomes[row["outcome"]]
+            self.episodes.append(EpisodeRecord(scope, key, text, time, outcome, offset, metadata=metadata))
         self._texts[scope][key] = text
         return self.episodes[-1]
 

@@ -89,6 +89,15 @@ def rubric_of(value: Any) -> tuple[Criterion, ...]:
     return criteria
 
 
+def metadata_of(value: Any) -> dict[str, Any]:
+    """Read a JSON object. Any other value is kept as text, under "value"."""
+    match structured(value):
+        case [dict(given)]:
+            with suppress(TypeError, ValueError, RecursionError):
+                return dict(json.loads(json.dumps(given, default=text_of), parse_constant=lambda name: None))
+    return {"value": text} if (text := text_of(value)) else {}
+
+
 def messages_of(value: Any) -> tuple[Message, ...]:
     turns = list(every_turn(_entries(value)))
     if turns and turns[-1].calls:

@@ -22,6 +22,7 @@ NAMES = {
     "description, comment, log",
     "messages": "messages, conversation, conversations, chat, turns",
     "outcome": "outcome, reward",
+    "metadata": "metadata",
     "question": "question, questions, query, prompt, input, q",
     "answer": "answer, expected answer, gold answer, correct answer, reference answer, expected, expected output, "
     "ground truth, gold, reference, ideal, target, answers, output, a, accepted answers, expected answers, "
@@ -125,6 +126,8 @@ def _columns(table: Table, stated: Mapping[str, str]) -> dict[str, list[str]]:
     is_guessed = loose(reward := mapping.get("outcome", "")) == "reward" and reward not in stated.values()
     if is_guessed and not are_rewards(text_of(row.get(reward)) for _, row in table.rows):
         del mapping["outcome"]
+    if "metadata" in mapping and not mapping.keys() & {"text", "messages"}:
+        del mapping["metadata"]
     taken = {loose(header) for header in mapping.values()}
     columns = {}
     for field, chosen in mapping.items():

@@ -1,6 +1,8 @@
 """Finds the rows that a forgetting takes, by scope and id, in every version of a team's datasets. Hidden ones count."""
 
+import json
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, cached_property
@@ -50,9 +52,22 @@ class Affected:
         """Return a matcher of the forgotten words, less the stock phrases that other customers' episodes have."""
         scopes = Scope.objects.filter(datasets__in=self.versions)
         others = scopes.exclude(name__in=Scope.objects.filter(pk__in=self.scopes).values("name"))
-        quotes = Quotes(self.texts)
+        details = set(_strings(each.metadata for each in self.episodes))
+        if details:
+            details -= set(_strings(Episode.objects.filter(scope__in=others).values_list("metadata", flat=True)))
+        quotes = Quotes([*self.texts, *details])
         quotes.allow(Episode.objects.filter(scope__in=others).values_list("text", flat=True).iterator())
         return quotes
+
+
+def _strings(metadata: Iterable[str]) -> Iterator[str]:
+    """Yield every text among the values of these JSON objects."""
+    waiting = list(map(json.loads, metadata))
+    while waiting:
+        if isinstance(value := waiting.pop(), str):
+            yield value
+        elif isinstance(value, dict | list):
+            waiting += value.values() if isinstance(value, dict) else value
 
 
 def find(request: Request) -> Affected:

@@ -188,7 +188,9 @@ def _as_written(event: Event, forgotten_at: list[tuple[int, datetime]]) -> Episo
 def _episode(event: Event) -> EpisodeRecord:
     body = event.body
     about = (parse_time(body["time"]), body["outcome"] or None, body.get("utc_offset") or None)
-    return EpisodeRecord(short(event.scope), short(event.episode), body["text"], *about)
+    return EpisodeRecord(
+        short(event.scope), short(event.episode), body["text"], *about, metadata=body.get("metadata", {})
+    )
 
 
 def _case(recall: StoredRecall) -> CaseRecord:

@@ -6,6 +6,7 @@ its turn, and the host decides who goes next, so overlapped reads repeat exactly
 
 import base64
 import importlib
+import json
 import queue
 import sys
 import threading
@@ -111,7 +112,7 @@ class _Program:
         return declared
 
     def write(self, order: dict[str, Any]) -> None:
-        episode = WrittenEpisode(order["id"], _time(order["time"]), order["outcome"])
+        episode = WrittenEpisode(order["id"], _time(order["time"]), order["outcome"], json.loads(order["metadata"]))
         if episode.time:
             self._times.pop(episode.id, None)
             self._times[episode.id] = episode.time

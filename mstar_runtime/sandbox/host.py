@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+import json
 import logging
 import signal
 import time
@@ -118,6 +119,7 @@ class Sandbox:
         """Write one episode. With `more`, the next order must be a write too: embeddings may wait for it."""
         self.unconsolidated = True
         about = {"id": episode.id, "time": episode.time and episode.time.isoformat(), "outcome": episode.outcome}
+        about["metadata"] = json.dumps(episode.metadata, sort_keys=True)  # in one order, wherever it was stored
         order = {"do": "write", "item": item, "text": episode.text, "more": more, **about}
         return self._outcomes([order], self.declaration.granted.write_calls)[0]
 

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Protocol
@@ -37,6 +37,7 @@ class WrittenEpisode:
     id: str
     time: datetime | None
     outcome: str | None
+    metadata: dict[str, Any] = field(hash=False, repr=False)
 
 
 @dataclass

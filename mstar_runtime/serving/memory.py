@@ -11,6 +11,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, ClassVar, ParamSpec, Self, TypeVar
 
+from ..analysis import uses_metadata
 from ..errors import ModelError, ProgramError
 from ..masking import SECRETS, Masker
 from . import inputs
@@ -173,7 +174,9 @@ class ServedMemory:
         changes = self._masked({key: body[key] for key, value in given.items() if value is not None})
         if not changes:
             raise BadValue("Give `text`, `time`, `outcome` or `metadata`.")
-        event, evicted = forgetting.replace(self._journal, name, inputs.name(id, "id"), changes)
+        program = self._parts.program
+        blind = "" if uses_metadata(program.source) else program.key
+        event, evicted = forgetting.replace(self._journal, name, inputs.name(id, "id"), changes, blind)
         self._journal.database.scrub(0)
         if event:
             self._rebuild(name, evicted)

@@ -44,14 +44,23 @@ def finish(journal: Journal, scope: str, episode: str | None) -> None:
         run("DELETE FROM facts WHERE name = ?", _mark(scope, episode))
 
 
-def replace(journal: Journal, scope: str, episode: str, changes: dict[str, Any]) -> tuple[Event | None, EvictedReplies]:
-    """Change an episode, and return its new event if the program would see a change. Only a new time moves it."""
+def replace(
+    journal: Journal, scope: str, episode: str, changes: dict[str, Any], blind: str
+) -> tuple[Event | None, EvictedReplies]:
+    """Change an episode, and return its new event if the program would see a change. Only a new time moves it.
+
+    `blind` is the program's key if it never reads metadata, and otherwise empty.
+    """
     with journal.database.transaction(scope) as run:
         if (old := JournalReader(run).episode(scope, episode)) is None:
             raise unknown_episode(scope, episode)
         body = old.body | changes
         same_clock = body.get("utc_offset", 0) == old.body.get("utc_offset", 0)
-        if same_clock and all(body[key] == old.body[key] for key in ("text", "time", "outcome")):
+        new_metadata = body.get("metadata", {}) != old.body.get("metadata", {})
+        same = same_clock and all(body[key] == old.body[key] for key in ("text", "time", "outcome"))
+        if same and not (new_metadata and not blind):
+            if new_metadata:  # another version of the program may have kept the old
+                run("DELETE FROM checkpoints WHERE scope = ? AND program != ?", scope, blind)
             run("UPDATE events SET body = ? WHERE seq = ?", journal.encoded(body), old.seq)
             return None, EvictedReplies()
         evicted = _remove(journal, run, scope, old, with_reads=False)

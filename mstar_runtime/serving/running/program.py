@@ -84,7 +84,8 @@ class ServedProgram:
 
     def episode(self, event: Event) -> Episode:
         time = self.shown(event.time, event.body.get("utc_offset", 0))
-        return Episode(event.episode, event.body["text"], time, event.body["outcome"])
+        metadata = event.body.get("metadata", {})
+        return Episode(event.episode, event.body["text"], time, event.body["outcome"], metadata=metadata)
 
     def prompt(self, recall: Recall) -> str:
         return prompt_of(self._scored.system_prompt, self.declaration, recall)
