@@ -9,7 +9,8 @@ from teams.models import Team
 
 NEED_NO_RULE = {
     "the row goes with its scope, its episode, its lane or its upload": """
-        Scope.name Episode.key,text,outcome Case.key,question,earlier,answer,rubric,evidence,category,origin,extra
+        Scope.name Episode.key,text,outcome,metadata
+        Case.key,question,earlier,answer,rubric,evidence,category,origin,extra
         Inspection.question,result StoredRow.cells,text UploadedFile.name,data
     """,
     "a forgetting has code for it": "Drafting.drafts Step.summary Share.page",
