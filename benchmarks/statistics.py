@@ -42,8 +42,11 @@ class Interval:
 
 def score_of(marks: Marks, rng: random.Random) -> Interval:
     """Return the mean score and its interval. A rubric's marks can be negative, and only their mean is clipped."""
-    found = _bootstrap([marks[case] for case in sorted(marks)], rng)
-    found = _allow_for_unseen(found, worst=0.0, variance=pvariance([mark.value for mark in marks.values()]))
+    values, scopes = [mark.value for mark in marks.values()], len({mark.scope for mark in marks.values()})
+    found = Interval(fmean(values), fmean(values), fmean(values), len(values), scopes >= SCOPES_TO_RESAMPLE)
+    if found.by_scope and scopes < len(values):  # else the variance says it all, and resampling a few cases overshoots
+        found = _bootstrap([marks[case] for case in sorted(marks)], rng)
+    found = _allow_for_unseen(found, worst=0.0, variance=pvariance(values))
     mean, low, high = (min(1.0, max(0.0, value)) for value in (found.mean, found.low, found.high))
     return replace(found, mean=mean, low=low, high=high)
 

@@ -38,6 +38,12 @@ def test_a_score_is_no_surer_than_wilsons_interval(right, scopes):
         assert (found.low, found.high) == pytest.approx((low, high))
 
 
+@pytest.mark.parametrize(("right", "cases", "scopes"), [(2, 5, 1), (2, 5, 5), (1, 2, 1), (1, 1, 1), (2, 10, 10)])
+def test_a_few_cases_get_wilsons_interval(right, cases, scopes):
+    found = score_of({case: Mark(case % scopes, float(case < right)) for case in range(cases)}, random.Random(0))
+    assert (found.low, found.high) == pytest.approx(tuple(binomtest(right, cases).proportion_ci(method="wilson")))
+
+
 @pytest.mark.parametrize(
     ("difference", "ends"), [(1.0, (0.678, 1)), (0.0, (-0.161, 0.161)), (0.5, (0.258, 0.581)), (-1.0, (-1, -0.678))]
 )
