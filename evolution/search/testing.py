@@ -61,7 +61,8 @@ def note_retry(run: Run) -> None:
     run.retrying, test = False, run.last_test
     left = sum(map(len, run.account.evaluations.filter(summary__retried=True).values_list("lost", flat=True)))
     verdict = f" The verdict is now: {verdicts.sentence(test)}" if test else ""
-    timeline.note(run, f"The retry is done. Cases still lost: {left}.{verdict}", link=run.get_absolute_url())
+    link = run.get_absolute_url() + ("verdict/" if test else "")
+    timeline.note(run, f"The retry is done. Cases still lost: {left}.{verdict}", link=link)
     run.save(update_fields=["retrying"])
 
 

@@ -174,7 +174,8 @@ class _Watcher:
         done = run.generations.filter(state=Generation.State.DONE).count()
         fraction = (done + bool(run.baseline_id)) / (run.settings.generations + 2)
         text = standing_of(run).text[:60] if os.isatty(2) else ""
-        return WorkStatus(over, text, fraction, [event.text for event in events])
+        news = [event.text for event in events if not event.link.endswith("/verdict/")]  # the summary gives the verdict
+        return WorkStatus(over, text, fraction, news)
 
 
 def _estimate(plan: runs.RunPlan) -> Result:

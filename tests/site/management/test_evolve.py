@@ -21,6 +21,8 @@ def test_an_external_reflector_and_a_cap(site):
     assert site.run("propose", "1", "patch", "--title", "Mine")["ok"]
     report = site.run("evolve", "--resume", "1")
     assert report["best"] == "r1-g1"
+    assert "The final test begins" in site.log
+    assert report["test"]["verdict"] not in site.log  # the result has it, so the progress does not
     assert report["programs"][1]["title"] == "Mine"
     assert report["programs"][1]["parent"] == "notes.py"
 
