@@ -126,6 +126,7 @@ class Outcome:
     sources: tuple[str, ...] = ()  # the ids of the episodes that `read` cited
     seconds: float = field(default=0, compare=False)  # its own work, without chat calls or waits for a turn
     rankings: tuple[Ranking, ...] = ()  # only where they were asked for
+    embedded: tuple[float | None, ...] = field(default=(), compare=False)  # the cost of each text new to the memory
 
 
 @dataclass(frozen=True)

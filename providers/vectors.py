@@ -3,6 +3,8 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
+from itertools import islice
 
 from django.db import transaction
 
@@ -21,30 +23,36 @@ class VectorStore(DatabaseStore):
 
     key_of: Callable[[Request], str]  # the door's
 
+    @cached_property
+    def costs(self) -> dict[str, float | None]:
+        """Return what each text cost, whenever it was paid for, in the order in which they were first met."""
+        return {}
+
     def find(self, key: str, request: Request) -> Reply | None:
         if len(request.messages) == 1:
-            return super().find(key, request)
+            if found := super().find(key, request):
+                self.costs.setdefault(request.messages[0].content, found.usage.cost)
+            return found
         packed = []
         for message in request.messages:
             alone = request_for([message.content])
-            if (found := super().find(self.key_of(alone), alone)) is None:
+            if (found := self.find(self.key_of(alone), alone)) is None:
                 return None
             packed += json.loads(found.text)
         return Reply(json.dumps(packed))
 
     @transaction.atomic
     def record(self, call: Call, request: Request, reply: Reply, keep: bool) -> Reply:
-        if len(request.messages) == 1:
+        texts = [message.content for message in request.messages]
+        chars = sum(map(len, texts))
+        shares = [_share_of(reply.usage, len(text) / chars) for text in texts]
+        self.costs.update((text, share.cost) for text, share in zip(texts, shares, strict=True))
+        if len(texts) == 1:
             return super().record(call, request, reply, keep)
         super().record(call, request, reply, keep=False)
         if not keep or call.account_id is None:
             return reply
-        texts = [message.content for message in request.messages]
-        chars = sum(map(len, texts))
-        rows = [
-            self._row(text, vector, _share_of(reply.usage, len(text) / chars))
-            for text, vector in zip(texts, json.loads(reply.text), strict=True)
-        ]
+        rows = [self._row(*each) for each in zip(texts, json.loads(reply.text), shares, strict=True)]
         replies.store(rows)
         # Another process may have stored a text first, and all must go on from the same vector.
         kept = dict(StoredReply.objects.filter(key__in=[row.key for row in rows]).values_list("key", "text"))
@@ -76,6 +84,7 @@ class StoredEmbedder(DoorEmbedder):
         super().__init__(door)
         assert isinstance(door.store, VectorStore)
         self._store = door.store
+        self._taken = 0
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         texts = sendable(texts)
@@ -88,6 +97,11 @@ class StoredEmbedder(DoorEmbedder):
         request = request_for(sendable([text]))
         reply = self._store.find(self._store.key_of(request), request)
         return unpack_vectors(json.loads(reply.text))[0] if reply else None
+
+    def take_costs(self) -> list[float | None]:
+        costs = list(islice(reversed(self._store.costs.values()), len(self._store.costs) - self._taken))
+        self._taken += len(costs)
+        return costs
 
     def _in_halves(self, text: str) -> list[float]:
         [joined] = pack_vectors([super()._in_halves(text)])

@@ -16,6 +16,7 @@ from mstar_runtime.chat import Message, Reply, Request, Usage
 from mstar_runtime.contract import Episode, Outcome, Refusal
 from mstar_runtime.errors import Unavailable
 from mstar_runtime.memory import Earlier, MemorySystem, Models, Recall, Written
+from mstar_runtime.sandbox.services import embedding_costs
 from mstar_runtime.sources import granted
 from mstar_runtime.text import clean
 from programs.models import Program
@@ -29,7 +30,7 @@ FAULT = "outside"  # a faults.Loss
 
 @dataclass(frozen=True)
 class Spend:
-    """The whole time of some writes or recalls, and the chat calls that they made through Mstar."""
+    """The whole time of some writes or recalls, the chat calls that they made through Mstar, and all their cost."""
 
     seconds: float = 0
     calls: int = 0
@@ -128,7 +129,9 @@ class OutsideMemory:
             started = time.monotonic()
             outcome = work(system)
             own = outcome.seconds or time.monotonic() - started - self._waited  # it may have timed itself
-            return outcome, sum([*self._calls, *_other_calls(outcome)], Spend(own))
+            costs = [*outcome.embedded, *embedding_costs(self._models.embedder)]
+            vectors = Spend(cost=sum(cost or 0 for cost in costs), unpriced=costs.count(None))
+            return outcome, sum([*self._calls, *_other_calls(outcome), vectors], Spend(own))
 
         try:
             outcome, spend = self._opened().use(timed)

@@ -9,7 +9,7 @@ from benchmarks.evaluation.replay import OutsideMemory, Spend
 from benchmarks.evaluation.results import Result
 from benchmarks.evaluation.stream import Stream
 from mstar_runtime.chat import CHARS_A_TOKEN, Reply
-from mstar_runtime.contract import ASKABLE_LIMITS, Limits, Store
+from mstar_runtime.contract import ASKABLE_LIMITS, Limits, Outcome, Store
 from mstar_runtime.memory import Recall
 from mstar_runtime.text import counted, shorten
 
@@ -26,9 +26,10 @@ def summarise(
     first = stream.written[0] if stream.written else None
     granted, usual = stream.memory.declaration.granted, Limits()
     found = [each.retrieved and not each.cut for result in results for each in result.trace.evidence]
+    reads = [recall.outcome for recall in stream.recalled]
     return {
-        "write": _spend(len(stream.written), (key for outcome in upkeep for key in outcome.calls), replies),
-        "read": _spend(len(measured), (key for result in measured for key in result.trace.calls), replies),
+        "write": _spend(len(stream.written), (key for outcome in upkeep for key in outcome.calls), replies, upkeep),
+        "read": _spend(len(measured), (key for result in measured for key in result.trace.calls), replies, reads),
         "recall": _recalls(stream.recalled, replies),
         "own_seconds": {
             "write": sum(outcome.seconds for outcome in upkeep),
@@ -89,20 +90,23 @@ def combine(summaries: Sequence[Summary]) -> Summary:
     }
 
 
-def _spend(count: int, keys: Iterable[str], replies: Mapping[str, Reply]) -> dict[str, float]:
+def _spend(count: int, keys: Iterable[str], replies: Mapping[str, Reply], work: Iterable[Outcome]) -> dict[str, float]:
+    """Add up some chat calls. The cost also holds the embeddings of `work`."""
     usages = [replies[key].usage for key in keys if key in replies]
+    costs = [*(usage.cost for usage in usages), *(cost for outcome in work for cost in outcome.embedded)]
     return {
         "count": count,
         "calls": len(usages),
         "tokens": sum(usage.input_tokens + usage.output_tokens for usage in usages),
         "seconds": sum(usage.seconds for usage in usages),
-        "cost": sum(usage.cost or 0 for usage in usages),
-        "unpriced": sum(usage.cost is None for usage in usages),
+        "cost": sum(cost or 0 for cost in costs),
+        "unpriced": costs.count(None),
     }
 
 
 def _recalls(recalls: Sequence[Recall], replies: Mapping[str, Reply]) -> dict[str, float]:
-    spend = _spend(len(recalls), (key for recall in recalls for key in recall.outcome.calls), replies)
+    reads = [recall.outcome for recall in recalls]
+    spend = _spend(len(reads), (key for outcome in reads for key in outcome.calls), replies, reads)
     tokens = spend["tokens"] + sum(len(recall.context) for recall in recalls) / CHARS_A_TOKEN
     return spend | {
         "tokens": tokens,

@@ -21,7 +21,7 @@ from ..text import clean
 from .envelope import Envelope, stamp_of
 from .launcher import Guest, launch
 from .matching import Match
-from .services import Chat, Embed, Lookup, Rerank, Samples, Served, Service
+from .services import Chat, Embed, Lookup, Rerank, Samples, Served, Service, embedding_costs
 from .stopwatch import Stopwatch
 from .wire import Garbled
 
@@ -43,6 +43,7 @@ class _Call:
     served_seconds: float = 0  # that the host took to embed, rerank and look things up for it
     pending: Future[Served] | None = None
     keys: list[str] = field(default_factory=list)
+    embedded: list[float | None] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
     ending: dict[str, Any] | None = None
 
@@ -64,7 +65,8 @@ class _Call:
         fault = next((each.words for each in self.refusals if each.kind != TooLong.kind), "")
         sources = tuple(clean(str(source)) for source in ending.get("sources", ()))
         error, seconds = str(self.failure or ""), self.watch.seconds + self.served_seconds
-        return Outcome(text, error, fault, logs, tuple(self.keys), tuple(self.refusals), sources, seconds, rankings)
+        keys, refusals, embedded = tuple(self.keys), tuple(self.refusals), tuple(self.embedded)
+        return Outcome(text, error, fault, logs, keys, refusals, sources, seconds, rankings, embedded)
 
 
 class Sandbox:
@@ -88,7 +90,7 @@ class Sandbox:
             "lookup": Lookup(sources),
             **(services or {}),
         }
-        self._ceiling = ceiling
+        self._embedder, self._ceiling = embedder, ceiling
         self._numbers = itertools.count()
         self._stamp, self._begun = stamp_of(source, ceiling), False
         self.unconsolidated = False  # whether a write has come since the last consolidation
@@ -232,6 +234,7 @@ class Sandbox:
             started = time.monotonic()
             answer = _answer_at_once(call, work)
             call.served_seconds += time.monotonic() - started
+            call.embedded += embedding_costs(self._embedder)
             message = self._exchange(call, {**answer, "call": call.number})
         if message.get("out_of_memory"):
             raise LimitExceeded(f"MemoryError: the program passed its limit of {self._memory}", _line(message))

@@ -59,6 +59,14 @@ class StoringEmbedder(Protocol):
     def stored(self, text: str) -> list[float] | None:
         """Return the text's vector, if it has already been paid for."""
 
+    def take_costs(self) -> list[float | None]:
+        """Return the cost of each text first met since the last call, stored or not. None is unknown."""
+
+
+def embedding_costs(embedder: Embedder) -> list[float | None]:
+    """Take the costs that an embedder has run up. A built-in one has none."""
+    return embedder.take_costs() if isinstance(embedder, StoringEmbedder) else []
+
 
 class Embed:
     budgeted = False

@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from baselines import references
 from mstar_runtime.door import Door
 from mstar_runtime.endpoint.embedder import request_for
 from mstar_runtime.errors import Unavailable
@@ -12,7 +13,9 @@ from programs.catalogue import builtin_sources
 from providers.billing.ledger import Charge, open_account
 from providers.billing.store import DatabaseStore
 from providers.doors import open_door
+from providers.models import Price
 from providers.vectors import StoredEmbedder
+from tests.runtime.server.libraries import need_library
 from tests.scripted.bodies import embedding
 from tests.scripted.models import rows
 from tests.scripted.server import error
@@ -76,6 +79,26 @@ def test_the_writes_and_the_reads_of_an_evaluation_are_batched(world):
     evaluation = world.evaluate(builtin_sources()["vector-search"], world.dataset(rows(1, 70)), cases=30)
     assert evaluation.measured == 30
     assert list(map(len, sent(world.server))) == [1, 64, 5, 30]
+
+
+@pytest.mark.parametrize("outside", [False, pytest.param(True, marks=pytest.mark.servers)])
+def test_the_cost_of_writes_and_reads_holds_their_embeddings(world, outside):
+    if outside:
+        need_library("mem0")
+    world.price()
+    memory = references.find(world.team, "mem0ai:infer=false") if outside else builtin_sources()["vector-search"]
+    dataset = world.dataset(rows(1, 8))
+    paid, replayed = world.evaluate(memory, dataset), world.evaluate(memory, dataset)
+    assert replayed.account.calls == 0
+    for each in (paid, replayed):
+        assert each.write_cost["cost"] > 0
+        assert 8 * (each.write_cost["cost"] + each.read_cost["cost"]) == pytest.approx(paid.account.cost)
+
+
+def test_an_embedder_with_no_price_leaves_the_cost_unknown(world):
+    world.price()
+    Price.objects.filter(model="embedder").delete()
+    assert world.evaluate(builtin_sources()["vector-search"], world.dataset(rows(1, 4))).write_cost["cost"] is None
 
 
 def test_a_replay_pays_for_no_text_that_was_only_expected(world, door, charge):
