@@ -16,8 +16,13 @@ RUN_WORDS = 6  # fewer would find the idioms of English, and of Python, in any l
 WHOLE_WORDS = 4  # a shorter question or answer counts where it is quoted whole
 
 
+def by_a_model(patch) -> bool:
+    """Tell a model's patch from one by rules, by a fit of the weights or by a person."""
+    run = patch.generation.run
+    return run.reflector != run.Reflector.RULES and patch.writer.startswith(run.reflector_name)
+
+
 def lineage_of(program, task: str, about: str, by: str):
-    from evolution.models import Run
     from evolution.search.experiments.contrast import Rehearser
     from programs import publishing
     from programs.patching import unified_diff
@@ -36,7 +41,7 @@ def lineage_of(program, task: str, about: str, by: str):
             Step(
                 each.title if parent else each.name,
                 patch.diagnosis if patch else "",
-                model_written=bool(patch) and not patch.writer.startswith((Run.Reflector.RULES.label, "Mstar")),
+                model_written=bool(patch) and by_a_model(patch),
                 shown=rehearsed.shown and round(rehearsed.shown, 3),
                 score=round(scored.score, 3) if by == "score" and scored and scored.scored else None,
                 lines=tuple((unified_diff(parent.source, each.source) if parent else each.source).split("\n")),

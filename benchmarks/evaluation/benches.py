@@ -166,8 +166,8 @@ def records_of(ids: Sequence[int]) -> list[CaseRecord]:
     return [replace(rows[pk].record, id=str(pk)) for pk in ids]
 
 
-def for_each_scope(cases: Sequence[int], work: Callable[[Scope, list[CaseRecord]], T]) -> list[T]:
-    """Run `work` on each scope's cases, one scope on each core, since each memory is a process of its own."""
+def for_each_scope(cases: Sequence[int], work: Callable[[Scope, list[CaseRecord]], T]) -> Iterator[T]:
+    """Yield the `work` on each scope's cases, one scope on each core, since each memory is a process of its own."""
     rows, groups = Case.objects.select_related("scope").in_bulk(cases), defaultdict[Scope, list[CaseRecord]](list)
     for pk in cases:
         groups[rows[pk].scope].append(replace(rows[pk].record, id=str(pk)))
@@ -177,4 +177,4 @@ def for_each_scope(cases: Sequence[int], work: Callable[[Scope, list[CaseRecord]
             return work(scope, groups[scope])
 
     with ThreadPoolExecutor(parallel_calls(), thread_name_prefix="scope") as pool:
-        return list(pool.map(in_thread, groups))
+        yield from pool.map(in_thread, groups)

@@ -5,6 +5,8 @@ That is a proxy. It may choose what to try, and never what to believe.
 
 import hashlib
 import json
+import time
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -28,6 +30,8 @@ from providers.billing.ledger import Charge
 GAMES = "The cases are games, so there is no evidence to look for."
 PRACTICE = "The memory is written from the agent's own attempts, which a rehearsal does not make."
 NO_EVIDENCE = "The cases name no evidence, and their answers are not in the episodes, so a rehearsal can tell nothing."
+LAST_PLACE = 50  # evidence that a ranking puts later counts as not found
+REPORT_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -37,10 +41,16 @@ class Rehearsed:
     status: str = "rehearsed"  # or invalid, not_measured or not_applicable
     error: str = ""
     crashes: tuple[str, ...] = ()  # the error of each read that raised one
+    rank: float | None = None  # the mean of 1 / the place of a case's first evidence
+    ranked: bool = False  # the places are those of `toolkit.rank`, and not the lines of the context
 
     @property
     def shown(self) -> float | None:
         return fmean(self.shares.values()) if self.shares else None
+
+    @property
+    def rank_in_words(self) -> str:
+        return f"{self.rank or 0:.2f} {'in its ranking' if self.ranked else 'among its lines'}"
 
     @property
     def crashes_in_words(self) -> str:
@@ -75,23 +85,24 @@ def rehearse(
     if bench.dataset.environment or bench.attempts:
         return Rehearsed(status="not_applicable", error=GAMES if bench.dataset.environment else PRACTICE)
     digest = hashlib.sha256(json.dumps([source, bench.digest, sorted(cases)]).encode()).hexdigest()
-    if examples is None and (kept := Rehearsal.objects.filter(digest=digest).first()):
-        return Rehearsed(dict(kept.shares), kept.chars)
+    if examples is None and (kept := Rehearsal.objects.filter(digest=digest).exclude(rank=None).first()):
+        return Rehearsed(dict(kept.shares), kept.chars, rank=kept.rank, ranked=kept.ranked)
     try:
-        parts = for_each_scope(cases, lambda scope, records: _read(source, bench, scope, records, charge, examples))
+        reads = _read_all(source, bench, cases, charge, examples)
     except ProgramError as error:
         return Rehearsed(status="invalid", error=str(error))
-    reads = sorted((read for part in parts for read in part), key=lambda read: read.case)
     shares = {read.case: read.share for read in reads if not read.lost}
     if not faults.has_score(len(shares), len(reads)):
         cause = next((read.lost for read in reads if read.lost), "")
         return Rehearsed(status="not_measured" if cause else "not_applicable", error=cause or NO_EVIDENCE)
     crashes = tuple(read.crash for read in reads if read.crash)
     chars = fmean([read.chars for read in reads if not (read.lost or read.crash)] or [0])
+    rank = fmean(1 / read.place if read.place else 0 for read in reads if not read.lost)
+    ranked = any(read.ranked for read in reads)
     if len(shares) == len(reads) and not crashes:
         found = {"team_id": bench.team_id, "bench": bench, "shares": list(shares.items()), "chars": chars}
-        Rehearsal.objects.get_or_create(digest=digest, defaults=found)
-    return Rehearsed(shares, chars, crashes=crashes)
+        Rehearsal.objects.update_or_create(digest=digest, defaults=found | {"rank": rank, "ranked": ranked})
+    return Rehearsed(shares, chars, crashes=crashes, rank=rank, ranked=ranked)
 
 
 @dataclass(frozen=True)
@@ -101,6 +112,28 @@ class _Read:
     chars: int
     lost: str
     crash: str
+    place: int | None  # of its first evidence, counted from 1
+    ranked: bool
+
+
+def _read_all(
+    source: str, bench: Bench, cases: Sequence[int], charge: Charge, examples: list[Example] | None
+) -> list[_Read]:
+    parts = for_each_scope(
+        cases, lambda scope, asked: (len(asked), _read(source, bench, scope, asked, charge, examples))
+    )
+    reads, done, reported = [], 0, time.monotonic()
+    charge.report(f"Rehearsing: 0 of {len(cases):,} cases")
+    try:
+        for count, part in parts:
+            reads += part
+            done += count
+            if time.monotonic() - reported >= REPORT_SECONDS:
+                charge.report(f"Rehearsing: {done:,} of {len(cases):,} cases")
+                reported = time.monotonic()
+    finally:
+        charge.report("")
+    return sorted(reads, key=lambda read: read.case)
 
 
 def _read(
@@ -110,15 +143,17 @@ def _read(
         gauge, reads = _gauge(tuple(opened.episodes)), []
         cases = [with_evidence(case, opened.episodes) for case in cases]
         traceable = [case for case in cases if gauge.can_tell(case)]
-        if examples is not None:
-            opened.stream.memory.record_rankings()
+        opened.stream.memory.record_rankings()
         for case, recall in (pair for batch in opened.stream.recalls(traceable) for pair in batch):
             blame = faults.in_read(recall.outcome)
             lost = blame.reason if isinstance(blame, faults.Lost) else ""
             crash = recall.outcome.error.strip().rpartition("\n")[2] if isinstance(blame, faults.Failed) else ""
-            reads.append(_Read(int(case.id), gauge.share(case, recall.context), len(recall.context), lost, crash))
+            share, rankings = gauge.share(case, recall.context), recall.outcome.rankings
+            # A program that ranks may then show its choice in time order, where coming early means nothing.
+            place = gauge.place(case, rankings[-1].texts) if rankings else gauge.line(case, recall.context, share)
+            reads.append(_Read(int(case.id), share, len(recall.context), lost, crash, place, bool(rankings)))
             if examples is not None:
-                labelled = (Example.of(int(case.id), r, gauge.shares(case, r.texts)) for r in recall.outcome.rankings)
+                labelled = (Example.of(int(case.id), r, gauge.shares(case, r.texts)) for r in rankings)
                 examples.extend(filter(None, labelled))
     return reads
 
@@ -152,6 +187,20 @@ class _Gauge:
         shares = [max((len(a.intersection(self._tokens(text))) / len(a) for a in answers), default=0) for text in texts]
         most = max(shares, default=0)
         return [share if share == most else 0.0 for share in shares]
+
+    def place(self, case: CaseRecord, texts: Sequence[str]) -> int | None:
+        """Return the place of the first text that shows evidence."""
+        return next((place for place, share in enumerate(self.shares(case, texts[:LAST_PLACE]), 1) if share), None)
+
+    def line(self, case: CaseRecord, context: str, share: float) -> int | None:
+        """Return how many lines of a context hold a piece of the evidence, or all that it has of the answer."""
+        lines = list(filter(str.strip, context.split("\n")))
+
+        def suffice(count: int) -> bool:
+            found = self.share(case, "\n".join(lines[:count]))
+            return found > 0 if case.evidence else found >= share
+
+        return bisect_left(range(len(lines)), True, key=suffice) if share else None
 
     def _answers(self, case: CaseRecord) -> list[set[str]]:
         if self._words is None:

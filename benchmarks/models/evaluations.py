@@ -286,6 +286,8 @@ class Rehearsal(Owned):
     digest = models.CharField(max_length=64, unique=True)
     shares = models.JSONField()  # [case, share]
     chars = models.FloatField()
+    rank = models.FloatField(null=True)  # None in a row from before there was this measure
+    ranked = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return f"Rehearsal {self.pk}"

@@ -47,9 +47,9 @@ def _activity(run: Run) -> Standing:
     if active:
         others = f", with {len(active) - 1} more in flight" if len(active) > 1 else ""
         text = f"{active[0]} of {last_number(run)}: {active[0].get_state_display()}{others}"
-        return Standing(Run.Status.RUNNING, text)
+        return Standing(Run.Status.RUNNING, ". ".join(filter(None, [text, jobs.doing([run.lane])])))
     if run.baseline_id is None:
-        return Standing(Run.Status.RUNNING, "Scoring the seeds")
+        return Standing(Run.Status.RUNNING, jobs.doing([run.lane]) or "Scoring the seeds")
     if not run.ending:
         return Standing(Run.Status.RUNNING, "Choosing a parent")
     if run.tests.filter(concluded=False).exists():

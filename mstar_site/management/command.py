@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -61,12 +62,13 @@ class MstarCommand(BaseCommand):
         options = self.parser.parse_args(argv[2:])
         self._team = options.team
         result = self._result(options)
-        if options.json:
-            print(json.dumps(self.blank | result.data, allow_nan=False))
-        elif result.text:
-            stream = sys.stderr if result.status == REFUSED else sys.stdout
-            print(result.text.encode(errors="replace").decode(), file=stream)
-        sys.stdout.flush()
+        with suppress(BrokenPipeError):  # a reader such as `head` has had enough
+            if options.json:
+                print(json.dumps(self.blank | result.data, allow_nan=False))
+            elif result.text:
+                stream = sys.stderr if result.status == REFUSED else sys.stdout
+                print(result.text.encode(errors="replace").decode(), file=stream)
+            sys.stdout.flush()
         logging.shutdown()
         os._exit(result.status)  # Python would wait for every model call in flight, though none can be saved now
 

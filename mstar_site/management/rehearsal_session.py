@@ -1,6 +1,7 @@
 """Sets up the rehearsals of the `rehearse` and `tune` commands."""
 
 import argparse
+import sys
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -59,7 +60,8 @@ class RehearsalSession:
         # Nothing is scored, so no judge is needed. The model for the answers only settles how much is shown.
         bench = bench_for(dataset, replace(cast, answerer=named.answerer), scorer="token-f1", answered=False)
         account = open_account(team, "Rehearsal", dataset_id=dataset.pk, max_cost=caps.cost, max_calls=caps.calls)
-        return cls(bench, _open_cases(dataset)[: options.cases], Charge(account, free=options.free))
+        charge = Charge(account, free=options.free, watcher=_show_progress if sys.stderr.isatty() else None)
+        return cls(bench, _open_cases(dataset)[: options.cases], charge)
 
     def program(self, reference: str) -> Program:
         program = runs.find_program(self.bench.team, reference)
@@ -82,6 +84,10 @@ class RehearsalSession:
         account = self.charge.account
         account.refresh_from_db()
         return wording.calls_and_cost(account), {"calls": reports.calls_of(account), "cost": reports.cost_of(account)}
+
+
+def _show_progress(doing: str) -> None:
+    print(f"\r{doing:60}\r", end="", file=sys.stderr, flush=True)
 
 
 def _open_cases(dataset: Dataset) -> list[int]:

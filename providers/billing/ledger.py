@@ -1,7 +1,7 @@
 """Reserves a call's worst case against every cap that binds it, and settles it afterwards."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
@@ -16,6 +16,7 @@ from mstar_runtime.chat import Usage
 from mstar_runtime.errors import Unavailable
 from providers.models import Account, Call, ModelChoice, Month, StoredReply, Tally
 from teams.models import Team
+from workers import jobs
 from workers.lease import Lease
 from workers.models import Lane, Worker
 from workers.runner import Interrupted, Paused
@@ -68,6 +69,14 @@ class Charge:
     program_id: int | None = None
     free: bool = False  # stored replies may be used, and nothing may be sent
     earlier_tests: int = 0  # in a run's final test, how many scores its earlier final tests gave
+    watcher: Callable[[str], None] | None = None  # a command's progress line
+
+    def report(self, doing: str) -> None:
+        """Tell whoever waits for the work what it is doing, or with "" that it is done."""
+        if self.lease:
+            jobs.report(self.lease, doing)
+        if self.watcher:
+            self.watcher(doing)
 
     @property
     def work(self) -> str:

@@ -11,6 +11,7 @@ from evolution.models import Run
 from evolution.search.experiments.open_cases import OpenCases
 from providers.billing.ledger import Charge, NotFree
 from teams.errors import Refused
+from workers.lease import Lease
 
 CLEAR_LOSS, CERTAINTY = 0.02, 2.5  # as a share of the evidence, and in standard errors
 REAL_SAVING = 0.9  # of the parent's context
@@ -30,6 +31,7 @@ class Contrast:
     lost: int
     clearly_worse: bool  # it loses evidence, and saves no context
     crashes: str
+    rank: str
 
     @classmethod
     def of(cls, parent: Rehearsed, child: Rehearsed) -> "Contrast | None":
@@ -41,15 +43,15 @@ class Contrast:
         shown, parent_shown = (fmean(each.shares[case] for case in gaps) for each in (child, parent))
         saves = child.chars <= REAL_SAVING * parent.chars and len(child.crashes) <= len(parent.crashes)
         gained, worse = len(child.gained(parent)), clear and not saves
-        return cls(
-            len(gaps), shown, child.chars, parent_shown, parent.chars, gained, lost, worse, child.crashes_in_words
-        )
+        figures = len(gaps), shown, child.chars, parent_shown, parent.chars, gained, lost
+        return cls(*figures, worse, child.crashes_in_words, f"{child.rank_in_words}, against {parent.rank_in_words}")
 
     def __str__(self) -> str:
         return (
             f"It finds evidence for {self.shown:.0%} of {self.cases:,} cases, against {self.parent_shown:.0%}, "
             f"in {self.chars:,.0f} characters, against {self.parent_chars:,.0f}. "
-            f"It shows more for {self.gained:,} and less for {self.lost:,}.{self.crashes}"
+            f"It shows more for {self.gained:,} and less for {self.lost:,}.{self.crashes} "
+            f"The first evidence has a mean reciprocal rank of {self.rank}."
         )
 
 
@@ -75,9 +77,9 @@ class Rehearser:
             raise Refused(COSTS_CALLS) from None
 
 
-def before_review(run: Run, parent: str, child: str) -> dict[str, Any]:
+def before_review(run: Run, parent: str, child: str, lease: Lease | None = None) -> dict[str, Any]:
     """Return a free rehearsal's result for the reviewer: `words`, and a Contrast's figures if there are any."""
-    rehearser = Rehearser(run, Charge(run.account, free=True))
+    rehearser = Rehearser(run, Charge(run.account, lease, free=True))
     if not rehearser.is_free(parent, child):
         return {"words": COSTS_CALLS}
     try:

@@ -10,7 +10,7 @@ EXITS = {"rehearsed": DONE, "invalid": REFUSED, "not_applicable": REFUSED, "not_
 
 class Command(MstarCommand):
     blank = {
-        **dict.fromkeys(["status", "shown", "chars", "gained", "lost", "error"]),
+        **dict.fromkeys(["status", "shown", "rank", "chars", "gained", "lost", "error"]),
         "cases": 0,
         "calls": {"sent": 0, "cached": 0},
     }
@@ -32,13 +32,16 @@ class Command(MstarCommand):
                 return Result(f"{program} was not rehearsed. {each.error}\n{spend}", data, EXITS[each.status])
         own, *others = found
         lines = [
-            f"{program} {rehearsal_session.in_words(each)}.{each.crashes_in_words}"
+            f"{program} {rehearsal_session.in_words(each)}.{each.crashes_in_words} "
+            f"The first evidence has a mean reciprocal rank of {each.rank_in_words}."
             for program, each in zip(programs, found, strict=True)
         ]
-        data |= {"status": own.status, "shown": own.shown, "chars": own.chars, "cases": len(own.shares)}
+        data |= {"status": own.status, "shown": own.shown, "rank": own.rank, "chars": own.chars}
+        data["cases"] = len(own.shares)
         for other in others:
             gained, lost = len(own.gained(other)), len(other.gained(own))
-            data |= {"gained": gained, "lost": lost, "against": {"shown": other.shown, "chars": other.chars}}
+            against = {"shown": other.shown, "rank": other.rank, "chars": other.chars}
+            data |= {"gained": gained, "lost": lost, "against": against}
             lines.append(f"Cases gained: {gained:,}. Cases lost: {lost:,}.")
         if left_out := len(session.cases) - len(own.shares):
             lines.append(f"Cases left out, with no evidence to look for or with a failed call: {left_out:,}.")
