@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("benchmarks", "0025_dataset_columns"),
+        ("benchmarks", "0026_episode_metadata"),
     ]
 
     operations = [
