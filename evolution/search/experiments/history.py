@@ -1,11 +1,12 @@
 """Pages through a scope's episodes for a reflector."""
 
+import json
 import re
 from collections.abc import Iterator
 
 from benchmarks.models import Episode
 from evolution.search.experiments.open_cases import OpenCases
-from mstar_runtime.text import one_line
+from mstar_runtime.text import one_line, shorten
 from teams.errors import Refused
 
 PAGE_CHARS = 8_000
@@ -50,4 +51,7 @@ def _episodes(open_cases: OpenCases, scope: str) -> Iterator[Episode]:
 
 def _heading(episode: Episode) -> str:
     time = f", {episode.local_time:%Y-%m-%d %H:%M}" if episode.time else ""
-    return f"Episode {episode.key}{time}"
+    outcome = f", outcome {shorten(one_line(episode.outcome), 100)}" if episode.outcome else ""
+    metadata = json.dumps(episode.record.metadata, ensure_ascii=False, sort_keys=True)
+    details = f", metadata {shorten(metadata, 500)}" if metadata != "{}" else ""
+    return f"Episode {episode.key}{time}{outcome}{details}"

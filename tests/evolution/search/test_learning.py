@@ -72,15 +72,15 @@ def test_a_history_is_paged_and_searched_and_holds_no_hidden_question(world):
     records = rows(1, 12)
     talk = "\n".join(f"Line {n} is about {'pears' if n % 100 else 'Red apples'}." for n in range(1, 601))
     asked = [records[0] | {"id": f"q{n}", "text": r["question"]} for n, r in enumerate(records) if "question" in r]
-    run = world.evolve(
-        world.dataset([records[0] | {"id": "talk", "text": talk}, *records, *asked]), external=True, **options(world)
-    )
+    first = records[0] | {"id": "talk", "text": talk, "outcome": "failure", "metadata": {"tier": "gold"}}
+    run = world.evolve(world.dataset([first, *records, *asked]), external=True, **options(world))
 
     def read(**given):
         return tool_use.use_tool(run, "history", {"scope": "house0", **given})
 
     assert read(search="apples red").count("Red apples") == 6
     pages = [read()]
+    assert pages[0].splitlines()[1].endswith(', outcome failure, metadata {"tier": "gold"}')
     while "give offset" in pages[-1]:
         pages.append(read(offset=int(pages[-1].split("give offset ")[1].split(".")[0])))
     whole = "\n".join(pages)
