@@ -1,65 +1,95 @@
-"""Searches a program's constants by rehearsal, at a bounded size of context."""
+"""Fits a program's weights to the evidence of some cases, and checks the fit on cases that it has not seen.
 
-from collections.abc import Callable
+One rehearsal records the program's rankings. Each part of the cases is then rehearsed with weights fitted on the rest.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from benchmarks.evaluation import rehearsals
+from benchmarks.evaluation.fitting import Example, fit
 from benchmarks.evaluation.rehearsals import Rehearsed
+from benchmarks.models import Bench, Case
 from mstar_runtime.sandbox.trust import variant_of
-from programs.constants import Range, tunable, with_values
+from programs.weights import weights_of, with_weights
+from providers.billing.ledger import Charge
 from teams.errors import Refused
 
-TRIALS = 20
-SLACK = 1.05  # more context always shows more evidence, and hurts a small reader, so it may hardly grow
+FOLDS = 4
+REHEARSALS = 2  # of each case
+NO_WEIGHTS = (
+    "The program has no weights to fit. Have `read` call `toolkit.rank(candidates, WEIGHTS)`, "
+    'with a module-level dict of plain numbers, such as WEIGHTS = {"keywords": 1.0}.'
+)
+NO_EXAMPLES = (
+    "Fewer than 2 cases had a ranking in which only some candidates show the evidence, so there is nothing to fit. "
+    "Give `toolkit.rank` the candidates' own texts, and a module-level dict itself as the weights."
+)
 
 
 @dataclass(frozen=True)
 class Tuned:
-    source: str
-    values: dict[str, float]
+    source: str  # unchanged, unless the fit won
     before: Rehearsed
-    after: Rehearsed
+    after: Rehearsed  # each case under weights that were fitted without it
+    scopes: int
+
+    @property
+    def won(self) -> bool:
+        return _wins(self.before, self.after)
+
+    def __str__(self) -> str:
+        before, after = self.before, self.after
+        held_out = f"Each of {self.scopes:,} scopes was read with weights fitted on other scopes."
+        if self.scopes == 1:
+            held_out = "There is one scope, so each case was read with weights fitted on other cases of that scope."
+        return (
+            f"Fitted weights show {after.shown:.1%} of the evidence of {len(before.shares):,} cases, "
+            f"against {before.shown:.1%}, in {after.chars:,.0f} characters, against {before.chars:,.0f}. {held_out}"
+            f"{'' if self.won else ' That is no clear gain, so the weights stay as they are.'}"
+        )
 
 
-def tune(
-    source: str, rehearse: Callable[[str], Rehearsed], trials: int = TRIALS, most_chars: float | None = None
-) -> Tuned:
-    """Return the values of the program's constants that show the most evidence. The present ones win a tie."""
-    import optuna
-
-    if not (ranges := tunable(source)):
-        raise Refused('The program names no constant to tune. Add a line such as TUNE = {"TOP_K": [3, 10]}.')
-    if (before := rehearse(source)).shown is None:
+def tune(source: str, bench: Bench, cases: Sequence[int], charge: Charge) -> Tuned:
+    """Return the program with fitted weights, or as it is if they do not win on held-out cases."""
+    if not (present := weights_of(source)):
+        raise Refused(NO_WEIGHTS)
+    recorded: list[Example] = []
+    if (before := rehearsals.rehearse(source, bench, cases, charge, examples=recorded)).shown is None:
         raise Refused(f"The program cannot be tuned. {before.error}")
-    best = Tuned(source, {name: each.value for name, each in ranges.items()}, before, before)
-    bound = most_chars or SLACK * before.chars
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=max(2, trials // 3))
-    study = optuna.create_study(direction="maximize", sampler=sampler)
-    study.enqueue_trial({name: min(max(each.value, each.low), each.high) for name, each in ranges.items()})
-    for _ in range(trials + 1):
-        trial = study.ask()
-        values = {name: _suggest(trial, name, each) for name, each in ranges.items()}
-        with variant_of(source, tried := with_values(source, values)):
-            found = rehearse(tried)
-        merit = _merit(found, before, bound)
-        study.tell(trial, merit)
-        if merit > _merit(best.after, before, bound):
-            best = Tuned(tried, values, before, found)
-    if best.after.chars > bound:
-        raise Refused(f"No trial kept to {bound:,.0f} characters. The shortest context had {best.after.chars:,.0f}.")
-    return best
+    examples = sorted((each for each in recorded if each.weights in present), key=lambda each: each.case)
+    if len({each.case for each in examples}) < 2:
+        raise Refused(NO_EXAMPLES + before.crashes_in_words)
+
+    def fitted_without(held_out: set[int]) -> str:
+        rest = [each for each in examples if each.case not in held_out]
+        weights = {name: fit([each for each in rest if each.weights == name], old) for name, old in present.items()}
+        return with_weights(source, weights)
+
+    scopes = _by_scope([case for case in cases if case in before.shares])
+    groups = scopes if len(scopes) > 1 else [[case] for case in scopes[0]]
+    shares, chars = {}, 0.0
+    for number in range(min(FOLDS, len(groups))):
+        fold = [case for group in groups[number::FOLDS] for case in group]
+        with variant_of(source, tried := fitted_without(set(fold))):
+            found = rehearsals.rehearse(tried, bench, fold, charge)
+        shares |= {case: found.shares.get(case, 0.0) for case in fold}
+        chars += found.chars * len(fold)
+    after = Rehearsed(shares, chars / len(shares))
+    return Tuned(fitted_without(set()) if _wins(before, after) else source, before, after, len(scopes))
 
 
-def _suggest(trial: Any, name: str, each: Range) -> float:
-    if each.whole:
-        return int(trial.suggest_int(name, int(each.low), int(each.high)))
-    rounded = float(f"{trial.suggest_float(name, each.low, each.high):.3g}")
-    return min(max(rounded, each.low), each.high)
+def _by_scope(cases: list[int]) -> list[list[int]]:
+    """Group the cases, the largest scope first, so that dealing them out gives parts of like size."""
+    scope_of, groups = dict(Case.objects.filter(pk__in=cases).values_list("pk", "scope")), defaultdict(list)
+    for case in cases:
+        groups[scope_of[case]].append(case)
+    return sorted(groups.values(), key=len, reverse=True)
 
 
-def _merit(found: Rehearsed, before: Rehearsed, bound: float) -> float:
-    """Rate a trial. A context past the bound is worse than any within it, and a lost case counts as zero."""
-    if found.error or found.chars > bound:
-        return -(found.chars or 10 * bound) / max(bound, 1)
-    return sum(found.shares.get(case, 0.0) for case in before.shares) / len(before.shares)
+def _wins(before: Rehearsed, after: Rehearsed) -> bool:
+    """Tell whether the gain is more than one standard error of a change that makes no difference."""
+    gaps = after.gaps(before).values()
+    return sum(gaps) > math.hypot(*gaps)

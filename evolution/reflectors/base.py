@@ -16,7 +16,7 @@ class Tools(Protocol):
         """Return the tool's result, or what was wrong with the call. The same key gives the same text."""
 
     def tuned(self, source: str) -> str:
-        """Return the source with the best values of its constants, or unchanged."""
+        """Return the source with its weights fitted to the evidence, or unchanged if that gains nothing."""
 
 
 class Reflector(Protocol):

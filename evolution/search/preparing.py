@@ -3,8 +3,9 @@
 from benchmarks.evaluation import evaluations
 from benchmarks.evaluation.benches import bench_for
 from evolution.models import Generation, Run
-from evolution.search import cases, timeline
+from evolution.search import cases, timeline, vetting
 from evolution.search.cases import Cases
+from evolution.search.experiments import fits
 from workers.lease import Lease
 
 PLAIN_F1_VERSION = 1  # the paper's token F1 knows nothing of numbers
@@ -43,6 +44,8 @@ def choose_rotating(generation_id: int, lease: Lease) -> None:
     fresh, reused = cases.in_turn(spare, settings.rotating, turn)
     if settings.paper:
         fresh, reused = cases.central_cases(spare, settings.rotating, settings.seed + generation.number), False
+    first = not generation.passed_over and generation.parent == fits.seed_to_fit(run, generation.number)
+    patch = vetting.fit_of_parent(generation) if first else None
     with lease.saving():
         unchanged = Generation.objects.filter(
             pk=generation_id, rotating=None, parent=generation.parent, state=Generation.State.ROTATING
@@ -52,5 +55,7 @@ def choose_rotating(generation_id: int, lease: Lease) -> None:
             unchanged.update(
                 rotating=evaluations.begin(generation.parent.program, run.bench, ids, run.account, "rotating")
             )
+            if patch:
+                patch.keep()
             if reused and not generation.passed_over and not cases.in_turn(spare, settings.rotating, turn - 1)[1]:
                 timeline.note(run, "The rotating cases have run out. From here on, those used longest ago come again.")

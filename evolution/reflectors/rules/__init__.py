@@ -10,7 +10,7 @@ from evolution.reflectors.rules.symptoms import Symptoms
 from programs.patching import PatchError, apply_patch, unified_diff
 from programs.stages import frozen_violation
 
-TUNING = "Tune the constants by rehearsal"
+TUNING = "Fit the weights to the evidence"
 OUT_OF_REACH = 0.1  # behind the best program; no known technique is worth paying for on such a parent
 
 
@@ -37,7 +37,7 @@ def _ideas(brief: Brief) -> Iterator[Idea]:
     found = Symptoms(brief)
     yield from (idea for remedy in REMEDIES if (idea := remedy(brief.source, found)))
     if found.unfound and not any(change.title == TUNING and change.ancestor for change in brief.history):
-        diagnosis = f"In {found.of(found.unfound)} the evidence was not retrieved. These values show more of it."
+        diagnosis = f"In {found.of(found.unfound)} the evidence was not retrieved. These weights show more of it."
         yield Idea(TUNING, diagnosis, "", 0.25 * len(found.unfound))
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import pydantic
 
 from evolution.models import Generation, ToolStep
-from evolution.search.experiments.contrast import Rehearser
-from evolution.search.experiments.tools import Toolbox, tuned_in
+from evolution.search.experiments import fits
+from evolution.search.experiments.tools import Toolbox
 from mstar_runtime.chat import Tool, ToolCall
 from mstar_runtime.errors import ProgramError
 from mstar_runtime.text import clean, one_line, shorten
@@ -41,7 +41,7 @@ class Investigation:
 
     def __init__(self, generation: Generation, charge: Charge) -> None:
         self._generation = generation
-        self._toolbox, self._rehearser = Toolbox(generation, charge), Rehearser(generation.run, charge)
+        self._toolbox = Toolbox(generation, charge)
         self.offered = offered()
 
     def use(self, call: ToolCall, key: str) -> str:
@@ -67,10 +67,8 @@ class Investigation:
         return step
 
     def tuned(self, source: str) -> str:
-        try:
-            return tuned_in(self._rehearser, source).source if self._generation.run.settings.rehearsals else source
-        except Refused:
-            return source
+        tuned = fits.improved(self._generation.run, source)
+        return tuned.source if tuned else source
 
     def _perform(self, call: ToolCall) -> str:
         if call.name not in METHODS:

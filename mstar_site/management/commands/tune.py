@@ -3,8 +3,10 @@ from pathlib import Path
 
 from benchmarks.evaluation import tuning
 from mstar_site.management import rehearsal_session
-from mstar_site.management.command import MstarCommand, Result, positive
+from mstar_site.management.command import MstarCommand, Result
 from programs import approvals
+from programs.patching import unified_diff
+from programs.weights import weights_of
 from teams.errors import Refused
 
 
@@ -14,8 +16,6 @@ class Command(MstarCommand):
     def arguments(self, parser: argparse.ArgumentParser) -> None:
         rehearsal_session.add_arguments(parser)
         parser.add_argument("--to", required=True, type=Path, metavar="FILE", help="where to write the tuned program")
-        parser.add_argument("--trials", type=positive, default=tuning.TRIALS, metavar="N", help="default: %(default)s")
-        parser.add_argument("--chars", type=positive, metavar="N", help="the most context, on average, to allow")
 
     def run(self, options: argparse.Namespace) -> Result:
         if options.to.is_dir() or not options.to.parent.is_dir():
@@ -23,19 +23,16 @@ class Command(MstarCommand):
         session = rehearsal_session.RehearsalSession.of(self.team, options)
         program = session.program(options.program)
         if options.estimate:
-            return session.estimate([program], options.trials + 1)
-        tuned = tuning.tune(program.source, session.rehearse, options.trials, most_chars=options.chars)
+            return session.estimate([program], tuning.REHEARSALS)
+        tuned = tuning.tune(program.source, session.bench, session.cases, session.charge)
+        diff = unified_diff(program.source, tuned.source)
         try:
             options.to.write_text(tuned.source, encoding="utf-8")
         except OSError as error:
-            raise Refused(f"Cannot write {options.to}: {error.strerror}. The values are {tuned.values}.") from None
+            raise Refused(f"Cannot write {options.to}: {error.strerror}.\n{diff}") from None
         approvals.inherit(self.team, tuned.source, program.source, f"{program}, tuned")
         spend, data = session.spent()
-        lines = [
-            f"Before, it {rehearsal_session.in_words(tuned.before)}.",
-            f"After, it {rehearsal_session.in_words(tuned.after)}.",
-            *(f"  {name} = {value}" for name, value in tuned.values.items()),
-            f"Wrote {options.to}. Evidence is only a proxy, so score it with `mstar evaluate`.",
-        ]
-        data |= {"before": tuned.before.shown, "after": tuned.after.shown, "values": tuned.values}
-        return Result("\n".join([*lines, spend]), data | {"chars": [tuned.before.chars, tuned.after.chars]})
+        wrote = f"Wrote {options.to}. Evidence is only a proxy, so score it with `mstar evaluate`."
+        data |= {"before": tuned.before.shown, "after": tuned.after.shown, "values": weights_of(tuned.source)}
+        data |= {"chars": [tuned.before.chars, tuned.after.chars], "changed": tuned.won}
+        return Result("\n".join(filter(None, [diff.rstrip(), str(tuned), wrote, spend])), data)

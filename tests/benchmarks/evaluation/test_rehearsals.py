@@ -1,13 +1,11 @@
 import pytest
 
 from benchmarks.data import sampling
-from benchmarks.evaluation import rehearsals, tuning
+from benchmarks.evaluation import rehearsals
 from benchmarks.evaluation.benches import bench_for
-from programs.constants import tunable, with_values
 from providers.billing.ledger import Charge, NotFree, open_account
-from teams.errors import Refused
 from tests.scripted.models import LEAN, NOTES, rows
-from tests.scripted.searching import BLIND, SEEKER
+from tests.scripted.searching import SEEKER
 
 
 @pytest.fixture
@@ -60,28 +58,3 @@ def test_a_free_rehearsal_stops_rather_than_send(world, rehearse):
 
 def test_a_program_that_overruns_is_invalid(rehearse):
     assert rehearse(LEAN.replace('"\\n".join(self.notes[-KEEP:])', "str(bytearray(2**32))")).status == "invalid"
-
-
-def test_the_tuner_finds_the_evidence_without_a_longer_context(rehearse):
-    tuned = tuning.tune(BLIND.replace('"WIDTH": [1, 4]', '"WIDTH": [1, 2]'), lambda s: rehearse(s, rows(1, 5)), 12)
-    assert tuned.values == {"SKIP": 0, "WIDTH": 1}
-    assert tuned.after.shown == 1
-
-
-def test_the_tuner_keeps_a_program_that_it_cannot_improve(rehearse):
-    assert tuning.tune(SEEKER, lambda source: rehearse(source, rows(1, 5)), 3).source == SEEKER
-
-
-def test_new_values_leave_the_rest_of_the_line():
-    assert with_values('É = "é"; K: float = -1.5  # why\n', {"K": 2}) == 'É = "é"; K: float = 2  # why\n'
-
-
-@pytest.mark.parametrize("tune", ['{"NONE": [1, 2]}', '{"K": [2, 1]}', '{"K": 3}', '{"K": ["a", "b"]}'])
-def test_a_range_that_makes_no_sense_is_refused(tune):
-    with pytest.raises(Refused, match="TUNE"):
-        tunable(f"K = 1\nTUNE = {tune}\n")
-
-
-def test_the_tuner_refuses_a_bound_that_no_trial_keeps_to(rehearse):
-    with pytest.raises(Refused, match="No trial kept to 5 characters"):
-        tuning.tune(SEEKER, lambda source: rehearse(source, rows(1, 5)), 2, most_chars=5)

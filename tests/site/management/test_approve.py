@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.installation import ROOT
-from tests.scripted.models import LEAN
+from tests.scripted.searching import RANKER
 
 
 @pytest.fixture
@@ -25,9 +25,9 @@ def test_a_models_run_from_a_file_with_each_approval(site):
 
 
 def test_a_tuned_program_is_approved_as_its_parent_is(site):
-    site.notes.write_text(LEAN.replace("KEEP = 3", 'KEEP = 3\nTUNE = {"KEEP": [5, 9]}'))
+    site.notes.write_text(RANKER)
     site.run("approve", site.notes)
-    tuned = site.run("tune", site.notes, "--dataset", site.data, "--to", "tuned.py", "--trials", 1, "--chars", 900)
+    tuned = site.run("tune", site.notes, "--dataset", site.data, "--to", "tuned.py")
     assert tuned["after"] > tuned["before"]
     assert site.run("lint", "tuned.py")["ok"]
     site.run("approve", site.notes, "--withdraw")

@@ -5,7 +5,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from tests.scripted.models import jsonl, replacing, rows
-from tests.scripted.searching import BLIND
+from tests.scripted.searching import BLIND, RANKER
 
 MEND = replacing("SKIP = 1", "SKIP = 0")
 pytestmark = pytest.mark.servers
@@ -52,10 +52,11 @@ def test_the_same_tools_are_commands(site):
 
 
 def test_rehearse_and_tune_are_commands(site):
-    tuned = site.run("tune", site.notes, "--dataset", site.data, "--to", "tuned.py", "--trials", "12")
+    site.notes.write_text(RANKER)
+    tuned = site.run("tune", site.notes, "--dataset", site.data, "--to", "tuned.py")
     report = site.run("rehearse", "tuned.py", "--dataset", site.data, "--against", site.notes, "--free")
-    assert tuned["before"] == 0
+    assert tuned["before"] == 0.1
     assert tuned["after"] == report["shown"] == 1
-    assert report["gained"] == 10
+    assert report["gained"] == 9
     assert site.run("rehearse", "vector-search", "--dataset", site.data, "--free", status=3)["status"] == "not_measured"
     assert site.server.calls == []

@@ -5,10 +5,10 @@ from evolution.search.cases import draw
 from evolution.settings import Settings
 from mstar_site.management.commands import rehearse, tune
 from tests.scripted.models import rows
-from tests.scripted.searching import BLIND
+from tests.scripted.searching import RANKER
 
 
-@pytest.mark.parametrize(("module", "more"), [(rehearse, []), (tune, ["--to", "tuned.py", "--trials", "1"])])
+@pytest.mark.parametrize(("module", "more"), [(rehearse, []), (tune, ["--to", "tuned.py"])])
 def test_the_cases_that_confirm_a_leader_are_left_out(world, monkeypatch, tmp_path, module, more):
     dataset = world.dataset(rows(6))
     run = world.start(dataset, static=4, confirm=8)
@@ -16,13 +16,13 @@ def test_the_cases_that_confirm_a_leader_are_left_out(world, monkeypatch, tmp_pa
     run.save(update_fields=["cases"])
     confirming, used, real = set(run.cases["confirm"]), set(), rehearsals.rehearse
 
-    def watched(source, bench, cases, charge):
+    def watched(source, bench, cases, charge, **more):
         used.update(cases)
-        return real(source, bench, cases[:1], charge)
+        return real(source, bench, cases[:2], charge, **more)
 
     monkeypatch.setattr(rehearsals, "rehearse", watched)
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "blind.py").write_text(BLIND)
+    (tmp_path / "blind.py").write_text(RANKER)
     command = module.Command()
     command._team = world.team.name
     arguments = ["blind.py", "--dataset", dataset.name, *more]
