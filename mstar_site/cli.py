@@ -17,7 +17,7 @@ COMMANDS = {
     "lint": "Check a program, and try it in the sandbox with no paid call.",
     "evaluate": "Score one program.",
     "rehearse": "Measure how much evidence a program shows, with no answer and no judge.",
-    "tune": "Search a program's constants for the most evidence, in no more context.",
+    "tune": "Fit a program's weights to the evidence, and check them on held-out scopes.",
     "compare": "Score several programs on the same cases of one dataset or more.",
     "evolve": "Evolve a memory, from its seeds to the sealed test.",
     "brief": "Print what the reflector would see.",

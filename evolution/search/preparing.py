@@ -5,7 +5,6 @@ from benchmarks.evaluation.benches import bench_for
 from evolution.models import Generation, Run
 from evolution.search import cases, timeline, vetting
 from evolution.search.cases import Cases
-from evolution.search.experiments import fits
 from workers.lease import Lease
 
 PLAIN_F1_VERSION = 1  # the paper's token F1 knows nothing of numbers
@@ -44,8 +43,7 @@ def choose_rotating(generation_id: int, lease: Lease) -> None:
     fresh, reused = cases.in_turn(spare, settings.rotating, turn)
     if settings.paper:
         fresh, reused = cases.central_cases(spare, settings.rotating, settings.seed + generation.number), False
-    first = not generation.passed_over and generation.parent == fits.seed_to_fit(run, generation.number)
-    patch = vetting.fit_of_parent(generation) if first else None
+    patch = vetting.fit_of_seed(generation)
     with lease.saving():
         unchanged = Generation.objects.filter(
             pk=generation_id, rotating=None, parent=generation.parent, state=Generation.State.ROTATING

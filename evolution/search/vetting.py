@@ -7,15 +7,17 @@ from evolution.policies import likeness
 from evolution.reflectors.brief import Brief, Proposal
 from evolution.search import timeline
 from evolution.search.briefing import known_sources, possible_parents
+from evolution.search.experiments import fits
 from evolution.search.experiments.contrast import before_review
 from evolution.search.experiments.open_cases import OpenCases
 from mstar_runtime.contract import CEILING
 from mstar_runtime.text import clean, one_line
 from programs import approvals
 from programs.checks import Finding
-from programs.patching import PatchError, apply_patch
+from programs.patching import PatchError, apply_patch, unified_diff
 from programs.stages import frozen_violation, touched_stages
 from programs.trial import Report, vet
+from programs.weights import may_change_signals
 from teams.errors import Refused
 from workers.lease import Lease
 
@@ -81,6 +83,26 @@ def examine(generation: Generation, brief: Brief, proposal: Proposal, writer: st
     return patch
 
 
+def fit_of_seed(generation: Generation) -> Patch | None:
+    """Return the seed with fitted weights as an unsaved patch, if a fit is due and wins on held-out cases."""
+    run, seed = generation.run, fits.seed_to_fit(generation)
+    if seed is None or (tuned := fits.improved(run, seed.program.source)) is None:
+        return None
+    approvals.inherit(run.team, tuned.source, seed.program.source, fits.TITLE)
+    return Patch(
+        team_id=run.team_id,
+        generation=generation,
+        named_parent=None if seed == generation.parent else seed,
+        status=Patch.Status.CHECKED,
+        writer=fits.WRITER,
+        title=fits.TITLE,
+        diagnosis=str(tuned),
+        text=unified_diff(seed.program.source, tuned.source),
+        source=tuned.source,
+        stages=touched_stages(seed.program.source, tuned.source),
+    )
+
+
 def try_approved(patch_id: int, lease: Lease) -> None:
     """Run the checks that had to wait for a person's approval."""
     due = Patch.objects.filter(pk=patch_id, untried=True, generation__state=Generation.State.CHECKING)
@@ -93,7 +115,7 @@ def try_approved(patch_id: int, lease: Lease) -> None:
     elif not patch.generation.manual:
         _rehearse(patch)
     with lease.saving():
-        found = {name: getattr(patch, name) for name in ("status", "error", "warnings", "rehearsal")}
+        found = {name: getattr(patch, name) for name in ("status", "source", "error", "warnings", "rehearsal")}
         if due.update(untried=False, **found) and patch.error:
             words = f"The approved patch failed its checks: {patch.title}"
             timeline.note(patch.generation.run, words, link=patch.get_absolute_url())
@@ -124,9 +146,16 @@ def _readable(generation: Generation, brief: Brief, source: str) -> tuple[list[s
 
 
 def _rehearse(patch: Patch) -> None:
-    run = patch.generation.run
-    if run.settings.rehearsals and {"logic", "query", "extract"} & {*patch.stages}:
-        patch.rehearsal = before_review(run, patch.parent.program.source, patch.source)
+    """Fit the patch's weights if its signals may have changed, and send it back if it clearly loses evidence."""
+    run, parent = patch.generation.run, patch.parent.program.source
+    if not (run.settings.rehearsals and {"logic", "query", "extract"} & {*patch.stages}):
+        return
+    if tuned := fits.improved(run, patch.source) if may_change_signals(parent, patch.source) else None:
+        approvals.inherit(run.team, tuned.source, patch.source, patch.title)
+        patch.source = tuned.source
+    patch.rehearsal = before_review(run, parent, patch.source)
+    if tuned:
+        patch.rehearsal["words"] += f" That is after a fit of its weights on some of these cases. {tuned}"
     if patch.rehearsal.get("clearly_worse"):
         patch.status = Patch.Status.FAILED
         patch.error = f"In rehearsal it clearly loses evidence, and saves no context. {patch.rehearsal['words']}"

@@ -9,14 +9,14 @@ from typing import Annotated
 
 from pydantic import Field
 
-from benchmarks.evaluation import corrections, evaluations, inspections, tuning
+from benchmarks.evaluation import corrections, evaluations, inspections
 from benchmarks.evaluation.rehearsals import Rehearsed
 from benchmarks.models import Case, CaseResult, Episode
 from benchmarks.traces import Trace
 from evolution.models import Candidate, Generation
 from evolution.policies.likeness import first_lookups
 from evolution.reflectors.external import read_leniently
-from evolution.search.experiments import history
+from evolution.search.experiments import fits, history
 from evolution.search.experiments.contrast import Contrast, Rehearser
 from evolution.search.experiments.open_cases import OpenCases
 from evolution.search.vetting import Constraints
@@ -29,7 +29,6 @@ from teams.errors import Refused
 
 PAGE = 25
 MOST_TRIED = 20
-TUNING_CASES, TUNING_TRIALS = 300, 12
 
 Name = Annotated[str, Field(description="a name from `programs`, such as g3; empty means the parent")]
 Words = Annotated[str, Field(description="only those that contain these words", max_length=500)]
@@ -120,14 +119,12 @@ class Toolbox:
         return "\n".join([str(Contrast.of(before, after)), *(f"{label}: {self._listed(ids)}" for label, ids in moved)])
 
     def tune(self, patch: DraftPatch = "", parent: Base = "") -> str:
-        """Searches the constants that TUNE names, in the parent or a draft, for the most evidence in no more context.
-        Gives the best values as a diff. Only for programs whose rehearsal is free."""
+        """Fits the weights that the parent or a draft gives `toolkit.rank`, and checks them on held-out scopes.
+        Gives the result, and the new weights as a diff. Only for programs whose rehearsal is free."""
         base = self._base(patch, parent)
         source = self._applied(patch, base) if patch.strip() else base
-        tuned = tuned_in(self._rehearser, source)
-        if tuned.source == source:
-            return "No other values show more evidence."
-        return f"{Contrast.of(tuned.before, tuned.after)}\n{unified_diff(source, tuned.source)}"
+        tuned = fits.tuned_in(self._run, source, self._charge)
+        return f"{tuned}\n{unified_diff(source, tuned.source)}".strip()
 
     def try_draft(
         self,
@@ -219,12 +216,6 @@ class Toolbox:
         shown = found[offset : offset + PAGE]
         more = f" For more, give offset {offset + PAGE}." if offset + PAGE < len(found) else ""
         return "\n".join([f"{len(found)} of {len(rows)} {noun} match.{more}", *shown])
-
-
-def tuned_in(rehearser: Rehearser, source: str) -> tuning.Tuned:
-    if not rehearser.is_free(source):
-        raise Refused("Each trial would cost calls, since this program needs a model to write or read.")
-    return tuning.tune(source, lambda each: rehearser.rehearse(each, most=TUNING_CASES)[0], TUNING_TRIALS)
 
 
 def _spans_of(case: Case) -> tuple[Span, ...]:

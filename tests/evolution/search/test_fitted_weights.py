@@ -40,7 +40,8 @@ def test_otherwise_the_first_generation_is_the_reflectors(world, settings):
     assert reviews.awaiting(started(world, **settings)).number == 1
 
 
-def test_a_fit_sees_no_case_that_decides_anything(world, monkeypatch):
+@pytest.mark.parametrize("cases", [20, 45])
+def test_a_fit_sees_no_case_that_decides_anything(world, monkeypatch, cases):
     used, real = set(), rehearsals.rehearse
 
     def watched(source, bench, cases, charge, **more):
@@ -48,10 +49,9 @@ def test_a_fit_sees_no_case_that_decides_anything(world, monkeypatch):
         return real(source, bench, cases, charge, **more)
 
     monkeypatch.setattr(rehearsals, "rehearse", watched)
-    monkeypatch.setattr(fits, "FEWEST_CASES", 10)
-    run = started(world, data=rows(1, 45), confirm=20)
+    run = started(world, data=rows(1, cases), confirm=20)
     assert used
-    assert run.cases["confirm"]
+    assert run.cases["confirm"] or cases == 20
     assert used.isdisjoint([*run.cases["static"], *run.cases["confirm"], *run.cases["test"]])
 
 
