@@ -3,9 +3,7 @@
 from tests.scripted.models import LEAN
 
 # It shows WIDTH notes, from SKIP after the one that the question names. So only SKIP = 0 finds the evidence.
-SEEKER = LEAN.replace(
-    "KEEP = 3", 'VERBATIM_QUERY = True\nSKIP = 0\nWIDTH = 1\nTUNE = {"SKIP": [0, 2], "WIDTH": [1, 4]}'
-).replace(
+SEEKER = LEAN.replace("KEEP = 3", "VERBATIM_QUERY = True\nSKIP = 0\nWIDTH = 1").replace(
     '        return "\\n".join(self.notes[-KEEP:])',
     '        named = sum(i for i, note in enumerate(self.notes) if note.split()[1] + "?" in query.text)\n'
     '        return "\\n".join((self.notes * 2)[named + SKIP :][:WIDTH])',

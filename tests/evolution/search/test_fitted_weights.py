@@ -57,7 +57,7 @@ def test_a_fit_sees_no_case_that_decides_anything(world, monkeypatch, cases):
 
 def test_a_reflectors_new_signal_gets_its_weight_and_a_persons_does_not(world):
     run = started(world, UNINFORMED)
-    assert '+WEIGHTS = {"late"' in tool_use.use_tool(run, "tune", {"patch": RANKER}).result
+    assert '+WEIGHTS = {"late"' in tool_use.use_tool(run, "tune", {"patch": RANKER})
     patch = reviews.propose(run, RANKER)
     assert weights_of(patch.source)["WEIGHTS"]["named"] > 0
     assert "after a fit of its weights" in patch.rehearsal["words"]

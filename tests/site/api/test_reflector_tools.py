@@ -6,7 +6,7 @@ from evolution.search import lessons
 from evolution.search.experiments.investigation import METHODS
 from teams import tokens
 from tests.scripted.models import replacing, rows
-from tests.scripted.searching import BLIND
+from tests.scripted.searching import BLIND, RANKER
 
 pytestmark = pytest.mark.searches
 
@@ -33,7 +33,7 @@ def test_every_tool_and_a_proposal_act_on_their_arguments(world):
         ("recall", {"scope": "house0", "question": "Where is the kettle0x0?"}, " is in the "),
         ("rehearse", {"patch": other, "parent": "other"}, "More: c1 c2 c3"),
         ("rehearse", {"patch": f"Parent: other\n{other}"}, "More: c1 c2 c3"),
-        ("tune", {"patch": replacing("SKIP = 1", "SKIP = 2"), "parent": "notes"}, "-SKIP = 2"),
+        ("tune", {"patch": RANKER, "parent": "notes"}, "Fitted weights show"),
         ("try_draft", {"patch": MEND, "parent": "notes", "cases": ["c1", "c2"]}, "draft 2.00"),
     ]
     assert {name for name, _, _ in calls} == set(METHODS)
