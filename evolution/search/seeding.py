@@ -1,22 +1,23 @@
 """Rehearses the shipped species on a run's data, and puts those that suit it in the place of the paper's seeds."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from statistics import fmean
 
+from benchmarks.evaluation import rehearsals
 from benchmarks.evaluation.rehearsals import Rehearsed
 from evolution.models import Candidate, Run
 from evolution.search import timeline
-from evolution.search.experiments.contrast import Rehearser
+from evolution.search.experiments.open_cases import OpenCases, Size
 from evolution.settings import SEEDS, STRONG_SEED
 from programs import catalogue, species
 from programs.needs import unmet_need
-from providers.billing.ledger import Charge
-from teams.errors import Refused
+from providers.billing.ledger import Charge, NotFree
 from workers.lease import Lease
 
 MOST_SPECIES = 2
-MOST_CASES = 300
+TRIAL = Size(cases=100, scopes=12, episodes=2_000, chars=500_000)  # small, since each species writes it all
 
 
 def replaceable(run: Run, seeds: Sequence[Candidate]) -> list[Candidate]:
@@ -29,7 +30,7 @@ def choose_species(run_id: int, lease: Lease) -> None:
     run = Run.objects.filter(pk=run_id).first()
     if run is None or run.ended or not run.settings.species_due:
         return
-    found = _rehearse_all(Rehearser(run, Charge(run.account, lease)))
+    found = _rehearse_all(run, Charge(run.account, lease, free=True))
     usual = found.pop(STRONG_SEED, Rehearsed())
     gains = {name: fmean(gaps.values()) for name, each in found.items() if (gaps := each.gaps(usual))}
     ranked = sorted(gains, key=lambda name: -gains[name])
@@ -46,22 +47,22 @@ def choose_species(run_id: int, lease: Lease) -> None:
         run.save(update_fields=["stored_settings"])
 
 
-def _rehearse_all(rehearser: Rehearser) -> dict[str, Rehearsed]:
-    """Rehearse the strong seed and each species, but none that would cost a call."""
-    found = {}
+def _rehearse_all(run: Run, charge: Charge) -> dict[str, Rehearsed]:
+    """Rehearse the strong seed, and each species if the seed misses any evidence. Skip what would cost a call."""
+    found, cases = {}, OpenCases(run).within(TRIAL)
     for name in (STRONG_SEED, *species.shipped()):
         source = catalogue.builtin_sources()[name]
-        if rehearser.is_free(source) and not unmet_need(source, builtin_reader=rehearser.run.bench.agent.builtin):
-            try:
-                [found[name]] = rehearser.rehearse(source, most=MOST_CASES)
-            except Refused:  # its source hid a call
-                continue
-        if not found.get(STRONG_SEED, Rehearsed()).shares:
+        if rehearsals.is_free(source, run.bench) and not unmet_need(source, builtin_reader=run.bench.agent.builtin):
+            with suppress(NotFree):  # its source hid a call
+                found[name] = rehearsals.rehearse(source, run.bench, cases, charge)
+        if found.get(STRONG_SEED, Rehearsed()).shown in (None, 1):
             break
     return found
 
 
 def _comparison(usual: Rehearsed, found: Mapping[str, Rehearsed]) -> str:
+    if usual.shown == 1:
+        return f"In a free rehearsal on {len(usual.shares):,} open cases, {STRONG_SEED} shows all of the evidence."
     if not found:
         return f"The evolved programs of the library were not rehearsed. {usual.error or 'That would cost calls.'}"
     shares = ", ".join(f"{name} {each.shown:.1%}" for name, each in found.items())

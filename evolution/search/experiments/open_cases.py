@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from django.db.models import QuerySet
@@ -12,9 +13,25 @@ from evolution.models import Run
 from evolution.search.cases import Cases
 from teams.errors import Refused
 
-MOST_CASES = 1_000
-# What a rehearsal writes, unless the static cases alone need more. Each scope costs a process.
-MOST_SCOPES, MOST_EPISODES, MOST_CHARS = 50, 10_000, 3_000_000
+
+@dataclass(frozen=True)
+class Size:
+    """The most that a rehearsal reads and writes. Each scope costs a process."""
+
+    cases: int
+    scopes: int
+    episodes: int
+    chars: int
+
+    def holds(self, scopes: Sequence[Scope]) -> bool:
+        return (
+            len(scopes) <= self.scopes
+            and sum(scope.episode_count for scope in scopes) <= self.episodes
+            and sum(scope.chars for scope in scopes) <= self.chars
+        )
+
+
+REHEARSAL = Size(cases=1_000, scopes=50, episodes=10_000, chars=3_000_000)  # unless the static cases alone need more
 
 
 class OpenCases:
@@ -45,13 +62,17 @@ class OpenCases:
 
     @cached_property
     def rehearsed(self) -> list[int]:
+        return self.within(REHEARSAL, always=self.static)
+
+    def within(self, size: Size, always: Sequence[int] = ()) -> list[int]:
+        """Return the first cases whose scopes fit the size. The first case's scope counts as fitting, however large."""
         scope_of = dict(self._dataset.open_cases.values_list("pk", "scope"))
-        scopes = self._dataset.scopes.in_bulk({scope_of[case] for case in (*self.static, *self.ids[:MOST_CASES])})
-        written = {scope_of[case] for case in self.static}
-        for scope in dict.fromkeys(scope_of[case] for case in self.ids[:MOST_CASES]):
-            if _fit([scopes[pk] for pk in written | {scope}]):
+        scopes = self._dataset.scopes.in_bulk({scope_of[case] for case in (*always, *self.ids[: size.cases])})
+        written = {scope_of[case] for case in (*always, *self.ids[:1])}
+        for scope in dict.fromkeys(scope_of[case] for case in self.ids[: size.cases]):
+            if size.holds([scopes[pk] for pk in written | {scope}]):
                 written.add(scope)
-        return [case for case in self.ids if scope_of[case] in written][:MOST_CASES]
+        return [case for case in self.ids if scope_of[case] in written][: size.cases]
 
     def sample(self, count: int, seed: int) -> list[int]:
         """Draw from the static and rotating cases, which lie in few scopes. A larger count only adds cases."""
@@ -78,11 +99,3 @@ class OpenCases:
             return []
         measured = evaluation.results.exclude(score=None).select_related("case__scope")
         return [each for each in measured.order_by("case__scope__name", "case__key") if each.case_id in self.names]
-
-
-def _fit(scopes: Sequence[Scope]) -> bool:
-    return (
-        len(scopes) <= MOST_SCOPES
-        and sum(scope.episode_count for scope in scopes) <= MOST_EPISODES
-        and sum(scope.chars for scope in scopes) <= MOST_CHARS
-    )

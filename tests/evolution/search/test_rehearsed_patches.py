@@ -1,9 +1,12 @@
 """Every patch is rehearsed before review, where that is free."""
 
+from dataclasses import replace
+
 import pytest
 
 from evolution.control import reviews
 from evolution.models import Patch
+from evolution.search.experiments import open_cases
 from evolution.search.experiments.contrast import before_review
 from evolution.search.experiments.open_cases import OpenCases
 from programs.patching import unified_diff
@@ -102,5 +105,5 @@ def test_a_call_that_the_source_hides_is_neither_sent_nor_an_outage(world):
 def test_a_rehearsal_adds_scopes_only_up_to_a_size(world, monkeypatch):
     run = world.evolve(world.dataset(rows(12, 3)), seeds=[world.program(SEEKER)], external=True, static=4)
     everywhere = OpenCases(run).rehearsed
-    monkeypatch.setattr("evolution.search.experiments.open_cases.MOST_CHARS", 0)
+    monkeypatch.setattr(open_cases, "REHEARSAL", replace(open_cases.REHEARSAL, chars=0))
     assert set(OpenCases(run).static) <= set(OpenCases(run).rehearsed) < set(everywhere)

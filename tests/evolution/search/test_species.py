@@ -6,9 +6,11 @@ from dataclasses import replace
 import pytest
 
 from evolution.control import reviews, runs
-from evolution.search import seeding
+from evolution.search import cases, seeding
+from evolution.search.experiments.open_cases import OpenCases
 from perf import write_species
 from programs import catalogue, species
+from providers.billing.ledger import Charge
 from providers.choices import Cast
 from tests.scripted.models import replacing, rows
 from tests.scripted.searching import BLIND
@@ -102,3 +104,18 @@ def test_at_most_two_species_that_show_more_replace_the_dearest_seeds_after_the_
     assert "b shows more than hybrid-search, so it is a seed in place of experience-learner." in said
     assert not seeding.replaceable(run, list(run.candidates.all()))
     assert not world.requests("extract")
+
+
+def test_no_species_is_rehearsed_where_the_strong_seed_shows_everything(world, folder, monkeypatch):
+    ship(folder, "blind", BLIND)
+    monkeypatch.setitem(catalogue.builtin_sources(), "hybrid-search", BLIND.replace("SKIP = 1", "SKIP = 0"))
+    run = world.evolve(world.dataset(rows(3, 2)), seeds=[world.program(BLIND)], external=True, static=2)
+    assert list(seeding._rehearse_all(run, Charge(run.account, free=True))) == ["hybrid-search"]
+
+
+@pytest.mark.parametrize(("size", "scopes"), [({}, 12), ({"scopes": 3}, 3), ({"episodes": 9}, 4), ({"chars": 1}, 1)])
+def test_the_species_are_tried_on_few_scopes_however_many_the_static_cases_need(world, size, scopes):
+    run = world.start(world.dataset(rows(30, 2)))
+    run.cases = cases.draw(run.bench.dataset, replace(run.settings, static=40)).to_json()
+    tried = OpenCases(run).within(replace(seeding.TRIAL, **size))
+    assert len({case.scope_id for case in run.bench.dataset.open_cases.filter(pk__in=tried)}) == scopes
