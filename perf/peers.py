@@ -56,7 +56,8 @@ def exported(name: str, checkout: Path, program: str) -> System:
 
 
 def systems(options: argparse.Namespace) -> Iterator[System]:
-    yield exported(f"`{Path(options.program).name}`", ROOT, options.program)
+    for program in options.programs:
+        yield exported(f"`{Path(program).name}`", ROOT, program)
     if options.release:
         yield exported("the release's `hybrid-search`", options.release, "hybrid-search")
     for setting in options.mem0:
@@ -163,12 +164,12 @@ def compare(options: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("scope", help="a conversation that the program's weights were not fitted on")
-    parser.add_argument("--questions", type=int, default=40)
+    parser.add_argument("scope", help="a conversation, such as conv-47")
+    parser.add_argument("--questions", type=int, default=30)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--program", default="hybrid-search", help="a name or a file")
+    parser.add_argument("--programs", nargs="+", default=["hybrid-search"], help="names or files")
     parser.add_argument("--release", type=Path, help="a checkout of the release")
-    parser.add_argument("--mem0", nargs="*", default=["0:20"], metavar="PASSAGE_CHARS:TOP_K")
+    parser.add_argument("--mem0", nargs="*", default=["0:20", "450:20"], metavar="PASSAGE_CHARS:TOP_K")
     parser.add_argument("--hindsight", metavar="ADDRESS")
     parser.add_argument("--hindsight-pids", nargs=2, type=int, metavar=("SERVER", "POSTGRES"))
     parser.add_argument("--hindsight-passage", type=int, default=0, metavar="CHARS")
