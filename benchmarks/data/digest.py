@@ -14,7 +14,7 @@ def digest_of(contents: Contents) -> str:
     """Hash the contents. The order of a scope's episodes counts, and the order of the cases does not."""
     digest = hashlib.sha256()
     for episode in sorted(contents.episodes, key=lambda episode: episode.scope):
-        values = [episode.scope, episode.id, episode.text, episode.time, episode.outcome]
+        values: list[object] = [episode.scope, episode.id, episode.text, episode.time, episode.outcome]
         values += [episode.metadata] if episode.metadata else []
         digest.update(_line(values, episode.utc_offset))
     for case in sorted(contents.cases, key=lambda case: (case.scope, case.id)):

@@ -118,7 +118,8 @@ def test_a_run_keeps_both_through_a_resume_its_final_test_and_forks(world, hers,
     run = world.drain(run)
     assert run.verdict.best.bench.cast == replace(cast, reflector=None)
     assert not world.requests("answer")
-    assert PROMPT in world.requests("reflect")[0]
+    brief = world.requests("reflect")[0]
+    assert PROMPT.partition("{memory}")[0] + "[ALWAYS_ON_KNOWLEDGE]" in brief
     browser = world.client()
     assert escape(PROMPT) in browser.get(run.get_absolute_url()).text
     page = f"/runs/{run.pk}/fork/"

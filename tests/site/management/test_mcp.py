@@ -26,12 +26,15 @@ def test_a_client_drives_a_run_from_brief_to_verdict(site):
 
     async def drive():
         async with Client(StdioServerParameters(command=command, args=[*arguments, "mcp"], env=site.env)) as client:
+            stray = await client.call_tool("propose", {"patch": MEND, "parent": "g7"})
+            assert "'g7' cannot be this patch's parent" in stray.content[0].text
             calls = {
                 "brief": {},
                 "misses": {"run": 1},
                 "memory": {"scope": "house1"},
                 "try_draft": {"patch": MEND, "cases": ["c1"]},
-                "propose": {"patch": MEND, "title": "Skip nothing"},
+                "history": {"scope": "house1"},
+                "propose": {"patch": MEND, "title": "Skip nothing", "parent": "notes.py"},
                 "status": {"seconds": 120},
             }
             return {name: (await client.call_tool(name, given)).content[0].text for name, given in calls.items()}
@@ -39,6 +42,7 @@ def test_a_client_drives_a_run_from_brief_to_verdict(site):
     said = asyncio.run(drive())
     assert "SKIP = 1" in said["brief"]
     assert "no open scope" in said["memory"]
+    assert "no open scope" in said["history"]
     assert "draft 1.00" in said["try_draft"]
     assert "Verdict: r1-g1 is better" in said["status"]
     assert "sealedmark" not in json.dumps(said)
@@ -49,6 +53,7 @@ def test_the_same_tools_are_commands(site):
     (site.folder / "mend.txt").write_text(MEND)
     assert "100% of 10 cases" in site.run("tool", "last", "rehearse", "patch=mend.txt")["result"]
     assert "0 of 10 misses match" in site.run("tool", "1", "misses", "search=sealedmark")["result"]
+    assert "'g7' cannot be" in site.run("propose", "last", "mend.txt", "--parent", "g7", status=1)["error"]
 
 
 def test_rehearse_and_tune_are_commands(site):
