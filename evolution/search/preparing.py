@@ -43,7 +43,7 @@ def choose_rotating(generation_id: int, lease: Lease) -> None:
     fresh, reused = cases.in_turn(spare, settings.rotating, turn)
     if settings.paper:
         fresh, reused = cases.central_cases(spare, settings.rotating, settings.seed + generation.number), False
-    patch = vetting.fit_of_seed(generation)
+    patch = vetting.fit_of_seed(generation, lease)
     with lease.saving():
         unchanged = Generation.objects.filter(
             pk=generation_id, rotating=None, parent=generation.parent, state=Generation.State.ROTATING

@@ -31,7 +31,7 @@ def reflect(generation_id: int, lease: Lease) -> None:
         with _open_reflector(generation, lease) as reflector:
             proposal = reflector.propose(brief, Investigation(generation, _charge(generation, lease)))
         if proposal:
-            patch = examine(generation, brief, proposal, generation.run.reflector_name)
+            patch = examine(generation, brief, proposal, generation.run.reflector_name, lease)
     except (CutWhileReasoning, OverAllowance, PromptCut) as fault:  # the next generation would fare no better
         raise Unavailable(f"The reflector gave no patch. {fault}") from None
     except RequestFault as fault:

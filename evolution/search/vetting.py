@@ -48,7 +48,7 @@ class Constraints:
         return Report((*report.findings, Finding(problem)), report.declaration) if problem else report
 
 
-def examine(generation: Generation, brief: Brief, proposal: Proposal, writer: str) -> Patch:
+def examine(generation: Generation, brief: Brief, proposal: Proposal, writer: str, lease: Lease | None = None) -> Patch:
     """Apply and check a proposal, and return it as an unsaved patch that has either failed or been checked."""
     patch = Patch(
         team_id=generation.run.team_id,
@@ -79,14 +79,14 @@ def examine(generation: Generation, brief: Brief, proposal: Proposal, writer: st
         patch.status, patch.stages = Patch.Status.CHECKED, touched_stages(parent, patch.source)
         patch.untried = report.declaration is None
         if not patch.untried:
-            _rehearse(patch)
+            _rehearse(patch, lease)
     return patch
 
 
-def fit_of_seed(generation: Generation) -> Patch | None:
+def fit_of_seed(generation: Generation, lease: Lease) -> Patch | None:
     """Return the seed with fitted weights as an unsaved patch, if a fit is due and wins on held-out cases."""
     run, seed = generation.run, fits.seed_to_fit(generation)
-    if seed is None or (tuned := fits.improved(run, seed.program.source)) is None:
+    if seed is None or (tuned := fits.improved(run, seed.program.source, lease)) is None:
         return None
     approvals.inherit(run.team, tuned.source, seed.program.source, fits.TITLE)
     return Patch(
@@ -113,7 +113,7 @@ def try_approved(patch_id: int, lease: Lease) -> None:
     if patch.error:
         patch.status = Patch.Status.FAILED
     elif not patch.generation.manual:
-        _rehearse(patch)
+        _rehearse(patch, lease)
     with lease.saving():
         found = {name: getattr(patch, name) for name in ("status", "source", "error", "warnings", "rehearsal")}
         if due.update(untried=False, **found) and patch.error:
@@ -145,15 +145,15 @@ def _readable(generation: Generation, brief: Brief, source: str) -> tuple[list[s
     return [case.question for case in shown], [answer for answer in answers if answer.lower() in text]
 
 
-def _rehearse(patch: Patch) -> None:
+def _rehearse(patch: Patch, lease: Lease | None) -> None:
     """Fit the patch's weights if its signals may have changed, and send it back if it clearly loses evidence."""
     run, parent = patch.generation.run, patch.parent.program.source
     if not (run.settings.rehearsals and {"logic", "query", "extract"} & {*patch.stages}):
         return
-    if tuned := fits.improved(run, patch.source) if may_change_signals(parent, patch.source) else None:
+    if tuned := fits.improved(run, patch.source, lease) if may_change_signals(parent, patch.source) else None:
         approvals.inherit(run.team, tuned.source, patch.source, patch.title)
         patch.source = tuned.source
-    patch.rehearsal = before_review(run, parent, patch.source)
+    patch.rehearsal = before_review(run, parent, patch.source, lease)
     if tuned:
         patch.rehearsal["words"] += f" That is after a fit of its weights on some of these cases. {tuned}"
     if patch.rehearsal.get("clearly_worse"):

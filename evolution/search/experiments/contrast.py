@@ -50,8 +50,8 @@ class Contrast:
         return (
             f"It finds evidence for {self.shown:.0%} of {self.cases:,} cases, against {self.parent_shown:.0%}, "
             f"in {self.chars:,.0f} characters, against {self.parent_chars:,.0f}. "
-            f"It shows more for {self.gained:,} and less for {self.lost:,}.{self.crashes} "
-            f"The first evidence has a mean reciprocal rank of {self.rank}."
+            f"It shows more for {self.gained:,} and less for {self.lost:,}. "
+            f"The first evidence has a mean reciprocal rank of {self.rank}.{self.crashes}"
         )
 
 
@@ -63,13 +63,13 @@ class Rehearser:
     def is_free(self, *sources: str) -> bool:
         return all(rehearsals.is_free(source, self.run.bench) for source in sources)
 
-    def rehearse(self, *sources: str, most: int | None = None) -> list[Rehearsed]:
+    def rehearse(self, *sources: str) -> list[Rehearsed]:
         """Rehearse the sources on the same cases.
 
         If that costs calls, use only the static cases, whose scoring then replays them.
         """
         open_cases, free = OpenCases(self.run), self.is_free(*sources)
-        cases = (open_cases.rehearsed if free else open_cases.static)[:most]
+        cases = open_cases.rehearsed if free else open_cases.static
         charge = replace(self.charge, free=True) if free else self.charge  # the source can hide a call
         try:
             return [rehearsals.rehearse(source, self.run.bench, cases, charge) for source in sources]

@@ -8,6 +8,7 @@ from evolution.search.experiments.open_cases import OpenCases
 from programs.weights import weights_of
 from providers.billing.ledger import Charge, NotFree
 from teams.errors import Refused
+from workers.lease import Lease
 
 MOST_CASES = 400
 TITLE, WRITER = "Fit the weights to the evidence", "weight fit"
@@ -47,10 +48,10 @@ def seed_to_fit(generation: Generation) -> Candidate | None:
     return None if seed is None or seed.retired else seed
 
 
-def improved(run: Run, source: str) -> tuning.Tuned | None:
+def improved(run: Run, source: str, lease: Lease | None = None) -> tuning.Tuned | None:
     """Return a fit of the source, if the run allows one and it wins."""
     try:
-        tuned = tuned_in(run, source, Charge(run.account)) if _fits_unasked(run, source) else None
+        tuned = tuned_in(run, source, Charge(run.account, lease)) if _fits_unasked(run, source) else None
     except Refused:
         return None
     return tuned if tuned and tuned.won else None

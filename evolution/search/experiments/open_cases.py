@@ -74,7 +74,7 @@ class OpenCases:
                 written.add(scope)
         return [case for case in self.ids if scope_of[case] in written][: size.cases]
 
-    def sample(self, count: int, seed: int) -> list[int]:
+    def sample(self, count: int, seed: str) -> list[int]:
         """Draw from the static and rotating cases, which lie in few scopes. A larger count only adds cases."""
         own = {*self.static, *self._cases.rotating}
         cases = [case for case in self.ids if case in own]

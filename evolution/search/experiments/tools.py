@@ -3,6 +3,7 @@
 Each public method is one tool, and its docstring is what the reflector reads of it.
 """
 
+import random
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Annotated
@@ -11,7 +12,9 @@ from pydantic import Field
 
 from benchmarks.evaluation import corrections, evaluations, inspections
 from benchmarks.evaluation.rehearsals import Rehearsed
+from benchmarks.evaluation.results import Result
 from benchmarks.models import Case, CaseResult, Episode
+from benchmarks.statistics import Mark, gain
 from benchmarks.traces import Trace
 from evolution.models import Candidate, Generation
 from evolution.policies.likeness import first_lookups
@@ -28,7 +31,7 @@ from providers.billing.ledger import Charge
 from teams.errors import Refused
 
 PAGE = 25
-MOST_TRIED = 20
+MOST_TRIED = 100
 
 Name = Annotated[str, Field(description="a name from `programs`, such as g3; empty means the parent")]
 Words = Annotated[str, Field(description="only those that contain these words", max_length=500)]
@@ -36,6 +39,11 @@ Category = Annotated[str, Field(description="only those of this category", max_l
 Offset = Annotated[int, Field(description="how many to skip", ge=0)]
 ScopeName = Annotated[str, Field(description="a scope's name, as a case gives it", max_length=200)]
 Base = Annotated[str, Field(description="the program that the draft patches, such as g3; empty means the brief's")]
+Rival = Annotated[str, Field(description="the program to compare with, such as g3; empty means the draft's parent")]
+Sample = Annotated[int, Field(description="how many cases to draw", ge=1, le=MOST_TRIED)]
+Chosen = Annotated[
+    tuple[str, ...], Field(description='in place of a sample, such as ["c3", "c40"]', max_length=MOST_TRIED)
+]
 DraftPatch = Annotated[str, Field(description="search/replace blocks against the parent, or a whole program")]
 
 
@@ -127,30 +135,28 @@ class Toolbox:
         return f"{tuned}\n{unified_diff(source, tuned.source)}".strip()
 
     def try_draft(
-        self,
-        patch: DraftPatch,
-        cases: Annotated[list[str], Field(min_length=1, max_length=MOST_TRIED)],
-        parent: Base = "",
+        self, patch: DraftPatch, cases: Chosen = (), sample: Sample = 30, parent: Base = "", against: Rival = ""
     ) -> str:
-        """Has the agent answer a few cases, such as ["c3", "c40"], with a draft, and scores them beside the parent.
-        Paid: about a call for each case, and another where the parent was not scored on it."""
-        ids = list(dict.fromkeys(self._open_cases.case(name).pk for name in cases))
+        """Has the agent answer a random sample of cases with a draft, and scores it beside its parent or another
+        program. A generation's drafts get the same sample. Paid: about a call for each case and program, unless it
+        was made before."""
+        chosen = list(dict.fromkeys(self._open_cases.case(name).pk for name in cases))
+        ids = chosen or self._open_cases.sample(sample, f"{self._run.settings.seed} {self._generation.number}")
         base = self._base(patch, parent)
-        draft, before = (
+        rival = self._candidate(against) if against.strip() else None
+        draft, other = (
             evaluations.measure_now(source, self._run.bench, ids, self._charge)
-            for source in (self._applied(patch, base), base)
+            for source in (self._applied(patch, base), rival.program.source if rival else base)
         )
-        rows = Case.objects.select_related("scope").in_bulk(ids)
-        lines = [
-            f"{self._line(rows[case])} | parent {_score(before[case].score)} {_quoted(before[case].answer)} "
-            f"| draft {_score(draft[case].score)} {_quoted(draft[case].answer or draft[case].trace.error)}"
-            for case in ids
-        ]
-        pairs = [
-            (a, b) for case in ids if (a := before[case].score) is not None and (b := draft[case].score) is not None
-        ]
-        totals = f"parent {sum(a for a, _ in pairs):.2f}, draft {sum(b for _, b in pairs):.2f}"
-        return "\n".join([f"Total on {len(pairs)} cases: {totals}. Chosen failures flatter any draft.", *lines])
+        label, rows = rival.label if rival else "parent", Case.objects.select_related("scope").in_bulk(ids)
+        pairs = [(rows[case], other[case], draft[case]) for case in ids]
+        listed = pairs if chosen else [(case, a, b) for case, a, b in pairs if a.score != b.score or b.trace.error]
+        lines = (
+            f"{self._line(case)} | {label} {_score(a.score)} {_quoted(a.answer)} "
+            f"| draft {_score(b.score)} {_quoted(b.answer or b.trace.error)}"
+            for case, a, b in listed
+        )
+        return "\n".join([_totals(pairs, label, chosen=bool(chosen)), *lines])
 
     @cached_property
     def _pool(self) -> dict[str, Candidate]:
@@ -216,6 +222,24 @@ class Toolbox:
         shown = found[offset : offset + PAGE]
         more = f" For more, give offset {offset + PAGE}." if offset + PAGE < len(found) else ""
         return "\n".join([f"{len(found)} of {len(rows)} {noun} match.{more}", *shown])
+
+
+def _totals(pairs: Sequence[tuple[Case, Result, Result]], label: str, *, chosen: bool) -> str:
+    """Sum the scores on the cases that both programs completed. Only a random sample is given an interval."""
+    before, after = {}, {}
+    for place, (case, other, draft) in enumerate(pairs):
+        if other.score is not None and draft.score is not None:
+            before[place], after[place] = Mark(case.scope.name, other.score), Mark(case.scope.name, draft.score)
+    other_total, draft_total = (sum(mark.value for mark in marks.values()) for marks in (before, after))
+    totals = f"Total on {len(after)} cases: {label} {other_total:.2f}, draft {draft_total:.2f}."
+    if chosen:
+        return f"{totals} Chosen failures flatter any draft."
+    if (found := gain(before, after, random.Random(0))) is None:
+        return totals
+    return (
+        f"{totals} The draft's gain on this random sample is {found.mean:+.3f} (95% interval {found.low:+.3f} to "
+        f"{found.high:+.3f}). Cases with equal scores are not listed."
+    )
 
 
 def _spans_of(case: Case) -> tuple[Span, ...]:

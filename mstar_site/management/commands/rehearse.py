@@ -32,8 +32,8 @@ class Command(MstarCommand):
                 return Result(f"{program} was not rehearsed. {each.error}\n{spend}", data, EXITS[each.status])
         own, *others = found
         lines = [
-            f"{program} {rehearsal_session.in_words(each)}.{each.crashes_in_words} "
-            f"The first evidence has a mean reciprocal rank of {each.rank_in_words}."
+            f"{program} {rehearsal_session.in_words(each)}. "
+            f"The first evidence has a mean reciprocal rank of {each.rank_in_words}.{each.crashes_in_words}"
             for program, each in zip(programs, found, strict=True)
         ]
         data |= {"status": own.status, "shown": own.shown, "rank": own.rank, "chars": own.chars}

@@ -88,7 +88,7 @@ def test_a_crash_is_no_saving_of_context(world):
     new, old = on_the_datasets_questions("raise KeyError('gone')")
     patch = reviews.propose(waiting_run(world), unified_diff(SEEKER, SEEKER.replace(old, new)))
     assert patch.sent_back
-    assert "failed on 10 of them, first with line 35: KeyError" in patch.error
+    assert "failed on 10 of them, first with line 34: KeyError" in patch.error
 
 
 def test_a_call_that_the_source_hides_is_neither_sent_nor_an_outage(world):

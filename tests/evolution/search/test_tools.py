@@ -37,6 +37,7 @@ def every_call(run):
     yield "recall", {"scope": "house0", "question": "Where is the kettle0x0?"}
     yield "rehearse", {"patch": MEND}
     yield "try_draft", {"patch": MEND, "cases": names[:17]}
+    yield "try_draft", {"patch": MEND, "sample": 100}
 
 
 def test_no_tool_or_brief_gives_a_sealed_or_a_confirmation_case(world):
@@ -78,9 +79,31 @@ def test_a_try_is_paid_from_the_cap_of_the_run(world, run):
     assert world.drain(run).account.calls == before + 2
 
 
+def test_a_try_draws_a_random_sample_that_repeats_and_compares_with_any_program(world):
+    seeds = [world.program(BLIND), world.program(BLIND.replace("SKIP = 1", "SKIP = 0"), name="seeing")]
+    run = world.evolve(world.dataset(rows(6, 12)), seeds=seeds, external=True, static=6, confirm=20)
+    blind = run.candidates.earliest("pk").label
+
+    def tried(**given):
+        head, *lines = tool_use.use_tool(run, "try_draft", {"patch": MEND, "parent": blind} | given).split("\n")
+        return head, [line.split()[0] for line in lines]
+
+    head, names = tried(sample=25)
+    assert "25 cases: parent 0.00, draft 25.00. The draft's gain on this random sample is +1.000" in head
+    assert len(set(names)) == 25
+    assert set(names) != {f"c{number}" for number in range(1, 26)}
+    assert tried(sample=10)[1] == names[:10]
+    calls = world.drain(run).account.calls
+    head, names = tried(sample=25, against="seeing")
+    assert "seeing 25.00, draft 25.00" in head
+    assert (names, world.drain(run).account.calls) == ([], calls)
+
+
 @pytest.mark.parametrize(
     ("name", "arguments", "words"),
     [
+        ("try_draft", {"patch": MEND, "sample": 101}, "less than or equal to 100"),
+        ("try_draft", {"patch": MEND, "against": "g9"}, "no program 'g9'"),
         ("guess", {}, "no tool 'guess'"),
         ("case", {"case": "c999"}, "c1 to c12"),
         ("failures", {"colour": "red"}, "takes: program, search"),
