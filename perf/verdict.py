@@ -1,7 +1,7 @@
 """Simulates races, confirmations, whole searches and verdicts, with the product's policies.
 
-Run: python -m perf.verdict [PART ...] [--times N] [--seed N]. The policies were tuned with seed 0.
-perf/simulation.py says how the programs are made.
+Run: python -m perf.verdict [PART ...] [--times N] [--seed N] [--pool N].
+The policies were tuned with seed 0. perf/simulation.py says how the programs are made.
 """
 
 import argparse
@@ -43,14 +43,14 @@ def races(setting: Setting, seed: list[int]) -> Figures:
 
 
 def savings(setting: Setting, seed: list[int]) -> Figures:
-    """The share of the static cases that is paid for, for a child 0.10 or 0.30 worse."""
+    """The share of the static cases that is scored, for a child 0.10 or 0.30 worse."""
     world = World(setting, seed)
     leader = world.seed_program()
     for effect in (-0.10, -0.30):
         child = world.patch(leader, effect)
         search = Search(world, leader)
         search.race(child)
-        yield f"{effect:.2f}", search.calls / len(world.static) - 1
+        yield f"{effect:.2f}", search.raced / len(world.static)
 
 
 def leads(setting: Setting, seed: list[int]) -> Figures:
@@ -66,7 +66,7 @@ def leads(setting: Setting, seed: list[int]) -> Figures:
 
 
 def searches(setting: Setting, seed: list[int]) -> Figures:
-    """The final pick's true score on new scopes, the cases paid for, and gains that are proven and false."""
+    """The final pick's true score on new scopes and its own, the cases paid for, and false gains that are proven."""
     world = World(setting, seed)
     baseline = world.seed_program()
     search = Search(world, baseline)
@@ -74,7 +74,8 @@ def searches(setting: Setting, seed: list[int]) -> Figures:
     no_better_here = world.truth(best, here=True) <= world.truth(baseline, here=True)
     no_better = world.truth(best) <= world.truth(baseline)
     yield "pick", world.truth(best)
-    yield "calls", search.calls
+    yield "pick here", world.truth(best, here=True)
+    yield "calls", len(search.paid)
     yield "false here", no_better_here and proven(world, baseline, best, world.own_test)
     yield "false new", no_better and proven(world, baseline, best, world.wide_test)
 
@@ -103,13 +104,13 @@ def proven(world: World, baseline: Program, best: Program, cases: list[int]) -> 
     return challenges(before, after) and claims.gain(Scores(before), Scores(after)).sign > 0
 
 
-def report(part: Callable[[Setting, list[int]], Figures], trials: int, seed: int) -> None:
+def report(part: Callable[[Setting, list[int]], Figures], trials: int, seed: int, pool: float) -> None:
     """A row for each setting, then for each level of each factor, and then for all."""
     rows = defaultdict(lambda: defaultdict(list))
-    settings = [Setting(*levels) for levels in product(*LEVELS.values())]
-    names = [" ".join(map(str, vars(setting).values())) for setting in settings]
+    settings = [Setting(*levels, pool) for levels in product(*LEVELS.values())]
+    names = [" ".join(map(str, levels)) for levels in product(*LEVELS.values())]
     for (number, setting), trial in product(enumerate(settings), range(trials)):
-        groups = [names[number], "all", *(f"{factor} {level}" for factor, level in vars(setting).items())]
+        groups = [names[number], "all", *(f"{factor} {getattr(setting, factor)}" for factor in LEVELS)]
         for (figure, value), group in product(part(setting, [seed, number, trial]), groups):
             rows[group][figure].append(float(value))
     means = {group: [fmean(values) for values in figures.values()] for group, figures in rows.items()}
@@ -131,6 +132,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--times", type=float, default=1, help="multiplies the trials")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--pool", type=float, default=Setting.pool, help="the confirmation cases, in draws")
     asked = parser.parse_args()
     for chosen in map(parts.__getitem__, asked.parts or parts):
-        report(chosen, math.ceil(TRIALS[chosen] * asked.times), asked.seed)
+        report(chosen, math.ceil(TRIALS[chosen] * asked.times), asked.seed, asked.pool)

@@ -13,6 +13,7 @@ from benchmarks.models import Bench, Case, Evaluation
 from evolution.models import Candidate, Generation, Patch, Run
 from evolution.search import deadlines, estimates, progress, testing, timeline
 from evolution.search.cases import Cases
+from evolution.search.pool import confirmations
 from evolution.search.reflecting import reflect
 from evolution.settings import CHOICES, LIVE, OPTIONS
 from mstar_runtime.text import clean, one_line
@@ -94,6 +95,8 @@ def finish_now(run: Run, actor: Actor) -> None:
             done.append(f"Asked for a final test of {best}.")
             return
         _abandon_generations(run)
+        for evaluation in confirmations(run):
+            evaluations.stop(evaluation, "The run was ended first.")
         _unpause(run)
         run.ending = f"Ended early by {actor.by or 'the command line'}."
         run.streak_start, run.test_wanted = run.last_generation, True

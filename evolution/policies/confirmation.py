@@ -1,5 +1,6 @@
-"""When to pay for fresh cases, and when to believe that a child leads."""
+"""When to pay for fresh cases, which ones, and when to believe that a child leads."""
 
+from collections.abc import Sequence
 from enum import Enum, auto
 
 from benchmarks import claims
@@ -10,7 +11,9 @@ from evolution.policies.evidence import Evidence, contradicted, mean, standard_e
 # In standard errors, over the static and the fresh cases together.
 PROMISING = 0.75
 CONVINCING = 1.25
+CLOSE = 0.25
 DRAWS = 2
+PLAY_OFF_DRAWS = 3
 
 
 class Decision(Enum):
@@ -36,10 +39,29 @@ def decide(leader: Evidence, child: Evidence, *, draws: int, cases_left: bool) -
     return Decision.UNCONFIRMED
 
 
+def next_draw(cases: Sequence[int], size: int, *programs: Evidence) -> list[int]:
+    """Return the first confirmation cases that any of the programs has yet to try.
+
+    Every draw starts from the top, so that stored replies answer each case on which a program shows the agent what an
+    earlier one did. The order is random and ignores the programs, so a draw's mean gap is an unbiased estimate.
+    """
+    tried = [each.fresh.zeroed for each in programs]
+    return [case for case in cases if any(case not in marks for marks in tried)][:size]
+
+
+def play_off_draws(confirmation_draws: int) -> int:
+    """Return the most draws of a play-off. It spends what stored replies saved on the draws after the first."""
+    return max(0, min(PLAY_OFF_DRAWS, confirmation_draws - 1))
+
+
+def too_close(best: Evidence, runner_up: Evidence) -> bool:
+    return not _stands_out(CLOSE, runner_up, best)
+
+
 def _stands_out(errors: float, leader: Evidence, child: Evidence) -> bool:
     def claim(theirs: Marks, ours: Marks) -> bool:
         gaps = differences(theirs, ours)
-        return mean(gaps) >= errors * standard_error(gaps)
+        return bool(gaps) and mean(gaps) >= errors * standard_error(gaps)
 
     return claims.holds(claim, leader.pooled, child.pooled)
 

@@ -19,12 +19,15 @@ class Entrant:
     eligible: bool = True  # if not, its results still tell of its relatives
 
 
-def pick(entrants: Sequence[Entrant], baseline: int) -> int:
-    """Return the best entrant's id. Give parents before children. A tie goes to the baseline, then to the earliest."""
+def ranking(entrants: Sequence[Entrant], baseline: int) -> list[int]:
+    """Return the ids of the entrants that may be tested, best first.
+
+    Give parents before children. A tie goes to the baseline, then to the earliest.
+    """
     marks = {each.id: each.evidence.pooled.zeroed for each in entrants}
     rated, overfitted = _ratings(entrants, marks), _overfitted(entrants, marks)
     allowed = [each.id for each in entrants if each.eligible and each.id not in overfitted]
-    return max([baseline, *allowed], key=lambda each: rated[each])
+    return sorted(dict.fromkeys([baseline, *allowed]), key=lambda each: -rated[each])
 
 
 def _overfitted(entrants: Sequence[Entrant], marks: dict[int, Marks]) -> set[int]:

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from evolution.control import retrying
 from evolution.models import Generation, Run
+from evolution.search.pool import confirmations
 from workers import jobs, presence
 
 
@@ -51,7 +52,8 @@ def _activity(run: Run) -> Standing:
     if run.baseline_id is None:
         return Standing(Run.Status.RUNNING, jobs.doing([run.lane]) or "Scoring the seeds")
     if not run.ending:
-        return Standing(Run.Status.RUNNING, "Choosing a parent")
+        playing_off = any(each.under_way for each in confirmations(run))
+        return Standing(Run.Status.RUNNING, "Playing off the two best" if playing_off else "Choosing a parent")
     if run.tests.filter(concluded=False).exists():
         return Standing(Run.Status.RUNNING, jobs.doing([run.lane]) or "Running the final test")
     return Standing(Run.Status.RUNNING, "Scoring the last cases")

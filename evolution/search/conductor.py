@@ -84,8 +84,9 @@ def _open_generation(run: Run) -> bool:
     ending = _reason_to_end(run, horizon)
     parent = None if ending else run.next_parent or draw_parent(run, number, horizon, [])
     if parent is None:
-        run.ending = ending or "No program is left to breed from."
-        timeline.note(run, f"The search ends. {run.ending}")
+        if not run.generations.exclude(state=State.DONE).exists() and contest.play_off(run):
+            run.ending = ending or "No program is left to breed from."
+            timeline.note(run, f"The search ends. {run.ending}")
         return False
     partner = run.next_partner if run.next_parent else draw_partner(run, parent, number, horizon)
     Generation.objects.create(
@@ -106,7 +107,7 @@ def _reason_to_end(run: Run, horizon: int) -> str:
     if seen.filter(outcome=Outcome.EXHAUSTED).exists():
         return "The reflector has nothing left to try."
     if run.generations.filter(manual=False).count() >= settings.generations:
-        return "The last generation has begun." if settings.width > 1 else "The last generation is done."
+        return "The last generation is done."
     recent = list(seen.reverse().values_list("leader", "child")[: settings.patience]) if settings.patience else []
     if recent and len(recent) == settings.patience and all(leader != child for leader, child in recent):
         return f"{settings.patience} generations in a row brought no confirmed gain."

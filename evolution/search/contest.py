@@ -1,4 +1,6 @@
-"""A child against the leader: its race on the static cases, and its confirmation on fresh ones."""
+"""One program against another: a child's race and confirmation, and the play-off between the two best."""
+
+from django.db.models import Max
 
 from benchmarks.evaluation import evaluations, faults
 from benchmarks.models import Evaluation
@@ -8,8 +10,8 @@ from evolution.policies import confirmation, racing
 from evolution.policies.confirmation import Decision
 from evolution.policies.evidence import Evidence, mean
 from evolution.search import budgets, progress, timeline
-from evolution.search.cases import Cases, in_turn
-from evolution.search.pool import confirmations, evidence_of, leader_at, static_of
+from evolution.search.cases import Cases
+from evolution.search.pool import confirmations, evidence_of, leader_at, ranked, static_of
 
 
 def race(evaluation: Evaluation, rival: Candidate) -> None:
@@ -56,7 +58,7 @@ def confirm(generation: Generation, child: Candidate) -> None:
         leader, tried = leader_at(run, generation.number), list(confirmations(run))
         theirs, ours = evidence_of(leader, tried), evidence_of(child, tried)
         own = [each for each in tried if each.program_id == child.program_id]
-        fresh = _fresh_cases(run, len(tried) // 2, ours)
+        fresh = _next_draw(run, ours)
         decision = confirmation.decide(theirs, ours, draws=len(own), cases_left=bool(fresh))
         if child.retired or any(each.status == Evaluation.Status.INVALID for each in own):
             decision = Decision.UNCONFIRMED if own else Decision.BEHIND
@@ -66,6 +68,30 @@ def confirm(generation: Generation, child: Candidate) -> None:
         generation.challenge = evaluations.begin(child.program, run.bench, fresh, run.account, "confirmation")
         generation.defence = evaluations.begin(leader.program, run.bench, fresh, run.account, "confirmation")
         generation.save()
+
+
+def play_off(run: Run) -> bool:
+    """Try the two best programs on more fresh cases while they are close. Return whether that is over."""
+    while not any(each.under_way for each in confirmations(run)):
+        top, tried = ranked(run)[:2], list(confirmations(run))
+        if len(top) < 2 or not any(each.parent_id for each in top):
+            return True
+        best, runner_up = (evidence_of(each, tried) for each in top)
+        fresh = _next_draw(run, best, runner_up)
+        if not (fresh and confirmation.too_close(best, runner_up) and _play_off_draws_left(run) > 0):
+            return True
+        for each in top:
+            evaluations.begin(each.program, run.bench, fresh, run.account, "confirmation")
+        words = f"{top[0]} and {top[1]} are too close to call, so they play off on {_cases(len(fresh), 'fresh case')}."
+        timeline.note(run, words, link=top[0].get_absolute_url())
+    return False
+
+
+def _play_off_draws_left(run: Run) -> int:
+    """Count the draws that remain. Those since the last child was scored and confirmed are the play-off's."""
+    last = run.generations.aggregate(scored=Max("child__evaluation", default=0), confirmed=Max("defence", default=0))
+    before = confirmations(run).filter(pk__lte=max(last.values())).count()
+    return confirmation.play_off_draws(before // 2) - (confirmations(run).count() - before) // 2
 
 
 def _decided_by_budget(generation: Generation, child: Candidate) -> bool:
@@ -84,9 +110,8 @@ def _decided_by_budget(generation: Generation, child: Candidate) -> bool:
     return True
 
 
-def _fresh_cases(run: Run, turn: int, child: Evidence) -> list[int]:
-    due, _ = in_turn(Cases.from_json(run.cases).confirm, run.settings.confirm, turn)
-    return [case for case in due if case not in child.fresh.zeroed]
+def _next_draw(run: Run, *programs: Evidence) -> list[int]:
+    return confirmation.next_draw(Cases.from_json(run.cases).confirm, run.settings.confirm, *programs)
 
 
 def _figures(leader: Candidate, theirs: Evidence, ours: Evidence, *, drawn: bool) -> str:

@@ -17,6 +17,7 @@ from benchmarks.models import Bench, Evaluation, Scope
 from benchmarks.scorers import scorer_for
 from benchmarks.scorers.declining import judge_calls
 from evolution.models import Candidate, Generation, Run
+from evolution.policies.confirmation import play_off_draws
 from evolution.search.cases import Cases
 from evolution.search.pool import finalist
 from evolution.search.usage import PastUsage, assumed_reasoning
@@ -269,9 +270,8 @@ def for_run(
         else Work()
     )
     rewrites = (static.query * 0.5 + static.extract * 0.5 + patch) if reflector else Work()
-    child = (
-        static.answer() + static.embeddings(seeds[0]) * 0.5 + rewrites + (confirm.answer() * 2 + confirm.query) * 0.3
-    )
+    child = static.answer() + static.embeddings(seeds[0]) * 0.5 + rewrites + (confirm.answer() + confirm.query) * 0.3
+    draws = min(play_off_draws(settings.generations), len(cases.confirm) / max(confirm.cases, 1))
     high = (
         fixed
         + test.answer()
@@ -279,6 +279,7 @@ def for_run(
         + test.embeddings(seeds[0])
         + (test.query + test.extract) * bool(reflector)
         + (each + tools + child) * settings.generations
+        + (confirm.answer() * 2 + confirm.query) * draws
     )
     excess = (high.calls / max(low.calls, 1) / SPREAD) ** 0.5
     return Estimate.around(low * excess * 1.01, high * (1 / excess)) if excess > 1 else Estimate.around(low, high)

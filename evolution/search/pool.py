@@ -12,7 +12,7 @@ from benchmarks.models import Evaluation
 from evolution.models import Candidate, Generation, Run
 from evolution.policies import merging
 from evolution.policies.evidence import Evidence
-from evolution.policies.final_pick import Entrant, pick
+from evolution.policies.final_pick import Entrant, ranking
 from evolution.policies.selection import Member, choose_parent
 from evolution.search import budgets
 
@@ -90,20 +90,25 @@ def best_seed(run: Run) -> Candidate | None:
 
 def finalist(run: Run) -> Candidate:
     """Choose the program to test, on all that the run has measured and with no call. It need not be the leader."""
+    return ranked(run)[0]
+
+
+def ranked(run: Run) -> list[Candidate]:
+    """Return the programs that may be tested, best first. The paper's way has only the best."""
     assert run.baseline is not None, "no program is tested before a seed is scored"
     scored = run.candidates.filter(evaluation__status=Evaluation.Status.SCORED).select_related("evaluation", "program")
     candidates = {candidate.pk: candidate for candidate in scored.order_by("number", "pk")}
     if run.baseline.pk not in candidates:
-        return run.baseline
+        return [run.baseline]
     tried = list(confirmations(run))
     broken = {each.program_id for each in tried if each.status == Evaluation.Status.INVALID}
     running = (c for c in candidates.values() if c != run.baseline and not c.retired and c.program_id not in broken)
     if not (allowed := affordable(run, [candidates[run.baseline.pk], *running])):
-        return run.baseline
+        return [run.baseline]
     if run.settings.paper:
-        return best_on_static(allowed)
+        return [best_on_static(allowed)]
     entrants = [Entrant(pk, c.parent_id, evidence_of(c, tried), eligible=c in allowed) for pk, c in candidates.items()]
-    return candidates[pick(entrants, allowed[0].pk)]
+    return [candidates[pk] for pk in ranking(entrants, allowed[0].pk)]
 
 
 def confirmations(run: Run) -> QuerySet[Evaluation]:

@@ -2,9 +2,10 @@ from statistics import fmean
 
 import pytest
 
-from evolution.policies.confirmation import Decision, decide
+from evolution.policies.confirmation import Decision, decide, next_draw, play_off_draws, too_close
+from evolution.policies.evidence import Evidence
 from perf.simulation import Search, Setting, World
-from tests.evolution.marks import evidence, moved
+from tests.evolution.marks import evidence, moved, scores
 
 LEADER = evidence(moved(120), moved(60))
 
@@ -41,3 +42,18 @@ def test_an_equal_child_seldom_takes_the_lead():
         return search.leader != 0
 
     assert fmean(map(leads, range(400))) < 0.12
+
+
+def test_a_draw_fills_the_gaps_that_earlier_ones_left():
+    tried = Evidence(scores([]), scores([1, None, 0], first=2))  # as a draw that did not start from the top left it
+    assert next_draw(range(9), 4, tried) == [0, 1, 5, 6]
+    assert next_draw(range(9), 4, tried, Evidence(scores([]), scores([1, 1, 1]))) == [0, 1, 3, 4]
+
+
+def test_only_close_programs_play_off():
+    assert too_close(evidence(moved(120, 11, 10)), LEADER)
+    assert not too_close(evidence(moved(120, 14, 10)), LEADER)
+
+
+def test_a_play_off_spends_only_what_earlier_draws_saved():
+    assert [play_off_draws(earlier) for earlier in (0, 1, 2, 4, 9)] == [0, 0, 1, 3, 3]

@@ -8,7 +8,7 @@ from benchmarks.models import Evaluation
 from evolution.models import Candidate
 from evolution.policies import racing, selection
 from evolution.policies.confirmation import Decision, decide
-from evolution.policies.final_pick import Entrant, pick
+from evolution.policies.final_pick import Entrant, ranking
 from evolution.search.pool import best_on_static, member
 from tests.evolution.marks import evidence, scores
 
@@ -66,7 +66,7 @@ def confirmation(rival, ours):
 
 
 def finalist(rival, ours):
-    return pick([Entrant(1, None, known(rival)), Entrant(2, 1, known(ours))], baseline=1) == 2
+    return ranking([Entrant(1, None, known(rival)), Entrant(2, 1, known(ours))], baseline=1)[0] == 2
 
 
 def trials():

@@ -3,7 +3,7 @@ import pytest
 from evolution.control import steering
 from evolution.control.steering import Actor
 from evolution.models import Generation
-from evolution.policies.final_pick import Entrant, pick
+from evolution.policies.final_pick import Entrant, ranking
 from evolution.search.pool import finalist
 from tests.evolution.marks import evidence, moved
 from tests.evolution.search.programs import keeping
@@ -36,7 +36,7 @@ SEED = Entrant(1, None, evidence(moved(120), moved(40)))
     ],
 )
 def test_the_pick(others, picked):
-    assert pick([SEED, *others], baseline=1) == picked
+    assert ranking([SEED, *others], baseline=1)[0] == picked
 
 
 def test_a_child_that_was_confirming_when_the_search_ended_is_picked(world):

@@ -11,7 +11,7 @@ from evolution.control import comparisons, editing, retrying, steering
 from evolution.library import sharing
 from evolution.models import FinalTest
 from evolution.policies.evidence import Evidence
-from evolution.policies.final_pick import Entrant, pick
+from evolution.policies.final_pick import Entrant, ranking
 from evolution.reporting import reports
 from evolution.views import public_report
 from teams.errors import Conflict
@@ -219,4 +219,4 @@ def test_confirmation_cases_that_both_lost_do_not_bar_a_better_child():
         Entrant(number, parent, Evidence(Scores({case: Mark(0, value) for case in static}), Scores({}, lost)))
         for number, parent, value in ((1, None, 0.0), (2, 1, 1.0))
     ]
-    assert pick(entrants, baseline=1) == 2
+    assert ranking(entrants, baseline=1)[0] == 2
