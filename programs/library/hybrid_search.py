@@ -22,33 +22,35 @@ VERBATIM_QUERY = True
 PASSAGE_CHARS = 450
 SHORT_LINE = 40  # such as a field of a form, which means little apart from the lines before it
 CONTEXT_CHARS = 2_200
-SHORTLIST = 25  # passages from each search
+POOL = 300  # passages that each search finds
+SHORTLIST = 25  # of those, the ones that are ranked
 MARGIN = 8.0  # a passage that scores this far below the best is left out
-RELEVANT = 0.2  # nothing is shown unless some passage has this cosine, or one of the question's keywords
+RELEVANT = 0.25  # nothing is shown unless a passage's cosine and half its share of the keywords add up to this
 WEIGHTS = {
-    "keywords": 0.22,
-    "keywords with the two turns before": 0.46,
-    "best keywords in the episode": 0.21,
-    "like words": 0.15,
-    "like words with the two turns before": 0.15,
-    "meaning": 0.33,
-    "best meaning in the episode": 0.27,
-    "like the best match": 0.15,
-    "follows a question": -0.22,
-    "follows a like question": 0.3,
-    "asks a question": -0.28,
-    "by the speaker asked about": 1.2,
-    "by the assistant, unasked": -0.76,
-    "from the days asked about": 1.26,
-    "says when, if asked when": 0.74,
-    "tells of a change": 0.21,
-    "rare words": 0.46,
-    "names": 0.23,
-    "has a number": 0.13,
+    "keywords with the two turns before": 0.45,
+    "best keywords in the episode": 0.15,
+    "like words": 0.4,
+    "meaning": 0.39,
+    "best meaning in the episode": 0.2,
+    "follows a question": -0.29,
+    "follows a like question": 0.32,
+    "asks a question": -0.36,
+    "by the speaker asked about": 0.88,
+    "by the assistant, unasked": -0.69,
+    "from the days asked about": 0.61,
+    "from then or soon after": 0.85,
+    "says when, if asked when": 0.68,
+    "has a number, if asked how many": 0.5,
+    "has names, if asked for one": 0.63,
+    "tells of a change": 0.17,
+    "rare words": 0.35,
+    "opens its turn": 0.22,
     "opens its episode": 0.14,
 }
 
 SENTENCE = re.compile(r"(?s).{1,400}?(?:[.!?]\s|[。\uff01\uff1f\n])|.{1,400}\s|.{1,400}")
+SPEAKER = re.compile(r"(\w[\w .'()-]{0,40}): ")
+ROLE = re.compile(r"(user|assistant|system|tool|\S+ \(tool\)): ")
 UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
 COMMON = re.compile(
     "an?|the|of|to|in|on|at|for|and|or|is|are|was|were|be|been|do|does|did|has|have|had|what|when|where|which|who|how"
@@ -59,7 +61,7 @@ MONTHS = [f"{date(2024, month, 1):%B}".lower() for month in range(1, 13)]
 WEEKDAYS = [f"{date(2024, 1, number):%A}".lower() for number in range(1, 8)]
 RELATIVE = re.compile(
     rf"(?ai)\b(?:(yesterday|last night|tomorrow)|({'|'.join(COUNTS)}|one|\d\d?) (day|week|month|year)s? ago"
-    rf"|(?<!the )(last|next) (weekend|week|month|year|{'|'.join(WEEKDAYS)}))\b"
+    rf"|(?<!the )(last|next) (weekend|week|month|year|{'|'.join(WEEKDAYS)}))\b(?!['\u2019]s| of)"
 )
 NAMED_DATE = re.compile(
     rf"(?ai)\b(?:(\d\d?)(?:st|nd|rd|th)? (?:of )?)?(?!^may|(?-i:may) [a-z])({'|'.join(MONTHS)})\b"
@@ -67,10 +69,13 @@ NAMED_DATE = re.compile(
 )
 ISO_DATE = re.compile(r"(\d{4})-(0[1-9]|1[012])-(\d\d)")
 ASKS_WHEN = re.compile(r"(?i)\b(when|how long|(what|which) (year|month|day|date))\b")
+ASKS_NUMBER = re.compile(r"(?i)\b(how (many|much|long|old)|number)\b")
+ASKS_NAME = re.compile(r"(?i)\b(where|who|which|names?)\b")
 ASKS_ASSISTANT = re.compile(r"(?i)\b(did you|you (\w+ed|said|told|gave|wrote))\b")
-TIME_WORD = re.compile(r"(?i)\b(yesterday|today|tomorrow|ago|last|next|recently|since|(week|weekend|month|year)s?)\b")
-CHANGE_WORD = re.compile(r"(?i)\b(no longer|any ?more|instead|now|stopped|quit|gave up|switched|changed|moved|new)\b")
-NAME = re.compile(r'(?<=[a-z] )[A-Z"]\w')
+TIME = re.compile(r"\b(yesterday|today|tomorrow|ago|last|next|recently|since|(week|weekend|month|year)s?)\b")
+CHANGE = re.compile(r"\b(no longer|any ?more|instead|now|stopped|quit|gave up|switched|changed|moved|new)\b")
+NUMBER = re.compile(rf"\d|\b({'|'.join(COUNTS[1:])}|twice)\b")
+NAME = re.compile(r'[a-z] [A-Z"]')
 NOISE = re.compile(r"(?i)\S+ \(tool\): |\w+: \[calls |([\w ]+: )?(hi|hey|hello|thanks|thank you|bye)\b\D{0,30}$")
 
 
@@ -100,7 +105,7 @@ def split(text: str) -> list[tuple[str, str]]:
     passages: list[tuple[str, str]] = []
     speaker, after_long = "", False
     for line in filter(None, map(str.strip, text.splitlines())):
-        label = re.match(r"(\w[\w .'()-]{0,40}): ", line)
+        label = (ROLE if ROLE.match(text) else SPEAKER).match(line)  # in a chat, "Step 1: " names no speaker
         speaker = label[1] if label else speaker
         alone = len(line) > SHORT_LINE or (label and after_long)
         for number, sentence in enumerate(SENTENCE.findall(f"{line}\n")):
@@ -133,15 +138,15 @@ def meant(phrase: re.Match[str], today: date) -> tuple[date, int, str]:
     steps, unit = steps if word in ("next", "tomorrow") else -steps, (unit or "day").lower()
     side = f"{'before' if steps < 0 else 'after'} {day(today)}"
     if unit == "year":
-        return date(today.year + steps, 1, 1), 365, str(today.year + steps)
+        return date(today.year + steps, 1, 1), 365, f"in {today.year + steps}"
     if unit == "month":
         year, month = divmod(12 * today.year + today.month - 1 + steps, 12)
-        return date(year, month + 1, 1), 31, f"{date(year, month + 1, 1):%B %Y}"
+        return date(year, month + 1, 1), 31, f"in {date(year, month + 1, 1):%B %Y}"
     if unit == "week":
         monday = today + timedelta(7 * steps - today.weekday())
         return monday, 7, f"the week {side}" if abs(steps) == 1 else f"{abs(steps)} weeks {side}"
     if unit == "day":
-        return today + timedelta(steps), 1, day(today + timedelta(steps))
+        return today + timedelta(steps), 1, f"on {day(today + timedelta(steps))}"
     weekday, days = (6, 2) if unit == "weekend" else (WEEKDAYS.index(unit), 1)
     away = steps * ((steps * (weekday - today.weekday())) % 7 or 7)
     return today + timedelta(away + 1 - days), days, f"the {phrase[5]} {side}"
@@ -164,17 +169,16 @@ def is_dated(time: date) -> bool:
     return 100 < time.year < 9_900  # so that "99 years ago" is a date too
 
 
-def dated(text: str, today: date) -> str:
-    return f"[{day(today)}] " + RELATIVE.sub(lambda phrase: f"{phrase[0]} ({meant(phrase, today)[2]})", text)
+def dated(passage: Passage) -> str:
+    """Return the passage's text, with each phrase like "last week" replaced by the date that it means."""
+    today = passage.time.date()
+    return RELATIVE.sub(lambda phrase: meant(phrase, today)[2], passage.text) if is_dated(today) else passage.text
 
 
-def render(passages: list[Passage]) -> str:
-    """Put the passages in time order under their dates, and add the date that each "last week" means."""
-    lines = []
-    for today, group in groupby(sorted(passages), lambda passage: passage.time.date()):
-        text = "\n".join(passage.text for passage in group)
-        lines.append(dated(text, today) if is_dated(today) else text)
-    return "\n".join(lines)
+def render(texts: dict[Passage, str]) -> str:
+    """Put the texts in time order, under their dates."""
+    days = groupby(sorted(texts), lambda passage: f"[{day(passage.time)}] " if is_dated(passage.time) else "")
+    return "\n".join(heading + "\n".join(texts[passage] for passage in group) for heading, group in days)
 
 
 class KnowledgeBase:
@@ -215,8 +219,8 @@ class KnowledgeBase:
     def read(self, query: Query) -> str:
         if not self.episodes:
             return ""
-        search = Search(self, query.text, self.toolkit.now or max(each[0].time for each in self.episodes.values()))
-        if not any(map(search.matches, search.found)):
+        search = Search(self, query.text)
+        if not any(search.relevance(passage) >= RELEVANT for passage in search.found):
             return ""
         scores = self.toolkit.rank([(passage.text, search.signals(passage)) for passage in search.found], WEIGHTS)
         ranked = sorted(zip(scores, search.found, strict=True), reverse=True)
@@ -234,36 +238,37 @@ class KnowledgeBase:
 
     def varied(self, ranked: list[Passage]) -> list[Passage]:
         """Put near copies last, but for the best and the newest, so that they do not crowd out the rest."""
-        groups: list[list[Passage]] = []
+        groups: dict[frozenset[str], list[Passage]] = {}
         for passage in ranked:
-            own = self.stems[passage.text].keys()
-            alike = (
-                each for each in groups if len(own & self.stems[each[0].text]) > 2 * len(own ^ self.stems[each[0].text])
-            )
-            if group := next(alike, None):
-                group.append(passage)
-            else:
-                groups.append([passage])
-        return [passage for group in groups for passage in (group[0], max(group))] + ranked
+            own = frozenset(self.stems[passage.text])
+            alike = (other for other in groups if 5 * len(own & other) > 2 * (len(own) + len(other)))  # four in five
+            groups.setdefault(next(alike, own), []).append(passage)
+            if len(groups) > SHORTLIST:
+                break
+        return list(dict.fromkeys([each for group in groups.values() for each in (group[0], max(group))] + ranked))
 
     def show(self, ranked: list[Passage]) -> str:
+        """Fill the budget with whole passages. Only the best is ever cut."""
         room = min(CONTEXT_CHARS, self.toolkit.limits.read_chars)
-        shown, used = {ranked[0].text: ranked[0]}, len(render(ranked[:1]))
+        shown: dict[Passage, str] = {}
+        left = room
         for passage in ranked:
-            if passage.text not in shown and used + len(passage.text) < room:
-                size = len(render([*shown.values(), passage]))
-                if size <= room:
-                    shown[passage.text], used = passage, size
-        for passage in shown.values():
-            self.toolkit.cite(passage.episode)
-        return render(list(shown.values()))[:room]
+            if shown and (len(passage.text) > left or any(passage.text == each.text for each in shown)):
+                continue
+            more = shown | {passage: dated(passage)}
+            if (size := len(render(more))) <= room or not shown:
+                shown, left = more, room - size
+                self.toolkit.cite(passage.episode)
+        return render(shown)[:room]
 
 
 class Search:
     """One question's shortlist, and the signals of each passage on it."""
 
-    def __init__(self, memory: KnowledgeBase, question: str, now: datetime) -> None:
-        self.memory, self.asks_when = memory, bool(ASKS_WHEN.search(question))
+    def __init__(self, memory: KnowledgeBase, question: str) -> None:
+        self.memory, toolkit = memory, memory.toolkit
+        self.asks = {kind for kind in (ASKS_WHEN, ASKS_NUMBER, ASKS_NAME) if kind.search(question)}
+        now = toolkit.now or max(passages[0].time for passages in memory.episodes.values())
         self.days = period(question, now.date()) if is_dated(now) else range(0)
         said = set(words(question))
         named = {name for name in memory.speakers if not name.islower() and not said.isdisjoint(words(name))}
@@ -271,34 +276,31 @@ class Search:
         names = {word for name in named if memory.speakers[name] > 2 for word in words(name)}
         topic = " ".join(word for word in question.split() if names.isdisjoint(words(word)))
         topic = topic if words(topic) else question  # a speaker's name would match all that they said
+        terms = {word: memory.rarity(stem(word)) for word in words(topic)[:60]}
 
-        self.asked = {word: memory.rarity(word) for word in map(stem, words(topic)[:60])}
+        self.asked = {stem(word): rarity for word, rarity in terms.items()}
         self.keywords: dict[str, float] = {}
         for word, rarity in self.asked.items():
             for text in memory.texts_with.get(word, ()):
                 self.keywords[text] = self.keywords.get(text, 0) + rarity / (0.75 + len(memory.stems[text]) / 60)
-        self.meaning = memory.toolkit.index.similar(topic, 12 * SHORTLIST)
+        self.meaning = toolkit.index.similar(topic, POOL)
         self.found = self.shortlist()
-        self.around = {each: [memory.beside(each, step) for step in (-2, -1, 0)] for each in self.found}
-        texts = [each.text for around in self.around.values() for each in around if each]
-        self.meaning = memory.toolkit.index.similar(topic, keys=texts)
-        terms = list(dict.fromkeys(words(topic)))[:30]
-        self.rarities = [memory.rarity(stem(word)) for word in terms]
-        texts = list(dict.fromkeys(texts))[:500]
-        self.likeness = dict(zip(texts, memory.toolkit.match(terms, texts), strict=True))
+
+        texts = [passage.text for passage in self.found]
+        previous = filter(None, (memory.beside(passage, -1) for passage in self.found))
+        self.meaning = toolkit.index.similar(topic, keys=texts + [passage.text for passage in previous])
+        rows = zip(texts, toolkit.match(terms, texts), strict=True)
+        self.likeness = {text: sum(map(math.prod, zip(row, terms.values(), strict=True))) for text, row in rows}
         self.in_episode: dict[str, list[str]] = {}
         for passage in self.found:
             self.in_episode.setdefault(passage.episode, []).append(passage.text)
-        best = max(self.found, key=lambda each: self.share([each]) + 2 * self.meaning[each.text])
-        self.like_best = memory.toolkit.index.similar(best.text, keys=texts)
-        self.like_best[best.text] = nlargest(2, self.like_best.values())[-1]
 
     def shortlist(self) -> list[Passage]:
         """Return the best of each search, with their neighbours, and the best from the speaker and the days named."""
         memory, found = self.memory, set[Passage | None]()
         for scores in (self.keywords, self.meaning):
-            pool = sorted(((score, max(memory.copies[text])) for text, score in scores.items()), reverse=True)
-            best = [passage for _, passage in pool[: 12 * SHORTLIST]]
+            pool = nlargest(POOL, ((score, max(memory.copies[text])) for text, score in scores.items()))
+            best = memory.varied([passage for _, passage in pool])
             found.update(best[:SHORTLIST], nlargest(5, best))
             found.update([passage for passage in best if passage.speaker in self.speakers][:SHORTLIST])
             found.update(memory.beside(passage, step) for passage in best[:10] for step in (-1, 1, 2))
@@ -312,48 +314,41 @@ class Search:
         said = passage.time.toordinal()
         return 1 / (1 + max(0, said - self.days[-1]) / 3) if self.days and said >= self.days[0] else 0
 
-    def share(self, passages: list[Passage | None]) -> float:
+    def share(self, *passages: Passage | None) -> float:
         """Return the share of the question's keywords that the passages have between them. Rare ones count more."""
-        stems = [self.memory.stems[passage.text] for passage in passages if passage]
-        held = sum(rarity for word, rarity in self.asked.items() if any(word in each for each in stems))
-        return held / (sum(self.asked.values()) or 1)
+        held = {word for each in passages if each for word in self.asked.keys() & self.memory.stems[each.text]}
+        return math.fsum(self.asked[word] for word in held) / (sum(self.asked.values()) or 1)
 
-    def alike(self, passages: list[Passage | None]) -> float:
-        rows = [self.likeness[each.text] for each in passages if each and each.text in self.likeness]
-        return sum(max(column) * rarity for *column, rarity in zip(*rows, self.rarities, strict=True) if column)
-
-    def matches(self, passage: Passage) -> bool:
-        return self.meaning[passage.text] >= RELEVANT or self.share([passage]) > 0 or self.timely(passage) == 1
+    def relevance(self, passage: Passage) -> float:
+        return self.meaning.get(passage.text, 0) + self.share(passage) / 2 + (passage.time.toordinal() in self.days)
 
     def is_noise(self, passage: Passage) -> bool:
         """Tell boilerplate, greetings and tool traffic that the question is not about."""
         routine = len(self.memory.copies[passage.text]) > 2 or NOISE.match(passage.text) or "(tool)" in passage.speaker
-        return bool(routine) and self.share([passage]) < RELEVANT and self.meaning.get(passage.text, 0) < 2 * RELEVANT
+        return bool(routine) and self.relevance(passage) < 1.5 * RELEVANT
 
     def signals(self, passage: Passage) -> dict[str, float]:
-        text, stems, around = passage.text, self.memory.stems[passage.text], self.around[passage]
-        question = around[1].text if around[1] and "?" in around[1].text else ""
+        text, stems, episode = passage.text, self.memory.stems[passage.text], self.in_episode[passage.episode]
+        earlier, previous = self.memory.beside(passage, -2), self.memory.beside(passage, -1)
+        question = previous.text if previous and "?" in previous.text else ""
         return {
-            "keywords": self.share([passage]),
-            "keywords with the two turns before": self.share(around),
-            "best keywords in the episode": max(
-                self.keywords.get(each, 0) for each in self.in_episode[passage.episode]
-            ),
-            "like words": self.alike([passage]),
-            "like words with the two turns before": self.alike(around),
+            "keywords with the two turns before": self.share(earlier, previous, passage),
+            "best keywords in the episode": max(self.keywords.get(each, 0) for each in episode),
+            "like words": self.likeness[text],
             "meaning": self.meaning[text],
-            "best meaning in the episode": max(self.meaning[each] for each in self.in_episode[passage.episode]),
-            "like the best match": self.like_best[text],
+            "best meaning in the episode": max(self.meaning[each] for each in episode),
             "follows a question": bool(question),
             "follows a like question": self.meaning.get(question, 0),
             "asks a question": text.endswith("?"),
             "by the speaker asked about": passage.speaker in self.speakers,
             "by the assistant, unasked": passage.speaker == "assistant" and "assistant" not in self.speakers,
-            "from the days asked about": self.timely(passage),
-            "says when, if asked when": self.asks_when and bool(TIME_WORD.search(text)),
-            "tells of a change": bool(CHANGE_WORD.search(text)),
+            "from the days asked about": passage.time.toordinal() in self.days,
+            "from then or soon after": self.timely(passage),
+            "says when, if asked when": ASKS_WHEN in self.asks and bool(TIME.search(text.lower())),
+            "has a number, if asked how many": ASKS_NUMBER in self.asks and bool(NUMBER.search(text.lower())),
+            "has names, if asked for one": ASKS_NAME in self.asks and math.log1p(len(NAME.findall(text))),
+            "tells of a change": bool(CHANGE.search(text.lower())),
             "rare words": math.fsum(map(self.memory.rarity, stems)) / (len(stems) or 1),
-            "names": math.log1p(len(NAME.findall(text))),
-            "has a number": any(map(str.isdigit, text)),
+            "opens its turn": text.startswith(f"{passage.speaker}: "),
             "opens its episode": passage.place == 0,
         }
