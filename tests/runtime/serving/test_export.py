@@ -193,7 +193,8 @@ def test_hybrid_search_ships_as_it_was_scored(world, exported):
             memory.write(episode["text"], id=episode["id"], time=episode["time"])
         assert [memory.read(each.case.question) for each in results] == [each.trace["context"] for each in results]
     needs = export.dependencies(program.source, ScoredWith("agent", embedder="builtin-int8"))
-    assert {"onnxruntime", "ctranslate2>=4.6"} <= set(needs)
+    assert "onnxruntime" in needs
+    assert not any(need.startswith(("ctranslate2", "chromadb")) for need in needs)
 
 
 @pytest.mark.parametrize("own", [True, False])
