@@ -70,7 +70,7 @@ def tune(source: str, bench: Bench, cases: Sequence[int], charge: Charge) -> Tun
 
     scopes = _by_scope([case for case in cases if case in before.shares])
     groups = scopes if len(scopes) > 1 else [[case] for case in scopes[0]]
-    shares, chars = {}, 0.0
+    shares, chars = dict[int, float](), 0.0
     for number in range(min(FOLDS, len(groups))):
         fold = [case for group in groups[number::FOLDS] for case in group]
         with variant_of(source, tried := fitted_without(set(fold))):
