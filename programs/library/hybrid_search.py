@@ -27,25 +27,25 @@ SHORTLIST = 25  # of those, the ones that are ranked
 MARGIN = 8.0  # a passage that scores this far below the best is left out
 RELEVANT = 0.25  # nothing is shown unless a passage's cosine and half its share of the keywords add up to this
 WEIGHTS = {
-    "keywords with the two turns before": 0.45,
-    "best keywords in the episode": 0.15,
-    "like words": 0.4,
-    "meaning": 0.39,
-    "best meaning in the episode": 0.2,
-    "follows a question": -0.29,
-    "follows a like question": 0.32,
-    "asks a question": -0.36,
-    "by the speaker asked about": 0.88,
-    "by the assistant, unasked": -0.69,
-    "from the days asked about": 0.61,
-    "from then or soon after": 0.85,
-    "says when, if asked when": 0.68,
-    "has a number, if asked how many": 0.5,
-    "has names, if asked for one": 0.63,
-    "tells of a change": 0.17,
-    "rare words": 0.35,
-    "opens its turn": 0.22,
-    "opens its episode": 0.14,
+    "keywords with the two turns before": 0.66,
+    "best keywords in the episode": 0.2,
+    "like words": 0.45,
+    "meaning": 0.56,
+    "best meaning in the episode": 0.27,
+    "follows a question": -0.43,
+    "follows a like question": 0.48,
+    "asks a question": -0.44,
+    "by the speaker asked about": 1.2,
+    "by the assistant, unasked": -0.83,
+    "from the days asked about": 0.86,
+    "from then or soon after": 1.19,
+    "says when, if asked when": 0.92,
+    "has a number, if asked how many": 0.69,
+    "has names, if asked for one": 0.82,
+    "tells of a change": 0.23,
+    "rare words": 0.45,
+    "opens its turn": 0.28,
+    "opens its episode": 0.21,
 }
 
 SENTENCE = re.compile(r"(?s).{1,400}?(?:[.!?]\s|[。\uff01\uff1f\n])|.{1,400}\s|.{1,400}")
@@ -283,7 +283,7 @@ class Search:
         for word, rarity in self.asked.items():
             for text in memory.texts_with.get(word, ()):
                 self.keywords[text] = self.keywords.get(text, 0) + rarity / (0.75 + len(memory.stems[text]) / 60)
-        self.meaning = toolkit.index.similar(topic, POOL)
+        self.meaning: dict[str, float] = toolkit.index.similar(topic, POOL)
         self.found = self.shortlist()
 
         texts = [passage.text for passage in self.found]
