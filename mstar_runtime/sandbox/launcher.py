@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -101,7 +102,10 @@ class Guest:
         with suppress(OSError):
             self.wire.socket.shutdown(socket.SHUT_RDWR)
         self.wire.socket.close()
-        return self.server.order({"end": self.pid}, [])
+        try:
+            return self.server.order({"end": self.pid}, [])
+        except SandboxUnavailable:  # the fork server was killed, and the guest ends on finding its socket closed
+            return -signal.SIGKILL
 
 
 _server: _Server | None = None

@@ -4,30 +4,28 @@ import asyncio
 import logging
 import os
 import time as clock
-import uuid
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from dataclasses import asdict, fields, replace
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any, ClassVar, ParamSpec, Self, TypeVar
 
 from ..analysis import uses_metadata
-from ..errors import ModelError, ProgramError
 from ..masking import SECRETS, Masker
 from . import inputs
-from .failures import BadType, BadValue, NotAScope, unknown_episode
-from .inputs import Name, OptionalName, Text, Time
+from .failures import BadType, BadValue, JournalError, NotAScope, unknown_episode
+from .inputs import Name, OptionalName, Question, Text, Time
 from .journal import Journal
 from .models import Choice
 from .records import forgetting
 from .records.recalls import DAYS, Recalls
-from .records.scope_store import EvictedReplies
 from .running import builds, forks
+from .running.background import Background
 from .running.extraction import Extractor
 from .running.follower import Follower
 from .running.live import Asking
 from .running.program import ServedProgram
-from .running.reading import Reader, Recalled
+from .running.reading import RECALL_SECONDS, Reader, Recalled
 from .running.scopes import Scopes
 from .scored import ScoredWith
 from .store.base import FORMAT
@@ -35,7 +33,8 @@ from .store.events import StoredEpisode
 
 logger = logging.getLogger("mstar")
 OPEN_SCOPES = 32
-TURN_SECONDS = 5.0  # that a forgetting waits for its scope
+ASYNC_READS = 256  # at once; more wait their turn
+CHECK_SECONDS, CHECK_CHARS = 1.0, 16_000  # how often `check` writes, and about as much as an episode with its indexes
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -49,6 +48,7 @@ class _Parts:
         self.scopes = Scopes(program, self.extractor, room)
         self.follower = Follower(program, self.extractor, self.scopes)
         self.reader = Reader(program, self.scopes, recalls)
+        self.async_reads = Background(ASYNC_READS)
         forks.wait_for(self.follower)
 
 
@@ -57,6 +57,17 @@ def _in_a_thread(method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
     async def twin(*arguments: Any, **options: Any) -> Any:
         memory, *rest = arguments
         return await asyncio.to_thread(getattr(memory, method.__name__), *rest, **options)  # a subclass's, if any
+
+    return twin
+
+
+def _in_a_reading_thread(method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """Make the twin of a method that waits for a model. It takes none of the loop's few threads, which writes need."""
+
+    @wraps(method)
+    async def twin(*arguments: Any, **options: Any) -> Any:
+        memory, *rest = arguments
+        return await memory._parts.async_reads.awaited(partial(getattr(memory, method.__name__), *rest, **options))
 
     return twin
 
@@ -95,6 +106,7 @@ class ServedMemory:
         days = _recall_days(keep_recalls_days)
         self._journal = Journal(path)
         self._recalls = Recalls(self._journal, days)
+        self._checked, self._closed = -CHECK_SECONDS, False
         self._by_process: dict[int, _Parts] = {}  # a child keeps its parent's, so that nothing of them is finalised
         try:
             program = self._parts.program
@@ -118,6 +130,14 @@ class ServedMemory:
         """Count what has been masked since this memory was opened, by kind."""
         return dict(self._masker.counts)
 
+    def check(self) -> None:
+        """Raise JournalError unless the store can be both read and written."""
+        self._journal.scopes(1)
+        if clock.monotonic() - self._checked >= CHECK_SECONDS:
+            with self._journal.database.transaction(durable=False) as run:
+                self._journal.note("check", os.urandom(CHECK_CHARS // 2).hex(), run)  # an equal value is not written
+            self._checked = clock.monotonic()
+
     def close(self, timeout: float | None = None) -> None:
         """Finish the work behind the writes, unless it stalls or takes longer, and checkpoint the open scopes."""
         try:
@@ -125,6 +145,7 @@ class ServedMemory:
                 parts.follower.stop(timeout)
                 parts.scopes.close()
         finally:
+            self._closed = True
             self._journal.close()
 
     def write(
@@ -177,23 +198,23 @@ class ServedMemory:
         program = self._parts.program
         blind = "" if uses_metadata(program.source) else program.key
         event, evicted = forgetting.replace(self._journal, name, inputs.name(id, "id"), changes, blind)
-        self._journal.database.scrub(0)
         if event:
-            self._rebuild(name, evicted)
+            self._parts.follower.rebuild(name, evicted)
             self._parts.follower.follow([event])
+        self._journal.database.scrub(0)
 
     def recall(
         self, question: Text, scope: OptionalName = ..., *, now: Time = None, timeout: float | None = None
     ) -> Recalled:
-        """Recall what bears on a question. If a model is down, or too slow for `timeout` seconds, say `degraded`."""
-        seconds = None if timeout is None else inputs.amount(timeout, "timeout")
-        asking, parts = self._begin(question, scope, now), self._parts
-        recall, degraded = parts.reader.in_time(asking, seconds)
-        prompt = parts.program.prompt(recall)
-        recalled = Recalled(uuid.uuid4().hex, recall.context, recall.sources, prompt, degraded)
-        kept = {"sources": recalled.sources, "degraded": bool(degraded), "head": asking.head, "feedback": None}
-        self._recalls.keep(recalled.id, asking.scope, asking.head, asking.question.to_json() | kept)
-        return recalled
+        """Recall what bears on a question, within `timeout` seconds or else 30.
+
+        If a model or the store is down or too slow, do without it, and say so in `degraded`.
+        """
+        seconds = RECALL_SECONDS if timeout is None else inputs.amount(timeout, "timeout")
+        if self._closed:
+            raise JournalError("This memory is closed.")
+        asked = self._question(question, now)
+        return self._parts.reader.in_time(self._scope(scope), asked, seconds)
 
     def read(self, question: Text, scope: OptionalName = ..., *, now: Time = None) -> str:
         """Return the context that the agent would be shown. It never degrades, so an outage raises ModelError."""
@@ -224,10 +245,8 @@ class ServedMemory:
         found = bool(self._journal.episodes(name, 1))
         evicted = forgetting.forget(self._journal, name, key)
         self._parts.scopes.discard(name, only_past=key is not None)
-        try:
-            forgetting.finish(self._journal, name, key)
-        finally:
-            self._rebuild(name, evicted)
+        self._parts.follower.rebuild(name, evicted)
+        forgetting.finish(self._journal, name, key)
         if key is None and forgetting.only_an_episode(self._journal, name):
             words = f"{name!r} is an episode, not a scope. To forget it, give its scope and episode={name!r}."
             if not name.isdecimal():  # users and episodes that are both numbered share names as a matter of course
@@ -271,9 +290,9 @@ class ServedMemory:
     awrite = _in_a_thread(write)
     awrite_many = _in_a_thread(write_many)
     aupdate = _in_a_thread(update)
-    arecall = _in_a_thread(recall)
-    aread = _in_a_thread(read)
-    aanswer = _in_a_thread(answer)
+    arecall = _in_a_reading_thread(recall)
+    aread = _in_a_reading_thread(read)
+    aanswer = _in_a_reading_thread(answer)
     afeedback = _in_a_thread(feedback)
     aforget = _in_a_thread(forget)
     ascopes = _in_a_thread(scopes)
@@ -311,28 +330,17 @@ class ServedMemory:
                 return name
         return self._scope(given)
 
+    def _question(self, question: Text, now: Time) -> Question:
+        asked = inputs.question(question, now)
+        return replace(asked, messages=tuple(map(self._masker.message, asked.messages)))
+
     def _begin(self, question: Text, scope: OptionalName, now: Time) -> Asking:
-        asked, name = inputs.question(question, now), self._scope(scope)
-        asked = replace(asked, messages=tuple(map(self._masker.message, asked.messages)))
+        asked, name = self._question(question, now), self._scope(scope)
         self._recalls.sweep_if_due()
         return self._parts.reader.begin(name, asked)
 
     def _masked(self, body: Mapping[str, Any]) -> dict[str, Any]:
         return {key: self._masker.json(value) for key, value in body.items()}
-
-    def _rebuild(self, scope: str, evicted: EvictedReplies) -> None:
-        """Rebuild a scope while its evicted replies are at hand, so that only those that saw the text are paid for."""
-        if not evicted:
-            return
-        try:
-            with self._parts.scopes.open(scope, deadline=clock.monotonic() + TURN_SECONDS) as live:
-                live.store.evicted = evicted
-                try:
-                    live.catch_up()
-                finally:
-                    live.store.evicted = EvictedReplies()
-        except (ModelError, ProgramError, TimeoutError) as error:
-            logger.warning("The old text is gone, and the next read will rebuild its scope: %s", error)
 
 
 def _recall_days(given: float | None) -> float:

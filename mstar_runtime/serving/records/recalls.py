@@ -2,15 +2,21 @@
 
 import json
 import time
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+from ...agent import EARLIER_TURNS
+from ...chat import Message
 from ..failures import NotFound
+from ..inputs import Question
 from ..journal import Journal
 from ..store.events import forgotten_since, sortable
 
 DAYS = 30.0
 SWEEP_SECONDS = 60
+EARLIER_CHARS = 8_000
 
 
 class Recalls:
@@ -22,9 +28,13 @@ class Recalls:
         """Return when what is stored now will expire, or 0 where nothing is kept."""
         return int(time.time() + self._seconds) + 1 if self._seconds else 0
 
-    def keep(self, recall: str, scope: str, head: int, body: dict[str, Any]) -> None:
+    def keep(self, recall: str, scope: str, head: int, question: Question, result: dict[str, Any]) -> None:
+        self.sweep_if_due()
         if not self._seconds:
             return
+        earlier = _recent(question.earlier)
+        asked = replace(question, messages=(*earlier, question.messages[question.position]), position=len(earlier))
+        body = asked.to_json() | result
         row = (recall, scope, sortable(datetime.now(UTC)), self.expiry(), self._journal.encoded(body))
         with self._journal.database.transaction(scope, durable=False) as run:
             if not forgotten_since(run, scope, head):
@@ -55,3 +65,19 @@ class Recalls:
             self._journal.run(sql, int(now))
         if expired:
             self._journal.database.scrub(0)
+
+
+def _recent(earlier: Sequence[Message]) -> list[Message]:
+    """Return the opening system message, the turns that a query is written from, and more up to EARLIER_CHARS.
+
+    Each recall of a chat repeats all that went before, so keeping it whole would grow with the square of its length.
+    """
+    start, turns, chars = len(earlier), 0, 0
+    for message in reversed(earlier):
+        chars += len(message.content)
+        if turns >= EARLIER_TURNS and chars > EARLIER_CHARS:
+            break
+        start -= 1
+        turns += message.role != "system"
+    opening = [earlier[0]] if start and earlier[0].role == "system" else []
+    return [*opening, *earlier[start:]]

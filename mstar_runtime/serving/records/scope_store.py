@@ -3,12 +3,14 @@
 import hashlib
 import json
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ...calls.call_store import NoStore
 from ...chat import Embedder, Reply, Request, Usage
+from ..failures import JournalError
 from ..journal import Journal
 from ..store.base import Run
 from ..store.events import Event, forgotten_since
@@ -53,6 +55,9 @@ class EvictedReplies:
     def __bool__(self) -> bool:
         return bool(self.replies or self.vectors)
 
+    def __or__(self, other: "EvictedReplies") -> "EvictedReplies":
+        return EvictedReplies(self.replies | other.replies, self.vectors | other.vectors)
+
 
 class NotStored(Exception):
     """A store that is `stored_only` has no reply to the request."""
@@ -63,12 +68,23 @@ class ScopeStore(NoStore):
 
     namespace = "journal"
 
-    def __init__(self, journal: Journal, scope: str, embedder: Embedder, embedder_name: str = "") -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        scope: str,
+        embedder: Embedder,
+        embedder_name: str,
+        evicted: Mapping[str, EvictedReplies],
+    ) -> None:
         self.origin = Origin()
-        self.evicted = EvictedReplies()
+        self._evicted = evicted  # by scope, while it is being rebuilt
         self.stored_only = False  # `find` raises NotStored, so that no model is called
         self.overtaken = False  # a reply was used but not stored, because of a forgetting
         self._journal, self._scope, self._embedder, self._embedder_name = journal, scope, embedder, embedder_name
+
+    @property
+    def evicted(self) -> EvictedReplies:
+        return self._evicted.get(self._scope) or EvictedReplies()
 
     def has(self, key: str) -> bool:
         return bool(self._find("replies", "body", [key], self.evicted.replies))
@@ -129,24 +145,34 @@ class ScopeStore(NoStore):
         """Store a reply, and return the body that counts, which another process may have stored first."""
         if self.origin.expires == 0:
             return body
-        with self._journal.database.transaction(self._scope, durable=False) as run:
+        with self._optional_for_a_read(), self._journal.database.transaction(self._scope, durable=False) as run:
             if self._outdated(run):
                 self.overtaken |= self.origin.expires is None
                 return body
             row = (self._scope, key, stage, *self.origin.of_reply(), self.origin.expires, body)
             run(f"INSERT INTO replies VALUES (?, ?, ?, ?, ?, ?, ?) {_KEEP_FIRST.format('replies')}", *row)
             return str(run("SELECT body FROM replies WHERE scope = ? AND key = ?", self._scope, key)[0][0])
+        return body
 
     def _keep_vectors(self, vectors: Sequence[tuple[str, str, bytes]]) -> None:
         if not vectors or self.origin.expires == 0:
             return
         sql = f"INSERT INTO vectors VALUES (?, ?, ?, ?, ?, ?, ?) {_KEEP_FIRST.format('vectors')}"
         padding = self._journal.database.padding
-        with self._journal.database.transaction(self._scope, durable=False) as run:
+        with self._optional_for_a_read(), self._journal.database.transaction(self._scope, durable=False) as run:
             if self._outdated(run):
                 return
             for key, text, vector in vectors:
                 run(sql, self._scope, key, *self.origin.of_vector(text), self.origin.expires, padding, vector)
+
+    @contextmanager
+    def _optional_for_a_read(self) -> Iterator[None]:
+        """Let a read go on where what it made cannot be stored, as on a full disk. No rebuild will ask for it."""
+        try:
+            yield
+        except JournalError:
+            if self.origin.expires is None:
+                raise
 
     def _outdated(self, run: Run) -> bool:
         if self.origin.extraction:

@@ -1,4 +1,4 @@
-"""Does a write's work after it has returned. Whatever is left undone here, the next read does."""
+"""Does the work of a write or a forgetting after it has returned. Whatever is left undone here, the next read does."""
 
 import logging
 import threading
@@ -10,6 +10,7 @@ from functools import partial
 
 from ...errors import ModelError, ProgramError
 from ..failures import JournalError
+from ..records.scope_store import EvictedReplies
 from ..store.events import Event
 from .background import Background, left_until
 from .extraction import Extractor, Forgotten
@@ -39,6 +40,15 @@ class Follower:
                     self._threads.submit(partial(self._work, event.scope))
                 self._waiting[event.scope].append(event)
 
+    def rebuild(self, scope: str, evicted: EvictedReplies) -> None:
+        """Rebuild a scope while its evicted replies are at hand, so that only those that saw the text are paid for."""
+        if not evicted:
+            return
+        with self._changed:
+            held = self._program.evicted
+            evicted = held[scope] = held.get(scope, EvictedReplies()) | evicted
+            self._threads.submit(partial(self._rebuild, scope, evicted))
+
     def stop(self, seconds: float | None) -> None:
         self.wait(seconds)
         self._stopped = True
@@ -53,7 +63,7 @@ class Follower:
             before, left = self._progress(), left_until(deadline)
             patience = STALLED_SECONDS if left is None else min(left, STALLED_SECONDS)
             with self._changed:
-                done = self._changed.wait_for(lambda: not self._waiting, patience)
+                done = self._changed.wait_for(lambda: not (self._waiting or self._program.evicted), patience)
             if done or left == 0 or self._progress() == before:
                 return
 
@@ -69,6 +79,29 @@ class Follower:
                     logger.warning("A write is stored, and the next read will try again to apply it: %s", error)
             except Exception:
                 logger.exception("A write is stored, but could not be applied.")
+
+    def _rebuild(self, scope: str, evicted: EvictedReplies) -> None:
+        try:
+            while not self._stopped and (unextracted := self._catch_up(scope)):
+                with suppress(Forgotten):
+                    self._extractor.start(unextracted).result()
+        except (ModelError, ProgramError, JournalError, CancelledError) as error:
+            if not self._stopped:
+                logger.warning("The old text is gone, and the next read will rebuild its scope: %s", error)
+        finally:
+            with self._changed:
+                if self._program.evicted.get(scope) is evicted:  # else a later forgetting has added to them
+                    del self._program.evicted[scope]
+                self._changed.notify_all()
+
+    def _catch_up(self, scope: str) -> Event | None:
+        """Apply a scope's events, and return the first whose extraction must be waited for."""
+        with self._scopes.open(scope) as live:
+            try:
+                live.catch_up(time.monotonic())
+            except Behind:
+                return live.pending[0]
+        return None
 
     def _take(self, scope: str) -> list[Event]:
         with self._changed:

@@ -17,7 +17,7 @@ from ...local.word_vectors import LEXICONS
 from ...memory import Memory, Models, Recall, prompt_of
 from .. import models as serving_models
 from ..journal import Journal
-from ..records.scope_store import Origin, ScopeStore
+from ..records.scope_store import EvictedReplies, Origin, ScopeStore
 from ..scored import ScoredWith
 from ..store.events import Event
 from .lookups import Lookups
@@ -59,6 +59,7 @@ class ServedProgram:
         self.read_may_keep = read_may_change_the_memory(source)
         self.lookups = Lookups(source, scored.sources if choice.sources is None else choice.sources, patience)
         self._declaration = Lazy(self._read_declaration)
+        self.evicted: dict[str, EvictedReplies] = {}  # by scope, until it is rebuilt
         self.key = self._key()
 
     @property
@@ -91,7 +92,7 @@ class ServedProgram:
         return prompt_of(self._scored.system_prompt, self.declaration, recall)
 
     def store(self, scope: str, origin: Origin | None = None) -> ScopeStore:
-        store = ScopeStore(self.journal, scope, self._embedder, self.embedder_name)
+        store = ScopeStore(self.journal, scope, self._embedder, self.embedder_name, self.evicted)
         store.origin = origin or Origin()
         return store
 

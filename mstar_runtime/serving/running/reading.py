@@ -2,6 +2,7 @@
 
 import logging
 import time
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,12 +14,13 @@ from ...agent import Filled
 from ...contract import Outcome
 from ...errors import Filtered, ModelError, ProgramError, RequestFault, Unreadable
 from ...memory import Recall, dated
+from ..failures import JournalError
 from ..inputs import Question
 from ..records.recalls import Recalls
 from ..records.scope_store import Origin
 from ..store.events import Event
 from . import word_search
-from .background import Background, left_until
+from .background import Background
 from .live import Asking, Behind, LiveScope, WrongView
 from .program import ServedProgram
 from .scopes import Scopes
@@ -27,7 +29,11 @@ logger = logging.getLogger("mstar")
 T = TypeVar("T")
 
 # The share of the timeout by which each step must have ended.
-QUERY_BY, EXTRACTION_BY, SEARCH_BY = 0.6, 0.7, 0.95
+QUERY_BY, EXTRACTION_BY, SEARCH_BY, STORE_BY = 0.6, 0.7, 0.85, 0.95
+RECALL_SECONDS = 30.0  # clients, and MCP's above all, give up after about a minute
+STORE_SECONDS = 1.0  # that the store is given however short the timeout, since without it there is nothing to recall
+RECORD_LEAST, RECORD_MOST = 0.05, 2.0  # seconds that a finished recall waits to be recorded
+WORDS_LEAST = 0.5  # seconds to fetch episodes by, since a slightly late recall is better than an empty one
 WORD_SEARCH_EPISODES = 2_000
 FAILED_EPISODES = 200  # the newest of those that the program could not take in are searched by their words
 THREADS = 64
@@ -45,7 +51,9 @@ class Recalled:
 class Reader:
     def __init__(self, program: ServedProgram, scopes: Scopes, recalls: Recalls) -> None:
         self._program, self._scopes, self._recalls = program, scopes, recalls
+        # Each kind of step has threads of its own, so that a stuck one leaves the others theirs.
         self._queries, self._searches = Background(THREADS), Background(THREADS)
+        self._store_reads, self._records = Background(THREADS), Background(THREADS)
 
     def begin(self, scope: str, question: Question) -> Asking:
         journal = self._program.journal
@@ -74,23 +82,54 @@ class Reader:
         agent, messages = self._program.models(store).agent, dated(asking.question.messages, recall)
         return agent.answer(self._program.declaration, messages, recall.context).text.strip()
 
-    def in_time(self, asking: Asking, timeout: float | None) -> tuple[Recall, str]:
-        """Return the recall, and why it is degraded. Work that runs late goes on, so the next read finds it done."""
-        asks_model, started = self._program.writes_queries, time.monotonic()
-        query_by, extraction_by, search_by = (
-            None if timeout is None else started + share * timeout for share in (QUERY_BY, EXTRACTION_BY, SEARCH_BY)
-        )
+    def in_time(self, scope: str, question: Question, timeout: float) -> Recalled:
+        """Recall within `timeout` seconds, and record it. Late work goes on, so the next read finds it done."""
+        _ = self._program.declaration  # even an empty recall needs it, so the sandbox's first start is not timed
+        started = time.monotonic()
+        store_by = started + STORE_BY * max(timeout, STORE_SECONDS)
+        try:
+            asking = self._store_reads.by(store_by, partial(self.begin, scope, question))
+            recall, degraded = self._best(asking, started, timeout, store_by)
+        except (JournalError, TimeoutError) as error:
+            nothing = Recall(None, Outcome(""), "", self._program.shown(question.now, question.utc_offset))
+            why = str(error) or "The store did not answer in time."
+            return self._recalled(nothing, f"Nothing was recalled, and the recall was not recorded. {why}")
+        recalled = self._recalled(recall, degraded)
+        if problem := self._record(recalled, asking, store_by):
+            return replace(recalled, degraded=f"{degraded} {problem}".strip())
+        return recalled
+
+    def _recalled(self, recall: Recall, degraded: str) -> Recalled:
+        return Recalled(uuid.uuid4().hex, recall.context, recall.sources, self._program.prompt(recall), degraded)
+
+    def _record(self, recalled: Recalled, asking: Asking, deadline: float) -> str:
+        """Store a recall for its feedback. Return why that failed, or nothing."""
+        body = {"sources": recalled.sources, "degraded": bool(recalled.degraded), "head": asking.head, "feedback": None}
+        keep = partial(self._recalls.keep, recalled.id, asking.scope, asking.head, asking.question, body)
+        now = time.monotonic()
+        try:
+            self._records.by(min(max(deadline, now + RECORD_LEAST), now + RECORD_MOST), keep)
+        except JournalError as error:
+            return f"The recall was not recorded, so it can take no feedback. {error}"
+        except TimeoutError:
+            return "The recall was not recorded in time, so feedback on it may be refused."
+        return ""
+
+    def _best(self, asking: Asking, started: float, timeout: float, store_by: float) -> tuple[Recall, str]:
+        """Return the best recall that can be had in time, and why it is degraded."""
+        query_by, extraction_by, search_by = (started + each * timeout for each in (QUERY_BY, EXTRACTION_BY, SEARCH_BY))
         query, reason = None, ""
         try:
-            query = _by(query_by if asks_model else None, self._queries, partial(self._query, asking))
-        except (ModelError, TimeoutError) as error:
+            if self._program.writes_queries:
+                query = self._queries.by(query_by, partial(self._query, asking))
+        except (ModelError, JournalError, TimeoutError) as error:
             reason = f"It searched with the question itself. {str(error) or 'The model did not answer in time.'}"
         try:
             search = partial(self._search, asking, query, extraction_by)
-            recall, behind = _by(search_by, self._searches, partial(self._in_view, asking, search_by, search))
-        except (ModelError, TimeoutError) as error:
+            recall, behind = self._searches.by(search_by, partial(self._in_view, asking, search_by, search))
+        except (ModelError, JournalError, TimeoutError) as error:
             why = str(error) or "The memory was not ready in time."
-            return self._by_words(asking), f"It matched the question's words, without the program. {why}"
+            return self._by_words(asking, store_by), f"It matched the question's words, without the program. {why}"
         return recall, f"{reason} {behind}".strip()
 
     def _query(self, asking: Asking) -> Filled | None:
@@ -147,22 +186,13 @@ class Reader:
         context, cited = "\n".join(filter(None, [kept, text])), tuple(dict.fromkeys([*recall.sources, *sources]))
         return replace(recall, context=context, outcome=Outcome(context, sources=cited))
 
-    def _by_words(self, asking: Asking) -> Recall:
+    def _by_words(self, asking: Asking, deadline: float) -> Recall:
         now = asking.question.now
-        episodes = self._program.journal.episodes(asking.scope, WORD_SEARCH_EPISODES, newest_first=True)
+        newest = partial(self._program.journal.episodes, asking.scope, WORD_SEARCH_EPISODES, newest_first=True)
+        episodes = self._store_reads.by(max(deadline, time.monotonic() + WORDS_LEAST), newest)
         seen = [event for event in episodes if not (now and event.time and event.time >= now)]
         text, sources = word_search.best(asking.question.text, seen, self._program.context_chars)
         return Recall(None, Outcome(text, sources=sources), text, self._program.shown(now, asking.question.utc_offset))
-
-
-def _by(deadline: float | None, threads: Background, work: Callable[[], T]) -> T:
-    if deadline is None:
-        return work()
-    future = threads.submit(work)
-    try:
-        return future.result(left_until(deadline))
-    finally:
-        future.cancel()
 
 
 def _checked(recall: Recall) -> Recall:

@@ -17,6 +17,8 @@ _RENAMED = {413: "too_large", 422: "unprocessable_entity"}  # their phrases diff
 
 def failure(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
     code = _RENAMED.get(status) or HTTPStatus(status).name.lower()
+    if status == HTTPStatus.SERVICE_UNAVAILABLE:
+        headers = {"Retry-After": "1", **(headers or {})}
     return JSONResponse({"error": {"code": code, "message": shorten(clean(message), 2_000)}}, status, headers)
 
 

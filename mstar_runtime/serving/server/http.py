@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
@@ -13,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..failures import NotAScope
 from ..memory import ServedMemory
-from . import protocol, statuses
+from . import lanes, protocol, statuses
 from .gate import Gate, failure
 from .protocol import Done, Page
 from .tools import tools_for
@@ -72,6 +73,7 @@ routes = APIRouter(
 
 
 @routes.post("/episodes")
+@lanes.storage
 def write(memory: Served, given: protocol.NewEpisode) -> protocol.Written:
     """Store an episode, which is durable when this answers. An id that the scope already has gets 409."""
     fields = given.model_dump(include={"scope", "id", "time", "outcome", "metadata"})
@@ -79,6 +81,7 @@ def write(memory: Served, given: protocol.NewEpisode) -> protocol.Written:
 
 
 @routes.put("/episodes")
+@lanes.storage
 def update(memory: Served, given: protocol.ChangedEpisode) -> protocol.Written:
     """Change an episode. Whatever is left out stays as it was."""
     fields = given.model_dump(include={"scope", "time", "outcome", "metadata"})
@@ -87,36 +90,42 @@ def update(memory: Served, given: protocol.ChangedEpisode) -> protocol.Written:
 
 
 @routes.get("/episodes")
+@lanes.storage
 def list_episodes(memory: Served, scope: Name, limit: Limit = 100, offset: Offset = 0) -> Page[protocol.Episode]:
     found = memory.episodes(scope=scope, limit=limit, offset=offset)
     return Page[protocol.Episode](items=[protocol.Episode.model_validate(each) for each in found])
 
 
 @routes.delete("/episodes")
+@lanes.storage
 def forget_episode(memory: Served, scope: Name, episode: Annotated[Name, Query(alias="id")]) -> Done:
     memory.forget(scope=scope, episode=episode)
     return Done()
 
 
 @routes.post("/recall")
-def recall(memory: Served, given: protocol.Question) -> protocol.Recalled:
+async def recall(request: Request, memory: Served, given: protocol.Question) -> protocol.Recalled:
     """Give your agent `prompt`: it is what the program was scored with."""
     fields = given.model_dump(include={"scope", "now", "timeout"})
-    return protocol.Recalled.model_validate(memory.recall(given.content, **fields))
+    found = await lanes.recalls.run(partial(memory.recall, given.content, **fields), only_for=request)
+    return protocol.Recalled.model_validate(found)
 
 
 @routes.post("/feedback")
+@lanes.storage
 def feedback(memory: Served, given: protocol.Feedback) -> Done:
     memory.feedback(given.recall, answer=given.answer, helpful=given.helpful)
     return Done()
 
 
 @routes.get("/scopes")
+@lanes.storage
 def list_scopes(memory: Served, limit: Limit = 100, offset: Offset = 0) -> Page[str]:
     return Page[str](items=memory.scopes(limit=limit, offset=offset))
 
 
 @routes.delete("/scopes")
+@lanes.storage
 def forget_scope(memory: Served, scope: Name) -> protocol.Forgotten:
     """Forget a scope. One that holds nothing is no error, so check `found`."""
     with suppress(NotAScope):
@@ -125,17 +134,20 @@ def forget_scope(memory: Served, scope: Name) -> protocol.Forgotten:
 
 
 @routes.get("/export")
+@lanes.storage
 def export(memory: Served, scope: Name) -> dict[str, Any]:
     """Return all that is kept of one scope."""
     return memory.export(scope)
 
 
-def health(memory: Served) -> Done:
-    """Answers 200 while the store can be read."""
+async def health(memory: Served) -> Done:
+    """Answers 200 while the store can be read and written."""
     try:
-        memory.scopes(limit=1)
-    except statuses.EXPECTED:
-        raise HTTPException(503, "The store cannot be read.") from None  # its own words are not for strangers
+        await lanes.health.run(memory.check)
+    except lanes.Busy:
+        raise HTTPException(503, "The store did not answer in time.") from None
+    except statuses.EXPECTED:  # its own words are not for strangers
+        raise HTTPException(503, "The store cannot be read, or cannot be written.") from None
     return Done()
 
 

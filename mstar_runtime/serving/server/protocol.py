@@ -66,7 +66,7 @@ class Question(_Body):
     question: str | None = None
     messages: Messages = None
     now: Time = None
-    timeout: Annotated[float | None, Field(ge=0, le=MAX_TIMEOUT, description="Seconds to wait for a model.")] = None
+    timeout: Annotated[float | None, Field(ge=0, le=MAX_TIMEOUT, description="Seconds, or else 30.")] = None
 
     @model_validator(mode="after")
     def _asks(self) -> Self:

@@ -4,6 +4,7 @@ from http import HTTPStatus
 
 from ...errors import Filtered, ModelError, ProgramError, TooLong, Unavailable
 from ..failures import BadType, BadValue, DuplicateEpisode, JournalError, NotFound
+from .lanes import Busy
 
 STATUSES: dict[type[Exception], HTTPStatus] = {  # the first that fits
     DuplicateEpisode: HTTPStatus.CONFLICT,
@@ -12,6 +13,7 @@ STATUSES: dict[type[Exception], HTTPStatus] = {  # the first that fits
     BadType: HTTPStatus.BAD_REQUEST,
     Filtered: HTTPStatus.BAD_REQUEST,
     TooLong: HTTPStatus.BAD_REQUEST,
+    Busy: HTTPStatus.SERVICE_UNAVAILABLE,
     JournalError: HTTPStatus.SERVICE_UNAVAILABLE,
     Unavailable: HTTPStatus.SERVICE_UNAVAILABLE,
     ModelError: HTTPStatus.BAD_GATEWAY,

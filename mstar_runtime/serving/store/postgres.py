@@ -23,6 +23,8 @@ except ImportError:
 
 SCHEMA = "mstar_memory"
 CONNECTIONS = 8  # for each process
+# Without these, a connection to a host that has vanished keeps its seat for a quarter of an hour or more.
+_PATIENCE = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
 _LOCKS = 0x4D535452  # the first half of each advisory lock's key
 _TABLES = tables(serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", name='TEXT COLLATE "C"', blob="BYTEA")
 
@@ -40,7 +42,7 @@ class PostgreSQL:
 
     def __init__(self, url: str) -> None:
         try:
-            self._settings: dict[str, Any] = {"connect_timeout": 10, **conninfo_to_dict(url)}
+            self._settings: dict[str, Any] = _PATIENCE | conninfo_to_dict(url)
         except psycopg.Error:  # its words would quote the password
             raise JournalError("The store's address must be like postgresql://user:password@host/database.") from None
         self._pools: dict[int, _Pool] = {}  # by process: a child neither uses nor closes its parent's connections

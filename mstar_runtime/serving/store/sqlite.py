@@ -17,7 +17,7 @@ from . import format_1
 from .base import FORMAT, Run, check_format, tables
 
 APPLICATION_ID = 0x4D535452
-BUSY_SECONDS = 60
+BUSY_SECONDS, LONGEST_PAUSE = 60, 0.025
 # `secure_delete` zeroes a deleted row, but not the copies that it left behind as its table was rebalanced. What lies
 # past a page's worth of a row is never copied, so a page of padding goes first. Small pages make that cheap.
 PAGE_BYTES = 1024
@@ -42,23 +42,37 @@ class SQLite:
             raise
 
     def run(self, sql: str, *values: object) -> list[Any]:
-        with self._lock:
-            try:
-                return self._connected().execute(sql, values).fetchall()
-            except sqlite3.Error as error:
-                raise JournalError(f"{self._path} cannot be used as a memory: {error}.") from error
+        with self._turn(sql, *values) as rows:
+            return rows
 
     @contextmanager
     def transaction(self, *scopes: str, durable: bool = True) -> Iterator[Run]:
-        with self._lock:
-            self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            self.run("BEGIN IMMEDIATE")
+        with self._turn("BEGIN IMMEDIATE", first=f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}"):
             try:
                 yield self.run
                 self.run("COMMIT")
             finally:
                 if self._connection and self._connection.in_transaction:
                     self.run("ROLLBACK")
+
+    @contextmanager
+    def _turn(self, sql: str, *values: object, first: str = "") -> Iterator[list[Any]]:
+        """Hold the connection, once it has run `sql`. While another process writes, leave it to the readers."""
+        deadline, pause = time.monotonic() + BUSY_SECONDS, 0.001
+        while True:
+            with self._lock:
+                try:
+                    if first:
+                        self._connected().execute(first)
+                    rows = self._connected().execute(sql, values).fetchall()
+                except sqlite3.Error as error:
+                    if not _is_busy(error) or time.monotonic() > deadline:
+                        raise JournalError(f"{self._path} cannot be used as a memory: {error}.") from error
+                else:
+                    yield rows
+                    return
+            time.sleep(pause)
+            pause = min(2 * pause, LONGEST_PAUSE)
 
     def scrub(self, seconds: float) -> bool:
         if self._closed:
@@ -77,7 +91,7 @@ class SQLite:
         if self._closed:
             raise JournalError("This memory is closed.")
         if self._connection is None:
-            connection = sqlite3.connect(self._path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            connection = sqlite3.connect(self._path, 0, isolation_level=None, check_same_thread=False)
             connection.execute("PRAGMA secure_delete = ON")
             connection.create_function(format_1.GUARD, 0, lambda: None)
             self._connection = connection
@@ -91,7 +105,7 @@ class SQLite:
     def _prepare(self) -> None:
         version = self._version()
         self.run(f"PRAGMA page_size = {PAGE_BYTES}")  # only a new file heeds it
-        self._use_a_log()
+        self.run("PRAGMA journal_mode = WAL")
         self.padding = " " * self.run("PRAGMA page_size")[0][0]
         self.run(f"PRAGMA wal_autocheckpoint = {4 * 1024**2 // len(self.padding)}")
         if version == FORMAT:
@@ -114,17 +128,9 @@ class SQLite:
         check_format(self._path, version)
         return int(version)
 
-    def _use_a_log(self) -> None:
-        """Switch to WAL, with retries: SQLite does not wait for this lock, and workers may all start together."""
-        deadline = time.monotonic() + BUSY_SECONDS
-        while True:
-            try:
-                self.run("PRAGMA journal_mode = WAL")
-                return
-            except JournalError as error:
-                if "locked" not in str(error.__cause__) or time.monotonic() > deadline:
-                    raise
-            time.sleep(0.01)
+
+def _is_busy(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_PROTOCOL"))
 
 
 def _create_private(path: Path) -> None:

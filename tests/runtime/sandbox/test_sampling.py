@@ -26,7 +26,7 @@ class Counting:
 @pytest.fixture
 def door():
     journal = Journal(":memory:")
-    yield Door(Counting(), ScopeStore(journal, "scope", Words()), Throttle(8))
+    yield Door(Counting(), ScopeStore(journal, "scope", Words(), "", {}), Throttle(8))
     journal.close()
 
 
