@@ -15,9 +15,6 @@ class Tools(Protocol):
     def use(self, call: ToolCall, key: str) -> str:
         """Return the tool's result, or what was wrong with the call. The same key gives the same text."""
 
-    def tuned(self, source: str) -> str:
-        """Return the source with its weights fitted to the evidence, or unchanged if that gains nothing."""
-
 
 class Reflector(Protocol):
     def propose(self, brief: Brief, tools: Tools | None = None) -> Proposal | None:

@@ -12,7 +12,7 @@ from programs.catalogue import builtin_sources
 from programs.patching import apply_patch
 from programs.stages import constant
 
-_PERIOD = re.compile(r"\b(last|next|past) (week|month|year|\w+day)| ago\b", re.IGNORECASE)
+_VAGUE_TIME = re.compile(r"\b((few|couple|couple of|several|some) \w+|a while) (ago|back)\b", re.IGNORECASE)
 _RELATIVE_DAY = re.compile("yesterday|last | ago")
 SHORT_ANSWERS = "Answer in as few words as you can, using the words of the text. Do not explain."
 
@@ -45,7 +45,7 @@ def _number(source: str, name: str) -> int:
 
 
 def index_the_text(source: str, found: Symptoms) -> Idea | None:
-    if vector_stores(source) or not found.unfound:
+    if vector_stores(source) or "toolkit.index" in source or not found.unfound:
         return None
     blind = " It returns the same text whatever is asked." if found.same_context else ""
     diagnosis = (
@@ -112,13 +112,13 @@ def retrieve_more(source: str, found: Symptoms) -> Idea | None:
 
 def retrieve_fewer(source: str, found: Symptoms) -> Idea | None:
     count = _number(source, "TOP_K")
-    if count < 4 or len(found.misread) + len(found.cut) <= len(found.unfound):
+    if count < 3 or len(found.misread) + len(found.cut) <= len(found.unfound):
         return None
     diagnosis = (
         f"In {found.of(found.misread)} the evidence was shown, among {count} passages, and the answer was "
         "still wrong. Fewer may distract less."
     )
-    fewer = count * 3 // 5
+    fewer = max(2, count * 3 // 5)
     patch = _setting(source, "TOP_K", fewer)
     return Idea(f"Retrieve {fewer} passages, not {count}", diagnosis, patch, 0.4 * len(found.misread))
 
@@ -169,30 +169,45 @@ def ask_for_brevity(source: str, found: Symptoms) -> Idea | None:
     return Idea("Ask for shorter answers", diagnosis, patch, 0.8 * len(found.wordy))
 
 
-def name_periods(source: str, found: Symptoms) -> Idea | None:
-    relative = [
-        e for e in found.timeless if any(_PERIOD.search(x.text) for x in e.evidence) or _PERIOD.search(e.answer)
-    ]
-    if not (found.dated and relative) or "with_periods" in source:
+def show_few_passages(source: str, found: Symptoms) -> Idea | None:
+    if not found.misread or "TOP_K" in source:
         return None
     diagnosis = (
-        f"In {found.of(relative)} the evidence dates an event by a phrase such as 'last week' or 'two years ago'."
+        f"In {found.of(found.misread)} the evidence was shown, in a context that averages {found.context_chars:,} "
+        "characters, and the answer was still wrong. Fewer passages may distract less."
     )
-    return Idea("Turn periods such as 'last week' into dates", diagnosis, _patch("periods"), 3 * len(relative))
+    weight = len(found.misread) * (2 if found.small_agent else 0.4)
+    return Idea("Show only the three best passages", diagnosis, _patch("few_passages"), weight)
 
 
-def show_one_date(source: str, found: Symptoms) -> Idea | None:
-    muddled = [example for example in found.timeless if example in found.misread]
-    if not (found.dated and muddled) or "ranked[:1]" in source:
+def signal_of_reranker(source: str, found: Symptoms) -> Idea | None:
+    if not found.unfound or "toolkit.rerank" in source:
         return None
     diagnosis = (
-        f"{found.of(muddled)} ask when something happened, and had the evidence among passages with other dates."
+        f"In {found.of(found.unfound)} the evidence was not retrieved. A cross-encoder reads the question and a "
+        "passage together, which no other signal does. It makes each read slower."
     )
-    return Idea("Show one passage for a question about a date", diagnosis, _patch("one_date"), len(muddled))
+    return Idea("Add a cross-encoder's score as a signal", diagnosis, _patch("reranker"), 0.5 * len(found.unfound))
+
+
+def signal_of_recency(source: str, found: Symptoms) -> Idea | None:
+    if not (found.dated and found.about_now) or "ASKS_NOW" in source:
+        return None
+    diagnosis = f"{found.of(found.about_now)} ask how things stand now, and no signal favours a recent passage."
+    title = "Favour recent passages when asked about now"
+    return Idea(title, diagnosis, _patch("recent_signal"), len(found.about_now))
+
+
+def date_vague_times(source: str, found: Symptoms) -> Idea | None:
+    vague = [e for e in found.timeless if any(map(_VAGUE_TIME.search, [e.answer, *(x.text for x in e.evidence)]))]
+    if not (found.dated and vague) or "VAGUE" in source:
+        return None
+    diagnosis = f"In {found.of(vague)} an event is dated only by a phrase such as 'a few days ago'."
+    return Idea("Give 'a few days ago' its date", diagnosis, _patch("vague_times"), 3 * len(vague))
 
 
 REMEDIES: tuple[Remedy, ...] = (
+    *(show_few_passages, signal_of_reranker, signal_of_recency, date_vague_times),  # for hybrid-search
     *(index_the_text, split_at_lines, date_passages, resolve_dates, add_keywords, retrieve_more, retrieve_fewer),
     *(pack_whole_passages, follow_with_reply, newest_first, smaller_chunks, ask_for_brevity),
-    *(name_periods, show_one_date),
 )

@@ -10,6 +10,7 @@ _ASKS_FOR_TIME = re.compile(r"^when\b|\b(what|which) (year|month|day|date)\b|how
 _ASKS_FOR_LATEST = re.compile(
     r"\b(now|current|currently|latest|last|still|these days|recent|recently)\b", re.IGNORECASE
 )
+_UNSPACED_PAIR = re.compile("(?=([\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{2}))")
 
 
 class Symptoms:
@@ -25,7 +26,9 @@ class Symptoms:
         self.may_shorten = not (brief.system_prompt or brief.judged)  # a user's prompt sets the style
         self.dated = bool(brief.write and brief.write.time)
         self.timeless = [e for e in failures if _ASKS_FOR_TIME.search(e.question)]
-        self.stale = [e for e in self.misread if _ASKS_FOR_LATEST.search(e.question)]
+        self.about_now = [e for e in failures if _ASKS_FOR_LATEST.search(e.question)]
+        self.stale = [e for e in self.about_now if e in self.misread]
+        self.small_agent = brief.small_agent
         self.has_lines = bool(brief.write and brief.write.text.count("\n") >= 2)
         self.context_chars = round(fmean(len(example.context) for example in cases)) if cases else 0
         self.room = min(brief.context_chars, 3_000)
@@ -43,4 +46,5 @@ def _absent(example: Example) -> bool:
 
 
 def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w{5,}", text.lower()))
+    """Return the long words, and each pair of characters in a script without spaces."""
+    return {*re.findall(r"\w{5,}", text.lower()), *_UNSPACED_PAIR.findall(text)}

@@ -9,7 +9,6 @@ from typing import Any
 import pydantic
 
 from evolution.models import Generation, ToolStep
-from evolution.search.experiments import fits
 from evolution.search.experiments.tools import Toolbox
 from mstar_runtime.chat import Tool, ToolCall
 from mstar_runtime.errors import ProgramError
@@ -65,10 +64,6 @@ class Investigation:
         step, _ = steps.get_or_create(generation=self._generation, key=key or uuid.uuid4().hex, defaults=about)
         push.hint(self._generation.run.lane)
         return step
-
-    def tuned(self, source: str) -> str:
-        tuned = fits.improved(self._generation.run, source)
-        return tuned.source if tuned else source
 
     def _perform(self, call: ToolCall) -> str:
         if call.name not in METHODS:
