@@ -24,7 +24,6 @@ class ToolCall:
     id: str
     name: str
     arguments: str  # as the model wrote them, which is not always valid JSON
-    signature: str = ""  # Gemini's record of its reasoning, which it wants back with the call
 
 
 @dataclass(frozen=True)
@@ -33,18 +32,19 @@ class Message:
     content: str
     tool_calls: tuple[ToolCall, ...] = ()  # an assistant's
     tool_call_id: str = ""  # the call that a tool's message answers
+    original: str = ""  # see `Reply.original`; no part of a key
 
     def to_json(self) -> list[Any]:
         """Return the list that keys, digests and rows hold. Without tools, it is the role and content alone."""
-        tools = [[astuple(call) for call in self.tool_calls], self.tool_call_id]
+        calls = [(*astuple(call), "") for call in self.tool_calls]  # stored digests were made with a fourth part
+        tools = [calls, self.tool_call_id]
         return [self.role, self.content, *(tools if any(tools) else ())]
 
     @classmethod
     def from_json(cls, stored: Sequence[Any]) -> Self:
         role, content, *tools = stored
-        return (
-            cls(role, content, tuple(ToolCall(*call) for call in tools[0]), tools[1]) if tools else cls(role, content)
-        )
+        calls, call_id = tools or ((), "")
+        return cls(role, content, tuple(ToolCall(*call[:3]) for call in calls), call_id)
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,12 @@ class Reply:
     key: str = ""  # under which the reply is stored; set by the door
     replayed: bool = False
     tool_calls: tuple[ToolCall, ...] = ()
+    original: str = ""  # where tools were offered, the turn as the provider gave it, with its reasoning, in JSON
+
+    @property
+    def message(self) -> Message:
+        """Return the turn to send back in a tool loop."""
+        return Message("assistant", self.text, self.tool_calls, original=self.original)
 
     @property
     def prompt_cut(self) -> bool:

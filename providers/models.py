@@ -148,6 +148,7 @@ class StoredReply(Owned):
     messages = models.JSONField()
     text = models.TextField()
     tool_calls = models.JSONField(default=list)
+    original = models.TextField(default="")  # see `Reply.original`
     usage = models.JSONField()
     warnings = models.JSONField(default=list)
 

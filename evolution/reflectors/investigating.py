@@ -47,7 +47,7 @@ class InvestigatingReflector:
             if reply.prompt_cut:
                 self._single.heed(reply)
                 return None
-            turns = [Message("assistant", reply.text, reply.tool_calls)]
+            turns = [reply.message]
             if not reply.tool_calls:
                 try:
                     return read_proposal(reply.text)
@@ -65,5 +65,8 @@ class InvestigatingReflector:
         return None
 
     def _has_room(self, messages: list[Message], result: str) -> bool:
-        used = sum(len(each.content) + sum(len(call.arguments) for call in each.tool_calls) for each in messages)
+        used = sum(
+            len(each.original) or len(each.content) + sum(len(call.arguments) for call in each.tool_calls)
+            for each in messages
+        )
         return used + len(result) + ROOM_FOR_A_STEP < self._single.room

@@ -135,7 +135,7 @@ def _correction(request: Request, reply: Reply, reason: str) -> tuple[Message, .
 
 def _worst_usage(request: Request) -> Usage:
     """Return the most tokens that a request can use, given that no token is shorter than a byte."""
-    texts = [message.content for message in request.messages]
+    texts = [message.original or message.content for message in request.messages]
     texts += [repr(tool) for tool in request.tools]
     texts += [repr(call) for message in request.messages for call in message.tool_calls]
     if request.schema:  # it may be sent twice: as the format, and in the prompt

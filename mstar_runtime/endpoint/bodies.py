@@ -1,5 +1,6 @@
 """Writes a request in the endpoint's dialect, sending as little as will do."""
 
+import json
 import re
 from collections.abc import Iterator, Set
 from dataclasses import asdict, replace
@@ -13,6 +14,7 @@ from .settings import EndpointSettings
 
 # The extra body may not lift the output limit, on which the cap relies, nor change the shape of the reply.
 _RESERVED = {"model", "messages", "input", "stream", "n", "max_tokens", "max_completion_tokens", "max_output_tokens"}
+_NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}  # Google's documented stand-in
 _STRICT_KEYWORDS = {"type", "title", "description", "enum", "properties", "required", "additionalProperties", "items"}
 
 
@@ -28,7 +30,7 @@ def write_body(settings: EndpointSettings, request: Request, known: Set[str]) ->
 
 
 def _chat_body(settings: EndpointSettings, request: Request, known: Set[str]) -> dict[str, Any]:
-    body: dict[str, Any] = {"messages": [chat_message(each) for each in _messages(request, known)]}
+    body: dict[str, Any] = {"messages": [_chat_turn(each, known) for each in _messages(request, known)]}
     if request.tools:
         body["tools"] = [{"type": "function", "function": asdict(tool)} for tool in request.tools]
     body[_limit_name(settings, known)] = request.max_tokens or settings.limit
@@ -53,17 +55,30 @@ def _responses_body(settings: EndpointSettings, request: Request, known: Set[str
 
 
 def chat_message(message: Message) -> dict[str, Any]:
-    tools = {"tool_calls": [_chat_call(call) for call in message.tool_calls], "tool_call_id": message.tool_call_id}
+    tools = {"tool_calls": [chat_call(call) for call in message.tool_calls], "tool_call_id": message.tool_call_id}
     content = message.content or (None if message.tool_calls else "")
     return {"role": message.role, "content": content} | {name: value for name, value in tools.items() if value}
 
 
-def _chat_call(call: ToolCall) -> dict[str, Any]:
-    signed = {"extra_content": {"google": {"thought_signature": call.signature}}} if call.signature else {}
-    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}, **signed}
+def _chat_turn(message: Message, known: Set[str]) -> dict[str, Any]:
+    """Return the model's own turn as it came. Any other, such as a logged one, gets the stand-ins asked for."""
+    original = json.loads(message.original or "null")
+    turn = original if isinstance(original, dict) else chat_message(message)
+    if message.role == "assistant" and quirks.WANTS_REASONING in known:
+        turn["reasoning_content"] = turn.get("reasoning_content") or " "
+    if message.tool_calls and quirks.WANTS_SIGNATURES in known:
+        turn["tool_calls"][0].setdefault("extra_content", _NO_SIGNATURE)
+    return turn
+
+
+def chat_call(call: ToolCall) -> dict[str, Any]:
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
 
 
 def _responses_items(message: Message) -> Iterator[dict[str, Any]]:
+    if isinstance(original := json.loads(message.original or "null"), list):
+        yield from original
+        return
     if message.tool_call_id:
         yield {"type": "function_call_output", "call_id": message.tool_call_id, "output": message.content}
     elif message.content or not message.tool_calls:
@@ -82,6 +97,8 @@ def _limit_name(settings: EndpointSettings, known: Set[str]) -> str:
 
 def _messages(request: Request, known: Set[str]) -> list[Message]:
     messages = [replace(message, content=clean(message.content)) for message in request.messages]
+    if quirks.NO_ORIGINALS in known:
+        messages = [replace(message, original="") for message in messages]
     unheeded = quirks.IGNORES_JSON_SCHEMA in known or not _format(request, known)
     if request.schema and unheeded and not spells_out_schema(request):
         messages = _joined([*messages, Message("user", schema_instruction(request.schema))])

@@ -19,6 +19,9 @@ IGNORES_JSON_SCHEMA = "ignores json_schema"
 NO_TOOLS = "refuses tools"
 ONLY_RESPONSES = "only offers Responses"
 REASONS = "spends its output limit on reasoning"
+WANTS_REASONING = "wants reasoning with each earlier reply"
+WANTS_SIGNATURES = "wants a signature on each earlier tool call"
+NO_ORIGINALS = "refuses its own reply back"
 ONE_SCHEMA = "refuses the schema "
 
 _REFUSAL = (
@@ -27,6 +30,20 @@ _REFUSAL = (
 )
 _TOOLS = r"\b(tools?|tool.(use|calling|choice)|function.calling)\b"
 _NO_TOOLS = rf"({_REFUSAL}|that support).{{0,40}}{_TOOLS}|{_TOOLS}.{{0,40}}({_REFUSAL}|requires --)"
+_OF_A_TURN = r"\b(messages|input)\W{1,3}\d|input messages|\bitem\b|encrypted.content|signature"
+_OUR_FIELDS = {
+    "role",
+    "content",
+    "tool_calls",
+    "tool_call_id",
+    "type",
+    "id",
+    "function",
+    "call_id",
+    "name",
+    "arguments",
+    "output",
+}
 _USE_RESPONSES = r"v1/responses|responses (api|endpoint)|chatcompletion operation does not work|not a chat model"
 _FORMAT = r"response.?format|json.schema|text\.format|response.?schema|structured.output|json mode|grammar"
 _THIS_SCHEMA = (
@@ -45,6 +62,8 @@ def quirk_in(complaint: Complaint, body: dict[str, Any], schema: dict[str, Any] 
         return ""
     if "messages" in body and complaint.says(_USE_RESPONSES):
         return ONLY_RESPONSES
+    if quirk := _refused_turn(complaint, body):
+        return quirk
     if "tools" in body and complaint.says(_NO_TOOLS):
         return NO_TOOLS
     if complaint.says(_REFUSAL) and (quirk := _refused_part(complaint, body)):
@@ -52,6 +71,18 @@ def quirk_in(complaint: Complaint, body: dict[str, Any], schema: dict[str, Any] 
     if schema and ("response_format" in body or "text" in body):
         return _refused_format(complaint, schema)
     return ""
+
+
+def _refused_turn(complaint: Complaint, body: dict[str, Any]) -> str:
+    """Return the quirk for an earlier turn of the model's that has too little in it, or too much."""
+    if complaint.says(r"reasoning_content.{0,60}(passed back|is missing)|missing.{0,3}reasoning_content"):
+        return WANTS_REASONING
+    if complaint.says(r"missing.{0,4}thought.signature"):
+        return WANTS_SIGNATURES
+    turns = body.get("messages") or body.get("input") or ()
+    returned = any(part.keys() - _OUR_FIELDS for turn in turns for part in (turn, *turn.get("tool_calls", ())))
+    about_a_turn = complaint.status < 500 and complaint.says(_OF_A_TURN) and not complaint.about_size
+    return NO_ORIGINALS if returned and about_a_turn else ""
 
 
 def _refused_part(complaint: Complaint, body: dict[str, Any]) -> str:

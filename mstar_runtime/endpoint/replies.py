@@ -10,6 +10,7 @@ from ..calls.structured import strip_thinking
 from ..chat import CHARS_A_TOKEN, PROMPT_CUT, Reply, ToolCall, Usage
 from ..errors import Transient, Withheld
 from ..text import clean, shorten
+from .bodies import chat_call
 
 
 @dataclass(frozen=True)
@@ -18,17 +19,18 @@ class _Output:
     ending: str
     refusal: str
     tool_calls: tuple[ToolCall, ...]
+    original: dict[str, Any] | list[dict[str, Any]]  # a message, or the items of Responses
 
 
 def read_reply(data: dict[str, Any], body: dict[str, Any], seconds: float) -> Reply:
     output = _chat_output(data) if "messages" in body else _responses_output(data)
     sent = body.get("messages") or body.get("input") or ()
-    prompt = "\n".join(message.get("content") or message.get("output") or "" for message in sent)
+    prompt = "\n".join(map(_text_in, sent))
     usage = _usage(_part(data, "usage"), seconds) or _estimate(prompt + _tools_in(body, sent), output, seconds)
     cut = output.ending in ("length", "max_tokens", "max_output_tokens", "model_length")
-    reply = Reply(
-        strip_thinking(clean(output.text)), usage, cut, _warnings(prompt, usage), tool_calls=output.tool_calls
-    )
+    original = clean(json.dumps(output.original, ensure_ascii=False)) if "tools" in body else ""
+    text = strip_thinking(clean(output.text))
+    reply = Reply(text, usage, cut, _warnings(prompt, usage), tool_calls=output.tool_calls, original=original)
     if output.refusal:
         raise Withheld(f"The model refused to answer: {shorten(clean(output.refusal), 300)}", reply)
     if output.ending.startswith(("content_filter", "refusal", "safety")):
@@ -44,11 +46,11 @@ def _chat_output(data: dict[str, Any]) -> _Output:
     message = _part(choice, "message")
     content = message.get("content")
     text = content if isinstance(content, str) else _gathered(_parts(message, "content"), "text", "text")
-    calls = tuple(
-        _call(number, each.get("id"), _part(each, "function"), _part(_part(each, "extra_content"), "google"))
-        for number, each in enumerate(_parts(message, "tool_calls"))
-    )
-    return _Output(text, str(choice.get("finish_reason")).lower(), str(message.get("refusal") or ""), calls)
+    asked = _parts(message, "tool_calls")
+    calls = tuple(_call(number, each.get("id"), _part(each, "function")) for number, each in enumerate(asked))
+    mended = [_filled(each) | chat_call(call) for each, call in zip(asked, calls, strict=True)]
+    original = {"role": "assistant", "content": None} | _filled(message | {"tool_calls": mended})
+    return _Output(text, str(choice.get("finish_reason")).lower(), str(message.get("refusal") or ""), calls, original)
 
 
 def _responses_output(data: dict[str, Any]) -> _Output:
@@ -58,16 +60,33 @@ def _responses_output(data: dict[str, Any]) -> _Output:
     parts = [part for item in items if item.get("phase") != "commentary" for part in _parts(item, "content")]
     incomplete = data.get("status") == "incomplete"
     ending = str(_part(data, "incomplete_details").get("reason") or "length") if incomplete else "stop"
-    asked = (item for item in _parts(data, "output") if item.get("type") == "function_call")
-    calls = tuple(_call(number, item.get("call_id"), item, {}) for number, item in enumerate(asked))
-    return _Output(_gathered(parts, "output_text", "text"), ending, _gathered(parts, "refusal", "refusal"), calls)
+    original = [{name: value for name, value in item.items() if value is not None} for item in _parts(data, "output")]
+    asked = [item for item in original if item.get("type") == "function_call"]
+    calls = tuple(_call(number, item.get("call_id"), item) for number, item in enumerate(asked))
+    for item, call in zip(asked, calls, strict=True):
+        item.update(call_id=call.id, arguments=call.arguments)
+    text, refusal = _gathered(parts, "output_text", "text"), _gathered(parts, "refusal", "refusal")
+    return _Output(text, ending, refusal, calls, original)
 
 
-def _call(number: int, call_id: object, function: dict[str, Any], google: dict[str, Any]) -> ToolCall:
+def _filled(fields: dict[str, Any]) -> dict[str, Any]:
+    """Leave out nulls and empty lists, which some servers write and then refuse to read."""
+    return {name: value for name, value in fields.items() if value not in (None, [])}
+
+
+def _text_in(sent: dict[str, Any]) -> str:
+    """Return the text of a message or item that was sent, less any reasoning, which a server may drop uncounted."""
+    content = sent.get("content") or sent.get("output") or ""
+    if not isinstance(content, str):
+        return "".join(_gathered(_parts(sent, "content"), kind, "text") for kind in ("text", "output_text"))
+    return strip_thinking(content) if sent.get("role") == "assistant" else content
+
+
+def _call(number: int, call_id: object, function: dict[str, Any]) -> ToolCall:
     """Read a tool call. Some servers give no id, or the arguments as an object."""
     arguments = function.get("arguments") or "{}"
     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-    parts = (call_id or f"call_{number}", function.get("name", ""), text, google.get("thought_signature", ""))
+    parts = (call_id or f"call_{number}", function.get("name", ""), text)
     return ToolCall(*(clean(str(part)) for part in parts))
 
 

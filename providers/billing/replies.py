@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from contextlib import nullcontext
-from dataclasses import asdict, astuple
+from dataclasses import asdict, astuple, replace
 
 from django.db import connection
 
@@ -23,6 +23,7 @@ def row_for(key: str, model: str, request: Request, reply: Reply, account: Accou
         messages=[_readable(message) for message in request.messages],
         text=reply.text,
         tool_calls=[astuple(each) for each in reply.tool_calls],
+        original=reply.original,
         usage=vars(reply.usage),
         warnings=list(reply.warnings),
     )
@@ -40,13 +41,16 @@ def store(rows: Iterable[StoredReply], lease: Lease | None = None) -> None:
 
 def find(key: str) -> Reply | None:
     with connection.cursor() as cursor:
-        cursor.execute('SELECT text, usage, warnings, tool_calls FROM providers_storedreply WHERE "key" = %s', [key])
+        cursor.execute(
+            'SELECT text, original, usage, warnings, tool_calls FROM providers_storedreply WHERE "key" = %s', [key]
+        )
         row = cursor.fetchone()
     if row is None:
         return None
-    usage, warnings, calls = map(json.loads, row[1:])
-    return Reply(row[0], Usage(**usage), warnings=tuple(warnings), tool_calls=tuple(ToolCall(*each) for each in calls))
+    usage, warnings, calls = map(json.loads, row[2:])
+    tool_calls = tuple(ToolCall(*each[:3]) for each in calls)  # older rows have a fourth part
+    return Reply(row[0], Usage(**usage), warnings=tuple(warnings), tool_calls=tool_calls, original=row[1])
 
 
 def _readable(message: Message) -> dict[str, object]:
-    return {name: value for name, value in asdict(message).items() if value or name == "content"}
+    return {name: value for name, value in asdict(replace(message, original="")).items() if value or name == "content"}

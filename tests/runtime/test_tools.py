@@ -131,21 +131,18 @@ def test_a_call_with_no_id_and_an_object_for_arguments_is_read(server):
     assert door_to(server).ask(ASK).tool_calls == (ToolCall("call_0", "find", '{"thing": "kettle"}'),)
 
 
-def test_geminis_signature_goes_back_with_its_call(server):
-    signed = {"google": {"thought_signature": "c2lnbg=="}}
-    function = {"name": "find", "arguments": '{"thing": "kettle"}'}
-    server.fault = completion({"id": "a", "function": function, "extra_content": signed})
-    one_round(door_to(server))
-    assert server.calls[1].body["messages"][1]["tool_calls"][0]["extra_content"] == signed
-
-
 @pytest.mark.parametrize(
     "message",
     [
         Message("user", "Where?"),
-        Message("assistant", "", (ToolCall("a", "find", "{}", "c2lnbg=="),)),
+        Message("assistant", "", (ToolCall("a", "find", "{}"),)),
         Message("tool", "attic", tool_call_id="a"),
     ],
 )
 def test_a_message_comes_back_whole_from_json(message):
     assert Message.from_json(json.loads(json.dumps(message.to_json()))) == message
+
+
+def test_a_call_is_written_as_stored_digests_have_it():
+    stored = ["assistant", "", [["a", "find", "{}", ""]], ""]
+    assert json.dumps(Message.from_json(stored).to_json()) == json.dumps(stored)
