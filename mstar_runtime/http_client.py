@@ -6,12 +6,14 @@ address and headers, and so its key. The library is imported on first use, which
 
 import json
 import logging
+import re
 import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -68,6 +70,16 @@ def may_pass(status: int) -> bool:
 def refuses_one_request(status: int) -> bool:
     """Tell whether the server objects to this request's content, and so may take others."""
     return status in (400, 413, 422)
+
+
+def retry_after(headers: Mapping[str, str]) -> float:
+    """Return the seconds that a reply's headers ask us to wait, or 0."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
+    return 0.0
 
 
 def open_client() -> "httpx2.Client":

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import mstar_runtime
-from mstar_runtime.analysis import sources_asked, uses_vectors, vector_stores
+from mstar_runtime.analysis import sources_asked, uses_item, uses_vectors, vector_stores, writes_queries
 from mstar_runtime.chat import BUILTIN, BUILTIN_INT8, BUILTIN_MULTILINGUAL
 from mstar_runtime.sandbox.trust import OWN_FILE, sha256_of
 from mstar_runtime.serving.extras import EXTRAS
@@ -24,7 +24,7 @@ from teams.errors import Refused
 DEFAULT_NAME = "evolved_memory"
 CHROMA = "chromadb>=1.5.9,<1.6"  # as in the project's own dependencies
 MASKING = "redact-secret==0.1.0b15"  # likewise
-_BASE = ["httpx2>=2.18,<3", "json-repair", "openai>=3,<4", MASKING]  # the examples import openai
+_BASE = ["httpx2>=2.18,<3", "json-repair", MASKING]
 _STORES = {"index": "numpy", "chroma": CHROMA}
 _LOCAL = ["filelock", "huggingface-hub", "numpy", "tokenizers<1"]
 _READER = [*_LOCAL, "ctranslate2>=4.6", "safetensors"]
@@ -43,6 +43,7 @@ def package(
     """Return the files, by path. `number` is its version in the library. An `own` program needs no sandbox."""
     name = _checked(name or DEFAULT_NAME)
     extras = {"reader": _READER} | {extra: list(needs.values()) for extra, needs in EXTRAS.items()}
+    extras["langgraph"].append("openai>=3,<4")  # for its example
     fields = {
         "name": name,
         "sha256": sha256_of(program.source),
@@ -102,8 +103,10 @@ def _lookups(source: str) -> Iterator[str]:
 
 
 def dependencies(source: str, scored: ScoredWith) -> list[str]:
+    """Return what the program needs to write and recall. The built-in reader's answers need the `reader` extra."""
+    asks_model = uses_item(source) or writes_queries(source) or "llm_completion" in source
     embedder = (scored.embedder or BUILTIN) if uses_vectors(source) else ""
-    converts = not scored.agent or embedder == BUILTIN_MULTILINGUAL or ".rerank" in source
+    converts = (asks_model and not scored.agent) or embedder == BUILTIN_MULTILINGUAL or ".rerank" in source
     onnx = [*_LOCAL, "onnxruntime"] if embedder in (BUILTIN, BUILTIN_INT8) else []
     stores = [_STORES[store] for store in vector_stores(source)]
     return sorted({*_BASE, *onnx, *stores, *_READER * converts})

@@ -73,7 +73,9 @@ def test_a_case_that_ends_in_a_logged_result_is_refused_once_and_answered(server
         ("chat", reasoners.strict),
         (
             "responses",
-            lambda call: reasoners.responses(call, [{"type": "reasoning", "id": "rs_1"}, reasoners.ITEMS[2]]),
+            lambda call: reasoners.responses(
+                call, [{"type": "reasoning", "id": "rs_1", "summary": []}, reasoners.ITEMS[2]]
+            ),
         ),
     ],
 )

@@ -5,7 +5,10 @@ import json
 import httpx2
 import pytest
 
+from mstar_runtime.calls.call_store import NoStore
+from mstar_runtime.calls.throttle import Throttle
 from mstar_runtime.chat import Message, Request
+from mstar_runtime.door import Door
 from mstar_runtime.errors import Rejected, Transient, Unavailable
 from mstar_runtime.sources import addresses, fetching
 from tests.scripted.source import ScriptedSource
@@ -129,3 +132,30 @@ def test_an_applications_log_gets_its_own_requests_and_no_lookup(wiki, caplog):
     httpx2.get(wiki.root + "/hers")
     assert "hushhush" not in caplog.text
     assert "/hers" in caplog.text
+
+
+@pytest.mark.parametrize(("status", "reply"), [(429, []), (503, []), (200, {"error": {"code": "ratelimited"}})])
+@pytest.mark.parametrize(("header", "seconds"), [("7", 7), ("soon", 0), ("Wed, 21 Oct 2015 07:28:00 GMT", 0)])
+def test_a_source_says_how_long_to_wait(wiki, status, reply, header, seconds):
+    wiki.status, wiki.respond, wiki.headers = status, lambda query: reply, {"Retry-After": header}
+    with pytest.raises(Transient) as raised:
+        ask(wiki.address)
+    assert raised.value.retry_after == seconds
+
+
+def test_a_source_that_asks_for_a_long_wait_is_not_asked_again(wiki, monkeypatch):
+    monkeypatch.delenv("MSTAR_CONTACT", raising=False)
+    wiki.status, wiki.headers = 429, {"Retry-After": "3600"}
+    door = Door(fetching.Fetcher("wiki", "wiki", wiki.address), NoStore(), Throttle(1), 1)
+    with pytest.raises(Unavailable, match="MSTAR_CONTACT"):
+        door.ask(Request((Message("user", "kettle"),), "lookup"))
+    assert len(wiki.paths) == 1
+
+
+def test_a_source_is_told_the_contact_and_a_bad_one_is_refused(wiki, monkeypatch):
+    monkeypatch.setenv("MSTAR_CONTACT", "ops@example.com")
+    ask(wiki.address)
+    monkeypatch.setenv("MSTAR_CONTACT", "ops@example.com\nand more")
+    with pytest.raises(Unavailable, match="MSTAR_CONTACT must be"):
+        ask(wiki.address)
+    assert wiki.agents == ["mstar (memory lookups; ops@example.com)"]

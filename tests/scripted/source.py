@@ -17,6 +17,7 @@ class ScriptedSource(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.paths, self.status, self.redirects, self.drips = [], 200, {}, False
+        self.headers, self.agents = {}, []
         self.respond = lambda query: [f"Result {len(self.paths)}"]
         self.root = f"http://127.0.0.1:{self.server_port}"
         self.address = self.root + "/search?q={query}"
@@ -31,10 +32,13 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         source, parts = self.server, urlsplit(self.path)
         source.paths.append(self.path)
+        source.agents.append(self.headers["User-Agent"])
         reply = source.respond(parse_qs(parts.query).get("q", [""])[0])
         body = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
         self.send_response(302 if parts.path in source.redirects else source.status)
         self.send_header("Location", source.redirects.get(parts.path, ""))
+        for name, value in source.headers.items():
+            self.send_header(name, value)
         self.end_headers()
         with suppress(OSError):
             while source.drips:

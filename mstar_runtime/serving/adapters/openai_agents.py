@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from agents import Agent, ItemHelpers, RunConfig, Runner, RunResult, RunResultStreaming, TResponseInputItem
+from agents import Agent, ItemHelpers, RunConfig, Runner, RunResult, RunResultStreaming, RunState, TResponseInputItem
 from agents.run import CallModelData, ModelInputData
 
 from ..inputs import OptionalName
 from ..memory import ServedMemory
 from ..running.reading import Recalled
 
-Input = str | list[TResponseInputItem]
+Input = str | list[TResponseInputItem] | RunState[Any]
 
 
 class AgentMemory:
@@ -37,9 +37,9 @@ class AgentMemory:
         await self.remember(given, result)
         return result
 
-    def config(self, base: RunConfig | None = None) -> RunConfig:
+    def config(self, base: RunConfig | dict[str, Any] | None = None) -> RunConfig:
         """Return one run's config. It adds the recall's prompt to the instructions, after any filter of `base`."""
-        base = base or RunConfig()
+        base = base if isinstance(base, RunConfig) else RunConfig(**(base or {}))
         prompts: dict[str, str] = {}  # a run calls the model again after each tool, and one recall serves them all
 
         async def with_recall(call: CallModelData[Any]) -> ModelInputData:
@@ -56,10 +56,17 @@ class AgentMemory:
         traced = base.trace_include_sensitive_data and self._trace_text
         return replace(base, call_model_input_filter=with_recall, trace_include_sensitive_data=traced)
 
-    async def remember(self, given: Input, result: RunResult | RunResultStreaming) -> str:
-        """Write the user's last message and all that followed it as one episode, and return its id."""
-        before = list(_messages(ItemHelpers.input_to_new_input_list(given)))
-        turn = [*before[max(0, _last_question(before)) :], *_messages(i.to_input_item() for i in result.new_items)]
+    async def remember(self, given: Input, result: RunResult | RunResultStreaming) -> str | None:
+        """Write the user's last message and all that followed it as one episode, and return its id.
+
+        A run that waits for an approval writes nothing. The run that resumes it holds the whole turn.
+        """
+        if result.interruptions:
+            return None
+        asked = result.input if isinstance(given, RunState) else given
+        before = list(_messages(ItemHelpers.input_to_new_input_list(asked)))
+        after = (item.to_input_item() for item in result.new_items if item.type != "tool_approval_item")
+        turn = [*before[max(0, _last_question(before)) :], *_messages(after)]
         return await self._memory.awrite(turn, self._scope)
 
 

@@ -54,3 +54,36 @@ def test_the_sdks_traces_hold_the_recall_only_where_that_is_asked_for(memory):
 
     assert not AgentMemory(memory, "acme").config().trace_include_sensitive_data
     assert AgentMemory(memory, "acme", trace_text=True).config().trace_include_sensitive_data
+
+
+@pytest.mark.parametrize("in_session", [False, True])
+@pytest.mark.parametrize("decision", ["approve", "reject"])
+def test_a_turn_that_waits_for_approval_is_remembered_once_it_ends(memory, server, decision, in_session):
+    need_library("agents")
+    from agents import Agent, OpenAIChatCompletionsModel, RunState, SQLiteSession, function_tool
+
+    from mstar_runtime.serving.adapters.openai_agents import AgentMemory
+
+    @function_tool(needs_approval=True)
+    def refund() -> str:
+        return "nine pounds"
+
+    scripted = server.respond
+    server.respond = lambda call: ("Done." if call.results else [("refund", {})]) if call.tools else scripted(call)
+    model = OpenAIChatCompletionsModel("agent", AsyncOpenAI(base_url=server.url, api_key="none"))
+    agent = Agent("Support", model=model, tools=[refund])
+    options = {"run_config": {"tracing_disabled": True}, "session": SQLiteSession("chat") if in_session else None}
+    memory.write("We moved to Leeds.", "acme", time="2026-03-02")
+
+    async def converse():
+        waiting = await AgentMemory(memory, "acme").run(agent, "Pay me back.", **options)
+        assert len(memory.episodes(scope="acme")) == 1
+        state = await RunState.from_string(agent, waiting.to_state().to_string())
+        getattr(state, decision)(*state.get_interruptions())
+        return await AgentMemory(memory, "acme").run(agent, state, **options)
+
+    assert asyncio.run(converse()).final_output == "Done."
+    _, turn = memory.episodes(scope="acme")
+    counts = [turn.text.count(part) for part in ("Pay me back.", "refund(", "Done.", "nine pounds")]
+    assert counts == [1, 1, 1, decision == "approve"]
+    assert all("Leeds" in call.messages[0]["content"] for call in server.calls if call.tools)

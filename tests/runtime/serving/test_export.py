@@ -163,7 +163,6 @@ def test_a_package_needs_only_what_its_program_does_and_spends_no_key_unasked(wo
     assert export.dependencies(NOTES, ScoredWith("agent")) == [
         "httpx2>=2.18,<3",
         "json-repair",
-        "openai>=3,<4",
         export.MASKING,
     ]
     assert "onnxruntime" in export.dependencies(catalogue.builtin_sources()["mem0-style"], ScoredWith("agent"))
@@ -209,3 +208,17 @@ def test_with_no_sandbox_a_package_runs_unasked_only_a_program_of_ours(world, tm
     setting = re.search(r"export (MSTAR_APPROVED_PROGRAMS)=(\w+)", (tmp_path / "package" / "README.md").read_text())
     monkeypatch.setenv(*setting.groups())
     assert may_run(program.source)
+
+
+@pytest.mark.parametrize("agent", [None, "agent"])
+def test_hybrid_search_needs_only_the_embedder(agent):
+    needs = export.dependencies(
+        catalogue.builtin_sources()["hybrid-search"], ScoredWith(agent, embedder="builtin-int8")
+    )
+    embedder = {"filelock", "huggingface-hub", "numpy", "onnxruntime", "tokenizers<1"}
+    assert set(needs) == {"httpx2>=2.18,<3", "json-repair", export.MASKING, *embedder}
+
+
+@pytest.mark.parametrize("name", ["llm-summarizer", "experience-learner", "mem0-style"])
+def test_a_program_that_asks_the_built_in_reader_brings_it(name):
+    assert "ctranslate2>=4.6" in export.dependencies(catalogue.builtin_sources()[name], ScoredWith())
