@@ -6,6 +6,7 @@ from typing import Any, Protocol, Self
 
 CHARS_A_TOKEN = 4  # of prose, where nothing has counted them
 PROMPT_CUT = "probably cut the prompt"  # stored replies hold these words
+FLEX = "flex"  # the service tier that is slower and cheaper
 # The built-in embedders. New work uses the last two, and the first stays for the work that began with it.
 BUILTIN, BUILTIN_INT8, BUILTIN_MULTILINGUAL = BUILTIN_EMBEDDERS = ("builtin", "builtin-int8", "builtin-multilingual")
 
@@ -71,6 +72,7 @@ class Usage:
     cost: float | None = None  # US dollars; None is unknown
     estimated: bool = False  # the endpoint reported no usage, so the tokens were counted from the text
     cache_write_tokens: int = 0
+    tier: str = ""  # the service tier that answered, such as flex or priority, where the endpoint names one
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ MSTAR_CONCURRENCY = _count("MSTAR_CONCURRENCY", 16)
 MSTAR_STEPS = _count("MSTAR_STEPS", 8)
 MSTAR_TIMEOUT = _count("MSTAR_TIMEOUT", 180)
 MSTAR_PATIENCE = _count("MSTAR_PATIENCE", 60)
+MSTAR_FLEX = env.str("MSTAR_FLEX", "").strip() != "0"
 DATABASE_URL = env.str("DATABASE_URL", "")
 REDIS_URL = env.str("REDIS_URL", "")
 if REDIS_URL.startswith("rediss://") and "ssl_cert_reqs=" not in REDIS_URL:  # Celery would check no certificate

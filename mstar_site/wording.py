@@ -33,10 +33,12 @@ def calls_and_cost(account: Account) -> str:
 
 def estimate_lines(estimate: Estimate) -> list[tuple[str, str]]:
     low, high = estimate.low, estimate.high
+    saving = f"{_cost_range(low.saving, high.saving)} by the flex tier, already taken off. Flex can be slower, or full."
     return [
         ("Calls", f"{low.calls:,.0f} to {high.calls:,.0f}"),
         ("Tokens", f"{rounded(low.tokens)} to {rounded(high.tokens)}"),
         ("Cost", _cost_range(low.cost, high.cost)),
+        *([("Saving", saving)] if high.saving else []),
         ("Time", f"{duration(low.seconds)} to {duration(high.seconds)}"),
     ]
 

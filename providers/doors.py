@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 
 from django.conf import settings
 from django.db import transaction
@@ -21,6 +22,7 @@ from mstar_runtime.local.word_vectors import LEXICONS
 from mstar_runtime.memory import Models
 from providers.billing.db_thread import on_db_thread
 from providers.billing.ledger import Charge
+from providers.billing.prices import has_flex
 from providers.billing.store import DatabaseStore
 from providers.keys import key_of
 from providers.models import Connection, ModelChoice
@@ -39,7 +41,7 @@ def open_door(choice: ModelChoice, role: str, charge: Charge, *, afresh: bool = 
     with closing(store_class(choice, role, charge)) as store:
         if afresh:
             store.namespace += f" {charge.work}"
-        door = Door(_backend(choice, role), store, throttle, settings.MSTAR_PATIENCE)
+        door = Door(_backend(choice, role, charge), store, throttle, settings.MSTAR_PATIENCE)
         if isinstance(store, VectorStore):
             store.key_of = door.key_of
         yield door
@@ -100,7 +102,7 @@ def endpoint_settings(connection: Connection, model: str, options: Mapping[str, 
     )
 
 
-def _backend(choice: ModelChoice, role: str) -> Backend:
+def _backend(choice: ModelChoice, role: str, charge: Charge) -> Backend:
     connection = choice.connection
     if connection is None:
         return builtin_reader()
@@ -108,7 +110,9 @@ def _backend(choice: ModelChoice, role: str) -> Backend:
     if role == "embedder":
         return EmbeddingBackend(endpoint)
     quirks = connection.quirks.get(choice.name, [])
-    return Endpoint(endpoint, quirks, lambda quirk: on_db_thread(_save_quirk, connection.pk, choice.name, quirk))
+    remember = partial(on_db_thread, _save_quirk, connection.pk, choice.name)
+    waited_for = charge.lease is None  # it is no job, so a command or a request is waiting
+    return Endpoint(endpoint, quirks, remember, flex=charge.account.flex and not waited_for and has_flex(choice))
 
 
 @transaction.atomic

@@ -123,6 +123,7 @@ class Account(Tally):
     held_cost = models.FloatField(default=0)  # of the cap, for a run's final test
     held_calls = models.IntegerField(default=0)
     replays = models.IntegerField(default=0)
+    flex = models.BooleanField(default=False)  # nobody waits for its jobs, so they may use the slower, cheaper tier
 
     def __str__(self) -> str:
         return f"Account of {self.lane}"

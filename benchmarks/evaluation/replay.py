@@ -12,7 +12,7 @@ from baselines.kinds.base import Settling
 from baselines.scopes import Scratch
 from benchmarks.evaluation.hosting import DatasetHost
 from benchmarks.models import Bench
-from mstar_runtime.chat import Message, Reply, Request, Usage
+from mstar_runtime.chat import FLEX, Message, Reply, Request, Usage
 from mstar_runtime.contract import Episode, Outcome, Refusal
 from mstar_runtime.errors import Unavailable
 from mstar_runtime.memory import Earlier, MemorySystem, Models, Recall, Written
@@ -38,6 +38,7 @@ class Spend:
     cost: float = 0
     unpriced: int = 0
     remote_seconds: float = 0  # those of `seconds` that a model or a source took
+    flex_calls: int = 0
 
     def __add__(self, other: "Spend") -> "Spend":
         return Spend(*(ours + theirs for ours, theirs in zip(astuple(self), astuple(other), strict=True)))
@@ -178,7 +179,7 @@ def _other_calls(outcome: Outcome) -> list[Spend]:
 
 def _spend_of(usage: Usage) -> Spend:
     tokens = usage.input_tokens + usage.output_tokens
-    return Spend(usage.seconds, 1, tokens, usage.cost or 0, usage.cost is None, usage.seconds)
+    return Spend(usage.seconds, 1, tokens, usage.cost or 0, usage.cost is None, usage.seconds, usage.tier == FLEX)
 
 
 def _digest(*parts: object) -> str:

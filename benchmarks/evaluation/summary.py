@@ -8,7 +8,7 @@ from benchmarks.evaluation.faults import Failed, LostEpisodes, in_read
 from benchmarks.evaluation.replay import OutsideMemory, Spend
 from benchmarks.evaluation.results import Result
 from benchmarks.evaluation.stream import Stream
-from mstar_runtime.chat import CHARS_A_TOKEN, Reply
+from mstar_runtime.chat import CHARS_A_TOKEN, FLEX, Reply
 from mstar_runtime.contract import ASKABLE_LIMITS, Limits, Outcome, Store
 from mstar_runtime.memory import Recall
 from mstar_runtime.text import counted, shorten
@@ -101,6 +101,7 @@ def _spend(count: int, keys: Iterable[str], replies: Mapping[str, Reply], work: 
         "seconds": sum(usage.seconds for usage in usages),
         "cost": sum(cost or 0 for cost in costs),
         "unpriced": costs.count(None),
+        "flex_calls": sum(usage.tier == FLEX for usage in usages),
     }
 
 

@@ -211,11 +211,16 @@ class Evaluation(Owned):
 
     @property
     def times(self) -> dict[str, float | None]:
-        """Return the mean seconds of a recall and a write. There are none where a warm cache may have done the work."""
+        """Return the mean seconds of a recall and a write.
+
+        There are none where a warm cache may have done the work, or the flex tier, which is slower than serving.
+        """
         if uses_vectors(self.program.source):
             return {}
         costs = {kind: self._with_own_time(self._mean_cost(kind), kind) for kind in ("recall", "write")}
-        return {kind: cost["seconds"] for kind, cost in costs.items() if cost}
+        return {
+            kind: cost["seconds"] for kind, cost in costs.items() if cost and not self.summary[kind].get("flex_calls")
+        }
 
     @property
     def serving_costs(self) -> dict[str, float]:

@@ -17,7 +17,7 @@ from mstar_runtime.text import clean
 from programs import catalogue
 from programs.models import Program
 from providers import listing
-from providers.billing.caps import Caps, check_caps
+from providers.billing.caps import Caps, check_caps, monthly_warnings
 from providers.billing.ledger import open_account
 from providers.choices import Cast
 from teams import audit
@@ -70,7 +70,9 @@ class ComparisonPlan:
             for program in self.programs
             if program.kind and (need := references.unmet_need(program, builtin_reader=self.cast.agent.builtin))
         ]
-        return [*listing.warnings(replace(self.cast, reflector=None).paid), *left_out]
+        paid = replace(self.cast, reflector=None).paid
+        monthly = monthly_warnings(self.cast.agent.team_id, paid, lambda: self.estimate().least)
+        return [*listing.warnings(paid), *monthly, *left_out]
 
 
 @transaction.atomic

@@ -22,7 +22,7 @@ from programs.models import Program
 from programs.needs import unmet_need
 from programs.stages import STRATEGY, constant
 from providers import listing
-from providers.billing.caps import Caps, check_caps
+from providers.billing.caps import Caps, check_caps, monthly_warnings
 from providers.billing.ledger import open_account
 from providers.choices import Cast
 from teams import audit
@@ -99,7 +99,8 @@ class RunPlan:
         return health.smallest_gain(self.dataset, self.sealed_cases, lookups=bool(self.cast.sources))
 
     def warnings(self) -> list[str]:
-        return [*self.model_warnings(), *self._cap_warnings()]
+        monthly = monthly_warnings(self.dataset.team_id, self.cast.paid, lambda: self.estimate().least)
+        return [*self.model_warnings(), *monthly, *self._cap_warnings()]
 
     def model_warnings(self) -> list[str]:
         return listing.warnings((replace(self.cast, reflector=None) if self.external else self.cast).paid)
@@ -174,7 +175,7 @@ def start(
 def _start(plan: RunPlan, warnings: list[str], by: User | None, forks: Run | None, as_of: int | None) -> Run:
     plan.check()
     dataset, caps = plan.dataset, plan.caps
-    account = open_account(dataset.team, "", dataset_id=dataset.pk, max_cost=caps.cost, max_calls=caps.calls)
+    account = open_account(dataset.team, "", dataset_id=dataset.pk, flex=True, max_cost=caps.cost, max_calls=caps.calls)
     run = Run.objects.create(
         team=dataset.team,
         name=clean(plan.name).strip()[:200] or f"{dataset}, {plan.settings.preset}",

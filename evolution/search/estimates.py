@@ -30,12 +30,13 @@ from mstar_runtime.analysis import (
     uses_vectors,
     writes_queries,
 )
-from mstar_runtime.chat import CHARS_A_TOKEN, Usage
+from mstar_runtime.chat import CHARS_A_TOKEN, FLEX, Usage
 from mstar_runtime.endpoint.embedder import BATCH
 from programs.catalogue import NO_MEMORY, builtin_sources
 from programs.models import Program
 from programs.stages import asked_limits, touched_stages
-from providers.billing.prices import price_of
+from providers.billing.caps import Caps
+from providers.billing.prices import has_flex, price_of
 from providers.doors import concurrency_of
 from providers.models import Account, ModelChoice
 
@@ -58,7 +59,7 @@ DATE_CHARS = 20  # what a memory adds to an episode that it shows
 TOOLKIT_CHARS = 6_000  # of the memory, in a program's own prompt
 OUTSIDE_RECALL_CHARS = 12_000  # until one has been measured
 OUTSIDE_PROMPT_CHARS = 35_000  # about that of Mem0's extraction
-FIGURES = ("calls", "tokens", "cost", "seconds")
+FIGURES = ("calls", "tokens", "cost", "saving", "seconds")
 
 
 @dataclass(frozen=True)
@@ -69,22 +70,32 @@ class Work:
     seconds: float = 0
     guessed_tokens: float = 0  # of the tokens and the cost: reasoning that is assumed, and may not happen
     guessed_cost: float = 0
+    saving: float = 0  # what the flex tier would take off the cost
 
     def __add__(self, other: "Work") -> "Work":
         cost = None if self.cost is None or other.cost is None else self.cost + other.cost
         guessed = self.guessed_tokens + other.guessed_tokens, self.guessed_cost + other.guessed_cost
-        return Work(self.calls + other.calls, self.tokens + other.tokens, cost, self.seconds + other.seconds, *guessed)
+        seconds, saving = self.seconds + other.seconds, self.saving + other.saving
+        return Work(self.calls + other.calls, self.tokens + other.tokens, cost, seconds, *guessed, saving)
 
     def __mul__(self, times: float) -> "Work":
         if not times:
             return Work()  # free, even at an unknown price
         cost = None if self.cost is None else self.cost * times
         guessed = self.guessed_tokens * times, self.guessed_cost * times
-        return Work(self.calls * times, self.tokens * times, cost, self.seconds * times, *guessed)
+        return Work(self.calls * times, self.tokens * times, cost, self.seconds * times, *guessed, self.saving * times)
 
     @classmethod
     def of(cls, model: ModelChoice, usage: Usage, parallel: int) -> Self:
-        return cls(1, usage.input_tokens + usage.output_tokens, price_of(model)(usage), usage.seconds / parallel)
+        price = price_of(model)
+        cost = price(usage)
+        saving = cost - (price(replace(usage, tier=FLEX)) or 0) if cost and has_flex(model) else 0
+        return cls(1, usage.input_tokens + usage.output_tokens, cost, usage.seconds / parallel, saving=saving)
+
+    def paced(self, model: ModelChoice) -> Self:
+        """Return the work at no more calls a minute than the model's pace allows."""
+        rate = (pace := model.pace) and pace.per_minute
+        return replace(self, seconds=max(self.seconds, 60 * self.calls / rate)) if rate else self
 
 
 @dataclass(frozen=True)
@@ -101,6 +112,18 @@ class Estimate:
             bottom, Work(round(high.calls), int(high.tokens * 1.4), high.cost and high.cost * 1.4, high.seconds * 2)
         )
 
+    def with_saving(self, share: float) -> Self:
+        """Return the estimate with a share of its cost taken off, and shown as the saving."""
+        ends = (
+            replace(end, cost=end.cost * (1 - share), saving=end.cost * share) if end.cost else end
+            for end in (self.low, self.high)
+        )
+        return type(self)(*ends)
+
+    @property
+    def least(self) -> Caps:
+        return Caps(self.low.cost, int(self.low.calls))
+
     def to_json(self) -> dict[str, list[float] | None]:
         pairs = {name: [getattr(self.low, name), getattr(self.high, name)] for name in FIGURES}
         return {name: None if None in pair else [round(value, 4) for value in pair] for name, pair in pairs.items()}
@@ -111,10 +134,11 @@ def _chat(model: ModelChoice, stage: str, assumed: Usage, parallel: int, seen: P
     replies = seen.replies_of(model)
     if reply := replies.get(stage):
         assumed = replace(assumed, output_tokens=reply.output_tokens, seconds=reply.seconds)
-    work = Work.of(model, assumed, parallel)
+    work = Work.of(model, assumed, parallel).paced(model)
     if call := seen.calls.get(stage):
-        cost = price_of(model)(call) if call.cost is None else call.cost
-        return Work(1, call.input_tokens + call.output_tokens, cost, work.seconds)
+        # What flex billed is too little to hold back, since it may be full next time.
+        listed = replace(Work.of(model, call, parallel), seconds=work.seconds)
+        return listed if call.cost is None or listed.saving else replace(listed, cost=call.cost)
     if reply or model.builtin:
         return work
     beyond = [max(each.output_tokens - CALLS[name][1], 0) for name, each in replies.items() if name in CALLS]
@@ -206,7 +230,7 @@ class Load:
         calls = max(writes + self._moments + self.cases / BATCH, 1)
         chars = self.episodes * self._episode_chars + self.cases * self._question_chars
         usage = Usage(math.ceil(chars / CHARS_A_TOKEN / calls), seconds=EMBEDDING_SECONDS)
-        return Work.of(model, usage, min(concurrency_of(model), max(self._scopes, 1))) * calls
+        return Work.of(model, usage, min(concurrency_of(model), max(self._scopes, 1))).paced(model) * calls
 
     def rehearsal(self, source: str) -> Work:
         return (
@@ -248,6 +272,8 @@ def for_run(
     reflector: ModelChoice | None,
     under_way: PastUsage | None = None,
     baseline: Program | None = None,
+    *,
+    flex: bool = True,
 ) -> Estimate:
     """Estimate a run, from one whose patches change little that is paid for to one whose patches change most.
 
@@ -282,7 +308,8 @@ def for_run(
         + (confirm.answer() * 2 + confirm.query) * draws
     )
     excess = (high.calls / max(low.calls, 1) / SPREAD) ** 0.5
-    return Estimate.around(low * excess * 1.01, high * (1 / excess)) if excess > 1 else Estimate.around(low, high)
+    found = Estimate.around(low * excess * 1.01, high * (1 / excess)) if excess > 1 else Estimate.around(low, high)
+    return found.with_saving(high.saving / high.cost if high.cost and flex else 0)
 
 
 def still_to_come(run: Run) -> Estimate | None:
@@ -297,7 +324,8 @@ def still_to_come(run: Run) -> Estimate | None:
     left = max((generations.count() if run.ending else run.settings.generations) - done, 0)
     settings, seeds = replace(run.settings, generations=left), [run.baseline.program.source]
     seen = PastUsage.by_account(run.account)
-    return for_run(run.bench, Cases.from_json(run.cases), settings, seeds, run.reflector_model, seen, run.against)
+    cases = Cases.from_json(run.cases)
+    return for_run(run.bench, cases, settings, seeds, run.reflector_model, seen, run.against, flex=run.account.flex)
 
 
 def _testing(run: Run) -> bool:

@@ -5,16 +5,21 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 
 from ..calls.room import went_to_reasoning
 from ..calls.structured import parse_object
-from ..chat import Reply, Request
-from ..errors import Adapted, ModelError, NoRoom, Rejected, Unavailable
+from ..chat import FLEX, Reply, Request
+from ..errors import Adapted, ModelError, NoRoom, Rejected, Transient, Unavailable, Withheld
 from .bodies import spells_out_schema, write_body
 from .failures import Complaint, failure_of
+from .flex import Flex
+from .prompt_cache import CHARGES_FOR_WRITES, PromptCache
 from .quirks import (
     IGNORES_JSON_SCHEMA,
+    NO_CACHE_OPTIONS,
+    NO_FLEX,
     NO_MAX_COMPLETION_TOKENS,
     NO_MAX_TOKENS,
     NO_TOOLS,
@@ -31,6 +36,7 @@ MISSES_THAT_PROVE_IGNORING = 3
 REASONING_LIMITS = {4_096: 16_384, 16_384: 32_768}  # what each default limit becomes for a model that reasons
 # Open models are left out: their servers often have little context, and a cut reply shows which of them reason.
 _REASONERS = re.compile(r"(^|/)(gpt-[5-9]|o[134]\b|gemini-(2\.5|[3-9])|grok-[4-9]|deepseek-reasoner)", re.IGNORECASE)
+_OVER_THE_RATE = re.compile("rate limit reached", re.IGNORECASE)
 
 
 class Endpoint:
@@ -41,10 +47,14 @@ class Endpoint:
         settings: EndpointSettings,
         quirks: Iterable[str] = (),
         remember: Callable[[str], None] = lambda quirk: None,
+        *,
+        flex: bool = False,
     ) -> None:
         self.settings = settings
         self.quirks = frozenset(quirks)
         self._remember = remember
+        self._may_flex = flex
+        self._flex, self._cache = _shared(settings.address, settings.model, settings.api_key)
         self._lock = threading.Lock()
         self._schema_misses = 0
         self._schema_heeded = False
@@ -76,14 +86,46 @@ class Endpoint:
         if request.tools and NO_TOOLS in known:
             raise Rejected(f"{self.settings.model} at {self.settings.host} takes no tools.")
         path, body = write_body(self.settings, request, known)
-        started = time.monotonic()
-        answer = exchange(self.settings, path, body)
-        if isinstance(answer, Complaint):
-            raise self._failure(answer, request, body, known)
-        reply = read_reply(answer, body, time.monotonic() - started)
+        if self._may_flex and NO_FLEX not in known and self._flex.takes(request):
+            reply = self._post_to_flex(request, path, body, known)
+        else:
+            reply = self._post(request, path, body, known)
+            self._flex.forget(request)
         self._watch_schema(request, reply)
         if reply.cut and went_to_reasoning(reply):
             self._learn(REASONS)
+        return reply
+
+    def _post(self, request: Request, path: str, body: dict[str, Any], known: frozenset[str]) -> Reply:
+        sent = body
+        if CHARGES_FOR_WRITES.search(self.settings.model) and NO_CACHE_OPTIONS not in known:
+            sent = self._cache.mark(body, continues=request.stage == "reflect" and bool(request.tools))
+        started = time.monotonic()
+        answer = exchange(self.settings, path, sent)
+        if sent is not body and isinstance(answer, Complaint) and answer.about_form:
+            # Gateways word this refusal in many ways. It was free, so try whether the marks caused it.
+            answer = exchange(self.settings, path, body)
+            if not isinstance(answer, Complaint):
+                self._learn(NO_CACHE_OPTIONS)
+        if isinstance(answer, Complaint):
+            raise self._failure(answer, request, body, known)
+        return read_reply(answer, body, time.monotonic() - started)
+
+    def _post_to_flex(self, request: Request, path: str, body: dict[str, Any], known: frozenset[str]) -> Reply:
+        """Try the flex tier. If it fails, the next attempt goes to the standard one, whose failures alone count."""
+        started = time.monotonic()
+        try:
+            reply = self._post(request, path, body | {"service_tier": FLEX}, known)
+        except (Adapted, NoRoom, Withheld):
+            raise
+        except ModelError as failure:
+            if isinstance(failure, Transient) and _OVER_THE_RATE.search(str(failure)):  # the same at any tier
+                raise
+            self._flex.failed(request, time.monotonic() - started)
+            if isinstance(failure, Transient) and failure.maybe_billed:  # the ledger must keep its reservation
+                raise
+            raise Adapted(str(failure)) from None
+        self._flex.answered(reply.usage.seconds, reply.usage.output_tokens)
         return reply
 
     def _failure(
@@ -130,6 +172,12 @@ class Endpoint:
             self._schema_misses += 1
         if not self._schema_heeded and self._schema_misses >= MISSES_THAT_PROVE_IGNORING:
             self._learn(IGNORES_JSON_SCHEMA)
+
+
+@lru_cache(maxsize=64)
+def _shared(address: str, model: str, key: str) -> tuple[Flex, PromptCache]:
+    """Keep what outlasts one piece of work, for each account's model."""
+    return Flex(), PromptCache()
 
 
 def _fits(text: str, schema: dict[str, Any]) -> bool:

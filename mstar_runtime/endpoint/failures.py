@@ -65,6 +65,11 @@ class Complaint:
         return self.says("request too large") and (self.status == 429 or self.says(r"tokens per|rate_limit"))
 
     @property
+    def about_form(self) -> bool:
+        """Tell whether the request was refused unread, for something other than its words or its length."""
+        return self.status in (400, 422) and not (self.invalid_json or self.says(f"{_FILTER}|{_OVERFLOW}"))
+
+    @property
     def about_size(self) -> bool:
         """Tell whether a lower output limit might be accepted."""
         return self.over_allowance or (not self.busy and self.says(f"{_OUTPUT_LIMIT}|{_OVERFLOW}"))

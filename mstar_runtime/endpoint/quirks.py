@@ -7,6 +7,7 @@ import hashlib
 import json
 from typing import Any
 
+from ..chat import FLEX
 from .failures import Complaint
 
 NO_MAX_TOKENS = "refuses max_tokens"
@@ -17,6 +18,8 @@ NO_SYSTEM_ROLE = "refuses system messages"
 NO_JSON_SCHEMA = "refuses json_schema"
 IGNORES_JSON_SCHEMA = "ignores json_schema"
 NO_TOOLS = "refuses tools"
+NO_FLEX = "refuses the flex tier"
+NO_CACHE_OPTIONS = "refuses prompt_cache_options"
 ONLY_RESPONSES = "only offers Responses"
 REASONS = "spends its output limit on reasoning"
 WANTS_REASONING = "wants reasoning with each earlier reply"
@@ -60,6 +63,9 @@ def quirk_in(complaint: Complaint, body: dict[str, Any], schema: dict[str, Any] 
     """Return the quirk that explains why this body was refused, or ""."""
     if complaint.status in (401, 402, 403, 413, 429) or complaint.invalid_json:
         return ""
+    about_tier = complaint.says(r"service.?tier|\bflex\b") and not complaint.says("capacity|try again|resource")
+    if about_tier and complaint.about_form and body.get("service_tier") == FLEX:
+        return NO_FLEX
     if "messages" in body and complaint.says(_USE_RESPONSES):
         return ONLY_RESPONSES
     if quirk := _refused_turn(complaint, body):

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..calls.structured import strip_thinking
@@ -27,6 +27,7 @@ def read_reply(data: dict[str, Any], body: dict[str, Any], seconds: float) -> Re
     sent = body.get("messages") or body.get("input") or ()
     prompt = "\n".join(map(_text_in, sent))
     usage = _usage(_part(data, "usage"), seconds) or _estimate(prompt + _tools_in(body, sent), output, seconds)
+    usage = replace(usage, tier=shorten(clean(str(data.get("service_tier") or "")), 40))
     cut = output.ending in ("length", "max_tokens", "max_output_tokens", "model_length")
     original = clean(json.dumps(output.original, ensure_ascii=False)) if "tools" in body else ""
     text = strip_thinking(clean(output.text))

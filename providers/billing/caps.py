@@ -1,12 +1,12 @@
 """Validates the caps that a person gives, and sets a team's monthly ones. `ledger.py` holds each call to them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from django.db import transaction
 
-from providers.billing.ledger import dollars
+from providers.billing.ledger import dollars, this_month
 from providers.billing.prices import is_priced
 from providers.connections import offered
 from providers.models import ModelChoice
@@ -42,6 +42,25 @@ def check_caps(caps: Caps, models: Iterable[ModelChoice]) -> None:
             f"{unknown[0]} has no known price, so a cap on money cannot hold it. Give it a price on its connection's "
             "page (or with MSTAR_PRICES), or cap the calls too."
         )
+
+
+def monthly_warnings(team_id: int, models: Iterable[ModelChoice], least: Callable[[], Caps]) -> list[str]:
+    """Warn if the team's monthly cap leaves less than the `least` that some work takes."""
+    cap = Caps(*Team.objects.values_list("monthly_cost", "monthly_calls").get(pk=team_id))
+    if cap == Caps() or all(model.builtin for model in models):
+        return []
+    month, need = this_month(team_id), least()
+    left = Caps(
+        None if cap.cost is None else max(cap.cost - month.cost, 0),
+        None if cap.calls is None else max(cap.calls - month.calls, 0),
+    )
+    pairs = (left.cost, need.cost), (left.calls, need.calls)
+    if not any(room is not None and wanted and room < wanted for room, wanted in pairs):
+        return []
+    state = "is spent" if 0 in (left.cost, left.calls) else f"has only {left} left"
+    return [
+        f"The team's monthly cap of {cap} {state}, so this work will pause. An admin can raise it on the Spend page."
+    ]
 
 
 @transaction.atomic

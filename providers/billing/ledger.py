@@ -110,13 +110,14 @@ def open_account(
     *,
     dataset_id: int | None = None,
     urgent: bool = False,
+    flex: bool = False,
     parent: Account | None = None,
     max_cost: float | None = None,
     max_calls: int | None = None,
 ) -> Account:
     lane = Lane.objects.create(team=team, label=label[:100], urgent=urgent)
     return Account.objects.create(
-        team=team, lane=lane, dataset_id=dataset_id, parent=parent, max_cost=max_cost, max_calls=max_calls
+        team=team, lane=lane, dataset_id=dataset_id, parent=parent, flex=flex, max_cost=max_cost, max_calls=max_calls
     )
 
 

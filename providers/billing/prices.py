@@ -7,12 +7,18 @@ from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from mstar_runtime.chat import Usage
+from django.conf import settings
+
+from mstar_runtime.chat import FLEX, Usage
+from mstar_runtime.endpoint import OPENAI
+from mstar_runtime.endpoint.quirks import NO_FLEX
 from providers.models import Connection, ModelChoice, Price
 
 Pricing = Callable[[Usage], float | None]  # None where the price is unknown
 SELF_HOSTED = ("ollama", "lmstudio", "vllm")
 SELF_HOSTED_PORTS = (11434, 1234)  # Ollama's and LM Studio's
+PRIORITY = "priority"
+PRIORITY_RATE = 2  # times the standard price, for a model that the library does not list
 CACHE_WRITE_RATE = 1.25  # times the price of input
 EMBEDDING_MAKERS = ("openai", "google", "mistral", "cohere")  # the library cannot tell these from a model's name
 _ROUTE = re.compile(r"^((models|openai|azure|google|gemini|vertex_ai|anthropic|mistral(ai)?|voyage(ai)?|cohere)/)+")
@@ -24,7 +30,7 @@ def price_of(choice: ModelChoice) -> Pricing:
     if connection is None:
         return lambda usage: 0.0
     if own := connection.prices.filter(model=choice.name).first():
-        return partial(_at_own_price, own)
+        return partial(_at_own_price, own, connection.base_url)
     if _self_hosted(connection):  # a hosted model of the same name says nothing of what this one costs
         return lambda usage: None
     return partial(_at_list_price, connection.base_url, choice.name)
@@ -32,6 +38,38 @@ def price_of(choice: ModelChoice) -> Pricing:
 
 def is_priced(choice: ModelChoice) -> bool:
     return price_of(choice)(Usage(1, 1)) is not None
+
+
+def has_flex(choice: ModelChoice) -> bool:
+    """Tell whether a search sends the model's calls to the flex tier. A tier in the extra body is left alone."""
+    connection = choice.connection
+    if not settings.MSTAR_FLEX or connection is None or _self_hosted(connection) or _tier_asked(choice):
+        return False
+    refused = NO_FLEX in connection.quirks.get(choice.name, ())
+    return not refused and _tier_rate(connection.base_url, choice.name, FLEX) < 1
+
+
+def possible_tiers(choice: ModelChoice) -> set[str]:
+    """Return the tiers that a reservation must cover. A provider's project may default to priority, unknown to us."""
+    if choice.connection is None:
+        return {""}
+    address = choice.connection.base_url
+    has_priority = urlsplit(address).hostname == urlsplit(OPENAI).hostname or _listing(address, choice.name)
+    return {"", _tier_asked(choice), PRIORITY if has_priority else ""}
+
+
+def _tier_asked(choice: ModelChoice) -> str:
+    return str(choice.options.get("extra_body", {}).get("service_tier") or "")
+
+
+def _tier_rate(address: str, model: str, tier: str) -> float:
+    """Return a tier's price as a multiple of the standard one."""
+    if not tier:
+        return 1
+    standard, tiered = (_at_list_price(address, model, Usage(1_000, 1_000, tier=each)) for each in ("", tier))
+    if standard and tiered:
+        return tiered / standard
+    return PRIORITY_RATE if tier == PRIORITY else 1
 
 
 def _self_hosted(connection: Connection) -> bool:
@@ -44,11 +82,12 @@ def _cache_reads_and_writes(usage: Usage) -> tuple[int, int]:
     return cached, min(usage.cache_write_tokens, usage.input_tokens - cached)
 
 
-def _at_own_price(price: Price, usage: Usage) -> float:
+def _at_own_price(price: Price, address: str, usage: Usage) -> float:
     cached, written = _cache_reads_and_writes(usage)
     cached_price = price.input if price.cached_input is None else price.cached_input
     fresh = usage.input_tokens - cached + written * (CACHE_WRITE_RATE - 1)
-    return (fresh * price.input + cached * cached_price + usage.output_tokens * price.output) / 1e6
+    standard = (fresh * price.input + cached * cached_price + usage.output_tokens * price.output) / 1e6
+    return standard * _tier_rate(address, price.model, usage.tier)
 
 
 def _at_list_price(address: str, model: str, usage: Usage) -> float | None:
@@ -64,7 +103,8 @@ def _at_list_price(address: str, model: str, usage: Usage) -> float | None:
         cache_write_tokens=written,
         output_tokens=usage.output_tokens,
     )
-    return float(genai_prices.calc_price(tokens, name, provider_id=provider).total_price)
+    context = {"service_tier": usage.tier} if usage.tier else None
+    return float(genai_prices.calc_price(tokens, name, provider_id=provider, price_context=context).total_price)
 
 
 @lru_cache(maxsize=256)

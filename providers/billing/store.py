@@ -5,17 +5,17 @@ from dataclasses import replace
 
 from django.db import transaction
 
-from mstar_runtime.chat import Reply, Request, Usage
+from mstar_runtime.chat import FLEX, Reply, Request, Usage
 from providers.billing import ledger, replies
 from providers.billing.db_thread import on_db_thread
 from providers.billing.ledger import Charge
-from providers.billing.prices import price_of
+from providers.billing.prices import possible_tiers, price_of
 from providers.models import Call, ModelChoice
 
 _in_flight: dict[int, Call] = {}  # this process's open reservations, by ticket
 _settled = threading.Condition()
 _settlements = 0
-# By connection, model and price: the most that was billed, over our price.
+# By connection, model and price: the most that was billed, over our price at the dearest tier that we foresaw.
 _markups: dict[tuple[object, ...], float] = {}
 
 
@@ -25,13 +25,14 @@ class DatabaseStore:
         self._choice, self._role, self._charge = choice, role, charge
         self.seen: dict[str, Reply] = {}
         self._price = price_of(choice)
+        self._tiers = possible_tiers(choice)
         self._model = (choice.connection_id, choice.name, self._price(Usage(1_000, 1_000)))
         self._replays: list[tuple[str, Usage]] = []
 
     def find(self, key: str, request: Request) -> Reply | None:
         reply = on_db_thread(replies.find, key)
         if reply:
-            self._replays.append((request.stage, reply.usage))
+            self._replays.append((request.stage, self._with_discount(reply.usage)))
             self.seen[key] = reply
         return reply
 
@@ -85,19 +86,38 @@ class DatabaseStore:
 
     def _highest_cost(self, worst: Usage) -> float | None:
         """Return the most that a call can cost. Some lists price a write to the cache below plain input."""
-        plain, written = self._price(replace(worst, cache_write_tokens=0)), self._price(worst)
+        plain, written = self._at_dearest_tier(replace(worst, cache_write_tokens=0)), self._at_dearest_tier(worst)
         return None if plain is None else max(plain, written or 0) * _markups.get(self._model, 1)
+
+    def _at_dearest_tier(self, usage: Usage) -> float | None:
+        prices = (self._price(replace(usage, tier=tier)) for tier in self._tiers)
+        return max((price for price in prices if price is not None), default=None)
 
     def _billed(self, usage: Usage) -> float | None:
         """Return the cost that the endpoint reports, or ours if it reports 0, as gateways do with no known price."""
         ours = self._price(usage)
-        if ours and usage.cost:
-            _markups[self._model] = max(_markups.get(self._model, 1), usage.cost / ours)
-        return usage.cost if usage.cost or ours is None else ours
+        billed = usage.cost if usage.cost or ours is None else ours
+        if billed and (usage.cost or usage.tier not in {FLEX, *self._tiers}):
+            foreseen = self._at_dearest_tier(usage) or billed
+            _markups[self._model] = max(_markups.get(self._model, 1), billed / foreseen)
+        return billed
+
+    def _discount(self, usage: Usage) -> float:
+        """Return the share of the standard price that the call was billed, if the flex tier answered it."""
+        if usage.tier != FLEX:
+            return 1
+        flex, standard = self._price(usage), self._price(replace(usage, tier=""))
+        return flex / standard if flex and standard else 1
+
+    def _with_discount(self, usage: Usage) -> Usage:
+        return replace(usage, cost=usage.cost and usage.cost * self._discount(usage))
 
     @transaction.atomic
     def record(self, call: Call, request: Request, reply: Reply, keep: bool) -> Reply:
-        ledger.settle(call, self._charge, Call.Status.ANSWERED, reply.usage)
+        """Enter what was billed. The reply keeps the cost without flex, since it tells what serving will cost."""
+        usage = reply.usage
+        ledger.settle(call, self._charge, Call.Status.ANSWERED, usage)
+        reply = replace(reply, usage=replace(usage, cost=usage.cost and usage.cost / self._discount(usage)))
         if not keep or call.account_id is None:
             return reply
         replies.store([replies.row_for(call.key, call.model, request, reply, self._charge.account)])

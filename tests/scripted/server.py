@@ -86,7 +86,8 @@ def _message(item: str | dict[str, Any]) -> dict[str, Any]:
         return {"role": "tool", "content": item["output"], "tool_call_id": item["call_id"]}
     if item.get("type") == "function_call":
         return {"role": "assistant", "content": "", "tool_calls": [bodies.chat_call(item)]}
-    return item | {"content": item["content"] or ""}
+    content = item["content"] or ""
+    return item | {"content": content if isinstance(content, str) else "".join(part["text"] for part in content)}
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,7 @@ class Fault:
     rewrite: Callable[[str], str | None] = str
     finish: str = "stop"
     usage: dict[str, Any] | None = field(default_factory=dict)  # overrides the counts that `bodies` reads
+    tier: str = ""  # that answered
     blind: bool = False  # `respond` is not shown the requested format
 
     def __call__(self, call: Call) -> Self:
@@ -291,7 +293,7 @@ class ScriptedServer:
         body = (bodies.response if call.route == "responses" else bodies.completion)(text, asked, finish, counts)
         if fault.usage is None:
             del body["usage"]
-        return {"id": "scripted", "model": call.model, **body}
+        return {"id": "scripted", "model": call.model, **body} | ({"service_tier": fault.tier} if fault.tier else {})
 
 
 def _unpaired(call: Call) -> list[str]:
