@@ -1,6 +1,7 @@
-"""An exported package beside the real mem0ai, and its server under load. Run: python -m perf.serving [table] [soak]
+"""An exported package beside the real mem0ai, and its server over cold scopes.
 
-Mem0 (local Qdrant, infer=False) needs the `mem0` extra.
+Run: python -m perf.serving [table] [cold] [--release FOLDER]
+All use the built-in embedder. Mem0 (local Qdrant, BM25, infer=False) needs the `mem0` extra.
 """
 
 import argparse
@@ -22,29 +23,26 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from baselines.kinds.mem0_inputs import STOP_WORDS
 from perf.data import sentence
-from perf.harness import ROOT, mstar, percentile
-from perf.processes import descendants, megabytes
-from tests.scripted.bodies import DIMENSIONS
-from tests.scripted.models import THINGS, ScriptedModels
-from tests.scripted.server import ScriptedServer
+from perf.harness import ROOT, percentile
+from perf.processes import cpu_seconds, descendants, megabytes
+from tests.scripted.models import THINGS
 
 Ask = Callable[..., tuple[float, Any]]  # a worker's method and arguments, to its seconds and its result
-WRITE_SHARE = 0.2
+Request = tuple[str, dict[str, str]]  # a route, and its body
+EPISODES_EACH = 5  # of a cold scope
 
 
 @dataclass(frozen=True)
 class Side:
     kind: str
-    python: Path
     folder: Path
-    url: str
-    setting: object
 
     @contextmanager
     def worker(self) -> Iterator[Ask]:
-        given = json.dumps([self.kind, str(self.folder), self.url, self.setting])
-        command = [self.python, "-P", ROOT / "perf" / "serving_worker.py", given]
+        given = json.dumps([self.kind, str(self.folder), sorted(STOP_WORDS)])
+        command = [sys.executable, "-P", ROOT / "perf" / "serving_worker.py", given]
         with subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=self.env
         ) as process:
@@ -58,13 +56,15 @@ class Side:
     @property
     def env(self) -> dict[str, str]:
         kept = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-        return kept | {"PYTHONPATH": str(self.folder / "package"), "OPENAI_API_KEY": "none"}
+        path = self.folder / "package" if self.kind == "ours" else ROOT
+        return kept | {"PYTHONPATH": str(path), "OPENAI_API_KEY": "none"}
 
 
-def ours(program: str, folder: Path, url: str, reranker: bool) -> Side:
-    done = mstar("export", program, "--to", folder / "package", MSTAR_HOME=str(folder.parent / "home"))
-    assert done["ok"], done
-    return Side("ours", Path(sys.executable), folder, url, reranker)
+def exported(program: str, root: Path, folder: Path) -> Side:
+    command = [sys.executable, root / "manage.py", "export", program, "--to", folder / "package"]
+    home = {"MSTAR_HOME": str(folder.parent / f"home-{root.name}")}
+    subprocess.run(command, env=os.environ | home, cwd=root, stdout=subprocess.DEVNULL, check=True)
+    return Side("ours", folder)
 
 
 def question(number: int) -> str:
@@ -100,6 +100,9 @@ def measure(side: Side, sizes: argparse.Namespace) -> dict[str, float]:
             read(ask, user)
         in_turn = median(read(ask, user) for _ in range(2) for user in users)
         rows[f"reads in turn over {sizes.users} users of {sizes.each} episodes"] = in_turn
+        rows["a read of a user who has no episodes"] = median(
+            ask("miss", f"nobody{number}", question(next(numbers)))[0] for number in repeats
+        )
         read(ask)
         if side.kind == "ours":
             with side.worker() as other:
@@ -108,26 +111,15 @@ def measure(side: Side, sizes: argparse.Namespace) -> dict[str, float]:
         rows["forget one episode, and the next read"] = median(
             ask("forget", "one", e)[0] + read(ask) for e in forgotten
         )
-        if side.kind == "ours":
-            ask("fill", "large", [sentence(number) for number in range(sizes.large)])
-            read(ask, "large")
-    if side.kind == "ours":
-        with side.worker() as ask:
-            read(ask, users[0])  # the start of a process has its own row
-            rows[f"opening a scope of {sizes.large:,} episodes"] = read(ask, "large")
     return rows
 
 
-def table(sizes: argparse.Namespace, folder: Path, server: ScriptedServer) -> None:
+def table(sizes: argparse.Namespace, folder: Path) -> None:
     (folder / "mem0").mkdir()
-    columns = {"Mem0": measure(Side("mem0", Path(sys.executable), folder / "mem0", server.url, DIMENSIONS), sizes)}
+    columns = {"Mem0": measure(Side("mem0", folder / "mem0"), sizes)}
     for program in sizes.programs:
-        columns[program] = measure(ours(program, folder / program, server.url, True), sizes)
-        if "toolkit.rerank" in (folder / program / "package" / "evolved_memory" / "program.py").read_text():
-            plain = ours(program, folder / f"{program}-plain", server.url, False)
-            columns[f"{program}, no reranker"] = measure(plain, sizes)
-    assert {call.route for call in server.calls} == {"embeddings"}
-    print(f"{sizes.episodes:,} episodes in one scope. Medians of elapsed time. With no reranker, the embedder ranks.\n")
+        columns[program] = measure(exported(program, ROOT, folder / program), sizes)
+    print(f"{sizes.episodes:,} episodes in one scope. Medians of elapsed time.\n")
     print(f"| measure | {' | '.join(columns)} |\n{'| --- ' * (len(columns) + 1)}|")
     for row in columns[sizes.programs[0]]:
         print(f"| {row} | {' | '.join(shown(column.get(row)) for column in columns.values())} |", flush=True)
@@ -137,91 +129,103 @@ def shown(seconds: float | None) -> str:
     return "" if seconds is None else f"{seconds:.2f} s" if seconds >= 1 else f"{1000 * seconds:.1f} ms"
 
 
-def client(port: int, token: str, seed: int, scopes: int, until: float, log: list[tuple[float, int]]) -> None:
-    draw, headers = random.Random(seed), {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=120)) as connection:
-        while (started := time.monotonic()) < until:
-            number, scope = draw.randrange(10**9), f"user{draw.randrange(scopes)}"
-            writes = draw.random() < WRITE_SHARE
-            route, body = (
-                ("episodes", {"text": sentence(number)}) if writes else ("recall", {"question": question(number)})
-            )
-            connection.request("POST", f"/v1/{route}", json.dumps({"scope": scope, **body}).encode(), headers)
-            (response := connection.getresponse()).read()
-            log.append((time.monotonic() - started, response.status))
+def traffic(sizes: argparse.Namespace) -> dict[str, list[Request]]:
+    """The same requests for every server. Each write is read later, so none of its work goes uncounted."""
+    draw, numbers = random.Random(0), iter(range(10**6, 10**7))
+    drawn = [f"user{number}" for number in draw.sample(range(1, sizes.scopes), sizes.visits)]
+
+    def recall(scope: str) -> Request:
+        return "recall", {"scope": scope, "question": question(next(numbers))}
+
+    again, shuffled = [], draw.sample(drawn, len(drawn))
+    for place, scope in enumerate(shuffled):
+        again.append(recall(scope))
+        if place % 4 == 0 and (later := shuffled[place + sizes.clients :][:1]):
+            again.append(("episodes", {"scope": later[0], "text": sentence(next(numbers))}))
+    return {
+        "first visits": [recall(scope) for scope in drawn],
+        "later visits, a fifth writes": again,
+        "scopes that do not exist": [recall(f"nobody{number}") for number in range(sizes.visits // 2)],
+    }
 
 
-def soak(sizes: argparse.Namespace, folder: Path, server: ScriptedServer) -> None:
-    side, token = ours(sizes.programs[0], folder / "soak", server.url, True), secrets.token_hex()
-    with side.worker() as ask:
-        for scope in range(sizes.scopes):
-            ask("fill", f"user{scope}", [sentence(scope * 5 + number) for number in range(5)])
+def send(port: int, token: str, requests: list[Request], clients: int) -> list[tuple[float, bool]]:
+    """Each request's seconds, and whether it failed or was degraded."""
+    headers, left = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}, iter(requests)
+
+    def client(_: int) -> list[tuple[float, bool]]:
+        log = []
+        with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=120)) as connection:
+            for route, body in left:
+                started = time.monotonic()
+                connection.request("POST", f"/v1/{route}", json.dumps(body).encode(), headers)
+                reply = json.load(response := connection.getresponse())
+                log.append((time.monotonic() - started, response.status != 200 or bool(reply.get("degraded"))))
+        return log
+
+    with ThreadPoolExecutor(clients) as pool:
+        return [each for log in pool.map(client, range(clients)) for each in log]
+
+
+@contextmanager
+def serving(side: Side, token: str) -> Iterator[tuple[int, int]]:
+    """The server's process id and port."""
     command = [sys.executable, "-m", "evolved_memory", "serve", "--store", side.folder / "memory.db", "--port", "0"]
-    command += ["--model", "builtin", "--embedding-model", "embedder", "--base-url", server.url]
-    print(
-        f"\n`serve {sizes.programs[0]}`: {sizes.clients} clients, {sizes.scopes:,} scopes, {WRITE_SHARE:.0%} writes.\n"
-    )
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, env=side.env | {"MSTAR_SERVE_TOKEN": token}
-    ) as process:
+    command += ["--model", "builtin", "--embedding-model", "builtin"]
+    env = side.env | {"MSTAR_SERVE_TOKEN": token}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as process:
         try:
-            port = int(re.search(r":(\d+)", process.stdout.readline())[1])
-            watch(process.pid, port, token, sizes, server)
+            yield process.pid, int(re.search(r":(\d+)", process.stdout.readline())[1])
         finally:
             process.terminate()
 
 
-def watch(pid: int, port: int, token: str, sizes: argparse.Namespace, server: ScriptedServer) -> None:
-    print(f"| until | requests a second | 95th percentile | failed | memory | processes |\n{'| --- ' * 6}|")
-    log: list[tuple[float, int]] = []
-    started = last = time.monotonic()
-    seen, peak = 0, 0.0
-    with ThreadPoolExecutor(sizes.clients) as pool:
-        until = started + sizes.seconds
-        clients = [pool.submit(client, port, token, seed, sizes.scopes, until, log) for seed in range(sizes.clients)]
-        for step in range(1, sizes.samples + 1):
-            time.sleep(max(0, started + sizes.seconds * step / sizes.samples - time.monotonic()))
-            new, now, family = log[seen:], time.monotonic(), descendants(pid)
-            peak = max(peak, memory := sum(map(megabytes, family)))
-            print(f"| {now - started:.0f} s | {rates(new, now - last)} | {memory:.0f} MB | {len(family)} |", flush=True)
-            seen, last = seen + len(new), now
-            del server.calls[:], server.answered[:]
-        for each in clients:
-            each.result()
-    print(f"| all | {rates(log, time.monotonic() - started)} | at most {peak:.0f} MB | |")
-
-
-def rates(log: list[tuple[float, int]], seconds: float) -> str:
-    slow = percentile([took for took, _ in log], 0.95) if log else None
-    return f"{len(log) / seconds:.1f} | {shown(slow)} | {sum(status != 200 for _, status in log)}"
+def cold(sizes: argparse.Namespace, folder: Path) -> None:
+    servers = {program: (program, ROOT) for program in sizes.programs}
+    if sizes.release:
+        servers |= {f"the release's {program}": (program, sizes.release.resolve()) for program in sizes.released}
+    print(f"\n{sizes.clients} clients visit {sizes.visits:,} of {sizes.scopes:,} scopes in random order.\n")
+    print("| server | requests | a CPU-second | a second | 95th percentile | failed | memory |\n" + "| --- " * 7 + "|")
+    for place, (name, (program, root)) in enumerate(servers.items()):
+        side, token = exported(program, root, folder / f"cold{place}"), secrets.token_hex()
+        with side.worker() as ask:
+            ask("store", [[f"user{n // EPISODES_EACH}", sentence(n)] for n in range(sizes.scopes * EPISODES_EACH)])
+        with serving(side, token) as (pid, port):
+            send(port, token, [("recall", {"scope": "user0", "question": question(0)})], 1)  # loads the models
+            for kind, requests in traffic(sizes).items():
+                before, started = sum(map(cpu_seconds, descendants(pid))), time.monotonic()
+                log = send(port, token, requests, sizes.clients)
+                seconds, family = time.monotonic() - started, descendants(pid)
+                worked, slow = sum(map(cpu_seconds, family)) - before, percentile([took for took, _ in log], 0.95)
+                rates = f"{len(log) / worked:.1f} | {len(log) / seconds:.1f} | {shown(slow)}"
+                failed, memory = sum(bad for _, bad in log), sum(map(megabytes, family))
+                print(f"| {name} | {kind} | {rates} | {failed} | {memory:.0f} MB |", flush=True)
 
 
 def main() -> None:
-    parts = {"table": table, "soak": soak}
+    parts = {"table": table, "cold": cold}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=list(parts), help="table, soak or both")
-    parser.add_argument(
-        "--programs", nargs="+", default=["vector-search", "hybrid-search"], help="soak takes the first"
-    )
+    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
+    parser.add_argument("--programs", nargs="*", default=["hybrid-search"])
+    parser.add_argument("--release", type=Path, help="a folder with an earlier Mstar, whose servers are measured too")
+    parser.add_argument("--released", nargs="+", default=["hybrid-search", "vector-search"], help="its programs")
     for name, default, meaning in (
         ("episodes", 2_000, "in the one scope"),
         ("users", 20, "read in turn"),
-        ("each", 50, "episodes of each user"),
-        ("large", 10_000, "episodes of the scope that is opened"),
-        ("repeats", 30, "of each quick measure"),
+        ("each", 25, "episodes of each user"),
+        ("repeats", 20, "of each quick measure"),
         ("forgets", 5, "episodes forgotten"),
-        ("clients", 32, "of the soak"),
-        ("scopes", 2_000, "of the soak, each starting with five episodes"),
-        ("seconds", 600, "of the soak"),
-        ("samples", 10, "lines of the soak's table"),
+        ("clients", 8, "of the server"),
+        ("scopes", 2_000, "in the server's store"),
+        ("visits", 160, "scopes that are drawn from those; 32 stay open"),
     ):
         parser.add_argument(f"--{name}", type=int, default=default, help=meaning)
     sizes = parser.parse_args()
     if set(sizes.parts) - set(parts):
-        parser.error("the parts are table and soak")
-    with TemporaryDirectory(prefix="mstar-perf-") as folder, ScriptedServer(ScriptedModels()) as server:
+        parser.error(f"the parts are: {', '.join(parts)}")
+    with TemporaryDirectory(prefix="mstar-perf-") as folder:
         for name in sizes.parts:
-            parts[name](sizes, Path(folder), server)
+            parts[name](sizes, Path(folder))
 
 
 if __name__ == "__main__":

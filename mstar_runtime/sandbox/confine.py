@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from .seccomp import build_filter, number_of
 from .syscalls import ARCHITECTURES
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # the same on every architecture
@@ -57,8 +58,6 @@ def limit(memory_bytes: int) -> None:
 
 def lock_down(ruleset: int) -> None:
     """Apply Landlock and seccomp. They bind only this thread and its descendants, so no other may exist yet."""
-    from .seccomp import build_filter, number_of
-
     if len(list(Path("/proc/self/task").iterdir())) != 1:
         raise OSError("a thread was started before the lock-down")
     _call("syscall", number_of("capset") or 0, struct.pack("Ii", 0x20080522, 0), bytes(24))

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import confine, guest
+from . import confine, guest, seccomp
 from .wire import Wire
 
 
@@ -38,6 +38,7 @@ class ForkServer:
             self._import(f"{__package__}.{store}")
         if self._confined and self._ruleset is None:
             self._ruleset = confine.file_rules()
+            seccomp.shared_filter()  # built here, so that no guest has to
         if not handles:
             return 0
         gc.freeze()  # or a guest's collector would touch, and so copy, all the pages that it shares

@@ -1,5 +1,6 @@
 """A memory's own index of texts by meaning. It compares every vector, so its searches are exact and repeat."""
 
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -16,6 +17,7 @@ class Index:
     def __init__(self, embed: Callable[[list[str]], Vectors], postponed: Postponed) -> None:
         self._embed, self._postponed = embed, postponed
         self.texts: dict[Key, str] = {}  # of the keys that have been embedded
+        self._asked = threading.local()  # each order has a thread, so no question outlasts it
         self._keys: list[Key] = []
         self._rows: dict[Key, int] = {}
         self._table: Any = np.empty((0, 0), np.float32)  # a unit vector for each key, and then spare rows
@@ -49,7 +51,7 @@ class Index:
         keys = None if keys is None else _keys("similar", keys)
         if not len(self) or most == 0 or keys == []:
             return {}
-        [vector] = _units(self._embed([question]))
+        vector = self._vector(question)
         among = self._keys if keys is None else [key for key in dict.fromkeys(keys) if key in self._rows]
         table = self._table[: len(among)] if keys is None else self._table[[self._rows[key] for key in among]]
         cosines = np.einsum("ij,j->i", table, vector)  # a matrix product would round by the row's place
@@ -66,6 +68,13 @@ class Index:
         self._keys, self.texts, table = saved
         self._rows = {key: row for row, key in enumerate(self._keys)}
         self._table = table.astype(np.float32)
+
+    def _vector(self, question: str) -> Any:
+        """Embed the question, unless this call has just asked about it."""
+        if getattr(self._asked, "question", None) != question:
+            [self._asked.vector] = _units(self._embed([question]))
+            self._asked.question = question
+        return self._asked.vector
 
     def _put(self, keys: list[Key], texts: list[str], vectors: Vectors) -> None:
         units = _units(vectors).astype(_HALF)  # rounded now, so that a restored index gives the same cosines
@@ -97,6 +106,7 @@ def _keys(method: str, keys: Iterable[Key]) -> list[Key]:
 
 
 def _units(vectors: Vectors) -> Any:
-    table = np.nan_to_num(np.array(vectors, np.float64), posinf=0, neginf=0)
+    table = np.array(vectors, np.float64)
+    table[~np.isfinite(table)] = 0
     lengths = np.linalg.norm(table, axis=1, keepdims=True)
     return (table / np.where(lengths, lengths, 1)).astype(np.float32)

@@ -6,12 +6,14 @@ import platform
 import socket
 import struct
 from collections.abc import Iterable
+from functools import cache
 
 from .syscalls import ARCHITECTURES, NUMBERS
 
 _LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16  # offsets in struct seccomp_data
 _CLONE_THREAD = 0x10000
+_OWN_PID = 0x7FFFFFFF  # stands for it, and is no process's
 
 
 def _step(code: int, value: int, if_so: int = 0, if_not: int = 0) -> bytes:
@@ -29,6 +31,12 @@ def number_of(name: str) -> int | None:
 
 
 def build_filter() -> bytes:
+    """Return the filter for this process."""
+    return shared_filter().replace(_step(_IF_EQUAL, _OWN_PID, 0, 1), _step(_IF_EQUAL, os.getpid(), 0, 1))
+
+
+@cache
+def shared_filter() -> bytes:
     steps = [_step(_LOAD, _ARCHITECTURE), _step(_IF_EQUAL, ARCHITECTURES[platform.machine()][1], 1), _KILL]
     steps.append(_step(_LOAD, _NUMBER))
     conditions = _conditions()
@@ -53,7 +61,7 @@ def _conditions() -> dict[str, list[bytes]]:
         "prlimit64": _one_of(0, [0]),
         "sendto": _one_of(5, [0]),  # with no address
         "socketpair": _one_of(1, streams),  # a datagram pair could send to any local socket
-        "tgkill": _one_of(0, [os.getpid()]),
+        "tgkill": _one_of(0, [_OWN_PID]),
     }
 
 

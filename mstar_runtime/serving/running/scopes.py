@@ -19,9 +19,13 @@ class _Slot:
     lock: threading.Lock = field(default_factory=threading.Lock)
     users: int = 0
 
+    @property
+    def empty(self) -> bool:
+        return not (self.live.progress.applied or self.live.pending)
+
 
 class Scopes:
-    """Keeps up to `room` scopes open, and more only while more than that are in use at once."""
+    """Keeps up to `room` scopes open, and more only while they are in use. An empty one takes no room."""
 
     def __init__(self, program: ServedProgram, extractor: Extractor, room: int) -> None:
         self._program, self._extractor, self._room = program, extractor, max(1, room)
@@ -81,10 +85,11 @@ class Scopes:
 
     def _make_room(self) -> None:
         with self._lock:
-            if (excess := len(self._slots) - self._room) <= 0:
-                return
-            idle = [key for key, slot in self._slots.items() if not slot.users]
-            closing = [self._slots.pop(key).live for key in idle[:excess]]
+            empty = [key for key, slot in self._slots.items() if slot.empty]
+            excess = max(0, len(self._slots) - len(empty) - self._room)
+            idle = [key for key, slot in self._slots.items() if not (slot.users or key in empty)]
+            unwanted = [key for key in empty if not self._slots[key].users]
+            closing = [self._slots.pop(key).live for key in [*unwanted, *idle[:excess]]]
         for live in closing:
             live.save(WORTH_SAVING)
             live.close()

@@ -37,10 +37,11 @@ def test_the_typescript_example_compiles_and_recalls_what_it_wrote(package):
     assert done.returncode == 0
 
 
+@pytest.mark.models
 def test_the_benchmark_runs_beside_the_real_mem0(package):
-    sizes = "--episodes 5 --users 2 --each 2 --large 5 --repeats 1 --clients 2 --scopes 2 --seconds 1 --samples 1"
+    sizes = "--episodes 5 --users 2 --each 2 --repeats 1 --clients 2 --scopes 5 --visits 4"
     need_library("mem0")
-    options = ("--programs", "vector-search", *sizes.split())
+    options = sizes.split()
     done = package.run(sys.executable, "-m", "perf.serving", *options, PYTHONPATH=str(FOLDER.parents[1]))
     assert done.returncode == 0, done.stderr
     assert "| forget one episode" in done.stdout
