@@ -4,7 +4,6 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from functools import partial
 
 from django.conf import settings
 from django.db import transaction
@@ -110,9 +109,13 @@ def _backend(choice: ModelChoice, role: str, charge: Charge) -> Backend:
     if role == "embedder":
         return EmbeddingBackend(endpoint)
     quirks = connection.quirks.get(choice.name, [])
-    remember = partial(on_db_thread, _save_quirk, connection.pk, choice.name)
     waited_for = charge.lease is None  # it is no job, so a command or a request is waiting
-    return Endpoint(endpoint, quirks, remember, flex=charge.account.flex and not waited_for and has_flex(choice))
+    return Endpoint(
+        endpoint,
+        quirks,
+        lambda quirk: on_db_thread(_save_quirk, connection.pk, choice.name, quirk),
+        flex=charge.account.flex and not waited_for and has_flex(choice),
+    )
 
 
 @transaction.atomic
