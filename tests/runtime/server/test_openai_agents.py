@@ -84,6 +84,6 @@ def test_a_turn_that_waits_for_approval_is_remembered_once_it_ends(memory, serve
 
     assert asyncio.run(converse()).final_output == "Done."
     _, turn = memory.episodes(scope="acme")
-    counts = [turn.text.count(part) for part in ("Pay me back.", "refund(", "Done.", "nine pounds")]
+    counts = [turn.text.count(part) for part in ("Pay me back.", "[calls refund", "Done.", "nine pounds")]
     assert counts == [1, 1, 1, decision == "approve"]
     assert all("Leeds" in call.messages[0]["content"] for call in server.calls if call.tools)
