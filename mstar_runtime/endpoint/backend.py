@@ -22,6 +22,7 @@ from .quirks import (
     NO_FLEX,
     NO_MAX_COMPLETION_TOKENS,
     NO_MAX_TOKENS,
+    NO_ORIGINALS,
     NO_TOOLS,
     ONE_SCHEMA,
     REASONS,
@@ -160,7 +161,7 @@ class Endpoint:
         with self._lock:
             new = quirk not in self.quirks
             self.quirks |= {quirk}
-        if new and not quirk.startswith(ONE_SCHEMA):
+        if new and not quirk.startswith((ONE_SCHEMA, NO_ORIGINALS)):  # these may hold for one request alone
             self._remember(quirk)
 
     def _watch_schema(self, request: Request, reply: Reply) -> None:

@@ -2,15 +2,12 @@
 
 import json
 import re
-import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 from ..errors import Filtered, ModelError, OverAllowance, RateLimited, Rejected, TooLong, Transient, Unavailable
-from ..http_client import may_pass, refuses_one_request
+from ..http_client import may_pass, refuses_one_request, retry_after
 from ..text import clean, shorten
 from .redaction import redact
 from .settings import EndpointSettings
@@ -86,7 +83,7 @@ def read_complaint(status: int, body: Any, headers: Mapping[str, str], key: str)
         status=_status_in(labels) if status == 200 else status,
         words=shorten(redact(clean(words), key), 600),
         labels=" ".join(labels),
-        retry_after=_retry_after(headers, words) or _retry_after(relayed, "") or _retry_delay(error),
+        retry_after=retry_after(headers) or _wait_asked_in(words) or retry_after(relayed) or _retry_delay(error),
         begun=status == 200,
     )
 
@@ -117,12 +114,7 @@ def _status_in(labels: list[str]) -> int:
     return next(filter(None, statuses), 200)
 
 
-def _retry_after(headers: Mapping[str, str], words: str) -> float:
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
-            return float(headers[name]) * unit
-    with suppress(ValueError):
-        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
+def _wait_asked_in(words: str) -> float:
     found = re.search(r"(?:retry|try again) (?:in|after) (\d+(?:\.\d+)?) ?(ms|s)", words, re.IGNORECASE)
     return float(found[1]) / (1000 if found[2] == "ms" else 1) if found else 0.0
 

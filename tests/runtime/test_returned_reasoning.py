@@ -26,9 +26,9 @@ def server(monkeypatch):
         yield server
 
 
-def door_to(server, provider, dialect="chat"):
+def door_to(server, provider, dialect="chat", remember=lambda quirk: None):
     server.fault = provider
-    endpoint = Endpoint(EndpointSettings(server.url, "agent", dialect=dialect))
+    endpoint = Endpoint(EndpointSettings(server.url, "agent", dialect=dialect), remember=remember)
     return Door(endpoint, NoStore(), Throttle(1), 1)
 
 
@@ -80,7 +80,9 @@ def test_a_case_that_ends_in_a_logged_result_is_refused_once_and_answered(server
     ],
 )
 def test_an_endpoint_that_refuses_its_own_turn_gets_a_plain_one(server, dialect, provider):
-    assert loop(door_to(server, provider, dialect)).text == "attic"
+    remembered = []
+    assert loop(door_to(server, provider, dialect, remembered.append)).text == "attic"
+    assert not remembered, "one refused turn must not stop the reasoning of later work from going back"
 
 
 def test_a_refusal_that_no_change_helps_is_raised(server):
