@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
+from itertools import islice
 from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
 from .agent import Agent, ChatAgent, Filled, SplitAgent
@@ -21,6 +22,8 @@ from .sandbox import Sandbox
 from .sandbox.matching import Match
 from .sandbox.services import Embed, Rerank, Service
 from .system_prompt import filled
+
+AT_ONCE = 64  # episodes in one message to the sandbox
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -176,9 +179,13 @@ class Memory:
 
     def delete(self, episode_id: str) -> Outcome:
         """Ask a program that has `delete` to drop an episode. After an error in the outcome, it may still be there."""
+        return self.delete_all([episode_id])[0]
+
+    def delete_all(self, episode_ids: Sequence[str]) -> list[Outcome]:
+        """Do as `delete` for each episode, in one exchange with the sandbox."""
         if not (self._program and self.declaration.deletes):
             raise ProgramError("This memory has no `delete`.")
-        return self._program.delete(episode_id)
+        return self._program.delete_all(episode_ids)
 
     def checkpoint(self) -> bytes | None:
         """Return opaque bytes for `restore`, or None where the state cannot be saved. Empty `consolidations`."""
@@ -256,7 +263,7 @@ class ProgramMemory:
 
     def write(self, episodes: Sequence[Episode], items: Sequence[Extracted] = ()) -> list[Written]:
         """Write the episodes. One whose extraction is refused or unreadable is still written, with a blank item."""
-        fillings: Iterable[_Filling]
+        fillings: Iterator[_Filling]
         if items:
             fillings = map(_filling, items)
         elif self._uses_item and len(episodes) > 1:
@@ -264,9 +271,12 @@ class ProgramMemory:
         else:
             fillings = map(self._extract, episodes)
         written = []
-        for number, (episode, filling) in enumerate(zip(episodes, fillings, strict=True), 1):
-            outcome = self._sandbox.write(filling.values, episode, more=number < len(episodes))
-            written.append(Written(episode, filling.values, filling.joined(outcome)))
+        for start in range(0, len(episodes), AT_ONCE):
+            some, filled = episodes[start : start + AT_ONCE], list(islice(fillings, AT_ONCE))
+            more = start + AT_ONCE < len(episodes)
+            outcomes = self._sandbox.write_all([each.values for each in filled], some, more=more)
+            for episode, filling, outcome in zip(some, filled, outcomes, strict=True):
+                written.append(Written(episode, filling.values, filling.joined(outcome)))
         return written
 
     def recall(
@@ -297,8 +307,8 @@ class ProgramMemory:
     def record_rankings(self) -> None:
         self._sandbox.records_rankings = True
 
-    def delete(self, episode_id: str) -> Outcome:
-        return self._sandbox.delete(episode_id)
+    def delete_all(self, episode_ids: Sequence[str]) -> list[Outcome]:
+        return self._sandbox.delete_all(episode_ids)
 
     def checkpoint(self) -> bytes | None:
         return self._sandbox.checkpoint()

@@ -1,7 +1,8 @@
 """The sandboxed side: loads one program and serves the host's orders.
 
-Each call runs in a thread of its own, but only one thread runs at a time. A call that waits for a model gives up
-its turn, and the host decides who goes next, so overlapped reads repeat exactly.
+Each order runs in a thread of its own, but only one thread runs at a time. A call that waits for a model gives up
+its turn, and the host decides who goes next, so overlapped reads repeat exactly. An order may bring others to do
+after it, which share its thread and do not wait for the host.
 """
 
 import base64
@@ -14,6 +15,7 @@ import traceback
 import types
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from ..contract import ALLOWED_IMPORTS, ASKABLE_LIMITS, Limits
@@ -42,9 +44,9 @@ class _Turns(Host):
         self._sources: dict[int, dict[str, None]] = {}
         self._current = 0
 
-    def begin(self, number: int, work: Callable[[], Any]) -> None:
-        self._current, self._inboxes[number], self._logs[number] = number, queue.SimpleQueue(), []
-        threading.Thread(target=self._run, args=(number, work), daemon=True).start()
+    def begin(self, works: dict[int, Callable[[], Any]]) -> None:
+        """Start the calls, by their numbers, one after another."""
+        threading.Thread(target=self._run_all, args=(works,), daemon=True).start()
         self._over.acquire()
 
     def resume(self, number: int, answer: dict[str, Any]) -> None:
@@ -68,14 +70,19 @@ class _Turns(Host):
         if len(sources) < MAX_SOURCES:
             sources[episode_id] = None
 
+    def _run_all(self, works: dict[int, Callable[[], Any]]) -> None:
+        for number, work in works.items():
+            self._run(number, work)
+        self._over.release()
+
     def _run(self, number: int, work: Callable[[], Any]) -> None:
+        self._current, self._inboxes[number], self._logs[number] = number, queue.SimpleQueue(), []
         try:
             ending = {"value": work()}
         except BaseException as error:  # noqa: BLE001 - SystemExit too: whatever the program raises is its result
             ending = _describe(error)
         del self._inboxes[number]
         self._wire.send({**ending, "logs": self._logs.pop(number), "sources": list(self._sources.pop(number, ()))})
-        self._over.release()
 
 
 def _describe(error: BaseException) -> dict[str, Any]:
@@ -172,4 +179,5 @@ def serve(wire: Wire) -> None:
         if order["do"] == "resume":
             turns.resume(order["call"], order)
         else:
-            turns.begin(order["call"], lambda order=order: getattr(program, order["do"])(order))  # type: ignore[misc]
+            orders = [order, *order.get("then", ())]
+            turns.begin({each["call"]: partial(getattr(program, each["do"]), each) for each in orders})

@@ -119,18 +119,26 @@ class Sandbox:
 
     def write(self, item: dict[str, Any] | None, episode: Episode, *, more: bool = False) -> Outcome:
         """Write one episode. With `more`, the next order must be a write too: embeddings may wait for it."""
+        return self.write_all([item], [episode], more=more)[0]
+
+    def write_all(
+        self, items: Sequence[dict[str, Any] | None], episodes: Sequence[Episode], *, more: bool = False
+    ) -> list[Outcome]:
+        """Write the episodes in order, sent in one message. Each has its own budget and its own limit of time."""
         self.unconsolidated = True
-        about = {"id": episode.id, "time": episode.time and episode.time.isoformat(), "outcome": episode.outcome}
-        about["metadata"] = json.dumps(episode.metadata, sort_keys=True)  # in one order, wherever it was stored
-        order = {"do": "write", "item": item, "text": episode.text, "more": more, **about}
-        return self._outcomes([order], self.declaration.granted.write_calls)[0]
+        orders = [_write_order(item, episode) for item, episode in zip(items, episodes, strict=True)]
+        orders[-1]["more"] = more
+        return self._in_a_row(orders, self.declaration.granted.write_calls)
 
     def consolidate(self) -> Outcome:
         self.unconsolidated = False
         return self._outcomes([{"do": "consolidate"}], self.declaration.granted.consolidate_calls)[0]
 
     def delete(self, episode_id: str) -> Outcome:
-        return self._outcomes([{"do": "delete", "id": episode_id}], budget=0)[0]
+        return self.delete_all([episode_id])[0]
+
+    def delete_all(self, episode_ids: Sequence[str]) -> list[Outcome]:
+        return self._in_a_row([{"do": "delete", "id": each} for each in episode_ids], budget=0)
 
     def read(
         self,
@@ -203,6 +211,21 @@ class Sandbox:
             with _from_guest():
                 return [call.outcome for call in calls]
 
+    def _in_a_row(self, orders: list[dict[str, Any]], budget: int) -> list[Outcome]:
+        """Send the orders at once. The guest does each in turn, and waits only where one asks for a service."""
+        with self._guarded():
+            self._begin()
+            calls = [self._call(order, budget) for order in orders]
+            for before, call in zip([None, *calls], calls, strict=False):
+                if before:
+                    self._serve(call, self._exchange(call, None, before.watch))
+                else:
+                    self._take_turn(call, call.order | {"then": [c.order | {"call": c.number} for c in calls[1:]]})
+                while call.ending is None:
+                    self._take_turn(call, self._answer(call))
+            with _from_guest():
+                return [call.outcome for call in calls]
+
     def _perform(self, orders: list[dict[str, Any]], budget: int, width: int = 1) -> list[_Call]:
         """Run the calls in turns, first in first out. One that asks for a model goes to the back of the queue."""
         calls = [self._call(order, budget) for order in orders]
@@ -221,7 +244,10 @@ class Sandbox:
         return _Call(next(self._numbers), order, budget, watch, ChainMap({}, self._samples) if apart else self._samples)
 
     def _take_turn(self, call: _Call, order: dict[str, Any]) -> None:
-        message = self._exchange(call, {**order, "call": call.number})
+        self._serve(call, self._exchange(call, {**order, "call": call.number}))
+
+    def _serve(self, call: _Call, message: dict[str, Any]) -> None:
+        """Answer the guest's messages until the call ends, or waits for a model."""
         while "service" in message:
             with _from_guest():
                 service = self._services[message["service"]]
@@ -254,11 +280,13 @@ class Sandbox:
             call.keys.append(served.key)
         return {"do": "resume", "value": served.value}
 
-    def _exchange(self, call: _Call, message: dict[str, Any]) -> dict[str, Any]:
+    def _exchange(self, call: _Call, message: dict[str, Any] | None, after: Stopwatch | None = None) -> dict[str, Any]:
+        """Send the message, if there is one, and return the guest's next."""
         wire = self._open_guest.wire
         try:
-            with call.watch.running():
-                wire.send(message, call.watch)
+            with call.watch.running(after):
+                if message:
+                    wire.send(message, call.watch)
                 return wire.receive(watch=call.watch)
         except Garbled as error:
             raise _breach(str(error)) from None
@@ -305,6 +333,12 @@ def _from_guest() -> Iterator[None]:
         yield
     except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
         raise _breach(type(error).__name__) from error
+
+
+def _write_order(item: dict[str, Any] | None, episode: Episode) -> dict[str, Any]:
+    about = {"id": episode.id, "time": episode.time and episode.time.isoformat(), "outcome": episode.outcome}
+    about["metadata"] = json.dumps(episode.metadata, sort_keys=True)  # in one order, wherever it was stored
+    return {"do": "write", "item": item, "text": episode.text, "more": True, **about}
 
 
 def _answer_at_once(call: _Call, work: Callable[[], Served]) -> dict[str, Any]:

@@ -29,8 +29,9 @@ class Stopwatch:
         return self._worked + self._slept
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        self._reading = processor_seconds(self._pid)
+    def running(self, after: "Stopwatch | None" = None) -> Iterator[None]:
+        """Count from now, or from where the watch `after` stopped, if the guest has gone on working since."""
+        self._reading = after._reading if after else processor_seconds(self._pid)
         yield
         self._check()
 

@@ -14,6 +14,7 @@ from .store.base import Run
 from .store.events import COLUMNS, Event, Order, StoredRecall, forgotten_since, parse_time, sortable
 
 SCRUB_SECONDS = 5.0
+_END_OF_TIME = "A"  # sorts after every digit
 
 
 class JournalReader:
@@ -28,6 +29,31 @@ class JournalReader:
 
     def since(self, scope: str, seq: int) -> list[Event]:
         rows = self.run(f"SELECT {COLUMNS} FROM events WHERE scope = ? AND seq > ? ORDER BY seq", scope, seq)
+        return [Event.from_row(row) for row in rows]
+
+    def later(self, scope: str, order: Order, head: int) -> list[Event]:
+        """Return the events up to `head` that come after `order`."""
+        # `seq + 0` keeps the database from walking the whole scope by its numbers.
+        sql = f"SELECT {COLUMNS} FROM events WHERE scope = ? AND place >= ? AND seq + 0 <= ?"
+        rows = self.run(f"{sql} AND (place > ? OR coalesce(rank, seq) > ?)", scope, order[0], head, *order)
+        return [Event.from_row(row) for row in rows]
+
+    def dated_between(self, scope: str, start: str, end: str | None, head: int) -> list[Event]:
+        """Return the episodes up to `head` whose times are from `start` to just before `end`, if there is one."""
+        sql = f"SELECT {COLUMNS} FROM events WHERE scope = ? AND time >= ? AND time < ? AND seq + 0 <= ?"
+        return [Event.from_row(row) for row in self.run(sql, scope, start, end or _END_OF_TIME, head)]
+
+    def count_between(self, scope: str, start: str, end: str | None) -> int:
+        sql = "SELECT count(*) FROM events WHERE scope = ? AND time >= ? AND time < ?"
+        return int(self.run(sql, scope, start, end or _END_OF_TIME)[0][0])
+
+    def last_dated(self, scope: str, head: int, limit: int) -> list[Event]:
+        """Return the last dated episodes up to `head`, newest first."""
+        which = "SELECT seq FROM events WHERE scope = ? AND seq + 0 <= ? AND coalesce(time, '') != ''"
+        order = "ORDER BY place DESC, coalesce(rank, seq) DESC"
+        rows = self.run(
+            f"SELECT {COLUMNS} FROM events WHERE seq IN ({which} {order} LIMIT ?) {order}", scope, head, limit
+        )
         return [Event.from_row(row) for row in rows]
 
     def all_events(self, format_number: int) -> list[Event]:

@@ -12,6 +12,7 @@ from ..failures import unknown_episode
 from ..journal import Journal, JournalReader
 from ..store.base import Run
 from ..store.events import Event
+from . import checkpoints
 from .scope_store import EvictedReplies
 
 
@@ -100,7 +101,7 @@ def _remove(journal: Journal, run: Run, scope: str, event: Event, *, with_reads:
             entangled |= since == 0
     run("DELETE FROM events WHERE seq = ?", event.seq)
     entangled = entangled or (bool(evicted.replies) and _has_text(run, scope, event.body["text"]))
-    run("DELETE FROM checkpoints WHERE scope = ?", scope)
+    saved = checkpoints.evict(run, scope)
     if with_reads:
         run("DELETE FROM events WHERE scope = ? AND kind = 'read'", scope)
         run("DELETE FROM replies WHERE scope = ? AND stage = 'query'", scope)  # a degraded read leaves no event
@@ -109,7 +110,7 @@ def _remove(journal: Journal, run: Run, scope: str, event: Event, *, with_reads:
     _leave_record(
         journal, run, scope, what=what, episodes=[event.episode], recalls=recalls, rebuild=entangled, seq=event.seq
     )
-    return evicted if entangled else EvictedReplies()
+    return evicted if entangled else EvictedReplies(checkpoints=saved)
 
 
 def _has(run: Run, scope: str, kind: str) -> bool:

@@ -14,6 +14,7 @@ from ..failures import JournalError
 from ..journal import Journal
 from ..store.base import Run
 from ..store.events import Event, forgotten_since
+from .checkpoints import Saved
 
 _KEYS_AT_ONCE = 500
 # Where two have made the same thing, the first stays. What a read made no longer expires once the memory rests on it.
@@ -51,12 +52,14 @@ class EvictedReplies:
 
     replies: dict[str, str] = field(default_factory=dict)
     vectors: dict[str, bytes] = field(default_factory=dict)
+    checkpoints: dict[str, Saved] = field(default_factory=dict)  # by program; each still holds the episode
 
     def __bool__(self) -> bool:
-        return bool(self.replies or self.vectors)
+        return bool(self.replies or self.vectors or self.checkpoints)
 
     def __or__(self, other: "EvictedReplies") -> "EvictedReplies":
-        return EvictedReplies(self.replies | other.replies, self.vectors | other.vectors)
+        checkpoints = self.checkpoints | other.checkpoints
+        return EvictedReplies(self.replies | other.replies, self.vectors | other.vectors, checkpoints)
 
 
 class NotStored(Exception):

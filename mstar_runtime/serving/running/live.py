@@ -5,8 +5,11 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
 from itertools import islice, takewhile
+from math import ceil
 from operator import attrgetter
 from typing import Any, cast
 
@@ -20,7 +23,8 @@ from ..inputs import Question
 from ..records import checkpoints
 from ..records.checkpoints import Progress
 from ..records.scope_store import Origin
-from ..store.events import Event, forgotten_since, parse_time, sortable
+from ..store.events import Event, Order, forgotten_since, parse_time, sortable
+from .any_order import takes_any_order
 from .background import left_until
 from .extraction import Extractor, Forgotten
 from .program import ServedProgram
@@ -29,7 +33,7 @@ logger = logging.getLogger("mstar")
 BATCH = 64
 LOOK_AHEAD = 4 * BATCH  # extractions that are started before their turn
 WORTH_SAVING = 0.01  # of a scope's events; fewer are replayed faster than the whole is saved
-NAMED_FAILURES, REASON_CHARS = 3, 300
+REASON_CHARS = 300
 OVERRAN, REFUSED = "The program overran its time or memory", "The embedder refused its text"
 
 
@@ -58,11 +62,16 @@ class LiveScope:
         self.batches = 0
         self._program, self._journal, self._extractor, self._scope = program, program.journal, extractor, scope
         self._memory: Memory | None = None
+        self._any_order = takes_any_order(program.source)
         self._hidden_from: str | None = None
+        self._held_before: str | None = None  # the view that the running memory has, until it is moved to that one
+        self._clock: tuple[int, datetime | None] = (0, None)  # the last episode's time, as of an event
+        self._before_future = 0  # the events in a checkpoint that stops short of those dated in the future
         self._extractions: dict[int, Future[Extracted]] = {}
         self._left_out: dict[int, str] = {}  # why, by the event's number
         self._to_apply_singly = 0  # to find which of a batch must be left out
         self._unsaved = 0
+        self._saving_failed = False
         self._tainted = False  # `delete` or `read` may have left words behind, which no checkpoint may carry
         self._diverged = False  # it has changed in a way that the journal does not hold
 
@@ -73,7 +82,7 @@ class LiveScope:
 
     def hide_from(self, time: str | None) -> None:
         """Make this a view of the past before `time`, which is never journaled or saved."""
-        if time != self._hidden_from:
+        if time != self._hidden_from and not self._any_order:
             self.close()
         self._hidden_from = time
 
@@ -82,7 +91,8 @@ class LiveScope:
         with self._guarded():
             self._refresh()
             while self.pending:
-                batch, items = self._next_batch(deadline)
+                self._save_before_the_future()
+                batch, items = self._next_batch(deadline) if self._memory else ([], [])
                 if not batch:
                     self._refresh()
                     continue
@@ -125,15 +135,7 @@ class LiveScope:
         return self._program.declaration.stateful_read or self._would_consolidate
 
     def failures(self) -> str:
-        """Say which episodes the program could not take in, and why. Empty if it has them all."""
-        failed, sentences = self.progress.failed, []
-        for episode, why in islice(reversed(failed.items()), NAMED_FAILURES):
-            sentences.append(f"The episode {episode!r} was not fully taken in ({why}).")
-        if len(failed) > NAMED_FAILURES:
-            sentences.append(f"That holds for {len(failed):,} episodes in all.")
-        if error := self.progress.consolidation_error:
-            sentences.append(f"The last consolidation failed ({error}).")
-        return " ".join(sentences)
+        return self.progress.failures()
 
     def peek(self, asking: Asking, query: Filled | None) -> Recall:
         """Read the memory as it stands, and journal nothing."""
@@ -149,20 +151,57 @@ class LiveScope:
         self._diverged |= self.changes_on_reading
         self.store.origin = Origin(self.progress.head, expires, period=self._program.lookups.period())
         queries = [query] if query else []
+        clock = self._last_time() if self._any_order and not now else now
         with self._guarded():
-            return self._running.recall([question.text], now, [question.earlier], queries, verbatim=not query)[0]
+            [recall] = self._running.recall([question.text], clock, [question.earlier], queries, verbatim=not query)
+        return replace(recall, now=now)
 
     def save(self, share: float = 0.0, fewest: int = 1) -> None:
         """Save a checkpoint, if the unsaved events are at least `fewest`, and at least that `share` of all."""
-        sound = self._memory and not (self.pending or self._hidden_from or self._tainted or self._outdated)
-        if sound and self._unsaved >= max(fewest, share * self.progress.applied):
-            try:
-                with self._guarded():
-                    state = self._running.checkpoint()
-                checkpoints.save(self._journal, self._scope, self._program.key, self.progress, state or b"")
-            except (ModelError, ProgramError, JournalError) as error:
-                logger.warning("A scope was not checkpointed, and will be replayed: %s", error)
-            self._unsaved = 0
+        if not (self._before_future and _is_future(self.progress.order) and self._few_past_the_present):
+            self._save(share, fewest, waiting=0)
+
+    def _save(self, share: float, fewest: int, waiting: int) -> None:
+        if not self._memory or self._hidden_from or self._tainted or self._outdated:
+            return
+        try:
+            with self._guarded():
+                unheard = self._any_order and forgotten_since(self._journal.run, self._scope, self.progress.head)
+                if unheard and not self._absorb(self._news()):
+                    self.close()
+                    return
+                if len(self.pending) > waiting or self._unsaved < max(fewest, share * self.progress.applied):
+                    return
+                state = self._running.checkpoint() or b""
+            key = self._program.key
+            checkpoints.save(self._journal, self._scope, key, self.progress, state, any_order=self._any_order)
+        except (ModelError, ProgramError, JournalError) as error:
+            logger.warning("A scope was not checkpointed, and will be replayed: %s", error)
+            self._saving_failed = True
+        self._unsaved = 0
+
+    def _save_before_the_future(self) -> None:
+        """Checkpoint ahead of the last few events, if they are dated in the future. Each new write goes before them."""
+        crossing = _is_future(self.pending[0].order) and not _is_future(self.progress.order)
+        worth_it = len(self.pending) <= BATCH <= self.progress.applied
+        if crossing and worth_it and not (self._any_order or self._saving_failed):
+            self._before_future = self.progress.applied
+            self._save(WORTH_SAVING, 1, waiting=BATCH)
+
+    @property
+    def _few_past_the_present(self) -> bool:
+        return self.progress.applied - self._before_future <= BATCH
+
+    def _last_time(self) -> datetime | None:
+        """Return the `toolkit.now` of a memory that had been written in order."""
+        if self._clock[0] != self.progress.head:
+            events = self._journal.last_dated(self._scope, self.progress.head, len(self._left_out) + 1)
+            times = (self._program.episode(event).time for event in events if self._is_for_writing(event))
+            self._clock = self.progress.head, next(times, None)
+        return self._clock[1]
+
+    def _news(self) -> list[Event]:
+        return self._journal.since(self._scope, self.progress.head)
 
     @property
     def _running(self) -> Memory:
@@ -193,34 +232,69 @@ class LiveScope:
 
     def _refresh(self) -> None:
         """Queue the journal's new events. Where the memory cannot go on, start from a checkpoint or from nothing."""
-        if self._memory and not self._outdated and self._absorb(self._journal.since(self._scope, self.progress.head)):
+        if self._memory and not self._outdated and self._move_view() and self._absorb(self._news()):
             return
         noted = self.store.noted(f"overran {self._program.key}")
         self._left_out = {int(seq): why or OVERRAN for seq, why in noted.items()}
         if not self._resume():
             self._start()
-            self._absorb(self._journal.since(self._scope, 0))
+            self._absorb(self._news())
 
     def _start(self) -> None:
         self.close()
         self.progress, self.pending, self._extractions, self._unsaved = Progress(), deque(), {}, 0
+        self._held_before, self._before_future, self._clock = self._hidden_from, 0, (0, None)
         self._tainted = self._diverged = self.store.overtaken = False
         self.store.origin = Origin(expires=0)
         self._memory = self._program.open(self.store)
 
     def _resume(self) -> bool:
         """Start from the checkpoint. Return False if there is none that fits."""
-        progress, state = checkpoints.load(self._journal, self._scope, self._program.key) or (Progress(), b"")
-        if not state or (self._hidden_from and progress.order[0] >= self._hidden_from):
+        key = self._program.key
+        saved = checkpoints.load(self._journal, self._scope, key, self.store.evicted.checkpoints.get(key))
+        progress, state = saved or (Progress(), b"")
+        if not state:
             return False
         events = self._journal.since(self._scope, progress.head)
-        if any(event.order < progress.order for event in events if self._applies(event)):
+        if not (self._worth_hiding(None) if self._any_order else self._goes_on(progress, events)):
             return False
         self._start()
         self.progress = progress
+        if self._any_order:
+            self._held_before = None
+        else:
+            self._queue(self._journal.later(self._scope, progress.order, progress.head))
         with suppress(ProgramError):
-            return self._running.restore(state) and self._absorb(events)
+            return self._running.restore(state) and self._move_view() and self._absorb(events)
         return False
+
+    def _goes_on(self, progress: Progress, events: Sequence[Event]) -> bool:
+        """Say whether a memory that has come so far is within the view, and before all the new events."""
+        if self._hidden_from and progress.order[0] >= self._hidden_from:
+            return False
+        return all(event.order >= progress.order for event in events if self._applies(event))
+
+    def _worth_hiding(self, held: str | None) -> bool:
+        """Say whether fewer episodes must be deleted from the view `held` than would be written to a new memory."""
+        wanted, count = self._hidden_from, partial(self._journal.count_between, self._scope)
+        return not wanted or count(wanted, held) <= count("", wanted)
+
+    def _move_view(self) -> bool:
+        """Write or delete the episodes between the memory's view and the one wanted. Return False to rebuild."""
+        held, wanted, head = self._held_before, self._hidden_from, self.progress.head
+        if held == wanted:
+            return True
+        self._held_before = wanted
+        if self.pending or self.failures():
+            return False
+        if held and not (wanted and wanted < held):
+            self._queue(self._journal.dated_between(self._scope, held, wanted, head))
+            return True
+        if not self._worth_hiding(held):
+            return False
+        hidden = self._journal.dated_between(self._scope, cast(str, wanted), held, head)
+        # An episode that is gone from the journal, and not yet from the memory, is deleted with the news.
+        return self._delete([event.episode for event in hidden])
 
     def _absorb(self, events: Sequence[Event]) -> bool:
         """Queue new events. Return False where they change the past, so that the memory must be built again."""
@@ -229,8 +303,11 @@ class LiveScope:
         known, self.progress.head = self.progress.head, events[-1].seq
         if known and not all(self._forget(each.body, known) for each in events if each.kind == "forget"):
             return False
+        self._queue(events)
+        return self._any_order or not self.pending or self.pending[0].order >= self.progress.order
+
+    def _queue(self, events: Sequence[Event]) -> None:
         self.pending = deque(sorted([*self.pending, *filter(self._applies, events)], key=attrgetter("order")))
-        return not self.pending or self.pending[0].order >= self.progress.order
 
     def _applies(self, event: Event) -> bool:
         if event.kind == "forget":
@@ -247,12 +324,20 @@ class LiveScope:
             return False
         if forgotten["seq"] > known:
             return True
-        if self.pending or self._hidden_from or self.failures() or not self._program.declaration.deletes:
+        if self.failures() or not self._program.declaration.deletes:
             return False
-        self._tainted, self.store.origin = True, Origin(expires=0)
+        if self._any_order:
+            self.pending = deque(event for event in self.pending if event.seq != forgotten["seq"])
+        elif self.pending or self._hidden_from:
+            return False
+        return self._delete(forgotten["episodes"])
+
+    def _delete(self, episodes: Sequence[str]) -> bool:
+        self._tainted |= not self._any_order
+        self._unsaved = max(self._unsaved, ceil(WORTH_SAVING * self.progress.applied))  # its checkpoint has gone
+        self.store.origin = Origin(expires=0)
         with suppress(LimitExceeded):
-            outcome = self._running.delete(forgotten["episodes"][0])
-            return not (outcome.error or outcome.calls)
+            return not any(outcome.error or outcome.calls for outcome in self._running.delete_all(episodes))
         return False
 
     def _is_for_writing(self, event: Event) -> bool:
@@ -264,6 +349,7 @@ class LiveScope:
             return [self.pending[0]], []
         size = 1 if self._to_apply_singly else BATCH
         batch = list(takewhile(self._is_for_writing, islice(self.pending, size)))
+        batch = [event for event in batch if not _is_future(event.order)] or batch
         if not self._program.extracts:
             return batch, []
         for event in islice(self.pending, LOOK_AHEAD):
@@ -303,7 +389,7 @@ class LiveScope:
             self.progress.unconsolidated = False
         for _ in batch:
             self._extractions.pop(self.pending.popleft().seq, None)
-        self.progress.order = batch[-1].order
+        self.progress.order = max(self.progress.order, batch[-1].order)
         self.progress.applied += len(batch)
         self._unsaved += len(batch)
         self._to_apply_singly = max(0, self._to_apply_singly - 1)
@@ -332,3 +418,7 @@ class LiveScope:
         self.store.origin = Origin(writes=batch, extraction=True)
         why = REFUSED if isinstance(error, TextRefused) else OVERRAN  # the error itself may quote another episode
         self.store.note(f"overran {self._program.key} {event.seq}", why)
+
+
+def _is_future(order: Order) -> bool:
+    return order[0] > sortable(datetime.now(UTC).replace(tzinfo=None))
