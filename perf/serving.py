@@ -217,7 +217,7 @@ def main() -> None:
         ("forgets", 5, "episodes forgotten"),
         ("clients", 8, "of the server"),
         ("scopes", 2_000, "in the server's store"),
-        ("visits", 160, "scopes that are drawn from those; 32 stay open"),
+        ("visits", 120, "scopes that are drawn from those; 32 stay open"),
     ):
         parser.add_argument(f"--{name}", type=int, default=default, help=meaning)
     sizes = parser.parse_args()

@@ -50,7 +50,7 @@ class Checkpoints:
         numbers = {id(each): number for number, each in enumerate(fixed) if not self._changed(each)}
         file = io.BytesIO()
         pickle.dump((self._saved_chroma(), index is not None), file, pickle.HIGHEST_PROTOCOL)
-        pickler = _Pickler(file, numbers, self._module, may_roll_back=self._may_roll_back, scrub=scrub)
+        pickler = _Pickler(file, numbers, self._module, may_roll_back=lambda: self._may_roll_back, scrub=scrub)
         indexed = None if index is None else index.saved()  # in one pickle, a text that the program keeps is saved once
         pickler.dump((value, kept, [_held_by(owner) for owner in self._owners], indexed))
         if file.tell() > MAX_BYTES:
@@ -95,7 +95,7 @@ class Checkpoints:
 
 
 class _Pickler(pickle.Pickler):
-    def __init__(self, file: io.BytesIO, numbers: dict[int, int], module: ModuleType, **of_databases: bool) -> None:
+    def __init__(self, file: io.BytesIO, numbers: dict[int, int], module: ModuleType, **of_databases: Any) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
         self._numbers, self._module, self._of_databases = numbers, module, of_databases
 

@@ -60,13 +60,13 @@ def connect(*arguments: Any, **options: Any) -> sqlite3.Connection:
     return db
 
 
-def reduced(db: Connection, *, may_roll_back: bool, scrub: bool) -> tuple[Any, ...]:
+def reduced(db: Connection, *, may_roll_back: Callable[[], bool], scrub: bool) -> tuple[Any, ...]:
     """Reduce a connection for pickle. An open transaction is committed and begun again; only a rollback could tell."""
     begun = db.in_transaction
     others = [name for _, name, _ in _rows(db, "PRAGMA database_list") if name not in (b"main", b"temp")]
     if db.opening[0][:1] != (":memory:",) or others or _rows(db, "SELECT 1 FROM sqlite_temp_master"):
         raise Unsavable("a database has temporary, attached or shared tables")
-    if begun and may_roll_back:
+    if begun and may_roll_back():
         raise Unsavable("a transaction is open")
     script = [f"PRAGMA {name} = {_rows(db, f'PRAGMA {name}')[0][0]}" for name in _PRAGMAS]
     script += ["PRAGMA case_sensitive_like = 1"] * _rows(db, "SELECT 'a' NOT LIKE 'A'")[0][0] + ["BEGIN"] * begun

@@ -19,7 +19,7 @@ from functools import partial
 from typing import Any
 
 from ..contract import ALLOWED_IMPORTS, ASKABLE_LIMITS, Limits
-from . import declaring, snapshot
+from . import compiling, declaring, snapshot
 from .checkpoints import FILE_NAME, Checkpoints
 from .ranking import Recorder
 from .toolkit import Host, Toolkit, WrittenEpisode, share_sqlite_between_threads
@@ -110,13 +110,15 @@ class _Program:
             self.base = self.module.KnowledgeBase(self.toolkit)
             return None
         self._source, self.toolkit.sources = order["source"], tuple(order["granted"])
-        code = compile(order["source"], FILE_NAME, "exec", dont_inherit=True)
-        exec(code, vars(self.module))
+        if order["pack"]:
+            code, pack = compiling.run_packed(order["pack"], vars(self.module)), ""
+        else:
+            code, pack = compiling.run_and_pack(self._source, vars(self.module))
         declared = declaring.declare(self.module)
         ceiling, asked = order["ceiling"], vars(Limits()) | declared["limits"]
         self.toolkit.limits = Limits(**ceiling | {name: min(asked[name], ceiling[name]) for name in ASKABLE_LIMITS})
         self._checkpoints = Checkpoints(order["source"], code, self.module, self.toolkit)
-        return declared
+        return declared | {"pack": pack}
 
     def write(self, order: dict[str, Any]) -> None:
         episode = WrittenEpisode(order["id"], _time(order["time"]), order["outcome"], json.loads(order["metadata"]))
@@ -151,6 +153,18 @@ class _Program:
         if not isinstance(text, str):
             raise declaring.Breach(f"`read` must return a str, not {type(text).__name__}")
         return {"text": text[:MAX_READ_CHARS], "rankings": recorder.calls}
+
+    def read_blindly(self, order: dict[str, Any]) -> bool:
+        """Tell whether `read` returns nothing without a look at the query or the toolkit. It spoils both."""
+        looked = []
+
+        def look(owner: object, name: str) -> Any:
+            looked.append(name)
+            raise AttributeError(name)
+
+        query = declaring.build(self.module.Query, None)
+        self.module.Query.__getattribute__ = Toolkit.__getattribute__ = look  # type: ignore[assignment]
+        return self.base.read(query) == "" and not looked
 
     def checkpoint(self, order: dict[str, Any]) -> str:
         return base64.b64encode(self._checkpoints.save((self.base, self._times), scrub=self._deleted)).decode()

@@ -26,9 +26,10 @@ from .stopwatch import Stopwatch
 from .wire import Garbled
 
 OVERLAP = 32  # fixed, since it shapes the order in which reads take their turns
-MOST_PROVEN = 1_000
+MOST_PROVEN, MOST_PACK_CHARS = 200, 500_000
 
-_proven: set[str] = set()  # the stamps of programs whose KnowledgeBase has been made without an error
+# The compiled programs whose KnowledgeBase has been made without an error, by their stamps.
+_proven: dict[str, str] = {}
 
 
 @dataclass
@@ -100,11 +101,16 @@ class Sandbox:
         self._guest: Guest | None = launch(memory_bytes=ceiling.memory_bytes, source=source)
         with self._guarded():
             granted = sources.names if sources else ()
-            declared = self._load({"source": source, "ceiling": asdict(ceiling), "granted": granted})
+            pack = _proven.get(self._stamp)
+            declared = self._load({"source": source, "pack": pack, "ceiling": asdict(ceiling), "granted": granted})
             with _from_guest():
                 self.declaration = _declaration(declared, ceiling)
-            if self._stamp not in _proven:  # else it can wait, and a `restore` saves its cost altogether
+                packed = str(declared["pack"])
+            if pack is None:  # else it can wait, and a `restore` saves its cost altogether
                 self._begin()
+                if len(_proven) >= MOST_PROVEN:
+                    _proven.clear()
+                _proven[self._stamp] = packed if len(packed) <= MOST_PACK_CHARS else ""
 
     def __enter__(self) -> Self:
         return self
@@ -154,6 +160,13 @@ class Sandbox:
         ]
         return self._outcomes(orders, self.declaration.granted.read_calls)
 
+    def has_nothing_for_any_query(self) -> bool:
+        """Tell whether every read is bound to return nothing. It closes the sandbox."""
+        with self:
+            self._begin()
+            call = self._perform([{"do": "read_blindly"}], budget=0)[0]
+            return (call.ending or {}).get("value") is True
+
     def checkpoint(self) -> bytes | None:
         """Return the memory's state, or None where the program holds something that cannot be saved exactly."""
         with self._guarded():
@@ -199,9 +212,6 @@ class Sandbox:
         if not self._begun:
             self._load({})
             self._begun = True
-            if len(_proven) >= MOST_PROVEN:
-                _proven.clear()
-            _proven.add(self._stamp)
 
     def _outcomes(self, orders: list[dict[str, Any]], budget: int) -> list[Outcome]:
         with self._guarded():
