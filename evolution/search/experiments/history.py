@@ -2,12 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator
 
 from benchmarks.models import Episode
 from evolution.search.experiments.open_cases import OpenCases
 from mstar_runtime.text import one_line, shorten
-from teams.errors import Refused
 
 PAGE_CHARS = 8_000
 _LINE = re.compile(r".{1,1000}(?:\s|\Z)|.{1,1000}")  # a longer one is split at a space, so that it fits a page
@@ -17,7 +15,7 @@ def page(open_cases: OpenCases, scope: str, search: str, offset: int) -> str:
     """Return the lines after the offset that have every word of the search, under their episodes' headings."""
     lines = [
         (_heading(episode), line.strip())
-        for episode in _episodes(open_cases, scope)
+        for episode in open_cases.episodes(open_cases.scope(scope))
         for line in _LINE.findall(episode.text)
         if line.strip()
     ]
@@ -33,20 +31,6 @@ def page(open_cases: OpenCases, scope: str, search: str, offset: int) -> str:
         shown.append(text)
         last = heading
     return "\n".join([f"{len(found):,} of {len(lines):,} lines match.{more}", *shown])
-
-
-def _episodes(open_cases: OpenCases, scope: str) -> Iterator[Episode]:
-    """Yield an open scope's episodes, but for those in which a sealed or a confirmation case's question was asked."""
-    case = open_cases.cases.filter(scope__name=scope).first()
-    if case is None:
-        names = open_cases.cases.order_by("scope__name").values_list("scope__name", flat=True).distinct()
-        raise Refused(f"There is no open scope {scope!r}. Some are: {', '.join(names[:10])}.")
-    hidden = case.dataset.cases.filter(scope=case.scope, practice=False).exclude(pk__in=open_cases.cases)
-    questions = {one_line(question) for question in hidden.values_list("question", flat=True)} - {""}
-    for episode in case.scope.episodes.order_by("position"):
-        text = one_line(episode.text)
-        if not any(question in text for question in questions):
-            yield episode
 
 
 def _heading(episode: Episode) -> str:

@@ -1,16 +1,17 @@
 """The cases that a reflector may see: a run's open cases, less those that confirm a leader."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from django.db.models import QuerySet
 
 from benchmarks.data import sampling
-from benchmarks.models import Case, CaseResult, Evaluation, Scope
+from benchmarks.models import Case, CaseResult, Episode, Evaluation, Scope
 from evolution.models import Run
 from evolution.search.cases import Cases
+from mstar_runtime.text import one_line
 from teams.errors import Refused
 
 
@@ -92,6 +93,15 @@ class OpenCases:
         if found := scopes.filter(name=name).first():
             return found
         raise Refused(f"There is no open scope {name!r}. Some are: {', '.join(map(str, scopes[:10]))}.")
+
+    def episodes(self, scope: Scope) -> Iterator[Episode]:
+        """Yield a scope's episodes, but for those in which a sealed or a confirmation case's question was asked."""
+        hidden = self._dataset.cases.filter(scope=scope, practice=False).exclude(pk__in=self.cases)
+        questions = {one_line(question) for question in hidden.values_list("question", flat=True)} - {""}
+        for episode in scope.episodes.order_by("position"):
+            text = one_line(episode.text)
+            if not any(question in text for question in questions):
+                yield episode
 
     def results(self, evaluation: Evaluation | None) -> list[CaseResult]:
         """Return an evaluation's results on these cases. One that was not measured is no failure, and is left out."""

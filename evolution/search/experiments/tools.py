@@ -5,6 +5,7 @@ Each public method is one tool, and its docstring is what the reflector reads of
 
 import random
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Annotated
 
@@ -13,7 +14,7 @@ from pydantic import Field
 from benchmarks.evaluation import corrections, evaluations, inspections
 from benchmarks.evaluation.rehearsals import Rehearsed
 from benchmarks.evaluation.results import Result
-from benchmarks.models import Case, CaseResult, Episode
+from benchmarks.models import Bench, Case, CaseResult, Episode, Scope
 from benchmarks.statistics import Mark, gain
 from benchmarks.traces import Trace
 from evolution.models import Candidate, Generation
@@ -106,7 +107,7 @@ class Toolbox:
     def memory(self, scope: ScopeName, program: Name = "", search: Words = "") -> str:
         """Looks inside a program's memory of one scope: its tables, collections and attributes, with some rows."""
         source, lines = self._candidate(program).program.source, []
-        for store in inspections.stores_now(source, self._run.bench, self._open_cases.scope(scope), self._charge):
+        for store in inspections.stores_now(source, *self._readable(scope), self._charge):
             rows = [text for row in store.rows if search.casefold() in (text := " | ".join(row)).casefold()]
             matches = f", {len(rows):,} match" if search else ""
             lines.append(f"The {store.kind} `{store.name}` has {store.total:,} rows{matches}.")
@@ -116,7 +117,7 @@ class Toolbox:
     def recall(self, scope: ScopeName, question: Annotated[str, Field(max_length=5_000)], program: Name = "") -> str:
         """Asks a program's memory of one scope a question of your own, and gives what `read` returns."""
         source = self._candidate(program).program.source
-        return inspections.recall_now(source, self._run.bench, self._open_cases.scope(scope), question, self._charge)
+        return inspections.recall_now(source, *self._readable(scope), question, self._charge)
 
     def rehearse(self, patch: DraftPatch, parent: Base = "") -> str:
         """Runs a draft's writes and reads with no answer, and compares the evidence that it shows with the parent's.
@@ -168,6 +169,13 @@ class Toolbox:
         if name.strip() not in names:
             raise Refused(f"There is no program {name!r}. The pool has: {', '.join(self._pool)}.")
         return names[name.strip()]
+
+    def _readable(self, name: str) -> tuple[Bench, Scope]:
+        """Return an open scope, after an unsaved bench that writes only the episodes that a reflector may read."""
+        bench, scope = copy(self._run.bench), self._open_cases.scope(name)
+        readable = {episode.pk for episode in self._open_cases.episodes(scope)}
+        bench.episodes = sorted(readable if bench.episodes is None else readable.intersection(bench.episodes))
+        return bench, scope
 
     def _about(self, candidate: Candidate) -> str:
         score = f"{candidate.score:.3f}" if candidate.scored else candidate.status.replace("_", " ")

@@ -90,6 +90,17 @@ def test_a_history_is_paged_and_searched_and_holds_no_hidden_question(world):
         read(scope="shed")
 
 
+@pytest.mark.parametrize("tool", ["memory", "recall"])
+def test_a_memory_that_a_tool_opens_holds_no_hidden_question(world, tool):
+    records = rows(1, 12)
+    asked = [records[0] | {"id": f"q{n}", "text": r["question"]} for n, r in enumerate(records) if "question" in r]
+    seeds = [world.program(LEAN.replace("KEEP = 3", "KEEP = 99"))]
+    run = world.evolve(world.dataset([*records, *asked]), external=True, **options(world) | {"seeds": seeds})
+    said = tool_use.use_tool(run, tool, {"scope": "house0", "search" if tool == "memory" else "question": "Where"})
+    assert "Where is " in said
+    assert not any(case.question in said for case in Case.objects.filter(sealed=True))
+
+
 def test_the_reflector_keeps_the_page_and_people_have_the_last_word(world, run):
     reviews.propose(run, keep(3, 4), learned=["Dates help.", "Long notes hurt."])
     world.drain()
