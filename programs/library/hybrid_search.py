@@ -61,7 +61,11 @@ MONTHS = [f"{date(2024, month, 1):%B}".lower() for month in range(1, 13)]
 WEEKDAYS = [f"{date(2024, 1, number):%A}".lower() for number in range(1, 8)]
 RELATIVE = re.compile(
     rf"(?ai)\b(?:(yesterday|last night|tomorrow)|({'|'.join(COUNTS)}|one|\d\d?) (day|week|month|year)s? ago"
-    rf"|(?<!the )(last|next) (weekend|week|month|year|{'|'.join(WEEKDAYS)}))\b(?!['\u2019]s| of)"
+    rf"|(?<!the )(last|next) (weekend|week|month|year|{'|'.join(WEEKDAYS)}))\b(?!['\u2019]s| of|[-/.]\w)"
+)
+NO_DATE = re.compile(  # the text up to such a phrase's first letter, if it is part of a title, code or a longer phrase
+    r"(?:[a-z,] [A-Z]|\S.|(?i:-\w|\d|\b(?:my|your|his|her|its|our|their|this|very|half|over|than|least|or|to|ago"
+    r"|(?:day|week)s? (?:before|after|from)|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred and)) .)\Z"
 )
 NAMED_DATE = re.compile(
     rf"(?ai)\b(?:(\d\d?)(?:st|nd|rd|th)? (?:of )?)?(?!^may|(?-i:may) [a-z])({'|'.join(MONTHS)})\b"
@@ -159,7 +163,7 @@ def period(question: str, today: date) -> range:
         month, number = MONTHS.index(named[2].lower()) + 1, int(named[1] or named[3] or 0)
         first = date(int(named[4] or today.year - (month > today.month)), month, 1).toordinal()
         return range(first + number - 1, first + number) if number else range(first, first + 31)
-    if phrase := RELATIVE.search(question):
+    if phrase := RELATIVE.search(question.replace("the day before yesterday", "two days ago")):
         start, days, _ = meant(phrase, today)
         return range(start.toordinal(), start.toordinal() + days)
     return range(0)
@@ -172,7 +176,11 @@ def is_dated(time: date) -> bool:
 def dated(passage: Passage) -> str:
     """Return the passage's text, with each phrase like "last week" replaced by the date that it means."""
     today = passage.time.date()
-    return RELATIVE.sub(lambda phrase: meant(phrase, today)[2], passage.text) if is_dated(today) else passage.text
+
+    def written(phrase: re.Match[str]) -> str:
+        return phrase[0] if NO_DATE.search(phrase.string[: phrase.start() + 1]) else meant(phrase, today)[2]
+
+    return RELATIVE.sub(written, passage.text) if is_dated(today) else passage.text
 
 
 def render(texts: dict[Passage, str]) -> str:

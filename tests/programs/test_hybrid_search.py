@@ -87,10 +87,21 @@ def test_a_passage_is_dated_and_so_are_its_relative_times(said, meant):
     assert recall([f"We moved {said}."], "When did we move?", time=MARCH) == f"[4 March 2026] We moved {meant}."
 
 
+def test_words_that_only_look_like_a_relative_time_stay_as_they_were_said():
+    said = [
+        *("the day before yesterday", "a week from tomorrow", "half a year ago", "1.5 years ago", "over a year ago"),
+        *("twenty-two years ago", "twenty two years ago", "two or three days ago", "in my last year at school"),
+        *("to Tomorrow Never Dies", 'to "yesterday"', "example.com/yesterday", "tomorrow-api.io", "date -d yesterday"),
+    ]
+    text = f"We moved {', '.join(said)}."
+    assert recall([text], "When did we move?", time=MARCH) == f"[4 March 2026] {text}"
+
+
 @pytest.mark.parametrize(
     ("when", "days"),
     [
         ("yesterday", ["3 March"]),
+        ("the day before yesterday", ["2 March"]),
         ("last Friday", ["27 February"]),
         ("on February 10th", ["10 February"]),
         ("on 2026-02-10", ["10 February"]),
