@@ -55,6 +55,7 @@ if MSTAR_URL.startswith("https://"):  # behind a proxy that ends TLS
 
 INSTALLED_APPS = [
     "mstar_site",
+    "deployments",
     "evolution",
     "benchmarks",
     "programs",

@@ -19,5 +19,6 @@ urlpatterns = [
     path("api/v1/", api.urls),
     path("frame/", views.frame, name="frame"),
     path("status/", views.status, name="status"),
+    path("", include("deployments.urls")),
     *(path("", include(f"{app}.views.{module}")) for app, modules in APPS.items() for module in modules),
 ]

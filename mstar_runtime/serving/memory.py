@@ -29,7 +29,7 @@ from .running.reading import RECALL_SECONDS, Reader, Recalled
 from .running.scopes import Scopes
 from .scored import ScoredWith
 from .store.base import FORMAT
-from .store.events import StoredEpisode
+from .store.events import StoredEpisode, StoredRecall
 
 logger = logging.getLogger("mstar")
 OPEN_SCOPES = 32
@@ -43,11 +43,11 @@ T = TypeVar("T")
 class _Parts:
     """All that has threads, locks or sandboxes, and so belongs to one process."""
 
-    def __init__(self, program: ServedProgram, recalls: Recalls, room: int) -> None:
+    def __init__(self, program: ServedProgram, recalls: Recalls, room: int, version: str) -> None:
         self.program, self.extractor = program, Extractor(program)
         self.scopes = Scopes(program, self.extractor, room)
         self.follower = Follower(program, self.extractor, self.scopes)
-        self.reader = Reader(program, self.scopes, recalls)
+        self.reader = Reader(program, self.scopes, recalls, version)
         self.async_reads = Background(ASYNC_READS)
         forks.wait_for(self.follower)
 
@@ -77,6 +77,8 @@ class ServedMemory:
 
     source: ClassVar[str]
     scored: ClassVar[ScoredWith]
+    choose: ClassVar[Callable[..., Choice]] = Choice
+    version: ClassVar[str] = ""  # such as support@2, in a deployment
 
     def __init__(
         self,
@@ -101,7 +103,7 @@ class ServedMemory:
         self.scope: str | None = None
         if scope is not ...:
             self.scope = self._scope(scope)
-        self._choice, self._room = Choice(**models), max_open_scopes
+        self._choice, self._room = type(self).choose(**models), max_open_scopes
         self._masker = Masker(mask)
         days = _recall_days(keep_recalls_days)
         self._journal = Journal(path)
@@ -111,7 +113,7 @@ class ServedMemory:
         try:
             program = self._parts.program
             self._journal.note_agent(program.model.name)
-            builds.check(program, self._parts.extractor)
+            builds.check(program, self._parts.extractor, warn=not self.version)  # a deployment builds its own
             self._recalls.sweep_if_due()
             if days != DAYS and program.declaration.stateful_read:
                 logger.warning("This program learns from its reads, so it keeps each question until `forget`.")
@@ -224,14 +226,29 @@ class ServedMemory:
         """Return the agent's answer. `question` may be a list of chat messages that ends with the user's."""
         return self._parts.reader.answer(self._begin(question, scope, now))
 
-    def feedback(self, recall_id: Name, answer: str | None = None, helpful: bool | None = None) -> None:
-        """Record the right `answer`, or whether a recall helped. Raise KeyError for a recall that is not kept."""
+    def feedback(
+        self,
+        recall_id: Name,
+        answer: str | None = None,
+        helpful: bool | None = None,
+        *,
+        given: str | None = None,
+        comment: str | None = None,
+    ) -> None:
+        """Record the right `answer`, or whether a recall helped. Raise KeyError for a recall that is not kept.
+
+        `given` is the answer that the agent gave, and `comment` is what a person said of it.
+        """
         if helpful is not None and not isinstance(helpful, bool):
             raise BadType(f"`helpful` must be True or False, not {type(helpful).__name__}.")
-        given = {"answer": inputs.optional_text(answer, "answer"), "helpful": helpful}
-        if not (said := {key: value for key, value in given.items() if value is not None}):
-            raise BadValue("Give `answer` or `helpful`.")
-        self._recalls.give_feedback(inputs.name(recall_id, "recall_id"), self._masked(said), self.scope)
+        texts = {"answer": answer, "given": given, "comment": comment}
+        parts = {key: inputs.optional_text(text, key) for key, text in texts.items()} | {"helpful": helpful}
+        if not (said := {key: value for key, value in parts.items() if value is not None}):
+            raise BadValue("Give `answer` or `helpful`, or else `given` or `comment`.")
+        self._heard(*self._recalls.give_feedback(inputs.name(recall_id, "recall_id"), self._masked(said), self.scope))
+
+    def _heard(self, before: StoredRecall, after: StoredRecall) -> None:
+        """Let a host count a recall's feedback, which may take the place of earlier feedback."""
 
     def forget(self, scope: OptionalName = ..., episode: OptionalName = ...) -> bool:
         """Erase one episode, or the whole scope if `episode` is left out. The scope's recalls and feedback go too.
@@ -304,7 +321,7 @@ class ServedMemory:
     def _parts(self) -> _Parts:
         if (pid := os.getpid()) not in self._by_process:
             program = ServedProgram(self.source, self.scored, self._journal, self._choice)
-            self._by_process.setdefault(pid, _Parts(program, self._recalls, self._room))
+            self._by_process.setdefault(pid, _Parts(program, self._recalls, self._room, self.version))
         return self._by_process[pid]
 
     def _scope(self, given: object) -> str:

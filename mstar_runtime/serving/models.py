@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
-from ..calls.call_store import NoStore
+from ..calls.call_store import CallStore, NoStore
 from ..calls.throttle import Throttle
 from ..chat import (
     BUILTIN,
@@ -23,11 +23,14 @@ from ..door import Door
 from ..endpoint import OPENAI, SHAPING, Endpoint, EndpointSettings
 from ..endpoint.embedder import DoorEmbedder, EmbeddingBackend, sendable
 from ..errors import RequestFault, TextRefused, Unavailable
+from ..sources import addresses
 from .scored import ScoredWith
 
 
 @dataclass(frozen=True)
 class Choice:
+    """Says which models and sources a memory uses. A host with connections and a ledger of its own extends it."""
+
     model: str | None = None
     base_url: str | None = None
     api_key: str | None = None
@@ -53,6 +56,13 @@ class Choice:
         key = os.environ.get("OPENAI_API_KEY", "") if self.api_key is None else self.api_key
         shaping = {name: options[name] for name in (*SHAPING, "max_tokens") if name in options}
         return EndpointSettings(address, model, key, azure_api_version=self.azure_api_version, **shaping)
+
+    def source_addresses(self) -> dict[str, str]:
+        return addresses.from_environment()
+
+    def metered(self, store: CallStore, role: str) -> CallStore:
+        """Return the store for the door of the agent or the embedder, with whatever accounts for its calls."""
+        return store
 
 
 class AgentBackend:
@@ -83,7 +93,8 @@ class AgentBackend:
 
 def embedder_for(choice: Choice, scored: ScoredWith, patience: float = 60.0) -> Embedder:
     if (name := choice.embedder_name(scored)) not in BUILTIN_EMBEDDERS:
-        return _Remote(Door(EmbeddingBackend(choice.endpoint(name, {})), NoStore(), Throttle(8), patience))
+        backend = EmbeddingBackend(choice.endpoint(name, {}))
+        return _Remote(Door(backend, choice.metered(NoStore(), "embedder"), Throttle(8), patience))
     return _Local(name)
 
 

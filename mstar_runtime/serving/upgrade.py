@@ -11,7 +11,6 @@ from ..chat import BUILTIN
 from .failures import JournalError
 from .journal import Journal
 from .memory import ServedMemory
-from .models import Choice
 from .records import checkpoints
 from .running import builds
 from .running.extraction import Extractor
@@ -66,7 +65,7 @@ def upgrade(
 
 @contextmanager
 def _opened(memory_class: type[ServedMemory], store: str | Path, models: dict[str, Any]) -> Iterator[ServedProgram]:
-    choice = Choice(**models)
+    choice = memory_class.choose(**models)
     with closing(Journal(_existing_file(store) or store)) as journal:
         yield ServedProgram(memory_class.source, memory_class.scored, journal, choice, PATIENCE)
 

@@ -12,7 +12,7 @@ from ...chat import Message
 from ..failures import NotFound
 from ..inputs import Question
 from ..journal import Journal
-from ..store.events import forgotten_since, sortable
+from ..store.events import StoredRecall, forgotten_since, sortable
 
 DAYS = 30.0
 SWEEP_SECONDS = 60
@@ -40,16 +40,21 @@ class Recalls:
             if not forgotten_since(run, scope, head):
                 run("INSERT INTO recalls VALUES (?, ?, ?, ?, ?)", *row)
 
-    def give_feedback(self, recall: str, feedback: dict[str, Any], only_in: str | None) -> None:
-        """Add feedback to a recall. With `only_in`, a recall of any other scope is not found."""
+    def give_feedback(
+        self, recall: str, feedback: dict[str, Any], only_in: str | None
+    ) -> tuple[StoredRecall, StoredRecall]:
+        """Add feedback, and return the recall before and after. With `only_in`, one of any other scope is not found."""
         scopes = [scope for (scope,) in self._journal.run("SELECT scope FROM recalls WHERE id = ?", recall)]
         with self._journal.database.transaction(*scopes) as run:
-            rows = run("SELECT body FROM recalls WHERE id = ? AND expires > ?", recall, int(time.time()))
+            rows = run("SELECT scope, time, body FROM recalls WHERE id = ? AND expires > ?", recall, int(time.time()))
             if not rows or only_in not in (None, *scopes):
                 raise NotFound(f"There is no recall {recall!r}. It may have expired, or been forgotten.")
-            body = json.loads(rows[0][0])
-            body["feedback"] = (body["feedback"] or {}) | feedback | {"time": sortable(datetime.now(UTC))}
+            [(scope, asked, stored)] = rows
+            before = StoredRecall(recall, scope, asked, json.loads(stored))
+            merged = (before.body["feedback"] or {}) | feedback | {"time": sortable(datetime.now(UTC))}
+            body = before.body | {"feedback": merged}
             run("UPDATE recalls SET body = ? WHERE id = ?", self._journal.encoded(body), recall)
+        return before, replace(before, body=body)
 
     def sweep_if_due(self) -> None:
         """Delete the expired recalls, and the replies and vectors that were made for them."""

@@ -9,7 +9,7 @@ from .program import ServedProgram
 logger = logging.getLogger("mstar")
 
 
-def check(program: ServedProgram, extractor: Extractor) -> None:
+def check(program: ServedProgram, extractor: Extractor, *, warn: bool) -> None:
     """Adopt a store that is empty, or of format 1 with this program's extractions. Warn of another program's."""
     journal = program.journal
     if (built_for := journal.fact("program")) == program.key:
@@ -17,7 +17,7 @@ def check(program: ServedProgram, extractor: Extractor) -> None:
     scopes = journal.scopes(1)
     if not scopes or (not built_for and _seems_ours(program, extractor, scopes[0])):
         adopt(program)
-    else:
+    elif warn:
         logger.warning(
             "This store was built for another program or embedder, or with other sources. Each scope will be rebuilt "
             "inside its first read, which may call the model for every episode. "

@@ -17,8 +17,8 @@ MAX_AGE = 3_600  # seconds
 
 
 class Lookups:
-    def __init__(self, program: str, granted: Sequence[str] | None, patience: float) -> None:
-        named = _addresses(program, granted)
+    def __init__(self, program: str, granted: Sequence[str] | None, known: dict[str, str], patience: float) -> None:
+        named = _addresses(program, granted, known)
         self.names = sorted(named)  # they shape the memory
         # The address is no part of a key, so a journal still rebuilds after a source has moved.
         self._sources = [(Fetcher(name, f"source {name}", url), Throttle(CONCURRENCY)) for name, url in named.items()]
@@ -35,9 +35,8 @@ class Lookups:
         return Granted(doors, period)
 
 
-def _addresses(program: str, granted: Sequence[str] | None) -> dict[str, str]:
+def _addresses(program: str, granted: Sequence[str] | None, known: dict[str, str]) -> dict[str, str]:
     """Return the address of each granted source that the program asks. `granted` is None where no one has said."""
-    known = addresses.from_environment()
     if isinstance(granted, str):
         raise addresses.BadSource(f"`sources` is a list of names, such as [{granted[:60]!r}].")
     if granted is None and known and sources_asked(program):

@@ -5,11 +5,11 @@ import json
 import os
 from dataclasses import replace
 from datetime import datetime
-from typing import cast
 
 from ...analysis import read_may_change_the_memory, uses_item, uses_query, uses_vectors
+from ...calls.call_store import CallStore
 from ...calls.throttle import Throttle
-from ...chat import BUILTIN, Request
+from ...chat import BUILTIN, Backend, Request
 from ...contract import CEILING, Declaration, Episode, on_clock
 from ...door import Door
 from ...local.lazy import Lazy
@@ -28,10 +28,16 @@ PATIENCE = 10.0  # seconds of failures; nothing is lost by giving up, since the 
 class _JournalDoor(Door):
     """Keeps using a reply that was stored under an earlier wording of its prompt, since a memory rests on it."""
 
+    def __init__(
+        self, backend: Backend, replies: ScopeStore, metered: CallStore, throttle: Throttle, patience: float
+    ) -> None:
+        super().__init__(backend, metered, throttle, patience)
+        self._replies = replies
+
     def key_of(self, request: Request) -> str:
         if request.formerly:
             former = super().key_of(replace(request, messages=request.formerly))
-            if cast(ScopeStore, self.store).has(former):
+            if self._replies.has(former):
                 return former
         return super().key_of(request)
 
@@ -47,7 +53,7 @@ class ServedProgram:
     ) -> None:
         self.source, self.journal, self._scored = source, journal, scored
         self.model = serving_models.AgentBackend(choice, scored)
-        choice = choice.keeping(journal.fact("embedder"), scored)
+        self._choice = choice = choice.keeping(journal.fact("embedder"), scored)
         self.embedder_name = choice.embedder_name(scored)
         self.concurrency = int(os.environ.get("MSTAR_CONCURRENCY") or 16)
         self.extracts, self.uses_vectors = uses_item(source), uses_vectors(source)
@@ -57,7 +63,8 @@ class ServedProgram:
         self._ceiling = replace(CEILING, **{str(name): most for name, most in scored.limits.items()})
         self._uses_query = uses_query(source)
         self.read_may_keep = read_may_change_the_memory(source)
-        self.lookups = Lookups(source, scored.sources if choice.sources is None else choice.sources, patience)
+        granted = scored.sources if choice.sources is None else choice.sources
+        self.lookups = Lookups(source, granted, choice.source_addresses(), patience)
         self._declaration = Lazy(self._read_declaration)
         self.evicted: dict[str, EvictedReplies] = {}  # by scope, until it is rebuilt
         self.key = self._key()
@@ -98,7 +105,7 @@ class ServedProgram:
 
     def models(self, store: ScopeStore) -> Models:
         """Return the models and sources, with their replies kept in `store`."""
-        door = _JournalDoor(self.model, store, self._throttle, self._patience)
+        door = _JournalDoor(self.model, store, self._choice.metered(store, "agent"), self._throttle, self._patience)
         models = Models.behind(
             door,
             store,

@@ -46,11 +46,12 @@ class Recalled:
     sources: tuple[str, ...]  # ids of episodes, where the program cites them
     prompt: str  # the text, the standing knowledge and the instruction, as they were scored
     degraded: str  # nothing, or why this is not the recall that was scored
+    version: str = ""  # such as support@2, in a deployment
 
 
 class Reader:
-    def __init__(self, program: ServedProgram, scopes: Scopes, recalls: Recalls) -> None:
-        self._program, self._scopes, self._recalls = program, scopes, recalls
+    def __init__(self, program: ServedProgram, scopes: Scopes, recalls: Recalls, version: str) -> None:
+        self._program, self._scopes, self._recalls, self._version = program, scopes, recalls, version
         # Each kind of step has threads of its own, so that a stuck one leaves the others theirs.
         self._queries, self._searches = Background(THREADS), Background(THREADS)
         self._store_reads, self._records = Background(THREADS), Background(THREADS)
@@ -95,18 +96,27 @@ class Reader:
             why = str(error) or "The store did not answer in time."
             return self._recalled(nothing, f"Nothing was recalled, and the recall was not recorded. {why}")
         recalled = self._recalled(recall, degraded)
-        if problem := self._record(recalled, asking, store_by):
+        if problem := self._record(recalled, asking, started, store_by):
             return replace(recalled, degraded=f"{degraded} {problem}".strip())
         return recalled
 
     def _recalled(self, recall: Recall, degraded: str) -> Recalled:
-        return Recalled(uuid.uuid4().hex, recall.context, recall.sources, self._program.prompt(recall), degraded)
+        prompt = self._program.prompt(recall)
+        return Recalled(uuid.uuid4().hex, recall.context, recall.sources, prompt, degraded, self._version)
 
-    def _record(self, recalled: Recalled, asking: Asking, deadline: float) -> str:
+    def _record(self, recalled: Recalled, asking: Asking, started: float, deadline: float) -> str:
         """Store a recall for its feedback. Return why that failed, or nothing."""
-        body = {"sources": recalled.sources, "degraded": bool(recalled.degraded), "head": asking.head, "feedback": None}
-        keep = partial(self._recalls.keep, recalled.id, asking.scope, asking.head, asking.question, body)
         now = time.monotonic()
+        body = {
+            "text": recalled.text,
+            "sources": recalled.sources,
+            "degraded": bool(recalled.degraded),
+            "version": recalled.version,
+            "milliseconds": round(1_000 * (now - started), 1),
+            "head": asking.head,
+            "feedback": None,
+        }
+        keep = partial(self._recalls.keep, recalled.id, asking.scope, asking.head, asking.question, body)
         try:
             self._records.by(min(max(deadline, now + RECORD_LEAST), now + RECORD_MOST), keep)
         except JournalError as error:

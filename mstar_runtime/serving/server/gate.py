@@ -2,7 +2,8 @@
 
 import hmac
 from asyncio import CancelledError
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from http import HTTPStatus
 
 from starlette.datastructures import Headers
@@ -12,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...text import clean, shorten
 
+Token = str | Callable[[bytes], bool]  # the one secret, or a check of what a client sent
 _RENAMED = {413: "too_large", 422: "unprocessable_entity"}  # their phrases differ between versions of Python
 
 
@@ -23,8 +25,9 @@ def failure(status: int, message: str, headers: Mapping[str, str] | None = None)
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, token: str, max_bytes: int, open_paths: Collection[str]) -> None:
-        self._app, self._token, self._max_bytes, self._open_paths = app, token.encode(), max_bytes, open_paths
+    def __init__(self, app: ASGIApp, token: Token, max_bytes: int, open_paths: Collection[str]) -> None:
+        self._app, self._max_bytes, self._open_paths = app, max_bytes, open_paths
+        self._accepts = partial(hmac.compare_digest, token.encode()) if isinstance(token, str) else token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -65,7 +68,7 @@ class Gate:
 
     def _has_token(self, headers: Headers) -> bool:
         scheme, _, given = headers.get("authorization", "").encode("latin-1").partition(b" ")
-        return scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), self._token)
+        return scheme.lower() == b"bearer" and self._accepts(given.strip())
 
     async def _body(self, request: Request) -> bytes | None:
         """Return the body, or None if it is too large. Starlette's own limit answers in plain text, not as we do."""

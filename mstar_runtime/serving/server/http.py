@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ..failures import NotAScope
 from ..memory import ServedMemory
 from . import lanes, protocol, statuses
-from .gate import Gate, failure
+from .gate import Gate, Token, failure
 from .protocol import Done, Page
 from .tools import tools_for
 
@@ -114,7 +114,7 @@ async def recall(request: Request, memory: Served, given: protocol.Question) -> 
 @routes.post("/feedback")
 @lanes.storage
 def feedback(memory: Served, given: protocol.Feedback) -> Done:
-    memory.feedback(given.recall, answer=given.answer, helpful=given.helpful)
+    memory.feedback(given.recall, given.answer, given.helpful, given=given.given, comment=given.comment)
     return Done()
 
 
@@ -140,7 +140,7 @@ def export(memory: Served, scope: Name) -> dict[str, Any]:
     return memory.export(scope)
 
 
-async def health(memory: Served) -> Done:
+async def health(memory: Served) -> protocol.Healthy:
     """Answers 200 while the store can be read and written."""
     try:
         await lanes.health.run(memory.check)
@@ -148,10 +148,10 @@ async def health(memory: Served) -> Done:
         raise HTTPException(503, "The store did not answer in time.") from None
     except statuses.EXPECTED:  # its own words are not for strangers
         raise HTTPException(503, "The store cannot be read, or cannot be written.") from None
-    return Done()
+    return protocol.Healthy(version=memory.version)
 
 
-def app_for(memory: ServedMemory, token: str, max_bytes: int, *, any_scope: bool = False) -> FastAPI:
+def app_for(memory: ServedMemory, token: Token, max_bytes: int, *, any_scope: bool = False) -> FastAPI:
     """Build the server. With `any_scope`, a model at plain /mcp may name the scope of each call."""
     tools = tools_for(memory)
     mcp = tools.streamable_http_app(

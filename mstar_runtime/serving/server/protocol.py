@@ -19,6 +19,9 @@ Messages = Annotated[
     list[dict[str, JsonValue]] | None,
     Field(min_length=1, description="Chat messages as OpenAI has them, with content parts and tool calls."),
 ]
+Deployed = Annotated[
+    str, Field(description="The version, such as support@2. Only a deployment gives it.", exclude_if=lambda it: not it)
+]
 
 
 class _Body(BaseModel):
@@ -87,11 +90,13 @@ class Feedback(_Body):
     recall: Annotated[Name, Field(description="The id of a recall.")]
     answer: Annotated[str | None, Field(description="The right answer.")] = None
     helpful: bool | None = None
+    given: Annotated[str | None, Field(description="The answer that the agent gave.")] = None
+    comment: str | None = None
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if self.answer is None and self.helpful is None:
-            raise ValueError("Send `answer` or `helpful`.")
+        if all(each is None for each in (self.answer, self.helpful, self.given, self.comment)):
+            raise ValueError("Send `answer` or `helpful`, or else `given` or `comment`.")
         return self
 
 
@@ -109,6 +114,7 @@ class Recalled(_Reply):
     prompt: Annotated[str, Field(description="The text, the standing knowledge and the instruction, as scored.")]
     sources: Annotated[list[str], Field(description="The ids of the episodes that the program cited.")]
     degraded: Annotated[str, Field(description="Empty, or why this recall may be worse than usual.")]
+    version: Deployed = ""
 
 
 class Episode(_Reply):
@@ -125,6 +131,10 @@ class Page(_Reply, Generic[T]):
 
 class Done(_Reply):
     ok: bool = True
+
+
+class Healthy(Done):
+    version: Deployed = ""
 
 
 class Forgotten(Done):

@@ -8,6 +8,8 @@ from ..failures import JournalError
 
 FORMAT = 2
 POSTGRES = re.compile(r"postgres(?:ql)?(?:\+\w+)?://", re.IGNORECASE)  # SQLAlchemy names a driver too
+# The condition that a recall has feedback. A query that has these very words can use the index of them.
+HAS_FEEDBACK = """replace(body, '"feedback": null', '') = body"""
 
 # Events are in the order of (place, rank or seq). `place` is an episode's time, or else the latest time before it.
 # A reply or a vector may hold something of each event from `since` to `after`. One that `expires` was made for a read.
@@ -42,6 +44,8 @@ CREATE TABLE IF NOT EXISTS recalls (
 );
 CREATE INDEX IF NOT EXISTS recalls_of_scope ON recalls (scope, time);
 CREATE INDEX IF NOT EXISTS recalls_by_expiry ON recalls (expires);
+CREATE INDEX IF NOT EXISTS recalls_by_time ON recalls (time);
+CREATE INDEX IF NOT EXISTS recalls_with_feedback ON recalls (time) WHERE {has_feedback};
 CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT)
 """
 
@@ -72,7 +76,7 @@ class Database(Protocol):
 
 
 def tables(**types: str) -> list[str]:
-    return _TABLES.format(**types).split(";")
+    return _TABLES.format(has_feedback=HAS_FEEDBACK, **types).split(";")
 
 
 def check_format(store: object, version: int) -> None:

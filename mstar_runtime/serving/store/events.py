@@ -26,7 +26,20 @@ class StoredRecall:
     id: str
     scope: str
     time: str  # in UTC
-    body: dict[str, Any]  # the question, the sources of its answer, and any feedback
+    body: dict[str, Any]  # the question, what was returned, and any feedback
+
+    @property
+    def number(self) -> int | None:
+        """Return the number of the deployed version that made it. Its name may have changed since."""
+        number = self.body.get("version", "").rpartition("@")[2]
+        return int(number) if number else None
+
+    @property
+    def helped(self) -> bool | None:
+        """Say whether its feedback is for it or against it, or None. A right answer with no praise is a correction."""
+        feedback = self.body["feedback"] or {}
+        helpful: bool | None = feedback.get("helpful")
+        return False if helpful is None and feedback.get("answer", "").strip() else helpful
 
 
 @dataclass(frozen=True)

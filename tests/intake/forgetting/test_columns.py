@@ -23,6 +23,7 @@ NEED_NO_RULE = {
         Step.cases BlindMark.answer_key Source.identity,place,register Tombstone.mark Drafting.episodes,dropped
         Run.cases,pinned,plan_digest Generation.passed_over ToolStep.key FinalTest.stored_gain Share.token Call.key
         Program.reported ScratchScope.name Approval.sha256 Submission.key,content,session
+        Deployment.key Canary.salt,result
     """,
     "the headers of tables": "Dataset.columns",
     "Mstar's own words, with at most the name of a dataset, a case or a member": """
@@ -30,14 +31,14 @@ NEED_NO_RULE = {
         CaseResult.cause Upload.name,benchmark,options,outcome,error Tombstone.dataset Run.ending
         Patch.writer,stages ToolStep.tool Comparison.split Call.role,stage,model,effort Lane.label Job.handler,doing
         Program.name,writer,approver,kind,options Approval.approver AuditEntry.actor,action Submission.location
-        Worker.machine
+        Worker.machine Process.host,problem Deployment.alarm
     """,
     "the team's people and settings": """
         User.password,username,first_name,last_name,email Team.name,encrypted_webhook,address
         SignInLink.password_stamp,token_hash Invitation.token_hash,note Token.name,token_hash
         Connection.name,base_url,encrypted_key,azure_api_version,quirks,provider ModelChoice.name,options,digest
         Source.name,host,encrypted_address Price.model Pace.model MemoryService.name,address,encrypted_token
-        Bench.system_prompt Version.snapshot Entry.name,description Comparison.name
+        Bench.system_prompt Version.snapshot Entry.name,description Comparison.name Deployment.encrypted_store
     """,
 }
 

@@ -1,0 +1,1 @@
+"""Memories in production, as a team sees them."""
