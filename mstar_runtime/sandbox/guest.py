@@ -163,7 +163,7 @@ class _Program:
             raise AttributeError(name)
 
         query = declaring.build(self.module.Query, None)
-        self.module.Query.__getattribute__ = Toolkit.__getattribute__ = look  # type: ignore[assignment]
+        self.module.Query.__getattribute__ = Toolkit.__getattribute__ = look  # type: ignore[method-assign]
         return self.base.read(query) == "" and not looked
 
     def checkpoint(self, order: dict[str, Any]) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
@@ -12,9 +13,11 @@ from ...calls.throttle import Throttle
 from ...chat import BUILTIN, Backend, Request
 from ...contract import CEILING, Declaration, Episode, on_clock
 from ...door import Door
+from ...errors import ProgramError
 from ...local.lazy import Lazy
 from ...local.word_vectors import LEXICONS
 from ...memory import Memory, Models, Recall, prompt_of
+from ...sandbox.host import Sandbox
 from .. import models as serving_models
 from ..journal import Journal
 from ..records.scope_store import EvictedReplies, Origin, ScopeStore
@@ -65,13 +68,18 @@ class ServedProgram:
         self.read_may_keep = read_may_change_the_memory(source)
         granted = scored.sources if choice.sources is None else choice.sources
         self.lookups = Lookups(source, granted, choice.source_addresses(), patience)
-        self._declaration = Lazy(self._read_declaration)
+        self._declaration, self._blank = Lazy(self._read_declaration), Lazy(self._try_empty)
         self.evicted: dict[str, EvictedReplies] = {}  # by scope, until it is rebuilt
         self.key = self._key()
 
     @property
     def declaration(self) -> Declaration:
         return self._declaration.get()
+
+    @property
+    def blank_when_empty(self) -> bool:
+        """Tell whether a scope with no events recalls nothing whatever is asked, and so needs no sandbox."""
+        return self._blank.get()
 
     @property
     def context_chars(self) -> int:
@@ -125,6 +133,20 @@ class ServedProgram:
     def _read_declaration(self) -> Declaration:
         with self.open(self.store("", Origin(expires=0))) as memory:
             return memory.declaration
+
+    def _try_empty(self) -> bool:
+        if self.declaration.stateful_read:
+            return False
+        models = self.models(self.store("", Origin(expires=0)))
+        with suppress(ProgramError):
+            return Sandbox(
+                self.source,
+                complete=models.complete,
+                embedder=models.embedder,
+                ceiling=self._ceiling,
+                sources=models.sources,
+            ).has_nothing_for_any_query()
+        return False
 
     def _key(self) -> str:
         """Return a digest of all that shapes a scope's state."""

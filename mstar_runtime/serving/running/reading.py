@@ -92,9 +92,10 @@ class Reader:
             asking = self._store_reads.by(store_by, partial(self.begin, scope, question))
             recall, degraded = self._best(asking, started, timeout, store_by)
         except (JournalError, TimeoutError) as error:
-            nothing = Recall(None, Outcome(""), "", self._program.shown(question.now, question.utc_offset))
             why = str(error) or "The store did not answer in time."
-            return self._recalled(nothing, f"Nothing was recalled, and the recall was not recorded. {why}")
+            return self._recalled(
+                self._nothing(question), f"Nothing was recalled, and the recall was not recorded. {why}"
+            )
         recalled = self._recalled(recall, degraded)
         if problem := self._record(recalled, asking, started, store_by):
             return replace(recalled, degraded=f"{degraded} {problem}".strip())
@@ -159,7 +160,7 @@ class Reader:
 
     def _read(self, asking: Asking, query: Filled | None, live: LiveScope) -> tuple[Recall, Recall]:
         """Return the program's recall, and the same with the episodes that it lacks. The log says why it does."""
-        recall = _checked(live.recall(asking, query, None))
+        recall = self._recall(live, asking, query, None)
         if failures := live.failures():
             logger.warning("Reading a scope: %s", failures)
         return recall, self._with_failed(recall, asking, live)
@@ -169,7 +170,7 @@ class Reader:
     ) -> tuple[Recall, str]:
         room = self._program.context_chars
         try:
-            recall, reason = _checked(live.recall(asking, query, extraction_by)), ""
+            recall, reason = self._recall(live, asking, query, extraction_by), ""
         except Behind as behind:
             if live.changes_on_reading:
                 raise
@@ -178,6 +179,14 @@ class Reader:
             recall = _checked(live.peek(asking, query))
             recall = self._with_episodes(recall, asking, waiting, max(room // 2, room - len(recall.context) - 1))
         return self._with_failed(recall, asking, live), f"{reason} {live.failures()}".strip()
+
+    def _recall(self, live: LiveScope, asking: Asking, query: Filled | None, deadline: float | None) -> Recall:
+        if not asking.head and self._program.blank_when_empty:
+            return self._nothing(asking.question)
+        return _checked(live.recall(asking, query, deadline))
+
+    def _nothing(self, question: Question) -> Recall:
+        return Recall(None, Outcome(""), "", self._program.shown(question.now, question.utc_offset))
 
     def _with_failed(self, recall: Recall, asking: Asking, live: LiveScope) -> Recall:
         """Add the episodes that the program could not take in, in the room that it leaves."""
