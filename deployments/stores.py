@@ -8,6 +8,7 @@ and `feedback`, which may hold `helpful`, `answer`, `given` and `comment`. An ol
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 
@@ -47,10 +48,14 @@ def memory_class(deployment: Deployment, version: Version, charge: Charge | None
     return type("Memory", (ServedMemory,), members | {"version": str(version)})
 
 
+def options(deployment: Deployment) -> dict[str, Any]:
+    return {"mask": deployment.mask, "keep_recalls_days": deployment.keep_recalls_days}
+
+
 def open_memory(deployment: Deployment, version: Version, charge: Charge | None = None) -> ServedMemory:
     """Open a version on the deployment's store. The caller closes it."""
     kind = memory_class(deployment, version, charge)
-    return kind(location(deployment), mask=deployment.mask, keep_recalls_days=deployment.keep_recalls_days)
+    return kind(location(deployment), **options(deployment))
 
 
 @contextmanager

@@ -35,8 +35,8 @@ class CannotStart(Exception):
 REFUSALS = (CannotStart, MissingExtra, JournalError, ProgramError, BadSource)
 
 
-def serve_arguments(parser: argparse.ArgumentParser) -> None:
-    _store_arguments(parser)
+def serve_arguments(parser: argparse.ArgumentParser, *, needs_store: bool = True) -> None:
+    _store_arguments(parser, needs_store=needs_store)
     parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
     parser.add_argument("--port", type=_whole(0, 65_535), default=PORT, help="default: %(default)s; 0 takes a free one")
     parser.add_argument(
@@ -67,9 +67,12 @@ def serve(kind: type[ServedMemory], options: argparse.Namespace, announce: Calla
             with _opened(kind, options) as memory:
                 _speak_stdio(memory)
         else:
+            from .server.http import app_for
+
             token = _token()
-            with _listen(options.host, options.port) as listener, _opened(kind, options) as memory:
-                _speak_http(memory, listener, token, options, announce)
+            with listen(options.host, options.port) as listener, _opened(kind, options) as memory:
+                app = app_for(memory, token, options.max_bytes, any_scope=options.any_scope)
+                speak_http(app, listener, options, announce)
 
 
 def upgrade(kind: type[ServedMemory], options: argparse.Namespace) -> tuple[str, int]:
@@ -110,8 +113,10 @@ def _parser(name: str) -> argparse.ArgumentParser:
     return parser
 
 
-def _store_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--store", required=True, type=_store, metavar="PATH_OR_URL", help="a file, or postgresql://")
+def _store_arguments(parser: argparse.ArgumentParser, *, needs_store: bool = True) -> None:
+    parser.add_argument(
+        "--store", required=needs_store, type=_store, metavar="PATH_OR_URL", help="a file, or postgresql://"
+    )
     parser.add_argument("--model", help="default: MSTAR_AGENT_MODEL")
     parser.add_argument("--embedding-model", help="default: MSTAR_EMBEDDING_MODEL, or the one it was scored with")
     parser.add_argument("--base-url", metavar="URL", help="default: OPENAI_BASE_URL")
@@ -174,7 +179,7 @@ def _token() -> str:
     )
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, TypeError) as error:
@@ -183,26 +188,18 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _speak_http(
-    memory: ServedMemory,
-    listener: socket.socket,
-    token: str,
-    options: argparse.Namespace,
-    announce: Callable[[str], None],
-) -> None:
+def speak_http(app: Any, listener: socket.socket, options: argparse.Namespace, announce: Callable[[str], None]) -> None:
     import uvicorn
 
-    from .server.http import app_for
-
     config = uvicorn.Config(
-        app_for(memory, token, options.max_bytes, any_scope=options.any_scope),
+        app,
         log_level="warning",
         access_log=False,  # addresses hold the names of scopes, which could then not be forgotten
         ws="none",
         timeout_graceful_shutdown=STOP_SECONDS,
     )
     host = f"[{options.host}]" if ":" in options.host else options.host
-    mcp = "/mcp" if memory.scope or options.any_scope else "/mcp?scope=NAME"
+    mcp = "/mcp" if options.scope or options.any_scope else "/mcp?scope=NAME"
     announce(f"Serving at http://{host}:{listener.getsockname()[1]} with MCP at {mcp}, and /openapi.json.")
     uvicorn.Server(config).run([listener])
 

@@ -132,6 +132,10 @@ class ServedMemory:
         """Count what has been masked since this memory was opened, by kind."""
         return dict(self._masker.counts)
 
+    def warm_up(self) -> None:
+        """Start the program once, so that the first recall need not. Raise ProgramError if it cannot start."""
+        _ = self._parts.program.declaration
+
     def check(self) -> None:
         """Raise JournalError unless the store can be both read and written."""
         self._journal.scopes(1)

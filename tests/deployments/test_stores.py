@@ -14,3 +14,14 @@ def test_a_recall_is_recorded_with_its_version_text_and_time(world):
     assert "Leeds" in record.body["text"]
     assert record.body["milliseconds"] > 0
     assert record.body["feedback"].items() >= {"given": "Leeds", "comment": "Out of date."}.items()
+
+
+def test_a_corrected_episode_leaves_no_old_wording_in_the_recalls(world):
+    deployment = deployed(publish(world.team, world.owner, "full-context"))
+    with stores.opened(deployment) as memory:
+        episode = memory.write("We moved to Quernmore.", "acme")
+        found = memory.recall("Where are we?", "acme")
+        memory.update(episode, "We moved to York.", "acme")
+        memory.feedback(found.id, helpful=False)
+    assert "Quernmore" in found.text
+    assert b"Quernmore" not in stores.location(deployment).read_bytes()

@@ -65,6 +65,7 @@ def replace(
             run("UPDATE events SET body = ? WHERE seq = ?", journal.encoded(body), old.seq)
             return None, EvictedReplies()
         evicted = _remove(journal, run, scope, old, with_reads=False)
+        _drop_recalled_text(journal, run, scope)
         order = old.order if body["time"] == old.body["time"] else None
         return journal.insert(run, scope, "write", body, episode, order), evicted
 
@@ -125,6 +126,14 @@ def _has_text(run: Run, scope: str, text: str) -> bool:
 
 def _drop_recalls(run: Run, scope: str) -> list[str]:
     return [recall for (recall,) in run("DELETE FROM recalls WHERE scope = ? RETURNING id", scope)]
+
+
+def _drop_recalled_text(journal: Journal, run: Run, scope: str) -> None:
+    """Take what was returned out of the scope's recalls, since any may quote an episode's old wording."""
+    sql = "SELECT id, body FROM recalls WHERE scope = ? AND replace(body, ?, '') != body"
+    for recall, stored in run(sql, scope, '"text": '):
+        body = {key: value for key, value in json.loads(stored).items() if key != "text"}
+        run("UPDATE recalls SET body = ? WHERE id = ?", journal.encoded(body), recall)
 
 
 def _leave_record(journal: Journal, run: Run, scope: str, **body: Any) -> None:

@@ -13,6 +13,7 @@ from django.conf import settings
 from django.db import connection
 
 from benchmarks.data import datasets, staging
+from deployments.hosting import Host
 from evolution.control import runs
 from evolution.settings import PRESETS, STRONG_SEED
 from formats import SAMPLE
@@ -55,8 +56,8 @@ class Command(MstarCommand):
         how_to_sign_in = _how_to_sign_in(address, owner)
         opened = "" if options.no_browser else address + accounts.sign_in_path(owner) + landing
         connection.close()
-        with suppress(KeyboardInterrupt):
-            asyncio.run(_serve(listener, how_to_sign_in, opened))
+        with suppress(KeyboardInterrupt), Host() as host:
+            asyncio.run(_serve(listener, host, how_to_sign_in, opened))
         if worker:
             worker.stop()
         return Result("")
@@ -69,13 +70,13 @@ def _how_to_sign_in(address: str, owner: User) -> str:
     return f"Sign in with this link, which works once:\n\n    {address}{accounts.sign_in_path(owner)}"
 
 
-async def _serve(listener: socket.socket, how_to_sign_in: str, page: str) -> None:
+async def _serve(listener: socket.socket, host: Host, how_to_sign_in: str, page: str) -> None:
     from mstar_site.asgi import application
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises the signal again once it has stopped
     push.send_from(asyncio.get_running_loop())
     config = uvicorn.Config(
-        application,
+        host.before(application),
         lifespan="off",
         log_config=None,
         access_log=False,
