@@ -37,6 +37,7 @@ class Target:
     scorer: str = ""  # where a person chose one
     by: User | None = None
     mask: str = SECRETS
+    routine: str = ""  # the note of an append that no person asked for, which is audited only if it adds something
 
     def newest(self) -> Dataset | None:
         return Dataset.objects.filter(team=self.team, name=self.name.strip()).order_by("version").last()
@@ -124,8 +125,11 @@ def load(given: Contents | Store, target: Target, commit: Commit = datasets.PLAI
     erased = forgetting.follow(given, target.team, target.by) if isinstance(given, Store) else Erased()
     while True:
         with suppress(datasets.Superseded):
+            before = target.newest()
             loaded = _attempt(given, target, commit, erased)
-            audit.record(target.team, target.by, f"{'appended to' if loaded.appended else 'loaded'} {loaded.dataset}")
+            if not target.routine or loaded.dataset != before or loaded.drafts:
+                verb = "appended to" if loaded.appended else "loaded"
+                audit.record(target.team, target.by, f"{verb} {loaded.dataset}")
             return loaded
 
 
@@ -207,7 +211,7 @@ def _attempt(given: Contents | Store, target: Target, commit: Commit, erased: Er
             datasets.require_newest(newest, newest)
             also(newest)
     else:
-        note = addition(len(merge.added), merge.cases) if appended else ""
+        note = (target.routine or addition(len(merge.added), merge.cases)) if appended else ""
         row = Dataset(team=target.team, name=target.name, author=target.by, note=note)
         dataset = datasets.store_after(newest, row, contents, Commit(commit.transaction, also), kept)
     new = [f"There was no dataset {target.name} to append to, so it was made."] if target.append and not newest else []

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import SET_NULL, ManyToOneRel, QuerySet
 from django.utils import timezone
 
 from benchmarks.data import curation, datasets, exposure, masking, replacing, staging
@@ -106,7 +106,8 @@ def delete(version: Dataset, by: User | None) -> None:
         if reason := reason_to_keep(version):
             raise Conflict(f"Version {version.version} cannot be deleted. {reason}")
         accounts = Account.objects.filter(dataset_id=version.pk)
-        worked_on = accounts.exists()
+        questions = Drafting.objects.filter(dataset=version, model=None)  # they ask people, and embed nothing
+        worked_on = accounts.exclude(pk__in=questions.values("account")).exists()
         _hand_over(version, version.versions.latest("version"))
         delete_accounts(accounts)
         Dataset.objects.filter(pk=version.pk).update(version=staging.hidden_version(), created_at=abandoned)
@@ -125,3 +126,6 @@ def _hand_over(version: Dataset, heir: Dataset) -> None:
     Account.objects.filter(pk__in=drafting.values("account")).update(dataset_id=heir.pk)
     for model in (Drafting, Opening, Source, Upload):
         model.objects.filter(dataset=version).update(dataset=heir)
+    for link in Dataset._meta.get_fields(include_hidden=True):  # such as a deployment's, which would else be cut
+        if isinstance(link, ManyToOneRel) and link.on_delete is SET_NULL:
+            link.field.model._base_manager.filter(**{link.field.name: version}).update(**{link.field.name: heir})

@@ -26,25 +26,27 @@ class RunOffer:
         return reverse("new-run", query=query)
 
 
+def offer(version: Version, dataset: Dataset) -> RunOffer:
+    """Offer a version on the newest of a dataset's versions."""
+    last = _as_published(version, _scores(version.program).filter(bench__dataset__name=dataset.name))
+    return RunOffer(version, dataset.versions.latest("version"), last)
+
+
 def for_dataset(dataset: Dataset) -> list[RunOffer]:
     """Offer the published programs that were scored on the dataset, or else those in production."""
-    newest = dataset.versions.latest("version")
     entries = Entry.objects.filter(team=dataset.team_id).prefetch_related("versions").order_by("name")
-    offers = []
-    for version in (entry.current for entry in entries):
-        last = _as_published(version, _scores(version.program).filter(bench__dataset__name=dataset.name))
-        offers.append(RunOffer(version, newest, last))
+    offers = [offer(entry.current, dataset) for entry in entries]
     return [each for each in offers if each.scored] or [each for each in offers if each.version.entry.production_id]
 
 
 def for_program(program: Program) -> RunOffer | None:
-    """Offer a published program on the dataset of its last score, or else on the team's newest."""
-    version = program.versions.order_by("pk").last()
-    last = _as_published(version, _scores(program)) if version else None
-    dataset = last.bench.dataset if last else Dataset.objects.filter(team=program.team_id).order_by("pk").last()
-    if not (version and dataset):
+    """Offer what is in production under a program's name, on the dataset of its last score or else the newest."""
+    if not (own := program.versions.order_by("pk").last()):
         return None
-    return RunOffer(version, dataset.versions.latest("version"), last)
+    version = own.entry.current
+    last = _as_published(version, _scores(version.program))
+    dataset = last.bench.dataset if last else Dataset.objects.filter(team=program.team_id).order_by("pk").last()
+    return RunOffer(version, dataset.versions.latest("version"), last) if dataset else None
 
 
 def _as_published(version: Version, scores: QuerySet[Evaluation]) -> Evaluation | None:

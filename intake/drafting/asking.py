@@ -14,12 +14,18 @@ from workers.models import Lane
 
 @transaction.atomic
 def ask_for_answers(dataset: Dataset, cases: Sequence[CaseRecord]) -> int:
-    """Add a draft for each case, and count the new ones. A question that was ever asked is not asked again."""
-    if not cases:
+    """Add a draft for each case, and count the new ones. A question that was ever asked is not asked again.
+
+    One that waits, and that the dataset now has as a case, waits no longer.
+    """
+    if not (cases or Drafting.objects.filter(dataset__in=dataset.versions, model=None).exists()):
         return 0
     drafting = _locked(dataset)
-    known = keys_in(drafting.drafts)
-    known |= {key_of(case.record) for case in dataset.versions.latest("version").cases.select_related("scope")}
+    answered = {key_of(case.record) for case in dataset.versions.latest("version").cases.select_related("scope")}
+    for number, stored in drafting.waiting.items():
+        if (key := Draft.from_json(stored).key) in answered:
+            drafting.drafts[number - 1] = {"closed": key, "kind": REPORTED}
+    known = keys_in(drafting.drafts) | answered
     new = {key: case for case in cases if (key := key_of(case)) not in known}
     drafting.drafts += [Draft(case, REPORTED, key=key).to_json() for key, case in new.items()]
     drafting.save(update_fields=["drafts"])

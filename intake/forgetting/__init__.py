@@ -28,12 +28,20 @@ CONSEQUENCES = (
 
 
 def forget(
-    team: Team, by: User | None, scope: str, episode: str | None = None, dataset: str = "", *, confirmed: bool
+    team: Team,
+    by: User | None,
+    scope: str,
+    episode: str | None = None,
+    dataset: str = "",
+    *,
+    confirmed: bool,
+    known: bool = False,
 ) -> Erased:
-    """Forget a scope, or one of its episodes, in all of the team's datasets or in one. Unless confirmed, only count."""
-    _require_admin(team, by, "Only an admin may forget a customer.")
-    if not scope.strip() or (episode is not None and not episode.strip()):
-        raise Refused("Name the scope to forget. An episode's id may be left out, but may not be empty.")
+    """Forget a scope, or one of its episodes, in all of the team's datasets or in one. Unless confirmed, only count.
+
+    A name that no dataset has had is refused as misspelt, unless it is `known` from elsewhere.
+    """
+    check_request(team, by, scope, episode)
     if dataset and not Dataset.with_hidden.filter(team=team, name=clean(dataset)).exists():
         raise Refused(f"There is no dataset {dataset!r}. Give its name with no version, or leave it out.")
     scope = short(clean(scope))
@@ -41,13 +49,19 @@ def forget(
     named = forgotten.scope_mark(name) if episode is None else _named(team, dataset, scope, short(clean(episode)))
     request = Request(team, {named: now()}, dataset)
     counted = Erased.of(find(request))
-    if not counted.names and Forgotten(team, dataset).until([named]) == datetime.min:
+    if not (counted.names or known) and Forgotten(team, dataset).until([named]) == datetime.min:
         what = f"scope {scope!r}" if episode is None else f"episode {episode!r} in the scope {scope!r}"
         raise Refused(f"{dataset or 'The team'} has no {what}. Check its spelling on a dataset's Episodes tab.")
     request.marks[forgotten.recalls_mark(name)] = request.marks[named]
     if not confirmed:
         return Erased.of(find(request))
     return _erase(request, by, "forgot a scope" if episode is None else "forgot an episode")
+
+
+def check_request(team: Team, by: User | None, scope: str, episode: str | None) -> None:
+    _require_admin(team, by, "Only an admin may forget a customer.")
+    if not scope.strip() or (episode is not None and not episode.strip()):
+        raise Refused("Name the scope to forget. An episode's id may be left out, but may not be empty.")
 
 
 def follow(store: Store, team: Team, by: User | None) -> Erased:

@@ -1,7 +1,7 @@
 """Takes what is forgotten out of every version of a team's datasets. Nothing else ever changes a version."""
 
 import time
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 from datetime import timedelta
 
 from django.conf import settings
@@ -36,6 +36,7 @@ class Erased:
     drafts: int = 0
     names: tuple[str, ...] = ()  # of datasets
     notes: tuple[str, ...] = ()
+    episode_ids: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
     @classmethod
     def of(cls, found: Affected, notes: tuple[str, ...] = ()) -> "Erased":
@@ -43,7 +44,8 @@ class Erased:
         episodes, cases = ({(row.scope.name, row.key) for row in rows} for rows in (found.episodes, found.cases))
         versions = Dataset.with_hidden.filter(pk__in=[*found.versions, *(each.dataset_id for each in found.drafts)])
         names = sorted(set(versions.values_list("name", flat=True)))
-        return cls(len(episodes), len(cases), sum(map(len, found.drafts.values())), tuple(names), notes)
+        drafts, ids = sum(map(len, found.drafts.values())), frozenset(key for _, key in episodes)
+        return cls(len(episodes), len(cases), drafts, tuple(names), notes, ids)
 
     @property
     def counts(self) -> str:

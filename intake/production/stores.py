@@ -1,8 +1,10 @@
 """Reads a served memory's store as it stands, in one snapshot. It writes nothing there, and holds up no writer."""
 
+import json
 import re
 import shutil
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -21,6 +23,8 @@ from mstar_runtime.serving.store.events import Event, StoredRecall
 from mstar_runtime.serving.store.sqlite import APPLICATION_ID
 
 FORMAT = "served-memory"
+# Spares reading the many recalls with none. A deployment's store has an index on exactly these words.
+MAY_HAVE_FEEDBACK = """replace(body, '"feedback": {', '') != body"""
 _SQLITE = b"SQLite format 3\0"
 
 
@@ -52,6 +56,14 @@ def at(places: Sequence[str]) -> Store | None:
         return _postgres(found[0])
     path = Path(found[0]).resolve()
     return _sqlite(path, path.name, fingerprint(str(path)))
+
+
+def in_use(place: str | Path) -> Store:
+    """Read a store that this process has open. Only SQLite may open its file: any other close would drop its locks."""
+    if is_address(str(place)):
+        return _postgres(str(place))
+    path = Path(place).expanduser().resolve()
+    return _read_file(path, path.name, fingerprint(str(path)), "mode=ro")
 
 
 def among(files: Sequence[File]) -> Store | None:
@@ -158,7 +170,9 @@ def _readable(name: str, failure: type[Exception]) -> Iterator[None]:
 
 def _read(journal: JournalReader, name: str, place: str, version: int, last: int) -> Store:
     check_size(name, journal.written_chars())
-    recalls = journal.recalls() if version > 1 else []
+    sql = f"SELECT id, scope, time, ltrim(body), expires FROM recalls WHERE {MAY_HAVE_FEEDBACK} ORDER BY time, id"
+    rows = journal.run(sql) if version > 1 else []
+    recalls = (StoredRecall(*row[:3], json.loads(row[3])) for row in rows if row[4] > time.time())
     with_feedback = tuple(recall for recall in recalls if recall.body["feedback"])
     return Store(
         name, journal.fact("identity"), place, version, last, tuple(journal.all_events(version)), with_feedback

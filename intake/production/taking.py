@@ -2,15 +2,16 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 from benchmarks.data import datasets
 from benchmarks.data.forgotten import Forgotten, left_out, mark, short
 from benchmarks.models import Dataset, Source
 from formats.base import reading
-from formats.records import RECALL, REPORTED, CaseRecord, Contents, EpisodeRecord
+from formats.records import COMMENT, RECALL, REPORTED, CaseRecord, Contents, EpisodeRecord
 from intake.merging import Merged
 from intake.production.register import Entry, entries_of, sources_of
 from intake.production.stores import FORMAT, Store
@@ -193,11 +194,19 @@ def _episode(event: Event) -> EpisodeRecord:
     )
 
 
+def is_failure(feedback: Mapping[str, Any]) -> bool:
+    """Tell whether feedback reports a wrong answer: by a thumbs-down, or by the right answer with no praise."""
+    helpful = feedback.get("helpful")
+    return helpful is False or (helpful is None and bool(feedback.get("answer", "").strip()))
+
+
 def _case(recall: StoredRecall) -> CaseRecord:
     """Make a case of a recall's feedback. An answer that came with praise is a case, but no failure."""
     body, feedback = recall.body, recall.body["feedback"]
-    answer, helpful = feedback.get("answer", "").strip(), feedback.get("helpful")
-    failed = helpful is False or (answer and helpful is None)
+    answer, failed = feedback.get("answer", "").strip(), is_failure(feedback)
+    report = {REPORTED: feedback.get("given") or True}
+    if comment := feedback.get("comment"):
+        report[COMMENT] = comment
     return CaseRecord(
         short(recall.scope),
         f"recall-{recall.id}",
@@ -205,7 +214,7 @@ def _case(recall: StoredRecall) -> CaseRecord:
         answer,
         category="feedback",
         time=parse_time(body["now"]) or _utc(recall.time),
-        extra={RECALL: recall.id} | ({REPORTED: True} if failed else {}),
+        extra={RECALL: recall.id} | (report if failed else {}),
         origin=ORIGIN,
         utc_offset=body.get("utc_offset"),
     )

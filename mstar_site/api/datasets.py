@@ -7,7 +7,8 @@ from benchmarks.models import Case, Dataset
 from formats.base import DATE_ORDERS, QUOTES, USERS, Options, header_rows_of
 from formats.records import Unclear
 from formats.source import files_in
-from intake import forgetting, loading, uploads
+from deployments import forgetting
+from intake import loading, uploads
 from mstar_runtime.masking import SECRETS
 from mstar_site.api.access import Body, Id, Json, Text, caller, own
 from mstar_site.api.paging import Page, Paging
@@ -100,7 +101,7 @@ def delete_dataset(request: HttpRequest, pk: Id) -> Status[None]:
 
 @router.post("/forget")
 def forget_scope(request: HttpRequest, given: Forget) -> Json:
-    """Erase a customer from the team's datasets and runs, as `mstar forget` does. For admins."""
+    """Erase a customer from the team's deployments, datasets and runs, as `mstar forget` does. For admins."""
     member, episode = caller(request), given.episode if "episode" in given.model_fields_set else None
     erased = forgetting.forget(member.team, member.user, given.scope, episode, given.dataset, confirmed=given.yes)
     return erased.report(given.yes)

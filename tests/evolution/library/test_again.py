@@ -5,7 +5,7 @@ import pytest
 from evolution.library import again
 from programs import publishing
 from providers import sources
-from tests.scripted.models import rows
+from tests.scripted.models import NOTES, rows
 
 PROMPT = "You are the shop's assistant.\n{memory}"
 
@@ -27,3 +27,15 @@ def test_the_form_grants_the_sources_that_it_was_scored_with(world, wiki):
     publishing.publish(program, "support", world.owner)
     form = world.client().get(again.for_program(program).url).context["form"]
     assert form["sources"].value() == [str(source.pk)]
+
+
+@pytest.mark.parametrize("labelled", [0, 1])
+def test_every_versions_page_starts_from_the_one_in_production(world, labelled):
+    world.dataset(rows(1, 2))
+    programs = [world.program(), world.program(NOTES + "\n# changed\n")]
+    for index, program in enumerate(programs):
+        publishing.publish(program, "support", world.owner, production=index == labelled)
+    for program in programs:
+        page = world.client().get(f"/programs/{program.pk}/")
+        assert f"Evolve again from production (support@{labelled + 1})" in page.text
+        assert f"seed={programs[labelled].pk}&" in page.context["again"].url

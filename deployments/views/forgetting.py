@@ -6,7 +6,8 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_http_methods
 
 from benchmarks.data import datasets
-from intake import forgetting
+from deployments import forgetting
+from intake.forgetting import CONSEQUENCES
 from teams import access
 from teams.models import Role, Team
 from teams.pages import refusals_on
@@ -14,14 +15,14 @@ from teams.stale_forms import require_unchanged, stamp
 
 
 class ForgetForm(forms.Form):
-    scope = forms.CharField(help_text="The customer, as a dataset's Episodes tab names them.")
+    scope = forms.CharField(help_text="The customer, as a recall's page or a dataset's Episodes tab names them.")
     episode = forms.CharField(required=False, help_text="An episode's id, to forget only that one.")
     dataset = forms.ChoiceField(label="Forget in", required=False)
 
     def offer_datasets(self, team: Team) -> None:
         field = self.fields["dataset"]
         assert isinstance(field, forms.ChoiceField)
-        field.choices = [("", "all datasets"), *((each.name, each.name) for each in datasets.latest(team))]
+        field.choices = [("", "all datasets and deployments"), *((each.name, each.name) for each in datasets.latest(team))]
 
 
 @require_http_methods(["GET", "POST"])
@@ -34,15 +35,16 @@ def forget(request: HttpRequest) -> HttpResponse:
         what = (given["scope"], given["episode"] or None, given["dataset"])
         with refusals_on(form):
             counted = forgetting.forget(team, access.person(request), *what, confirmed=False)
-            shown = stamp((what, counted))
+            seen = (what, counted.datasets, *(each.deployment.pk for each in counted.deployments))  # traffic goes on
+            shown = stamp(seen)
             if "forget" in request.POST:
-                require_unchanged(request, (what, counted), "This is not what was counted. Read the new count.")
+                require_unchanged(request, seen, "This is not what was counted. Read the new count.")
                 erased = forgetting.forget(team, access.person(request), *what, confirmed=True)
-                for sentence in filter(None, [str(erased), *erased.notes]):
+                for sentence in (*erased.removed(), *erased.notes):
                     messages.success(request, sentence)
                 return redirect(reverse("datasets", query={"team": team.pk}))
-    context = {"form": form, "counted": counted, "shown": shown, "consequences": forgetting.CONSEQUENCES}
-    return render(request, "intake/forget.html", context)
+    context = {"form": form, "counted": counted, "shown": shown, "consequences": CONSEQUENCES}
+    return render(request, "deployments/forget.html", context | {"not_reached": forgetting.NOT_REACHED})
 
 
 urlpatterns = [path("datasets/forget/", forget, name="forget")]
