@@ -47,7 +47,9 @@ class Forgetting:
     @property
     def notes(self) -> list[str]:
         unread = (
-            f"The store of {each.deployment} cannot be read. {each.problem}" for each in self.deployments if each.problem
+            f"The store of {each.deployment} cannot be read. {each.problem}"
+            for each in self.deployments
+            if each.problem
         )
         return [*self.datasets.notes, *unread]
 

@@ -30,9 +30,12 @@ def ask(deployment: Deployment, by: User, recall: LoggedRecall, version: Version
         now = now.replace(tzinfo=UTC).astimezone(timezone(timedelta(minutes=body.get("utc_offset", 0))))
     messages = [*body["earlier"], {"role": "user", "content": body["question"]}]
     audit.record(deployment.team, by, f"asked {version} the question of the recall {recall.id}")
-    with _refusing(), _store_to_ask(deployment, version, recall.scope) as store:
-        with stores.memory_class(deployment, version)(store, mask=deployment.mask, keep_recalls_days=0) as memory:
-            return memory.recall(messages, recall.scope, now=now)
+    with (
+        _refusing(),
+        _store_to_ask(deployment, version, recall.scope) as store,
+        stores.memory_class(deployment, version)(store, mask=deployment.mask, keep_recalls_days=0) as memory,
+    ):
+        return memory.recall(messages, recall.scope, now=now)
 
 
 def correct(deployment: Deployment, by: User, episode: Event, text: str) -> None:

@@ -22,7 +22,10 @@ class ForgetForm(forms.Form):
     def offer_datasets(self, team: Team) -> None:
         field = self.fields["dataset"]
         assert isinstance(field, forms.ChoiceField)
-        field.choices = [("", "all datasets and deployments"), *((each.name, each.name) for each in datasets.latest(team))]
+        field.choices = [
+            ("", "all datasets and deployments"),
+            *((each.name, each.name) for each in datasets.latest(team)),
+        ]
 
 
 @require_http_methods(["GET", "POST"])

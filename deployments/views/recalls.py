@@ -1,4 +1,4 @@
-"""The log of recalls, a recall, and a customer's memory. No address names a customer, or holds what was searched for."""
+"""The log of recalls, a recall, and a customer's memory. No address names a customer, or holds a search's words."""
 
 import json
 from collections.abc import Iterator

@@ -1,1 +1,1 @@
-"""The pages of datasets, uploads, drafts and forgetting."""
+"""The pages of datasets, uploads and drafts."""

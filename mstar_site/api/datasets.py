@@ -4,10 +4,10 @@ from ninja import File, Form, Query, Router, Status, UploadedFile
 
 from benchmarks.data import datasets, health
 from benchmarks.models import Case, Dataset
+from deployments import forgetting
 from formats.base import DATE_ORDERS, QUOTES, USERS, Options, header_rows_of
 from formats.records import Unclear
 from formats.source import files_in
-from deployments import forgetting
 from intake import loading, uploads
 from mstar_runtime.masking import SECRETS
 from mstar_site.api.access import Body, Id, Json, Text, caller, own

@@ -1,0 +1,139 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
+from benchmarks.models import Dataset, Drafting, Episode
+from deployments import flow, stores
+from deployments.models import Deployment
+from evolution.models import Run
+from intake import versions
+from providers import keys
+from providers.models import Call
+from teams.models import AuditEntry
+from tests.deployments.traffic import QUESTION, in_files, publish, run, serving
+from tests.scripted.models import LEAN, rows
+from workers.models import Job
+
+
+def linked(world, hours=24):
+    deployment, recall = serving(world)
+    form = {"dataset": "support-production", "hours": hours}
+    assert world.client().post(f"/deployments/{deployment.pk}/feedback/", form).status_code == 302
+    world.drain()
+    return Deployment.objects.get(), recall
+
+
+def wait(world, hours):
+    """Let so many hours pass, and the worker come round."""
+    for each in Deployment.objects.exclude(flowed_at=None):
+        Deployment.objects.filter(pk=each.pk).update(flowed_at=each.flowed_at - timedelta(hours=hours))
+    assert Job.objects.filter(handler__contains="flow").update(not_before=timezone.now())
+    world.drain()
+
+
+def write(deployment, text):
+    with stores.opened(deployment) as memory:
+        memory.write(text, "eli")
+
+
+def numbers():
+    return list(Dataset.objects.order_by("version").values_list("version", flat=True))
+
+
+def test_it_flows_when_due_and_spends_and_starts_nothing(world):
+    deployment, _ = linked(world)
+    write(deployment, "I took up rowing.")
+    wait(world, 5)
+    assert numbers() == [1]
+    wait(world, 19)
+    assert Dataset.objects.get(version=2).episode_count == 3
+    assert AuditEntry.objects.latest("pk").actor == "the schedule"
+    assert not any([world.server.calls, Call.objects.exists(), Run.objects.exists()])
+    assert Deployment.objects.get().live == deployment.live
+
+
+def test_with_nothing_new_it_leaves_no_version_and_no_audit_entry(world):
+    linked(world)
+    entries = AuditEntry.objects.count()
+    wait(world, 24)
+    assert timezone.now() - Deployment.objects.get().flowed_at < timedelta(hours=1)
+    assert (numbers(), AuditEntry.objects.count()) == ([1], entries)
+
+
+def test_only_when_asked_waits_for_a_person_but_still_deletes_what_has_expired(world):
+    deployment, _ = linked(world, hours=0)
+    write(deployment, "I took up rowing.")
+    run(deployment, "UPDATE recalls SET expires = 1")
+    wait(world, 1_000)
+    assert numbers() == [1]
+    assert not run(deployment, "SELECT * FROM recalls")
+    world.client().post(f"/deployments/{deployment.pk}/feedback/", {"now": ""})
+    world.drain()
+    assert numbers() == [1, 2]
+
+
+def test_versions_do_not_pile_up_but_one_that_was_scored_on_stays(world):
+    world.dataset(rows(1, 2))
+    deployment, _ = serving(world)
+    flow.link(deployment, world.owner, "houses", 24)
+    world.drain()
+    world.evaluate(dataset=Dataset.objects.get(version=2))
+    for day in range(5):
+        write(deployment, f"News of day {day}.")
+        wait(world, 24)
+    assert numbers() == [1, 2, 6, 7]
+    assert Episode.objects.filter(scope__datasets__version=7, text__startswith="News").count() == 5
+
+
+def test_deleting_the_version_that_was_linked_keeps_the_link(world):
+    deployment, _ = linked(world)
+    write(deployment, "I took up rowing.")
+    wait(world, 24)
+    versions.delete(deployment.dataset, world.owner)
+    assert Deployment.objects.get().dataset.version == 2
+
+
+def test_a_failure_waits_in_the_inbox_until_it_is_a_case_and_evolving_starts_from_what_is_live(world):
+    deployment, recall = linked(world)
+    publish(world, LEAN + "# newer\n")
+    client = world.client()
+    inbox = client.get("/inbox/").text
+    assert "1 question</b> that support got wrong" in inbox
+    assert '<span class="count">1</span>' in inbox
+    asking = client.get(f"/draftings/{Drafting.objects.get().pk}/").text
+    assert all(each in asking for each in (QUESTION, "Medlar Road", "That was years ago"))
+
+    address = f"/deployments/{deployment.pk}/recalls/{recall}/"
+    client.post(address, {"answer": "Quince Lane"})
+    world.drain()
+    case = Dataset.objects.get(version=2).cases.get().record
+    assert (case.question, case.answer, case.wrong_answer) == (QUESTION, "Quince Lane", "Medlar Road")
+    assert "It is a case of" in client.get(address).text
+    inbox = client.get("/inbox/")
+    assert "got wrong" not in inbox.text
+    assert '<span class="count">' not in inbox.text
+    assert "1 reported failure</b>" in inbox.text
+    [row] = inbox.context["reported_failures"]()
+    assert f"seed={deployment.live.program_id}&baseline=support%401&dataset=support-production%402" in row.offer.url
+
+
+def test_what_the_store_forgets_leaves_the_dataset(world):
+    deployment, _ = linked(world)
+    world.client(world.person("mia")).post(f"/deployments/{deployment.pk}/episodes/1/", {"forget": ""})
+    world.drain()
+    assert list(Episode.objects.values_list("text", flat=True)) == ["I like tea."]
+    assert not Drafting.objects.get().waiting
+    assert not in_files(deployment, "Quince")
+
+
+def test_a_store_that_fails_is_shown_and_tried_again(world, tmp_path):
+    deployment, _ = linked(world)
+    write(deployment, "I took up rowing.")
+    Deployment.objects.update(encrypted_store=keys.encrypt(str(tmp_path / "gone" / "store.db")))
+    wait(world, 24)
+    page = f"/deployments/{deployment.pk}/feedback/"
+    assert "There is no folder" in world.client().get(page).text
+    Deployment.objects.update(encrypted_store="")
+    wait(world, 1)
+    assert "There is no folder" not in world.client().get(page).text
+    assert numbers() == [1, 2]
