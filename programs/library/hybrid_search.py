@@ -174,11 +174,12 @@ def is_dated(time: date) -> bool:
 
 
 def dated(passage: Passage) -> str:
-    """Return the passage's text, with each phrase like "last week" replaced by the date that it means."""
+    """Return the passage's text, with the date that each phrase like "last week" means, and the phrase after it."""
     today = passage.time.date()
 
     def written(phrase: re.Match[str]) -> str:
-        return phrase[0] if NO_DATE.search(phrase.string[: phrase.start() + 1]) else meant(phrase, today)[2]
+        is_date = not NO_DATE.search(phrase.string[: phrase.start() + 1])
+        return f"{meant(phrase, today)[2]} ({phrase[0]})" if is_date else phrase[0]
 
     return RELATIVE.sub(written, passage.text) if is_dated(today) else passage.text
 

@@ -84,7 +84,8 @@ def test_every_item_of_a_list_is_shown_in_time_order():
     ],
 )
 def test_a_passage_is_dated_and_so_are_its_relative_times(said, meant):
-    assert recall([f"We moved {said}."], "When did we move?", time=MARCH) == f"[4 March 2026] We moved {meant}."
+    shown = meant if meant == said else f"{meant} ({said})"
+    assert recall([f"We moved {said}."], "When did we move?", time=MARCH) == f"[4 March 2026] We moved {shown}."
 
 
 def test_words_that_only_look_like_a_relative_time_stay_as_they_were_said():

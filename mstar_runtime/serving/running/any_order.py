@@ -14,7 +14,7 @@ from ...analysis import tree_of
 from ...contract import INSTRUCTIONS
 
 # Of `hybrid-search`. tests/runtime/serving/memory/test_any_order.py checks it, and gives the digest after an edit.
-KNOWN = frozenset({"3a54df5aa031f3e1af1acb6a441fa99f"})
+KNOWN = frozenset({"f969115c0afc9da59fbe14ae1a36ce6d"})
 
 
 def takes_any_order(source: str) -> bool:
