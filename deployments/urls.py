@@ -1,3 +1,5 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import include, path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+PAGES = ("label",)
+
+urlpatterns = [path("", include(f"deployments.views.{module}")) for module in PAGES]

@@ -26,6 +26,7 @@ COMMANDS = {
     "mcp": "Offer the reflector's tools to a coding assistant, by MCP over standard input and output.",
     "approve": "Let a program or a patch run with your own rights, where the system has no sandbox.",
     "export": "Write a program as a standalone package.",
+    "deploy": "Serve a published name from this Mstar, and follow its production label.",
     "serve": "Serve a memory: over HTTP, with MCP at /mcp, or by MCP over standard input and output.",
     "upgrade": "Build a store for this program ahead of use, beside live traffic. It resumes where it stopped.",
     "token": "Print a new API token.",

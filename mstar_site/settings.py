@@ -153,6 +153,7 @@ MSTAR_JOBS = {
     "inspect-memory": "benchmarks.evaluation.inspections.perform",
     "draft-cases": "intake.drafting.running.perform",
     "import-upload": "intake.uploads.perform",
+    "build-version": "deployments.building.perform",
     "delete-scratch-scopes": "baselines.scopes.delete_left_over",
     "deliver-notice": "providers.webhooks.deliver",
 }

@@ -70,11 +70,7 @@ def find_stored(team: Team, reference: str) -> Program:
         return builtin(team, reference)
     name, _, label = reference.partition("@")
     if entry := Entry.objects.filter(team=team, name=name).first():
-        numbered = entry.versions.filter(number=label[:9]).first() if label.isdecimal() else None
-        version = {"": entry.current, "production": entry.production}.get(label, numbered)
-        if version is None:
-            raise Refused(f"{name} has no version {label!r}.")
-        return version.program
+        return entry.version(label).program
     if stored := Program.objects.filter(team=team, name=reference, scratch=False).exclude(name__endswith=".py").last():
         stored.require_source()
         return stored

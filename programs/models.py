@@ -102,6 +102,14 @@ class Entry(Owned):
         """Return the version that the name alone means: the one in production, or else the newest."""
         return self.production or max(self.versions.all(), key=lambda version: version.number)
 
+    def version(self, label: str) -> "Version":
+        """Return the version that a label means: a number, `production`, or nothing for the current one."""
+        numbered = self.versions.filter(number=label[:9]).first() if label.isdecimal() else None
+        version = {"": self.current, "production": self.production}.get(label, numbered)
+        if version is None:
+            raise Refused(f"{self} has no version {label!r}.")
+        return version
+
 
 class Version(Owned):
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="versions")

@@ -3,6 +3,8 @@
 import re
 
 from django.db import IntegrityError, transaction
+from django.db.models import RestrictedError
+from django.dispatch import Signal
 
 from mstar_runtime.text import clean
 from programs.approvals import vet_as_allowed
@@ -11,6 +13,8 @@ from programs.models import Entry, MemoryService, Program, Version
 from teams import audit
 from teams.errors import Conflict, Refused
 from teams.models import Team, User
+
+label_moved = Signal()  # with `version`, inside the transaction, so that a deployment cannot miss it
 
 
 def add(team: Team, source: str, title: str, by: User) -> Program:
@@ -41,15 +45,19 @@ def publish(program: Program, name: str, by: User, description: str = "", *, pro
     return version
 
 
-def promote(version: Version, by: User) -> None:
-    Entry.objects.filter(pk=version.entry_id).update(production=version)
-    audit.record(version.team, by, f"moved the production label to {version}")
+@transaction.atomic
+def promote(version: Version, by: User | None) -> None:
+    """Move the production label. If the name is deployed, that builds the version, and then serves it."""
+    if locked(version.entry).production_id != version.pk:
+        Entry.objects.filter(pk=version.entry_id).update(production=version)
+        audit.record(version.team, by, f"moved the production label to {version}")
+    label_moved.send(Version, version=version)
 
 
 @transaction.atomic
 def rename(entry: Entry, name: str, by: User) -> Entry:
     """Rename an entry, with its versions, their numbers and its label. The old name then finds nothing."""
-    entry = _locked(entry)
+    entry = locked(entry)
     if name != entry.name:
         check_name(name)
         old, entry.name = entry.name, name
@@ -64,13 +72,16 @@ def rename(entry: Entry, name: str, by: User) -> Entry:
 @transaction.atomic
 def unpublish(entry: Entry, by: User, versions_seen: int | None = None) -> None:
     """Remove the name, its version numbers and its label. The programs stay, under their own names."""
-    entry = _locked(entry)
+    entry = locked(entry)
     versions = list(entry.versions.select_related("program").order_by("number"))
     if versions_seen not in (None, len(versions)):
         raise Conflict(f"{versions[-1]} was published since you opened the page. Look at it, and try again.")
     ended = ", ".join(f"{version} was {version.program}" for version in versions)
     audit.record(entry.team, by, f"unpublished {entry} ({ended})")
-    entry.delete()
+    try:
+        entry.delete()
+    except RestrictedError:
+        raise Conflict(f"{entry} is deployed. End its deployment first.") from None
 
 
 def lineage(program: Program) -> list[Program]:
@@ -83,7 +94,7 @@ def lineage(program: Program) -> list[Program]:
     return [rows[pk] for pk in reversed(ids)]
 
 
-def _locked(entry: Entry) -> Entry:
+def locked(entry: Entry) -> Entry:
     current = Entry.objects.select_for_update().filter(pk=entry.pk, name=entry.name).first()
     if current is None:
         raise Conflict(f"Someone has renamed or unpublished {entry}. Look at the library again.")

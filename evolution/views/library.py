@@ -96,17 +96,23 @@ def pair(request: HttpRequest, pk: int) -> HttpResponse:
 def publish(request: HttpRequest, pk: int) -> HttpResponse:
     program, given = _program(request, pk, Role.MEMBER), request.POST
     name, description = given.get("name", "").strip(), given.get("description", "")
-    version = publishing.publish(program, name, access.person(request), description, production="production" in given)
+    version = publishing.publish(program, name, access.person(request), description)
     messages.success(request, f"Published as {version}.")
     if published.of_version(version).models != published.latest(program).models:
         kept = f"{version} keeps the models and system prompt that it was first published with."
         messages.warning(request, f"{kept} For those of the newer score, publish it under another name.")
-    return redirect(program)
+    return _promote(request, version) if "production" in given else redirect(program)
 
 
 @require_POST
 def promote(request: HttpRequest, pk: int) -> HttpResponse:
-    version = access.find(request, Version.objects.all(), Role.MEMBER, pk=pk)
+    return _promote(request, access.find(request, Version.objects.all(), Role.MEMBER, pk=pk))
+
+
+def _promote(request: HttpRequest, version: Version) -> HttpResponse:
+    """Move the label, unless that would deploy. Then the person first sees what it costs."""
+    if hasattr(version.entry, "deployment"):
+        return redirect("deploy", version.pk)
     publishing.promote(version, access.person(request))
     return redirect(version.program)
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +23,38 @@ from .store.sqlite import file_of, unconverted
 logger = logging.getLogger("mstar")
 PATIENCE = 60.0
 PASSES = 2  # the second takes in what was written during the first
+_EPISODES = "SELECT count(*) FROM events WHERE scope = ? AND kind = 'write'"
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """What a program has yet to take in."""
+
+    scopes: int = 0
+    episodes: int = 0
+    chars: int = 0
+    calls: int = 0  # to the chat model; the program's own count at the most that it may make
+
+    def __add__(self, other: "Backlog") -> "Backlog":
+        return Backlog(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass(frozen=True)
+class Built:
+    episodes: int  # in the scopes that needed building
+    left_out: int  # of those, the ones that the program could not take in
 
 
 def estimate(memory_class: type[ServedMemory], store: str | Path, **models: Any) -> int:
-    """Count the calls to the chat model that `upgrade` needs. The program's own count at the most that it may make."""
+    """Count the calls to the chat model that `upgrade` needs."""
+    return backlog(memory_class, store, **models).calls
+
+
+def backlog(memory_class: type[ServedMemory], store: str | Path, **models: Any) -> Backlog:
     untouched = unconverted(file) if (file := _existing_file(store)) else nullcontext(store)
-    with untouched as path, _opened(memory_class, path, models) as program:
+    with untouched as path, opened(memory_class, path, **models) as program:
         extractor = Extractor(program)
-        return sum(_calls(program, extractor, scope) for scope in _unbuilt(program))
+        return sum((_backlog(program, extractor, scope) for scope in _unbuilt(program)), Backlog())
 
 
 def upgrade(
@@ -38,33 +63,42 @@ def upgrade(
     progress: Callable[[int, int], None] | None = None,
     **models: Any,
 ) -> int:
-    """Build every scope, and return the calls made to the chat model. After an interruption, go on from there.
-
-    `progress` is told how many scopes are done, and of how many.
-    """
-    with _opened(memory_class, store, models) as program:
-        extractor, done = Extractor(program), 0
-        try:
-            for _ in range(PASSES):
-                scopes = _unbuilt(program)
-                total = done + len(scopes)
-                for scope in scopes:
-                    with closing(LiveScope(program, extractor, scope)) as live:
-                        live.settle()
-                        live.save(fewest=0)
-                        if failures := live.failures():
-                            logger.warning("In the scope %r: %s", scope, failures)
-                    done += 1
-                    if progress:
-                        progress(done, total)
-        finally:
-            extractor.abandon()
+    """Build every scope, mark the store as this program's, and return the calls made to the chat model."""
+    with opened(memory_class, store, **models) as program:
+        build(program, progress)
         builds.adopt(program)
         return program.calls
 
 
+def build(program: ServedProgram, progress: Callable[[int, int], None] | None = None) -> Built:
+    """Build every scope. After an interruption, go on from there.
+
+    `progress` is told how many scopes are done, and of how many.
+    """
+    extractor, done = Extractor(program), 0
+    episodes, left_out = dict[str, int](), dict[str, int]()
+    try:
+        for _ in range(PASSES):
+            scopes = _unbuilt(program)
+            total = done + len(scopes)
+            for scope in scopes:
+                with closing(LiveScope(program, extractor, scope)) as live:
+                    live.settle()
+                    live.save(fewest=0)
+                    if failures := live.failures():
+                        logger.warning("In the scope %r: %s", scope, failures)
+                    left_out[scope] = len(live.progress.failed)
+                [(episodes[scope],)] = program.journal.run(_EPISODES, scope)
+                done += 1
+                if progress:
+                    progress(done, total)
+    finally:
+        extractor.abandon()
+    return Built(sum(episodes.values()), sum(left_out.values()))
+
+
 @contextmanager
-def _opened(memory_class: type[ServedMemory], store: str | Path, models: dict[str, Any]) -> Iterator[ServedProgram]:
+def opened(memory_class: type[ServedMemory], store: str | Path, **models: Any) -> Iterator[ServedProgram]:
     choice = memory_class.choose(**models)
     with closing(Journal(_existing_file(store) or store)) as journal:
         yield ServedProgram(memory_class.source, memory_class.scored, journal, choice, PATIENCE)
@@ -84,7 +118,7 @@ def _unbuilt(program: ServedProgram) -> list[str]:
     return [scope for scope in journal.scopes() if checkpoints.head(journal, scope, program.key) < journal.head(scope)]
 
 
-def _calls(program: ServedProgram, extractor: Extractor, scope: str) -> int:
+def _backlog(program: ServedProgram, extractor: Extractor, scope: str) -> Backlog:
     declaration, callers = program.declaration, methods_that_call_a_model(program.source)
     events = program.journal.since(scope, checkpoints.head(program.journal, scope, program.key))
     writes = [event for event in events if event.kind == "write"]
@@ -96,7 +130,8 @@ def _calls(program: ServedProgram, extractor: Extractor, scope: str) -> int:
     missing = sum(extractor.stored(event) is None for event in writes) if program.extracts else 0
     extractions = missing * (len(declaration.item_fields) if builtin else 1)
     queries = reads if program.writes_queries and not builtin else 0
-    return int(own + extractions + queries)
+    chars = sum(len(event.body["text"]) for event in writes)
+    return Backlog(1, len(writes), chars, int(own + extractions + queries))
 
 
 def _consolidations(events: list[Event]) -> int:

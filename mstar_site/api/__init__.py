@@ -13,7 +13,7 @@ from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from mstar_runtime.errors import Unavailable
-from mstar_site.api import comparisons, datasets, drafts, library, patches, programs, runs
+from mstar_site.api import comparisons, datasets, deployments, drafts, library, patches, programs, runs
 from mstar_site.api.access import Bearer
 from mstar_site.web.middleware import api_failure as failure
 from teams.errors import Conflict, Refused
@@ -32,7 +32,7 @@ api = NinjaAPI(
     auth=Bearer(),
     docs_decorator=csp_update({"style-src": ["'unsafe-inline'"], "img-src": ["data:"]}),  # Swagger UI needs both
 )
-for module in (datasets, drafts, runs, patches, programs, library, comparisons):
+for module in (datasets, drafts, runs, patches, programs, library, comparisons, deployments):
     api.add_router("", module.router, tags=[module.__name__.rpartition(".")[2]])
 
 

@@ -2,20 +2,26 @@
 
 import base64
 import json
+import shutil
+import sqlite3
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import date
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from django.apps import apps
+from django.conf import settings
 from django.core.management.color import no_style
 from django.db import IntegrityError, connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 
+from deployments import stores
+from deployments.models import Deployment, Process
 from mstar_site.operations import startup
 from programs.models import MemoryService
 from providers import keys
@@ -26,8 +32,9 @@ from workers.models import Worker
 
 FORMAT = 1
 # Not sessions: a backup signs no one in.
-APPS = ("teams", "workers", "providers", "programs", "benchmarks", "evolution")
+APPS = ("teams", "workers", "providers", "programs", "benchmarks", "evolution", "deployments")
 MANIFEST = "manifest.json"
+STORES = "deployments"  # the folder of the stores that Mstar made, here as in MSTAR_HOME
 _DAMAGE = (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error, IntegrityError)
 
 
@@ -38,6 +45,8 @@ def write(path: Path) -> dict[str, int]:
         partial.touch(mode=0o600)
         with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive, _snapshot():
             counts = {model._meta.label_lower: _dump(archive, model) for model in _models(apps)}
+            for deployment in Deployment.objects.filter(encrypted_store=""):
+                _dump_store(archive, Path(stores.location(deployment)), path.parent)
             migrations = sorted(
                 key for key in MigrationExecutor(connection).loader.applied_migrations if key[0] in APPS
             )
@@ -46,6 +55,8 @@ def write(path: Path) -> dict[str, int]:
         partial.replace(path)
     except OSError as error:
         raise Refused(f"Cannot write {path}: {error.strerror}.") from None
+    except sqlite3.Error as error:
+        raise Refused(f"Cannot copy a deployment's store into {path}: {error}.") from None
     finally:
         if partial.parent.is_dir():
             partial.unlink(missing_ok=True)
@@ -73,6 +84,7 @@ def restore(path: Path, secret_key: str) -> dict[str, int]:
                 raise ValueError("it holds other rows than its manifest lists")
             for sql in connection.ops.sequence_reset_sql(no_style(), old_models):
                 connection.cursor().execute(sql)
+            _load_stores(archive)
         startup.migrate(copy_first=False)  # the backup is the copy
         _adopt_restored_rows(secret_key)
     return counts
@@ -122,6 +134,26 @@ def _dump(archive: zipfile.ZipFile, model: type[models.Model]) -> int:
     return count
 
 
+def _dump_store(archive: zipfile.ZipFile, store: Path, scratch: Path) -> None:
+    """Add a snapshot of a store that may be in use."""
+    if store.exists():
+        with TemporaryDirectory(dir=scratch) as folder:
+            file = Path(folder, store.name)
+            with closing(sqlite3.connect(store, 60)) as original, closing(sqlite3.connect(file)) as copy:
+                original.backup(copy)
+            archive.write(file, f"{STORES}/{store.name}")
+
+
+def _load_stores(archive: zipfile.ZipFile) -> None:
+    for name in archive.namelist():
+        if name.startswith(f"{STORES}/"):
+            file = settings.MSTAR_HOME / STORES / Path(name).name
+            file.parent.mkdir(mode=0o700, exist_ok=True)
+            file.touch(mode=0o600)
+            with archive.open(name) as stored, file.open("wb") as copy:
+                shutil.copyfileobj(stored, copy)
+
+
 def _as_text(value: date | bytes | memoryview) -> str:
     return value.isoformat() if isinstance(value, date) else base64.b64encode(value).decode()
 
@@ -150,6 +182,11 @@ def _has_people() -> bool:
 def _adopt_restored_rows(secret_key: str) -> None:
     """Hand back work that was under way, and encrypt secrets under this installation's key, or drop them."""
     Worker.objects.all().delete()
+    Process.objects.all().delete()
+    for deployment in Deployment.objects.exclude(encrypted_store=""):
+        # With no key it stays unreadable. Dropped, it would mean a new and empty store.
+        if store := keys.reencrypted(deployment.encrypted_store, secret_key):
+            Deployment.objects.filter(pk=deployment.pk).update(encrypted_store=store)
     for each in Connection.objects.exclude(encrypted_key=""):
         Connection.objects.filter(pk=each.pk).update(encrypted_key=keys.reencrypted(each.encrypted_key, secret_key))
     for service in MemoryService.objects.exclude(encrypted_token=""):

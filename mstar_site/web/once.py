@@ -5,6 +5,7 @@ A form is known by the key of the page that showed it, its address and its field
 
 import asyncio
 import hashlib
+import json
 import time
 from collections.abc import Callable
 from datetime import timedelta
@@ -113,7 +114,10 @@ def _hash(*parts: object) -> str:
 
 def _record_answer(row: Any, request: HttpRequest, response: HttpResponse, session: str | None) -> None:
     if "auth" in request.__dict__ and response.status_code < 300:
-        row.update(status=response.status_code, body=response.content, team_id=request.__dict__["auth"].team_id)
+        body = response.content
+        if secret := request.__dict__.get("shown_once"):  # the key of a token, which is never stored
+            body = json.dumps(json.loads(body) | {secret: None}).encode()
+        row.update(status=response.status_code, body=body, team_id=request.__dict__["auth"].team_id)
     elif response.status_code in (302, 303) and not request.__dict__.get("refused"):
         if request.session.modified and not request.session.is_empty():
             request.session.save()  # a repeat that waits will send the browser on, to a page that reads it

@@ -13,6 +13,7 @@ from providers import sources
 from providers.billing.caps import Caps
 from teams import membership, tokens
 from teams.models import Invitation, Role, SignInLink, Token
+from tests.deployments.deployed import deployed
 from tests.scripted.models import keep_more, read_off, rows
 
 MARKUP = '<img src=x onerror="alert(1)">'
@@ -52,7 +53,10 @@ def furnish(world):
     tokens.issue(world.team, owner, MARKUP, read_only=True)
     colleague = world.person("colleague").memberships.get()
     membership.reset_link(colleague, owner)
+    first, second = (publishing.publish(each.program, "served", owner) for each in run.candidates.order_by("pk")[:2])
+    deployment = deployed(second, previous=first)
     ids = {
+        "deployments": deployment.pk,
         "runs": run.pk,
         "patches": patch.pk,
         "datasets": dataset.pk,
@@ -72,7 +76,7 @@ def furnish(world):
         "invitations": Invitation.objects.get(team=world.team).pk,
         "tokens": Token.objects.get(team=world.team).pk,
         "comments": comment.pk,
-        "names": Entry.objects.get(team=world.team).pk,
+        "names": Entry.objects.get(team=world.team, name="winner").pk,
         "links": SignInLink.objects.get(by=owner).pk,
         "teams": world.team.pk,
     }

@@ -17,23 +17,24 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
         "evaluation results-file against replay result call library program pair package bundle comparisons "
         "comparison-table datasets dataset dataset-template connections team list_cases list_models list_events "
         "get_brief list_patches get_patch get_program export_program bundle_program list_library get_comparison "
-        "get_evaluation list_results list_tools list_draftings "
+        "get_evaluation list_results list_tools list_draftings deployment-versions "
     ),
     (VIEWER, MEMBER): (
         "patch marks memory comparison catalogue list_datasets load_dataset list_runs start_run get_run change_run "
         "approvals approval delete_run list_programs add_program list_comparisons start_comparison "
-        "get_drafting discard_drafting lessons "
+        "get_drafting discard_drafting lessons list_deployments deploy_name "
     ),
-    (VIEWER, ADMIN): "spend get_dataset delete_dataset",
+    (VIEWER, ADMIN): "spend get_dataset delete_dataset get_deployment end_deployment",
     (MEMBER, MEMBER): (
         "new-run fork steer edit-patch write-child playground share-program share-run new-comparison add-case "
-        "change-case upload draft-cases drafting "
+        "change-case upload draft-cases drafting deploy "
     ),
     (None, MEMBER): (
         "act propose delete-run comment-on-patch import-bundle promote publish comment-on-program revoke-share "
         "rename-entry unpublish rename_entry unpublish_entry new-upload estimate_run steer_run fork_run "
         "decide_patch propose_patch publish_program estimate_comparison retry retry_evaluation score-anyway "
-        "restore-version "
+        "restore-version roll-back steer-build rotate-token estimate_deployment roll_back_deployment "
+        "rotate_deployment_token "
         "use_tool overrule approve_program withdraw_approval start_drafting resume_drafting edit_draft decide_drafts "
     ),
     (MEMBER, None): "shares list_drafts",
@@ -42,7 +43,7 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
     (None, ADMIN): (
         "delete-comment delete-dataset delete-connection test-model pace-model withdraw-model webhook revoke-link "
         "invite withdraw-invitation member test-memory-service memory-service-token "
-        "remove-memory-service test-source remove-source forget_scope delete-version "
+        "remove-memory-service test-source remove-source forget_scope delete-version end-deployment "
     ),
 }
 NEEDS = {name: roles for roles, names in ROUTES.items() for name in names.split()}
@@ -59,7 +60,8 @@ def addresses(furnished):
     queries = {"pair": "?with=notes", "overlay": f"?run={ids['runs']}", "playground": f"?play={play}"}
     for name, route in routes():
         path = re.sub(r"(\w+)/<(?:int:)?pk>", lambda found: f"{found[1]}/{ids[found[1]]}", route)
-        values = named | {"token": secrets.get(name), "name": "winner" if "entry" in name else "programs"}
+        values = named | {"token": secrets.get(name), "name": "programs"}
+        values |= {"name": "winner"} if "entry" in name else {"name": "served"} if "deployment" in name else {}
         yield (
             name,
             re.sub(r"<(?:\w+:)?(\w+)>", lambda found, values=values: str(values[found[1]]), path)

@@ -10,13 +10,14 @@ from django.test import Client
 
 from benchmarks.evaluation import marking
 from benchmarks.models import CaseResult, Evaluation
+from deployments.models import Deployment
 from evolution.control import runs
 from evolution.library import bundles
 from evolution.models import Patch
 from intake import forgetting
 from mstar_runtime.sandbox.trust import sha256_of
 from mstar_site.operations.backups import APPS
-from programs import approvals
+from programs import approvals, publishing
 from programs.models import Program
 from teams import accounts, tokens
 from teams.models import Membership, Role, Team, User
@@ -32,9 +33,10 @@ PASSWORD = "a long enough phrase"
 EDIT = NOTES.replace("KEEP = 3", "KEEP = 9")
 STORE_NOTHING = """sign-in sign-out switch-team test-model test-memory-service unknown api-root openapi-json
     openapi-view estimate_run estimate_comparison list_datasets list_runs list_programs list_comparisons
-    get_run get_dataset get_drafting test-source"""
+    get_run get_dataset get_drafting test-source list_deployments get_deployment estimate_deployment"""
 METHODS = {"change_run": "PATCH", "rename_entry": "PATCH", "edit_draft": "PATCH"}
 METHODS |= dict.fromkeys(("delete_run", "delete_dataset", "unpublish_entry", "discard_drafting"), "DELETE")
+METHODS["end_deployment"] = "DELETE"
 
 
 def bodies(world, ids):
@@ -89,6 +91,11 @@ def bodies(world, ids):
         "forget_scope": {"scope": case["scope"], "yes": True},
         "delete-dataset": {"name": "houses"},
         "restore-version delete-version": {},
+        "deploy": {"deploy": "", "shown": stamp(("", ""))},
+        "deploy_name": {"name": "winner"},
+        "roll-back roll_back_deployment rotate-token rotate_deployment_token end_deployment": {},
+        "steer-build": {"cancel": ""},
+        "end-deployment": {"name": "served"},
         "new-upload": {"files": ("a.csv", "text\nA note.")},
         "load_dataset": {"files": ("more.jsonl", jsonl(rows(1, 4)))},
         "upload": {"name": "more", "import": ""},
@@ -121,6 +128,8 @@ def made_possible(name, path, world, ids):
         return accounts.sign_in_path(User.objects.get(username="colleague"), world.owner)
     if name in ("approvals", "withdraw_approval"):
         approvals.approve(world.team, Program.objects.get(pk=ids["programs"]).source, "Notes", world.owner)
+    if name == "steer-build":
+        publishing.promote(Deployment.objects.get(pk=ids["deployments"]).previous, world.owner)
     if name == "score-anyway":
         Patch.objects.filter(pk=ids["patches"]).update(status="failed", rehearsal={"clearly_worse": True}, source=EDIT)
     if name in ("retry", "retry_evaluation"):
