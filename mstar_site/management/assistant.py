@@ -1,4 +1,4 @@
-"""The MCP server through which a coding assistant is a run's reflector. It needs the `mcp` extra."""
+"""The MCP server through which a coding assistant is a run's reflector."""
 
 import inspect
 import time
