@@ -99,6 +99,8 @@ def _indent(line: str) -> int:
 def _within_lines(lines: list[str], hunk: Hunk) -> tuple[int, list[str]]:
     """Place a search block that begins or ends in the middle of a line, though not in the middle of a word."""
     text, old = "\n".join(lines), "\n".join(hunk.old)
+    if not hunk.in_order and old.strip() and text.count(old) > 1:
+        raise PatchError(f"matches part of a line in {text.count(old)} places. Quote whole lines.")
     if hunk.in_order or not old.strip() or text.count(old) != 1:
         raise PatchError(_no_match(lines, hunk.old))
     before, _, after = text.partition(old)

@@ -53,6 +53,7 @@ def test_an_anchor_chooses_between_equal_lines():
         (replacing("KEEP = 3", "KEEP = 4") + replacing("KEEP = 9", "x"), "Hunk 2 of 2 does not match"),
         (replacing("self.notes.append(item.facts)", "pass"), "nearest is line 28"),
         (replacing("@dataclass", ""), "matches in 2 places"),
+        (replacing("self.notes", "self.kept"), r"part of a line in \d places"),
         (replacing("KEEP = 3", "KEEP = 3"), "changes nothing"),
         (replacing("EEP = 3", "EEP = 4"), "does not match"),
         ("<<<<<<< SEARCH\nKEEP = 3\n=======\nKEEP", "cut off"),
