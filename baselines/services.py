@@ -56,9 +56,16 @@ def follow(service: MemoryService, token: str) -> None:
 
 
 def set_token(service: MemoryService, token: str, by: User) -> None:
+    if not token.strip():
+        raise Refused("Enter the new token. Nothing was changed.")
     service.encrypted_token = keys.encrypt(checked_key(token))
     service.save(update_fields=["encrypted_token"])
     audit.record(service.team, by, f"changed the token of the memory service {service}")
+
+
+def erase_token(service: MemoryService, by: User) -> None:
+    MemoryService.objects.filter(pk=service.pk).update(encrypted_token="")
+    audit.record(service.team, by, f"erased the token of the memory service {service}")
 
 
 @transaction.atomic

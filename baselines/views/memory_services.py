@@ -16,8 +16,8 @@ class TokenForm(forms.Form):
     token = forms.CharField(
         required=False,
         max_length=10_000,
-        widget=forms.PasswordInput({"autocomplete": "off"}),
-        help_text="Sent as a bearer token. Encrypted, and never shown again. Leave it empty if the service needs none.",
+        widget=forms.PasswordInput({"autocomplete": "off"}, render_value=True),  # a refused form keeps what was typed
+        help_text="Sent as a bearer token, if the service needs one. Encrypted, and never shown again.",
     )
 
 
@@ -55,10 +55,13 @@ def test(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def token(request: HttpRequest, pk: int) -> HttpResponse:
     service, form = _service(request, pk), TokenForm(request.POST)
-    if form.is_valid():
+    if "erase" in request.POST:
+        services.erase_token(service, access.person(request))
+        messages.success(request, "It now has no token.")
+    elif form.is_valid():
         with refusals_shown(request):
             services.set_token(service, form.cleaned_data["token"], access.person(request))
-            messages.success(request, "The token is saved." if service.encrypted_token else "It now has no token.")
+            messages.success(request, "The token is saved.")
     for errors in form.errors.values():
         messages.error(request, f"Token: {errors[0]}")
     return redirect(service)

@@ -5,19 +5,22 @@ from datetime import datetime
 from typing import Any
 
 from django import template
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from benchmarks.evaluation import losses
-from benchmarks.models import Evaluation
+from benchmarks.models import Drafting, Evaluation
 from benchmarks.scorers import scorer_label
 from benchmarks.statistics import Interval
-from evolution.models import FinalTest
+from evolution.models import Comparison, FinalTest, Run
 from mstar_site import wording
 from mstar_site.web import highlighting
 from programs.facts import facts_of, species_of
 from providers.billing import ledger
+from teams.models import Team
+from workers.models import Lane
 
 register = template.Library()
 DASH = "\N{EN DASH}"
@@ -74,6 +77,21 @@ def sealed_gain(test: FinalTest | None) -> str:
 @register.filter("losses")
 def lost(evaluation: Evaluation | None) -> str:
     return losses.describe(evaluation) if evaluation else ""
+
+
+@register.filter
+def paused_by_outage(team: Team) -> list[tuple[str, str, Run | None]]:
+    """List the work that waits for a key or an endpoint to be mended: its name, its address, and its run if any."""
+    lanes = Lane.objects.filter(team=team, paused=True, pause_kind=Lane.Pause.OUTAGE)
+    runs = Run.objects.filter(account__lane__in=lanes, status=Run.Status.PAUSED)
+    stalled = Evaluation.objects.filter(account__lane__in=lanes, finished_at=None)
+    comparisons = Comparison.objects.filter(evaluations__in=stalled).distinct()
+    draftings = [each for each in Drafting.objects.filter(account__lane__in=lanes) if not each.finished]
+    return [
+        *((f"{run} ({run.name})", run.get_absolute_url(), run) for run in runs.order_by("pk")),
+        *((f"The comparison {each}", each.get_absolute_url(), None) for each in comparisons.order_by("pk")),
+        *((f"The drafting for {each.dataset.name}", reverse("drafting", args=[each.pk]), None) for each in draftings),
+    ]
 
 
 @register.filter

@@ -30,7 +30,7 @@ class ConnectionForm(MergingForm, forms.ModelForm[Connection]):
     key = forms.CharField(
         label="API key",
         required=False,
-        widget=forms.PasswordInput({"autocomplete": "off"}),
+        widget=forms.PasswordInput({"autocomplete": "off"}, render_value=True),  # a refused form keeps what was typed
         help_text="Encrypted, and never shown again. Leave it empty to keep the one that is saved.",
     )
     keyless = forms.BooleanField(label="This endpoint needs no key", required=False)

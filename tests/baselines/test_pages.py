@@ -2,13 +2,15 @@
 
 import pytest
 
-from evolution.control import runs
+from evolution.control import comparisons, runs
 from evolution.models import Run
 from programs.models import MemoryService
+from providers import keys
 from teams import tokens
 from teams.errors import Refused
 from teams.models import AuditEntry
 from tests.scripted.memory_service import TOKEN
+from tests.site.web.forms import fields_of
 
 NEW = "/connections/memories/new/"
 
@@ -73,3 +75,24 @@ def test_only_an_admin_names_an_address_in_the_api(world, service, hers, houses,
     reply = world.client().post("/api/v1/runs", body, "application/json", headers={"Authorization": f"Bearer {token}"})
     assert reply.status_code == status
     assert bool(service.received) == (status == 201)
+
+
+def test_a_refused_name_keeps_the_typed_token(world, service):
+    client = world.client()
+    refused = client.post(NEW, {"name": "Not a name", "address": service.url, "token": TOKEN})
+    client.post(NEW, fields_of(refused, "token") | {"name": "production"})
+    assert keys.decrypt(MemoryService.objects.get().encrypted_token, "token") == TOKEN
+
+
+@pytest.mark.parametrize(("form", "kept"), [({"token": " "}, True), ({"erase": ""}, False)])
+def test_only_its_own_button_erases_a_token(world, hers, form, kept):
+    world.client().post(f"{hers.service.get_absolute_url()}token/", form)
+    assert bool(MemoryService.objects.get().encrypted_token) == kept
+
+
+def test_evolving_from_a_comparison_leaves_a_service_out_of_the_seeds(world, hers, houses):
+    program, client = world.program(), world.client()
+    comparison = comparisons.start(comparisons.ComparisonPlan([hers, program], [houses], world.cast), world.owner)
+    world.drain()
+    *_, link = client.get(comparison.get_absolute_url()).context["boards"][0]
+    assert client.get(link).context["seeds"] == [program]

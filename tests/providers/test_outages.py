@@ -5,6 +5,7 @@ from evolution.control.steering import Actor
 from providers.models import Call
 from tests.providers.spending import SMALL
 from tests.scripted import server as faults
+from tests.site.web.forms import fields_of, forms_of
 from tests.world import KEY, World, outcome
 
 
@@ -28,3 +29,14 @@ def test_a_refusal_pauses_with_the_providers_words_and_resumes_whole(world, faul
     world.server.fault = lambda call: None
     steering.resume(run, Actor())
     assert all(each.evaluation.measured == 9 for each in world.drain(run).candidates.all())
+
+
+def test_mending_a_key_leads_back_to_the_paused_run(world):
+    world.server.fault = lambda call: faults.error(401, "Bad key")
+    run, client = world.evolve(world.dataset(SMALL), generations=1), world.client()
+    address = f"/connections/{world.connection.pk}/"
+    page = client.post(f"{address}edit/", fields_of(client.get(f"{address}edit/"), "key") | {"key": "new"}, follow=True)
+    (form,) = (form for form in forms_of(page) if form.get("action") == f"/runs/{run.pk}/steer/resume/")
+    assert client.post(form["action"], form["fields"]).url == run.get_absolute_url()
+    assert world.drain(run, jobs=0).status == "running"
+    assert "has paused" not in client.get(address).text
