@@ -1,5 +1,6 @@
 """Adding, correcting, overruling and excluding cases. Each change makes a new version, so old runs keep theirs."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -91,13 +92,32 @@ def change(case: Case, corrected: CaseRecord | None, by: User) -> Dataset:
         old = cases.pop(index)
         if corrected:
             same_evidence = {span.episode for span in corrected.evidence} == {span.episode for span in old.evidence}
-            changes = {name: getattr(corrected, name) for name in ("rubric", "category", "origin")}
+            changes = {name: getattr(corrected, name) for name in ("rubric", "category")}
+            changes["origin"] = _corrected_origin(old.origin, by)
             evidence = old.evidence if same_evidence else corrected.evidence
             new = replace(old, messages=(*old.messages[:-1], *corrected.messages), evidence=evidence, **changes)
             cases.insert(index, _with_its_calls(new.accepting(corrected.answers), old))
         return f"{'Corrected' if corrected else 'Excluded'} the case {case.key}"
 
     return _next_version(case.dataset, changed, by)
+
+
+def _corrected_origin(origin: str, by: User) -> str:
+    """Name the last person to correct a case after its first writer, so that a model-written one stays labelled."""
+    first = re.sub(r"(^|, )corrected by .*", "", origin)
+    return ", ".join(filter(None, [first, f"corrected by {by}"]))[:300]
+
+
+def newly_sealed(version: Dataset) -> str:
+    """Say how many of the cases that this version added or corrected were sealed, or return "" for none."""
+    before = version.versions.filter(version__lt=version.version).last()
+    count = version.cases.filter(sealed=True).count() - (before.cases.filter(sealed=True).count() if before else 0)
+    if count <= 0:
+        return ""
+    return (
+        f"{counted(count, 'case was', 'cases were')} sealed for the final test, and will not show in the list. "
+        "Mstar keeps about a third of the cases unseen, so that a gain can be proved."
+    )
 
 
 def overrule(case: Case, answer: str, *, right: bool, by: User) -> Dataset:

@@ -128,7 +128,7 @@ def add_case(request: HttpRequest, pk: int) -> HttpResponse:
     )
     if form.is_valid():
         with refusals_on(form):
-            return _changed(request, curation.add(dataset, [_written(request, dataset, form)], access.person(request)))
+            return _saved(request, curation.add(dataset, [_written(request, dataset, form)], access.person(request)))
     return render(request, "intake/case_form.html", {"dataset": dataset, "form": form})
 
 
@@ -149,7 +149,7 @@ def change_case(request: HttpRequest, pk: int, case_pk: int) -> HttpResponse:
             newest = dataset.versions.last()
             stored = curation.change(case, _written(request, dataset, form), access.person(request))
             if stored != newest:
-                return _changed(request, stored)
+                return _saved(request, stored)
             messages.success(request, "Nothing changed, so no version was made.")
             return redirect(stored)
     context = {
@@ -165,7 +165,13 @@ def change_case(request: HttpRequest, pk: int, case_pk: int) -> HttpResponse:
 def _written(request: HttpRequest, dataset: Dataset, form: CaseForm) -> CaseRecord:
     """Make a case from the form. Its scope and evidence must be in the version that it will change."""
     newest = dataset.versions.latest("version")
-    return curation.written_case(newest, **form.cleaned_data, origin=f"written or corrected by {request.user}")
+    return curation.written_case(newest, **form.cleaned_data, origin=f"written by {request.user}")
+
+
+def _saved(request: HttpRequest, dataset: Dataset) -> HttpResponse:
+    if sealed := curation.newly_sealed(dataset):
+        messages.info(request, sealed)
+    return _changed(request, dataset)
 
 
 def _changed(request: HttpRequest, dataset: Dataset) -> HttpResponse:

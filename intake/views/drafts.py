@@ -8,6 +8,7 @@ from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_http_methods
 
+from benchmarks.data import curation
 from benchmarks.models import Dataset, Drafting
 from intake import drafting
 from intake.drafting.kinds import KINDS, NEEDS, in_words
@@ -92,6 +93,10 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
             ended = "" if row.finished else ", and the drafting has ended"
             messages.success(request, f"The drafts are discarded{ended}.")
         return redirect(row.dataset)
+    if request.POST.keys() & {"open", "reject"}:
+        with refusals_shown(request):
+            return _open_or_reject(request, row)
+        return redirect("drafting", pk)
     if "resume" in request.POST:
         jobs.resume(row.account.lane)
         return redirect("drafting", pk)
@@ -115,9 +120,7 @@ def _edit(request: HttpRequest, row: Drafting, which: int) -> HttpResponse:
     check_waiting(row, [which])
     draft = drafting.waiting(row)[which]
     if "reject" in request.POST:
-        drafting.reject(row, [which])
-        messages.success(request, "The draft is rejected.")
-        return redirect(row.dataset) if row.finished and not row.waiting else redirect("drafting", row.pk)
+        return _reject(request, row, which)
     form = EditForm(request.POST or None, initial=_words_of(row, which))
     if form.is_valid():
         with refusals_on(form), transaction.atomic():
@@ -125,6 +128,20 @@ def _edit(request: HttpRequest, row: Drafting, which: int) -> HttpResponse:
             drafting.edit(row, which, access.person(request), **form.merged(_words_of(row, which)))
             return redirect(f"{reverse('drafting', args=[row.pk])}#draft{which}")
     return render(request, "intake/draft_edit.html", _about(row) | {"draft": draft, "form": form})
+
+
+def _open_or_reject(request: HttpRequest, row: Drafting) -> HttpResponse:
+    """Act on one reported question, and keep the answers that were typed for the others."""
+    _answered(request, row)
+    if "reject" in request.POST:
+        return _reject(request, row, number(request.POST["reject"]))
+    return redirect(reverse("drafting", args=[row.pk], query={"edit": number(request.POST["open"])}))
+
+
+def _reject(request: HttpRequest, row: Drafting, which: int) -> HttpResponse:
+    drafting.reject(row, [which])
+    messages.success(request, "The draft is rejected.")
+    return redirect(row.dataset) if row.finished and not row.waiting else redirect("drafting", row.pk)
 
 
 def _about(row: Drafting) -> dict[str, Any]:
@@ -159,6 +176,8 @@ def _accept(request: HttpRequest, row: Drafting) -> HttpResponse:
     dropped = drafting.unusable(row, chosen)
     dataset = drafting.accept(row, chosen, access.person(request), shown)
     messages.success(request, f"{dataset.note} to make {dataset}{', labelled model-written' if row.model else ''}.")
+    if sealed := curation.newly_sealed(dataset):
+        messages.info(request, sealed)
     if dropped:
         messages.warning(request, "\n".join([f"Left out, of those that you chose: {len(dropped)}.", *dropped.values()]))
     if row.finished and not row.waiting:

@@ -164,3 +164,13 @@ def test_drafts_that_are_gone_are_said_to_be_accepted_or_discarded(world):
     address, client = f"/draftings/{drafted(world, count=1).pk}/", world.client()
     client.post(address, {"draft": [1]})
     assert "already accepted or discarded" in client.post(address, {"draft": [1]}).text
+
+
+@pytest.mark.parametrize(("button", "left"), [("reject", [2]), ("open", [1, 2])])
+def test_acting_on_one_question_keeps_the_answers_typed_for_the_others(world, asking, button, left):
+    drafting.ask_for_answers(newest(), [replace(REPORTED, scope="house1")])
+    client, address = world.client(), f"/draftings/{asking.pk}/"
+    after = client.post(address, {"answer-1": "", "answer-2": "shed", button: 1})
+    assert after.url == address + ("?edit=1" if button == "open" else "")
+    assert ">shed</textarea>" in client.get(address).text
+    assert (list(Drafting.objects.get().waiting), newest().case_count) == (left, 0)
