@@ -113,6 +113,13 @@ def find_team(name: str | None) -> Team:
     raise Refused(f"{cause}. Pass --team with one of: {', '.join(teams)}.")
 
 
+def account_name(typed: str) -> str:
+    """Return the name of the account that reads the same as `typed`. Of older ones that do, the exact one wins."""
+    folded = _folded(typed)
+    alike = [name for name in User.objects.order_by("pk").values_list("username", flat=True) if _folded(name) == folded]
+    return typed if typed in alike else next(iter(alike), folded)
+
+
 def is_name_taken(name: str, others: Iterable[str]) -> bool:
     """Return whether the name reads the same as one of the others."""
     return _folded(name) in map(_folded, others)

@@ -1,6 +1,21 @@
+import re
+from typing import Any
+
 from django.conf import settings
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.db.models.lookups import IContains, IRegex
+
+
+@models.CharField.register_lookup
+@models.TextField.register_lookup
+class ContainsInAnyCase(IContains):
+    """Makes `icontains` find "ÉTÉ" by "été" on SQLite too, whose LIKE knows the case of ASCII letters only."""
+
+    def as_sqlite(self, compiler: Any, connection: Any) -> Any:
+        if isinstance(self.rhs, str) and not self.rhs.isascii():
+            return IRegex(self.lhs, re.escape(self.rhs)).as_sql(compiler, connection)
+        return self.as_sql(compiler, connection)
 
 
 class User(AbstractUser):

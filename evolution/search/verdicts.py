@@ -7,6 +7,7 @@ from benchmarks.statistics import Interval
 from evolution.models import FinalTest
 from evolution.search import budgets
 from mstar_runtime.text import counted
+from providers.billing.ledger import dollars
 
 
 def baseline_name(test: FinalTest) -> str:
@@ -86,7 +87,7 @@ def side_by_side(test: FinalTest) -> list[str]:
 def _price(each: Mapping[str, float | None] | None) -> str:
     if not each:
         return "not measured"
-    return "cost unknown" if each["cost"] is None else f"${1_000 * each['cost']:,.2f} for a thousand"
+    return "cost unknown" if each["cost"] is None else f"{dollars(1_000 * each['cost'])} for a thousand"
 
 
 def _better_references(test: FinalTest) -> list[str]:

@@ -288,6 +288,8 @@ def _check(cap: _Cap, call: Call) -> None:
 
 
 def dollars(amount: float) -> str:
+    """Show money in cents, or to four places under ten cents. A figure such as a price of 0.125 is not rounded."""
     if amount == 0 or amount >= 0.095:
-        return f"${amount:,.2f}"
+        places = next((places for places in (2, 3, 4) if abs(round(amount, places) - amount) < 1e-9), 2)
+        return f"${amount:,.{places}f}"
     return f"${amount:.4f}" if amount >= 0.0001 else "<$0.0001"

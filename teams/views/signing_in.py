@@ -3,7 +3,7 @@ from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login, logout
 from django.contrib.auth.decorators import login_not_required
-from django.contrib.auth.forms import BaseUserCreationForm, SetPasswordForm, UsernameField
+from django.contrib.auth.forms import AuthenticationForm, BaseUserCreationForm, SetPasswordForm, UsernameField
 from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -23,6 +23,15 @@ class NewAccountForm(BaseUserCreationForm[User]):
         model = User
         fields = ["username"]
         field_classes = {"username": UsernameField}  # the sign-in form normalises a name in the same way
+
+
+class SignInForm(AuthenticationForm):
+    def clean_username(self) -> str:
+        """Return the account's own spelling, under which failed attempts are counted too."""
+        return accounts.account_name(self.cleaned_data["username"])
+
+
+sign_in = LoginView.as_view(template_name="teams/sign_in.html", next_page="home", authentication_form=SignInForm)
 
 
 @login_not_required
@@ -92,7 +101,7 @@ def sign_out(request: HttpRequest) -> HttpResponse:
 
 
 urlpatterns = [
-    path("sign-in/", LoginView.as_view(template_name="teams/sign_in.html", next_page="home"), name="sign-in"),
+    path("sign-in/", sign_in, name="sign-in"),
     path("sign-in/<str:token>/", sign_in_link, name="sign-in-link"),
     path("invitations/<str:token>/", invitation, name="invitation"),
     path("sign-out/", sign_out, name="sign-out"),

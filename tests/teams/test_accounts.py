@@ -61,3 +61,21 @@ def test_older_accounts_that_differ_by_case_each_still_sign_in(world):
         person.save()
         client.post("/sign-in/", {"username": name, "password": PASSWORD})
         assert client.session["_auth_user_id"] == str(person.pk)
+
+
+def test_a_name_signs_in_whatever_its_case_and_its_spellings_share_one_lockout(world):
+    person = world.person("Mia")
+    person.set_password(PASSWORD)
+    person.save()
+
+    def sign_in(name, password):
+        return Client().post("/sign-in/", {"username": name, "password": password}).status_code
+
+    assert sign_in("mia", PASSWORD) == 302
+    assert [sign_in(name, "wrong") for name in ("mia", "MIA", "mIa", "miA", "Mia")][-1] == 429
+
+
+def test_of_older_accounts_that_differ_by_case_each_keeps_its_name(world):
+    for name in ("Mia", "mia"):
+        world.person(name)
+    assert [accounts.account_name(name) for name in ("Mia", "mia", "MIA")] == ["Mia", "mia", "Mia"]

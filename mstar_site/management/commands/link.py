@@ -11,7 +11,8 @@ class Command(MstarCommand):
         parser.add_argument("user", nargs="?", metavar="USER", help="default: the owner")
 
     def run(self, options: argparse.Namespace) -> Result:
-        user = User.objects.filter(username=options.user).first() if options.user else accounts.ensure_owner()
+        name = options.user and accounts.account_name(options.user)
+        user = User.objects.filter(username=name).first() if options.user else accounts.ensure_owner()
         if user is None:
             raise Refused(f"There is no user {options.user!r}.")
         link = Team.objects.earliest("pk").link_to(accounts.sign_in_path(user))

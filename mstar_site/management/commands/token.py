@@ -1,7 +1,7 @@
 import argparse
 
 from mstar_site.management.command import MstarCommand, Result
-from teams import tokens
+from teams import accounts, tokens
 from teams.errors import Refused
 
 
@@ -13,7 +13,8 @@ class Command(MstarCommand):
 
     def run(self, options: argparse.Namespace) -> Result:
         members = self.team.memberships.order_by("-role", "pk")
-        member = (members.filter(user__username=options.user) if options.user else members).first()
+        named = members.filter(user__username=accounts.account_name(options.user)) if options.user else members
+        member = named.first()
         if member is None:
             raise Refused(f"The team {self.team} has no member {options.user!r}.")
         secret = tokens.issue(member.team, member.user, options.name, read_only=options.read_only)
