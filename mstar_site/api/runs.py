@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
+from django.db import transaction
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
@@ -121,14 +122,13 @@ def get_run(request: HttpRequest, pk: Id) -> Json:
 
 
 @router.patch("/runs/{pk}")
+@transaction.atomic
 def change_run(request: HttpRequest, pk: Id, given: Change) -> Json:
     """A cap that is given as null is removed."""
     run, actor = _run(request, pk), steering.Actor(caller(request).user, given.reason)
     steering.adjust(run, actor, **given.model_dump(include=set(LIVE)))
-    if caps := given.model_dump(include={"max_cost", "max_calls"}, exclude_unset=True):
-        steering.set_caps(
-            run, Caps(caps.get("max_cost", run.account.max_cost), caps.get("max_calls", run.account.max_calls)), actor
-        )
+    if {"max_cost", "max_calls"} & given.model_fields_set:
+        steering.set_caps(run, _caps_after(run, given), actor)
     if given.name is not None:
         steering.rename(run, given.name, actor)
     if given.archived is not None:
@@ -208,12 +208,15 @@ def _fork_plan(request: HttpRequest, source: Run, given: Fork) -> runs.RunPlan:
     cast = replace(source.cast, **changed)
     external = given.reflector == "external" if given.reflector else source.reflector == Run.Reflector.EXTERNAL
     dataset = datasets.find_stored(source.team, given.dataset) if given.dataset else source.bench.dataset
-    if {"max_cost", "max_calls"} & named:
-        caps = given.caps()
-    else:
-        caps = Caps(source.account.max_cost, source.account.max_calls)
+    caps = _caps_after(source, given)
     settings = source.settings.changed(**given.changes())
     return runs.RunPlan(dataset, settings, cast, external, caps, name=given.name, baseline=source.against)
+
+
+def _caps_after(run: Run, given: Body) -> Caps:
+    """Return the run's caps, with those that the request names in their place."""
+    caps = given.model_dump(include={"max_cost", "max_calls"}, exclude_unset=True)
+    return Caps(caps.get("max_cost", run.account.max_cost), caps.get("max_calls", run.account.max_calls))
 
 
 def _event(event: Event) -> Json:
