@@ -18,6 +18,7 @@
   editor.session.on("change", () => {
     area.value = editor.getValue();
     rehearsal?.replaceChildren(...unrehearsed); // its figures were those of another draft
+    for (const result of document.querySelectorAll("[data-tried]")) result.style.visibility = "hidden";
     area.dispatchEvent(new Event("input", { bubbles: true }));
   });
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
-from benchmarks.evaluation import evaluations
+from benchmarks.evaluation import evaluations, rehearsals
 from benchmarks.models import Evaluation
 from evolution.control import steering
 from evolution.models import Candidate, Draft, Generation, Patch, Run
@@ -45,7 +46,8 @@ def draft_of(patch: Patch, user: User) -> Draft | None:
 def constraints_for(program: Program, run: Run | None, patch: Patch | None) -> Constraints:
     if patch:
         return Constraints.of(patch)
-    pool = run.candidates.select_related("program") if run else ()
+    called_off = Q(generation__outcome=Generation.Outcome.ABANDONED, evaluation__status=Evaluation.Status.STOPPED)
+    pool = run.candidates.exclude(called_off).select_related("program") if run else ()
     return Constraints(program.source, run, {str(each): each.program.source for each in pool})
 
 
@@ -87,16 +89,31 @@ def write_child(
 
 
 def score_anyway(patch: Patch, by: User) -> None:
-    """Score a patch that its rehearsal sent back, as a child that the person wrote."""
-    if not patch.sent_back:
-        raise Refused("Only a patch that its rehearsal sent back can be scored in this way.")
-    write_child(patch.parent.program, patch.generation.run, patch.source, patch.title, by, keep_draft=True)
+    """Score a patch that was sent back or called off, as a child that the person wrote."""
+    if not (patch.sent_back or patch.called_off):
+        raise Refused("Only a patch that its rehearsal sent back, or that was called off, can be scored in this way.")
+    write_child(patch.parent.program, patch.generation.run, patch.final_source, patch.title, by, keep_draft=True)
+
+
+def written_as(run: Run, source: str) -> Generation | None:
+    """Return the generation in which a person submitted this source, unless it was called off."""
+    submitted = run.generations.filter(manual=True, patches__source=source)
+    return submitted.exclude(outcome=Generation.Outcome.ABANDONED).first()
+
+
+def why_no_rehearsal(run: Run, parent: Program) -> str:
+    """Say why no child of this program can be rehearsed now, or return "" if one can."""
+    if run.cases is None:
+        return "Wait until the run has chosen its cases."
+    if not rehearsals.is_free(parent.source, run.bench):
+        return f"A child of {parent} cannot be rehearsed for free, since that program's writes or reads call a model."
+    return ""
 
 
 def rehearse_draft(draft: Draft, run: Run) -> str:
     _require_runnable(draft, run)
-    if run.cases is None:
-        raise Refused("Wait until the run has chosen its cases.")
+    if problem := why_no_rehearsal(run, draft.program):
+        raise Refused(problem)
     return str(before_review(run, draft.program.source, draft.source)["words"])
 
 
@@ -112,7 +129,7 @@ def _as_generation(parent: Candidate, source: str, title: str, by: User) -> Gene
     with steering.steering(run, steering.Actor(by)) as done:
         if run.baseline is None:
             raise Refused("Wait until the seeds are scored. Your draft is kept.")
-        if same := run.generations.filter(manual=True, patches__source=source).first():
+        if same := written_as(run, source):
             raise Refused(f"That program is already generation {same.number}.")
         if ending := run.ending:  # the search stays ended, but a final test must wait for this child
             test_wanted = run.test_wanted and run.status != Run.Status.STOPPED

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 
 from benchmarks.evaluation import evaluations
 from benchmarks.evaluation.benches import bench_for
@@ -76,7 +77,7 @@ def resume(run: Run, actor: Actor) -> None:
 def stop(run: Run, actor: Actor) -> None:
     with steering(run, actor) as done:
         _require_live(run)
-        _abandon_generations(run)
+        done += _abandon_generations(run)
         testing.abandon(run)
         evaluations.call_off_retries(run.account.evaluations.all())
         under_way = [Evaluation.Status.RUNNING, Evaluation.Status.HELD]
@@ -94,7 +95,7 @@ def finish_now(run: Run, actor: Actor) -> None:
             _unpause(run)
             done.append(f"Asked for a final test of {best}.")
             return
-        _abandon_generations(run)
+        done += _abandon_generations(run)
         for evaluation in confirmations(run):
             evaluations.stop(evaluation, "The run was ended first.")
         _unpause(run)
@@ -119,7 +120,8 @@ def remove_generations(run: Run, count: int, actor: Actor) -> None:
         raise Refused("Take off at least 1 generation.")
     with steering(run, actor) as done:
         _require_live(run)
-        spare = 0 if run.ending else run.settings.generations - max(run.generations.filter(manual=False).count(), 1)
+        promised = run.generations.filter(manual=False).count() + bool(run.next_parent_id)
+        spare = 0 if run.ending else run.settings.generations - max(promised, 1)
         if count > spare:
             raise Refused(f"Only generations that have not begun can be taken off, and this run has {spare}.")
         total = run.settings.generations - count
@@ -219,7 +221,7 @@ def choose_parent(candidate: Candidate, actor: Actor) -> None:
     if not candidate.scored or candidate.retired:
         raise Refused(f"{candidate} cannot breed: a parent must be fully scored, and not retired.")
     with steering(candidate.run, actor) as done:
-        candidate.run.next_parent, candidate.run.next_partner = candidate, None
+        done += _book_next_generation(candidate.run, candidate, None)
         done.append(f"Chose {candidate} as the next parent.")
 
 
@@ -231,9 +233,20 @@ def merge(parent: Candidate, partner: Candidate, actor: Actor) -> None:
     if run.reflector == Run.Reflector.RULES:
         raise Refused("The rule-based reflector cannot merge programs. Choose a reflector model under Steer.")
     with steering(run, actor) as done:
-        _require_live(run)
-        run.next_parent, run.next_partner = parent, partner
+        done += _book_next_generation(run, parent, partner)
         done.append(f"Asked for {partner} to be merged into {parent} in the next generation.")
+
+
+def _book_next_generation(run: Run, parent: Candidate, partner: Candidate | None) -> list[str]:
+    """Give the next generation its parents. If the last has begun, add one, and return a line that says so."""
+    if run.ending:
+        raise Conflict(f"The search of {run} has ended. Add a generation first.")
+    run.next_parent, run.next_partner = parent, partner
+    total = run.generations.filter(manual=False).count() + 1
+    if total <= run.settings.generations:
+        return []
+    run.stored_settings = run.settings.changed(generations=total).to_json()
+    return [f"Added 1 generation, making {total}, since the last had begun."]
 
 
 def retire(candidate: Candidate, retired: bool, actor: Actor) -> None:
@@ -280,11 +293,32 @@ def _unpause(run: Run) -> None:
         run.status = Run.Status.RUNNING
 
 
-def _abandon_generations(run: Run) -> None:
-    unfinished = run.generations.exclude(state__in=[Generation.State.DONE, Generation.State.CONCLUDED])
+def unfinished_work(run: Run) -> list[str]:
+    """Name what people have written, approved or asked for, and would lose if the search ended now."""
+    patches = Patch.objects.filter(generation__in=_unfinished_generations(run)).filter(
+        Q(generation__manual=True) | Q(status=Patch.Status.APPROVED, decided_by__isnull=False)
+    )
+    unscored = patches.exclude(generation__child__evaluation__status=Evaluation.Status.SCORED).order_by("pk")
+    work = [f"the scoring of “{patch}”" for patch in unscored]
+    if run.next_partner:
+        work.append(f"the merge of {run.next_partner} into {run.next_parent}")
+    elif run.next_parent:
+        work.append(f"the choice of {run.next_parent} as the next parent")
+    return work
+
+
+def _unfinished_generations(run: Run) -> QuerySet[Generation]:
+    return run.generations.exclude(state__in=[Generation.State.DONE, Generation.State.CONCLUDED])
+
+
+def _abandon_generations(run: Run) -> list[str]:
+    """End every generation that is under way or booked. Return a line for each thing that a person loses."""
+    lost, unfinished = unfinished_work(run), _unfinished_generations(run)
     jobs.cancel(reflect, unfinished.values("pk"))
     for generation in unfinished:
         progress.abandon(generation)
+    run.next_parent = run.next_partner = None
+    return [f"Called off: {each}." for each in lost]
 
 
 def _require_live(run: Run) -> None:

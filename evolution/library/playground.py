@@ -26,13 +26,21 @@ MAX_CALLS = 2_000
 
 
 def episodes_in(text: str) -> list[Episode]:
-    """Split pasted text into episodes at its empty lines. Each may start with its date."""
+    """Split pasted text into episodes at its empty lines. Each may start with its date.
+
+    They are ordered as a served memory orders them: by date, and an undated one after all that came before it.
+    """
     blocks = [block.strip() for block in re.split(r"\n\s*\n", text.replace("\r\n", "\n")) if block.strip()]
     if len(blocks) > MAX_EPISODES:
         raise Refused(
             f"The playground takes {MAX_EPISODES} episodes, and this is {len(blocks)}. Load more as a dataset."
         )
-    return [_episode(str(number), block) for number, block in enumerate(blocks, 1)]
+    episodes = [_episode(str(number), block) for number, block in enumerate(blocks, 1)]
+    latest, places = datetime.min, {}
+    for episode in episodes:
+        places[episode.id] = episode.time or latest
+        latest = max(latest, places[episode.id])
+    return sorted(episodes, key=lambda episode: places[episode.id])
 
 
 @transaction.atomic

@@ -1,6 +1,6 @@
 """What a program has scored and with which models, here or in the Mstar that its bundle came from."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any
 
 import pydantic
@@ -30,10 +30,12 @@ class ReportedScore:
     cases: int
     lost: int = 0
     why_lost: Short = ""
+    # A search chose the program on these cases, so the score flatters it. An older snapshot does not say.
+    searched_on: bool = field(default=False, compare=False)
 
     def __str__(self) -> str:
         interval = f"95% interval {self.low:.3f} to {self.high:.3f}"
-        cases = f"{self.cases} {self.split} cases of {self.dataset}"
+        cases = f"{self.cases} {self.split} cases of {self.dataset}{' (searched on)' if self.searched_on else ''}"
         lost = f"; {self.lost} more lost ({self.why_lost})" if self.lost else ""
         return f"{self.score:.3f} {self.scorer} ({interval}) on {cases}, with {self.agent}{lost}"
 
@@ -58,6 +60,7 @@ def scores_of(program: Program) -> list[ReportedScore]:
             e.measured,
             len(e.lost),
             shorten(losses.why(e), 190),
+            e.purpose == "static",
         )
         for e in measured(program)
     ]

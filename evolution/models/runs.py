@@ -238,6 +238,11 @@ class Patch(Owned):
         """Say whether the patch failed only because its rehearsal was clearly worse than its parent's."""
         return self.status == self.Status.FAILED and bool(self.rehearsal.get("clearly_worse"))
 
+    @property
+    def called_off(self) -> bool:
+        """Say whether the patch was approved, but its run was ended before its score."""
+        return self.status == self.Status.APPROVED and self.generation.outcome == Generation.Outcome.ABANDONED
+
     def keep(self) -> None:
         """Save the patch, and attach the tool steps that led to it."""
         self.save()

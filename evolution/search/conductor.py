@@ -81,7 +81,7 @@ def _open_generation(run: Run) -> bool:
     horizon = max(0, number - (1 if attended else settings.width))  # nothing is spent while a person is awaited
     if run.generations.filter(number__lte=horizon).exclude(state=State.DONE).exists():
         return False
-    ending = _reason_to_end(run, horizon)
+    ending = "" if run.next_parent else _reason_to_end(run, horizon)  # a person's choice is always tried
     parent = None if ending else run.next_parent or draw_parent(run, number, horizon, [])
     if parent is None:
         if not run.generations.exclude(state=State.DONE).exists() and contest.play_off(run):

@@ -24,6 +24,10 @@ def out_of_repairs(generation: Generation) -> bool:
 def pass_over(generation: Generation) -> None:
     """Draw another parent, since the reflector has nothing left to try on this one."""
     generation.passed_over = [*generation.passed_over, generation.parent_id]
+    if generation.parent_chosen and len(generation.passed_over) == 1:
+        timeline.note(
+            generation.run, f"The reflector has nothing left to try on {generation.parent}, which was chosen."
+        )
     if generation.patches.exists():
         conclude(generation, Outcome.REJECTED, "The reflector had no other patch to offer.")
     elif parent := draw_parent(generation.run, generation.number, generation.horizon, generation.passed_over):

@@ -132,7 +132,8 @@ def _plot(board: Board) -> charts.Chart | None:
 
 
 def _evolve_link(dataset: Dataset, board: Board) -> str:
-    top = [place.evaluation for place in board if place.evaluation.scored][:3]
+    """Link to a new run from the three best programs. An outside memory has no source, so it cannot be a seed."""
+    top = [each for each in (place.evaluation for place in board) if each.scored and not each.program.kind][:3]
     if not top:
         return ""
     query = {"dataset": f"{dataset.name}@{dataset.version}", **top[0].new_run_query}

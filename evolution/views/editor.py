@@ -64,6 +64,8 @@ def _editor(request: HttpRequest, desk: Desk) -> HttpResponse:
         "desk": desk,
         "draft": draft,
         "tries": _tries(desk, draft),
+        "tried_this": draft.trial and draft.trial.program.source.strip() == draft.source.strip(),
+        "no_rehearsal": desk.run and editing.why_no_rehearsal(desk.run, desk.parent),
         **_checks(desk, draft, run_them="X-Live" not in request.headers),
     }
     return render(request, "evolution/editor.html", context, status=status)

@@ -27,6 +27,7 @@ from teams.pages import number, numbers
 from teams.stale_forms import MergingForm
 
 ROLES = ("agent", "reflector", "judge", "embedder", "answerer")
+MAX_UNPUBLISHED = 500  # programs in the playground's lists
 
 
 def team_and_programs(request: HttpRequest, parameter: str) -> tuple[Team, list[Program]]:
@@ -265,6 +266,10 @@ class PlayForm(CastForm):
 
     def __init__(self, team: Team, data: Any, initial: dict[str, Any], programs: Sequence[Program]) -> None:
         super().__init__(team, data, initial=initial)
-        self.set_choices("first", choices := program_choices(team, programs))
+        shelved = dict(program_choices(team, programs))
+        made = Program.objects.filter(team=team, builtin=False, scratch=False, kind="").exclude(pk__in=list(shelved))
+        newest = made.defer("source").order_by("-pk")[:MAX_UNPUBLISHED]
+        choices = [*shelved.items(), *((str(each.pk), f"{each}: {each.title}") for each in newest)]
+        self.set_choices("first", choices)
         self.set_choices("second", [("", "nothing"), *choices])
         flag_withdrawn(self)

@@ -33,7 +33,7 @@ def play(request: HttpRequest) -> HttpResponse:
             chosen = [Program.objects.get(team=team, pk=pk) for pk in (data["first"], data["second"]) if pk]
             started = playground.start(chosen, form.cast(), data["text"], data["question"])
             return redirect(f"{request.path}?{'&'.join(f'play={each.pk}' for each in started)}")
-    names = dict(program_choices(team))
+    names = dict(program_choices(team, programs))
     headed = [(each, names.get(str(each.program_id), each.program)) for each in plays]
     return render(request, "evolution/playground.html", {"form": form, "plays": plays, "headed": headed})
 

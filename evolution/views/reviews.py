@@ -12,6 +12,7 @@ from evolution.search.cases import Cases
 from evolution.views import shifts
 from mstar_runtime.errors import Unavailable
 from mstar_runtime.sandbox import may_run
+from mstar_runtime.text import counted
 from teams import access
 from teams.errors import Conflict, Refused
 from teams.models import Role
@@ -54,8 +55,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "patch": patch,
         "run": run,
         "parent": parent,
-        "overridden": patch.sent_back
-        and PATCHES.filter(generation__run=run, generation__manual=True, source=patch.source).first(),
+        "overridden": (patch.sent_back or patch.called_off) and _scored_anyway(patch),
         "needs_approval": patch.status == Patch.Status.WAITING and not may_run(patch.source),
         "reason": reason,
         "draft": draft,
@@ -70,9 +70,17 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "evolution/patch.html", context, status=status)
 
 
+def _scored_anyway(patch: Patch) -> Patch | None:
+    generation = editing.written_as(patch.generation.run, patch.final_source)
+    return generation.patches.first() if generation else None
+
+
 def after_decision(request: HttpRequest, patch: Patch) -> HttpResponse:
-    messages.success(request, f"“{patch}” is {patch.get_status_display()}.")
-    return redirect(reviews.waiting(patch.team).first() or patch.generation.run)
+    """Go to the patch's run. Opening another patch would let a second key press decide it unread."""
+    others = reviews.waiting(patch.team).count()
+    more = f" {counted(others, 'more patch waits', 'more patches wait')} in the inbox." if others else ""
+    messages.success(request, f"“{patch}” is {patch.get_status_display()}.{more}")
+    return redirect(patch.generation.run)
 
 
 @require_POST

@@ -53,6 +53,7 @@ def settings(request: HttpRequest, pk: int) -> HttpResponse:
         "caps": caps,
         "pins": Case.objects.filter(pk__in=run.pinned),
         "models": _reflectors(run),
+        "unfinished": steering.unfinished_work(run),
     }
     return render(request, "evolution/steer.html", context)
 
@@ -98,7 +99,10 @@ def act(request: HttpRequest, pk: int, action: str) -> HttpResponse:
         run.refresh_from_db()
         if run.ended and given.get("status", run.status) != run.status:
             raise Conflict(f"{run} has {run.status} since your page was loaded, so nothing was done.")
+        lost = steering.unfinished_work(run) if action in ("stop", "finish") else []
         actions[action]()
+        if lost:
+            messages.warning(request, f"This called off {' and '.join(lost)}. You can ask for that again.")
     return redirect(next_address(request, run.get_absolute_url()))
 
 
