@@ -19,10 +19,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from deployments import stores
+from deployments import metrics, stores
 from deployments.models import Canary, Deployment, Process
 from deployments.switch import Running, Switch
 from deployments.tallies import Tallies
+from deployments.watching import Watcher
 from mstar_runtime.errors import ModelError
 from mstar_runtime.serving import cli
 from mstar_runtime.serving.memory import ServedMemory
@@ -49,7 +50,7 @@ class Hosted:
     def __init__(self, deployment: Deployment, max_bytes: int, max_open_scopes: int, *, any_scope: bool) -> None:
         self.deployment, self.problem = deployment, ""
         self._room, self._tallies = max_open_scopes, Tallies()
-        self.switch = Switch(self._tallies)
+        self.switch, self.watcher = Switch(self._tallies), Watcher()
         self._tokens: dict[str, datetime | None] = {}  # when each hash expires
         self._opener: threading.Thread | None = None
         self._retry_at, self._closed = 0.0, False
@@ -57,6 +58,7 @@ class Hosted:
         self._process: int | None = None
         self._mcp: tuple[asyncio.Task[None], asyncio.Event] | None = None
         self.app = app_for(cast(ServedMemory, self.switch), self.accepts, max_bytes, any_scope=any_scope)
+        self.app.add_route("/metrics", lambda _: metrics.respond(self.deployment), include_in_schema=False)
         self.app.add_exception_handler(Busy, partial(self._overloaded, self.app.exception_handlers[Busy]))
 
     @property

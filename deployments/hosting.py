@@ -45,9 +45,11 @@ class Host:
         self.hosted: dict[str, Hosted] = {}  # by key
         self._looked = 0.0  # when the last finished look began
         self._look_now, self._stopped = threading.Event(), threading.Event()
+        duties = [(self.follow, self._look_now), (self.report, self._stopped)]
+        if not only:  # the pages' process watches, so that the others spend their time on requests
+            duties.append((self.watch, self._stopped))
         self._threads = [
-            threading.Thread(target=self._repeat, args=duty, name="deployments", daemon=True)
-            for duty in ((self.follow, self._look_now), (self.report, self._stopped))
+            threading.Thread(target=self._repeat, args=duty, name="deployments", daemon=True) for duty in duties
         ]
 
     def __enter__(self) -> Self:
@@ -98,6 +100,10 @@ class Host:
     def report(self) -> None:
         for hosted in list(self.hosted.values()):
             _attempt(hosted.report)
+
+    def watch(self) -> None:
+        for hosted in list(self.hosted.values()):
+            _attempt(hosted.watcher.look, hosted.deployment)
 
     def _follow_one(self, deployment: Deployment) -> None:
         from deployments.hosted import Hosted  # FastAPI and MCP are slow to import, and most starts need neither

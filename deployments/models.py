@@ -5,6 +5,7 @@ import secrets
 from datetime import timedelta
 
 from django.db import models
+from django.urls import reverse
 
 from benchmarks.models import Dataset
 from mstar_runtime.masking import LEVELS, SECRETS
@@ -59,10 +60,13 @@ class Deployment(Owned):
     failures_seen_at = models.DateTimeField(null=True)  # those reported later wait in the inbox
 
     alarm = models.CharField(max_length=20, default="")  # what the webhook was last told is wrong
-    alarm_at = models.DateTimeField(null=True)
+    alarm_at = models.DateTimeField(null=True)  # when that was last seen
 
     def __str__(self) -> str:
         return self.entry.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("deployment", args=[self.pk])
 
     @property
     def path(self) -> str:
@@ -124,6 +128,9 @@ class Tally(models.Model):
     degraded = models.IntegerField(default=0)
     helpful = models.IntegerField(default=0)
     unhelpful = models.IntegerField(default=0)
+    calls = models.IntegerField(default=0)  # that paid models answered, for serving or for a build
+    unpriced_calls = models.IntegerField(default=0)
+    cost = models.FloatField(default=0)
     milliseconds = models.FloatField(default=0)  # of all its recalls
     within_10 = models.IntegerField(default=0)  # see BUCKETS; a recall is in only the first that fits
     within_25 = models.IntegerField(default=0)
@@ -159,7 +166,7 @@ class Canary(models.Model):
     started = models.DateTimeField(null=True)  # None while the candidate is being built
     ended = models.DateTimeField(null=True)
     outcome = models.CharField(max_length=20, choices=Outcome.choices, default="")
-    result = models.JSONField(null=True)  # the comparison's numbers at its end, since the recalls expire
+    result = models.JSONField(null=True)  # the last comparison's numbers
 
     class Meta:
         constraints = [

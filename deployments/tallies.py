@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from django.db import transaction
@@ -21,7 +22,7 @@ class Tallies:
         """Add to the columns of a version's tally, for the minute of `when` or else this one."""
         minute = (when or datetime.now(UTC)).replace(second=0, microsecond=0)
         with self._lock:
-            self._counts[minute, number].update(counts)
+            self._counts[minute, number].update({column: int(count) for column, count in counts.items()})
 
     def add_recall(self, number: int, milliseconds: float, *, degraded: bool) -> None:
         bucket = next(column for column, most in BUCKETS.items() if milliseconds <= most)
@@ -54,7 +55,17 @@ def _save(deployment: Deployment, taken: dict[tuple[datetime, int], Counter[str]
     versions = dict(Version.objects.filter(entry=deployment.entry_id).values_list("number", "pk"))
     for minute, number in sorted(taken):  # every process locks the rows in this order
         if number in versions:  # an adopted store may hold the recalls of another name's versions
-            row = {"deployment_id": deployment.pk, "version_id": versions[number], "minute": minute}
-            Tally.objects.bulk_create([Tally(**row)], ignore_conflicts=True)
-            sums = {column: F(column) + int(count) for column, count in taken[minute, number].items()}
-            Tally.objects.filter(**row).update(**sums)
+            _add(deployment.pk, versions[number], minute, taken[minute, number])
+
+
+def add_call(version: Version, cost: float | None) -> None:
+    """Count a call that a paid model answered. Like its line in the ledger, it is saved at once."""
+    minute = datetime.now(UTC).replace(second=0, microsecond=0)
+    for deployment in Deployment.objects.filter(entry=version.entry_id).values_list("pk", flat=True):
+        _add(deployment, version.pk, minute, {"calls": 1, "unpriced_calls": int(cost is None), "cost": cost or 0})
+
+
+def _add(deployment: int, version: int, minute: datetime, counts: Mapping[str, float]) -> None:
+    row = {"deployment_id": deployment, "version_id": version, "minute": minute}
+    Tally.objects.bulk_create([Tally(**row)], ignore_conflicts=True)
+    Tally.objects.filter(**row).update(**{column: F(column) + count for column, count in counts.items()})

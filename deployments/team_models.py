@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from deployments import tallies
 from mstar_runtime.calls.call_store import CallStore
 from mstar_runtime.chat import BUILTIN, BUILTIN_EMBEDDERS, Reply, Request, Usage
 from mstar_runtime.endpoint import OPENAI, EndpointSettings
@@ -23,6 +24,7 @@ from teams.errors import Refused
 class TeamChoice(Choice):
     """Takes no model, key or source from the environment, which differs from one process to the next."""
 
+    version: Version
     charge: Charge
     paid: dict[str, ModelChoice]  # by role
     endpoints: dict[str, EndpointSettings] = field(repr=False)  # by model
@@ -38,15 +40,16 @@ class TeamChoice(Choice):
         return self.addresses
 
     def metered(self, store: CallStore, role: str) -> CallStore:
-        return _Metered(store, self.paid[role], role, self.charge) if role in self.paid else store
+        return _Metered(store, self, role) if role in self.paid else store
 
 
 class _Metered:
     """Enters each attempt in the ledger. Its reply goes only to `store`, where a forgetting reaches it."""
 
-    def __init__(self, store: CallStore, model: ModelChoice, role: str, charge: Charge) -> None:
+    def __init__(self, store: CallStore, choice: TeamChoice, role: str) -> None:
         self.namespace, self.find = store.namespace, store.find
-        self._store, self._model, self._role, self._charge = store, model, role, charge
+        self._store, self._model, self._role = store, choice.paid[role], role
+        self._version, self._charge = choice.version, choice.charge
         self._ledgers: dict[int, DatabaseStore] = {}  # by ticket
 
     def reserve(self, key: str, request: Request, worst: Usage) -> int:
@@ -59,6 +62,8 @@ class _Metered:
         self, ticket: int, key: str, request: Request, reply: Reply | None, *, keep: bool, maybe_billed: bool = False
     ) -> Reply | None:
         priced = self._ledgers.pop(ticket).settle(ticket, "", request, reply, keep=False, maybe_billed=maybe_billed)
+        if priced:
+            on_db_thread(tallies.add_call, self._version, priced.usage.cost)
         return self._store.settle(ticket, key, request, priced, keep=keep)
 
 
@@ -75,6 +80,7 @@ def team_choice(version: Version, scored: ScoredWith, agent: ModelChoice | None,
     return TeamChoice(
         model=paid["agent"].name if "agent" in paid else BUILTIN,
         sources=[source.name for source in granted],
+        version=version,
         charge=charge,
         paid=paid,
         endpoints={

@@ -8,7 +8,7 @@ APPS = {
         *("runs", "starting", "steering", "reviews", "editor", "cases", "marking", "memories"),
         *("library", "approvals", "playground", "sharing", "comparisons", "verdict", "lessons"),
     ),
-    "deployments": ("recalls", "feedback", "forgetting"),
+    "deployments": ("overview", "canary", "recalls", "feedback", "forgetting"),
     "intake": ("datasets", "uploads", "drafts"),
     "baselines": ("memory_services",),
     "providers": ("connections", "sources", "spend"),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from django.utils.html import escape
 from django.utils.safestring import mark_safe
@@ -28,10 +29,12 @@ class Series:
     points: Sequence[Point]
     best: Sequence[tuple[float, float]] = ()  # the leader, as steps
     label: str = ""
+    joined: bool = False  # a line joins the points that are one step apart
 
 
 @dataclass
 class Chart:
+    title: str
     x_label: str
     x_ticks: list[tuple[float, str]] = field(default_factory=list)
     y_ticks: list[tuple[float, str]] = field(default_factory=list)
@@ -43,21 +46,30 @@ def chart(series: Sequence[Series], x_label: str, x_top: float = 0) -> Chart:
     points = [point for each in series for point in each.points]
     values = [value for point in points for value in (point.y, point.low, point.high) if value is not None]
     values = values or [0.0, 1.0]
-    xs = _ticks(0, max(x_top, 1, *(point.x for point in points)), least=1)
-    ys = _ticks(max(0, min(values) - 0.02), min(1, max(values) + 0.02), least=0.01)
+    xs = {x: f"{x:,.0f}" for x in ticks(0, max(x_top, 1, *(point.x for point in points)), least=1)}
+    ys = {y: f"{y:.2f}" for y in ticks(max(0, min(values) - 0.02), min(1, max(values) + 0.02), least=0.01)}
+    return plot(series, f"Score by {x_label}", x_label, xs, ys)
+
+
+def plot(series: Sequence[Series], title: str, x_label: str, xs: dict[float, str], ys: dict[float, str]) -> Chart:
+    """Place the series on axes that span these labelled ticks. The horizontal one starts at 0."""
+    right, low, high = max(xs), min(ys), max(ys)
 
     def across(value: float) -> float:
-        return round(LEFT + 10 + value / xs[-1] * (WIDTH - LEFT - RIGHT - 10), 1)
+        return round(LEFT + 10 + value / right * (WIDTH - LEFT - RIGHT - 10), 1)
 
     def down(value: float | None) -> float:
-        share = 0 if value is None else (value - ys[0]) / (ys[-1] - ys[0])
+        share = 0 if value is None else (value - low) / (high - low)
         return round(HEIGHT - BOTTOM - share * (HEIGHT - TOP - BOTTOM), 1)
 
-    drawn = Chart(x_label, [(across(x), f"{x:,.0f}") for x in xs], [(down(y), f"{y:.2f}") for y in ys])
+    drawn = Chart(title, x_label, [(across(x), xs[x]) for x in xs], [(down(y), ys[y]) for y in ys])
     for each in series:
         steps = [
             f"H{across(x)}V{down(y)}" if index else f"M{across(x)} {down(y)}" for index, (x, y) in enumerate(each.best)
         ]
+        if each.joined:
+            pairs = [(a, b) for a, b in pairwise(each.points) if b.x - a.x == 1]
+            steps += [f"M{across(a.x)} {down(a.y)}L{across(b.x)} {down(b.y)}" for a, b in pairs]
         marks = [
             replace(p, x=across(p.x), y=down(p.y), low=None if p.low is None else down(p.low), high=down(p.high))
             for p in each.points
@@ -80,7 +92,7 @@ def _mark(point: Point) -> str:
     return f'<a href="{escape(point.link)}" tabindex="-1">{shape}</a>' if point.link else shape
 
 
-def _ticks(low: float, high: float, least: float) -> list[float]:
+def ticks(low: float, high: float, least: float) -> list[float]:
     rough = max((high - low) / 5, least)
     power = 10 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough - 1e-12)

@@ -18,6 +18,7 @@ SECTIONS = (
     ("Datasets", "datasets", ("datasets", "uploads", "cases", "draftings")),
     ("Programs", "library", ("library", "programs", "playground", "approvals")),
     ("Compare", "comparisons", ("comparisons",)),
+    ("Deployments", "deployments", ("deployments",)),
     ("Models", "connections", ("connections", "spend")),
 )
 

@@ -213,3 +213,22 @@ def test_an_ended_deployment_stops_answering(serving):
     serving.recall()
     Deployment.objects.all().delete()
     until(lambda: serving.post("recall", scope="acme", question="Where?").status_code == 404, 10)
+
+
+def test_metrics_need_the_token_and_give_what_the_page_shows(serving):
+    serving.write()
+    serving.post("feedback", recall_id=serving.recall()["id"], helpful=True).raise_for_status()
+    calls = Call.objects.filter(status="answered")
+    serving.counted(recalls=1, helpful=1)
+    until(lambda: Tally.objects.aggregate(n=Sum("calls"))["n"] == calls.count() > 0, 10)
+    address, labels = f"{serving.deployment.path}/metrics", 'deployment="support",version="support@1"'
+    assert serving.client.get(address).status_code == 401
+    text = serving.client.get(address, headers={"Authorization": f"Bearer {SECRET}"}).text
+    values = dict(line.split() for line in text.splitlines() if not line.startswith("#"))
+    for name in ("recalls_total", "writes_total", "helpful_recalls", "recall_seconds_count", "processes"):
+        assert values[f"mstar_{name}{{{labels}}}"] == "1"
+    assert (
+        values[f'mstar_recall_seconds_bucket{{{labels},le="+Inf"}}']
+        == values['mstar_well{deployment="support"}']
+        == "1"
+    )
