@@ -54,7 +54,7 @@ def webhook(request: HttpRequest) -> HttpResponse:
             raise Refused("Give the webhook's address.")
         team.address = request.build_absolute_uri("/").rstrip("/")
         webhooks.set_address(team, url, access.person(request))
-        webhooks.announce(team, "Mstar will write here when a run waits, pauses or finishes.", "/", "test")
+        webhooks.announce(team, "Mstar will write here about your runs and deployments.", "/", "test")
         messages.success(request, "The webhook is saved." if url else "The webhook is removed.")
     return _back(team)
 

@@ -217,7 +217,7 @@ def test_an_ended_deployment_stops_answering(serving):
 
 def test_metrics_need_the_token_and_give_what_the_page_shows(serving):
     serving.write()
-    serving.post("feedback", recall_id=serving.recall()["id"], helpful=True).raise_for_status()
+    serving.post("feedback", recall=serving.recall()["id"], helpful=True).raise_for_status()
     calls = Call.objects.filter(status="answered")
     serving.counted(recalls=1, helpful=1)
     until(lambda: Tally.objects.aggregate(n=Sum("calls"))["n"] == calls.count() > 0, 10)

@@ -17,12 +17,13 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
         "evaluation results-file against replay result call library program pair package bundle comparisons "
         "comparison-table datasets dataset dataset-template connections team list_cases list_models list_events "
         "get_brief list_patches get_patch get_program export_program bundle_program list_library get_comparison "
+        "deployments deployment "
         "get_evaluation list_results list_tools list_draftings deployment-versions "
     ),
     (VIEWER, MEMBER): (
         "patch marks memory comparison catalogue list_datasets load_dataset list_runs start_run get_run change_run "
         "approvals approval delete_run list_programs add_program list_comparisons start_comparison "
-        "get_drafting discard_drafting lessons list_deployments deploy_name "
+        "get_drafting discard_drafting canary lessons list_deployments deploy_name "
     ),
     (VIEWER, ADMIN): "spend get_dataset delete_dataset get_deployment end_deployment",
     (MEMBER, MEMBER): (
@@ -34,7 +35,7 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
         "rename-entry unpublish rename_entry unpublish_entry new-upload estimate_run steer_run fork_run "
         "decide_patch propose_patch publish_program estimate_comparison retry retry_evaluation score-anyway "
         "restore-version roll-back steer-build rotate-token estimate_deployment roll_back_deployment "
-        "rotate_deployment_token "
+        "rotate_deployment_token end-canary "
         "use_tool overrule approve_program withdraw_approval start_drafting resume_drafting edit_draft decide_drafts "
     ),
     (MEMBER, None): "shares list_drafts",

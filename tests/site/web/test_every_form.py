@@ -94,6 +94,8 @@ def bodies(world, ids):
         "deploy": {"deploy": "", "shown": stamp(("", ""))},
         "deploy_name": {"name": "winner"},
         "roll-back roll_back_deployment rotate-token rotate_deployment_token end_deployment": {},
+        "canary": {"candidate": 1, "share": 20, "start": 1},
+        "end-canary": {"canary": 1_000},
         "steer-build": {"cancel": ""},
         "end-deployment": {"name": "served"},
         "new-upload": {"files": ("a.csv", "text\nA note.")},
@@ -128,6 +130,9 @@ def made_possible(name, path, world, ids):
         return accounts.sign_in_path(User.objects.get(username="colleague"), world.owner)
     if name in ("approvals", "withdraw_approval"):
         approvals.approve(world.team, Program.objects.get(pk=ids["programs"]).source, "Notes", world.owner)
+    if name == "end-canary":
+        served = Deployment.objects.get(pk=ids["deployments"])
+        served.canaries.create(pk=1_000, candidate=served.previous, control=served.live, share=0.2)
     if name == "steer-build":
         publishing.promote(Deployment.objects.get(pk=ids["deployments"]).previous, world.owner)
     if name == "score-anyway":
