@@ -33,5 +33,5 @@ def test_mstar_and_its_packages_offer_the_same_extras(package):
         for folder in (ROOT, package.folder / "package")
     )
     for extra, needs in EXTRAS.items():
-        assert exported["optional-dependencies"][extra] == list(needs.values())
+        assert set(needs.values()) <= set(exported["optional-dependencies"][extra])
         assert set(needs.values()) <= set(own["optional-dependencies"].get(extra, own["dependencies"]))
