@@ -21,6 +21,7 @@ from benchmarks.evaluation.word_index import Wording
 from benchmarks.models import Bench, Rehearsal, Scope
 from benchmarks.scorers.declining import is_unanswerable
 from benchmarks.scorers.matching import tokens
+from formats.longmemeval import ABSTAINS
 from formats.records import CaseRecord
 from mstar_runtime import analysis
 from mstar_runtime.contract import Episode
@@ -169,7 +170,8 @@ class _Gauge:
 
     def can_tell(self, case: CaseRecord) -> bool:
         """Tell whether there is anything to look for. A correction's words will not do: most are courtesies."""
-        return bool(case.evidence or (not is_feedback(case) and self._answers(case)))
+        abstains = case.category == ABSTAINS or case.extra.get(ABSTAINS)  # as BEAM and LongMemEval mark it
+        return bool(case.evidence or (not (is_feedback(case) or abstains) and self._answers(case)))
 
     def share(self, case: CaseRecord, context: str) -> float:
         if evidence := self._finder.evidence_of(case):

@@ -173,10 +173,11 @@ def _pool(brief: Brief, size: BriefSize) -> str:
 def _patch_costs(brief: Brief) -> str:
     cases = len(brief.static_examples)
     judge = ", and the judge's calls for each answer that changes" if brief.judged else ""
-    query = "" if brief.small_agent else f" Changing `Query` or its instruction adds {cases}."
+    query = "" if brief.small_agent else f" Changing `Query` or its instruction adds {cases} calls."
     return (
         f"Scoring a change to the logic or to the answer's instructions costs up to {cases} calls for answers{judge}."
-        f"{query} Changing `KnowledgeItem` or its instruction, or starting to use the item, adds {brief.episodes}."
+        f"{query} Changing `KnowledgeItem` or its instruction, or starting to use the item, "
+        f"adds {brief.episodes} calls."
     )
 
 

@@ -48,7 +48,7 @@ class Contrast:
 
     def __str__(self) -> str:
         return (
-            f"It finds evidence for {self.shown:.0%} of {self.cases:,} cases, against {self.parent_shown:.0%}, "
+            f"It finds evidence for {self.shown:.1%} of {self.cases:,} cases, against {self.parent_shown:.1%}, "
             f"in {self.chars:,.0f} characters, against {self.parent_chars:,.0f}. "
             f"It shows more for {self.gained:,} and less for {self.lost:,}. "
             f"The first evidence has a mean reciprocal rank of {self.rank}.{self.crashes}"

@@ -79,14 +79,15 @@ class Toolbox:
     def misses(self, program: Name = "", search: Words = "", category: Category = "", offset: Offset = 0) -> str:
         """Lists the cases whose evidence a program does not show in full, with that evidence. It rehearses the program,
         and so covers many more cases than were scored."""
-        [found] = self._rehearsed(self._candidate(program).program.source)
+        candidate = self._candidate(program)
+        [found] = self._rehearsed(candidate.program.source)
         missed = Case.objects.select_related("scope").in_bulk([c for c, share in found.shares.items() if share < 1])
         cases = [missed[case] for case in self._open_cases.ids if case in missed]
         evidence = _evidence_of(cases)
         rows = [
             (c, f"{found.shares[c.pk]:.0%} shown | evidence {_quoted(' / '.join(evidence[c.pk]), 300)}") for c in cases
         ]
-        return self._page("misses", rows, search, category, offset)
+        return f"For {candidate}: " + self._page("misses", rows, search, category, offset)
 
     def case(self, case: Annotated[str, Field(description="such as c12")], program: Name = "") -> str:
         """Gives one case whole: its evidence, what the program showed the agent, and the answer if it was scored."""

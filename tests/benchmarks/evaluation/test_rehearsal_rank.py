@@ -34,3 +34,12 @@ def test_the_rank_follows_the_ranking_or_else_the_lines(world, monkeypatch, sour
     assert (fresh.rank, fresh.ranked) == (pytest.approx(rank), ranked)
     assert kept == fresh
     assert said == [*(f"Rehearsing: {done} of 8 cases" for done in (0, 4, 8)), ""]
+
+
+@pytest.mark.parametrize("mark", [{"category": "abstention"}, {"extra": {"abstention": True}}])
+def test_a_case_that_wants_a_refusal_has_no_evidence_to_find(world, mark):
+    dataset = world.dataset(rows(2, 4))
+    cases = list(dataset.cases.values_list("pk", flat=True))
+    dataset.cases.filter(pk=cases[0]).update(evidence=[], **mark)
+    found = rehearsals.rehearse(EVERYTHING, bench_for(dataset, world.cast), cases, Charge(open_account(world.team, "")))
+    assert sorted(found.shares) == sorted(cases[1:])

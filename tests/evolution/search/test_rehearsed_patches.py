@@ -27,7 +27,7 @@ def test_the_reviewer_reads_the_rehearsal_before_paying(world):
     calls = len(world.server.calls)
     patch = reviews.propose(run, replacing("SKIP = 1", "SKIP = 0"))
     world.drain()
-    assert "finds evidence for 100% of 10 cases, against 0%" in world.client().get(patch.get_absolute_url()).text
+    assert "finds evidence for 100.0% of 10 cases, against 0.0%" in world.client().get(patch.get_absolute_url()).text
     assert len(world.server.calls) == calls
 
 
@@ -68,7 +68,7 @@ def test_a_rehearsal_that_would_cost_calls_is_not_made(world):
 def test_the_editor_rehearses_a_draft(world):
     run = waiting_run(world, BLIND)
     address, form = f"/programs/{run.baseline.program_id}/child/?run={run.pk}", {"source": SEEKER, "action": "rehearse"}
-    assert "100% of 10 cases, against 0%" in world.client().post(address, form, headers={"HX-Request": "true"}).text
+    assert "100.0% of 10 cases, against 0.0%" in world.client().post(address, form, headers={"HX-Request": "true"}).text
 
 
 def test_two_presses_before_any_work_make_one_child(world):
