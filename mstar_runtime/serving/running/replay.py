@@ -178,8 +178,7 @@ class Replay:
         progress, state = saved or (Progress(), b"")
         if not state:
             return False
-        events = self._journal.since(self._scope, progress.head)
-        if not (self._worth_hiding(None) if self._any_order else self._goes_on(progress, events)):
+        if not (self._worth_hiding(None) if self._any_order else self._goes_on(progress)):
             return False
         self._start()
         self.progress = progress
@@ -188,13 +187,14 @@ class Replay:
         else:
             self._queue(self._journal.later(self._scope, progress.order, progress.head))
         with suppress(ProgramError):
-            return self._running.restore(state) and self._move_view() and self._absorb(events)
+            return self._running.restore(state) and self._move_view() and self._absorb(self._news())
         return False
 
-    def _goes_on(self, progress: Progress, events: Sequence[Event]) -> bool:
+    def _goes_on(self, progress: Progress) -> bool:
         """Say whether a memory that has come so far is within the view, and before all the new events."""
         if self._hidden_from and progress.order[0] >= self._hidden_from:
             return False
+        events = self._journal.since(self._scope, progress.head)
         return all(event.order >= progress.order for event in events if self._applies(event))
 
     def _worth_hiding(self, held: str | None) -> bool:

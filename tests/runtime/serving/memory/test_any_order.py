@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
+from mstar_runtime.memory import ProgramMemory
 from mstar_runtime.serving.running import any_order
 from programs import catalogue
 from tests.runtime.serving.stores import DELETING, PLAIN, everything_in
@@ -138,3 +139,18 @@ def test_an_episode_in_the_future_is_all_that_later_writes_repeat(opened, applie
             memory.write(text)
             assert memory.read("?").split()[-2:] == [text, "future"]
         assert applied == ["future", text, "future"]
+
+
+def test_an_episode_that_is_updated_while_a_view_of_the_past_opens_stays_hidden(opened, monkeypatch):
+    with opened(HYBRID) as memory:
+        memory.write_many(notes(8))
+    memory, other, restore = opened(HYBRID), opened(PLAIN), ProgramMemory.restore
+
+    def restore_beside_an_update(self, data):
+        monkeypatch.setattr(ProgramMemory, "restore", restore)
+        other.update("n7", "The ladder is red")
+        return restore(self, data)
+
+    monkeypatch.setattr(ProgramMemory, "restore", restore_beside_an_update)
+    recall = memory.recall("Which note is about the kettle?", now=START + timedelta(6))
+    assert (sorted(recall.sources), recall.degraded) == ([f"n{n}" for n in range(6)], "")
