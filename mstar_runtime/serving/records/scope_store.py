@@ -103,7 +103,9 @@ class ScopeStore(NoStore):
     def settle(self, ticket: int, key: str, request: Request, reply: Reply | None, **details: object) -> Reply | None:
         if not (reply and details["keep"]):
             return reply
-        body = self._journal.encoded({"text": reply.text, "usage": asdict(reply.usage)})
+        usage = asdict(reply.usage)
+        del usage["tier"]  # an older package that shares the journal would fail on it
+        body = self._journal.encoded({"text": reply.text, "usage": usage})
         return _reply(self._keep_reply(key, request.stage, body))
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:

@@ -1,3 +1,4 @@
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -101,3 +102,13 @@ def test_an_older_package_that_has_the_file_open_cannot_seem_to_forget(opened, s
         opened(NOTES)
         with pytest.raises(sqlite3.OperationalError, match="newer_mstar"):
             old.execute("DELETE FROM events WHERE scope = 'acme'")
+
+
+@on_sqlite
+def test_a_stored_reply_has_only_fields_that_older_packages_of_its_format_know(opened, store):
+    with opened() as memory:
+        memory.write("The kettle is blue")
+    with closing(sqlite3.connect(store)) as db:
+        [(body,)] = db.execute("SELECT body FROM replies")
+    tokens = {f"{kind}_tokens" for kind in ("input", "output", "cached", "reasoning", "cache_write")}
+    assert json.loads(body)["usage"].keys() == {*tokens, "seconds", "cost", "estimated"}
