@@ -18,7 +18,7 @@ Pricing = Callable[[Usage], float | None]  # None where the price is unknown
 SELF_HOSTED = ("ollama", "lmstudio", "vllm")
 SELF_HOSTED_PORTS = (11434, 1234)  # Ollama's and LM Studio's
 PRIORITY = "priority"
-PRIORITY_RATE = 2  # times the standard price, for a model that the library does not list
+PRIORITY_RATE = 2  # times the standard price, where the library has no price for that tier
 CACHE_WRITE_RATE = 1.25  # times the price of input
 EMBEDDING_MAKERS = ("openai", "google", "mistral", "cohere")  # the library cannot tell these from a model's name
 _ROUTE = re.compile(r"^((models|openai|azure|google|gemini|vertex_ai|anthropic|mistral(ai)?|voyage(ai)?|cohere)/)+")
@@ -54,7 +54,8 @@ def possible_tiers(choice: ModelChoice) -> set[str]:
     if choice.connection is None:
         return {""}
     address = choice.connection.base_url
-    has_priority = urlsplit(address).hostname == urlsplit(OPENAI).hostname or _listing(address, choice.name)
+    unlisted_at_openai = urlsplit(address).hostname == urlsplit(OPENAI).hostname and not _listing(address, choice.name)
+    has_priority = unlisted_at_openai or _lists_priority(address, choice.name)
     return {"", _tier_asked(choice), PRIORITY if has_priority else ""}
 
 
@@ -91,6 +92,16 @@ def _at_own_price(price: Price, address: str, usage: Usage) -> float:
 
 
 def _at_list_price(address: str, model: str, usage: Usage) -> float | None:
+    price = _in_library(address, model, usage)
+    return price * PRIORITY_RATE if price and usage.tier == PRIORITY and not _lists_priority(address, model) else price
+
+
+def _lists_priority(address: str, model: str) -> bool:
+    standard, priority = (_in_library(address, model, Usage(1_000, 1_000, tier=each)) for each in ("", PRIORITY))
+    return standard != priority
+
+
+def _in_library(address: str, model: str, usage: Usage) -> float | None:
     import genai_prices
 
     if (found := _listing(address, model)) is None:

@@ -10,7 +10,7 @@ from mstar_runtime.endpoint import backend, flex
 from mstar_site import wording
 from providers.billing.caps import Caps
 from providers.billing.ledger import CapReached, Charge, open_account, this_month
-from providers.billing.prices import price_of
+from providers.billing.prices import possible_tiers, price_of
 from providers.choices import Cast, choose
 from providers.doors import open_door
 from providers.models import Call, Month, Pace, Price
@@ -117,6 +117,15 @@ def test_a_call_is_priced_by_the_tier_in_its_reply(world, model, tier, rate, own
     world.server.fault = Fault(usage={"input": 900, "output": 100}, tier=tier)
     ask(world, model, "Hello")
     assert this_month(world.team.pk).spent == pytest.approx(rate * price_of(model)(Usage(900, 100)))
+
+
+def test_priority_costs_more_though_the_library_has_no_price_for_it(world, model):
+    world.server.models.append("gemini-2.5-flash")
+    gemini = choose(world.team, world.connection, "gemini-2.5-flash")
+    assert possible_tiers(gemini) == {""}
+    world.server.fault = Fault(usage={"input": 900, "output": 100}, tier="priority")
+    ask(world, gemini, "Hello")
+    assert this_month(world.team.pk).spent == pytest.approx(2 * price_of(gemini)(Usage(900, 100)))
 
 
 def test_a_cap_holds_where_the_project_defaults_to_priority(world, model):
