@@ -100,6 +100,7 @@ def test_forgetting_leaves_no_byte_even_in_a_summary_that_quoted_it(world, expor
         memory.write("The zebra is striped", "other")
         assert "xylophone" in memory.read("password?", "acme") + memory.answer("password?", "acme")
         memory.forget("acme", secret)
+        memory._parts.follower.wait(None)
         calls = len(world.server.calls)
         memory.forget("other")
         stored = b"".join(path.read_bytes() for path in tmp_path.glob("memory.db*"))
