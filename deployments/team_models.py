@@ -1,12 +1,16 @@
 """A deployed version's models: the team's connections, with each call in the team's ledger and under its caps."""
 
+import logging
 from dataclasses import dataclass, field
 from typing import Any
+
+from django.db import Error as DatabaseError
 
 from deployments import tallies
 from mstar_runtime.calls.call_store import CallStore
 from mstar_runtime.chat import BUILTIN, BUILTIN_EMBEDDERS, Reply, Request, Usage
 from mstar_runtime.endpoint import OPENAI, EndpointSettings
+from mstar_runtime.errors import Unavailable
 from mstar_runtime.serving.models import Choice
 from mstar_runtime.serving.scored import ScoredWith
 from programs.models import Version
@@ -18,6 +22,8 @@ from providers.doors import endpoint_settings
 from providers.lookups import fetcher_of
 from providers.models import ModelChoice
 from teams.errors import Refused
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,18 +59,26 @@ class _Metered:
         self._ledgers: dict[int, DatabaseStore] = {}  # by ticket
 
     def reserve(self, key: str, request: Request, worst: Usage) -> int:
-        ledger = on_db_thread(DatabaseStore, self._model, self._role, self._charge)  # anew, as prices may change
-        ticket = ledger.reserve("", request, worst)  # a key is a hash of the text, and the ledger is never forgotten
+        try:
+            ledger = on_db_thread(DatabaseStore, self._model, self._role, self._charge)  # anew, as prices may change
+            ticket = ledger.reserve("", request, worst)  # a key is a hash of the text, and no ledger line is forgotten
+        except DatabaseError as error:
+            logger.warning("A deployment cannot enter a call in the ledger: %s", error)
+            raise Unavailable("The ledger cannot be written, so no model was called.") from None
         self._ledgers[ticket] = ledger
         return ticket
 
     def settle(
         self, ticket: int, key: str, request: Request, reply: Reply | None, *, keep: bool, maybe_billed: bool = False
     ) -> Reply | None:
-        priced = self._ledgers.pop(ticket).settle(ticket, "", request, reply, keep=False, maybe_billed=maybe_billed)
-        if priced:
-            on_db_thread(tallies.add_call, self._version, priced.usage.cost)
-        return self._store.settle(ticket, key, request, priced, keep=keep)
+        ledger = self._ledgers.pop(ticket)
+        try:
+            reply = ledger.settle(ticket, "", request, reply, keep=False, maybe_billed=maybe_billed)
+            if reply:
+                on_db_thread(tallies.add_call, self._version, reply.usage.cost)
+        except DatabaseError as error:  # the reply is paid for, so it is kept
+            logger.warning("A deployment's call stays in the ledger as it was reserved: %s", error)
+        return self._store.settle(ticket, key, request, reply, keep=keep)
 
 
 def team_choice(version: Version, scored: ScoredWith, agent: ModelChoice | None, charge: Charge) -> TeamChoice:

@@ -1,3 +1,4 @@
+import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -14,6 +15,7 @@ from deployments.models import BUCKETS, Canary, Deployment, Process, Tally, Toke
 from programs import publishing
 from programs.models import Version
 from providers import keys
+from providers.billing import db_thread, ledger
 from providers.models import Call, Connection, StoredReply
 from teams.accounts import hash_token
 from tests.deployments.deployed import SECRET, deployed
@@ -68,7 +70,7 @@ def serving(world, monkeypatch):
 
     async def pages(scope, receive, send):
         if scope["type"] == "http":
-            return await PlainTextResponse("a page")(scope, receive, send)
+            return await PlainTextResponse(await asyncio.to_thread(str, "a page"))(scope, receive, send)
         for _ in range(2):
             await send({"type": f"{(await receive())['type']}.complete"})
         return None
@@ -128,6 +130,42 @@ def test_it_serves_while_the_database_is_down_and_loses_no_count(serving, monkey
         assert failed.wait(10)
         serving.write()
     serving.counted(writes=2, requests=3)
+
+
+def test_a_recall_degrades_while_the_ledger_cannot_be_written_and_no_paid_reply_is_lost(serving, monkeypatch):
+    def down(*arguments):
+        raise OperationalError("down")
+
+    monkeypatch.setattr(db_thread, "OUTAGE_SECONDS", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(ledger, "reserve", down)
+        serving.write()
+        found = serving.recall()
+    assert "ledger" in found["degraded"]
+    assert "shed" in found["text"]
+    monkeypatch.setattr(ledger, "settle", down)
+    assert serving.recall()["degraded"] == ""
+    assert set(Call.objects.values_list("status", flat=True)) == {"reserved"}
+
+
+def test_recalls_that_wait_for_a_model_hold_up_no_page_and_no_write(serving, world):
+    def stuck(call):
+        release.wait(30)
+
+    serving.recall()
+    release, world.server.fault = threading.Event(), stuck
+    serving.write()
+    hosted = serving.host.hosted[serving.deployment.key]
+    with ThreadPoolExecutor(50) as pool:
+        try:
+            waiting = [pool.submit(serving.recall) for _ in range(50)]  # more than the event loop has threads
+            until(lambda: hosted.switch.live.calls == 50, 20)
+            assert serving.client.get("/runs/").text == "a page"
+            serving.write(scope="zenith")
+            assert not any(each.done() for each in waiting)
+        finally:
+            release.set()
+    assert all("shed" in each.result()["text"] for each in waiting)
 
 
 def test_switching_fails_no_request_and_loses_no_write(serving):
