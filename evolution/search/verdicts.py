@@ -18,48 +18,74 @@ def baseline_name(test: FinalTest) -> str:
 
 
 def sentence(test: FinalTest) -> str:
-    best, baseline, gain = test.best.program, baseline_name(test), test.gain
+    """Give the whole verdict. It holds no program's title, which a model wrote, so that a public report may show it."""
+    return " ".join(filter(None, [answer(test), reasons(test)]))
+
+
+def answer(test: FinalTest) -> str:
+    """Say whether the new memory is better, and how the two did."""
+    best, gain = test.best, test.gain
+    new = f"new memory ({best.program})"
+    old = f"the {'baseline' if test.seed_id else 'starting memory'}, {baseline_name(test)}"
     if gain is None:
-        if test.best.scored and test.baseline.scored:
-            return f"No verdict: {best} and {baseline} were measured on no case in common."
-        failed = test.baseline if test.best.scored else test.best
-        return f"No verdict: {failed.program} failed on the sealed cases. {failed.error}"
-    cases = f"{gain.cases} {'test' if test.seen else 'sealed'} {'case' if gain.cases == 1 else 'cases'}"
-    if best == test.baseline.program:
-        aside = ". Retired programs were left aside" if _left_out_retired(test) else ""
-        tally = f" ({test.best.tally})" if test.best.tally else ""
-        score = f"which scores {test.best.score:.3f} on {cases}{tally}"
+        if best.scored and test.baseline.scored:
+            return f"No verdict: the {new} and {old}, were measured on no question in common."
+        failed = test.baseline if best.scored else best
+        return f"No verdict: {failed.program} failed in the final test. {failed.error}"
+    if best.program == test.baseline.program:
         nothing = "nothing within the budget" if test.run.settings.budgets else "nothing"
-        rival = "the baseline" if test.seed_id else "the best seed"
-        return f"No proven gain: {nothing} beat {rival}, {baseline}, {score}{aside}."
-    reach = "" if gain.by_scope else ", on these scopes"
-    figures = f"{_figures(gain)} over {cases}{reach}"
+        aside = " Retired programs were left aside." if _left_out_retired(test) else ""
+        return f"No proven gain: {nothing} beat {old}. It {_result(test)}.{aside}"
     if test.proven or gain.sign < 0:
-        claim = f"{best} is {'better' if test.proven else 'worse'} than {baseline}, by {figures}."
+        claim = f"The {new} is {'better' if test.proven else 'worse'} than {old}."
     else:
-        claim = f"No proven gain: {best} differs from {baseline} by {figures}."
-    return " ".join(filter(None, [claim, _tallies(test), _split(test)]))
+        claim = f"No proven gain: the {new} may be no better than {old}."
+    return f"{claim} It {_result(test)}, against {_rival_result(test)}."
+
+
+def reasons(test: FinalTest) -> str:
+    """Say how sure the answer is, for whom it holds, and where the gain comes from."""
+    gain = test.gain
+    if gain is None or test.best.program == test.baseline.program:
+        return ""
+    chance = "is too large to be chance" if gain.sign else "could be chance"
+    if test.seen and gain.sign > 0:
+        chance = "proves nothing, since some of the questions had been seen"
+    difference = f"On a scale of 0 to 1, the difference is {_figures(gain)}, which {chance}."
+    reach = ""
+    if gain.sign and not gain.by_scope:
+        reach = "Fewer than ten users or conversations were tested, so it may differ for others."
+    return " ".join(filter(None, [difference, reach, _split(test)]))
 
 
 def _figures(gain: Interval) -> str:
     return f"{gain.mean:+.3f} (95% interval {gain.low:+.3f} to {gain.high:+.3f})"
 
 
-def _tallies(test: FinalTest) -> str:
-    if not (test.best.tally and test.baseline.tally):
-        return ""
-    return f"It gets {test.best.tally}, and {test.baseline.program} gets {test.baseline.tally}."
+def _result(test: FinalTest) -> str:
+    best = test.best
+    questions = counted(best.measured, "test question" if test.seen else "unseen question")
+    if best.right is None or test.baseline.right is None:
+        return f"scores {best.score:.3f} on {questions}"
+    return f"answers {best.right} of {questions} rightly"
+
+
+def _rival_result(test: FinalTest) -> str:
+    rival = test.baseline
+    if test.best.right is None or rival.right is None:
+        return f"{rival.score:.3f}"
+    return str(rival.right) if rival.measured == test.best.measured else f"{rival.right} of {rival.measured}"
 
 
 def _split(test: FinalTest) -> str:
     """Say how much of the gain is the recall's, and how much is the wording's."""
     if test.reworded is None:
-        return (
-            "Both tell the agent to answer alike, so all of the gain comes from recall." if test.memory_proven else ""
-        )
+        alike = "Both give the agent the same instructions, so all of the gain comes from what the memory recalls."
+        return alike if test.memory_proven else ""
+    differ = "The two also give the agent different instructions"
     if (gain := test.memory_gain) is None:
-        return "The two tell the agent to answer differently, and how much that accounts for could not be measured."
-    recall = f"With the same instructions on both sides, the difference is {_figures(gain)}"
+        return f"{differ}, and how much that accounts for could not be measured."
+    recall = f"{differ}. With the new ones on both sides, the difference is {_figures(gain)}"
     if test.memory_proven:
         return f"{recall}, so its recall is better."
     if not test.proven and gain.sign > 0:
@@ -67,8 +93,8 @@ def _split(test: FinalTest) -> str:
     if not test.proven:
         return f"{recall}."
     if gain.mean <= 0:
-        return f"All of the gain is wording, and none is a better recall. {recall}."
-    return f"The gain may be all wording. {recall}, which proves no better recall."
+        return f"{recall}. All of the gain is wording, and none is a better recall."
+    return f"{recall}. So the gain may be all wording, and no better recall."
 
 
 def side_by_side(test: FinalTest) -> list[str]:

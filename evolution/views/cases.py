@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_GET, require_POST
 
-from benchmarks.causes import PASS_MARK
+from benchmarks.causes import PASS_MARK, Cause
 from benchmarks.evaluation import evaluations, inspections, marking
 from benchmarks.models import CaseResult, Evaluation
 from benchmarks.traces import Trace
@@ -100,6 +100,7 @@ def result(request: HttpRequest, pk: int) -> HttpResponse:
         "result": row,
         "trace": trace,
         "reason": trace.reason,
+        "why": Cause(row.cause).explanation if row.cause else "",
         "evidence": [(each, episodes.get(each.episode, "").partition(each.text)) for each in trace.evidence],
         "calls": [replies[key] for key in trace.all_calls if key in replies],
         "run": Run.objects.filter(account=owner.account_id).first(),

@@ -85,10 +85,10 @@ def _mark(point: Point) -> str:
     else:
         shape = f'<circle class="{point.kind}" cx="{x}" cy="{y}" r="4">{title}</circle>'
     if point.low is not None:
-        shape = (
-            f'<path class="range" d="M{x} {point.low}V{point.high}"/>{shape}<text x="{x}" y="{y}" dx="6" '
-            f'dy="-4">{escape(point.tag)}</text>'
-        )
+        shape = f'<path class="range" d="M{x} {point.low}V{point.high}"/>{shape}'
+    if point.tag:
+        side = 'dx="6"' if x < WIDTH * 0.7 else 'dx="-6" text-anchor="end"'
+        shape += f'<text x="{x}" y="{y}" {side} dy="-5">{escape(point.tag)}</text>'
     return f'<a href="{escape(point.link)}" tabindex="-1">{shape}</a>' if point.link else shape
 
 

@@ -1,7 +1,7 @@
 """A run's programs as a tree and as a series, from a few queries however many there are."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,6 +32,10 @@ class Node:
     retired: bool = False
     partner: int | None = None
 
+    @property
+    def full_name(self) -> str:
+        return f"{self.title} ({self.name})" if self.title not in ("", self.name) else self.name
+
 
 class Lineage:
     def __init__(self, run: Run) -> None:
@@ -49,15 +53,21 @@ class Lineage:
         limits = self._run.settings.budgets
         return {key for key, each in self._scored.items() if budgets.excess_in(each, limits)} if limits else set()
 
-    def series(self, *, links: bool = True) -> Series:
+    def _tag(self, node: Node) -> str:
+        return {self._run.baseline_id: "start", self._run.leader_id: f"best: {node.name}"}.get(node.key, "")
+
+    def series(self, *, public: bool = False) -> Series:
+        """Return the scores by generation. A public series has no links, and no titles, which a model wrote."""
         points = []
         for node in self.nodes.values():
             if node.status not in ("running", "held"):
                 kind = node.status if node.status in _DRAWN else "failed"
-                link = node.link if links else ""
-                points.append(Point(node.number, node.score, kind, f"{node.name}: {node.words}", link))
+                name, link = (node.name, "") if public else (node.full_name, node.link)
+                points.append(Point(node.number, node.score, kind, f"{name}: {node.words}", link, tag=self._tag(node)))
         led = self._run.generations.exclude(leader=None).order_by("number")
         leaders = [(0, self._run.baseline_id), *led.values_list("number", "leader")]
+        # The final pick, a retirement or a retry can change the leader after the last generation.
+        leaders.append((max((node.number for node in self.nodes.values()), default=0), self._run.leader_id))
         best = [(number, self.nodes[key].score or 0) for number, key in leaders if key in self.nodes]
         return Series(points, best, self._run.name)
 
@@ -68,18 +78,23 @@ class Lineage:
             costs, node = evaluation.serving_costs, self.nodes.get(key)
             if node and (tokens := costs.get("read_tokens")) is not None:
                 kind = "stopped" if key in self._over_budget else "scored"
-                points.append(
-                    Point(tokens, node.score, kind, f"{node.name}: {node.words}, {tokens:,.0f} tokens", node.link)
-                )
+                label = f"{node.full_name}: {node.words}, {tokens:,.0f} tokens"
+                points.append(Point(tokens, node.score, kind, label, node.link, tag=self._tag(node)))
         return Series(points)
 
-    def options(self, selected: int) -> SafeString:
+    @cached_property
+    def parents(self) -> list[int]:
+        """Return the programs that may be patched or merged."""
+        return [key for key, node in self.nodes.items() if node.status == "scored" and key > 0 and not node.retired]
+
+    def options(self, selected: int, among: Iterable[int] | None = None) -> SafeString:
         """Return the programs as the options of a select."""
-        programs = sorted((node for node in self.nodes.values() if node.key > 0), key=lambda n: (n.number, n.key))
+        nodes = (self.nodes[key] for key in (self.nodes if among is None else among) if key > 0)
+        programs = sorted(nodes, key=lambda node: (node.number, node.key))
         options = []
         for node in programs:
             chosen = " selected" if node.key == selected else ""
-            options.append(f'<option value="{node.key}"{chosen}>{escape(node.name)} ({node.words})</option>')
+            options.append(f'<option value="{node.key}"{chosen}>{escape(node.full_name)}: {node.words}</option>')
         return mark_safe("".join(options))
 
     def tree(self, selected: int, tab: str) -> SafeString:
@@ -118,8 +133,8 @@ class Lineage:
         partner = self.nodes.get(node.partner or 0)
         merged = f'<span class="badge">merged with {escape(partner.name)}</span>' if partner else ""
         return (
-            f'<a href="{link}" class="{classes}"{extra}><b>{escape(node.name)}</b>'
-            f'<span class="title">{escape(node.title)}</span>{merged}{costly}{best}{figure}</a>'
+            f'<a href="{link}" class="{classes}"{extra}><span class="title">{escape(node.title)} '
+            f'<span class="quiet small nowrap">{escape(node.name)}</span></span>{merged}{costly}{best}{figure}</a>'
         )
 
 

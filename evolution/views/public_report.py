@@ -13,10 +13,9 @@ from baselines import references
 from evolution.library import sharing
 from evolution.library.scores import scores_of
 from evolution.models import Run, Share
-from evolution.search import verdicts
 from evolution.views import changes, charts, gain_plot
 from evolution.views.lineage import Lineage
-from evolution.views.runs import headline
+from evolution.views.runs import headline, in_words
 from evolution.views.traffic import Traffic, costs
 from evolution.views.verdict import verdict_details
 from programs.facts import facts_of
@@ -42,12 +41,12 @@ def report(subject: Program | Run, choices: Choices) -> Context:
     if subject.leader is None:
         raise Refused(f"{subject} has nothing to report until its seeds are scored.")
     if (test := context["test"]) is None:
-        chart = charts.chart([Lineage(subject).series(links=False)], "generation")
+        chart = charts.chart([Lineage(subject).series(public=True)], "generation")
         return context | _of_leader(subject, choices) | {"chart": chart}
     if test.baseline.program.kind:
         for each in filter(None, [test.baseline, test.reworded]):
             each.program.name = references.public_name(each.program)
-        context |= {"sentence": verdicts.sentence(test), "warnings": verdicts.warnings(test)}
+        context |= in_words(test)
     context |= verdict_details(subject, test)
     if not choices.with_text:
         numbered = [replace(each, name=f"Category {n}") for n, each in enumerate(context["categories"], 1)]

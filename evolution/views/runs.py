@@ -58,7 +58,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "state": standing_of(run),
         "retry": retrying.progress_of(run),
         "chart": charts.chart([lineage.series()], "generation", last_number(run)),
-        "costs": charts.chart([costs], "tokens for a read") if len(costs.points) > 1 else None,
+        "costs": charts.chart([costs], "tokens for a question") if len(costs.points) > 1 else None,
         "tree": lineage.tree(selected.pk if selected else 0, tab),
         "events": run.events.select_related("by").order_by("-pk")[:30],
         "forks": run.forks.only("name", "source").order_by("pk"),
@@ -66,6 +66,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "tabs": TABS,
         "tab": tab,
         **(_comparing(lineage, selected, run) if selected else {}),
+        **(_merging(lineage, selected, run) if selected else {}),
         **(_inspector(selected, tab) if selected else {}),
     }
     return render_for_audience(request, "evolution/run.html", context)
@@ -90,11 +91,14 @@ def headline(run: Run) -> dict[str, Any]:
         "best": best,
         "static_gain": shifts.gain_between(baseline, best),
         "test": test,
-        "sentence": test and verdicts.sentence(test),
-        "warnings": verdicts.warnings(test) if test else [],
+        **(in_words(test) if test else {}),
         "any_lost": test and any(map(retrying.may_retry, test.evaluations)),
         "earlier": test and run.status != Run.Status.FINISHED,
     }
+
+
+def in_words(test: FinalTest) -> dict[str, Any]:
+    return {"answer": verdicts.answer(test), "reasons": verdicts.reasons(test), "warnings": verdicts.warnings(test)}
 
 
 def _comparing(lineage: Lineage, candidate: Candidate, run: Run) -> dict[str, Any]:
@@ -102,6 +106,16 @@ def _comparing(lineage: Lineage, candidate: Candidate, run: Run) -> dict[str, An
     others = (candidate.parent_id, run.leader_id, *lineage.nodes)
     other = next((key for key in others if key and key > 0 and key != candidate.pk), None)
     return {"programs": lineage.options(candidate.pk), "others": lineage.options(other)} if other else {}
+
+
+def _merging(lineage: Lineage, candidate: Candidate, run: Run) -> dict[str, Any]:
+    """Return the options for a merge. It starts as the shown program into the best, and any pair may be chosen."""
+    parents = lineage.parents
+    if len(parents) < 2:
+        return {}
+    into = run.leader_id if run.leader_id in parents else parents[0]
+    partner = next(key for key in (candidate.pk, *reversed(parents)) if key != into and key in parents)
+    return {"merge": {"partners": lineage.options(partner, parents), "parents": lineage.options(into or 0, parents)}}
 
 
 def _inspector(candidate: Candidate, tab: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.core.cache import cache
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
@@ -8,7 +9,7 @@ from django.views.decorators.http import require_GET
 from benchmarks.data import exposure
 from benchmarks.evaluation import marking
 from evolution.control import retrying
-from evolution.models import FinalTest, Run
+from evolution.models import Candidate, FinalTest, Run
 from evolution.reporting import failures_fixed
 from evolution.search import testing, verdicts
 from evolution.views import changes, gain_plot, shifts, traffic
@@ -24,7 +25,7 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
     context |= {
         "retry": retrying.progress_of(run),
         "older": [(verdicts.sentence(test), verdicts.warnings(test)) for test in older],
-        "untested": testing.untested(run),
+        "untested": _untested(run),
         "under_way": run.tests.filter(concluded=False).exists(),
         "uses": 0 if latest else exposure.uses(run.bench.dataset),
     }
@@ -44,6 +45,20 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "evolution/verdict.html", context | verdict_details(run))
 
 
+def _untested(run: Run) -> Candidate | None:
+    """Return a program that has overtaken the tested one.
+
+    Choosing among 500 programs takes a second. Only steering changes a finished run's choice, and the timeline notes
+    each change, so choose only after steering, and once for each new line.
+    """
+    test = run.verdict
+    if test is None or not run.events.filter(kind="steering", at__gte=test.best.created_at).exists():
+        return None
+    last = run.events.latest("pk")
+    found = cache.get_or_set(f"untested:{last.pk}:{last.at.timestamp()}", lambda: testing.untested(run), 3_600)
+    return found if isinstance(found, Candidate) else None
+
+
 def verdict_details(run: Run, test: FinalTest | None = None) -> dict[str, Any]:
     if (test := test or run.last_test) is None:
         return {}
@@ -58,9 +73,9 @@ def verdict_details(run: Run, test: FinalTest | None = None) -> dict[str, Any]:
             if each not in (test.baseline, test.best)
         ),
         *([("Baseline", test.baseline, scores.get(test.baseline.program_id))] if test.seed else []),
-        ("Best seed", test.best_seed, scores[test.best_seed.program_id]),
-        *([("Under the best's instructions", test.reworded, None)] if test.reworded else []),
-        ("Best", test.best, scores[test.best.program_id]),
+        ("Starting memory", test.best_seed, scores[test.best_seed.program_id]),
+        *([("With the new memory's instructions", test.reworded, None)] if test.reworded else []),
+        ("Best found", test.best, scores[test.best.program_id]),
     ]
     rows = [
         (role, e, static, None if static is None or e.score is None or not alike else e.score - static)

@@ -27,7 +27,7 @@ def test_the_verdict_is_stated_against_her_memory(world, service, hers):
     run = evolve(world, hers)
     test = reports.run_report(run)["test"]
     assert test["against"] == "production"
-    assert test["verdict"].startswith("notes is better than production")
+    assert test["verdict"].startswith("The new memory (notes) is better than the baseline, production.")
     assert test["baseline"] == 1 / 8
     assert test["costs"]["baseline"]["read"]["cost"] is None
     page = world.client().get(f"/runs/{run.pk}/verdict/").text
@@ -70,7 +70,7 @@ def test_the_verdict_warns_where_her_memory_recalled_nothing(world, service, her
 
 def test_an_ordinary_program_may_be_the_baseline(world):
     test = reports.run_report(evolve(world, catalogue.builtin(world.team, "no-memory")))["test"]
-    assert test["verdict"].startswith("notes is better than no-memory")
+    assert test["verdict"].startswith("The new memory (notes) is better than the baseline, no-memory.")
     assert test["best_seed"] == 1
 
 
@@ -104,7 +104,7 @@ def test_a_public_report_hides_the_address(world, service):
     run = evolve(world, references.find(world.team, service.url, may_name_address=True))
     page = public_report.html(public_report.report(run, public_report.Choices(with_text=True, with_source=True)))
     assert "127.0.0.1" not in page
-    assert "is better than the team" in page
+    assert "is better than the baseline, the team" in page
 
 
 @pytest.mark.servers

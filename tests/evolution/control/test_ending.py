@@ -70,7 +70,7 @@ def test_adding_generations_keeps_the_earlier_verdict_in_view(world, dataset):
     sentence = verdicts.sentence(run.verdict)
     steering.add_generations(run, 1, Actor())
     page = world.client().get(f"/runs/{run.pk}/verdict/").text
-    assert sentence in page
+    assert verdicts.answer(run.last_test) in page
     assert "stay sealed" not in page
     assert [test["verdict"] for test in reports.run_report(run)["earlier_tests"]] == [sentence]
 

@@ -131,7 +131,7 @@ def test_an_upgrade_freezes_old_links_with_no_more_than_they_showed(world, run, 
     emit_post_migrate_signal(0, False, "default", plan=["some"])
     assert not Share.objects.filter(page="").exists()
     assert markers(shown(plain)) == set()
-    assert "sealed cases" in shown(plain)
+    assert "unseen questions" in shown(plain)
     assert not re.search("Category|a month", shown(plain))
     assert markers(shown(full)) == OF_THE_SOURCE | {"zzcategory", "zzrun", "zzdataset"}
     before = shown(program)

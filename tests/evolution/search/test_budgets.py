@@ -29,7 +29,7 @@ def test_a_worse_child_within_the_budget_replaces_a_seed_over_it(world):
 def test_the_answer_is_not_among_the_calls_of_a_read(world):
     run = evolve(world, LEAN, replacing("KEEP = 3", "KEEP = 9"), "read_calls=0, write_calls=0")
     assert run.leader.number == 1
-    assert "Score against the cost of a read" in world.client().get(run.get_absolute_url()).text
+    assert "Score against the cost of a question" in world.client().get(run.get_absolute_url()).text
 
 
 @pytest.mark.parametrize("budget", ["speed=1", "read_calls", "read_calls=-1", "read_tokens=nan"])
@@ -49,5 +49,5 @@ def test_the_pages_say_what_the_budget_left_aside(world):
     page = world.client().get(
         evolve(world, LEAN, replacing("KEEP = 3", "KEEP = 9"), "read_tokens=40").get_absolute_url()
     )
-    assert "nothing within the budget beat the best seed" in page.text
+    assert "nothing within the budget beat the starting memory" in page.text
     assert page.text.count('<span class="badge">over budget</span>') == 1

@@ -44,6 +44,17 @@ def test_a_person_asks_for_a_merge_and_the_lineage_has_both_parents(world):
     assert "with oldest" in world.client().get(run.get_absolute_url()).text
 
 
+def test_the_run_page_offers_a_merge_into_any_program(world):
+    run = evolve(world, external=True)
+    other = run.candidates.exclude(pk=run.leader_id).get()
+    client = world.client()
+    targets = client.get(run.get_absolute_url()).text.partition('name="into"')[2].partition("</select>")[0]
+    assert f'<option value="{other.pk}">' in targets
+    page = client.post(f"/runs/{run.pk}/steer/merge/", {"into": other.pk, "candidate": run.leader_id}, follow=True)
+    assert "The next generation will merge" in page.text
+    assert (page.context["run"].next_parent, page.context["run"].next_partner) == (other, run.leader)
+
+
 def test_a_program_cannot_be_merged_with_itself(world):
     run = evolve(world, LEAN, external=True)
     with pytest.raises(Refused, match="two programs"):

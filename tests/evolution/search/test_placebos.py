@@ -81,6 +81,6 @@ def test_a_better_recall_proves_both(world, monkeypatch, reworded):
     patch = replacing("KEEP = 12", "KEEP = 36") + replacing("Speak as usual.", "Be wordy.") * reworded
     test = verdict_on(world, monkeypatch, patch)
     assert (test["proven"], test["memory"]["proven"], test["memory"]["gain"]) == (True, True, test["gain"])
-    assert f"It gets {test['cases']} of {test['cases']} right" in test["verdict"]
+    assert f"It answers {test['cases']} of {test['cases']} unseen questions rightly" in test["verdict"]
     assert ("so its recall is better" in test["verdict"]) == reworded
     assert not any("told to answer" in flag for flag in Patch.objects.get().flags)

@@ -41,13 +41,13 @@ def test_a_test_on_seen_cases_alone_proves_nothing(world):
     run = evolve(world, world.dataset(split(rows(4), {"house2"})))
     assert run.verdict.gain.low > 0
     assert reports.run_report(run)["test"]["proven"] is False
-    assert "No reflector saw" not in verdict_page(world, run)
+    assert "were kept from the search" not in verdict_page(world, run)
 
 
 def test_a_test_on_unseen_cases_says_so(world):
     run = evolve(world, world.dataset(FIRST))
     assert reports.run_report(run)["test"]["proven"] is True
-    assert "No reflector saw" in verdict_page(world, run)
+    assert "were kept from the search" in verdict_page(world, run)
 
 
 def test_loading_warns_of_sealed_cases_that_were_open(world):

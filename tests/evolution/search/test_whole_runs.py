@@ -21,8 +21,12 @@ def test_a_run_goes_from_its_seed_to_a_verdict(world):
     assert (test.floor.score, test.baseline.score, test.best.score, test.gain.mean, test.gain.cases) == pytest.approx(
         (0, 0.3, 1, 0.7, 20)
     )
-    assert "is better than notes, by +0.700" in verdicts.sentence(test)
-    assert "on these scopes. It gets 20 of 20 right" in verdicts.sentence(test)
+    assert verdicts.answer(test) == (
+        f"The new memory (r{run.pk}-g1) is better than the starting memory, notes. "
+        "It answers 20 of 20 unseen questions rightly, against 6."
+    )
+    assert "the difference is +0.700" in verdicts.sentence(test)
+    assert "it may differ for others" in verdicts.sentence(test)
 
 
 def test_no_sealed_case_leaves_before_the_final_test_and_none_reaches_a_reflector(world):

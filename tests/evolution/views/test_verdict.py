@@ -5,7 +5,9 @@ import pytest
 from benchmarks.models import Evaluation
 from evolution.control import reviews, steering
 from evolution.models import Patch
+from evolution.search import testing
 from evolution.views import changes, gain_plot, shifts
+from evolution.views.lineage import Lineage
 from tests.scripted.models import LEAN, replacing, rows
 
 pytestmark = pytest.mark.searches
@@ -42,7 +44,7 @@ def test_the_gain_is_drawn_overall_and_by_category(world, evolve):
 def test_the_verdict_credits_the_recall_names_a_better_reference_and_offers_the_blind_sample(world, evolve):
     run = evolve(references="full-context")
     text = page(world, run).text
-    assert "all of the gain comes from recall" in text
+    assert "all of the gain comes from what the memory recalls" in text
     assert "The reference design full-context scores 1.000, above the baseline" in text
     assert f"/evaluations/{run.verdict.best.pk}/marks/" in text
 
@@ -54,6 +56,23 @@ def test_only_a_proven_gain_is_green(world, evolve):
     Evaluation.objects.filter(pk=run.verdict.best_id).update(seen=1)
     assert 'verdict proven"' not in page(world, run).text
     assert 'class="good"' not in page(world, run).text
+
+
+def test_the_page_chooses_a_finalist_again_only_after_steering(world, evolve, monkeypatch):
+    run, chosen, finalist = evolve(), [], testing.finalist
+    monkeypatch.setattr(testing, "finalist", lambda run: chosen.append(run) or finalist(run))
+    assert page(world, run).context["untested"] is None
+    assert chosen == []
+    steering.retire(run.leader, True, steering.Actor())
+    assert [page(world, run).context["untested"] for _ in range(2)] == [run.baseline] * 2
+    assert len(chosen) == 1
+
+
+def test_the_line_of_the_best_ends_at_a_leader_that_was_chosen_after_the_last_generation(evolve):
+    run = evolve()
+    run.generations.update(leader=run.baseline)
+    assert run.leader.score > run.baseline.score
+    assert Lineage(run).series().best[-1] == (1, run.leader.score)
 
 
 def test_a_category_that_got_worse_is_red(evolve):
