@@ -11,7 +11,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from benchmarks.models import Dataset
-from deployments import building, costs, stores
+from deployments import building, costs, flow, stores
 from deployments.models import Canary, Deployment
 from mstar_runtime.errors import Unavailable
 from mstar_runtime.serving.failures import JournalError
@@ -91,6 +91,8 @@ def deploy(plan: Plan) -> tuple[Deployment, str | None]:
         deployment.refresh_from_db()
         if deployment.building == plan.version:
             building.go_on(deployment, plan.caps, plan.by)
+        if not deployment.flow_lane_id:
+            flow.ask(deployment)
     return deployment, token
 
 

@@ -7,19 +7,17 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from intake.production.stores import MAY_HAVE_FEEDBACK
 from intake.production.taking import is_failure
+from mstar_runtime.chat import Message
 from mstar_runtime.serving.journal import Journal
+from mstar_runtime.serving.store.base import HAS_FEEDBACK, tables
 from mstar_runtime.serving.store.events import StoredRecall
 
 PAGE = 50
-WINDOW, WINDOW_CHARS = 5_000, 20_000_000  # the most recalls, and the most text, that one search reads
+WINDOW, WINDOW_CHARS = 2_500, 10_000_000  # the most recalls, and the most text, that one search reads
 FAILED, FEEDBACK, DEGRADED = "failed", "feedback", "degraded"
 _BATCH = 250
-_INDEXES = (
-    "CREATE INDEX IF NOT EXISTS recalls_by_time ON recalls (time, id)",
-    f"CREATE INDEX IF NOT EXISTS recalls_with_feedback ON recalls (time, id) WHERE {MAY_HAVE_FEEDBACK}",
-)
+_INDEXES = [each for each in tables(serial="", name="", blob="") if " ON recalls " in each]
 _SELECT = "SELECT id, scope, time, body, expires FROM recalls"
 
 Place = tuple[str, str]  # a recall's time and id
@@ -30,6 +28,10 @@ class LoggedRecall(StoredRecall):
     @property
     def at(self) -> datetime:
         return datetime.fromisoformat(self.time).replace(tzinfo=UTC)
+
+    @property
+    def earlier(self) -> list[Message]:
+        return [Message.from_json(each) for each in self.body["earlier"]]
 
     @property
     def feedback(self) -> dict[str, Any]:
@@ -74,7 +76,7 @@ class Found:
 
 
 def index(journal: Journal) -> None:
-    """Give a store the log's indexes, once. A package needs none, so an adopted store comes without them."""
+    """Give a store the log's indexes, once. One that an older package made lacks them."""
     if not journal.fact("log indexes"):
         with journal.database.transaction() as run:
             for statement in _INDEXES:
@@ -106,13 +108,13 @@ def search(journal: Journal, wanted: Search, before: Place | None = None) -> Fou
 
 def _rows(journal: Journal, wanted: Search, before: Place | None) -> Iterator[Any]:
     """Yield the rows that an index can narrow the search to."""
-    where, scopes = ["(time, id) < (?, ?)"], [wanted.scope] if wanted.scope else []
+    where, scopes = "(time, id) < (?, ?)", [wanted.scope] if wanted.scope else []
     if scopes:
-        where.append("scope = ?")
+        where += " AND scope = ?"
     elif wanted.only in (FAILED, FEEDBACK):
-        where.append(MAY_HAVE_FEEDBACK)
-    sql = f"{_SELECT} WHERE {' AND '.join(where)} ORDER BY time DESC, id DESC LIMIT {_BATCH}"
+        where += f" AND {HAS_FEEDBACK}"
+    sql = f"{_SELECT} WHERE time <= ? AND {where} ORDER BY time DESC, id DESC LIMIT {_BATCH}"
     place = before or (datetime.max.isoformat(), "")
-    while rows := journal.run(sql, *place, *scopes):
+    while rows := journal.run(sql, place[0], *place, *scopes):
         yield from rows
         place = rows[-1][2], rows[-1][0]

@@ -11,6 +11,7 @@ from benchmarks.models import Case
 from deployments import flow, forgetting, stores
 from deployments.models import Deployment
 from deployments.recalls import LoggedRecall
+from mstar_runtime.endpoint.bodies import chat_message
 from mstar_runtime.errors import ModelError, ProgramError
 from mstar_runtime.serving.failures import BadValue, JournalError, NotFound
 from mstar_runtime.serving.journal import Journal
@@ -28,7 +29,7 @@ def ask(deployment: Deployment, by: User, recall: LoggedRecall, version: Version
     body, now = recall.body, parse_time(recall.body["now"])
     if now:
         now = now.replace(tzinfo=UTC).astimezone(timezone(timedelta(minutes=body.get("utc_offset", 0))))
-    messages = [*body["earlier"], {"role": "user", "content": body["question"]}]
+    messages = [*map(chat_message, recall.earlier), {"role": "user", "content": body["question"]}]
     audit.record(deployment.team, by, f"asked {version} the question of the recall {recall.id}")
     with (
         _refusing(),

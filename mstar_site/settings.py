@@ -155,6 +155,7 @@ MSTAR_JOBS = {
     "import-upload": "intake.uploads.perform",
     "build-version": "deployments.building.perform",
     "delete-scratch-scopes": "baselines.scopes.delete_left_over",
+    "flow-feedback": "deployments.flow.perform",
     "deliver-notice": "providers.webhooks.deliver",
 }
 

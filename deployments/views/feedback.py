@@ -48,7 +48,6 @@ def feedback(request: HttpRequest, pk: int) -> HttpResponse:
             return redirect("deployment-feedback", pk)
     context = {
         "deployment": deployment,
-        "tab": "feedback",
         "form": form,
         "reported": reported.of(deployment),
         "schedule": flow.SCHEDULES.get(deployment.flow_hours),

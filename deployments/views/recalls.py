@@ -79,7 +79,7 @@ def log(request: HttpRequest, pk: int) -> HttpResponse:
         if with_text:
             _audit(request, deployment, "searched the recalls" if search.words or search.scope else "read the recalls")
     filtered = found and search != recalls.Search()
-    context = {"deployment": deployment, "tab": "recalls", "form": form, "found": found, "filtered": filtered}
+    context = {"deployment": deployment, "form": form, "found": found, "filtered": filtered}
     return render(request, "deployments/recalls.html", context)
 
 
@@ -95,7 +95,6 @@ def detail(request: HttpRequest, pk: int, recall_id: str) -> HttpResponse:
     versions, person = _versions(deployment), access.person(request)
     context: dict[str, Any] = {
         "deployment": deployment,
-        "tab": "recalls",
         "recall": recall,
         "version": next((each for each in versions if each.number == recall.body.get("version")), None),
     }
@@ -136,7 +135,7 @@ def customer(request: HttpRequest, pk: int, event: int) -> HttpResponse:
             return redirect("recalls", pk)
         episodes = journal.episodes(scope, 20, page.start_index() - 1, newest_first=True)
     _audit(request, deployment, "read a customer's memory")
-    context = {"deployment": deployment, "tab": "recalls", "scope": scope, "page": page, "episodes": episodes}
+    context = {"deployment": deployment, "scope": scope, "page": page, "episodes": episodes}
     own_recalls = _address_of_search(deployment, {"scope": scope})
     return render(request, "deployments/customer.html", context | {"own_recalls": own_recalls})
 
@@ -159,7 +158,7 @@ def episode(request: HttpRequest, pk: int, event: int) -> HttpResponse:
                     messages.success(request, "The episode is saved. Recalls use this text from now on.")
                 return redirect("customer", pk, journal.head(shown.scope))
     _audit(request, deployment, "read an episode")
-    context = {"deployment": deployment, "tab": "recalls", "episode": shown}
+    context = {"deployment": deployment, "episode": shown}
     typed = request.POST.get("text", shown.body["text"])
     return render(request, "deployments/episode.html", context | {"typed": typed})
 

@@ -18,13 +18,11 @@ from formats.records import DataError
 from formats.source import File, check_size
 from mstar_runtime.serving.journal import JournalReader
 from mstar_runtime.serving.store.base import FORMAT as NEWEST
-from mstar_runtime.serving.store.base import POSTGRES
+from mstar_runtime.serving.store.base import HAS_FEEDBACK, POSTGRES
 from mstar_runtime.serving.store.events import Event, StoredRecall
 from mstar_runtime.serving.store.sqlite import APPLICATION_ID
 
 FORMAT = "served-memory"
-# Spares reading the many recalls with none. A deployment's store has an index on exactly these words.
-MAY_HAVE_FEEDBACK = """replace(body, '"feedback": {', '') != body"""
 _SQLITE = b"SQLite format 3\0"
 
 
@@ -170,10 +168,7 @@ def _readable(name: str, failure: type[Exception]) -> Iterator[None]:
 
 def _read(journal: JournalReader, name: str, place: str, version: int, last: int) -> Store:
     check_size(name, journal.written_chars())
-    sql = f"SELECT id, scope, time, ltrim(body), expires FROM recalls WHERE {MAY_HAVE_FEEDBACK} ORDER BY time, id"
+    sql = f"SELECT id, scope, time, ltrim(body), expires FROM recalls WHERE {HAS_FEEDBACK} ORDER BY time, id"
     rows = journal.run(sql) if version > 1 else []
-    recalls = (StoredRecall(*row[:3], json.loads(row[3])) for row in rows if row[4] > time.time())
-    with_feedback = tuple(recall for recall in recalls if recall.body["feedback"])
-    return Store(
-        name, journal.fact("identity"), place, version, last, tuple(journal.all_events(version)), with_feedback
-    )
+    recalls = tuple(StoredRecall(*row[:3], json.loads(row[3])) for row in rows if row[4] > time.time())
+    return Store(name, journal.fact("identity"), place, version, last, tuple(journal.all_events(version)), recalls)

@@ -1,9 +1,11 @@
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from benchmarks.models import Dataset, Drafting, Episode
-from deployments import flow, stores
+from deployments import deploying, flow, recalls, stores, tracing
+from deployments.forgetting import forget
 from deployments.models import Deployment
 from evolution.models import Run
 from intake import versions
@@ -11,6 +13,7 @@ from providers import keys
 from providers.models import Call
 from teams.models import AuditEntry
 from tests.deployments.traffic import QUESTION, in_files, publish, run, serving
+from tests.runtime.serving.stores import everything_in, store  # noqa: F401
 from tests.scripted.models import LEAN, rows
 from workers.models import Job
 
@@ -27,7 +30,7 @@ def wait(world, hours):
     """Let so many hours pass, and the worker come round."""
     for each in Deployment.objects.exclude(flowed_at=None):
         Deployment.objects.filter(pk=each.pk).update(flowed_at=each.flowed_at - timedelta(hours=hours))
-    assert Job.objects.filter(handler__contains="flow").update(not_before=timezone.now())
+    assert Job.objects.filter(handler="flow-feedback").update(not_before=timezone.now())
     world.drain()
 
 
@@ -83,6 +86,34 @@ def test_versions_do_not_pile_up_but_one_that_was_scored_on_stays(world):
         wait(world, 24)
     assert numbers() == [1, 2, 6, 7]
     assert Episode.objects.filter(scope__datasets__version=7, text__startswith="News").count() == 5
+
+
+@pytest.mark.parametrize("about", [{}, {"id": "a", "time": "2024-05-01T09:00:00+02:00", "metadata": {"k": 1}}])
+def test_deploying_starts_the_flow_and_what_filled_the_store_does_not_come_back(world, about):
+    dataset = world.dataset([{"scope": "dana", "text": "One."} | about, {"scope": "dana", "text": "Two."}, *rows(1, 2)])
+    deployment, _ = deploying.deploy(deploying.Plan(publish(world), world.owner, fill=dataset))
+    world.drain()
+    wait(world, 24)
+    assert numbers() == [1]
+    deployment.refresh_from_db()
+    write(deployment, "I took up rowing.")
+    wait(world, 24)
+    assert Dataset.objects.get(version=2).episode_count == dataset.episode_count + 1
+
+
+def test_an_adopted_store_is_searched_asked_taken_from_and_forgotten_in(world, store):  # noqa: F811
+    deployment, key = serving(world, encrypted_store=keys.encrypt(str(store)))
+    with stores.journal(deployment) as journal:
+        journal.run("DROP INDEX recalls_with_feedback")
+        [recall] = recalls.search(journal, recalls.Search("quince", only="failed")).recalls
+        assert recalls.search(journal, recalls.Search(scope="dana")).recalls == [recalls.one(journal, key)]
+        journal.run("DROP INDEX recalls_with_feedback")  # which fails unless the search made it again
+    assert "Quince" in tracing.ask(deployment, world.owner, recall, publish(world, LEAN + "STATEFUL_READ = True")).text
+    flow.link(deployment, world.owner, "logs", 24)
+    assert len(Drafting.objects.get().waiting) == 1
+    assert world.client().get(f"/deployments/{deployment.pk}/customers/1/").status_code == 200
+    forget(world.team, None, "dana", confirmed=True)
+    assert b"Quince" not in everything_in(store)
 
 
 def test_deleting_the_version_that_was_linked_keeps_the_link(world):

@@ -1,6 +1,7 @@
 import html
 import json
 import re
+from contextlib import closing
 from datetime import datetime, timedelta
 
 import pytest
@@ -14,7 +15,7 @@ from teams.models import AuditEntry, Role
 from tests.deployments.traffic import ADDRESS, QUESTION, in_files, publish, run, serving
 from tests.scripted.models import LEAN
 
-PRIVATE = ["dana", "Quince", QUESTION, "Medlar", "years ago", "moved"]
+PRIVATE = ["dana", "Quince", QUESTION, "Medlar", "years ago", "rhubarb", "find_order", "moved"]
 
 
 def link(page, text):
@@ -49,7 +50,7 @@ def every(journal, search):
 
 def test_paging_gives_each_match_once_whatever_the_window(journal, monkeypatch):
     said = {"feedback": {"helpful": False, "comment": 'The "ÉTÉ" one'}}
-    logged(journal, 600, n3=said, n4={"feedback": {"helpful": True}}, n5={"question": '"feedback": {'})
+    logged(journal, 600, n3=said, n4={"feedback": {"helpful": True}}, n5={"question": '"feedback": null'})
     monkeypatch.setattr(recalls, "WINDOW", 71)
     assert every(journal, Search()) == list(range(599, -1, -1))
     assert every(journal, Search(scope="s1", version=2)) == list(range(595, 0, -6))
@@ -57,6 +58,20 @@ def test_paging_gives_each_match_once_whatever_the_window(journal, monkeypatch):
     assert every(journal, Search(words="degraded")) == []
     assert [every(journal, Search(only=each)) for each in ("failed", "feedback", "degraded")] == [[3], [4, 3], [7]]
     assert recalls.search(journal, Search(only="failed")).read == 2
+
+
+@pytest.mark.parametrize("search", [Search(), Search(only="failed"), Search(scope="rare")])
+def test_a_page_does_no_more_work_in_a_longer_log(search):
+    def steps(count):
+        with closing(Journal(":memory:")) as journal:
+            logged(journal, count)
+            recalls.index(journal)
+            taken = []
+            journal.database._connection.set_progress_handler(lambda: taken.append(1), 10)
+            recalls.search(journal, search)
+            return len(taken)
+
+    assert steps(3_000) < steps(300) + 20
 
 
 def test_a_search_that_stops_short_says_so_and_goes_on(world, monkeypatch):

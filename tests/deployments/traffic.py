@@ -9,6 +9,12 @@ from tests.deployments.deployed import deployed
 from tests.scripted.models import LEAN
 
 ADDRESS, QUESTION = "I live at 12 Quince Lane, by the Café Été.", "Which lane do I live in?"
+CALL = {"id": "c1", "type": "function", "function": {"name": "find_order", "arguments": '{"feedback": null}'}}
+EARLIER = [
+    {"role": "user", "content": "Has my rhubarb come?"},
+    {"role": "assistant", "content": None, "tool_calls": [CALL]},
+    {"role": "tool", "tool_call_id": "c1", "content": "Not yet."},
+]
 
 
 def publish(world, source=LEAN, name="support"):
@@ -23,7 +29,7 @@ def serving(world, name="support", **fields):
         memory.write(ADDRESS, "dana", id="moved")
         memory.write("I like tea.", "eli", id="drink")
         memory.recall("What do I like?", "eli")
-        recall = memory.recall(QUESTION, "dana").id
+        recall = memory.recall([*EARLIER, {"role": "user", "content": QUESTION}], "dana").id
         memory.feedback(recall, helpful=False, given="Medlar Road", comment="That was years ago")
     return deployment, recall
 
