@@ -37,7 +37,7 @@ COMMANDS = {
     "backup": "Write every team's data to one file. Runs may go on meanwhile.",
     "restore": "Restore a backup into an empty home. It asks for the old secret key, or reads MSTAR_OLD_SECRET_KEY.",
     "prune": "Delete old traces and stored replies. Scores stay, but repeating that work is then paid for again.",
-    "forget": "Erase a customer from all of the team's datasets and runs, for good.",
+    "forget": "Erase a customer from all of the team's deployments, datasets and runs, for good.",
 }
 
 
