@@ -31,7 +31,7 @@ def fill(journal, count: int) -> None:
     draw, expires = random.Random(0), int(time.time()) + 86_400
     words = ["".join(draw.choices("abcdefghé", k=5)) for _ in range(500)]
     body = {"question": "Where is order N?", "now": None, "earlier": [], "text": " ".join(words), "sources": ["moved"]}
-    body |= {"degraded": False, "head": 1, "version": 1, "milliseconds": 12.0}
+    body |= {"degraded": False, "head": 1, "version": "support@1", "milliseconds": 12.0}
     plain, wrong = (json.dumps(body | {"feedback": each}, ensure_ascii=False) for each in (None, {"helpful": False}))
     recalls.index(journal)
     for first in range(0, count, BATCH):

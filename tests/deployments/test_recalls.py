@@ -26,7 +26,8 @@ def logged(journal, count, **body):
     """Log recalls two at a time, so that a page can end between two of one time."""
     with journal.database.transaction() as sql:
         for n in range(count):
-            record = {"question": f"q{n}.", "sources": [], "degraded": n == 7, "version": 1 + n % 2, "feedback": None}
+            record = {"question": f"q{n}.", "sources": [], "degraded": n == 7, "feedback": None}
+            record["version"] = f"support@{1 + n % 2}"
             time = sortable(datetime(2026, 1, 1) + timedelta(seconds=(n + 1) // 2))
             row = (f"{n:04}", f"s{n % 3}", time, 2**40, journal.encoded(record | body.get(f"n{n}", {})))
             sql("INSERT INTO recalls VALUES (?, ?, ?, ?, ?)", *row)
@@ -90,7 +91,10 @@ def test_a_member_traces_a_wrong_answer_and_neither_addresses_nor_the_audit_hold
     found = client.post(log, {"words": "Quince", "scope": "dana", "only": "failed"}, follow=True)
     assert "What do I like?" not in found.text
     page = client.get(link(found, QUESTION))
-    assert all(each in page.text for each in [*PRIVATE[:-1], "support@1", "reported as wrong"])
+    assert all(each in page.text for each in [*PRIVATE[:-1], "reported as wrong"])
+    assert page.context["version"] == deployment.live
+    assert ">support@1</td>" in found.text
+    assert QUESTION in client.get(f"{log}?version=1").text
     assert "no-store" in page["Cache-Control"]
     memory = client.get(link(page, "This customer's memory"))
     assert ADDRESS in memory.text

@@ -9,7 +9,8 @@ from ..failures import JournalError
 FORMAT = 2
 POSTGRES = re.compile(r"postgres(?:ql)?(?:\+\w+)?://", re.IGNORECASE)  # SQLAlchemy names a driver too
 # The condition that a recall has feedback. A query that has these very words can use the index of them.
-HAS_FEEDBACK = """replace(body, '"feedback": null', '') = body"""
+# The column comes first, since SQLite turns a query's comparison that way before it looks for a match.
+HAS_FEEDBACK = """body = replace(body, '"feedback": null', '')"""
 
 # Events are in the order of (place, rank or seq). `place` is an episode's time, or else the latest time before it.
 # A reply or a vector may hold something of each event from `since` to `after`. One that `expires` was made for a read.
