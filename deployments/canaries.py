@@ -59,10 +59,12 @@ class Reading:
                 f"It has come from {counted(self.candidate_scopes, 'scope')} on {self.canary.candidate} and "
                 f"{self.control_scopes:,} on {self.canary.control}. Each side needs {sequential.FEWEST_SCOPES}."
             )
+        if found.candidate == found.control == 0:
+            return "Every rating that counts is against. Have your agent also report the recalls that helped."
         low, high = (f"{round(100 * each):+d}".replace("-", "\N{MINUS SIGN}") for each in (found.low, found.high))
         return (
             f"Its scopes rated {found.candidate:.0%} of recalls as helpful, against {found.control:.0%}. "
-            f"The true difference is between {low} and {high} points."
+            f"With 95% confidence, the difference is between {low} and {high} points."
         )
 
 
@@ -70,6 +72,12 @@ def reading(canary: Canary) -> Reading:
     stored = canary.result or {"scopes": (0, 0), "difference": None}
     ours, theirs = stored["scopes"]
     return Reading(canary, ours, theirs, stored["difference"] and Difference(**stored["difference"]))
+
+
+def last_reading(version: Version) -> Reading | None:
+    """Return what the feedback said in a version's latest canary, if it has had one."""
+    canary = Canary.objects.filter(candidate=version).exclude(started=None).order_by("pk").last()
+    return canary and reading(canary)
 
 
 @transaction.atomic

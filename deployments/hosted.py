@@ -124,7 +124,10 @@ class Hosted:
         """Read from the database all that is needed to open a version, or else note what it lacks."""
         deployment = self.deployment
         try:
-            kind, store = stores.memory_class(deployment, version), stores.location(deployment)
+            kind, store = (
+                stores.memory_class(deployment, version, count_call=self._tallies.add_call),
+                stores.location(deployment),
+            )
         except EXPECTED as error:
             self._failed(version, error)
             return None

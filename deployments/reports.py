@@ -1,9 +1,11 @@
 """A deployment as the command and the API give it."""
 
+from dataclasses import asdict
 from typing import Any
 
 from django.utils import timezone
 
+from deployments import canaries, health
 from deployments.models import SILENCE, Deployment
 from programs.models import Version
 
@@ -15,7 +17,9 @@ def report(deployment: Deployment) -> dict[str, Any]:
         "url": deployment.url,
         "version": _name(deployment.live),
         "previous": _name(deployment.previous),
+        "state": health.of(deployment).label,
         "build": _build(deployment),
+        "canary": _canary(deployment),
         "processes": [
             {"host": each.host, "pid": each.pid, "version": _name(each.live), "problem": each.problem or None}
             for each in processes.select_related("live__entry")
@@ -34,6 +38,14 @@ def _build(deployment: Deployment) -> dict[str, Any] | None:
         "cost": None if account.unpriced_calls else account.spent,
         "error": account.lane.reason or None,
     }
+
+
+def _canary(deployment: Deployment) -> dict[str, Any] | None:
+    if not (canary := deployment.canary):
+        return None
+    reading = canaries.reading(canary)
+    difference = reading.difference and asdict(reading.difference)
+    return {"version": str(canary.candidate), "share": canary.share, "answer": reading.answer, "difference": difference}
 
 
 def _name(version: Version | None) -> str | None:

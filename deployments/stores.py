@@ -7,12 +7,14 @@ and `feedback`, which may hold `helpful`, `answer`, `given` and `comment`. An ol
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 
 from deployments.models import Deployment
+from deployments.tallies import CallCounter, save_call
 from deployments.team_models import team_choice
 from evolution.library import published
 from mstar_runtime.chat import BUILTIN_INT8
@@ -35,7 +37,9 @@ def location(deployment: Deployment) -> str | Path:
     return folder / f"{deployment.key}.sqlite3"
 
 
-def memory_class(deployment: Deployment, version: Version, charge: Charge | None = None) -> type[ServedMemory]:
+def memory_class(
+    deployment: Deployment, version: Version, charge: Charge | None = None, count_call: CallCounter = save_call
+) -> type[ServedMemory]:
     """Return a version's memory, as `upgrade.estimate` and `upgrade.upgrade` take it, with no arguments for models.
 
     Its calls go through the team's connections, ledger and caps, to `charge` or else the deployment's account. Their
@@ -43,7 +47,7 @@ def memory_class(deployment: Deployment, version: Version, charge: Charge | None
     """
     scored = published.of_version(version).models or ScoredWith(embedder=BUILTIN_INT8)
     charge = charge or Charge(deployment.account, program_id=version.program_id)
-    choice = team_choice(version, scored, deployment.agent, charge)
+    choice = replace(team_choice(version, scored, deployment.agent, charge), count_call=count_call)
     members = {"source": version.program.source, "scored": scored, "choose": staticmethod(lambda: choice)}
     return type("Memory", (ServedMemory,), members | {"version": str(version)})
 

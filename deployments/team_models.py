@@ -31,6 +31,7 @@ class TeamChoice(Choice):
     """Takes no model, key or source from the environment, which differs from one process to the next."""
 
     version: Version
+    count_call: tallies.CallCounter = tallies.save_call
     charge: Charge
     paid: dict[str, ModelChoice]  # by role
     endpoints: dict[str, EndpointSettings] = field(repr=False)  # by model
@@ -55,7 +56,7 @@ class _Metered:
     def __init__(self, store: CallStore, choice: TeamChoice, role: str) -> None:
         self.namespace, self.find = store.namespace, store.find
         self._store, self._model, self._role = store, choice.paid[role], role
-        self._version, self._charge = choice.version, choice.charge
+        self._version, self._charge, self._count = choice.version, choice.charge, choice.count_call
         self._ledgers: dict[int, DatabaseStore] = {}  # by ticket
 
     def reserve(self, key: str, request: Request, worst: Usage) -> int:
@@ -75,7 +76,7 @@ class _Metered:
         try:
             reply = ledger.settle(ticket, "", request, reply, keep=False, maybe_billed=maybe_billed)
             if reply:
-                on_db_thread(tallies.add_call, self._version, reply.usage.cost)
+                self._count(self._version, reply.usage.cost)
         except DatabaseError as error:  # the reply is paid for, so it is kept
             logger.warning("A deployment's call stays in the ledger as it was reserved: %s", error)
         return self._store.settle(ticket, key, request, reply, keep=keep)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tests.deployments.simulated import TRAFFIC, canary
 
-GAINS = (0, 0.05, 0.1, 0.2)
+GAINS = (0, 0.1, 0.2)
 
 
 def main(count: int) -> None:
@@ -24,4 +24,4 @@ def main(count: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1_000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 400)

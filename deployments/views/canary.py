@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods, require_POST
 
-from deployments import canaries, costs, traffic
+from deployments import canaries, costs, health, traffic
 from deployments.models import Deployment
 from deployments.sequential import Difference
 from deployments.views.label import CapsForm
@@ -60,6 +60,7 @@ def canary(request: HttpRequest, pk: int) -> HttpResponse:
         sides = [Figures(counts.get(each.pk, traffic.Counts()), each) for each in (current.candidate, current.control)]
         reading = canaries.reading(current)
         context |= {"reading": reading, "rows": sides, "outlived": canaries.outlived(current)}
+        context["health"] = health.of(deployment)
         context["plot"] = reading.difference and _plot(reading.difference)
     ended = deployment.canaries.exclude(ended=None).select_related("candidate__entry", "control__entry")
     context["earlier"] = [canaries.reading(each) for each in ended.order_by("-pk")[:EARLIER]]

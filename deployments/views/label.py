@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from benchmarks.data import datasets
-from deployments import building, costs, deploying
+from deployments import building, canaries, costs, deploying
 from deployments.models import Deployment
 from evolution.library.scores import measured
 from evolution.search import verdicts
@@ -81,6 +81,7 @@ def deploy(request: HttpRequest, pk: int) -> HttpResponse:
             context["problem"] = str(error)
     if test := costs.verdict_of(version):
         context |= {"test": test, "sentence": verdicts.sentence(test), "warnings": verdicts.warnings(test)}
+    context["reading"] = canaries.last_reading(version)
     compared = dict.fromkeys(filter(None, [deployment and deployment.live, version]))
     context["running"] = [(each, scores[0]) for each in compared if (scores := measured(each.program))]
     return render(request, "deployments/deploy.html", context)

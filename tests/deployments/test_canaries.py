@@ -80,6 +80,7 @@ def test_a_better_candidate_is_called_better_and_its_result_outlasts_its_promoti
     assert rate(canary, SCOPES[8:], canary.takes).answer == "support@2 is better than support@1."
     page = f"/deployments/{canary.deployment_id}/canary/"
     assert "verdict proven" in world.client().get(page).text
+    assert "is better than" in world.client().get(f"/library/versions/{canary.candidate_id}/deploy/").text
     publishing.promote(canary.candidate, world.owner)
     world.drain()
     text = world.client().get(page).text
@@ -97,6 +98,10 @@ def test_late_feedback_on_an_older_recall_does_not_change_a_vote(canary):
     first = rate(canary, SCOPES, lambda scope: True)
     assert first.answer == "The feedback cannot tell support@2 from support@1 yet."
     assert rate(canary, SCOPES, canary.takes, minutes_ago=30).difference == first.difference
+
+
+def test_feedback_that_is_only_ever_against_is_not_taken_for_a_tie(canary):
+    assert "also report the recalls that helped" in rate(canary, SCOPES, lambda scope: False).evidence
 
 
 def test_the_comparison_stands_still_once_its_recalls_expire(canary):

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from deployments import health, traffic, watching
+from deployments import health, tallies, traffic, watching
 from deployments.models import Deployment, Process, Tally
 from providers import webhooks
 from providers.models import Notice
@@ -114,3 +114,10 @@ def test_folding_old_minutes_keeps_the_totals(deployment):
     for _ in range(2):
         traffic.fold_old(deployment)
     assert (Tally.objects.count(), traffic.by_version(deployment)) == (3, before)
+
+
+@pytest.mark.database
+def test_the_calls_of_a_build_count_towards_its_version(deployment):
+    for cost in (0.25, 0.5, None):
+        tallies.save_call(deployment.live, cost)
+    assert traffic.by_version(deployment) == {deployment.live_id: traffic.Counts(calls=3, unpriced_calls=1, cost=0.75)}
