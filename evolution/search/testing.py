@@ -125,7 +125,7 @@ def _begin(run: Run, seed: Program, best: Program) -> FinalTest:
         for p in dict.fromkeys([baseline, best, floor, seed, *known])
     }
     uses = sampling.open_test(dataset, f"The final test of {run}", run.author, cases)
-    timeline.note(run, f"The final test begins, on {counted(len(cases), 'sealed case')}.")
+    timeline.note(run, f"The final test begins, on {counted(len(cases), 'unseen question')}.")
     test = FinalTest.objects.create(
         run=run,
         baseline=begun[baseline],

@@ -48,7 +48,7 @@ def reasons(test: FinalTest) -> str:
     gain = test.gain
     if gain is None or test.best.program == test.baseline.program:
         return ""
-    chance = "is too large to be chance" if gain.sign else "could be chance"
+    chance = "is unlikely to be chance" if gain.sign else "could be chance"
     if test.seen and gain.sign > 0:
         chance = "proves nothing, since some of the questions had been seen"
     difference = f"On a scale of 0 to 1, the difference is {_figures(gain)}, which {chance}."

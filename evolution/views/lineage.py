@@ -133,8 +133,8 @@ class Lineage:
         partner = self.nodes.get(node.partner or 0)
         merged = f'<span class="badge">merged with {escape(partner.name)}</span>' if partner else ""
         return (
-            f'<a href="{link}" class="{classes}"{extra}><span class="title">{escape(node.title)} '
-            f'<span class="quiet small nowrap">{escape(node.name)}</span></span>{merged}{costly}{best}{figure}</a>'
+            f'<a href="{link}" class="{classes}"{extra}><span class="quiet small nowrap">{escape(node.name)}</span>'
+            f'<span class="title">{escape(node.title)}</span>{merged}{costly}{best}{figure}</a>'
         )
 
 

@@ -66,7 +66,7 @@ def verdict_details(run: Run, test: FinalTest | None = None) -> dict[str, Any]:
     scores = dict(tested.values_list("program", "evaluation__score"))
     alike = run.bench.scorer_label == run.test_bench.scorer_label
     pairs = [
-        ("No memory", test.floor, None),
+        ("", test.floor, None),
         *(
             ("For scale", each, None)
             for each in test.references.order_by("pk")
@@ -75,7 +75,7 @@ def verdict_details(run: Run, test: FinalTest | None = None) -> dict[str, Any]:
         *([("Baseline", test.baseline, scores.get(test.baseline.program_id))] if test.seed else []),
         ("Starting memory", test.best_seed, scores[test.best_seed.program_id]),
         *([("With the new memory's instructions", test.reworded, None)] if test.reworded else []),
-        ("Best found", test.best, scores[test.best.program_id]),
+        ("Best found" if test.best == test.baseline else "New memory", test.best, scores[test.best.program_id]),
     ]
     rows = [
         (role, e, static, None if static is None or e.score is None or not alike else e.score - static)

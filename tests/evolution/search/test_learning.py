@@ -44,7 +44,7 @@ def test_a_patch_applies_to_the_parent_that_it_names(world, run):
     child = world.drain(run).candidates.get(number=2)
     assert (patch.error, child.parent, child.program.parent) == ("", named, named.program)
     assert f'"Two" on {named.label} gave g2' in reviews.brief_text(run)
-    assert f">{named}</span></a>, which scores" in world.client().get(patch.get_absolute_url()).text
+    assert f"({named})</span></a>, which scores" in world.client().get(patch.get_absolute_url()).text
     assert finalist(run).label == "g1"
 
 
