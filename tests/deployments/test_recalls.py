@@ -94,12 +94,12 @@ def test_a_member_traces_a_wrong_answer_and_neither_addresses_nor_the_audit_hold
     assert all(each in page.text for each in [*PRIVATE[:-1], "reported as wrong"])
     assert page.context["version"] == deployment.live
     assert ">support@1</td>" in found.text
-    assert QUESTION in client.get(f"{log}?version=1").text
     assert "no-store" in page["Cache-Control"]
     memory = client.get(link(page, "This customer's memory"))
     assert ADDRESS in memory.text
     assert "tea" not in memory.text.replace("team", "")
     assert client.post(log, {"words": recall}, follow=True).request["PATH_INFO"] == f"{log}{recall}/"
+    assert QUESTION in client.get(f"{log}?version=1").text
     looks = list(AuditEntry.objects.filter(actor="mia").order_by("pk").values_list("action", flat=True))
     assert [each.split(" in the")[0] for each in looks[:3]] == [
         "searched the recalls",
