@@ -82,7 +82,7 @@ def deploy(request: HttpRequest, pk: int) -> HttpResponse:
     if test := costs.verdict_of(version):
         context |= {"test": test, "sentence": verdicts.sentence(test), "warnings": verdicts.warnings(test)}
     context["reading"] = canaries.last_reading(version)
-    compared = dict.fromkeys(filter(None, [deployment and deployment.live, version]))
+    compared = dict.fromkeys(filter(None, [deployment.live if deployment else None, version]))
     context["running"] = [(each, scores[0]) for each in compared if (scores := measured(each.program))]
     return render(request, "deployments/deploy.html", context)
 

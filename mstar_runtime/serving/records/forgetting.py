@@ -70,7 +70,7 @@ def replace(
         return journal.insert(run, scope, "write", body, episode, order), evicted
 
 
-def record(journal: Journal, scope: str) -> list[dict[str, Any]]:
+def record(journal: JournalReader, scope: str) -> list[dict[str, Any]]:
     rows = journal.run("SELECT body FROM events WHERE scope = ? AND kind = 'forget' ORDER BY seq", scope)
     return [{key: json.loads(body)[key] for key in ("at", "what", "episodes", "recalls")} for (body,) in rows]
 
