@@ -1,6 +1,7 @@
 """Deploys a published name, rolls it back, rotates its token and ends it."""
 
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
@@ -10,6 +11,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from benchmarks.data import masking
 from benchmarks.models import Dataset
 from deployments import building, costs, flow, stores
 from deployments.models import Canary, Deployment
@@ -30,6 +32,7 @@ from workers.models import Lane
 
 OVERLAP_HOURS = 24  # for which the old token still works after a rotation
 LONGEST_OVERLAP = 24 * 90
+LONGEST_KEPT = 36_500  # days
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Plan:
     store: str = field(default="", repr=False)  # a path or an address to adopt
     fill: Dataset | None = None
     caps: Caps = field(default_factory=Caps)  # of the build
+    mask: str | None = None  # None leaves it as it is, and so for the days
+    keep_recalls_days: int | None = None
 
 
 def version_named(team: Team, reference: str) -> Version:
@@ -82,6 +87,7 @@ def deploy(plan: Plan) -> tuple[Deployment, str | None]:
         elif plan.store:
             target.save(update_fields=["encrypted_store"])
         deployment = building.locked(target)
+        _set_privacy(deployment, plan)
         if plan.fill:
             deployment.fill, deployment.dataset = plan.fill, deployment.dataset or plan.fill
             deployment.save(update_fields=["fill", "dataset"])
@@ -109,6 +115,7 @@ def roll_back(deployment: Deployment, by: User | None, shown: int | None = None)
     if shown not in (None, version.number):
         raise Conflict(f"Someone has switched {deployment} to {deployment.live} since you opened the page.")
     audit.record(deployment.team, by, f"rolled {deployment.live} back to {version}")
+    Deployment.objects.filter(pk=deployment.pk).update(fill=None)  # it would be built with no estimate and no cap
     building.switch(deployment, version)
     publishing.promote(version, by)
     building.start(building.locked(deployment), version)
@@ -142,9 +149,15 @@ def rotate_token(deployment: Deployment, by: User | None, overlap_hours: int = O
     return _new_token(deployment, by)
 
 
-@transaction.atomic
 def end(deployment: Deployment, by: User | None) -> None:
     """Stop serving. A store of Mstar's own is deleted, since no forgetting could reach it. An adopted one stays."""
+    with suppress(JournalError, Unavailable):  # a store that is lost must not keep its deployment from ending
+        flow.pass_on_forgettings(deployment)
+    _delete(deployment, by)
+
+
+@transaction.atomic
+def _delete(deployment: Deployment, by: User | None) -> None:
     deployment = building.locked(deployment)
     fate = "left its store as it was" if deployment.encrypted_store else "deleted its store"
     audit.record(deployment.team, by, f"ended the deployment {deployment}, and {fate}")
@@ -157,6 +170,10 @@ def end(deployment: Deployment, by: User | None) -> None:
 
 def _target(plan: Plan) -> Deployment:
     """Return the name's deployment, or an unsaved one, with the plan's store in it."""
+    if plan.mask is not None:
+        masking.checked_level(plan.mask)
+    if not 0 <= (plan.keep_recalls_days or 0) <= LONGEST_KEPT:
+        raise Refused(f"Recalls can be kept for 0 to {LONGEST_KEPT:,} days.")
     entry = plan.version.entry
     deployment = Deployment.objects.filter(entry=entry).first() or Deployment(team=entry.team, entry=entry, by=plan.by)
     if not plan.store:
@@ -171,6 +188,15 @@ def _target(plan: Plan) -> Deployment:
     if not (deployment.pk and _store_of(deployment)):
         deployment.encrypted_store = keys.encrypt(store)
     return deployment
+
+
+def _set_privacy(deployment: Deployment, plan: Plan) -> None:
+    """Save what the plan says of masking and retention. They hold for what is stored from now on."""
+    given = {"mask": plan.mask, "keep_recalls_days": plan.keep_recalls_days}
+    for name, value in given.items():
+        if value not in (None, getattr(deployment, name)):
+            Deployment.objects.filter(pk=deployment.pk).update(**{name: value})
+            audit.record(deployment.team, plan.by, f"set {name} to {value} in the deployment {deployment}")
 
 
 def _existing_file(given: str) -> str:

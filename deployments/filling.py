@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from benchmarks.data.forgotten import served_id
 from benchmarks.models import Dataset, Episode
 from mstar_runtime.masking import Masker
 from mstar_runtime.serving import inputs
@@ -16,13 +17,17 @@ def fill(journal: Journal, dataset: Dataset, mask: str, progress: Callable[[int]
         progress(len(names))
         # By name and one at a time, so that a customer who is forgotten meanwhile stays out.
         episodes = list(Episode.objects.filter(scope__datasets=dataset, scope__name=name).order_by("position"))
-        bodies = {each.key: masker.json(_body(each)) for each in episodes}
+        bodies = {served_id(each.key, each.text): masker.json(_body(each)) for each in episodes}
         with journal.database.transaction(name) as run:
             forgettings = forgetting.record(JournalReader(run), name)
             if any(each["what"] == "scope" for each in forgettings):
                 continue
             known = {key for (key,) in run("SELECT episode FROM events WHERE scope = ?", name)}
             known.update(key for each in forgettings for key in each["episodes"])
+            for each in episodes:  # an agent's own id may look like a number, and have flowed into the dataset
+                held = JournalReader(run).episode(name, each.key) if each.key in known else None
+                if held and held.body["text"] == each.text:
+                    known.add(served_id(each.key, each.text))
             for key, body in bodies.items():
                 if key not in known:
                     journal.insert(run, name, "write", body, key)

@@ -8,14 +8,16 @@ from django.db import transaction
 from django.utils import timezone
 
 from benchmarks.data import datasets
-from benchmarks.models import Dataset
+from benchmarks.models import Dataset, Source
 from deployments import recalls, stores
 from deployments.models import Deployment
-from intake import loading, versions
-from intake.production.stores import in_use
+from intake import forgetting, loading, versions
+from intake.production.stores import Store, in_use
 from mstar_runtime.errors import Unavailable
 from mstar_runtime.serving.failures import JournalError
 from mstar_runtime.serving.records.recalls import Recalls
+from mstar_runtime.serving.store.base import FORMAT
+from mstar_runtime.serving.store.events import COLUMNS, Event
 from teams import audit
 from teams.errors import Conflict, Refused
 from teams.models import User
@@ -54,7 +56,7 @@ def ask(deployment: Deployment) -> None:
 
 
 def perform(pk: int, lease: Lease) -> None:
-    """Flow if that is due. Also delete the expired recalls, which a store with no traffic would else keep."""
+    """Flow if that is due. Whatever the schedule, pass on forgettings, and delete the recalls that have expired."""
     deployment = Deployment.objects.filter(pk=pk).select_related("dataset", "entry", "flow_lane", "team").first()
     if not (deployment and deployment.flow_lane):
         return
@@ -66,8 +68,9 @@ def perform(pk: int, lease: Lease) -> None:
         with stores.journal(deployment) as journal:
             recalls.index(journal)
             Recalls(journal).sweep_if_due()
-        if due and due.versions.exists():
-            with audit.acting_as("the schedule"):
+        with audit.acting_as("the schedule"):
+            pass_on_forgettings(deployment)
+            if due and due.versions.exists():
                 target = loading.Target(deployment.team, due.name, append=True, routine=NOTE)
                 _thin_out(_load(deployment, target))
     except (Refused, JournalError, Unavailable) as error:
@@ -81,6 +84,15 @@ def perform(pk: int, lease: Lease) -> None:
         Lane.objects.filter(pk=lease.lane_id).update(reason=problem)
         push.hint(deployment.flow_lane)
         push.hint_inbox(deployment.team_id)
+
+
+def pass_on_forgettings(deployment: Deployment) -> None:
+    """Have the team's datasets forget what the store has forgotten, if one is linked or has ever taken from it."""
+    with stores.journal(deployment) as journal:
+        identity, rows = journal.fact("identity"), journal.run(f"SELECT {COLUMNS} FROM events WHERE kind = 'forget'")
+    if rows and (deployment.dataset_id or Source.objects.filter(team=deployment.team_id, identity=identity).exists()):
+        records = Store(str(deployment), identity, "", FORMAT, 0, tuple(map(Event.from_row, rows)), ())
+        forgetting.follow(records, deployment.team, None)
 
 
 def _take_turn(deployment: Deployment) -> bool:

@@ -1,9 +1,13 @@
 """Forgets a customer, or one episode, in all that a team has: its deployments' stores, its datasets and its runs."""
 
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 
-from benchmarks.data.forgotten import short, spellings
+from benchmarks.data import datasets
+from benchmarks.data.forgotten import is_numbered, served_id, short, spellings
+from benchmarks.models import Episode
 from deployments import stores
 from deployments.models import Deployment
 from formats.tidying import NAME_CHARS
@@ -18,6 +22,7 @@ from teams import audit
 from teams.errors import Conflict
 from teams.models import Team, User
 
+Keys = Collection[str | None]  # the ids that a store may have for one episode; None is the whole scope
 NOT_REACHED = "Your own files, and stores that are not deployed here, are not touched: forget the customer there too."
 
 
@@ -63,7 +68,9 @@ class Forgetting:
 
     def report(self, erased: bool) -> dict[str, object]:
         """Count an episode once, though both a store and a dataset hold it."""
-        only_served = {key for each in self.deployments for key in each.episode_ids} - self.datasets.episode_ids
+        served = {key for each in self.deployments for key in each.episode_ids}
+        numbered = set(filter(is_numbered, self.datasets.episode_ids))
+        only_served = {key for key in served - self.datasets.episode_ids if key.partition("~")[0] not in numbered}
         return self.datasets.report(erased) | {
             "forgotten": self.datasets.to_json() | {"episodes": self.datasets.episodes + len(only_served)},
             "deployments": [
@@ -84,46 +91,62 @@ def forget(
     from_datasets.check_request(team, by, scope, episode)
     scope, episode = clean(scope), episode and clean(episode)
     deployments = [] if dataset else Deployment.objects.filter(team=team).select_related("entry").order_by("pk")
-    held = tuple(filter(None, (_held(each, scope, episode) for each in deployments)))
+    keys = _keys(team, scope, episode)
+    held = _find(deployments, scope, keys)
     erased = from_datasets.forget(team, by, scope, episode, dataset, confirmed=False, known=bool(held))
     if not confirmed:
         return Forgetting(erased, held)
     failures = []
     for each in held:  # before the datasets, which would else take it from a store again
         try:
-            erase(each.deployment, by, scope, episode)
+            erase(each.deployment, by, scope, keys)
         except (JournalError, Unavailable) as error:
             failures.append(f"It is not yet forgotten in the deployment {each.deployment}. {error}")
     erased = from_datasets.forget(team, by, scope, episode, dataset, confirmed=True, known=True)
+    for each in _find([each for each in deployments if each.fill_id], scope, keys):  # a fill copied it meanwhile
+        if not each.problem:
+            erase(each.deployment, by, scope, keys)
     if failures:
         raise Conflict("\n".join([*failures, "It is gone from everywhere else. Forget it again to finish."]))
     return Forgetting(erased, held)
 
 
-def erase(deployment: Deployment, by: User | None, scope: str, episode: str | None) -> None:
+def erase(deployment: Deployment, by: User | None, scope: str, keys: Keys) -> None:
     """Erase it from one store. This needs no model and no program, and each serving process sees it at once."""
     with stores.journal(deployment) as journal:
-        for name in _names(journal, scope):
+        for name, episode in product(_names(journal, scope), keys):
             with suppress(NotFound):
                 from_store.forget(journal, name, episode)
                 from_store.finish(journal, name, episode)
-    what = "a scope" if episode is None else "an episode"
+    what = "a scope" if None in keys else "an episode"
     audit.record(deployment.team, by, f"forgot {what} in the deployment {deployment}")
 
 
-def _held(deployment: Deployment, scope: str, episode: str | None) -> Held | None:
+def _keys(team: Team, scope: str, episode: str | None) -> Keys:
+    """Return an episode's id, and the one that it gets where a dataset fills a store."""
+    if episode is None:
+        return {None}
+    rows = Episode.objects.filter(scope__datasets__in=datasets.latest(team), scope__name__in=spellings(short(scope)))
+    return {episode, *(served_id(episode, text) for text in rows.filter(key=episode).values_list("text", flat=True))}
+
+
+def _find(deployments: Iterable[Deployment], scope: str, keys: Keys) -> tuple[Held, ...]:
+    return tuple(filter(None, (_held(each, scope, keys) for each in deployments)))
+
+
+def _held(deployment: Deployment, scope: str, keys: Keys) -> Held | None:
     ids, recalls = set[str](), 0
     try:
         with stores.journal(deployment) as journal:
             names = _names(journal, scope)
             for name in names:
                 rows = journal.run("SELECT episode FROM events WHERE scope = ? AND kind = 'write'", name)
-                named = {short(key) for (key,) in rows if episode in (None, key)}
-                if named or episode is None:
+                named = {short(key) for (key,) in rows if None in keys or key in keys}
+                if named or None in keys:
                     ids |= named
                     recalls += journal.run("SELECT count(*) FROM recalls WHERE scope = ?", name)[0][0]
             unfinished = names and journal.run("SELECT 1 FROM facts WHERE name LIKE ?", "unfinished %")
-            asked = episode is None and any(_has_questions(journal, name) for name in names)
+            asked = None in keys and any(_has_questions(journal, name) for name in names)
     except (JournalError, Unavailable) as error:
         return Held(deployment, problem=str(error))
     return Held(deployment, frozenset(ids), recalls) if ids or recalls or asked or unfinished else None

@@ -57,7 +57,6 @@ class Deployment(Owned):
     flow_lane = models.ForeignKey(Lane, models.SET_NULL, null=True, related_name="+")
     flow_hours = models.IntegerField(default=24)  # between two flows into the dataset; 0 is never
     flowed_at = models.DateTimeField(null=True)
-    failures_seen_at = models.DateTimeField(null=True)  # those reported later wait in the inbox
 
     alarm = models.CharField(max_length=20, default="")  # what the webhook was last told is wrong
     alarm_at = models.DateTimeField(null=True)  # when that was last seen

@@ -30,12 +30,6 @@ class LoggedRecall(StoredRecall):
         return datetime.fromisoformat(self.time).replace(tzinfo=UTC)
 
     @property
-    def version(self) -> int | None:
-        """Return the number of the version that answered. The name before it may have changed since."""
-        number = (self.body.get("version") or "").rpartition("@")[2]
-        return int(number) if number.isdecimal() else None
-
-    @property
     def earlier(self) -> list[Message]:
         return [Message.from_json(each) for each in self.body["earlier"]]
 
@@ -63,7 +57,7 @@ class Search:
     def matches(self, recall: LoggedRecall) -> bool:
         body, feedback = recall.body, recall.feedback
         kinds = {"": True, FAILED: recall.failed, FEEDBACK: feedback, DEGRADED: body["degraded"]}
-        if not kinds[self.only] or self.version not in (None, recall.version):
+        if not kinds[self.only] or self.version not in (None, recall.number):
             return False
         said = (feedback.get(part, "") for part in ("answer", "given", "comment"))
         text = "\n".join([body["question"], body.get("text", ""), *body["sources"], *said]).casefold()

@@ -13,8 +13,10 @@ from deployments.models import Deployment
 from deployments.recalls import LoggedRecall
 from mstar_runtime.endpoint.bodies import chat_message
 from mstar_runtime.errors import ModelError, ProgramError
+from mstar_runtime.masking import Masker
 from mstar_runtime.serving.failures import BadValue, JournalError, NotFound
 from mstar_runtime.serving.journal import Journal
+from mstar_runtime.serving.records.recalls import Recalls
 from mstar_runtime.serving.running.reading import Recalled
 from mstar_runtime.serving.store.events import Event, parse_time
 from mstar_runtime.text import clean_lines
@@ -48,20 +50,21 @@ def correct(deployment: Deployment, by: User, episode: Event, text: str) -> None
 
 
 def forget(deployment: Deployment, by: User, episode: Event) -> None:
-    """Forget an episode in the store. Where a dataset is linked, the team's datasets follow with the next flow."""
+    """Forget an episode in the store. The team's datasets follow, as `flow.pass_on_forgettings` says."""
     with _refusing():
-        forgetting.erase(deployment, by, episode.scope, episode.episode)
+        forgetting.erase(deployment, by, episode.scope, [episode.episode])
     flow.ask(deployment)
 
 
 def make_case(deployment: Deployment, by: User, recall: LoggedRecall, answer: str) -> None:
-    """Give the right answer as the recall's feedback, from which the flow makes a case."""
+    """Give the right answer as the recall's feedback, from which the flow makes a case. It is no rating."""
     if not deployment.dataset:
         raise Refused(f"{deployment} has no linked dataset. Choose one on its Feedback tab.")
     if not (answer := clean_lines(answer).strip()):
         raise Refused("A case needs the right answer.")
-    with _refusing(), stores.opened(deployment) as memory:
-        memory.feedback(recall.id, answer)
+    feedback = {"answer": Masker(deployment.mask).text(answer), "by_reviewer": recall.helped is not False}
+    with _refusing(), stores.journal(deployment) as journal:
+        Recalls(journal).give_feedback(recall.id, feedback, None)
     audit.record(deployment.team, by, f"gave the right answer to the recall {recall.id} of {deployment}")
     flow.ask(deployment)
 

@@ -69,6 +69,11 @@ def is_numbered(key: str) -> bool:
     return bool(re.fullmatch(r"#\d+", key))
 
 
+def served_id(key: str, text: str) -> str:
+    """Return the id that an episode has in a store. A number gains a hash of the text, so that it names no other."""
+    return f"{key}~{mark(text)[:8]}" if is_numbered(key) else key
+
+
 def id_marks(scope: str, key: str) -> list[str]:
     return [episode_mark(mark(scope, each)) for each in (key, _SUFFIX.sub("", key))]
 

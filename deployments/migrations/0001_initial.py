@@ -41,7 +41,6 @@ class Migration(migrations.Migration):
                 ("scopes_to_build", models.IntegerField(default=0)),
                 ("flow_hours", models.IntegerField(default=24)),
                 ("flowed_at", models.DateTimeField(null=True)),
-                ("failures_seen_at", models.DateTimeField(null=True)),
                 ("alarm", models.CharField(default="", max_length=20)),
                 ("alarm_at", models.DateTimeField(null=True)),
                 (

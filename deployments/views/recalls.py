@@ -96,7 +96,7 @@ def detail(request: HttpRequest, pk: int, recall_id: str) -> HttpResponse:
     context: dict[str, Any] = {
         "deployment": deployment,
         "recall": recall,
-        "version": next((each for each in versions if each.number == recall.version), None),
+        "version": next((each for each in versions if each.number == recall.number), None),
     }
     if not _sees_text(request, deployment):
         return render(request, "deployments/recall.html", context)

@@ -169,4 +169,6 @@ def _forgotten_at(episode: Episode, marks: Marks) -> datetime | None:
     for scope in forgotten.spellings(episode.scope.name):
         own += [forgotten.scope_mark(scope), *forgotten.id_marks(scope, episode.key)]
         own.append(forgotten.episode_mark(forgotten.mark(scope, episode.key, episode.text)))
+        if forgotten.is_numbered(episode.key):
+            own.append(forgotten.episode_mark(forgotten.mark(scope, forgotten.served_id(episode.key, episode.text))))
     return max((marks[each] for each in own if each in marks), default=None)

@@ -22,12 +22,15 @@ class NewDeployment(Body):
     fill: Text = ""  # a dataset
     max_cost: float | None = None  # of the build
     max_calls: int | None = None
+    mask: Text | None = None  # secrets, personal or none
+    keep_recalls_days: int | None = None
 
     def plan(self, request: HttpRequest) -> deploying.Plan:
         member = caller(request)
         version = deploying.version_named(member.team, self.name)
         fill = datasets.find_stored(member.team, self.fill) if self.fill else None
-        return deploying.Plan(version, member.user, self.store, fill, Caps(self.max_cost, self.max_calls))
+        caps = Caps(self.max_cost, self.max_calls)
+        return deploying.Plan(version, member.user, self.store, fill, caps, self.mask, self.keep_recalls_days)
 
 
 class Rotation(Body):

@@ -51,7 +51,9 @@ class Recalls:
                 raise NotFound(f"There is no recall {recall!r}. It may have expired, or been forgotten.")
             [(scope, asked, stored)] = rows
             before = StoredRecall(recall, scope, asked, json.loads(stored))
-            merged = (before.body["feedback"] or {}) | feedback | {"time": sortable(datetime.now(UTC))}
+            merged = (before.body["feedback"] or {}) | feedback
+            if before.helped is None:  # a rating keeps its time, since a canary counts each scope's first ones
+                merged["time"] = sortable(datetime.now(UTC))
             body = before.body | {"feedback": merged}
             run("UPDATE recalls SET body = ? WHERE id = ?", self._journal.encoded(body), recall)
         return before, replace(before, body=body)

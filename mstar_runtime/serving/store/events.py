@@ -36,10 +36,14 @@ class StoredRecall:
 
     @property
     def helped(self) -> bool | None:
-        """Say whether its feedback is for it or against it, or None. A right answer with no praise is a correction."""
+        """Say whether its feedback is for it or against it, or None.
+
+        A right answer with no praise is a correction, unless a reviewer gave it: reviewers choose what they look at.
+        """
         feedback = self.body["feedback"] or {}
         helpful: bool | None = feedback.get("helpful")
-        return False if helpful is None and feedback.get("answer", "").strip() else helpful
+        corrected = feedback.get("answer", "").strip() and not feedback.get("by_reviewer")
+        return False if helpful is None and corrected else helpful
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ setting, lock or prepared statement outlives its transaction.
 """
 
 import os
+import re
 import threading
 import zlib
 from collections.abc import Iterator
@@ -150,5 +151,11 @@ def execute(connection: Connection, sql: str, *values: object) -> list[Any]:
 
 
 def _failure(error: psycopg.Error) -> JournalError:
-    """Return our error with only the first line of the driver's, since the rest may quote a row."""
-    return JournalError(f"PostgreSQL failed: {str(error).partition(chr(10))[0].rstrip('.')}.")
+    """Return our error with only the first line of the driver's, since the rest may quote a row.
+
+    Clients and viewers read it, so it names no part of the address.
+    """
+    line = str(error).partition("\n")[0].rstrip(".")
+    if isinstance(error, psycopg.OperationalError):
+        line = re.sub(r""" ?connection to server .*? failed:| ?"[^"]*"| ?'[^']*'""", "", line)
+    return JournalError(f"PostgreSQL failed: {line}.")

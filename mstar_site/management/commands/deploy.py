@@ -6,6 +6,7 @@ from deployments import costs, deploying
 from deployments.models import Deployment
 from deployments.reports import report
 from evolution.search import verdicts
+from mstar_runtime.masking import LEVELS
 from mstar_site.management.command import DONE, UNFINISHED, MstarCommand, Result
 from mstar_site.management.progress import WorkStatus, own_worker, work
 from mstar_site.management.scoring import warn
@@ -19,6 +20,8 @@ class Command(MstarCommand):
         parser.add_argument("name", metavar="NAME", help="a published name; with a version, it moves the label too")
         parser.add_argument("--store", default="", metavar="S", help="adopt this file or postgresql:// address")
         parser.add_argument("--fill", metavar="DATASET", help="add this dataset's episodes")
+        parser.add_argument("--mask", choices=LEVELS, help="at first secrets; personal adds e-mail and phone numbers")
+        parser.add_argument("--keep-recalls-days", type=int, metavar="N", help="at first 30; 0 keeps none")
         parser.add_argument("--estimate", action="store_true", help="print what the build would cost, and stop")
         parser.add_argument("--max-cost", type=float, metavar="USD", help="pause the build before spending more")
         parser.add_argument("--max-calls", type=int, metavar="N", help="pause the build before sending more calls")
@@ -26,7 +29,8 @@ class Command(MstarCommand):
     def run(self, options: argparse.Namespace) -> Result:
         version = deploying.version_named(self.team, options.name)
         fill = datasets.find(self.team, options.fill) if options.fill else None
-        plan = deploying.Plan(version, None, options.store, fill, Caps(options.max_cost, options.max_calls))
+        caps = Caps(options.max_cost, options.max_calls)
+        plan = deploying.Plan(version, None, options.store, fill, caps, options.mask, options.keep_recalls_days)
         cost, test = deploying.estimate(plan), costs.verdict_of(version)
         ahead = [verdicts.sentence(test) if test else f"There is no verdict behind {version}.", cost.sentence]
         if options.estimate:
