@@ -40,7 +40,7 @@ _KINDS = {
 _SELECTIONS = {
     "specialists": "by the cases on which each is best",
     "softmax": "by score, as in the paper",
-    "best": "always the best parent",
+    "best": "always the best",
     "line": "a single line of descent",
 }
 _REVIEWS = {"auto": "No review", "every": "Review every patch", "flagged": "Review flagged patches"}
@@ -54,26 +54,26 @@ class Settings:
     preset: str = "default"
     kind: str = _option("evolution", "Kind of run", choices=_KINDS)
     scorer: str = _option("", "Scorer", "How an answer is scored. auto asks whether it is right.", choices=_SCORERS)
-    static: int = _option(120, "Static cases", "At most. Every program is scored on them.", range=(1, 100_000))
-    rotating: int = _option(8, "Rotating cases", "Fresh each generation, for the reflector to read.", range=(1, 1_000))
-    test: int = _option(400, "Test cases", "At most.", range=(1, 100_000))
-    confirm: int = _option(40, "Confirmation cases", "Fresh ones, on which a new leader must hold.", range=(0, 100_000))
-    generations: int = _option(20, "Generations", "In all.", range=(0, 10_000))
+    static: int = _option(120, "Open cases to score on", "At most. The same for every program.", range=(1, 100_000))
+    rotating: int = _option(8, "Open cases to learn from", "Fresh ones, read for each patch.", range=(1, 1_000))
+    test: int = _option(400, "Unseen cases", "At most. They are kept for the final test.", range=(1, 100_000))
+    confirm: int = _option(40, "Open cases to confirm on", "Fresh ones, to check a new best.", range=(0, 100_000))
+    generations: int = _option(20, "Generations", "In all. Each tries one patch.", range=(0, 10_000))
     patience: int = _option(0, "Stop after generations with no gain", "0 never does.", range=(0, 10_000), live=True)
     seed: int = _option(0, "Random seed", range=(0, 2**31))
-    selection: str = _option("specialists", "Draw parents", choices=_SELECTIONS)
-    racing: bool = _option(True, "Stop clearly worse children")
-    width: int = _option(1, "Candidates in flight", "Faster, but each sees less. 1 under review.", range=(1, 16))
-    review: str = _option("auto", "Review", choices=_REVIEWS, live=True)
+    selection: str = _option("specialists", "Choose what to patch", choices=_SELECTIONS)
+    racing: bool = _option(True, "Stop scoring a clearly worse program")
+    width: int = _option(1, "Patches tried at once", "Faster, but each sees less. 1 under review.", range=(1, 16))
+    review: str = _option("auto", "Review", "Whether a patch waits for your approval.", choices=_REVIEWS, live=True)
     review_minutes: int = _option(0, "Review time-out, in minutes", "0 waits for ever.", range=(0, 525_600), live=True)
     review_default: str = _option("reject", "When the time is out", choices=_TIME_OUTS, live=True)
-    frozen: str = _option("", "Freeze", choices=_FREEZES, live=True)
+    frozen: str = _option("", "Freeze", "What no patch may change.", choices=_FREEZES, live=True)
     guidance: str = _option("", "Guidance for the reflector", live=True)
     attempts: int = _option(0, "Attempts at each practice case", "Each is written to the memory.", range=(0, 10))
     read_chars: int = _option(100_000, "Most characters that a program may ask for", range=(100, 10_000_000))
     model_calls: int = _option(8, "Most calls that a write or read may ask for", range=(1, 1_000))
     rehearsals: bool = _option(
-        True, "Rehearse each patch", "Where that is free. One that loses evidence goes back.", live=True
+        True, "Rehearse each patch", "A free check that it still recalls the answers.", live=True
     )
     tool_steps: int = _option(
         12, "Tool steps for a reflector model", "For each patch. 0 is a single call.", range=(0, 100), live=True

@@ -55,10 +55,10 @@ def power(plan: RunPlan) -> str:
     helpable = len(health.helpable_scopes(plan.dataset, sealed, lookups=bool(plan.cast.sources)))
     part = f", of which a memory can help with {helpable}" if helpable < sealed else ""
     if gain is None:
-        return f"With {sealed} sealed and never open{part}, there are too few cases for this run to prove any gain."
+        return f"With {counted(sealed, 'unseen case')}{part}, there are too few cases for this run to prove any gain."
     return (
-        f"With {counted(sealed, 'sealed case')}{part}, this run is likely to prove a gain of about {gain:.2f} or more "
-        "on them. It takes a larger gain if the new program also breaks many answers, or helps only some scopes."
+        f"With {counted(sealed, 'unseen case')}{part}, this run is likely to prove a gain of about {gain:.2f} or more "
+        "on them. It takes a larger gain if the new program also breaks many answers, or helps only some users."
     )
 
 

@@ -66,19 +66,33 @@ def work_under_way(connection: Connection) -> list[str]:
 def offer(
     connection: Connection, name: str, options: Mapping[str, Any], price: Mapping[str, float | None], by: User
 ) -> ModelChoice:
+    choice = choose(connection.team, connection, name, dict(options))
+    ModelChoice.objects.filter(pk=choice.pk).update(offered=True)
+    if any(value is not None for value in price.values()):
+        set_price(choice, price, by)
+    note_known_quirks(connection, name)
+    audit.record(connection.team, by, f"offered the model {choice.label}")
+    return choice
+
+
+def note_known_quirks(connection: Connection, name: str) -> None:
+    if connection.provider == "anthropic" and name not in connection.quirks:
+        connection.quirks[name] = [IGNORES_JSON_SCHEMA]
+        connection.save(update_fields=["quirks"])
+
+
+def set_price(choice: ModelChoice, price: Mapping[str, float | None], by: User) -> None:
+    """Set the team's own price for a model. With no amounts, its list price applies again."""
     if (price["input"] is None) != (price["output"] is None):
         raise Refused("Give a price for both input and output, or for neither.")
     if price["input"] is None and price.get("cached_input") is not None:
         raise Refused("A price for cached input needs prices for input and output too.")
-    choice = choose(connection.team, connection, name, dict(options))
-    ModelChoice.objects.filter(pk=choice.pk).update(offered=True)
-    if price["input"] is not None:
-        Price.objects.update_or_create(connection=connection, model=name, defaults={"team": connection.team, **price})
-    if connection.provider == "anthropic" and name not in connection.quirks:
-        connection.quirks[name] = [IGNORES_JSON_SCHEMA]
-        connection.save(update_fields=["quirks"])
-    audit.record(connection.team, by, f"offered the model {choice.label}")
-    return choice
+    same = {"connection": choice.connection, "model": choice.name}
+    if price["input"] is None:
+        Price.objects.filter(**same).delete()
+    else:
+        Price.objects.update_or_create(**same, defaults={"team": choice.team, **price})
+    audit.record(choice.team, by, f"set the price of {choice}")
 
 
 def set_pace(choice: ModelChoice, concurrency: int | None, per_minute: int | None, by: User) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,12 +18,30 @@ from teams.errors import Refused
 from teams.models import Team
 
 OWN_ENDPOINT = " (answers)"  # ends the name of the connection that MSTAR_ANSWER_BASE_URL makes
+VARIABLES = {
+    "agent": "MSTAR_AGENT_MODEL",
+    "reflector": "MSTAR_REFLECTOR_MODEL",
+    "judge": "MSTAR_JUDGE_MODEL",
+    "embedder": "MSTAR_EMBEDDING_MODEL",
+    "answerer": "MSTAR_ANSWER_MODEL",
+}
+
+
+def configured_among(models: Sequence[ModelChoice]) -> dict[str, ModelChoice]:
+    """Return the model that the environment names for each role, or else the first chat model for the main two."""
+    by_name = {model.name: model for model in models if model.builtin or is_from_environment(model)}
+    names = {role: os.environ.get(variable, "").strip() for role, variable in VARIABLES.items()}
+    named = {role: by_name[name] for role, name in names.items() if name in by_name}
+    chatting = [model for model in models if not model.options.get("embedding")]
+    if chatting and named.keys() <= {"embedder"}:
+        named |= {"agent": chatting[0], "reflector": chatting[0]}
+    return named
 
 
 def cast_from_environment(team: Team) -> Cast:
     """Return the environment's model for each role. A key is neither saved nor spent until a model is named."""
-    names = [os.environ.get(f"MSTAR_{role}_MODEL", "").strip() for role in ("AGENT", "REFLECTOR", "JUDGE")]
-    embedding = os.environ.get("MSTAR_EMBEDDING_MODEL", "").strip()
+    names = [os.environ.get(VARIABLES[role], "").strip() for role in ("agent", "reflector", "judge")]
+    embedding = os.environ.get(VARIABLES["embedder"], "").strip()
     local = builtin_embedder(team, embedding) if embedding in BUILTIN_EMBEDDERS else None
     hosted = any(names) or (embedding and not local)
     connection = _environment_connection(team, os.environ.get("OPENAI_BASE_URL") or OPENAI) if hosted else None

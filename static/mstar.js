@@ -108,6 +108,16 @@
     if (box.matches("[data-remember]")) sessionStorage.setItem(remembered(box), box.checked);
   });
 
+  // An empty setting shows the value that the chosen preset gives it.
+  document.addEventListener("change", ({ target: preset }) => {
+    if (preset.name !== "preset") return;
+    for (const field of preset.form.querySelectorAll("[data-presets]")) {
+      const value = JSON.parse(field.dataset.presets)[preset.value];
+      if (field.options) field.options[0].text = value;
+      else field.placeholder = value;
+    }
+  });
+
   htmx.defineExtension("morph", {
     isInlineSwap: (style) => style === "morph",
     handleSwap: (style, target, fragment) =>

@@ -1,9 +1,12 @@
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from django import forms
+from django.forms.boundfield import BoundWidget
 from django.http import HttpRequest
 
 from baselines import references
@@ -28,6 +31,13 @@ from teams.stale_forms import MergingForm
 
 ROLES = ("agent", "reflector", "judge", "embedder", "answerer")
 MAX_UNPUBLISHED = 500  # programs in the playground's lists
+EVOLVED, WRITTEN = "Evolved by a model, each for one task", "Written by hand"
+GROUPS = {
+    "Length and numbers of cases": ("generations", "patience", "static", "rotating", "confirm", "test", "max_calls"),
+    "Scoring, and your own agent": ("scorer", "judge", "embedder", "answerer", "attempts", "system_prompt", "sources"),
+    "Name, review and guidance": ("name", "review_minutes", "review_default", "frozen", "guidance"),
+    "Limits on a memory": ("read_chars", "model_calls", "budget"),
+}
 
 
 def team_and_programs(request: HttpRequest, parameter: str) -> tuple[Team, list[Program]]:
@@ -66,16 +76,36 @@ class TextField(forms.CharField):
         return clean_lines(super().to_python(value) or "")
 
 
+def varies(name: str) -> bool:
+    """Say whether the presets differ in a setting."""
+    return len({getattr(preset, name) for preset in PRESETS.values()}) > 1
+
+
+def _in_words(name: str, value: Any) -> str:
+    if choices := OPTIONS[name].choices:
+        return f"{choices[value]} (preset)"
+    return f"{'yes' if value else 'no'} (preset)" if isinstance(value, bool) else str(value)
+
+
+def _size_of(preset: Settings) -> str:
+    size = f"{preset.generations} generations, up to {preset.static} open and {preset.test} unseen cases"
+    return f"{preset.preset.capitalize()}: {size}{', by the method of the M* paper' if preset.paper else ''}"
+
+
+def _needs_showing(field: forms.BoundField) -> bool:
+    usual = (None, "", [], getattr(Settings, field.name, None))
+    return bool(field.errors) or (field.name != "embedder" and field.initial not in usual)
+
+
 def field_for(name: str) -> forms.Field:
     """Return the form field for a setting. Left empty, it follows the preset."""
     option = OPTIONS[name]
     about: dict[str, Any] = {"label": option.label, "help_text": option.help, "required": False}
-    varies = len({getattr(preset, name) for preset in PRESETS.values()}) > 1
-    first = [("", "as the preset does")] if varies else []
+    first = [("", "as the preset does")] if varies(name) else []
     if option.choices:
         return forms.ChoiceField(choices=[*first, *option.choices.items()], **about)
     if option.range:
-        hint = forms.NumberInput({"placeholder": "as the preset does" if varies else getattr(Settings, name)})
+        hint = forms.NumberInput({"placeholder": "as the preset does" if varies(name) else getattr(Settings, name)})
         return forms.IntegerField(min_value=option.range[0], max_value=option.range[1], widget=hint, **about)
     if TYPES[name] is bool:
         return forms.NullBooleanField(widget=forms.Select(choices=[*first, ("True", "yes"), ("False", "no")]), **about)
@@ -123,7 +153,7 @@ class OwnAgentForm(CastForm):
         required=False,
         widget=forms.Textarea({"rows": 3}),
         help_text="Your agent's own, with {memory} where the memory goes. Empty means Mstar's, "
-        "but a new run takes that of a published seed or baseline.",
+        "but a run that starts from a published memory, or tests against one, takes that one's.",
     )
     sources = forms.MultipleChoiceField(
         label="Outside sources", required=False, widget=forms.CheckboxSelectMultiple, help_text=sources.WARNING
@@ -155,32 +185,50 @@ class OwnAgentForm(CastForm):
 
 class RunForm(OwnAgentForm, CapsForm, SteeringForm):
     OFFERED = OPTIONS
-    SHORT = ("dataset", "preset", "agent", "reflector", "baseline", "review", "max_cost")
+    SHORT = ("dataset", "agent", "reflector", "baseline", "review", "max_cost", "preset")
 
     dataset = forms.ChoiceField()
     preset = forms.ChoiceField(
+        label="Size",
         initial="quick",
-        choices=[(n, f"{n} ({p.generations} generations)") for n, p in PRESETS.items()],
+        widget=forms.RadioSelect,
+        choices=[(name, _size_of(preset)) for name, preset in PRESETS.items()],
+        help_text="A generation tries one patch. The search may see open cases, and unseen ones are kept for its test.",
     )
-    reflector = forms.ChoiceField(required=False)
-    baseline = forms.ChoiceField(required=False, help_text="The verdict is stated against it.")
+    reflector = forms.ChoiceField(required=False, help_text="Reads a memory's failures, and writes a patch.")
+    baseline = forms.ChoiceField(required=False, help_text="The memory that the winner must beat in the final test.")
     name = forms.CharField(required=False, max_length=200)
-    seeds = forms.MultipleChoiceField(
-        required=False, widget=forms.CheckboxSelectMultiple, help_text="None means the usual ones."
-    )
+    seeds = forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple)
 
     def __init__(self, team: Team, data: Any, initial: dict[str, Any], seeds: Sequence[Program] = ()) -> None:
         super().__init__(
             team, data, initial={"review_default": "reject", "seeds": [str(seed.pk) for seed in seeds], **initial}
         )
+        self._shelf = catalogue.shelf(team, seeds)
         self.set_choices("dataset", dataset_choices(team, initial.get("dataset", "")))
         self.set_choices("seeds", program_choices(team, seeds))
         self._offer_baselines(initial.get("baseline"), seeds)
         self.offer("reflector", [("", "Rule-based (free)"), ("external", "External: you or your assistant")])
+        self.fields["max_cost"].help_text = "The run pauses there. Empty is no cap."
+        self._show_preset(self["preset"].value())
         flag_withdrawn(self)
 
+    def _show_preset(self, chosen: str) -> None:
+        """Show the preset's value in each empty field. The page's script shows another's when the preset changes."""
+        for name in filter(varies, OPTIONS):
+            field = self.fields[name]
+            words = {key: _in_words(name, getattr(preset, name)) for key, preset in PRESETS.items()}
+            field.widget.attrs["data-presets"] = json.dumps(words)
+            shown = words.get(chosen, words["quick"])
+            if isinstance(field.widget, forms.Select):
+                field.widget.choices = [("", shown), *list(field.widget.choices)[1:]]
+            else:
+                field.widget.attrs["placeholder"] = shown
+
     def _offer_baselines(self, chosen: Program | None, seeds: Sequence[Program]) -> None:
-        choices = dict([("", "The best seed"), *memory_choices(self.team), *program_choices(self.team, seeds)])
+        choices = dict(
+            [("", "The best starting memory"), *memory_choices(self.team), *program_choices(self.team, seeds)]
+        )
         if chosen:
             choices.setdefault(str(chosen.pk), str(chosen))
         self.initial["baseline"] = str(chosen.pk) if chosen else ""
@@ -189,9 +237,26 @@ class RunForm(OwnAgentForm, CapsForm, SteeringForm):
     def short(self) -> list[forms.BoundField]:
         return [self[name] for name in self.SHORT]
 
-    def rest(self) -> list[forms.BoundField]:
-        tall = ("sources", "system_prompt", "guidance", "seeds")
-        return sorted((field for field in self if field.name not in self.SHORT), key=lambda field: field.name in tall)
+    def groups(self) -> list[tuple[str, list[forms.BoundField], bool]]:
+        """Return each group's title and fields, and whether it is open, as it is when it holds an error or a choice."""
+        grouped = {*self.SHORT, "seeds", *chain.from_iterable(GROUPS.values())}
+        names = GROUPS | {"How the search works": tuple(name for name in self.fields if name not in grouped)}
+        fields = {title: [self[name] for name in group if name in self.fields] for title, group in names.items()}
+        return [(title, group, any(map(_needs_showing, group))) for title, group in fields.items()]
+
+    def seed_groups(self) -> dict[str, list[tuple[BoundWidget, Program, str]]]:
+        """Return the seeds by who wrote them, each with its box and with what it does."""
+        boxes = {box.data["value"]: box for box in self["seeds"]}
+        groups: dict[str, list[tuple[BoundWidget, Program, str]]] = {"Yours": [], EVOLVED: [], WRITTEN: []}
+        for program, label in self._shelf.items():
+            box = boxes[str(program.pk)]
+            if lineage := catalogue.evolved_lineage(program):
+                groups[EVOLVED].append((box, program, lineage.about))
+            elif program.builtin:
+                groups[WRITTEN].append((box, program, catalogue.summary_of(program.source)))
+            else:
+                groups["Yours"].append((box, program, label if "@" in label else ""))
+        return {title: rows for title, rows in groups.items() if rows}
 
     def _inheriting(self, programs: Sequence[Program]) -> Cast:
         """Return the cast, with a published program's prompt where the form has none. A fork keeps its source's."""

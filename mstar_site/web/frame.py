@@ -8,6 +8,7 @@ from deployments import reported
 from evolution.control import reviews
 from mstar_runtime.local.downloads import model_states
 from mstar_runtime.sandbox import sandbox_problem, unconfined
+from mstar_site.web import loop
 from programs import approvals
 from teams import access
 from teams.models import Role, Team
@@ -19,7 +20,8 @@ SECTIONS = (
     ("Programs", "library", ("library", "programs", "playground", "approvals")),
     ("Compare", "comparisons", ("comparisons",)),
     ("Deployments", "deployments", ("deployments",)),
-    ("Models", "connections", ("connections", "spend")),
+    ("Models", "connections", ("connections",)),
+    ("Spend", "spend", ("spend",)),
 )
 
 
@@ -34,6 +36,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
         "sections": [(label, name, section in paths) for label, name, paths in SECTIONS],
         "inbox_count": lambda: _in_inbox(membership.team) if membership else 0,
         "reported_failures": lambda: reported.waiting(membership.team) if membership else [],
+        "loop": lambda: loop.of_team(membership.team) if membership else None,
         "downloads": lambda: [state for state in model_states() if state.downloading],
         "sandbox_problem": sandbox_problem(),
         "unconfined": unconfined(),

@@ -3,7 +3,7 @@ from dataclasses import replace
 from django.conf import settings
 from django.contrib import messages
 from django.db import transaction
-from django.forms import model_to_dict
+from django.forms import BaseForm, model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
@@ -12,11 +12,12 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 from mstar_runtime.chat import Usage
 from mstar_runtime.errors import Unavailable
 from providers import connections, probing, sources
+from providers.billing.ledger import this_month
 from providers.billing.prices import price_of
 from providers.choices import PACING
-from providers.models import Connection, ModelChoice, Pace
+from providers.models import Connection, ModelChoice, Pace, Price
 from providers.presets import PRESETS
-from providers.views.forms import ChangePaceForm, ConnectionForm, OfferModelForm
+from providers.views.forms import PRICES, ChangePaceForm, ChangePriceForm, ConnectionForm, OfferModelForm
 from teams import access
 from teams.models import Role
 from teams.pages import refusals_on, refusals_shown
@@ -28,11 +29,18 @@ def index(request: HttpRequest) -> HttpResponse:
     team = access.current_team(request)
     models = list(connections.offered(team))
     rows = [
-        (each, [model for model in models if model.connection_id == each.pk])
+        (each, [(model, *_prices_a_million(model)) for model in models if model.connection_id == each.pk])
         for each in Connection.objects.filter(team=team).order_by("pk")
     ]
     services = team.memory_services.filter(removed=False).order_by("pk")
-    context = {"rows": rows, "presets": PRESETS, "memory_services": services, "sources": sources.offered(team)}
+    context = {
+        "rows": rows,
+        "models": models,
+        "month": this_month(team.pk),
+        "presets": PRESETS,
+        "memory_services": services,
+        "sources": sources.offered(team),
+    }
     return render(request, "providers/index.html", context)
 
 
@@ -55,14 +63,14 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     connection, form = _connection(request, pk), OfferModelForm(request.POST or None)
     if form.is_valid():
         with refusals_on(form), transaction.atomic():
-            price = {name: form.cleaned_data[name] for name in ("input", "cached_input", "output")}
-            if price["input"] is not None or form.options().keys() & PACING:
+            amounts = {name: form.cleaned_data[name] for name in PRICES}
+            if amounts["input"] is not None or form.options().keys() & PACING:
                 problem = "Someone changed a price or a pace while your page was open. Check above, and try again."
                 require_unchanged(request, _prices_and_paces(_locked(connection.pk)), problem)
-            connections.offer(connection, form.cleaned_data["name"], form.options(), price, access.person(request))
+            connections.offer(connection, form.cleaned_data["name"], form.options(), amounts, access.person(request))
             return redirect("connection", pk)
     models = connections.offered(connection.team).filter(connection=connection)
-    priced = [(model, *_prices_a_million(model)) for model in models]
+    priced = [(model, *_prices_a_million(model), _price_form(model)) for model in models]
     context = {
         "connection": connection,
         "form": form,
@@ -92,11 +100,34 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def test(request: HttpRequest, pk: int) -> HttpResponse:
-    try:
-        findings = probing.test(_choice(request, pk))
-    except Unavailable as error:
-        findings = [probing.Probe("Key", False, str(error))]
+    return render(request, "providers/_findings.html", {"findings": _findings(_choice(request, pk))})
+
+
+@require_POST
+def test_unoffered(request: HttpRequest, pk: int) -> HttpResponse:
+    """Test the model that the offer form describes, without saving it."""
+    connection, form = _connection(request, pk), OfferModelForm(request.POST)
+    if form.is_valid():
+        name = form.cleaned_data["name"]
+        connections.note_known_quirks(connection, name)
+        findings = _findings(
+            ModelChoice(team=connection.team, connection=connection, name=name, options=form.options())
+        )
+    else:
+        findings = [probing.Probe(form[name].label, False, str(errors[0])) for name, errors in form.errors.items()]
     return render(request, "providers/_findings.html", {"findings": findings})
+
+
+@require_POST
+def price(request: HttpRequest, pk: int) -> HttpResponse:
+    choice, form = _choice(request, pk), ChangePriceForm(request.POST)
+    if form.is_valid():
+        with refusals_shown(request), transaction.atomic():
+            _locked(choice.connection_id)
+            connections.set_price(choice, form.merged(_own_price(choice)), access.person(request))
+            messages.success(request, f"The price of {choice} is saved. Calls already made keep their cost.")
+    _show_errors(request, form)
+    return redirect("connection", choice.connection_id)
 
 
 @require_POST
@@ -108,8 +139,7 @@ def pace(request: HttpRequest, pk: int) -> HttpResponse:
             now = model_to_dict(choice.pace or Pace(), PACING)
             connections.set_pace(choice, **form.merged(now), by=access.person(request))
             messages.success(request, f"The pace of {choice} is saved. Runs under way follow it too.")
-    for name, errors in form.errors.items():
-        messages.error(request, f"{form[name].label}: {errors[0]}")
+    _show_errors(request, form)
     return redirect("connection", choice.connection_id)
 
 
@@ -119,6 +149,27 @@ def withdraw(request: HttpRequest, pk: int) -> HttpResponse:
     ModelChoice.objects.filter(pk=pk).update(offered=False)
     messages.success(request, f"{choice} is no longer offered. Work that has chosen it goes on with it.")
     return redirect("connection", choice.connection_id)
+
+
+def _findings(choice: ModelChoice) -> list[probing.Probe]:
+    try:
+        return probing.test(choice)
+    except Unavailable as error:
+        return [probing.Probe("Key", False, str(error))]
+
+
+def _show_errors(request: HttpRequest, form: BaseForm) -> None:
+    for name, errors in form.errors.items():
+        messages.error(request, f"{form[name].label}: {errors[0]}")
+
+
+def _own_price(model: ModelChoice) -> dict[str, float | None]:
+    own = Price.objects.filter(connection=model.connection_id, model=model.name).first()
+    return model_to_dict(own or Price(), PRICES)
+
+
+def _price_form(model: ModelChoice) -> ChangePriceForm:
+    return ChangePriceForm(initial=_own_price(model), auto_id=f"model{model.pk}_%s")
 
 
 def _connection(request: HttpRequest, pk: int) -> Connection:
@@ -173,6 +224,8 @@ urlpatterns = [
     path("connections/<int:pk>/edit/", edit, name="edit-connection"),
     path("connections/<int:pk>/models/", listing, name="connection-models"),
     path("connections/<int:pk>/delete/", delete, name="delete-connection"),
+    path("connections/<int:pk>/test/", test_unoffered, name="test-connection"),
+    path("connections/models/<int:pk>/price/", price, name="price-model"),
     path("connections/models/<int:pk>/test/", test, name="test-model"),
     path("connections/models/<int:pk>/pace/", pace, name="pace-model"),
     path("connections/models/<int:pk>/withdraw/", withdraw, name="withdraw-model"),

@@ -8,10 +8,12 @@ from mstar_runtime.endpoint.settings import EFFORTS
 from providers.billing.caps import Caps
 from providers.choices import Cast, builtin_embedder, builtin_reader
 from providers.connections import offered
+from providers.environment import configured_among
 from providers.models import Connection, ModelChoice
 from teams.models import Team
 from teams.stale_forms import MergingForm
 
+PRICES = ("input", "cached_input", "output")
 OPTIONS = (
     "reasoning_effort",
     "temperature",
@@ -53,8 +55,21 @@ class ChangePaceForm(MergingForm, PaceForm):
     merged_fields = ("concurrency", "per_minute")
 
 
-class OfferModelForm(PaceForm):
-    field_order = ["name", "reasoning_effort", "temperature", "max_tokens", "context_tokens"]
+class PriceForm(forms.Form):
+    input = forms.FloatField(
+        label="Price of input", required=False, min_value=0, help_text="$ a million tokens. Empty is the list price."
+    )
+    cached_input = forms.FloatField(label="Price of cached input", required=False, min_value=0)
+    output = forms.FloatField(label="Price of output", required=False, min_value=0)
+
+
+class ChangePriceForm(MergingForm, PriceForm):
+    merged_fields = PRICES
+
+
+class OfferModelForm(PaceForm, PriceForm):
+    SHORT = ("name", "reasoning_effort", "embedding")
+    field_order = [*SHORT, *PRICES, "temperature", "max_tokens", "context_tokens"]
     name = forms.CharField(
         label="Model", max_length=200, widget=forms.TextInput({"list": "models", "autocomplete": "off"})
     )
@@ -67,23 +82,18 @@ class OfferModelForm(PaceForm):
         required=False,
         min_value=16,
         max_value=10**6,
-        help_text="4,096, or 16,384 for a reflector, and more for a model that reasons. A cut reply gets more.",
+        help_text="Empty is 4,096, or 16,384 to write a patch, and more for a model that reasons.",
     )
     context_tokens = forms.IntegerField(
         label="Context, in tokens",
         required=False,
         min_value=1_000,
         max_value=10**8,
-        help_text="A brief is fitted to it. 128,000.",
+        help_text="Prompts are fitted to it. Empty is 128,000.",
     )
     dialect = forms.ChoiceField(
         label="API", required=False, choices=[("", "Chat Completions, unless refused"), ("responses", "Responses")]
     )
-    input = forms.FloatField(
-        label="Price of input", required=False, min_value=0, help_text="$ a million tokens. Overrides the list price."
-    )
-    cached_input = forms.FloatField(label="Price of cached input", required=False, min_value=0)
-    output = forms.FloatField(label="Price of output", required=False, min_value=0)
     extra_body = forms.JSONField(
         label="Extra body fields, as JSON", required=False, widget=forms.Textarea({"rows": 2}), initial=dict
     )
@@ -116,11 +126,11 @@ class ChangeCapsForm(MergingForm, CapsForm):
 
 
 class CastForm(forms.Form):
-    """A choice of model for each role. Nothing paid is ever chosen by default."""
+    """A choice of model for each role. It opens on the team's configured models, unless it is given an agent."""
 
-    agent = forms.ChoiceField(required=False)
-    judge = forms.ChoiceField(required=False, help_text="Only for datasets that a model scores.")
-    embedder = forms.ChoiceField(label="Embeddings", required=False)
+    agent = forms.ChoiceField(required=False, help_text="The model that fills the memory, and answers from it.")
+    judge = forms.ChoiceField(required=False, help_text="Says whether an answer is right, where a model scores them.")
+    embedder = forms.ChoiceField(label="Embeddings", required=False, help_text="For searching by meaning.")
 
     def __init__(self, team: Team, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -128,6 +138,10 @@ class CastForm(forms.Form):
         local = [builtin_embedder(team, name) for name in (BUILTIN_INT8, BUILTIN_MULTILINGUAL)]
         self.models = {str(choice.pk): choice for choice in (*local, *offered(team))}
         self.hosted = len(self.models) > len(local)
+        usual = {role: str(model.pk) for role, model in configured_among(list(self.models.values())).items()}
+        if "agent" in self.initial:
+            usual = {"reflector": usual.get("reflector", "")}
+        self.initial = usual | dict(self.initial)
         self.offer("agent", [("", "Built-in reader (free)")])
         self.offer("judge", [("", "The agent's model")])
         self.offer("embedder", [("", "Built in, to suit the language (free)")], embedding=True)

@@ -1,4 +1,6 @@
+from mstar_runtime.chat import Usage
 from providers import keys, probing
+from providers.billing.prices import price_of
 from providers.choices import Cast, choose
 from providers.models import Connection
 from tests.scripted import server as faults
@@ -35,3 +37,27 @@ def test_a_connection_is_made_tested_and_asks_for_its_key_when_it_moves(world):
     assert "enter the key again" in moved
     assert KEY not in moved + mine.encrypted_key
     assert keys.key_of(mine) == KEY
+
+
+def test_a_model_is_tested_before_it_is_offered(world):
+    client, address = world.client(), f"/connections/{world.connection.pk}/test/"
+    assert client.post(address, {"name": "judge", "temperature": "0.5"}).text.count("✓") == 2
+    assert world.server.calls[0].body["temperature"] == 0.5
+    assert not world.connection.choices.filter(name="judge").exists()
+    assert "required" in client.post(address, {}).text
+    world.server.fault = faults.bad_key(KEY)
+    assert "check the API key" in client.post(address, {"name": "judge"}).text
+
+
+def test_a_price_is_set_changed_and_cleared(world):
+    client, address = world.client(), f"/connections/models/{world.agent.pk}/price/"
+
+    def price_after(form):
+        client.post(address, form)
+        return price_of(world.agent)(Usage(10**6, 10**6))
+
+    assert price_after({"input": 1, "output": 2}) == 3
+    assert price_after({"input": 4}) == 3
+    assert price_after({"input": 4, "output": 2, "initial-input": 1, "initial-output": 2}) == 6
+    assert price_after({"input": 9, "output": 2, "initial-input": 1, "initial-output": 2}) == 6  # from a stale page
+    assert price_after({}) is None

@@ -44,6 +44,7 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
     (None, ADMIN): (
         "delete-comment delete-dataset delete-connection test-model pace-model withdraw-model webhook revoke-link "
         "invite withdraw-invitation member test-memory-service memory-service-token "
+        "test-connection price-model "
         "remove-memory-service test-source remove-source forget_scope delete-version end-deployment "
     ),
 }

@@ -31,7 +31,7 @@ pytestmark = pytest.mark.searches
 
 PASSWORD = "a long enough phrase"
 EDIT = NOTES.replace("KEEP = 3", "KEEP = 9")
-STORE_NOTHING = """sign-in sign-out switch-team test-model test-memory-service unknown api-root openapi-json
+STORE_NOTHING = """sign-in sign-out switch-team test-model test-connection test-memory-service unknown api-root openapi-json
     openapi-view estimate_run estimate_comparison list_datasets list_runs list_programs list_comparisons
     get_run get_dataset get_drafting test-source list_deployments get_deployment estimate_deployment"""
 METHODS = {"change_run": "PATCH", "rename_entry": "PATCH", "edit_draft": "PATCH"}
@@ -109,6 +109,7 @@ def bodies(world, ids):
         "resume_drafting": {"max_calls": 900},
         "edit_draft": {"answer": "So"},
         "decide_drafts": {"decision": "accept", "drafts": [1]},
+        "price-model": {"input": 7, "output": 9},
         "pace-model": {"concurrency": 2},
         "webhook": {"url": world.server.url},
         "invite": {"role": Role.VIEWER},
