@@ -31,8 +31,8 @@ pytestmark = pytest.mark.searches
 
 PASSWORD = "a long enough phrase"
 EDIT = NOTES.replace("KEEP = 3", "KEEP = 9")
-STORE_NOTHING = """sign-in sign-out switch-team test-model test-connection test-memory-service unknown api-root openapi-json
-    openapi-view estimate_run estimate_comparison list_datasets list_runs list_programs list_comparisons
+STORE_NOTHING = """sign-in sign-out switch-team test-model test-memory-service unknown api-root openapi-json
+    test-connection openapi-view estimate_run estimate_comparison list_datasets list_runs list_programs list_comparisons
     get_run get_dataset get_drafting test-source list_deployments get_deployment estimate_deployment"""
 METHODS = {"change_run": "PATCH", "rename_entry": "PATCH", "edit_draft": "PATCH"}
 METHODS |= dict.fromkeys(("delete_run", "delete_dataset", "unpublish_entry", "discard_drafting"), "DELETE")
