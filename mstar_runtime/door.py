@@ -12,7 +12,7 @@ from .calls import streaks
 from .calls.attempts import Attempts
 from .calls.backoff import Backoff
 from .calls.call_store import CallStore, Superseded
-from .calls.throttle import Throttle
+from .calls.throttle import IN_ORDER, Throttle
 from .chat import Backend, Message, Reply, Request
 from .errors import OverAllowance, Rejected, RequestFault, Unavailable
 
@@ -27,13 +27,14 @@ class Door:
         self.store = store
         self.throttle = throttle
         self.patience = patience
+        self.turn = IN_ORDER
 
     def ask(self, request: Request) -> Reply:
         return self.ask_for(request, str)[1]
 
     def ask_for(self, request: Request, parse: Callable[[str], T]) -> tuple[T, Reply]:
         """Return the parsed reply, and the reply. `parse` raises ValueError with a reason, which the model is told."""
-        backoff = Backoff(self.throttle, self.patience)
+        backoff = Backoff(self.throttle, self.patience, self.turn)
         key = self.key_of(request)
         with _one_at_a_time(key):
             while True:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from django.conf import settings
 from django.db import transaction
 
-from mstar_runtime.calls.throttle import shared_throttle
+from mstar_runtime.calls.throttle import Turn, shared_throttle
 from mstar_runtime.chat import BUILTIN, BUILTIN_MULTILINGUAL, Backend, Embedder, Reply
 from mstar_runtime.door import Door
 from mstar_runtime.endpoint import SHAPING, Endpoint, EndpointSettings
@@ -41,6 +41,8 @@ def open_door(choice: ModelChoice, role: str, charge: Charge, *, afresh: bool = 
         if afresh:
             store.namespace += f" {charge.work}"
         door = Door(_backend(choice, role, charge), store, throttle, settings.MSTAR_PATIENCE)
+        if choice.builtin and charge.lease:  # steps that shared the cores evenly would all finish late
+            door.turn = Turn(charge.lease.lane_id, charge.lease.job_id)
         if isinstance(store, VectorStore):
             store.key_of = door.key_of
         yield door

@@ -1,12 +1,13 @@
 from typing import Any
 
-from django.db.models import Count, Prefetch, Q
+from django.db.models import Avg, Count, Prefetch, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_GET
 
 from benchmarks.evaluation import inspections
+from benchmarks.models import CaseResult
 from evolution.control import retrying, reviews
 from evolution.models import Candidate, FinalTest, Run
 from evolution.reporting.status import last_number, standing_of
@@ -65,11 +66,26 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "example": _evolved_example(run),
         "tabs": TABS,
         "tab": tab,
+        **(_first_cases(run) if run.baseline_id is None and not run.ended else {}),
         **(_comparing(lineage, selected, run) if selected else {}),
         **(_merging(lineage, selected, run) if selected else {}),
         **(_inspector(selected, tab) if selected else {}),
     }
     return render_for_audience(request, "evolution/run.html", context)
+
+
+def _first_cases(run: Run) -> dict[str, Any]:
+    """Return the seeds with their scores so far, and their newest results. A seed is scored on open cases only."""
+    seeds = run.candidates.filter(number=0)
+    results = CaseResult.objects.filter(evaluation__in=seeds.values("evaluation"))
+    so_far = dict(results.order_by().values_list("evaluation").annotate(Avg("score")))
+    return {
+        "seeds_due": [
+            (seed, so_far.get(seed.evaluation_id))
+            for seed in seeds.select_related("program", "evaluation").order_by("pk")
+        ],
+        "latest_results": results.select_related("case").defer("trace").order_by("-pk")[:6],
+    }
 
 
 def _evolved_example(run: Run) -> Program | None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from ..errors import Adapted, RateLimited, Transient, Unavailable, Unreachable
-from .throttle import Throttle
+from .throttle import IN_ORDER, Throttle, Turn
 
 T = TypeVar("T")
 
@@ -19,7 +19,8 @@ WRONG_ADDRESS_PATIENCE = 2.0
 class Backoff:
     """The one retry layer: one call's attempts, until it succeeds or has lost `patience` seconds to failures."""
 
-    def __init__(self, throttle: Throttle, patience: float) -> None:
+    def __init__(self, throttle: Throttle, patience: float, turn: Turn = IN_ORDER) -> None:
+        self._turn = turn
         self._throttle = throttle
         self._patience = patience
         self._since = throttle.outages
@@ -30,7 +31,7 @@ class Backoff:
 
     @contextmanager
     def slot(self) -> Iterator[None]:
-        with self._throttle.slot(self._since):
+        with self._throttle.slot(self._since, self._turn):
             self._started = time.monotonic()
             yield
 

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from ..errors import Transient, Unavailable
 from .streaks import Streaks
@@ -12,6 +13,22 @@ from .streaks import Streaks
 # A failure costs one slot and this many successes earn one, so a failure rate under a fifth costs little speed.
 SUCCESSES_PER_SLOT = 4
 MOST_SUCCESSES_PER_SLOT = 128
+
+
+@dataclass(frozen=True)
+class Turn:
+    """Orders the calls of one group, the lowest rank first. Other groups keep their places in the queue."""
+
+    group: int = 0
+    rank: int = 0
+
+
+IN_ORDER = Turn()
+
+
+@dataclass(frozen=True, eq=False)
+class _Place:
+    turn: Turn
 
 
 class _Window:
@@ -46,7 +63,7 @@ class Throttle:
         self._changed = threading.Condition()
         self._window = _Window(concurrency)
         self._per_minute = per_minute
-        self._queue: deque[object] = deque()
+        self._queue: deque[_Place] = deque()
         self._in_flight = 0
         self._last_start = float("-inf")
         self._paused_until = 0.0
@@ -65,9 +82,9 @@ class Throttle:
             self._changed.notify_all()
 
     @contextmanager
-    def slot(self, since: int) -> Iterator[None]:
+    def slot(self, since: int, turn: Turn = IN_ORDER) -> Iterator[None]:
         """Hold a slot for one attempt, and learn from how it ends."""
-        self._acquire(since)
+        self._acquire(since, turn)
         try:
             yield
         except Transient as failure:
@@ -95,10 +112,10 @@ class Throttle:
         if self.outages != since:
             raise Unavailable(self._outage)
 
-    def _acquire(self, since: int) -> None:
-        place = object()
+    def _acquire(self, since: int, turn: Turn) -> None:
+        place = _Place(turn)
         with self._changed:
-            self._queue.append(place)
+            self._join(place)
             try:
                 self._wait_for_turn(place, since)
             finally:
@@ -107,7 +124,14 @@ class Throttle:
             self._in_flight += 1
             self._last_start = time.monotonic()
 
-    def _wait_for_turn(self, place: object, since: int) -> None:
+    def _join(self, place: _Place) -> None:
+        """Join the queue, and share out the group's places by rank."""
+        self._queue.append(place)
+        group = {index: each for index, each in enumerate(self._queue) if each.turn.group == place.turn.group}
+        for index, each in zip(group, sorted(group.values(), key=lambda each: each.turn.rank), strict=True):
+            self._queue[index] = each
+
+    def _wait_for_turn(self, place: _Place, since: int) -> None:
         while True:
             self._check(since)
             if self._queue[0] is not place or self._in_flight >= self._window.width:

@@ -2,6 +2,7 @@
 
 import re
 
+from benchmarks.models import CaseResult
 from evolution.settings import OPTIONS
 from evolution.views.forms import PlayForm, RunForm
 from providers.models import Connection, ModelChoice
@@ -62,3 +63,15 @@ def test_the_form_shows_every_setting_once_with_the_presets_numbers_and_describe
     assert "as the preset does" not in page
     assert "Evolved for LoCoMo" in page
     assert "Cuts each episode into passages" in page
+
+
+def test_a_run_shows_answers_and_a_score_before_its_first_seed_is_done(world):
+    run, client = world.start(world.dataset(rows(6, 10)), generations=0), world.client()
+    assert "The newest answers will show here" in client.get(run.get_absolute_url()).text
+    while not CaseResult.objects.exists():
+        world.drain(jobs=1)
+    page = client.get(run.get_absolute_url()).text
+    assert "</b> so far" in page
+    assert f'id="result{CaseResult.objects.latest("pk").pk}"' in page
+    world.drain(run)
+    assert 'id="first-cases"' not in client.get(run.get_absolute_url()).text
