@@ -122,7 +122,11 @@ def dataset_choices(team: Team, *also: str) -> list[tuple[str, str]]:
 
 
 def program_choices(team: Team, also: Sequence[Program] = ()) -> list[tuple[str, str]]:
-    return [(str(program.pk), label) for program, label in catalogue.shelf(team, also).items()]
+    return [(str(program.pk), _titled(program, label)) for program, label in catalogue.shelf(team, also).items()]
+
+
+def _titled(program: Program, label: str) -> str:
+    return label if program.title in label else f"{program.title} · {label}"
 
 
 def memory_choices(team: Team) -> list[tuple[str, str]]:
