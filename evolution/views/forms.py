@@ -31,7 +31,7 @@ from teams.stale_forms import MergingForm
 
 ROLES = ("agent", "reflector", "judge", "embedder", "answerer")
 MAX_UNPUBLISHED = 500  # programs in the playground's lists
-EVOLVED, WRITTEN = "Evolved by a model, each for one task", "Written by hand"
+EVOLVED, KNOWN = "Evolved by a model, each for one task", "Known designs"
 GROUPS = {
     "Length and numbers of cases": ("generations", "patience", "static", "rotating", "confirm", "test", "max_calls"),
     "Scoring, and your own agent": ("scorer", "judge", "embedder", "answerer", "attempts", "system_prompt", "sources"),
@@ -251,13 +251,13 @@ class RunForm(OwnAgentForm, CapsForm, SteeringForm):
     def seed_groups(self) -> dict[str, list[tuple[BoundWidget, Program, str]]]:
         """Return the seeds by who wrote them, each with its box and with what it does."""
         boxes = {box.data["value"]: box for box in self["seeds"]}
-        groups: dict[str, list[tuple[BoundWidget, Program, str]]] = {"Yours": [], EVOLVED: [], WRITTEN: []}
+        groups: dict[str, list[tuple[BoundWidget, Program, str]]] = {"Yours": [], EVOLVED: [], KNOWN: []}
         for program, label in self._shelf.items():
             box = boxes[str(program.pk)]
             if lineage := catalogue.evolved_lineage(program):
                 groups[EVOLVED].append((box, program, lineage.about))
             elif program.builtin:
-                groups[WRITTEN].append((box, program, catalogue.summary_of(program.source)))
+                groups[KNOWN].append((box, program, catalogue.summary_of(program.source)))
             else:
                 groups["Yours"].append((box, program, label if "@" in label else ""))
         return {title: rows for title, rows in groups.items() if rows}

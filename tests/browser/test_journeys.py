@@ -49,7 +49,8 @@ def test_from_a_messy_csv_to_a_program_that_arrives_without_a_reload(site, visit
     page.get_by_label("What “Blurb” is").select_option(label="Text to remember")
     button(page, "Import").click()
     link(page, "Evolve on it").click()
-    page.get_by_text("More settings").click()
+    for group in ("Scoring, and your own agent", "Length and numbers of cases"):
+        page.get_by_text(group).click()
     for label, model in (("Agent", "agent"), ("Reflector", "reflector"), ("Embeddings", "embedder")):
         select = page.get_by_label(label, exact=True)
         select.select_option(label=select.get_by_text(re.compile(f"^{model}")).inner_text().strip())

@@ -62,7 +62,7 @@ def enter(request, world):
 
 
 def test_every_setting_is_an_option():
-    of_the_preset = {"preset", "wide_brief", "references"}
+    of_the_preset = {"preset", "wide_brief", "references", "species_due"}
     assert {field.name for field in fields(Settings)} == {*of_the_preset, *OPTIONS}
 
 

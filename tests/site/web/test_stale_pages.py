@@ -106,4 +106,4 @@ def test_a_fork_whose_model_was_withdrawn_asks_for_another(world):
 def test_the_playground_heads_an_answer_with_the_name_that_was_chosen(world):
     program = publishing.publish(world.program(), "support", world.owner, "").program
     asked = {"first": program.pk, "text": "A note.", "question": "What?", "agent": world.agent.pk}
-    assert "<h2>support@1</h2>" in world.client().post("/playground/", asked, follow=True).text
+    assert " · support@1</h2>" in world.client().post("/playground/", asked, follow=True).text
