@@ -2,11 +2,14 @@
 
 from baselines import services
 from benchmarks.evaluation import inspections
+from deployments import stores
 from evolution.control import comments, reviews, steering
 from evolution.library import playground, sharing
 from evolution.models import Comparison, Patch
 from evolution.views import public_report
 from intake import drafting, uploads
+from mstar_runtime.serving import inputs
+from mstar_runtime.serving.records.recalls import Recalls
 from programs import catalogue, publishing
 from programs.models import Entry
 from providers import sources
@@ -54,7 +57,12 @@ def furnish(world):
     colleague = world.person("colleague").memberships.get()
     membership.reset_link(colleague, owner)
     first, second = (publishing.publish(each.program, "served", owner) for each in run.candidates.order_by("pk")[:2])
-    deployment = deployed(second, previous=first)
+    deployment = deployed(second, previous=first, dataset=dataset)
+    with stores.journal(deployment) as journal:
+        [event] = journal.write([(MARKUP, MARKUP, inputs.episode(MARKUP, None, MARKUP, None))])
+        said = dict.fromkeys(("given", "comment", "answer"), MARKUP)
+        body = {"text": MARKUP, "sources": [MARKUP], "degraded": True, "head": event.seq, "feedback": said}
+        Recalls(journal).keep("r1", MARKUP, event.seq, inputs.question(MARKUP, None), body)
     ids = {
         "deployments": deployment.pk,
         "runs": run.pk,
@@ -85,6 +93,8 @@ def furnish(world):
         "scope_pk": scope.pk,
         "other": child.evaluation_id,
         "kind": "csv",
+        "recall_id": "r1",
+        "event": event.seq,
         "number": 1,
         "action": "rename",
         "key": result.trace["calls"][0],

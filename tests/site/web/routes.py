@@ -23,12 +23,13 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
     (VIEWER, MEMBER): (
         "patch marks memory comparison catalogue list_datasets load_dataset list_runs start_run get_run change_run "
         "approvals approval delete_run list_programs add_program list_comparisons start_comparison "
+        "recalls recall deployment-feedback "
         "get_drafting discard_drafting canary lessons list_deployments deploy_name "
     ),
     (VIEWER, ADMIN): "spend get_dataset delete_dataset get_deployment end_deployment",
     (MEMBER, MEMBER): (
         "new-run fork steer edit-patch write-child playground share-program share-run new-comparison add-case "
-        "change-case upload draft-cases drafting deploy "
+        "served-episode change-case upload draft-cases drafting deploy "
     ),
     (None, MEMBER): (
         "act propose delete-run comment-on-patch import-bundle promote publish comment-on-program revoke-share "
@@ -38,7 +39,7 @@ ROUTES = {  # the least role that may GET, and that may send anything else; None
         "rotate_deployment_token end-canary "
         "use_tool overrule approve_program withdraw_approval start_drafting resume_drafting edit_draft decide_drafts "
     ),
-    (MEMBER, None): "shares list_drafts",
+    (MEMBER, None): "customer shares list_drafts",
     (ADMIN, None): "audit connection-models memory-service source",
     (ADMIN, ADMIN): "forget new-connection connection edit-connection new-memory-service new-source",
     (None, ADMIN): (

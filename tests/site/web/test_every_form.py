@@ -33,7 +33,7 @@ PASSWORD = "a long enough phrase"
 EDIT = NOTES.replace("KEEP = 3", "KEEP = 9")
 STORE_NOTHING = """sign-in sign-out switch-team test-model test-memory-service unknown api-root openapi-json
     test-connection openapi-view estimate_run estimate_comparison list_datasets list_runs list_programs list_comparisons
-    get_run get_dataset get_drafting test-source list_deployments get_deployment estimate_deployment"""
+    get_run get_dataset get_drafting test-source recalls list_deployments get_deployment estimate_deployment"""
 METHODS = {"change_run": "PATCH", "rename_entry": "PATCH", "edit_draft": "PATCH"}
 METHODS |= dict.fromkeys(("delete_run", "delete_dataset", "unpublish_entry", "discard_drafting"), "DELETE")
 METHODS["end_deployment"] = "DELETE"
@@ -97,6 +97,9 @@ def bodies(world, ids):
         "canary": {"candidate": 1, "share": 20, "start": 1},
         "end-canary": {"canary": 1_000},
         "steer-build": {"cancel": ""},
+        "recall": {"answer": "So"},
+        "served-episode": {"forget": ""},
+        "deployment-feedback": {"dataset": "flats", "hours": 1},
         "end-deployment": {"name": "served"},
         "new-upload": {"files": ("a.csv", "text\nA note.")},
         "load_dataset": {"files": ("more.jsonl", jsonl(rows(1, 4)))},
