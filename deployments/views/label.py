@@ -38,7 +38,8 @@ class DeployForm(CapsForm):
     fill = forms.ChoiceField(
         label="Fill it from a dataset",
         required=False,
-        help_text="Its episodes go into the memory, under their scopes and ids. Its cases do not.",
+        help_text="Its episodes go into the memory, and its cases do not. Unless another is linked, it then gets "
+        "production's new episodes and feedback, which viewers can read there.",
     )
     store = forms.CharField(
         label="Adopt an existing store",
