@@ -77,7 +77,7 @@ def reading(canary: Canary) -> Reading:
 def last_reading(version: Version) -> Reading | None:
     """Return what the feedback said in a version's latest canary, if it has had one."""
     canary = Canary.objects.filter(candidate=version).exclude(started=None).order_by("pk").last()
-    return canary and reading(canary)
+    return reading(canary) if canary else None
 
 
 @transaction.atomic

@@ -86,7 +86,7 @@ class Hosted:
         live = self._wanted(deployment.live)
         candidate = self._wanted(canary.candidate) if canary else None
         # Until the right version is open, the one that runs goes on.
-        on_trial = self._running(candidate) or self.switch.running(canary and canary.candidate)
+        on_trial = self._running(candidate) or self.switch.running(canary.candidate if canary else None)
         self._turn(self._running(live) or self.switch.live, on_trial, canary)
         missing = [each for each in (live, candidate) if each and not self._running(each)]
         if not missing and live and (candidate or not canary):
@@ -144,7 +144,7 @@ class Hosted:
         """Open what is missing beside what runs, and switch. If the live version fails, the old one goes on."""
         try:
             if running := self._opened(live):
-                self._turn(running, candidate and self._opened(candidate), canary)
+                self._turn(running, self._opened(candidate) if candidate else None, canary)
         finally:
             connection.close()  # with no sandbox, the program's approval was looked up
 

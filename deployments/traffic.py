@@ -128,5 +128,5 @@ def fold_old(deployment: Deployment) -> None:
 
 
 def _sums(rows: QuerySet[Tally], *keys: str) -> list[dict[str, Any]]:
-    summed = rows.values_list(*keys).annotate(*map(Sum, _COLUMNS)).order_by(*keys)
+    summed = rows.values_list(*keys).annotate(*(Sum(name) for name in _COLUMNS)).order_by(*keys)
     return [dict(zip([*keys, *_COLUMNS], row, strict=True)) for row in summed]

@@ -170,5 +170,7 @@ def _read(journal: JournalReader, name: str, place: str, version: int, last: int
     check_size(name, journal.written_chars())
     sql = f"SELECT id, scope, time, ltrim(body), expires FROM recalls WHERE {HAS_FEEDBACK} ORDER BY time, id"
     rows = journal.run(sql) if version > 1 else []
-    recalls = tuple(StoredRecall(*row[:3], json.loads(row[3])) for row in rows if row[4] > time.time())
+    recalls = tuple(
+        StoredRecall(key, scope, when, json.loads(body)) for key, scope, when, body, end in rows if end > time.time()
+    )
     return Store(name, journal.fact("identity"), place, version, last, tuple(journal.all_events(version)), recalls)

@@ -40,7 +40,8 @@ class Command(MstarCommand):
         if account := deployment.build_account:
             with suppress(KeyboardInterrupt), own_worker() as worker:  # the token must still be printed
                 work(worker, [account.lane], lambda: _status(account.pk))
-        data = report(Deployment.objects.get(pk=deployment.pk)) | {"token": token, "estimate": cost.to_json()}
+        data = report(Deployment.objects.get(pk=deployment.pk))
+        data.update(token=token, estimate=cost.to_json())
         lines = [f"{data['version']} is live at {data['url']}, which `mstar up` serves."] if data["version"] else []
         if build := data["build"]:
             data["error"] = build["error"] or "Interrupted."
