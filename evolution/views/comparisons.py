@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
@@ -12,7 +13,6 @@ from benchmarks.evaluation import losses
 from benchmarks.models import Dataset, Evaluation
 from evolution.control import comparisons
 from evolution.models import Comparison, Run
-from evolution.views import charts
 from evolution.views.forms import ComparisonForm, team_and_programs
 from programs.models import Program
 from providers.models import Account
@@ -37,6 +37,15 @@ CSV_COLUMNS: dict[str, Callable[[Evaluation], object]] = {
     "why lost": losses.why,
     "score with zeros": lambda e: e.assured if e.scored else None,
 }
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What a board's opening sentences and its chart need."""
+
+    scored: list[Evaluation]  # the best first
+    close: list[Evaluation]  # those that are not behind the best by more than noise
+    most_tokens: float  # of those whose cost is known
 
 
 @require_GET
@@ -98,7 +107,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "under_way": under_way,
         "doing": under_way and jobs.doing(lanes),
         "paused": under_way and next((lane.reason for lane in lanes if lane.paused), ""),
-        "boards": [(dataset, board, _plot(board), _evolve_link(dataset, board)) for dataset, board in boards.items()],
+        "boards": [(data, board, _standing(board), _evolve_link(data, board)) for data, board in boards.items()],
         "matrix": _matrix(boards) if len(boards) > 1 else None,
     }
     return render(request, "evolution/comparison.html", context)
@@ -112,23 +121,12 @@ def table(request: HttpRequest, pk: int) -> HttpResponse:
     return csv_download([list(CSV_COLUMNS), *rows], f"comparison-{pk}.csv")
 
 
-def _plot(board: Board) -> charts.Chart | None:
-    """Plot each score against tokens. They stand for cost, since one model has one price and it may be unknown."""
-    points = [
-        charts.Point(
-            e.tokens_a_case,
-            e.assured,
-            "stopped" if e.lost else "scored",
-            f"{e.program}: {e.assured:.3f}" + (", with zeros for its lost cases" if e.lost else ""),
-            e.get_absolute_url(),
-            e.assured if e.lost else e.low,
-            e.high,
-            str(rank),
-        )
-        for rank, e in enumerate((place.evaluation for place in board), 1)
-        if e.scored
-    ]
-    return charts.chart([charts.Series(points)], "tokens for each case, writing included") if len(points) > 1 else None
+def _standing(board: Board) -> Standing:
+    """Sum up a board. Tokens stand for cost, since one model has one price and it may be unknown."""
+    scored = [place for place in board if place.evaluation.scored]
+    close = [place.evaluation for place in scored[1:] if not place.behind or place.behind.sign >= 0]
+    tokens = [place.evaluation.tokens_a_case for place in scored if not place.evaluation.unmetered]
+    return Standing([place.evaluation for place in scored], close, max(tokens, default=0))
 
 
 def _evolve_link(dataset: Dataset, board: Board) -> str:

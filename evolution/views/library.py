@@ -41,10 +41,10 @@ def index(request: HttpRequest) -> HttpResponse:
     )
     if kind or not words:
         others = others.filter(evolved=kind == "evolved")
-    entries = entries.distinct().select_related("production").prefetch_related("versions").order_by("name")
+    entries = entries.distinct().select_related("production", "deployment").prefetch_related("versions__program")
     context = {
         "kinds": KINDS,
-        "entries": entries if kind in ("", *KINDS[:2]) else None,
+        "entries": entries.order_by("name") if kind in ("", *KINDS[:2]) else None,
         "builtin": [(p, facts_of(p.source)) for p, lineage in builtin.items() if not lineage],
         "species": [(p, lineage) for p, lineage in builtin.items() if lineage],
         "page": page_of(request, others.defer("source").order_by("-pk")) if kind in ("", *KINDS[3:]) else None,
@@ -57,11 +57,14 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     program = access.find(request, Program.objects.all(), pk=pk)
     if program.kind:
         return _outside(request, program)
+    scores, lineage = measured(program), publishing.lineage(program)
     context = {
         "program": program,
         "facts": facts_of(program.source),
-        "scores": measured(program),
-        "lineage": publishing.lineage(program),
+        "scores": scores,
+        "lineage": lineage,
+        "continued": _names_to_continue(program, lineage, scores),
+        "names": Entry.objects.filter(team=program.team_id).order_by("name"),
         "evolved": catalogue.evolved_lineage(program),
         "entries": Entry.objects.filter(versions__program=program)
         .prefetch_related(Prefetch("versions", Version.objects.select_related("program", "by").order_by("-number")))
@@ -167,6 +170,15 @@ def _program(request: HttpRequest, pk: int, role: Role = Role.VIEWER) -> Program
     program = access.find(request, Program.objects.all(), role, pk=pk)
     program.require_source()
     return program
+
+
+def _names_to_continue(program: Program, lineage: list[Program], scores: list[Evaluation]) -> list[Entry]:
+    """List the names that the program may be the next version of: its ancestors', then those scored on its data."""
+    entries = Entry.objects.filter(team=program.team_id).exclude(versions__program=program).order_by("-pk").distinct()
+    datasets = {each.bench.dataset.name for each in scores}
+    inherited = entries.filter(versions__program__in=lineage)
+    rivals = entries.filter(versions__program__evaluations__bench__dataset__name__in=datasets)
+    return list(dict.fromkeys([*inherited, *rivals]))[:3]
 
 
 def _outside(request: HttpRequest, program: Program) -> HttpResponse:

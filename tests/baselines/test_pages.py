@@ -96,3 +96,13 @@ def test_evolving_from_a_comparison_leaves_a_service_out_of_the_seeds(world, her
     world.drain()
     *_, link = client.get(comparison.get_absolute_url()).context["boards"][0]
     assert client.get(link).context["seeds"] == [program]
+
+
+def test_a_service_of_unknown_cost_is_not_drawn_as_the_cheapest(world, hers, houses):
+    plan = comparisons.ComparisonPlan([hers, world.program()], [houses], world.cast)
+    comparison = comparisons.start(plan, world.owner)
+    world.drain()
+    chart = world.client().get(comparison.get_absolute_url()).text.partition("Score beside cost")[2]
+    rows = chart.partition("<tbody>")[2].split("<tr>")[1:]
+    drawn = {hers.name in row: ("cost unknown" in row, "<progress" in row) for row in rows}
+    assert drawn == {True: (True, False), False: (False, True)}

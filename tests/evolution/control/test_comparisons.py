@@ -1,7 +1,9 @@
+from django.utils.html import strip_tags
+
 from benchmarks.models import Dataset
 from evolution.control import comparisons, runs
 from programs import catalogue
-from tests.scripted.models import rows
+from tests.scripted.models import NOTES, rows
 
 
 def test_a_comparison_ranks_shows_transfer_and_seeds_a_run(world):
@@ -16,10 +18,23 @@ def test_a_comparison_ranks_shows_transfer_and_seeds_a_run(world):
     assert [
         (str(each.evaluation.program), each.evaluation.score, each.evaluation.evidence_recall) for each in board
     ] == [("full-context", 1, 1), ("no-memory", 0, 0)]
-    assert "Transfer matrix" in page.text
+    assert "Each memory on each dataset" in page.text
+    said = " ".join(strip_tags(page.text).split())
+    count = board[0].evaluation.measured
+    assert f"full-context comes first: it answers {count} of {count} open questions rightly." in said
+    assert "behind it by more than chance" in said
     assert board[1].behind.sign == -1
     assert Dataset.objects.first().openings.count() == 0
     assert sorted(seed.pk for seed in client.get(evolve).context["seeds"]) == sorted(programs)
+
+
+def test_a_lead_within_noise_is_not_called_a_win(world):
+    twins = [world.program(NOTES), world.program(NOTES + "\n# the same\n")]
+    comparison = comparisons.start(comparisons.ComparisonPlan(twins, [world.dataset()], world.cast), world.owner)
+    world.drain()
+    page = world.client().get(comparison.get_absolute_url()).text
+    assert "Its lead may be chance" in page
+    assert "behind it by more than chance" not in page
 
 
 def test_a_missing_extra_is_named_before_anything_is_spent(world, monkeypatch):

@@ -60,7 +60,7 @@ def test_a_winner_ships_with_its_lineage_and_no_text_of_the_data(world, folder):
     program = catalogue.find(world.team, "evolved-houses")
     assert (program.source, program.title) == (winner.source, "Evolved for houses")
     client = world.client()
-    assert "Evolved for houses. It skips nothing." in client.get("/library/").text
+    assert all(words in client.get("/library/").text for words in ("Evolved for houses", "It skips nothing."))
     page = client.get(program.get_absolute_url()).text
     assert all(words in page for words in ("1. Skip nothing", "&lt;b&gt;one", "model-written", "100% of the evidence"))
 
