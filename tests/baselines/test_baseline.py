@@ -120,5 +120,5 @@ def test_the_commands_take_an_address(site, service):
 def test_her_memory_is_not_described_as_a_program(world, hers):
     test = evolve(world, hers).verdict
     page = world.client().get(f"/evaluations/{test.best.pk}/against/{test.baseline.pk}/").text
-    assert "production: an outside memory" in page
+    assert "It is an outside memory" in page
     assert page.count("Stores in") == 1
