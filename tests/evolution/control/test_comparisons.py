@@ -21,7 +21,7 @@ def test_a_comparison_ranks_shows_transfer_and_seeds_a_run(world):
     assert "Each memory on each dataset" in page.text
     said = " ".join(strip_tags(page.text).split())
     count = board[0].evaluation.measured
-    assert f"full-context comes first: it answers {count} of {count} open questions rightly." in said
+    assert f"has the top score: it answers {count} of {count} open questions rightly." in said
     assert "behind it by more than chance" in said
     assert board[1].behind.sign == -1
     assert Dataset.objects.first().openings.count() == 0
@@ -33,7 +33,7 @@ def test_a_lead_within_noise_is_not_called_a_win(world):
     comparison = comparisons.start(comparisons.ComparisonPlan(twins, [world.dataset()], world.cast), world.owner)
     world.drain()
     page = world.client().get(comparison.get_absolute_url()).text
-    assert "Its lead may be chance" in page
+    assert "cannot tell it apart from" in page
     assert "behind it by more than chance" not in page
 
 
