@@ -79,7 +79,7 @@ def of_change(deployment: Deployment, version: Version, fill: Dataset | None = N
 def paid_models(deployment: Deployment, version: Version) -> dict[str, ModelChoice]:
     """Return the paid models that a version would be served with, by role. Refuse one that cannot be served."""
     scored = stores.memory_class(deployment, version, _free()).scored
-    paid = team_choice(version, scored, deployment.agent, _free()).paid
+    paid = team_choice(version, scored, _free()).paid
     if unmet_need(version.program.source, builtin_reader="agent" not in paid):
         raise Refused(
             f"{version} needs a chat model, and was published with none. Evaluate the program with one of the team's "

@@ -89,7 +89,7 @@ class Host:
 
     def follow(self) -> None:
         began = time.monotonic()
-        rows = Deployment.objects.select_related("entry", "account", "agent", "live__entry", "live__program")
+        rows = Deployment.objects.select_related("entry", "account", "live__entry", "live__program")
         wanted = {each.key: each for each in (rows.filter(pk=self._only.pk) if self._only else rows)}
         for key in self.hosted.keys() - wanted.keys():
             threading.Thread(target=self.hosted.pop(key).close, daemon=True).start()

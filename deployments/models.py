@@ -11,7 +11,7 @@ from benchmarks.models import Dataset
 from mstar_runtime.masking import LEVELS, SECRETS
 from mstar_runtime.serving.records.recalls import DAYS
 from programs.models import Entry, Version
-from providers.models import Account, ModelChoice
+from providers.models import Account
 from teams.models import Owned, User
 from workers.models import Lane
 
@@ -39,7 +39,6 @@ class Deployment(Owned):
     encrypted_store = models.TextField(default="")  # a path or an address, never shown; empty is a file in MSTAR_HOME
     mask = models.CharField(max_length=10, choices=[(level, level) for level in LEVELS], default=SECRETS)
     keep_recalls_days = models.FloatField(default=DAYS)
-    agent = models.ForeignKey(ModelChoice, models.RESTRICT, null=True, related_name="+")  # None is each version's own
     # Pays for serving. No job runs in its lane, since a paused lane would refuse every call.
     account = models.OneToOneField(Account, models.RESTRICT, related_name="+")
     by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")

@@ -47,7 +47,7 @@ def memory_class(
     """
     scored = published.of_version(version).models or ScoredWith(embedder=BUILTIN_INT8)
     charge = charge or Charge(deployment.account, program_id=version.program_id)
-    choice = replace(team_choice(version, scored, deployment.agent, charge), count_call=count_call)
+    choice = replace(team_choice(version, scored, charge), count_call=count_call)
     members = {"source": version.program.source, "scored": scored, "choose": staticmethod(lambda: choice)}
     return type("Memory", (ServedMemory,), members | {"version": str(version)})
 

@@ -82,13 +82,11 @@ class _Metered:
         return self._store.settle(ticket, key, request, reply, keep=keep)
 
 
-def team_choice(version: Version, scored: ScoredWith, agent: ModelChoice | None, charge: Charge) -> TeamChoice:
-    """Find the team's models and sources that a version was scored with. `agent` takes the place of its own."""
+def team_choice(version: Version, scored: ScoredWith, charge: Charge) -> TeamChoice:
+    """Find the team's models and sources that a version was scored with."""
     paid = {}
-    if agent is None and scored.agent:
-        agent = _find(version, "agent", scored.agent, scored.options)
-    if agent and not agent.builtin:
-        paid["agent"] = agent
+    if scored.agent:
+        paid["agent"] = _find(version, "agent", scored.agent, scored.options)
     if scored.embedder and scored.embedder not in BUILTIN_EMBEDDERS:
         paid["embedder"] = _find(version, "embedder", scored.embedder, {"embedding": True})
     granted = sources.named(version.team, scored.sources or [])

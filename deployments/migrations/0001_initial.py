@@ -50,15 +50,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
-                    "agent",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.RESTRICT,
-                        related_name="+",
-                        to="providers.modelchoice",
-                    ),
-                ),
-                (
                     "build_account",
                     models.ForeignKey(
                         null=True,
