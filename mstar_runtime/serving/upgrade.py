@@ -109,7 +109,7 @@ def _existing_file(store: str | Path) -> Path | None:
     if "://" in str(store):
         return None
     if not (file := file_of(store)).exists():
-        raise JournalError(f"There is no store at {store}.")
+        raise JournalError("There is no store at that path.")
     return file
 
 

@@ -80,8 +80,9 @@ def tables(**types: str) -> list[str]:
     return _TABLES.format(has_feedback=HAS_FEEDBACK, **types).split(";")
 
 
-def check_format(store: object, version: int) -> None:
+def check_format(version: int) -> None:
     if version > FORMAT:
         raise JournalError(
-            f"{store} has format {version}, and this package reads up to {FORMAT}. Export it again from a newer Mstar."
+            f"The store has format {version}, and this package reads up to {FORMAT}. "
+            "Export it again from a newer Mstar."
         )

@@ -136,7 +136,7 @@ class PostgreSQL:
     def _prepare(self) -> None:
         with self.transaction("") as run:
             if run("SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = 'facts'", SCHEMA):
-                check_format("The store", int(run("SELECT value FROM facts WHERE name = 'format'")[0][0]))
+                check_format(int(run("SELECT value FROM facts WHERE name = 'format'")[0][0]))
                 return
             if not run("SELECT 1 FROM pg_namespace WHERE nspname = ?", SCHEMA):
                 run(f"CREATE SCHEMA {SCHEMA}")

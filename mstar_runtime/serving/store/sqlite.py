@@ -67,7 +67,7 @@ class SQLite:
                     rows = self._connected().execute(sql, values).fetchall()
                 except sqlite3.Error as error:
                     if not _is_busy(error) or time.monotonic() > deadline:
-                        raise JournalError(f"{self._path} cannot be used as a memory: {error}.") from error
+                        raise _failure(error) from error
                 else:
                     yield rows
                     return
@@ -80,7 +80,7 @@ class SQLite:
         try:
             return self._in_memory or empty_log(self._path, seconds, self._lock)
         except sqlite3.Error as error:
-            raise JournalError(f"{self._path} cannot be used as a memory: {error}.") from error
+            raise _failure(error) from error
 
     def close(self) -> None:
         with self._lock:
@@ -124,9 +124,14 @@ class SQLite:
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
         )
         if owner != APPLICATION_ID and used:
-            raise JournalError(f"{self._path} is another program's database. Choose a new file.")
-        check_format(self._path, version)
+            raise JournalError("The store is another program's database. Choose a new file.")
+        check_format(version)
         return int(version)
+
+
+def _failure(error: sqlite3.Error) -> JournalError:
+    """Word an error. No message names the path, since clients and a deployment's viewers read them."""
+    return JournalError(f"The store cannot be used as a memory: {error}.")
 
 
 def _is_busy(error: sqlite3.Error) -> bool:
@@ -142,9 +147,9 @@ def _create_private(path: Path) -> None:
 def file_of(path: str | Path) -> Path:
     file = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 - Path's raises for a name like ~memory.db
     if file.is_dir():
-        raise JournalError(f"{file} is a folder. Name a file in it, such as memory.db.")
+        raise JournalError("The store's path is a folder. Name a file in it, such as memory.db.")
     if not file.parent.is_dir():
-        raise JournalError(f"There is no folder {file.parent}. Make it, or choose another place for the store.")
+        raise JournalError("There is no folder for the store. Make it, or choose another place.")
     return file
 
 
@@ -159,7 +164,7 @@ def unconverted(path: Path) -> Iterator[Path]:
                         original.backup(copy)
                     path = copied
         except sqlite3.Error as error:
-            raise JournalError(f"{path} cannot be used as a memory: {error}.") from error
+            raise _failure(error) from error
         yield path
 
 

@@ -86,7 +86,7 @@ def test_upgrade_makes_the_calls_that_it_estimated_and_then_none(package):
 
 
 def test_upgrade_makes_no_store(package):
-    assert "There is no store at typo.db" in package.command("upgrade", "--store", "typo.db").stderr
+    assert "There is no store at that path" in package.command("upgrade", "--store", "typo.db").stderr
 
 
 def test_mstar_serves_and_upgrades_a_program(site):

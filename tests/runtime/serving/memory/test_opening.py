@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from mstar_runtime.serving.failures import JournalError
@@ -21,6 +24,16 @@ def test_a_store_that_cannot_be_opened_is_explained_with_no_password(path, cause
     with pytest.raises(JournalError, match=cause) as refusal:
         Memory(path)
     assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("name", ["missing/memory.db", ".", "notes.txt", "other.db"])
+def test_a_refusal_names_no_path(name, tmp_path):
+    (tmp_path / "notes.txt").write_text("This is no database.")
+    with closing(sqlite3.connect(tmp_path / "other.db")) as other:
+        other.execute("CREATE TABLE orders (id)")
+    with pytest.raises(JournalError) as refusal:
+        Memory(tmp_path / name)
+    assert tmp_path.name not in str(refusal.value)
 
 
 def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
