@@ -6,7 +6,7 @@ RUN pip install --no-cache-dir --requirement requirements.txt
 ARG EXTRAS=""
 COPY . ./
 RUN pip install --no-cache-dir --constraint requirements-extras.txt ".${EXTRAS:+[$(echo $EXTRAS | tr ' ' ,)]}"
-RUN useradd --create-home --uid 1000 mstar && install --directory --owner mstar /data /data/models
+RUN useradd --create-home --uid 1000 mstar && install --directory --owner mstar /data /data/models /data/deployments
 USER 1000
 WORKDIR /data
 VOLUME /data

@@ -8,7 +8,7 @@ x-mstar: &mstar
   restart: unless-stopped
   env_file: .env  # models, keys and any other setting
   extra_hosts: ["host.docker.internal:host-gateway"]
-  volumes: ["models:/data/models"]
+  volumes: ["models:/data/models", "deployments:/data/deployments"]  # a worker builds the store that web serves
   environment:
     DATABASE_URL: postgres://mstar:${POSTGRES_PASSWORD:?}@postgres/mstar
     REDIS_URL: redis://redis
@@ -53,4 +53,5 @@ services:
 
 volumes:
   database:
+  deployments:
   models:
