@@ -62,11 +62,11 @@ def test_a_pace_that_was_left_alone_keeps_a_teammates_value(world, client):
 
 def test_a_price_replaces_only_one_that_its_page_showed(world, client):
     address = f"/connections/{world.connection.pk}/"
-    form = form_with("dialect", client.get(address))
+    form = form_with("max_tokens", client.get(address))
     world.price(5)
     page = client.post(address, form | {"name": "agent", "input": 1, "output": 1})
     assert Price.objects.get(model="agent").input == 5
-    client.post(address, form_with("dialect", page))
+    client.post(address, form_with("max_tokens", page))
     assert Price.objects.get(model="agent").input == 1
 
 
