@@ -50,7 +50,7 @@ class Reading:
             return "There is too little feedback to tell."
         if not self.sign:
             return f"The feedback cannot tell {candidate} from {control}{'' if self.canary.ended else ' yet'}."
-        return f"{candidate} is {'better' if self.sign > 0 else 'worse'} than {control}."
+        return f"By users' ratings, {candidate} is {'better' if self.sign > 0 else 'worse'} than {control}."
 
     @property
     def evidence(self) -> str:

@@ -62,7 +62,7 @@ def of(deployment: Deployment) -> Health:
         waits = "Its first version is being opened." if deployment.live else "Nothing is served until it is built."
         return Health(Trouble.NONE, "starting", waits, serving, counts)
     load = f"It had {counted(counts.requests, 'request')} {LATELY}, on {counted(serving, 'process', 'processes')}."
-    return Health(Trouble.NONE, "well", load, serving, counts)
+    return Health(Trouble.NONE, "running", load, serving, counts)
 
 
 def _of_processes(alive: list[Process], lost: int) -> tuple[Trouble, str, str] | None:

@@ -52,7 +52,7 @@ def _lines(deployment: Deployment) -> Iterator[str]:
     running = list(deployment.processes.filter(seen_at__gt=timezone.now() - SILENCE).values_list("live", flat=True))
     yield from _heading("processes", "gauge", "Processes that serve this version as the live one.")
     yield from (f"mstar_processes{{{labels}}} {running.count(pk)}" for labels, pk in versions.items())
-    yield from _heading("well", "gauge", "1 if the deployment's page says that it is well.")
+    yield from _heading("well", "gauge", "1 while it runs with no trouble.")
     yield f"mstar_well{{{own}}} {int(health.of(deployment).badge == 'ok')}"
 
 

@@ -57,8 +57,9 @@ def power(plan: RunPlan) -> str:
     if gain is None:
         return f"With {counted(sealed, 'unseen case')}{part}, there are too few cases for this run to prove any gain."
     return (
-        f"With {counted(sealed, 'unseen case')}{part}, this run is likely to prove a gain of about {gain:.2f} or more "
-        "on them. It takes a larger gain if the new program also breaks many answers, or helps only some users."
+        f"With {counted(sealed, 'unseen case')}{part}, this run can detect a gain of about {gain:.2f} or more "
+        "on them, if there is one. It takes a larger gain if the new program also breaks many answers, "
+        "or helps only some users."
     )
 
 

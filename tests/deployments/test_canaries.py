@@ -77,7 +77,7 @@ def test_a_canary_that_could_tell_nothing_is_refused(deployment, number, share, 
 
 def test_a_better_candidate_is_called_better_and_its_result_outlasts_its_promotion(canary, world):
     assert rate(canary, SCOPES[:8], canary.takes).answer == "There is too little feedback to tell."
-    assert rate(canary, SCOPES[8:], canary.takes).answer == "support@2 is better than support@1."
+    assert rate(canary, SCOPES[8:], canary.takes).answer == "By users' ratings, support@2 is better than support@1."
     page = f"/deployments/{canary.deployment_id}/canary/"
     assert "verdict proven" in world.client().get(page).text
     assert "is better than" in world.client().get(f"/library/versions/{canary.candidate_id}/deploy/").text

@@ -15,7 +15,7 @@ from workers.lease import Lease
 
 CLEAR_LOSS, CERTAINTY = 0.02, 2.5  # as a share of the evidence, and in standard errors
 REAL_SAVING = 0.9  # of the parent's context
-COSTS_CALLS = "It was not rehearsed, since its writes or reads, or its parent's, would cost calls."
+COSTS_CALLS = "What it recalls was not checked ahead, since running it or its parent would cost calls."
 
 
 @dataclass(frozen=True)

@@ -96,13 +96,11 @@ def test_what_cannot_be_fitted_is_refused(tune):
         tune(RANKER.replace("found, WEIGHTS", "found, dict(WEIGHTS)"))
 
 
-def test_an_ordinary_rehearsal_records_nothing(world, monkeypatch):
+def test_scoring_records_no_rankings(world, monkeypatch):
     seen, real = [], rehearsals.faults.in_read
     monkeypatch.setattr(rehearsals.faults, "in_read", lambda outcome: seen.append(outcome.rankings) or real(outcome))
-    dataset = world.dataset(rows(1))
-    bench = bench_for(dataset, world.cast, scorer="token-f1")
-    rehearsals.rehearse(RANKER, bench, sampling.take(dataset, "all"), Charge(open_account(world.team, "")))
-    assert seen == [()] * 10
+    world.evaluate(RANKER, world.dataset(rows(1)))
+    assert set(seen) == {()}
 
 
 @pytest.mark.parametrize(
