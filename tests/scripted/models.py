@@ -87,8 +87,8 @@ def replacing(old: str, new: str, title: str = "Change it", diagnosis: str = "Ol
 def keep_more(brief: str) -> str:
     """A patch that depends on the brief alone, so that a run repeats."""
     generation = int(re.search(r"for generation (\d+)", brief)[1]) + 20 * brief.count("# Your attempt")
-    found = re.search(r"^(KEEP|TOP_K|NOTE_CHARS|SOURCE_CHARS) = [\d_]+$", brief, re.MULTILINE)
-    value = {"KEEP": 3, "TOP_K": 5, "NOTE_CHARS": 500, "SOURCE_CHARS": 30_000}[found[1]] + generation
+    found = re.search(r"^(KEEP|TOP_K|NOTE_CHARS|SOURCE_CHARS|SHORTLIST) = \d.*$", brief, re.MULTILINE)
+    value = {"KEEP": 3, "TOP_K": 5, "NOTE_CHARS": 500, "SOURCE_CHARS": 30_000, "SHORTLIST": 25}[found[1]] + generation
     return replacing(found[0], f"{found[1]} = {value}", f"Keep {value}")
 
 

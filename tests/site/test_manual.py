@@ -37,13 +37,17 @@ def test_the_reference_names_every_flag(name):
     assert [spellings for spellings in flags if named.isdisjoint(spellings)] == []
 
 
+def anchor_of(heading):
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
 def test_every_link_leads_somewhere():
     broken = []
     for page in PAGES:
         for path, _, anchor in (link.partition("#") for link in re.findall(r"\]\(([^):]+)\)", page.read_text())):
             target = page.parent / path if path else page
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
-            if not target.exists() or anchor not in ["", *(each.lower().replace(" ", "-") for each in headings)]:
+            if not target.exists() or anchor not in ["", *map(anchor_of, headings)]:
                 broken.append((page.name, path, anchor))
     assert broken == []
 
