@@ -16,7 +16,7 @@ from evolution.control import comparisons, runs
 from evolution.library import inheriting
 from evolution.settings import LIVE, MAX_TEXT, OPTIONS, PRESETS, TYPES, Settings
 from formats import SAMPLE
-from mstar_runtime.text import clean_lines
+from mstar_runtime.text import clean_lines, counted
 from programs import catalogue
 from programs.models import Program
 from providers import sources
@@ -115,7 +115,7 @@ def field_for(name: str) -> forms.Field:
 def dataset_choices(team: Team, *also: str) -> list[tuple[str, str]]:
     """Return the team's datasets as choices. Each names its version, so a form never slips to a newer one."""
     stored = sorted(datasets.latest(team), key=lambda dataset: (not dataset.case_count, -dataset.pk))
-    choices = {f"{d.name}@{d.version}": f"{d} ({d.case_count:,} cases)" for d in stored}
+    choices = {f"{d.name}@{d.version}": f"{d} ({counted(d.case_count, 'case')})" for d in stored}
     if not any(dataset.name == SAMPLE for dataset in stored):
         choices[SAMPLE] = "sample (model-written)"
     return list((choices | {name: name for name in also if name and name not in choices}).items())

@@ -42,6 +42,7 @@ class DraftForm(CastForm, CapsForm):
         super().__init__(team, *args)
         self.offer("agent", [])
         self.fields["agent"].label, self.fields["agent"].required = "Model", True
+        self.fields["agent"].help_text = "It writes the questions, and checks them."
 
 
 class _LinesField(forms.CharField):

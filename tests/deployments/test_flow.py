@@ -129,7 +129,7 @@ def test_a_failure_waits_in_the_inbox_until_it_is_a_case_and_evolving_starts_fro
     publish(world, LEAN + "# newer\n")
     client = world.client()
     inbox = client.get("/inbox/").text
-    assert "1 question</b> that support got wrong" in inbox
+    assert "1 question</b> in support-production" in inbox
     assert '<span class="count">1</span>' in inbox
     asking = client.get(f"/draftings/{Drafting.objects.get().pk}/").text
     assert all(each in asking for each in (QUESTION, "Medlar Road", "That was years ago"))
@@ -141,7 +141,7 @@ def test_a_failure_waits_in_the_inbox_until_it_is_a_case_and_evolving_starts_fro
     assert (case.question, case.answer, case.wrong_answer) == (QUESTION, "Quince Lane", "Medlar Road")
     assert "It is a case of" in client.get(address).text
     inbox = client.get("/inbox/")
-    assert "got wrong" not in inbox.text
+    assert "answered wrongly" not in inbox.text
     assert '<span class="count">' not in inbox.text
     assert "1 reported failure</b>" in inbox.text
     [row] = inbox.context["reported_failures"]()
