@@ -1,4 +1,4 @@
-"""The README's loop as written, with real processes, the real Mem0, and an endpoint that has only current models."""
+"""The shell loop of the manual, with real processes, the real Mem0, and an endpoint that has only current models."""
 
 import re
 import shlex
@@ -13,8 +13,10 @@ from tests.scripted.server import NO_MODEL
 
 
 def typed():
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1:]
-    return [shlex.split(line, comments=True)[1:] for block in blocks for line in block.splitlines()]
+    models = re.search(r"^export OPENAI_API_KEY.*", (ROOT / "README.md").read_text(), re.MULTILINE)[0]
+    section = (ROOT / "docs" / "start.md").read_text().partition("## From logs to a served memory")[2].split("\n## ")[0]
+    lines = "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL)).splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in (models, *lines)]
 
 
 def use_in_production(site, serve):
@@ -33,11 +35,11 @@ def use_in_production(site, serve):
 @pytest.mark.timeout(900)
 def test_from_traces_to_a_served_winner_and_round_again(site):
     need_library("mem0")
-    settings, install, load, draft, evolve, serve, append, again, upgrade = typed()
+    models, token, install, load, draft, evolve, serve, append, again, upgrade = typed()
     site.server.models = ["gpt-6.1-terra", "gpt-6.1-sol"]
     site.server.fault = lambda call: None if call.route == "models" or call.model in site.server.models else NO_MODEL
     site.env = {name: value for name, value in site.env.items() if not re.fullmatch(r"MSTAR_\w+_MODELS?", name)}
-    site.env |= dict(setting.split("=") for setting in settings)
+    site.env |= dict(setting.split("=") for setting in models + token)
     (site.folder / "examples").symlink_to(ROOT / "examples")
     assert install == ["install", "mem0"]
 
