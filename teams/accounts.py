@@ -114,10 +114,10 @@ def find_team(name: str | None) -> Team:
 
 
 def account_name(typed: str) -> str:
-    """Return the name of the account that reads the same as `typed`. Of older ones that do, the exact one wins."""
+    """Return the name of the account that reads the same as `typed`. If several do, it must be exact."""
     folded = _folded(typed)
     alike = [name for name in User.objects.order_by("pk").values_list("username", flat=True) if _folded(name) == folded]
-    return typed if typed in alike else next(iter(alike), folded)
+    return typed if len(alike) > 1 else next(iter(alike), folded)
 
 
 def is_name_taken(name: str, others: Iterable[str]) -> bool:

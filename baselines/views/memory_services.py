@@ -3,6 +3,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from baselines import probing, references, scopes, services
@@ -30,6 +31,7 @@ class ServiceForm(TokenForm):
     field_order = ["name", "address"]
 
 
+@never_cache  # a refused form holds the typed token
 @require_http_methods(["GET", "POST"])
 def new(request: HttpRequest) -> HttpResponse:
     team, form = access.current_team(request, Role.ADMIN), ServiceForm(request.POST or None)

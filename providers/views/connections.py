@@ -7,6 +7,7 @@ from django.forms import BaseForm, model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from mstar_runtime.chat import Usage
@@ -44,6 +45,7 @@ def index(request: HttpRequest) -> HttpResponse:
     return render(request, "providers/index.html", context)
 
 
+@never_cache  # a refused form holds the typed key
 @require_http_methods(["GET", "POST"])
 def new(request: HttpRequest) -> HttpResponse:
     provider = request.GET.get("preset", "") if request.GET.get("preset") in PRESETS else "other"
@@ -53,6 +55,7 @@ def new(request: HttpRequest) -> HttpResponse:
     return _edit(request, Connection(team=access.current_team(request, Role.ADMIN), provider=provider, **fields))
 
 
+@never_cache  # a refused form holds the typed key
 @require_http_methods(["GET", "POST"])
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
     return _edit(request, _connection(request, pk))
@@ -198,6 +201,7 @@ def _prices_and_paces(connection: Connection) -> list[object]:
 def _merged(form: ConnectionForm, connection: Connection) -> Connection:
     """Apply the form to the connection. A key typed for the address that the page showed must not go to another."""
     if (form.cleaned_data["key"] or form.cleaned_data["keyless"]) and form.outdated("base_url", connection.base_url):
+        form.fields["key"].widget.render_value = False  # the form comes back with the other address
         raise form.conflict({"base_url": connection.base_url})
     for name, value in form.merged(vars(connection)).items():
         setattr(connection, name, value)

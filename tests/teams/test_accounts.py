@@ -78,4 +78,4 @@ def test_a_name_signs_in_whatever_its_case_and_its_spellings_share_one_lockout(w
 def test_of_older_accounts_that_differ_by_case_each_keeps_its_name(world):
     for name in ("Mia", "mia"):
         world.person(name)
-    assert [accounts.account_name(name) for name in ("Mia", "mia", "MIA")] == ["Mia", "mia", "Mia"]
+    assert [accounts.account_name(name) for name in ("Mia", "mia", "MIA")] == ["Mia", "mia", "MIA"]
