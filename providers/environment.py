@@ -29,13 +29,22 @@ VARIABLES = {
 
 def configured_among(models: Sequence[ModelChoice]) -> dict[str, ModelChoice]:
     """Return the model that the environment names for each role, or else the first chat model for the main two."""
-    by_name = {model.name: model for model in models if model.builtin or is_from_environment(model)}
-    names = {role: os.environ.get(variable, "").strip() for role, variable in VARIABLES.items()}
-    named = {role: by_name[name] for role, name in names.items() if name in by_name}
+    named = {role: model for role in VARIABLES for model in models if _is_named_for(role, model)}
     chatting = [model for model in models if not model.options.get("embedding")]
     if chatting and named.keys() <= {"embedder"}:
         named |= {"agent": chatting[0], "reflector": chatting[0]}
     return named
+
+
+def _is_named_for(role: str, model: ModelChoice) -> bool:
+    """Say whether the environment names this model for the role. The answerer's endpoint may serve the same name."""
+    if model.name != os.environ.get(VARIABLES[role], "").strip():
+        return False
+    if model.connection is None:
+        return model.builtin
+    if role == "answerer" and os.environ.get("MSTAR_ANSWER_BASE_URL", "").strip():
+        return model.connection.name.endswith(OWN_ENDPOINT)
+    return model.connection.from_environment
 
 
 def cast_from_environment(team: Team) -> Cast:

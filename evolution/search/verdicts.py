@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from benchmarks.evaluation import losses, summary
+from benchmarks.models import Evaluation
 from benchmarks.statistics import Interval
 from evolution.models import FinalTest
 from evolution.search import budgets
@@ -66,15 +67,20 @@ def _result(test: FinalTest) -> str:
     best = test.best
     questions = counted(best.measured, "test question" if test.seen else "unseen question")
     if best.right is None or test.baseline.right is None:
-        return f"scores {best.score:.3f} on {questions}"
-    return f"answers {best.right} of {questions} rightly"
+        return f"scores {best.score:.3f} on {questions}{_unmeasured(best)}"
+    return f"answers {best.right} of {questions} rightly{_unmeasured(best)}"
 
 
 def _rival_result(test: FinalTest) -> str:
     rival = test.baseline
     if test.best.right is None or rival.right is None:
-        return f"{rival.score:.3f}"
-    return str(rival.right) if rival.measured == test.best.measured else f"{rival.right} of {rival.measured}"
+        return f"{rival.score:.3f}{_unmeasured(rival)}"
+    total = "" if rival.measured == test.best.measured else f" of {rival.measured}"
+    return f"{rival.right}{total}{_unmeasured(rival)}"
+
+
+def _unmeasured(evaluation: Evaluation) -> str:
+    return f" ({len(evaluation.lost)} more could not be measured)" if evaluation.lost else ""
 
 
 def _split(test: FinalTest) -> str:

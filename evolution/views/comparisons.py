@@ -47,6 +47,11 @@ class Standing:
     close: list[Evaluation]  # those that are not behind the best by more than noise
     most_tokens: float  # of those whose cost is known
 
+    @property
+    def outscored(self) -> bool:
+        """Say whether another shows a higher score than the first, and is behind only for the cases that it lost."""
+        return any((each.score or 0) > (self.scored[0].score or 0) for each in self.scored)
+
 
 @require_GET
 def index(request: HttpRequest) -> HttpResponse:

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.core.cache import cache
+from django.db.models import Count, Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
@@ -48,14 +49,16 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
 def _untested(run: Run) -> Candidate | None:
     """Return a program that has overtaken the tested one.
 
-    Choosing among 500 programs takes a second. Only steering changes a finished run's choice, and the timeline notes
-    each change, so choose only after steering, and once for each new line.
+    Choosing among 500 programs takes a second. Only steering, and the scoring that it asks for, changes a finished
+    run's choice. So choose only after steering, and once for each new line on the timeline or finished score.
     """
     test = run.verdict
     if test is None or not run.events.filter(kind="steering", at__gte=test.best.created_at).exists():
         return None
     last = run.events.latest("pk")
-    found = cache.get_or_set(f"untested:{last.pk}:{last.at.timestamp()}", lambda: testing.untested(run), 3_600)
+    scores = run.account.evaluations.aggregate(count=Count("finished_at"), at=Max("finished_at", default=last.at))
+    key = f"untested:{last.pk}:{last.at.timestamp()}:{scores['count']}:{scores['at'].timestamp()}"
+    found = cache.get_or_set(key, lambda: testing.untested(run), 3_600)
     return found if isinstance(found, Candidate) else None
 
 

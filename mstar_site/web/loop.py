@@ -6,7 +6,7 @@ from django.urls import reverse
 
 from benchmarks.data import datasets
 from deployments.models import Deployment
-from evolution.models import Run
+from evolution.models import FinalTest, Run
 from formats import SAMPLE
 from programs.models import Entry
 from providers.connections import offered
@@ -36,7 +36,8 @@ def of_team(team: Team) -> Place | None:
     """Return the team's place, or None once it has a deployment. Work on the sample counts only if it is published."""
     if Deployment.objects.filter(team=team).exists():
         return None
-    if entry := Entry.objects.filter(team=team).exclude(versions=None).order_by("pk").last():
+    tested = FinalTest.objects.filter(run__team=team, concluded=True).values("best__program")
+    if entry := Entry.objects.filter(team=team, versions__program__in=tested).order_by("pk").last():
         link = reverse("deploy", args=[entry.current.pk])
         return Place(DEPLOYMENT, f"{entry} is published, and no deployment serves it yet.", f"Deploy {entry}", link)
     runs = Run.objects.filter(team=team, archived=False).exclude(bench__dataset__name=SAMPLE).order_by("pk")

@@ -1,11 +1,13 @@
 from dataclasses import replace
 
 import pytest
+from django.template.loader import render_to_string
+from django.utils import timezone
 
 from benchmarks.models import Evaluation
 from evolution.control import reviews, steering
 from evolution.models import Patch
-from evolution.search import testing
+from evolution.search import testing, verdicts
 from evolution.views import changes, gain_plot, shifts
 from evolution.views.lineage import Lineage
 from tests.scripted.models import LEAN, replacing, rows
@@ -66,6 +68,17 @@ def test_the_page_chooses_a_finalist_again_only_after_steering(world, evolve, mo
     steering.retire(run.leader, True, steering.Actor())
     assert [page(world, run).context["untested"] for _ in range(2)] == [run.baseline] * 2
     assert len(chosen) == 1
+    Evaluation.objects.filter(pk=run.baseline.evaluation_id).update(finished_at=timezone.now())  # with no new line
+    page(world, run)
+    assert len(chosen) == 2
+
+
+def test_the_counts_name_the_cases_that_were_lost(evolve):
+    run = evolve()
+    Evaluation.objects.filter(pk=run.verdict.best_id).update(lost=[[0, 0, "refused"]])
+    test = run.tests.get()
+    assert "rightly (1 more could not be measured), against" in verdicts.answer(test)
+    assert "(1 more could not be measured)" in render_to_string("parts/scored.html", {"evaluation": test.best})
 
 
 def test_the_line_of_the_best_ends_at_a_leader_that_was_chosen_after_the_last_generation(evolve):

@@ -3,8 +3,11 @@
 import re
 
 from benchmarks.models import CaseResult
+from evolution.models import Run
 from evolution.settings import OPTIONS
 from evolution.views.forms import PlayForm, RunForm
+from programs.models import Version
+from providers import environment
 from providers.models import Connection, ModelChoice
 from tests.deployments.deployed import deployed, publish
 from tests.scripted.models import rows
@@ -26,13 +29,16 @@ def test_the_home_page_leads_from_nothing_to_a_deployment(world):
     assert next_step(client) == ("Logs", "Load your data")
     world.dataset([{"scope": "ann", "text": "The key is in the hall."}], "logs")
     assert next_step(client) == ("Cases", "Draft cases")
+    version = publish(world.team, world.owner)  # the memory in use, which no search has found
+    assert next_step(client) == ("Cases", "Draft cases")
     dataset = world.dataset(rows(1, 10))
     assert next_step(client) == ("Search", "Set up a run")
     run = world.start(dataset, generations=0)
     assert next_step(client) == ("Search", "Watch the run")
     world.drain(run)
     assert next_step(client) == ("Verdict", "Read the verdict")
-    version = publish(world.team, world.owner)
+    Version.objects.filter(pk=version.pk).update(program=Run.objects.get().leader.program)
+    version.refresh_from_db()
     assert next_step(client) == ("Deployment", "Deploy support")
     deployed(version)
     assert next_step(client) is None
@@ -54,6 +60,15 @@ def test_forms_open_on_the_configured_models(world, monkeypatch):
     assert chosen(RunForm(world.team, None, {"agent": "", "reflector": None})) == ["", "", ""]  # as in a fork
     ModelChoice.objects.update(offered=False)
     assert chosen(RunForm(world.team, None, {})) == ["", "", ""]
+
+
+def test_a_model_of_one_name_at_two_addresses_is_chosen_by_its_role(world, monkeypatch):
+    settings = {"MSTAR_AGENT_MODEL": "same", "MSTAR_ANSWER_MODEL": "same", "OPENAI_BASE_URL": world.connection.base_url}
+    for name, value in (settings | {"MSTAR_ANSWER_BASE_URL": world.connection.base_url}).items():
+        monkeypatch.setenv(name, value)
+    cast = environment.cast_from_environment(world.team)
+    for models in ([cast.agent, cast.answerer], [cast.answerer, cast.agent]):
+        assert environment.configured_among(models) == {"agent": cast.agent, "answerer": cast.answerer}
 
 
 def test_the_form_shows_every_setting_once_with_the_presets_numbers_and_describes_the_seeds(world):
