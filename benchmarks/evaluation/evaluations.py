@@ -40,7 +40,7 @@ def begin(
     """Create an evaluation and queue its steps. A raced one is held after each block, until `release` is called."""
     known = {pk: (scope, sealed) for pk, scope, sealed in bench.dataset.cases.values_list("pk", "scope", "sealed")}
     planned = blocks.plan([(case, known[case][0]) for case in cases], raced=raced)
-    sealed = any(known[case][1] for case in cases)
+    sealed = {case for case in cases if known[case][1]}
     evaluation = Evaluation.objects.create(
         team_id=bench.team_id,
         program=program,
@@ -48,8 +48,8 @@ def begin(
         bench=bench,
         account=account,
         purpose=purpose,
-        sealed=sealed,
-        seen=len(exposure.seen(bench.dataset).intersection(cases)) if sealed else 0,
+        sealed=bool(sealed),
+        seen=len(set(cases) - (sealed - exposure.seen(bench.dataset))) if sealed else 0,
         cases=len(cases),
         released=0,
     )

@@ -98,7 +98,7 @@ class Evaluation(Owned):
     high = models.FloatField(null=True)
     values = models.JSONField(default=list)  # [case, scope, score] for each measured case
     lost = models.JSONField(default=list)  # [case, scope, faults.Loss] for each case that was tried and not measured
-    seen = models.IntegerField(default=0)  # of its sealed cases, those that had been open in the team when it began
+    seen = models.IntegerField(default=0)  # if it is sealed, the cases that were or had been open when it began
     summary = models.JSONField(default=dict)  # see benchmarks.evaluation.summary
     error = models.TextField(default="")
     finished_at = models.DateTimeField(null=True)

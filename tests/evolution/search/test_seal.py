@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks.data import datasets, exposure, health
+from evolution.library.scores import scores_of
 from evolution.reporting import reports
 from tests.scripted.models import LEAN, replacing, rows
 from tests.world import World
@@ -105,3 +106,10 @@ def test_new_sealed_cases_begin_a_new_count(world):
 def test_a_verdict_on_few_scopes_does_not_generalise(world, scopes, generalises):
     dataset = world.dataset(split(rows(scopes + 1, 5), {f"house{n + 1}" for n in range(scopes)}))
     assert reports.run_report(evolve(world, dataset))["test"]["generalises"] is generalises
+
+
+def test_a_score_on_open_and_sealed_cases_together_is_not_called_sealed(world):
+    dataset = world.dataset(split(rows(2), {"house1"}))
+    evaluation = world.evaluate(dataset=dataset, split="all")
+    assert evaluation.seen == 10
+    assert [score.split for score in scores_of(evaluation.program)] == ["open"]
