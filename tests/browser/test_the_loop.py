@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import Counter
 
 import httpx2
 import pytest
@@ -140,21 +141,20 @@ def test_from_logs_to_a_deployment_and_round_again(site, visit):
         reader.press("Publish or export", "Publish")
         reader.sees("Published as support@2")
 
-        reader.press("Deployments")
-        reader.click("support")
-        reader.press("Canary")
+        reader.press("Deploy", "try it on a canary")
         page.get_by_label("Its share of the scopes").fill("50")
         reader.press("See what it costs", "Start the canary")
         reader.sees("answers 50% of the scopes")
-        customers, sides = (f"customer{number}" for number in itertools.count()), set()
+        customers, sides = (f"customer{number}" for number in itertools.count()), Counter()
 
         def both_sides_answer():
             answered = recall(agent, next(customers))
             send(agent, "feedback", recall=answered["id"], helpful=True)
-            sides.add(answered["version"])
-            return sides == {"support@1", "support@2"}
+            sides[answered["version"]] += 1
+            return sides["support@1"] and sides["support@2"]
 
         until(both_sides_answer)
+        reader.sees(f"It has come from {sides['support@2']} scope")
         reader.press("Promote")
         reader.sees("too little feedback to tell")
         reader.press("Deploy")
