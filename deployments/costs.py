@@ -56,7 +56,7 @@ class Cost:
 def of_change(deployment: Deployment, version: Version, fill: Dataset | None = None) -> Cost:
     """Estimate building a version on a deployment, which may be unsaved. It calls no model, but starts a sandbox."""
     paid = paid_models(deployment, version)
-    backlog, store = upgrade.Backlog(), stores.location(deployment)
+    backlog, store = upgrade.Backlog(), stores.place(deployment)
     if not isinstance(store, Path) or store.exists():
         try:
             backlog = upgrade.backlog(stores.memory_class(deployment, version, _free()), store)

@@ -73,8 +73,8 @@ def deploy(plan: Plan) -> tuple[Deployment, str | None]:
     """Move the label to the plan's version, and build it. Return the deployment, and its token if it is new."""
     target = _target(plan)
     check_caps(plan.caps, costs.paid_models(target, plan.version).values())
-    if plan.store:
-        _check_opens(stores.location(target))
+    if plan.store or not target.pk:
+        _check_opens(stores.place(target))  # which makes a new one
     with transaction.atomic():
         entry, token = publishing.locked(plan.version.entry), None
         if Deployment.objects.filter(entry=entry).first() != (target if target.pk else None):
@@ -162,7 +162,7 @@ def _delete(deployment: Deployment, by: User | None) -> None:
     fate = "left its store as it was" if deployment.encrypted_store else "deleted its store"
     audit.record(deployment.team, by, f"ended the deployment {deployment}, and {fate}")
     if not deployment.encrypted_store:
-        transaction.on_commit(partial(_delete_files, Path(stores.location(deployment))))
+        transaction.on_commit(partial(_delete_files, Path(stores.place(deployment))))
     deployment.delete()
     delete_accounts(Account.objects.filter(pk=deployment.account_id))
     Lane.objects.filter(pk=deployment.flow_lane_id or 0).delete()
@@ -214,7 +214,7 @@ def _existing_file(given: str) -> str:
 def _store_of(deployment: Deployment) -> str | None:
     """Return where the store is, or None if that was saved under a secret key that is lost."""
     try:
-        store = stores.location(deployment)
+        store = stores.place(deployment)
     except Unavailable:
         return None
     return str(store.resolve()) if isinstance(store, Path) else store

@@ -105,7 +105,7 @@ def _take_turn(deployment: Deployment) -> bool:
 
 
 def _load(deployment: Deployment, target: loading.Target) -> Dataset:
-    with stores.journal(deployment):  # creates a new store, and keeps a file's log in place while it is read
+    with stores.journal(deployment):  # keeps a file's log in place while it is read
         store = in_use(stores.location(deployment))
     return loading.load(store, target).dataset
 

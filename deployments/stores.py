@@ -19,6 +19,7 @@ from deployments.team_models import team_choice
 from evolution.library import published
 from mstar_runtime.chat import BUILTIN_INT8
 from mstar_runtime.serving.cli import CLOSE_SECONDS
+from mstar_runtime.serving.failures import JournalError
 from mstar_runtime.serving.journal import Journal
 from mstar_runtime.serving.memory import ServedMemory
 from mstar_runtime.serving.scored import ScoredWith
@@ -29,6 +30,17 @@ from teams.errors import Refused
 
 
 def location(deployment: Deployment) -> str | Path:
+    """Return the place of a store that is to be opened. Refuse a missing file, lest a second store be started."""
+    store = place(deployment)
+    if deployment.pk and isinstance(store, Path) and not store.exists():
+        raise JournalError(
+            f"The store of {deployment} is not on this machine. Share the folder `deployments` of MSTAR_HOME, "
+            "or deploy on a PostgreSQL store."
+        )
+    return store
+
+
+def place(deployment: Deployment) -> str | Path:
     """Return the store's path or address. An address may hold a password, so never show it."""
     if deployment.encrypted_store:
         return keys.decrypt(deployment.encrypted_store, f"The store of {deployment}")
@@ -82,6 +94,6 @@ def opened(
 
 @contextmanager
 def journal(deployment: Deployment) -> Iterator[Journal]:
-    """Lend the store's journal, which starts no program and calls no model. A new store is created."""
+    """Lend the store's journal, which starts no program and calls no model."""
     with closing(Journal(location(deployment))) as opened_journal:
         yield opened_journal

@@ -46,7 +46,7 @@ def write(path: Path) -> dict[str, int]:
         with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive, _snapshot():
             counts = {model._meta.label_lower: _dump(archive, model) for model in _models(apps)}
             for deployment in Deployment.objects.filter(encrypted_store=""):
-                _dump_store(archive, Path(stores.location(deployment)), path.parent)
+                _dump_store(archive, Path(stores.place(deployment)), path.parent)
             migrations = sorted(
                 key for key in MigrationExecutor(connection).loader.applied_migrations if key[0] in APPS
             )

@@ -1,6 +1,8 @@
 """Makes a deployment's rows directly, with no build."""
 
+from deployments import stores
 from deployments.models import Deployment, Token
+from mstar_runtime.serving.journal import Journal
 from programs import catalogue, publishing
 from providers.billing.ledger import open_account
 from teams.accounts import hash_token
@@ -18,4 +20,6 @@ def deployed(version, **fields):
         team=version.team, entry=version.entry, account=account, live=version, **fields
     )
     Token.objects.create(deployment=deployment, token_hash=hash_token(SECRET))
+    if not deployment.encrypted_store:
+        Journal(stores.place(deployment)).close()
     return deployment

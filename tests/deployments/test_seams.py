@@ -145,3 +145,13 @@ def test_a_store_that_cannot_be_reached_does_not_give_its_address(monkeypatch, w
     with pytest.raises(JournalError, match=r"authentication failed|resolve host") as caught:
         Journal("postgresql://keeper@vault:6543/memories")
     assert not any(part in str(caught.value) for part in ("vault", "10.1", "6543", "keeper"))
+
+
+def test_a_machine_that_lacks_the_store_starts_no_second_one(world):
+    deployment = deployed(publish(world))
+    stores.place(deployment).unlink()
+    with pytest.raises(JournalError, match="not on this machine"), stores.journal(deployment):
+        pass
+    assert not stores.place(deployment).exists()
+    deploying.end(deployment, world.owner)
+    assert not Deployment.objects.exists()
