@@ -92,6 +92,9 @@ def build(program: ServedProgram, progress: Callable[[int, int], None] | None = 
                 done += 1
                 if progress:
                     progress(done, total)
+    except Exception:
+        extractor.finish()
+        raise
     finally:
         extractor.abandon()
     return Built(sum(episodes.values()), sum(left_out.values()))

@@ -1,6 +1,6 @@
 """Extracts each episode's item apart from its scope's process, so that neither waits for the other."""
 
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
 
@@ -48,6 +48,11 @@ class Extractor:
         """Leave the extractions that have not started to the next read."""
         for future in list(self._running.values()):
             future.cancel()
+
+    def finish(self) -> None:
+        """Start no more extractions, and wait for those under way, since their replies are paid for."""
+        self.abandon()
+        wait(list(self._running.values()))
 
     def _ask(self, event: Event) -> Extracted:
         if not self._program.journal.run("SELECT 1 FROM events WHERE seq = ?", event.seq):

@@ -44,14 +44,14 @@ def test_a_client_drives_a_run_from_brief_to_verdict(site):
     assert "no open scope" in said["memory"]
     assert "no open scope" in said["history"]
     assert "draft 1.00" in said["try_draft"]
-    assert "Verdict: r1-g1 is better" in said["status"]
+    assert "Verdict: The new memory (r1-g1) is better" in said["status"]
     assert "sealedmark" not in json.dumps(said)
 
 
 def test_the_same_tools_are_commands(site):
     site.evolve("--reflector", "external", status=3)
     (site.folder / "mend.txt").write_text(MEND)
-    assert "100% of 10 cases" in site.run("tool", "last", "rehearse", "patch=mend.txt")["result"]
+    assert "100.0% of 10 cases" in site.run("tool", "last", "rehearse", "patch=mend.txt")["result"]
     assert "0 of 10 misses match" in site.run("tool", "1", "misses", "search=sealedmark")["result"]
     assert "'g7' cannot be" in site.run("propose", "last", "mend.txt", "--parent", "g7", status=1)["error"]
 

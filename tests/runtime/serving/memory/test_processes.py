@@ -10,6 +10,7 @@ from functools import partial
 import pytest
 
 from mstar_runtime.serving.journal import Journal
+from mstar_runtime.serving.running.any_order import takes_any_order
 from programs.catalogue import builtin_sources
 from tests.installation import ROOT
 from tests.runtime.serving import stores
@@ -87,6 +88,8 @@ def test_every_built_in_program_survives_kills_from_a_checkpoint(name, opened, s
         """`delete` leaves gaps in a program's own numbering, and a replay leaves none."""
         if "def delete(" not in source:
             return states
+        if takes_any_order(source):  # it holds its rows as they arrived, and a replay holds them by their times
+            return [(context, [(each.name, each.total) for each in held]) for context, held in states]
         return [(context, [unnumbered(each) for each in held if each.name != "next_key"]) for context, held in states]
 
     checkpoint()
