@@ -87,7 +87,7 @@ def set_price(choice: ModelChoice, price: Mapping[str, float | None], by: User) 
         raise Refused("Give a price for both input and output, or for neither.")
     if price["input"] is None and price.get("cached_input") is not None:
         raise Refused("A price for cached input needs prices for input and output too.")
-    same = {"connection": choice.connection, "model": choice.name}
+    same: dict[str, Any] = {"connection": choice.connection, "model": choice.name}
     if price["input"] is None:
         Price.objects.filter(**same).delete()
     else:

@@ -93,7 +93,7 @@ def _size_of(preset: Settings) -> str:
 
 
 def _needs_showing(field: forms.BoundField) -> bool:
-    usual = (None, "", [], getattr(Settings, field.name, None))
+    usual: tuple[object, ...] = (None, "", [], getattr(Settings, field.name, None))
     return bool(field.errors) or (field.name != "embedder" and field.initial not in usual)
 
 

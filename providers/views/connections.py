@@ -117,7 +117,7 @@ def test_unoffered(request: HttpRequest, pk: int) -> HttpResponse:
             ModelChoice(team=connection.team, connection=connection, name=name, options=form.options())
         )
     else:
-        findings = [probing.Probe(form[name].label, False, str(errors[0])) for name, errors in form.errors.items()]
+        findings = [probing.Probe(str(form[key].label), False, str(errors[0])) for key, errors in form.errors.items()]
     return render(request, "providers/_findings.html", {"findings": findings})
 
 
