@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from benchmarks.data import datasets
-from benchmarks.data.forgotten import Forgotten, left_out, mark, short
+from benchmarks.data.forgotten import Forgotten, left_out, mark, served_id, short
 from benchmarks.models import Dataset, Source
 from formats.base import reading
 from formats.records import COMMENT, RECALL, REPORTED, CaseRecord, Contents, EpisodeRecord
@@ -22,6 +22,7 @@ from mstar_runtime.text import counted
 from teams.models import Team
 
 ORIGIN = "feedback in production"
+Changed = dict[tuple[str, str], tuple[str, EpisodeRecord]]  # by its scope and id: the old text, and the new episode
 
 
 class StoreImport:
@@ -130,19 +131,29 @@ class StoreImport:
         return count
 
     def _updated(self, old: Contents) -> tuple[Contents, int]:
-        """Apply the store's updates to the episodes that came from it, under their ids here, and count them."""
-        episodes, changed = list(old.episodes), dict[tuple[str, str], tuple[str, str]]()
+        """Apply the store's updates to the episodes that came from it or filled it, and count them."""
+        episodes, changed = list(old.episodes), Changed()
         places = {mark(each.scope, each.id, each.text): index for index, each in enumerate(episodes)}
         own = {e.name: places[e.here] for e in self._entries.values() if e.own and e.here in places}
+        shared = {e.name: e for _, e in sorted(self._entries.items()) if e.here in places}
         for event in (event for event in self._writes if event.seq in self._episodes):
-            if (index := own.get(mark(event.scope, event.episode))) is not None:
-                was, now = episodes[index], self._episodes[event.seq]
-                if now.text != was.text and was.text in forms_of(now.text):  # it was masked, and not updated
-                    now = replace(now, text=was.text)
-                time = now.time if event.body["time"] else max(filter(None, [now.time, was.time]), default=None)
-                episodes[index] = self._episodes[event.seq] = replace(now, id=was.id, time=time)
-                if now.text != was.text:
-                    changed[was.scope, was.id] = was.text, now.text
+            name, now = mark(event.scope, event.episode), self._episodes[event.seq]
+            if name in own:
+                index = own[name]
+                now = replace(now, id=episodes[index].id)
+            elif name in shared and shared[name].text != mark(now.text):
+                index = places[shared[name].here]
+                if served_id(episodes[index].id, episodes[index].text) != now.id:  # it did not fill the store
+                    continue
+            else:
+                continue
+            was = episodes[index]
+            if now.text != was.text and was.text in forms_of(now.text):  # it was masked, and not updated
+                now = replace(now, text=was.text)
+            time = now.time if event.body["time"] else max(filter(None, [now.time, was.time]), default=None)
+            episodes[index] = self._episodes[event.seq] = replace(now, time=time)
+            if (now.id, now.text) != (was.id, was.text):
+                changed[was.scope, was.id] = was.text, now
         cases = tuple(_refitted(case, changed) for case in old.cases)
         return replace(old, episodes=tuple(episodes), cases=cases), len(changed)
 
@@ -220,15 +231,16 @@ def _case(recall: StoredRecall) -> CaseRecord:
     )
 
 
-def _refitted(case: CaseRecord, changed: dict[tuple[str, str], tuple[str, str]]) -> CaseRecord:
+def _refitted(case: CaseRecord, changed: Changed) -> CaseRecord:
     """Move a case's evidence to where its words are in the new text, or to the whole episode if they are gone."""
     spans = []
     for span in case.evidence:
-        if texts := changed.get((case.scope, span.episode)):
-            old, new = texts
+        if change := changed.get((case.scope, span.episode)):
+            old, new = change
             quote = old[span.start : span.end]
-            start = new.find(quote)
-            spans.append(replace(span, start=max(start, 0), end=start + len(quote) if start >= 0 else len(new)))
+            start = new.text.find(quote)
+            end = start + len(quote) if start >= 0 else len(new.text)
+            spans.append(replace(span, episode=new.id, start=max(start, 0), end=end))
         else:
             spans.append(span)
     return replace(case, evidence=tuple(spans))

@@ -1,10 +1,11 @@
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from django.utils import timezone
 
 from benchmarks.models import Dataset, Drafting, Episode
-from deployments import deploying, flow, recalls, stores, tracing
+from deployments import deploying, filling, flow, recalls, stores, tracing
 from deployments.forgetting import forget
 from deployments.models import Deployment
 from evolution.models import Run
@@ -99,6 +100,31 @@ def test_deploying_starts_the_flow_and_what_filled_the_store_does_not_come_back(
     write(deployment, "I took up rowing.")
     wait(world, 24)
     assert Dataset.objects.get(version=2).episode_count == dataset.episode_count + 1
+
+
+@pytest.mark.parametrize("key", ["a", "#1"])
+def test_a_corrected_episode_replaces_the_one_that_filled_the_store(world, key):
+    case = {"scope": "dana", "question": "Where do I live?", "answer": "Quince Lane", "evidence": [key]}
+    dataset = world.dataset([{"scope": "dana", "id": key, "text": "I live in Medlar Road."}, case])
+    deployment, _ = deploying.deploy(deploying.Plan(publish(world), world.owner, fill=dataset))
+    world.drain()
+    deployment.refresh_from_db()
+    [(served,)] = run(deployment, "SELECT episode FROM events WHERE kind = 'write'")
+    for text in ("I live in Quince Lane.", "I live at 4 Quince Lane."):
+        with stores.opened(deployment) as memory:
+            memory.update(served, text, "dana")
+        wait(world, 24)
+        wait(world, 24)
+        newest = dataset.versions.last()
+        [episode] = Episode.objects.filter(scope__datasets=newest)
+        assert (episode.text, newest.cases.get().evidence) == (text, [[episode.key, 0, len(text)]])
+    assert numbers() == [1, 2, 3]
+    with stores.journal(deployment) as journal:
+        filling.fill(journal, newest, "none", lambda scopes: None)
+    assert run(deployment, "SELECT episode FROM events WHERE kind = 'write'") == [(served,)]
+    tracing.forget(deployment, world.owner, SimpleNamespace(scope="dana", episode=served))
+    world.drain()
+    assert not Episode.objects.exists()
 
 
 def test_an_adopted_store_is_searched_asked_taken_from_and_forgotten_in(world, store):  # noqa: F811
