@@ -11,6 +11,7 @@ from teams.models import Membership, Owned, Role, Team, User
 from teams.pages import number
 
 Row = TypeVar("Row", bound=Owned)
+MEMBERS_ONLY = "This may quote what customers said to a served memory, so it needs the member role."
 
 
 def person(request: HttpRequest) -> User:
@@ -47,9 +48,21 @@ def current_team(request: HttpRequest, role: Role = Role.VIEWER) -> Team:
 
 def find(request: HttpRequest, rows: QuerySet[Row], role: Role = Role.VIEWER, **lookup: Any) -> Row:
     """Return a row of one of the person's teams. Another team's row gives 404, so that its existence stays private."""
+    row = find_for_scores(request, rows, role, **lookup)
+    if not may_read(request, row):
+        raise PermissionDenied(f"{MEMBERS_ONLY} Ask an admin of {row.team}. You can still read each run's verdict.")
+    return row
+
+
+def find_for_scores(request: HttpRequest, rows: QuerySet[Row], role: Role = Role.VIEWER, **lookup: Any) -> Row:
+    """Return a row even if it is for members only. The caller must ask `may_read` before it shows any text."""
     row = get_object_or_404(rows, team__in=list(memberships(request)), **lookup)
     require(request, row.team_id, role)
     return row
+
+
+def may_read(request: HttpRequest, row: Owned) -> bool:
+    return not row.hidden_from(memberships(request)[row.team_id].role)
 
 
 def require(request: HttpRequest, team_id: int, role: Role) -> None:

@@ -92,6 +92,14 @@ class Owned(models.Model):
     class Meta:
         abstract = True
 
+    @property
+    def members_only(self) -> bool:
+        """Tell whether its pages may quote what customers said to a served memory, which viewers must not read."""
+        return False
+
+    def hidden_from(self, role: int) -> bool:
+        return role < Role.MEMBER and self.members_only
+
 
 class Invitation(Owned):
     role = models.IntegerField(choices=Role.choices)

@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime
 
+from django.apps import apps
 from django.db import models
 from django.urls import reverse
 
@@ -107,6 +108,16 @@ class Dataset(Owned):
     @property
     def versions(self) -> models.QuerySet["Dataset"]:
         return Dataset.objects.filter(team=self.team_id, name=self.name).order_by("version")
+
+    @property
+    def members_only(self) -> bool:
+        return self.name in Dataset.names_from_stores(self.team_id)
+
+    @staticmethod
+    def names_from_stores(team_id: int) -> set[str]:
+        """Return the names of the team's datasets that have taken from a served memory, in any version."""
+        sources = apps.get_model("benchmarks", "Source").objects  # that model imports this one
+        return set(sources.filter(team=team_id).values_list("dataset__name", flat=True))
 
     @property
     def open_cases(self) -> models.QuerySet["Case"]:

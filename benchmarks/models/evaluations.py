@@ -110,6 +110,10 @@ class Evaluation(Owned):
         return reverse("evaluation", args=[self.pk])
 
     @property
+    def members_only(self) -> bool:
+        return self.bench.dataset.members_only
+
+    @property
     def new_run_query(self) -> dict[str, int | list[int]]:
         """Return the query that fills a new run's form with the models, system prompt and sources of this score."""
         bench = self.bench

@@ -60,6 +60,10 @@ class Run(Owned):
         return reverse("run", args=[self.pk])
 
     @property
+    def members_only(self) -> bool:
+        return self.bench.dataset.members_only
+
+    @property
     def settings(self) -> Settings:
         return Settings.from_json(self.stored_settings)
 
@@ -220,6 +224,10 @@ class Patch(Owned):
 
     def get_absolute_url(self) -> str:
         return reverse("patch", args=[self.pk])
+
+    @property
+    def members_only(self) -> bool:
+        return self.generation.run.members_only
 
     @property
     def parent(self) -> Candidate:

@@ -3,7 +3,7 @@
 from django.db import models
 from django.urls import reverse
 
-from benchmarks.models import Evaluation
+from benchmarks.models import Dataset, Evaluation
 from evolution.models.runs import Patch, Run
 from programs.models import Program
 from providers.models import Account, ModelChoice
@@ -49,6 +49,10 @@ class Comparison(Owned):
 
     def get_absolute_url(self) -> str:
         return reverse("comparison", args=[self.pk])
+
+    @property
+    def members_only(self) -> bool:
+        return self.evaluations.filter(bench__dataset__name__in=Dataset.names_from_stores(self.team_id)).exists()
 
 
 class Share(Owned):

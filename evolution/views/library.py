@@ -92,6 +92,8 @@ def pair(request: HttpRequest, pk: int) -> HttpResponse:
     shared = [(len(a.marks.keys() & b.marks), a, b) for a in theirs for b in ours if a.bench_id == b.bench_id]
     count, before, after = max(shared, key=lambda each: each[0], default=(0, None, None))
     paired = side_by_side(before, after) if count and before and after else {}
+    if after and not access.may_read(request, after):
+        paired.pop("groups", None)
     return render(request, "evolution/pair.html", {"old": old, "new": new, **paired})
 
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.db.models import Avg, Count, Prefetch, Q
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_GET
 
@@ -46,7 +46,9 @@ def index(request: HttpRequest) -> HttpResponse:
 
 @require_GET
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
-    run = access.find(request, RUNS, pk=pk)
+    run = access.find_for_scores(request, RUNS, pk=pk)
+    if not access.may_read(request, run):
+        return redirect("verdict", pk)
     lineage = Lineage(run)
     tab = request.GET["tab"] if request.GET.get("tab") in TABS else ""
     related = ("program", "evaluation", "parent__program", "parent__evaluation")

@@ -20,7 +20,7 @@ from teams import access
 
 @require_GET
 def verdict(request: HttpRequest, pk: int) -> HttpResponse:
-    context = headline(access.find(request, RUNS, pk=pk))
+    context = headline(access.find_for_scores(request, RUNS, pk=pk))
     run, latest = context["run"], context["test"]
     older = [test for test in run.tests.filter(concluded=True).order_by("-pk") if test != latest]
     context |= {
@@ -31,6 +31,7 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
         "uses": 0 if latest else exposure.uses(run.bench.dataset),
     }
     form = traffic.TrafficForm.of(request.GET)
+    context["text_hidden"] = not access.may_read(request, run)
     if latest:
         context |= {
             "form": form,
@@ -39,6 +40,9 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
             "reported": failures_fixed.sentences(latest),
             "traffic": form.traffic,
             "costs": traffic.costs(latest, form.traffic),
+        }
+    if latest and not context["text_hidden"]:
+        context |= {
             "changes": changes.between(latest.best_seed.program, latest.best.program, run),
             # Sealed cases show to the team once their test is complete, but not to those who are steering again.
             "examples": changes.on_open_cases(latest) if context["earlier"] else changes.on_test_cases(latest),

@@ -11,6 +11,7 @@ from ninja.security import HttpBearer
 from pydantic import AfterValidator, ConfigDict, Field
 
 from baselines import references
+from benchmarks.models import Dataset
 from mstar_runtime.chat import BUILTIN_EMBEDDERS
 from mstar_runtime.text import clean
 from programs import catalogue
@@ -21,6 +22,7 @@ from providers.choices import Cast, builtin_embedder, builtin_reader
 from providers.connections import offered
 from providers.models import ModelChoice
 from teams import tokens
+from teams.access import MEMBERS_ONLY
 from teams.errors import Refused
 from teams.models import Membership, Owned, Role
 
@@ -76,7 +78,16 @@ def caller(request: HttpRequest) -> Membership:
 
 
 def own(request: HttpRequest, rows: QuerySet[Row], pk: int) -> Row:
-    return get_object_or_404(rows, team=caller(request).team, pk=pk)
+    row = get_object_or_404(rows, team=caller(request).team, pk=pk)
+    if row.hidden_from(caller(request).role):
+        raise PermissionDenied(f"{MEMBERS_ONLY} A read-only token counts as a viewer's.")
+    return row
+
+
+def hidden_datasets(request: HttpRequest) -> set[str]:
+    """Return the names of the datasets whose text the caller must not read."""
+    member = caller(request)
+    return Dataset.names_from_stores(member.team_id) if member.role < Role.MEMBER else set()
 
 
 def memory_named(request: HttpRequest, reference: str) -> Program:

@@ -7,7 +7,7 @@ from pydantic import RootModel
 from evolution.control import reviews, tool_use
 from evolution.models import Patch, Run
 from evolution.search.experiments import investigation
-from mstar_site.api.access import Body, Id, Json, Text, caller, own
+from mstar_site.api.access import Body, Id, Json, Text, caller, hidden_datasets, own
 from mstar_site.api.paging import Page, Paging
 from programs.patching import unified_diff
 from teams.errors import Refused
@@ -40,7 +40,8 @@ class Proposal(Body):
 def list_patches(request: HttpRequest, paging: Query[Paging], run: Id | None = None, status: Text = "") -> Page:
     """`status=waiting` is the inbox."""
     filters = {name: value for name, value in (("generation__run", run), ("status", status)) if value}
-    return paging.of(PATCHES.filter(team=caller(request).team, **filters).order_by("pk"), _report)
+    rows = PATCHES.exclude(generation__run__bench__dataset__name__in=hidden_datasets(request))
+    return paging.of(rows.filter(team=caller(request).team, **filters).order_by("pk"), _report)
 
 
 @router.get("/patches/{pk}")

@@ -22,19 +22,21 @@ from tests.scripted.models import keep_more, read_off, rows
 MARKUP = '<img src=x onerror="alert(1)">'
 
 
-def furnish(world):
-    """The arguments of each route, by its name."""
+def furnish(world, said=MARKUP):
+    """The arguments of each route, by its name. `said` is in all of the dataset's text, and in what quotes it."""
     records = [
         {
-            key: f"{MARKUP} {value}" if key in ("text", "question", "category", "scope") else value
+            key: f"{MARKUP if key == 'category' else said} {value}"
+            if key in ("text", "question", "category", "scope")
+            else value
             for key, value in row.items()
         }
         for row in rows(2, 6)
     ]
     world.script.reflect = lambda brief: (
-        keep_more(brief).replace("Title: ", f"Title: {MARKUP}").replace("Diagnosis: ", f"Diagnosis: {MARKUP}")
+        keep_more(brief).replace("Title: ", f"Title: {MARKUP}").replace("Diagnosis: ", f"Diagnosis: {said}")
     )
-    world.script.answer = lambda call: f"=1+ {read_off(call)} {MARKUP}"
+    world.script.answer = lambda call: f"=1+ {read_off(call)} {said}"
     dataset, owner = world.dataset(records), world.owner
     run = world.evolve(dataset, generations=1)
     steering.rename(run, MARKUP, steering.Actor(owner, MARKUP))
@@ -42,7 +44,7 @@ def furnish(world):
     reviews.decide(Patch.objects.get(team=world.team, status="waiting"), "reject", owner, MARKUP)
     selfmem = world.evaluate(catalogue.builtin(world.team, "selfmem"), dataset, split="static", cases=2)
     child, scope = run.candidates.get(number=1), inspections.scopes_of(selfmem).first()
-    for question in ("", MARKUP):
+    for question in ("", said):
         inspections.begin(selfmem, scope, question)
     plays = playground.start([child.program], world.cast, MARKUP, MARKUP)
     drafts = drafting.start(dataset, world.agent, 2, Caps())

@@ -7,11 +7,16 @@ from asgiref.sync import async_to_sync, sync_to_async
 from asgiref.testing import ApplicationCommunicator
 from django.db import transaction
 from django.test import Client
+from django.utils.html import escape
 
 from benchmarks.models import Evaluation
+from deployments import flow
+from deployments.models import Deployment
+from evolution.search import verdicts
 from evolution.views.consumers import socket_patterns
 from providers.models import StoredReply
 from teams import membership, tokens
+from tests.scripted.models import read_off, rows
 from tests.site.web.forms import forms_of
 from tests.site.web.furnishing import MARKUP, furnish
 from tests.site.web.routes import MEMBER, NEEDS, OWN, PUBLIC, VIEWER, addresses, routes
@@ -66,6 +71,34 @@ def test_every_route_as_an_outsider_another_team_a_viewer_and_a_member(world):
                 )
                 wrong += [] if status in allowed else [(role.label, method, path, status)]
     assert not wrong, "\n".join(map(str, wrong))
+
+
+def test_once_a_store_has_flowed_into_a_dataset_viewers_read_its_verdicts_and_none_of_its_text(world):
+    said, viewer = "confidential", world.person("viewer", VIEWER)
+    furnished = furnish(world, said)
+    world.script.answer = read_off
+    deployment = Deployment.objects.get()
+    asked = [each | {"question": f"{each['question']} {said}"} if "question" in each else each for each in rows()]
+    gainer = world.evolve(world.dataset(asked, name="larger"), generations=3)
+    run, dataset = gainer.get_absolute_url(), deployment.dataset.get_absolute_url()
+    paths = [path for name, path, _ in addresses(furnished) if NEEDS[name][0] == VIEWER]
+    paths += [f"{page}?tab={tab}" for page in (run, dataset) for tab in ("cases", "memory", "episodes", "changes")]
+    paths += [f"{run}verdict/", f"/programs/{gainer.leader.program_id}/compare/?with={gainer.baseline.program_id}"]
+
+    def quoting(user):
+        return {path for path in paths if said.encode() in attempt(user, path, "GET").content}
+
+    before = quoting(viewer)
+    assert {f"{run}verdict/", f"{dataset}?tab=episodes", "/api/v1/patches", paths[-1]} <= before
+    for name in (deployment.dataset.name, "larger"):  # the first stays hidden when it is no longer linked
+        flow.link(deployment, world.owner, name, 24)
+        world.drain()
+    assert quoting(viewer) == set()
+    assert quoting(world.person("member", MEMBER)) >= before
+    verdict = world.client(viewer).get(run, follow=True)
+    assert "viewers see only its verdict" in verdict.text
+    assert escape(verdicts.answer(gainer.verdict)) in verdict.text
+    assert "needs the member role" in attempt(viewer, dataset, "GET").text
 
 
 def test_on_every_page_markup_stays_text_and_no_key_or_none_shows(world):
