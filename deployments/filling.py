@@ -17,7 +17,9 @@ def fill(journal: Journal, dataset: Dataset, mask: str, progress: Callable[[int]
         progress(len(names))
         # By name and one at a time, so that a customer who is forgotten meanwhile stays out.
         episodes = list(Episode.objects.filter(scope__datasets=dataset, scope__name=name).order_by("position"))
-        bodies = {served_id(each.key, each.text): masker.json(_body(each)) for each in episodes}
+        by_id = {served_id(each.key, each.text): each for each in episodes}
+        by_id |= {each.key: each for each in episodes if each.key in by_id}  # a correction, over what it corrected
+        bodies = {key: masker.json(_body(each)) for key, each in by_id.items()}
         with journal.database.transaction(name) as run:
             forgettings = forgetting.record(JournalReader(run), name)
             if any(each["what"] == "scope" for each in forgettings):

@@ -3,7 +3,9 @@
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, starmap
+
+from django.db.models import Q
 
 from benchmarks.data import datasets
 from benchmarks.data.forgotten import is_numbered, served_id, short, spellings
@@ -123,11 +125,12 @@ def erase(deployment: Deployment, by: User | None, scope: str, keys: Keys) -> No
 
 
 def _keys(team: Team, scope: str, episode: str | None) -> Keys:
-    """Return an episode's id, and the one that it gets where a dataset fills a store."""
+    """Return an episode's id, and the one that it gets where a dataset fills a store, which a correction keeps."""
     if episode is None:
         return {None}
     rows = Episode.objects.filter(scope__datasets__in=datasets.latest(team), scope__name__in=spellings(short(scope)))
-    return {episode, *(served_id(episode, text) for text in rows.filter(key=episode).values_list("text", flat=True))}
+    corrected = Q(key__startswith=f"{episode}~") if is_numbered(episode) else Q()
+    return {episode, *starmap(served_id, rows.filter(Q(key=episode) | corrected).values_list("key", "text"))}
 
 
 def _find(deployments: Iterable[Deployment], scope: str, keys: Keys) -> tuple[Held, ...]:

@@ -135,17 +135,14 @@ class StoreImport:
         episodes, changed = list(old.episodes), Changed()
         places = {mark(each.scope, each.id, each.text): index for index, each in enumerate(episodes)}
         own = {e.name: places[e.here] for e in self._entries.values() if e.own and e.here in places}
-        shared = {e.name: e for _, e in sorted(self._entries.items()) if e.here in places}
+        fillers = self._fillers(episodes, places)
         for event in (event for event in self._writes if event.seq in self._episodes):
-            name, now = mark(event.scope, event.episode), self._episodes[event.seq]
-            if name in own:
-                index = own[name]
+            now = self._episodes[event.seq]
+            if (index := own.get(mark(event.scope, event.episode))) is not None:
                 now = replace(now, id=episodes[index].id)
-            elif name in shared and shared[name].text != mark(now.text):
-                index = places[shared[name].here]
-                if served_id(episodes[index].id, episodes[index].text) != now.id:  # it did not fill the store
-                    continue
-            else:
+            elif event.seq not in self._entries:
+                index = fillers.get((now.scope, now.id))
+            if index is None:
                 continue
             was = episodes[index]
             if now.text != was.text and was.text in forms_of(now.text):  # it was masked, and not updated
@@ -156,6 +153,22 @@ class StoreImport:
                 changed[was.scope, was.id] = was.text, now
         cases = tuple(_refitted(case, changed) for case in old.cases)
         return replace(old, episodes=tuple(episodes), cases=cases), len(changed)
+
+    def _fillers(self, episodes: list[EpisodeRecord], places: dict[str, int]) -> dict[tuple[str, str], int]:
+        """Find the episodes that the store had whole and has changed since, by their scope and id there.
+
+        A numbered one's id there has a hash of its text. For any other, an earlier load must have seen that text.
+        """
+        seen = {(places[e.here], e.text) for e in self._entries.values() if e.here in places}
+        fresh = {(each.scope, each.id): each for seq, each in self._episodes.items() if seq not in self._entries}
+        held, fillers = {(each.scope, each.id) for each in episodes}, {}
+        for index, was in enumerate(episodes):
+            now = fresh.get(name := (was.scope, served_id(was.id, was.text)))
+            if now is None or (now.time == was.time and (now.text == was.text or now.text in forms_of(was.text))):
+                continue
+            if name not in held or (now.id == was.id and any((index, mark(t)) in seen for t in forms_of(was.text))):
+                fillers[name] = index
+        return fillers
 
     def _notes(self, praised: int, dated: int, updated: int, seeing: int) -> Iterator[str]:
         yield from self._left_out

@@ -9,14 +9,17 @@ from deployments import deploying, filling, flow, recalls, stores, tracing
 from deployments.forgetting import forget
 from deployments.models import Deployment
 from evolution.models import Run
-from intake import versions
+from intake import loading, versions
 from providers import keys
 from providers.models import Call
 from teams.models import AuditEntry
 from tests.deployments.traffic import QUESTION, in_files, publish, run, serving
 from tests.runtime.serving.stores import everything_in, store  # noqa: F401
 from tests.scripted.models import LEAN, rows
+from tests.world import contents_of
 from workers.models import Job
+
+OLD, NEW = "I live in Medlar Road.", "I live in Quince Lane."
 
 
 def linked(world, hours=24):
@@ -102,18 +105,68 @@ def test_deploying_starts_the_flow_and_what_filled_the_store_does_not_come_back(
     assert Dataset.objects.get(version=2).episode_count == dataset.episode_count + 1
 
 
-@pytest.mark.parametrize("key", ["a", "#1"])
-def test_a_corrected_episode_replaces_the_one_that_filled_the_store(world, key):
+def address(key, text=OLD):
     case = {"scope": "dana", "question": "Where do I live?", "answer": "Quince Lane", "evidence": [key]}
-    dataset = world.dataset([{"scope": "dana", "id": key, "text": "I live in Medlar Road."}, case])
-    deployment, _ = deploying.deploy(deploying.Plan(publish(world), world.owner, fill=dataset))
+    return [{"scope": "dana", "id": key, "text": text}, case]
+
+
+def filled(world, dataset, name="support"):
+    """The deployment, and the id that the one episode has there."""
+    deployment, _ = deploying.deploy(deploying.Plan(publish(world, name=name), world.owner, fill=dataset))
     world.drain()
     deployment.refresh_from_db()
     [(served,)] = run(deployment, "SELECT episode FROM events WHERE kind = 'write'")
-    for text in ("I live in Quince Lane.", "I live at 4 Quince Lane."):
-        with stores.opened(deployment) as memory:
-            memory.update(served, text, "dana")
-        wait(world, 24)
+    return deployment, served
+
+
+def update(world, deployment, served, **changes):
+    with stores.opened(deployment) as memory:
+        memory.update(served, scope="dana", **changes)
+    wait(world, 24)
+
+
+def append(world, records):
+    return loading.load(contents_of(records), loading.Target(world.team, "houses", append=True)).dataset
+
+
+def texts(dataset):
+    return sorted(Episode.objects.filter(scope__datasets=dataset.versions.last()).values_list("text", flat=True))
+
+
+@pytest.mark.parametrize("key", ["a", "#1"])
+def test_a_new_time_and_then_a_new_text_leave_one_episode_which_its_first_id_forgets(world, key):
+    dataset = world.dataset(address(key))
+    deployment, served = filled(world, dataset)
+    update(world, deployment, served, time="2024-02-02")
+    assert Episode.objects.get(scope__datasets=dataset.versions.last()).time.month == 2
+    update(world, deployment, served, text=NEW)
+    assert texts(dataset) == [NEW]
+    forget(world.team, world.owner, "dana", key, confirmed=True)
+    assert not Episode.objects.exists()
+    assert not in_files(deployment, "Quince")
+
+
+def test_a_correction_deletes_no_line_that_the_store_never_had(world):
+    dataset = world.dataset(address("a"))
+    append(world, address("a", f"{OLD}\nMy dog is Rex."))
+    update(world, *filled(world, dataset), text=NEW)
+    assert texts(dataset) == [f"{OLD}\nMy dog is Rex.", NEW]
+
+
+def test_a_new_store_gets_the_correction_though_the_old_file_was_appended_again(world):
+    dataset = world.dataset(address("#1"))
+    update(world, *filled(world, dataset), text=NEW)
+    second, served = filled(world, append(world, address("#1")), "second")
+    with stores.opened(second) as memory:
+        assert memory.episode(served, "dana").text == NEW
+
+
+@pytest.mark.parametrize("key", ["a", "#1"])
+def test_a_corrected_episode_replaces_the_one_that_filled_the_store(world, key):
+    dataset = world.dataset(address(key))
+    deployment, served = filled(world, dataset)
+    for text in (NEW, "I live at 4 Quince Lane."):
+        update(world, deployment, served, text=text)
         wait(world, 24)
         newest = dataset.versions.last()
         [episode] = Episode.objects.filter(scope__datasets=newest)
