@@ -14,7 +14,7 @@ from mstar_runtime.chat import Message
 from mstar_runtime.contract import on_clock
 from mstar_runtime.conversation import body_of
 from mstar_runtime.masking import LEVELS, NONE
-from teams.models import Owned, User
+from teams.models import Membership, Owned, Role, User
 
 
 def to_stored(time: datetime | None) -> datetime | None:
@@ -118,6 +118,10 @@ class Dataset(Owned):
         """Return the names of the team's datasets that have taken from a served memory, in any version."""
         sources = apps.get_model("benchmarks", "Source").objects  # that model imports this one
         return set(sources.filter(team=team_id).values_list("dataset__name", flat=True))
+
+    @staticmethod
+    def names_hidden_from(member: Membership) -> set[str]:
+        return Dataset.names_from_stores(member.team_id) if member.role < Role.MEMBER else set()
 
     @property
     def open_cases(self) -> models.QuerySet["Case"]:

@@ -1,5 +1,6 @@
 """What separates a program from its baseline: the patches, and a case that they fixed and one that they broke."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from benchmarks.models import CaseResult, Evaluation
@@ -41,11 +42,17 @@ class Examples:
     pairs: list[MovedCases]
 
 
-def between(baseline: Program | None, program: Program, run: Run | None = None) -> Changes:
-    """Return the patches from the baseline to the program, or from its own seed if it has another origin."""
+def between(
+    baseline: Program | None, program: Program, run: Run | None = None, hidden: Collection[str] = ()
+) -> Changes:
+    """Return the patches from the baseline to the program, or from its own seed if it has another origin.
+
+    A patch that was written on one of the `hidden` datasets is given by its title alone.
+    """
     members = lineage(program)
     origin, *members = members[members.index(baseline) if baseline and baseline in members else 0 :]
     approved = Patch.objects.filter(generation__child__program__in=members, status=Patch.Status.APPROVED)
+    approved = approved.exclude(generation__run__bench__dataset__name__in=hidden)
     rows = approved.order_by("-pk").values_list(
         "generation__child__program", "pk", "diagnosis", "stages", "edited_source"
     )

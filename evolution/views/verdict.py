@@ -9,6 +9,7 @@ from django.views.decorators.http import require_GET
 
 from benchmarks.data import exposure
 from benchmarks.evaluation import marking
+from benchmarks.models import Dataset
 from evolution.control import retrying
 from evolution.models import Candidate, FinalTest, Run
 from evolution.reporting import failures_fixed
@@ -31,7 +32,8 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
         "uses": 0 if latest else exposure.uses(run.bench.dataset),
     }
     form = traffic.TrafficForm.of(request.GET)
-    context["text_hidden"] = not access.may_read(request, run)
+    hidden = Dataset.names_hidden_from(access.memberships(request)[run.team_id])
+    context["text_hidden"] = run.bench.dataset.name in hidden
     if latest:
         context |= {
             "form": form,
@@ -40,13 +42,11 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
             "reported": failures_fixed.sentences(latest),
             "traffic": form.traffic,
             "costs": traffic.costs(latest, form.traffic),
+            "changes": changes.between(latest.best_seed.program, latest.best.program, run, hidden),
         }
     if latest and not context["text_hidden"]:
-        context |= {
-            "changes": changes.between(latest.best_seed.program, latest.best.program, run),
-            # Sealed cases show to the team once their test is complete, but not to those who are steering again.
-            "examples": changes.on_open_cases(latest) if context["earlier"] else changes.on_test_cases(latest),
-        }
+        # Sealed cases show to the team once their test is complete, but not to those who are steering again.
+        context["examples"] = changes.on_open_cases(latest) if context["earlier"] else changes.on_test_cases(latest)
     return render(request, "evolution/verdict.html", context | verdict_details(run))
 
 

@@ -11,7 +11,6 @@ from ninja.security import HttpBearer
 from pydantic import AfterValidator, ConfigDict, Field
 
 from baselines import references
-from benchmarks.models import Dataset
 from mstar_runtime.chat import BUILTIN_EMBEDDERS
 from mstar_runtime.text import clean
 from programs import catalogue
@@ -82,12 +81,6 @@ def own(request: HttpRequest, rows: QuerySet[Row], pk: int) -> Row:
     if row.hidden_from(caller(request).role):
         raise PermissionDenied(f"{MEMBERS_ONLY} A read-only token counts as a viewer's.")
     return row
-
-
-def hidden_datasets(request: HttpRequest) -> set[str]:
-    """Return the names of the datasets whose text the caller must not read."""
-    member = caller(request)
-    return Dataset.names_from_stores(member.team_id) if member.role < Role.MEMBER else set()
 
 
 def memory_named(request: HttpRequest, reference: str) -> Program:

@@ -10,7 +10,7 @@ from formats.records import Unclear
 from formats.source import files_in
 from intake import loading, uploads
 from mstar_runtime.masking import SECRETS
-from mstar_site.api.access import Body, Id, Json, Text, caller, hidden_datasets, own
+from mstar_site.api.access import Body, Id, Json, Text, caller, own
 from mstar_site.api.paging import Page, Paging
 from teams import audit
 from teams.errors import Refused
@@ -46,7 +46,9 @@ class Forget(Body):
 @router.get("/datasets")
 def list_datasets(request: HttpRequest, paging: Query[Paging]) -> Page:
     """Every version of every dataset."""
-    rows = Dataset.objects.filter(team=caller(request).team).exclude(name__in=hidden_datasets(request))
+    rows = Dataset.objects.filter(team=caller(request).team).exclude(
+        name__in=Dataset.names_hidden_from(caller(request))
+    )
     return paging.of(rows.order_by("pk"), health.dataset_report)
 
 

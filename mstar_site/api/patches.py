@@ -4,10 +4,11 @@ from django.http import HttpRequest
 from ninja import Query, Router, Status
 from pydantic import RootModel
 
+from benchmarks.models import Dataset
 from evolution.control import reviews, tool_use
 from evolution.models import Patch, Run
 from evolution.search.experiments import investigation
-from mstar_site.api.access import Body, Id, Json, Text, caller, hidden_datasets, own
+from mstar_site.api.access import Body, Id, Json, Text, caller, own
 from mstar_site.api.paging import Page, Paging
 from programs.patching import unified_diff
 from teams.errors import Refused
@@ -40,7 +41,7 @@ class Proposal(Body):
 def list_patches(request: HttpRequest, paging: Query[Paging], run: Id | None = None, status: Text = "") -> Page:
     """`status=waiting` is the inbox."""
     filters = {name: value for name, value in (("generation__run", run), ("status", status)) if value}
-    rows = PATCHES.exclude(generation__run__bench__dataset__name__in=hidden_datasets(request))
+    rows = PATCHES.exclude(generation__run__bench__dataset__name__in=Dataset.names_hidden_from(caller(request)))
     return paging.of(rows.filter(team=caller(request).team, **filters).order_by("pk"), _report)
 
 

@@ -12,11 +12,13 @@ from django.utils.html import escape
 from benchmarks.models import Evaluation
 from deployments import flow
 from deployments.models import Deployment
+from evolution.models import Patch
 from evolution.search import verdicts
 from evolution.views.consumers import socket_patterns
 from providers.models import StoredReply
 from teams import membership, tokens
-from tests.scripted.models import read_off, rows
+from tests.deployments.traffic import serving
+from tests.scripted.models import NOTES, keep_more, read_off, replacing, rows
 from tests.site.web.forms import forms_of
 from tests.site.web.furnishing import MARKUP, furnish
 from tests.site.web.routes import MEMBER, NEEDS, OWN, PUBLIC, VIEWER, addresses, routes
@@ -76,6 +78,7 @@ def test_every_route_as_an_outsider_another_team_a_viewer_and_a_member(world):
 def test_once_a_store_has_flowed_into_a_dataset_viewers_read_its_verdicts_and_none_of_its_text(world):
     said, viewer = "confidential", world.person("viewer", VIEWER)
     furnished = furnish(world, said)
+    Patch.objects.update(flags=[f"Copies from the examples: {said}"])
     world.script.answer = read_off
     deployment = Deployment.objects.get()
     asked = [each | {"question": f"{each['question']} {said}"} if "question" in each else each for each in rows()]
@@ -89,7 +92,7 @@ def test_once_a_store_has_flowed_into_a_dataset_viewers_read_its_verdicts_and_no
         return {path for path in paths if said.encode() in attempt(user, path, "GET").content}
 
     before = quoting(viewer)
-    assert {f"{run}verdict/", f"{dataset}?tab=episodes", "/api/v1/patches", paths[-1]} <= before
+    assert {f"{run}verdict/", f"{dataset}?tab=episodes", "/api/v1/patches", "/inbox/", paths[-1]} <= before
     for name in (deployment.dataset.name, "larger"):  # the first stays hidden when it is no longer linked
         flow.link(deployment, world.owner, name, 24)
         world.drain()
@@ -99,6 +102,20 @@ def test_once_a_store_has_flowed_into_a_dataset_viewers_read_its_verdicts_and_no
     assert "viewers see only its verdict" in verdict.text
     assert escape(verdicts.answer(gainer.verdict)) in verdict.text
     assert "needs the member role" in attempt(viewer, dataset, "GET").text
+
+
+def test_a_verdict_on_other_data_shows_a_viewer_no_diagnosis_from_a_run_on_customers_text(world):
+    world.script.reflect = lambda brief: keep_more(brief).replace("Diagnosis: ", "Diagnosis: confidential ")
+    child = world.evolve(generations=1).candidates.get(number=1).program
+    world.script.reflect = lambda brief: f"Parent: {child.name}\n" + replacing("KEEP = 4", "KEEP = 9")
+    rival = world.program(NOTES.replace("KEEP = 3", "KEEP = 5"), "five")
+    run = world.evolve(world.dataset(name="public"), seeds=[rival, child], generations=1)
+    viewer, page = world.client(world.person("viewer", VIEWER)), f"{run.get_absolute_url()}verdict/"
+    assert "confidential" in viewer.get(page).text
+    flow.link(serving(world)[0], world.owner, "houses", 24)
+    world.drain()
+    assert "confidential" not in viewer.get(page).text
+    assert "Old notes are dropped." in viewer.get(page).text
 
 
 def test_on_every_page_markup_stays_text_and_no_key_or_none_shows(world):
