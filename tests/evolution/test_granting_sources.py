@@ -16,6 +16,8 @@ from teams.errors import Refused
 from tests.scripted.models import LEAN, replacing
 from tests.scripted.source import LOOKING
 
+pytestmark = pytest.mark.searches
+
 
 @pytest.fixture
 def source(world, wiki):

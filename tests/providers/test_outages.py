@@ -8,6 +8,8 @@ from tests.scripted import server as faults
 from tests.site.web.forms import fields_of, forms_of
 from tests.world import KEY, World, outcome
 
+pytestmark = pytest.mark.searches
+
 
 def test_with_a_fifth_of_calls_failing_a_run_ends_as_a_clean_one(world, settings):
     settings.MSTAR_PATIENCE = 60

@@ -6,6 +6,8 @@ from teams.errors import Refused
 from tests.evolution.control.patches import waiting
 from tests.scripted.models import NOTES
 
+pytestmark = pytest.mark.searches
+
 
 def test_a_draft_survives_a_failed_check_a_reload_and_a_lost_race(world, run):
     client, address = world.client(), f"/patches/{waiting().pk}/edit/"

@@ -6,7 +6,7 @@ from evolution.control import deletion, forks
 from programs import publishing
 from providers.choices import Cast, choose
 
-pytestmark = pytest.mark.database
+pytestmark = [pytest.mark.database, pytest.mark.searches]
 
 
 def test_a_fork_carries_scores_only_to_the_same_bench_and_outlives_its_source(world, small):

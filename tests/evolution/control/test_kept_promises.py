@@ -13,6 +13,8 @@ from teams.errors import Conflict, Refused
 from tests.evolution.control.patches import waiting
 from tests.scripted.models import LEAN, replacing, rows
 
+pytestmark = pytest.mark.searches
+
 EDIT = LEAN.replace("KEEP = 3", "KEEP = 9")
 
 

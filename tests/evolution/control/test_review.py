@@ -13,7 +13,7 @@ from tests.evolution.control.patches import waiting
 from tests.scripted.models import NOTES, keep_more, replacing
 from workers.models import Job
 
-pytestmark = pytest.mark.database
+pytestmark = [pytest.mark.database, pytest.mark.searches]
 
 
 def test_a_patch_waits_before_anything_is_paid_for_and_holds_no_worker(world, run):

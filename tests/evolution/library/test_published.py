@@ -19,6 +19,8 @@ from teams import tokens
 from teams.errors import Refused
 from tests.scripted.models import rows
 
+pytestmark = pytest.mark.searches
+
 PROMPT = "You are the parts desk.\n{memory}"
 
 

@@ -16,6 +16,8 @@ from tests.evolution.library.shelves import SMALL
 from tests.scripted.models import LEAN, read_off, replacing, rows
 from tests.world import World
 
+pytestmark = pytest.mark.searches
+
 OF_THE_DATA = {"zzquestion", "zzexpected", "zzanswer", "zzcategory", "zzrun", "zzdataset"}
 OF_THE_SOURCE = {"zztitle", "zzdiagnosis", "zzsource", "zzfield"}
 

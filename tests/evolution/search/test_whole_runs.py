@@ -43,6 +43,7 @@ def test_no_sealed_case_leaves_before_the_final_test_and_none_reaches_a_reflecto
     ("old", "new", "extractions", "queries"),
     [("KEEP = 3", "KEEP = 4", 0, 0), ("Say what to look up.", "Look.", 0, 16), ("Note the fact.", "Note.", 40, 0)],
 )
+@pytest.mark.searches
 def test_a_child_pays_only_for_the_stages_that_it_touches(world, old, new, extractions, queries):
     world.script.reflect = lambda brief: replacing(old, new)
     run = world.evolve(world.dataset(), generations=1, review="every")
@@ -56,6 +57,7 @@ def test_a_child_pays_only_for_the_stages_that_it_touches(world, old, new, extra
     assert sent == [extractions, queries, 16 * (old == "KEEP = 3")]
 
 
+@pytest.mark.searches
 def test_fresh_cases_never_repeat_until_they_run_out(world):
     run = world.evolve(world.dataset(), generations=4, rotating=8)
     drawn = [set(each.rotating.marks) for each in run.generations.order_by("number")]
@@ -65,6 +67,7 @@ def test_fresh_cases_never_repeat_until_they_run_out(world):
     assert run.events.filter(text__contains="rotating cases have run out").count() == 1
 
 
+@pytest.mark.searches
 def test_patience_ends_a_search_that_gains_nothing(world):
     world.script.reflect = keeping(2, 1, 9)
     run = world.evolve(generations=3, patience=2)
@@ -74,12 +77,14 @@ def test_patience_ends_a_search_that_gains_nothing(world):
 
 
 @pytest.mark.parametrize(("selection", "parents"), [("best", [0, 1, 1]), ("line", [0, 1, 2])])
+@pytest.mark.searches
 def test_the_papers_ablations(world, selection, parents):
     world.script.reflect = keeping(9, 1, 2)
     run = world.evolve(generations=3, selection=selection)
     assert [each.parent.number for each in run.generations.order_by("number")] == parents
 
 
+@pytest.mark.searches
 def test_a_gepa_style_child_must_first_beat_its_parent_on_the_fresh_cases(world):
     world.script.reflect = lambda brief: replacing('ALWAYS_ON_KNOWLEDGE = ""', 'ALWAYS_ON_KNOWLEDGE = "Be careful."')
     run = world.evolve(generations=1, kind="gepa")
@@ -87,6 +92,7 @@ def test_a_gepa_style_child_must_first_beat_its_parent_on_the_fresh_cases(world)
     assert run.candidates.count() == 1
 
 
+@pytest.mark.searches
 def test_strategy_refinement_sees_aggregates_and_changes_only_the_note(world):
     world.script.toolkit = lambda prompt: '{"tool": "memory_read"}'
     world.script.reflect = lambda brief: (
@@ -103,6 +109,7 @@ def test_strategy_refinement_sees_aggregates_and_changes_only_the_note(world):
 
 
 @pytest.mark.models
+@pytest.mark.searches
 def test_the_paper_preset_searches_on_few_episodes_and_tests_on_all(world):
     run = world.evolve(world.dataset(), preset="paper", static=5, generations=1)
     assert len(run.bench.episodes) == 10

@@ -14,6 +14,8 @@ from programs import publishing
 from tests.scripted.models import NOTES, rows
 from tests.world import contents_of
 
+pytestmark = pytest.mark.searches
+
 
 def reporting(world, records, failed):
     contents = contents_of(records)

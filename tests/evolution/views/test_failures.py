@@ -9,7 +9,7 @@ from evolution.reporting.themes import themes_of
 from teams.models import Role
 from tests.scripted.models import rows
 
-pytestmark = pytest.mark.database
+pytestmark = [pytest.mark.database, pytest.mark.searches]
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from benchmarks.overrulings import OVERRULED
 from teams.errors import Refused
 from tests.scripted.models import NOTES, read_off, rows
 
-pytestmark = pytest.mark.database
+pytestmark = [pytest.mark.database, pytest.mark.searches]
 
 
 @pytest.fixture

@@ -17,6 +17,8 @@ from providers.billing.caps import Caps
 from tests.scripted.models import jsonl, keep_more
 from tests.world import contents_of
 
+pytestmark = pytest.mark.searches
+
 
 class Killed(BaseException):
     pass

@@ -53,6 +53,7 @@ def test_spend_never_passes_the_cap_with_calls_at_once_and_kills(world, seed):
     assert spending.unanswered(Call.objects.all()) == {"calls": lost, "reserved": pytest.approx(0.07 * lost)}
 
 
+@pytest.mark.searches
 def test_a_cap_pauses_with_enough_left_for_the_final_test(world):
     run = world.evolve(world.dataset(SMALL), generations=20, caps=Caps(calls=150))
     assert run.status == "paused"
