@@ -10,7 +10,7 @@ from django.db import transaction
 from django.urls import reverse
 from django.utils import timezone
 
-from deployments import filling, stores
+from deployments import filling, flow, stores
 from deployments.models import Canary, Deployment
 from mstar_runtime.errors import ModelError, ProgramError
 from mstar_runtime.serving import upgrade
@@ -117,7 +117,7 @@ def _build(deployment: Deployment, version: Version, charge: Charge, lease: Leas
     with stores.journal(deployment) as journal:
         if deployment.fill:
             filling.fill(journal, deployment.fill, deployment.mask, partial(_report, deployment, lease, 0))
-            Deployment.objects.filter(build_account=charge.account, fill=deployment.fill).update(fill=None)
+            _note_filled(deployment, charge)
     with upgrade.opened(kind, stores.location(deployment)) as program:
         built = upgrade.build(program, partial(_report, deployment, lease))
         if version != deployment.live and built.left_out > MOST_LEFT_OUT * built.episodes:
@@ -128,6 +128,14 @@ def _build(deployment: Deployment, version: Version, charge: Charge, lease: Leas
             )
         if _finish(deployment, version, lease):
             builds.adopt(program)  # never for a canary, which would evict the live version's checkpoints
+
+
+@transaction.atomic
+def _note_filled(deployment: Deployment, charge: Charge) -> None:
+    """End the fill, and flow. The dataset so learns which of the store's episodes are its own, before any changes."""
+    current = Deployment.objects.filter(build_account=charge.account, fill=deployment.fill)
+    if current.update(fill=None) and deployment.flow_hours:
+        flow.ask(deployment)
 
 
 @transaction.atomic

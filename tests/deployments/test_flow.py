@@ -146,6 +146,15 @@ def test_a_new_time_and_then_a_new_text_leave_one_episode_which_its_first_id_for
     assert not in_files(deployment, "Quince")
 
 
+def test_a_correction_replaces_though_the_first_flow_ran_before_the_fill(world):
+    dataset = world.dataset(address("a"))
+    deployment, _ = deploying.deploy(deploying.Plan(publish(world), world.owner, fill=dataset))
+    world.runner.perform(Job.objects.get(handler="flow-feedback").pk)
+    world.drain()
+    update(world, Deployment.objects.get(pk=deployment.pk), "a", text=NEW)
+    assert texts(dataset) == [NEW]
+
+
 def test_a_correction_deletes_no_line_that_the_store_never_had(world):
     dataset = world.dataset(address("a"))
     append(world, address("a", f"{OLD}\nMy dog is Rex."))
