@@ -50,7 +50,7 @@ def find(request: HttpRequest, rows: QuerySet[Row], role: Role = Role.VIEWER, **
     """Return a row of one of the person's teams. Another team's row gives 404, so that its existence stays private."""
     row = find_for_scores(request, rows, role, **lookup)
     if not may_read(request, row):
-        raise PermissionDenied(f"{MEMBERS_ONLY} Ask an admin of {row.team}. You can still read each run's verdict.")
+        raise PermissionDenied(f"{MEMBERS_ONLY} Ask one of your team's admins. You can still read each run's verdict.")
     return row
 
 

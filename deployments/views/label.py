@@ -39,7 +39,7 @@ class DeployForm(CapsForm):
         label="Fill it from a dataset",
         required=False,
         help_text="Its episodes go into the memory, and its cases do not. Unless another is linked, it then gets "
-        "production's new episodes and feedback, which viewers can read there.",
+        "production's new episodes and feedback. From then on, viewers can read only the verdicts of its runs.",
     )
     store = forms.CharField(
         label="Adopt an existing store",

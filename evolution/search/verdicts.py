@@ -125,7 +125,8 @@ def _price(each: Mapping[str, float | None] | None) -> str:
 def _better_references(test: FinalTest) -> list[str]:
     rivals = (each for each in test.references.order_by("pk") if each.scored and test.baseline.scored)
     return [
-        f"The reference design {each.program} scores {each.score:.3f}, above the baseline's {test.baseline.score:.3f}."
+        f"The ready-made {each.program} scores {each.score:.3f}, above the {test.baseline.score:.3f} of "
+        f"{test.baseline.program}. Weigh it too before you ship, or start a run from it."
         for each in rivals
         if each.assured > (test.baseline.score or 0)
     ]

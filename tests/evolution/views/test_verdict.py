@@ -47,7 +47,7 @@ def test_the_verdict_credits_the_recall_names_a_better_reference_and_offers_the_
     run = evolve(references="full-context")
     text = page(world, run).text
     assert "all of the gain comes from what the memory recalls" in text
-    assert "The reference design full-context scores 1.000, above the baseline" in text
+    assert "The ready-made full-context scores 1.000, above the " in text
     assert f"/evaluations/{run.verdict.best.pk}/marks/" in text
 
 
