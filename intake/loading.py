@@ -21,7 +21,7 @@ from intake.merging import Merged, merged
 from intake.overlaps import reconciled, with_evidence_moved
 from intake.production import stores
 from intake.production.stores import Store
-from intake.production.taking import StoreImport
+from intake.production.taking import StoreImport, with_corrections
 from mstar_runtime.masking import LEVELS, SECRETS
 from mstar_runtime.text import counted
 from teams import audit
@@ -176,6 +176,7 @@ def _plan(
     else:
         reworded, new = reconciled(old, new)
         new = forgotten.left_out_of(new)  # again, since an episode may have been forgotten by its shorter text
+        new = with_corrections(reworded, new, target.team, target.name)
         merge = merged(reworded, replace(new, warnings=tuple(dict.fromkeys(new.warnings))), earlier, target.scorer)
         merge = replace(merge, contents=with_evidence_moved(old, merge.contents))
     merge = replace(merge, contents=scored(merge.contents))

@@ -1,5 +1,6 @@
 """Records which of a store's episodes a dataset took, as hashes and with no text."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from benchmarks.data.forgotten import mark
@@ -21,6 +22,16 @@ def entries_of(source: Source | None) -> dict[int, Entry]:
     """Return what was taken, by the number of the store's event."""
     stored = source.register.get("episodes", {}) if source else {}
     return {int(seq): Entry(*entry) for seq, entry in stored.items()}
+
+
+def successors(sources: Iterable[Source]) -> dict[str, str]:
+    """Map the `here` of each text that an update has replaced to the `here` of the newest text."""
+    replaced: dict[str, str] = {}
+    for source in sources:
+        entries = [entry for _, entry in sorted(entries_of(source).items())]
+        newest = {entry.name: entry.here for entry in entries}
+        replaced |= {entry.here: newest[entry.name] for entry in entries if entry.here != newest[entry.name]}
+    return replaced
 
 
 def sources_of(store: Store, team: Team) -> list[Source]:

@@ -7,13 +7,15 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from django.db.models import QuerySet
+
 from benchmarks.data import datasets
 from benchmarks.data.forgotten import Forgotten, left_out, mark, served_id, short
 from benchmarks.models import Dataset, Source
 from formats.base import reading
 from formats.records import COMMENT, RECALL, REPORTED, CaseRecord, Contents, EpisodeRecord
-from intake.merging import Merged
-from intake.production.register import Entry, entries_of, sources_of
+from intake.merging import Merged, Name
+from intake.production.register import Entry, entries_of, sources_of, successors
 from intake.production.stores import FORMAT, Store
 from mstar_runtime.chat import Message
 from mstar_runtime.masking import forms_of
@@ -22,14 +24,14 @@ from mstar_runtime.text import counted
 from teams.models import Team
 
 ORIGIN = "feedback in production"
-Changed = dict[tuple[str, str], tuple[str, EpisodeRecord]]  # by its scope and id: the old text, and the new episode
+Changed = dict[Name, tuple[str, EpisodeRecord]]  # the old text, and the new episode
 
 
 class StoreImport:
     """One load of a store into a dataset. Call `contents`, and then `save`."""
 
     def __init__(self, store: Store, team: Team, name: str, forgotten: Forgotten) -> None:
-        self._store, self._all = store, Source.objects.filter(team=team, dataset__name=name, dataset__version__gt=0)
+        self._store, self._all = store, _sources(team, name)
         self._revisions = dict(self._all.values_list("pk", "revision"))
         self._source = next((each for each in sources_of(store, team) if each.pk in self._revisions), None)
         self._entries = entries_of(self._source)
@@ -133,16 +135,17 @@ class StoreImport:
     def _updated(self, old: Contents) -> tuple[Contents, int]:
         """Apply the store's updates to the episodes that came from it or filled it, and count them."""
         episodes, changed = list(old.episodes), Changed()
-        places = {mark(each.scope, each.id, each.text): index for index, each in enumerate(episodes)}
+        places = _places(episodes)
         own = {e.name: places[e.here] for e in self._entries.values() if e.own and e.here in places}
-        fillers = self._fillers(episodes, places)
+        filled, replaced = self._changed_since_fill(episodes, places), _replaced(self._all, places)
         for event in (event for event in self._writes if event.seq in self._episodes):
-            now = self._episodes[event.seq]
+            now, known = self._episodes[event.seq], self._entries.get(event.seq)
             if (index := own.get(mark(event.scope, event.episode))) is not None:
                 now = replace(now, id=episodes[index].id)
-            elif event.seq not in self._entries:
-                index = fillers.get((now.scope, now.id))
-            if index is None:
+            elif known and known.here in replaced:  # another store has corrected it
+                self._episodes[event.seq] = episodes[replaced[known.here]]
+                continue
+            elif (index := filled.get((now.scope, now.id))) is None:
                 continue
             was = episodes[index]
             if now.text != was.text and was.text in forms_of(now.text):  # it was masked, and not updated
@@ -154,21 +157,24 @@ class StoreImport:
         cases = tuple(_refitted(case, changed) for case in old.cases)
         return replace(old, episodes=tuple(episodes), cases=cases), len(changed)
 
-    def _fillers(self, episodes: list[EpisodeRecord], places: dict[str, int]) -> dict[tuple[str, str], int]:
-        """Find the episodes that the store had whole and has changed since, by their scope and id there.
+    def _changed_since_fill(self, episodes: list[EpisodeRecord], places: dict[str, int]) -> dict[Name, int]:
+        """Find the dataset's episodes that filled the store and have changed there. Map the store's id to the index.
 
-        A numbered one's id there has a hash of its text. For any other, an earlier load must have seen that text.
+        The store must have had the whole text. A numbered episode's id there proves that, since it holds a hash of
+        the text. For any other, an earlier load must have seen that text in the store.
         """
         seen = {(places[e.here], e.text) for e in self._entries.values() if e.here in places}
-        fresh = {(each.scope, each.id): each for seq, each in self._episodes.items() if seq not in self._entries}
-        held, fillers = {(each.scope, each.id) for each in episodes}, {}
+        not_taken = {(each.scope, each.id): each for seq, each in self._episodes.items() if seq not in self._entries}
+        held, found = {(each.scope, each.id) for each in episodes}, {}
         for index, was in enumerate(episodes):
-            now = fresh.get(name := (was.scope, served_id(was.id, was.text)))
-            if now is None or (now.time == was.time and (now.text == was.text or now.text in forms_of(was.text))):
+            name = (was.scope, served_id(was.id, was.text))
+            now = not_taken.get(name)
+            if now is None or _unchanged(was, now):
                 continue
-            if name not in held or (now.id == was.id and any((index, mark(t)) in seen for t in forms_of(was.text))):
-                fillers[name] = index
-        return fillers
+            proven_by_id = name not in held
+            if proven_by_id or (now.id == was.id and any((index, mark(text)) in seen for text in forms_of(was.text))):
+                found[name] = index
+        return found
 
     def _notes(self, praised: int, dated: int, updated: int, seeing: int) -> Iterator[str]:
         yield from self._left_out
@@ -191,6 +197,43 @@ class StoreImport:
                 f"{counted(seeing, 'question sees', 'questions see')} an episode that was updated or written after the "
                 "recall, and that may hold the answer. Such a case can pass although it failed in production."
             )
+
+
+def with_corrections(old: Contents, new: Contents, team: Team, name: str) -> Contents:
+    """Return a file's contents, with the dataset's text in place of each that a store has since corrected."""
+    sources = list(_sources(team, name))
+    replaced = _replaced(sources, _places(old.episodes)) if sources else {}
+    if not replaced:
+        return new
+    episodes, changed = list(new.episodes), Changed()
+    for here, index in _places(new.episodes).items():
+        if here in replaced:
+            was, episodes[index] = episodes[index], old.episodes[replaced[here]]
+            changed[was.scope, was.id] = was.text, episodes[index]
+    if not changed:
+        return new
+    note = f"{counted(len(changed), 'episode was', 'episodes were')} corrected in a store, and the correction stays."
+    cases = tuple(_refitted(case, changed) for case in new.cases)
+    return replace(new, episodes=tuple(episodes), cases=cases, warnings=(*new.warnings, note))
+
+
+def _sources(team: Team, name: str) -> QuerySet[Source]:
+    return Source.objects.filter(team=team, dataset__name=name, dataset__version__gt=0)
+
+
+def _places(episodes: Iterable[EpisodeRecord]) -> dict[str, int]:
+    """Map each episode's hash, which the register calls `here`, to its index."""
+    return {mark(each.scope, each.id, each.text): index for index, each in enumerate(episodes)}
+
+
+def _replaced(sources: Iterable[Source], places: dict[str, int]) -> dict[str, int]:
+    """Map the hash of each text that the dataset no longer has to the index of the episode that replaced it."""
+    return {old: places[new] for old, new in successors(sources).items() if new in places and old not in places}
+
+
+def _unchanged(was: EpisodeRecord, now: EpisodeRecord) -> bool:
+    """Tell whether a store's episode is the dataset's, as it is or masked."""
+    return now.time == was.time and (now.text == was.text or now.text in forms_of(was.text))
 
 
 def forgettings(store: Store) -> list[tuple[Event, datetime]]:

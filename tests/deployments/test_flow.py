@@ -9,11 +9,14 @@ from deployments import deploying, filling, flow, recalls, stores, tracing
 from deployments.forgetting import forget
 from deployments.models import Deployment
 from evolution.models import Run
+from formats.base import Options
+from formats.source import files_in
 from intake import loading, versions
 from providers import keys
 from providers.models import Call
 from teams.models import AuditEntry
 from tests.deployments.traffic import QUESTION, in_files, publish, run, serving
+from tests.installation import ROOT
 from tests.runtime.serving.stores import everything_in, store  # noqa: F401
 from tests.scripted.models import LEAN, rows
 from tests.world import contents_of
@@ -162,12 +165,46 @@ def test_a_correction_deletes_no_line_that_the_store_never_had(world):
     assert texts(dataset) == [f"{OLD}\nMy dog is Rex.", NEW]
 
 
-def test_a_new_store_gets_the_correction_though_the_old_file_was_appended_again(world):
+def test_a_new_store_gets_the_correction_though_the_old_file_was_loaded_in_its_place(world):
     dataset = world.dataset(address("#1"))
     update(world, *filled(world, dataset), text=NEW)
-    second, served = filled(world, append(world, address("#1")), "second")
+    world.dataset(address("#1"))
+    wait(world, 24)
+    assert texts(dataset) == [OLD, NEW]
+    second, served = filled(world, dataset.versions.last(), "second")
     with stores.opened(second) as memory:
         assert memory.episode(served, "dana").text == NEW
+
+
+@pytest.mark.parametrize("key", ["a", "#1"])
+def test_neither_the_old_file_nor_another_store_brings_back_a_corrected_text(world, key):
+    dataset = world.dataset(address(key))
+    first, _ = filled(world, dataset), filled(world, dataset, "second")
+    update(world, *first, text=NEW)
+    wait(world, 24)
+    assert texts(dataset) == [NEW]
+    asked = {"scope": "dana", "question": "Which street?", "answer": "Quince Lane", "evidence": [key]}
+    newest = append(world, [*address(key), asked])
+    [episode] = Episode.objects.filter(scope__datasets=newest)
+    assert episode.text == NEW
+    assert [case.evidence for case in newest.cases.all()] == 2 * [[[episode.key, 0, len(NEW)]]]
+
+
+def test_logs_that_are_appended_again_leave_a_correction_as_it_is(world):
+    files = files_in([("traces.jsonl", (ROOT / "examples" / "traces.jsonl").read_bytes())], "")
+    target = loading.Target(world.team, "logs", append=True)
+    dataset = loading.load(loading.read(files, Options(), target), target).dataset
+    deployment, _ = deploying.deploy(deploying.Plan(publish(world), world.owner, fill=dataset))
+    world.drain()
+    scope, key = run(deployment, "SELECT scope, episode FROM events WHERE kind = 'write' ORDER BY seq")[0]
+    with stores.opened(Deployment.objects.get()) as memory:
+        memory.update(key, NEW, scope)
+    wait(world, 24)
+    corrected = texts(dataset)
+    assert NEW in corrected
+    assert len(corrected) == dataset.episode_count
+    loading.load(loading.read(files, Options(), target), target)
+    assert texts(dataset) == corrected
 
 
 @pytest.mark.parametrize("key", ["a", "#1"])
