@@ -113,12 +113,6 @@ def title_of(source: str, fallback: str) -> str:
     return docstring.splitlines()[0].rstrip(".")[:200] if docstring else fallback
 
 
-def summary_of(source: str) -> str:
-    """Return the paragraph of the docstring that follows its title."""
-    paragraphs = (ast.get_docstring(tree_of(source)) or "").split("\n\n")
-    return " ".join(paragraphs[1].split()) if len(paragraphs) > 1 else ""
-
-
 def _unsaved(team: Team, name: str, source: str, *, builtin: bool = False) -> Program:
     return Program(team=team, name=name, title=title_of(source, name), source=source, builtin=builtin)
 

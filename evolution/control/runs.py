@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from django.db import transaction
 
@@ -86,8 +87,13 @@ class RunPlan:
         seeds, reflector = [seed.source for seed in self.usable_seeds()], self.cast.reflector
         return sha256_of(repr([self.bench().pk, reflector and reflector.pk, self.whole_settings(), seeds]))
 
+    @cached_property
+    def drawn_cases(self) -> cases.Cases:
+        """Return the cases that a run would get now. The estimate, its warnings and its page share one draw."""
+        return cases.draw(self.dataset, self.settings)
+
     def estimate(self) -> estimates.Estimate:
-        chosen, seeds = cases.draw(self.dataset, self.settings), [seed.source for seed in self.usable_seeds()]
+        chosen, seeds = self.drawn_cases, [seed.source for seed in self.usable_seeds()]
         reflector = None if self.external else self.cast.reflector
         return estimates.for_run(self.bench(), chosen, self.whole_settings(), seeds, reflector, baseline=self.baseline)
 
@@ -108,7 +114,7 @@ class RunPlan:
     def _cap_warnings(self) -> list[str]:
         if self.caps == Caps():
             return []
-        bench, chosen = self.bench(), cases.draw(self.dataset, self.settings)
+        bench, chosen = self.bench(), self.drawn_cases
         seeds = [seed.source for seed in self.usable_seeds()]
         test, static = estimates.Load(bench, chosen.test), estimates.Load(bench, chosen.static)
         _, least = estimates.least_for_a_verdict(

@@ -1,5 +1,5 @@
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -18,6 +18,7 @@ from evolution.settings import LIVE, MAX_TEXT, OPTIONS, PRESETS, TYPES, Settings
 from formats import SAMPLE
 from mstar_runtime.text import clean_lines, counted
 from programs import catalogue
+from programs.facts import facts_of
 from programs.models import Program
 from providers import sources
 from providers.choices import Cast
@@ -122,7 +123,11 @@ def dataset_choices(team: Team, *also: str) -> list[tuple[str, str]]:
 
 
 def program_choices(team: Team, also: Sequence[Program] = ()) -> list[tuple[str, str]]:
-    return [(str(program.pk), _titled(program, label)) for program, label in catalogue.shelf(team, also).items()]
+    return _as_choices(catalogue.shelf(team, also))
+
+
+def _as_choices(shelf: Mapping[Program, str]) -> list[tuple[str, str]]:
+    return [(str(program.pk), _titled(program, label)) for program, label in shelf.items()]
 
 
 def _titled(program: Program, label: str) -> str:
@@ -210,8 +215,8 @@ class RunForm(OwnAgentForm, CapsForm, SteeringForm):
         )
         self._shelf = catalogue.shelf(team, seeds)
         self.set_choices("dataset", dataset_choices(team, initial.get("dataset", "")))
-        self.set_choices("seeds", program_choices(team, seeds))
-        self._offer_baselines(initial.get("baseline"), seeds)
+        self.set_choices("seeds", _as_choices(self._shelf))
+        self._offer_baselines(initial.get("baseline"))
         self.offer("reflector", [("", "Rule-based (free)"), ("external", "External: you or your assistant")])
         self.fields["max_cost"].help_text = "The run pauses there. Empty is no cap."
         self._show_preset(self["preset"].value())
@@ -229,10 +234,8 @@ class RunForm(OwnAgentForm, CapsForm, SteeringForm):
             else:
                 field.widget.attrs["placeholder"] = shown
 
-    def _offer_baselines(self, chosen: Program | None, seeds: Sequence[Program]) -> None:
-        choices = dict(
-            [("", "The best starting memory"), *memory_choices(self.team), *program_choices(self.team, seeds)]
-        )
+    def _offer_baselines(self, chosen: Program | None) -> None:
+        choices = dict([("", "The best starting memory"), *memory_choices(self.team), *_as_choices(self._shelf)])
         if chosen:
             choices.setdefault(str(chosen.pk), str(chosen))
         self.initial["baseline"] = str(chosen.pk) if chosen else ""
@@ -257,7 +260,7 @@ class RunForm(OwnAgentForm, CapsForm, SteeringForm):
             if lineage := catalogue.evolved_lineage(program):
                 groups[EVOLVED].append((box, program, lineage.about))
             elif program.builtin:
-                groups[KNOWN].append((box, program, catalogue.summary_of(program.source)))
+                groups[KNOWN].append((box, program, next(iter(facts_of(program.source).about), "")))
             else:
                 groups["Yours"].append((box, program, label if "@" in label else ""))
         return {title: rows for title, rows in groups.items() if rows}

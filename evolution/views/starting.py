@@ -11,7 +11,6 @@ from benchmarks.models import Evaluation
 from evolution.control import forks, runs
 from evolution.library import inheriting, published
 from evolution.models import Run
-from evolution.search import cases
 from evolution.settings import PRESETS
 from evolution.views.forms import ROLES, RunForm, team_and_programs
 from programs.models import Program, Version
@@ -99,7 +98,7 @@ def _estimate(request: HttpRequest, form: RunForm, seeds: list[Program]) -> Http
             plan = replace(form.plan(), seeds=seeds) if seeds else form.plan()
             plan.check()
             context = {"estimate": plan.estimate(), "plan": plan, "warnings": plan.warnings()}
-            context |= {"cases": cases.draw(plan.dataset, plan.settings), "seeds": [] if seeds else plan.usable_seeds()}
+            context |= {"cases": plan.drawn_cases, "seeds": [] if seeds else plan.usable_seeds()}
         else:
             errors = (form.errors[name][0] for name in (*ROLES, "system_prompt") if name in form.errors)
             context = {"problem": next(errors, "")}
