@@ -12,7 +12,7 @@ from benchmarks.evaluation import evaluations
 from benchmarks.evaluation.benches import bench_for
 from benchmarks.models import Bench, Case, Evaluation
 from evolution.models import Candidate, Generation, Patch, Run
-from evolution.search import deadlines, estimates, progress, testing, timeline
+from evolution.search import deadlines, progress, reserve, testing, timeline
 from evolution.search.cases import Cases
 from evolution.search.pool import confirmations
 from evolution.search.reflecting import reflect
@@ -140,7 +140,7 @@ def set_caps(run: Run, caps: Caps, actor: Actor) -> None:
         Account.objects.filter(pk=run.account_id).update(max_cost=caps.cost, max_calls=caps.calls)
         run.account.refresh_from_db()
         if run.cases and not (run.ending and run.tests.exists()):
-            estimates.hold_back(run)
+            reserve.hold_back(run)
         if run.lane.pause_kind == Lane.Pause.CAP and not run.ended:
             _unpause(run)
         elif run.lane.pause_kind == Lane.Pause.CAP and run.retrying:
@@ -281,7 +281,7 @@ def reopen(run: Run) -> None:
         _unpause(run)
     run.ending, run.streak_start, run.archived, run.test_wanted = "", run.last_generation, False, True
     if run.cases:
-        estimates.hold_back(run)
+        reserve.hold_back(run)
 
 
 def _unpause(run: Run) -> None:

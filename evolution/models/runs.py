@@ -85,6 +85,10 @@ class Run(Owned):
         return self.status in (self.Status.FINISHED, self.Status.STOPPED)
 
     @property
+    def in_final_test(self) -> bool:
+        return bool(self.ending) and self.tests.filter(concluded=False).exists()
+
+    @property
     def reflector_name(self) -> str:
         return str(self.reflector_model or self.get_reflector_display())
 

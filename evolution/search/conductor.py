@@ -2,7 +2,7 @@
 
 from benchmarks.evaluation import evaluations
 from evolution.models import Generation, Run
-from evolution.search import budgets, contest, estimates, generations, seeding, testing, timeline
+from evolution.search import budgets, contest, generations, reserve, seeding, testing, timeline
 from evolution.search.cases import Cases
 from evolution.search.pool import best_seed, draw_parent, draw_partner, leader_at, seen_by, static_of
 from evolution.search.preparing import choose_cases
@@ -47,7 +47,7 @@ def _score_seeds(run: Run) -> bool:
     seeds = list(run.candidates.filter(number=0).select_related("evaluation", "program").order_by("pk"))
     unsettled = seeding.replaceable(run, seeds)
     if due := [seed for seed in seeds if seed.evaluation is None and seed not in unsettled]:
-        estimates.hold_back(run)
+        reserve.hold_back(run)
     for seed in due:
         seed.evaluation = evaluations.begin(
             seed.program, run.bench, Cases.from_json(run.cases).static, run.account, "static"
@@ -66,7 +66,7 @@ def _score_seeds(run: Run) -> bool:
     if costly := [str(seed) for seed in seeds if budgets.excess(seed, run.settings.budgets)]:
         words += f" Over the budget: {', '.join(costly)}."
     timeline.note(run, words, link=best.get_absolute_url())
-    estimates.hold_back(run)
+    reserve.hold_back(run)
     return True
 
 

@@ -7,19 +7,18 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Self
 
-from django.db.models import Count, Q, Sum
+from django.db.models import Count, Sum
 from django.db.models.functions import Length
 
 from baselines.kinds import KINDS
 from baselines.references import options_of, read_chars_of, unmet_need
 from benchmarks.evaluation.benches import MAX_PRACTICE_CASES
-from benchmarks.models import Bench, Evaluation, Scope
+from benchmarks.models import Bench, Scope
 from benchmarks.scorers import scorer_for
 from benchmarks.scorers.declining import judge_calls
-from evolution.models import Candidate, Generation, Run
+from evolution.models import Generation, Run
 from evolution.policies.confirmation import play_off_draws
 from evolution.search.cases import Cases
-from evolution.search.pool import finalist
 from evolution.search.usage import PastUsage, assumed_reasoning
 from evolution.settings import Settings
 from formats.records import TOOL_TURNS, TOOLS
@@ -38,7 +37,7 @@ from programs.stages import asked_limits, touched_stages
 from providers.billing.caps import Caps
 from providers.billing.prices import has_flex, price_of
 from providers.doors import concurrency_of
-from providers.models import Account, ModelChoice
+from providers.models import ModelChoice
 
 GAME_STEPS = 30
 SPREAD = 3  # the top of a range of calls is at most this many times its bottom
@@ -317,7 +316,7 @@ def still_to_come(run: Run) -> Estimate | None:
 
     Return None before the seeds are scored, and once the final test has begun.
     """
-    if run.baseline is None or run.ended or _testing(run):
+    if run.baseline is None or run.ended or run.in_final_test:
         return None
     generations = run.generations.filter(manual=False)
     done = generations.filter(state=Generation.State.DONE).count()
@@ -326,10 +325,6 @@ def still_to_come(run: Run) -> Estimate | None:
     seen = PastUsage.by_account(run.account)
     cases = Cases.from_json(run.cases)
     return for_run(run.bench, cases, settings, seeds, run.reflector_model, seen, run.against, flex=run.account.flex)
-
-
-def _testing(run: Run) -> bool:
-    return bool(run.ending) and run.tests.filter(concluded=False).exists()
 
 
 def _references(test: Load, settings: Settings, baseline: Program | None) -> Work:
@@ -380,34 +375,3 @@ def least_for_a_verdict(
     tests = [final_test(test, seed, best, settings, baseline) for seed in seeds for best in (seed, *children)]
     need = Work(max(each.calls for each in tests), cost=max(each.cost or 0 for each in tests))
     return need, sum(map(static.program, unscored), need)
-
-
-def _contenders(run: Run) -> set[Candidate]:
-    """Return the best program so far, and the children that are yet to be scored."""
-    unscored = Q(evaluation=None) | Q(evaluation__status__in=[Evaluation.Status.RUNNING, Evaluation.Status.HELD])
-    return {finalist(run), *run.candidates.filter(unscored)} if run.baseline else set()
-
-
-def hold_back(run: Run) -> None:
-    """Keep enough of the cap for the final test. A cap too small to reach the test has nothing to keep it for.
-
-    Where a reserve that was held no longer fits, it stays. The run then pauses, and keeps the most for its test.
-    """
-    account, cases = Account.objects.get(pk=run.account_id), Cases.from_json(run.cases)
-    if (account.max_cost is None and account.max_calls is None) or _testing(run):
-        return
-    seen, seeds = PastUsage.by_account(account), [run.baseline] if run.baseline else list(run.candidates.all())
-    need, least = least_for_a_verdict(
-        Load(run.test_bench, cases.test, seen),
-        Load(run.bench, cases.static, seen),
-        [each.program.source for each in seeds],
-        [each.program.source for each in seeds if not each.scored],
-        run.settings,
-        children=[each.program.source for each in _contenders(run)],
-        baseline=run.against,
-    )
-    calls = account.max_calls is not None and (account.held_calls or account.calls + least.calls <= account.max_calls)
-    cost = account.max_cost is not None and (account.held_cost or account.cost + (least.cost or 0) <= account.max_cost)
-    Account.objects.filter(pk=account.pk).update(
-        held_calls=need.calls if calls else 0, held_cost=need.cost if cost else 0
-    )

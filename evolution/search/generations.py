@@ -4,7 +4,7 @@ from benchmarks.evaluation import evaluations
 from benchmarks.models import Evaluation
 from evolution.models import Candidate, Generation, Patch, Run
 from evolution.policies import racing
-from evolution.search import contest, deadlines, estimates, progress, timeline
+from evolution.search import contest, deadlines, progress, reserve, timeline
 from evolution.search.cases import Cases
 from evolution.search.pool import affordable, leader_at, static_of
 from evolution.search.preparing import choose_rotating
@@ -101,7 +101,7 @@ def _breed(generation: Generation, patch: Patch) -> None:
     generation.child = Candidate.objects.create(
         run=run, program=program, number=generation.number, parent=patch.parent, partner=patch.partner
     )
-    estimates.hold_back(run)
+    reserve.hold_back(run)
     if run.settings.kind == "gepa" and generation.rotating:
         cases = [case for step in generation.rotating.steps.order_by("pk") for case in step.cases]
         generation.screening = evaluations.begin(program, run.bench, cases, run.account, "rotating")
@@ -155,7 +155,7 @@ def _concluded(generation: Generation) -> None:
     if _next_in_order(generation):
         run.leader = generation.leader = generation.leader or leader_at(run, generation.number)
         generation.state = State.DONE
-        estimates.hold_back(run)
+        reserve.hold_back(run)
 
 
 def _child(generation: Generation) -> Candidate:
