@@ -117,7 +117,7 @@ def _build(deployment: Deployment, version: Version, charge: Charge, lease: Leas
     with stores.journal(deployment) as journal:
         if deployment.fill:
             filling.fill(journal, deployment.fill, deployment.mask, partial(_report, deployment, lease, 0))
-            _note_filled(deployment, charge)
+            _end_fill(deployment, charge)
     with upgrade.opened(kind, stores.location(deployment)) as program:
         built = upgrade.build(program, partial(_report, deployment, lease))
         if version != deployment.live and built.left_out > MOST_LEFT_OUT * built.episodes:
@@ -131,8 +131,11 @@ def _build(deployment: Deployment, version: Version, charge: Charge, lease: Leas
 
 
 @transaction.atomic
-def _note_filled(deployment: Deployment, charge: Charge) -> None:
-    """End the fill, and flow. The dataset so learns which of the store's episodes are its own, before any changes."""
+def _end_fill(deployment: Deployment, charge: Charge) -> None:
+    """Mark the fill as done, and ask for a flow.
+
+    That flow records which of the store's episodes came from the dataset, so that a later correction replaces them.
+    """
     current = Deployment.objects.filter(build_account=charge.account, fill=deployment.fill)
     if current.update(fill=None) and deployment.flow_hours:
         flow.ask(deployment)

@@ -18,6 +18,7 @@ from deployments.models import Canary, Deployment
 from mstar_runtime.errors import Unavailable
 from mstar_runtime.serving.failures import JournalError
 from mstar_runtime.serving.journal import Journal
+from mstar_runtime.serving.records.recalls import MOST_DAYS
 from programs import publishing
 from programs.models import Entry, Version
 from providers import keys
@@ -32,7 +33,6 @@ from workers.models import Lane
 
 OVERLAP_HOURS = 24  # for which the old token still works after a rotation
 LONGEST_OVERLAP = 24 * 90
-LONGEST_KEPT = 36_500  # days
 
 
 @dataclass(frozen=True)
@@ -172,8 +172,8 @@ def _target(plan: Plan) -> Deployment:
     """Return the name's deployment, or an unsaved one, with the plan's store in it."""
     if plan.mask is not None:
         masking.checked_level(plan.mask)
-    if not 0 <= (plan.keep_recalls_days or 0) <= LONGEST_KEPT:
-        raise Refused(f"Recalls can be kept for 0 to {LONGEST_KEPT:,} days.")
+    if not 0 <= (plan.keep_recalls_days or 0) <= MOST_DAYS:
+        raise Refused(f"Recalls can be kept for 0 to {MOST_DAYS:,} days.")
     entry = plan.version.entry
     deployment = Deployment.objects.filter(entry=entry).first() or Deployment(team=entry.team, entry=entry, by=plan.by)
     if not plan.store:

@@ -125,7 +125,10 @@ def erase(deployment: Deployment, by: User | None, scope: str, keys: Keys) -> No
 
 
 def _keys(team: Team, scope: str, episode: str | None) -> Keys:
-    """Return an episode's id, and the one that it gets where a dataset fills a store, which a correction keeps."""
+    """Return the ids that a store may have for an episode.
+
+    A numbered one is served as `#3~hash`. Once it is corrected in the store, the dataset has it under that id too.
+    """
     if episode is None:
         return {None}
     rows = Episode.objects.filter(scope__datasets__in=datasets.latest(team), scope__name__in=spellings(short(scope)))

@@ -28,8 +28,6 @@ from teams.errors import Refused
 from teams.models import Role
 from teams.pages import number, page_of, refusals_shown
 
-SAVED = "The episode is saved. Recalls use this text from now on."
-IN_DATASET = " The linked dataset gets it with the next new episodes. Check the cases there that rest on the old text."
 DEPLOYMENTS = Deployment.objects.select_related("entry", "team", "dataset", "live__program", "live__entry")
 SHOWN_SOURCES = 30
 
@@ -157,12 +155,20 @@ def episode(request: HttpRequest, pk: int, event: int) -> HttpResponse:
                     messages.success(request, "The episode is forgotten, and so are this customer's recalls.")
                 else:
                     tracing.correct(deployment, person, shown, request.POST.get("text", ""))
-                    messages.success(request, SAVED + (IN_DATASET if deployment.dataset_id else ""))
+                    messages.success(request, _after_correction(deployment))
                 return redirect("customer", pk, journal.head(shown.scope))
     _audit(request, deployment, "read an episode")
     context = {"deployment": deployment, "episode": shown}
     typed = request.POST.get("text", shown.body["text"])
     return render(request, "deployments/episode.html", context | {"typed": typed})
+
+
+def _after_correction(deployment: Deployment) -> str:
+    saved = "The episode is saved. Recalls use this text from now on."
+    if not deployment.dataset_id:
+        return saved
+    flows = "The linked dataset gets it with the next new episodes. Check the cases there that rest on the old text."
+    return f"{saved} {flows}"
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from . import upgrade as upgrading
 from .extras import MissingExtra, require
 from .failures import JournalError
 from .memory import ServedMemory
+from .records.recalls import MOST_DAYS
 
 SERVE_HELP = "Serve a memory: over HTTP, with MCP at /mcp, or by MCP over standard input and output."
 UPGRADE_HELP = "Build a store for this program ahead of use, beside live traffic. It resumes where it stopped."
@@ -43,7 +44,7 @@ def serve_arguments(parser: argparse.ArgumentParser, *, needs_store: bool = True
         "--max-bytes", type=_whole(1, 2**30), default=MAX_BYTES, metavar="N", help="of a request; default: %(default)s"
     )
     parser.add_argument("--max-open-scopes", type=_whole(1, 10_000), metavar="N", help="each is a process")
-    parser.add_argument("--keep-recalls-days", type=_whole(0, 36_500), metavar="N", help="0 keeps none")
+    parser.add_argument("--keep-recalls-days", type=_whole(0, MOST_DAYS), metavar="N", help="0 keeps none")
     parser.add_argument("--mask", choices=LEVELS, help="default: secrets; personal adds e-mail addresses and phones")
     parser.add_argument("--stdio", action="store_true", help="speak MCP on standard input and output, and open no port")
     whose = parser.add_mutually_exclusive_group()

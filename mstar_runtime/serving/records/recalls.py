@@ -15,6 +15,7 @@ from ..journal import Journal
 from ..store.events import StoredRecall, forgotten_since, sortable
 
 DAYS = 30.0
+MOST_DAYS = 36_500
 SWEEP_SECONDS = 60
 EARLIER_CHARS = 8_000
 
